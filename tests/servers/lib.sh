@@ -1,10 +1,14 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # The variables are read by the scripts that source this file.
 # What the server files, tests/run, .ci/run and benches/run share.
 
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/sqarrow
 # Not in the cache: under root the databases run as nobody, who cannot enter root's home.
 STATE=${SQARROW_TEST_STATE:-/var/tmp/sqarrow-$EUID}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CACHE/target}
+
+TEST_SERVICES=(postgres mariadb mysql hdfs python)
 
 # A command prefix. PostgreSQL refuses to run as root, and no database that can write files should.
 UNPRIVILEGED=()
@@ -73,6 +77,19 @@ ensure_jars() {
     quietly mvn --batch-mode --file "$pom" -Dmaven.repo.local="$CACHE/maven" -DoutputDirectory="$jars" \
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
     cp "$pom" "$jars/pom.xml"
+}
+
+# use_services NAME...: exports the servers' settings. Those that were not up are started, and stopped at exit.
+use_services() {
+    local name settings
+    STARTED_SERVICES=()
+    for name; do
+        [[ $("$ROOT/tests/services" running "$name") ]] || STARTED_SERVICES+=("$name")
+    done
+    if ((${#STARTED_SERVICES[@]})); then trap '"$ROOT/tests/services" down "${STARTED_SERVICES[@]}"' EXIT; fi
+    "$ROOT/tests/services" up "$@"
+    settings=$("$ROOT/tests/services" env "$@")
+    eval "$settings"
 }
 
 claim_state_dir() {

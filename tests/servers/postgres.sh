@@ -7,12 +7,17 @@ POSTGRES_USER=tester
 
 postgres_program() { printf '%s\n' /usr/lib/postgresql/*/bin/"$1" | sort -V | tail -n 1; }
 
+# postgres_url PORT
+postgres_url() { echo "postgresql://$POSTGRES_USER:$(password)@127.0.0.1:$1"; }
+
+# postgres_sql PORT SQL
 postgres_sql() {
     PGPASSWORD=$(password) psql -XqAt -h 127.0.0.1 -p "$1" -U "$POSTGRES_USER" -d postgres -c "$2"
 }
 
+# postgres_create NAME
 postgres_create() {
-    local dir=$STATE/postgres
+    local dir=$STATE/$1
     fresh_server_dir "$dir"
     password | "${UNPRIVILEGED[@]}" tee "$dir/password" >/dev/null
     quietly "${UNPRIVILEGED[@]}" "$(postgres_program initdb)" --pgdata "$dir/data" --no-sync \
@@ -51,7 +56,7 @@ postgres_up() {
     apt_install postgresql postgresql-client
     if ! is_running postgres; then
         stop_process postgres-standby QUIT
-        [[ -e $STATE/postgres/ready ]] || postgres_create
+        [[ -e $STATE/postgres/ready ]] || postgres_create postgres
         postgres_start postgres "$POSTGRES_PORT"
     fi
     await postgres postgres_sql "$POSTGRES_PORT" 'SELECT 1'
@@ -71,8 +76,8 @@ postgres_down() {
 postgres_running() { is_running postgres; }
 
 postgres_env() {
-    local server
-    server=postgresql://$POSTGRES_USER:$(password)@127.0.0.1
-    print_export TEST_POSTGRES_URL "$server:$POSTGRES_PORT"
-    if is_running postgres-standby; then print_export TEST_POSTGRES_STANDBY_URL "$server:$POSTGRES_STANDBY_PORT"; fi
+    print_export TEST_POSTGRES_URL "$(postgres_url "$POSTGRES_PORT")"
+    if is_running postgres-standby; then
+        print_export TEST_POSTGRES_STANDBY_URL "$(postgres_url "$POSTGRES_STANDBY_PORT")"
+    fi
 }
