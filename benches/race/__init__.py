@@ -1,0 +1,1 @@
+"""Races sqarrow against other tools. Start it with benches/run."""
