@@ -1,0 +1,324 @@
+//! Building Arrow arrays a column at a time.
+//!
+//! Each database first locates the fields of a chunk's rows. A [`Decoder`], chosen once per column, then runs one
+//! tight loop over that column's [`Cells`], with no dispatch per value.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, NullBufferBuilder, PrimitiveArray, StringArray,
+};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Decimal128Type, TimeUnit, TimestampMicrosecondType};
+
+/// Where a field lies in its chunk.
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: u32,
+    len: u32,
+}
+
+impl Span {
+    pub const NULL: Self = Self { start: u32::MAX, len: u32::MAX };
+
+    #[inline]
+    pub fn new(start: usize, len: usize) -> Self {
+        Self { start: start as u32, len: len as u32 }
+    }
+
+    #[inline]
+    pub fn start(self) -> usize {
+        self.start as usize
+    }
+
+    #[inline]
+    pub fn of(self, data: &[u8]) -> Option<&[u8]> {
+        // NULL lies beyond any chunk, so one bounds check serves for both.
+        data.get(self.start as usize..self.start as usize + self.len as usize)
+    }
+}
+
+/// One column of a chunk.
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub data: &'a [u8],
+    pub spans: &'a [Span],
+}
+
+impl<'a> Cells<'a> {
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Option<&'a [u8]>> {
+        self.spans.iter().map(move |span| span.of(self.data))
+    }
+}
+
+/// A value that its column's form cannot hold.
+#[derive(Debug, Clone)]
+pub struct Unfit {
+    pub value: String,
+    /// Completes "the value ...".
+    pub reason: &'static str,
+    pub zero_date: bool,
+}
+
+impl Unfit {
+    #[cold]
+    pub fn new(value: impl ToString, reason: &'static str) -> Box<Self> {
+        Box::new(Self { value: value.to_string(), reason, zero_date: false })
+    }
+
+    #[cold]
+    pub(super) fn malformed(bytes: &[u8]) -> Box<Self> {
+        Self::new(bytes[..bytes.len().min(64)].escape_ascii(), "does not have the form of its type")
+    }
+}
+
+pub type Fit<T> = Result<T, Box<Unfit>>;
+
+/// The unfit values of one kind in one column of a batch, where they now read as NULL.
+#[derive(Debug, Clone)]
+pub struct Flaw {
+    pub first_row: usize,
+    pub first: Unfit,
+    pub count: u64,
+}
+
+#[derive(Default)]
+pub struct Flaws(pub Vec<Flaw>);
+
+impl Flaws {
+    #[cold]
+    pub fn note(&mut self, row: usize, unfit: Unfit) {
+        match self.0.iter_mut().find(|flaw| flaw.first.zero_date == unfit.zero_date) {
+            Some(flaw) => flaw.count += 1,
+            None => self.0.push(Flaw { first_row: row, first: unfit, count: 1 }),
+        }
+    }
+}
+
+type Decode = dyn Fn(Cells<'_>, &mut Flaws) -> ArrayRef + Send + Sync;
+
+#[derive(Clone)]
+pub struct Decoder {
+    pub data_type: DataType,
+    decode: Arc<Decode>,
+}
+
+impl Decoder {
+    pub fn new(
+        data_type: DataType,
+        decode: impl Fn(Cells<'_>, &mut Flaws) -> ArrayRef + Send + Sync + 'static,
+    ) -> Self {
+        Self { data_type, decode: Arc::new(decode) }
+    }
+
+    pub fn decode(&self, cells: Cells<'_>, flaws: &mut Flaws) -> ArrayRef {
+        (self.decode)(cells, flaws)
+    }
+
+    pub fn primitive<T: ArrowPrimitiveType>(parse: impl Fn(&[u8]) -> Fit<T::Native> + Send + Sync + 'static) -> Self {
+        Self::typed::<T>(T::DATA_TYPE, None, parse)
+    }
+
+    pub fn decimal(precision: u8, scale: u8, parse: impl Fn(&[u8]) -> Fit<i128> + Send + Sync + 'static) -> Self {
+        Self::typed::<Decimal128Type>(DataType::Decimal128(precision, scale as i8), None, parse)
+    }
+
+    /// `instant` tells a moment in time from the reading of a wall clock.
+    pub fn timestamp(
+        instant: bool,
+        for_zero_date: Option<i64>,
+        parse: impl Fn(&[u8]) -> Fit<i64> + Send + Sync + 'static,
+    ) -> Self {
+        let data_type = DataType::Timestamp(TimeUnit::Microsecond, instant.then(|| "UTC".into()));
+        Self::typed::<TimestampMicrosecondType>(data_type, for_zero_date, parse)
+    }
+
+    pub fn typed<T: ArrowPrimitiveType>(
+        data_type: DataType,
+        for_zero_date: Option<T::Native>,
+        parse: impl Fn(&[u8]) -> Fit<T::Native> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(data_type.clone(), move |cells, flaws| {
+            let mut absent = Vec::new();
+            let values: Vec<T::Native> = (cells.iter().enumerate())
+                .map(|(row, cell)| {
+                    let stand_in = match cell.map(&parse) {
+                        Some(Ok(value)) => return value,
+                        None => None,
+                        Some(Err(unfit)) => {
+                            let stand_in = for_zero_date.filter(|_| unfit.zero_date);
+                            flaws.note(row, *unfit);
+                            stand_in
+                        }
+                    };
+                    stand_in.unwrap_or_else(|| {
+                        absent.push(row);
+                        T::Native::default()
+                    })
+                })
+                .collect();
+            let nulls = nulls(values.len(), &absent);
+            Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(data_type.clone()))
+        })
+    }
+
+    pub fn boolean(parse: impl Fn(&[u8]) -> Fit<bool> + Send + Sync + 'static) -> Self {
+        Self::new(DataType::Boolean, move |cells, flaws| {
+            let values = cells.iter().enumerate();
+            let values = values.map(|(row, cell)| parse(cell?).map_err(|unfit| flaws.note(row, *unfit)).ok());
+            Arc::new(values.collect::<BooleanArray>())
+        })
+    }
+
+    /// The field's bytes, which should be UTF-8.
+    pub fn text() -> Self {
+        Self::spelled(copy)
+    }
+
+    pub fn binary() -> Self {
+        Self::bytes(copy)
+    }
+
+    pub fn bytes(write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()> + Send + Sync + 'static) -> Self {
+        Self::new(DataType::Binary, move |cells, flaws| Arc::new(gather(cells, flaws, &write)))
+    }
+
+    /// Text that `write` makes from the field.
+    pub fn spelled(write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()> + Send + Sync + 'static) -> Self {
+        Self::new(DataType::Utf8, move |cells, flaws| {
+            let bytes = gather(cells, flaws, &write);
+            // One check of the whole column; values are looked at singly only to find the culprit.
+            Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(|_| valid_text(&bytes, flaws)))
+        })
+    }
+}
+
+#[inline]
+fn copy(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+    out.extend_from_slice(bytes);
+    Ok(())
+}
+
+fn gather(cells: Cells<'_>, flaws: &mut Flaws, write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()>) -> BinaryArray {
+    let mut values = Vec::with_capacity(cells.iter().map(|cell| cell.map_or(0, <[u8]>::len)).sum());
+    let mut offsets = Vec::with_capacity(cells.spans.len() + 1);
+    let mut absent = Vec::new();
+    offsets.push(0);
+    offsets.extend(cells.iter().enumerate().map(|(row, cell)| {
+        let start = values.len();
+        let written = cell.map(|bytes| {
+            write(bytes, &mut values)?;
+            i32::try_from(values.len()).map_err(|_| Unfit::new("...", "is longer than 2 GiB"))
+        });
+        match written {
+            Some(Ok(end)) => return end,
+            Some(Err(unfit)) => flaws.note(row, *unfit),
+            None => {}
+        }
+        values.truncate(start);
+        absent.push(row);
+        start as i32
+    }));
+    BinaryArray::new(OffsetBuffer::new(offsets.into()), values.into(), nulls(cells.spans.len(), &absent))
+}
+
+#[cold]
+fn valid_text(bytes: &BinaryArray, flaws: &mut Flaws) -> StringArray {
+    let check = |(row, value): (usize, Option<_>)| {
+        let value: &[u8] = value?;
+        let unfit = || *Unfit::new(value[..value.len().min(64)].escape_ascii(), "is not valid UTF-8");
+        str::from_utf8(value).map_err(|_| flaws.note(row, unfit())).ok().map(str::to_owned)
+    };
+    bytes.iter().enumerate().map(check).collect()
+}
+
+/// `absent` is in ascending order.
+pub fn nulls(rows: usize, absent: &[usize]) -> Option<arrow::buffer::NullBuffer> {
+    let mut builder = NullBufferBuilder::new(rows);
+    for &row in absent {
+        builder.append_n_non_nulls(row - builder.len());
+        builder.append_null();
+    }
+    builder.append_n_non_nulls(rows - builder.len());
+    builder.finish()
+}
+
+#[inline]
+pub fn exactly<const N: usize>(bytes: &[u8]) -> Fit<[u8; N]> {
+    bytes.try_into().map_err(|_| Unfit::malformed(bytes))
+}
+
+pub const POWERS_OF_TEN: [u128; 39] = {
+    let mut powers = [1; 39];
+    let mut index = 1;
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+pub const EXCEEDS_DECIMAL: &str = "does not fit the precision and scale of its decimal column";
+
+/// Reads plain digits, with an optional sign and point, as a number of `10^-scale` units. It never rounds.
+#[inline]
+pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Fit<i128> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let magnitude = match short_decimal(digits, scale) {
+        Some(units) => Some(u128::from(units)),
+        None => long_decimal(digits, scale),
+    };
+    match magnitude.filter(|&units| units < POWERS_OF_TEN[usize::from(precision)]) {
+        Some(units) if digits.len() < text.len() => Ok(-(units as i128)),
+        Some(units) => Ok(units as i128),
+        None => Err(Unfit::new(String::from_utf8_lossy(text), EXCEEDS_DECIMAL)),
+    }
+}
+
+/// The usual case: exactly `scale` places, and few enough digits for 64 bits.
+#[inline]
+fn short_decimal(digits: &[u8], scale: u8) -> Option<u64> {
+    let (whole, fraction) = digits.split_at(digits.len().checked_sub(scale.into())?);
+    let whole = if scale == 0 { whole } else { whole.strip_suffix(b".")? };
+    if digits.is_empty() || digits.len() > 19 {
+        return None;
+    }
+    let push = |units: u64, digit: &u8| digit.is_ascii_digit().then(|| units * 10 + u64::from(digit - b'0'));
+    fraction.iter().try_fold(whole.iter().try_fold(0, push)?, push)
+}
+
+fn long_decimal(digits: &[u8], scale: u8) -> Option<u128> {
+    let digits = str::from_utf8(digits).ok().filter(|digits| digits.bytes().any(|byte| byte.is_ascii_digit()))?;
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let padding = usize::from(scale).checked_sub(fraction.len())?;
+    let push = |units: u128, digit: char| units.checked_mul(10)?.checked_add(digit.to_digit(10)?.into());
+    whole.chars().chain(fraction.chars()).try_fold(0, push)?.checked_mul(POWERS_OF_TEN[padding])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decimals_are_read_exactly_or_not_at_all() {
+        let read = |text: &str, precision, scale| parse_decimal(text.as_bytes(), precision, scale).ok();
+        assert_eq!(read("-0.05", 9, 2), Some(-5));
+        assert_eq!(read("12.5", 5, 3), Some(12_500));
+        assert_eq!(read("12.500", 5, 1), Some(125));
+        assert_eq!(read(&"9".repeat(38), 38, 0), Some(10_i128.pow(38) - 1));
+        for bad in ["1.234", "1000.00", "", "-", ".", "1e2", "1.2.3", &"9".repeat(60)] {
+            assert_eq!(read(bad, 5, 2), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_character_cut_between_two_values_is_found() {
+        let spans = [Span::new(0, 2), Span::new(2, 1), Span::NULL, Span::new(3, 1)];
+        let mut flaws = Flaws::default();
+        let array = Decoder::text().decode(Cells { data: "aéb".as_bytes(), spans: &spans }, &mut flaws);
+        assert_eq!(array.as_ref(), &StringArray::from(vec![None, None, None, Some("b")]));
+        assert_eq!((flaws.0[0].first_row, flaws.0[0].count), (0, 2));
+    }
+}

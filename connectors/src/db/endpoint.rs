@@ -1,0 +1,203 @@
+//! Where a database is, and the settings of a session with it.
+
+use std::fmt;
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use super::Dialect;
+use crate::{Error, Result, Secret};
+
+/// What becomes of MySQL's dates with a zero year, month or day.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ZeroDates {
+    Fail,
+    Null,
+    /// They become 0001-01-01.
+    Round,
+}
+
+#[derive(Debug, Clone)]
+pub struct Endpoint {
+    pub dialect: Dialect,
+    /// Tried in order.
+    pub hosts: Vec<(String, u16)>,
+    /// For SQLite, the file.
+    pub database: String,
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    /// PostgreSQL's search path, as the user wrote it.
+    pub search_path: Option<String>,
+    /// The schema of a table that is named without one.
+    pub schema: Option<String>,
+    /// The zone in which the user's own SQL is read. It changes no imported value. UTC if unset.
+    pub session_zone: Option<TimeZone>,
+    pub tinyint_is_boolean: Option<bool>,
+    pub zero_dates: Option<ZeroDates>,
+    pub read_uncommitted: bool,
+    pub(super) connect_timeout: Option<Duration>,
+    pub(super) socket_timeout: Option<Duration>,
+    pub(super) application_name: String,
+    /// PostgreSQL's `options`, or MySQL's `sessionVariables`.
+    pub(super) session_options: Option<String>,
+}
+
+/// Driver parameters that tune what sqarrow does not have, or ask for what it always does.
+const HARMLESS: &[&str] = &[
+    "allowloadlocalinfile",
+    "allowmultiqueries",
+    "allowpublickeyretrieval",
+    "autoreconnect",
+    "cacheprepstmts",
+    "characterencoding",
+    "charactersetresults",
+    "charset",
+    "client_encoding",
+    "defaultfetchsize",
+    "defaultrowfetchsize",
+    "donttrackopenresources",
+    "failoverreadonly",
+    "jdbccomplianttruncation",
+    "maxreconnects",
+    "nettimeoutforstreamingresults",
+    "preparethreshold",
+    "prepstmtcachesize",
+    "prepstmtcachesqllimit",
+    "readonly",
+    "rewritebatchedinserts",
+    "rewritebatchedstatements",
+    "stringtype",
+    "tcpkeepalive",
+    "usecursorfetch",
+    "usejdbccomplianttimezoneshift",
+    "uselegacydatetimecode",
+    "useserverprepstmts",
+    "useunicode",
+    "verifyservercertificate",
+];
+
+impl Endpoint {
+    pub(super) fn new(dialect: Dialect, hosts: Vec<(String, u16)>, database: String) -> Self {
+        Self {
+            dialect,
+            hosts,
+            database,
+            user: None,
+            password: None,
+            search_path: None,
+            schema: None,
+            session_zone: None,
+            tinyint_is_boolean: None,
+            zero_dates: None,
+            read_uncommitted: false,
+            connect_timeout: Some(Duration::from_secs(30)),
+            socket_timeout: None,
+            application_name: "sqarrow".to_owned(),
+            session_options: None,
+        }
+    }
+
+    /// Applies a driver parameter, from a URL or a file. An unknown one is warned of.
+    pub fn set_parameter(&mut self, name: &str, value: &str) -> Result<()> {
+        let word = value.to_ascii_lowercase().replace(['_', '-'], "");
+        let invalid = |expected: &str| {
+            Error::new(format!("the connection parameter `{name}` cannot be {value:?}")).help(format!("use {expected}"))
+        };
+        let flag = || match word.as_str() {
+            "true" | "yes" | "1" | "" => Ok(true),
+            "false" | "no" | "0" => Ok(false),
+            _ => Err(invalid("true or false")),
+        };
+        let timeout = |unit: fn(u64) -> Duration| match value.parse() {
+            Ok(0) => Ok(None),
+            Ok(count) => Ok(Some(unit(count))),
+            Err(_) => Err(invalid("a whole number")),
+        };
+        // Connector/J counts in milliseconds, and the others in seconds.
+        let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
+        let needs_tls = || {
+            Error::new(format!("the connection parameter `{name}={value}` demands TLS, which sqarrow cannot do yet"))
+                .help("reach the server through a tunnel that encrypts, and remove the parameter")
+        };
+        match name.to_ascii_lowercase().as_str() {
+            "user" => self.user = Some(value.to_owned()),
+            "password" => self.password = Some(Secret::new(value)),
+            "ssl" | "usessl" | "requiressl" if flag()? => return Err(needs_tls()),
+            "ssl" | "usessl" | "requiressl" => {}
+            "sslmode" | "ssl-mode" => match word.as_str() {
+                "disable" | "disabled" | "allow" | "prefer" | "preferred" => {}
+                "require" | "required" | "trust" | "verifyca" | "verifyfull" | "verifyidentity" => {
+                    return Err(needs_tls());
+                }
+                _ => return Err(invalid("disable, allow or prefer")),
+            },
+            "currentschema" => self.search_path = Some(value.to_owned()),
+            "applicationname" | "application_name" => self.application_name = value.to_owned(),
+            "options" | "sessionvariables" => self.session_options = Some(value.to_owned()),
+            "connecttimeout" | "logintimeout" => self.connect_timeout = timeout(jdbc_unit)?,
+            "connect_timeout" => self.connect_timeout = timeout(Duration::from_secs)?,
+            "sockettimeout" => self.socket_timeout = timeout(jdbc_unit)?,
+            "tinyint1isbit" => self.tinyint_is_boolean = Some(flag()?),
+            "zerodatetimebehavior" => {
+                self.zero_dates = Some(match word.as_str() {
+                    "exception" => ZeroDates::Fail,
+                    "converttonull" => ZeroDates::Null,
+                    "round" => ZeroDates::Round,
+                    _ => return Err(invalid("exception, convertToNull or round")),
+                });
+            }
+            "servertimezone" | "connectiontimezone" => {
+                self.session_zone = match word.as_str() {
+                    "local" => Some(TimeZone::system()),
+                    "server" => None,
+                    _ => Some(Self::time_zone(value).ok_or_else(|| invalid("a zone such as Europe/Berlin"))?),
+                };
+            }
+            known if HARMLESS.contains(&known) => {}
+            _ => log::warn!("the connection parameter `{name}` is unknown, and has no effect"),
+        }
+        Ok(())
+    }
+
+    /// Reads an IANA name, or an offset as Java spells one: `+08:00`, `GMT+8`.
+    pub fn time_zone(name: &str) -> Option<TimeZone> {
+        let offset = name.trim_start_matches("GMT").trim_start_matches("UTC");
+        let (sign, offset) = match offset.split_at_checked(1) {
+            Some(("+", rest)) => (1, rest),
+            Some(("-", rest)) => (-1, rest),
+            _ => return TimeZone::get(name).ok(),
+        };
+        let (hours, minutes) = offset.split_once(':').or(offset.split_at_checked(2)).unwrap_or((offset, ""));
+        let minutes = if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok().filter(|&count| count < 60)? };
+        let seconds = sign * (i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes) * 60);
+        Some(TimeZone::fixed(jiff::tz::Offset::from_seconds(seconds).ok()?))
+    }
+
+    /// The session zone's IANA name if it has one, and its present offset as `+08:00`. `None` for UTC.
+    pub(super) fn session_zone_names(&self) -> Option<(Option<&str>, String)> {
+        let zone = self.session_zone.as_ref()?;
+        let offset = jiff::Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();
+        let is_utc = offset == "+00:00" && zone.iana_name().is_none_or(|name| name.ends_with("UTC"));
+        (!is_utc).then(|| (zone.iana_name(), offset))
+    }
+
+    pub(super) fn login_name(&self) -> String {
+        self.user.clone().or_else(|| whoami::username().ok()).unwrap_or_default()
+    }
+}
+
+/// The URL without login or parameters.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scheme = match self.dialect {
+            Dialect::Postgres => "postgresql",
+            Dialect::MySql => "mysql",
+            Dialect::Sqlite => return write!(f, "sqlite:{}", self.database),
+        };
+        let spell = |(host, port): &(String, u16)| match host.contains(':') {
+            true => format!("[{host}]:{port}"),
+            false => format!("{host}:{port}"),
+        };
+        write!(f, "{scheme}://{}/{}", self.hosts.iter().map(spell).collect::<Vec<_>>().join(","), self.database)
+    }
+}

@@ -1,0 +1,100 @@
+//! Databases as sources of Arrow batches.
+//!
+//! A [`Database`] is the planning connection. It describes a [`Selection`] as a [`Relation`], which
+//! [`split::plan`] cuts into splits, and hands out [`Readers`]. A [`Reader`] only moves bytes: its
+//! [`Chunk`]s are turned into batches by [`Scan::decode`], on whichever thread has time.
+
+mod answer;
+mod calendar;
+mod column;
+mod decode;
+mod dialect;
+mod endpoint;
+mod mysql;
+mod postgres;
+mod pushdown;
+mod relation;
+mod scan;
+mod socket;
+pub mod split;
+mod sqlite;
+mod url;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use answer::{Class, Heading, Reply, Value};
+pub use column::{Column, jdbc, metadata};
+pub use decode::{Flaw, Unfit};
+pub use dialect::Dialect;
+pub use endpoint::{Endpoint, ZeroDates};
+pub use relation::{Origin, Reading, Relation, Selection};
+pub use scan::{Chunk, Decoded, Scan};
+pub use url::redact;
+
+use crate::Result;
+use split::{Key, Survey};
+
+/// Opens the planning connection.
+pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Database>> {
+    Ok(match endpoint.dialect {
+        Dialect::Postgres => Box::new(postgres::Postgres::connect(endpoint).await?),
+        Dialect::MySql => Box::new(mysql::MySql::connect(endpoint).await?),
+        Dialect::Sqlite => Box::new(sqlite::Sqlite::open(endpoint)?),
+    })
+}
+
+#[async_trait]
+pub trait Database: Send {
+    /// Runs SQL as it is, and passes on each part of the answer as it comes. An error leaves the session usable.
+    async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()>;
+
+    /// The names that `import-all-tables` would take, in order.
+    async fn tables(&mut self) -> Result<Vec<String>>;
+
+    async fn databases(&mut self) -> Result<Vec<String>>;
+
+    /// Reads the catalog. Where the database allows it, the relation's shape is then held until `self` is dropped.
+    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation>;
+
+    /// Prepares up to `count` connections that read `relations`, from one snapshot if that is free or `insist` is set.
+    ///
+    /// `self` must outlive the readers.
+    async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>>;
+
+    /// The table's physical extent, if ranges of it can be read without a scan of the rest.
+    async fn extent(&mut self, _relation: &Relation) -> Result<Option<split::Extent>> {
+        Ok(None)
+    }
+
+    /// How the rows spread over `key`, finely enough to cut `parts` ranges, without sorting them all.
+    async fn survey(&mut self, relation: &Relation, key: &Key, parts: usize) -> Result<Survey>;
+}
+
+impl dyn Database + '_ {
+    /// The whole answer to a query that is known to be small.
+    pub async fn answer(&mut self, sql: &str) -> Result<answer::Answer> {
+        let mut answer = answer::Answer::default();
+        self.run(sql, &mut |reply| answer.push(reply)).await?;
+        Ok(answer)
+    }
+}
+
+#[async_trait]
+pub trait Readers: Send + Sync {
+    /// A connection for one worker. A reader that has failed must be dropped, and another one opened.
+    async fn open(&self) -> Result<Box<dyn Reader>>;
+
+    /// Whether all the readers opened so far see the same moment.
+    fn share_a_snapshot(&self) -> bool;
+}
+
+#[async_trait]
+pub trait Reader: Send {
+    /// Starts reading a split. The one before must have been read to its end.
+    async fn start(&mut self, scan: &Scan, split: &split::Split) -> Result<()>;
+
+    /// The next whole rows, about `bytes` of them. `None` comes only once the server has confirmed the end.
+    async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>>;
+}

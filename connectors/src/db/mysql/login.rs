@@ -1,0 +1,124 @@
+//! Opening a session, with the settings that make values independent of the server's.
+
+use std::collections::HashMap;
+
+use mysql_common::constants::CapabilityFlags as Capability;
+use mysql_common::io::ParseBuf;
+use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse};
+use mysql_common::proto::MySerialize;
+
+use super::wire::{EOF, HEADER, OK, Session};
+use crate::db::socket::Socket;
+use crate::db::{Dialect, Endpoint};
+use crate::{Error, Result, Secret};
+
+const MORE_DATA: u8 = 0x01;
+const FAST_AUTH_SUCCEEDED: u8 = 0x03;
+const FULL_AUTH_NEEDED: u8 = 0x04;
+const SEND_PUBLIC_KEY: u8 = 0x02;
+
+/// Each of these, set globally, would otherwise cut a result short or end a long read.
+const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
+                        net_write_timeout = 86400, wait_timeout = 604800, autocommit = 1";
+
+pub async fn open(endpoint: &Endpoint) -> Result<Session> {
+    let mut session = Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await?;
+    let time_limit = if session.is_mariadb { "max_statement_time" } else { "max_execution_time" };
+    session.answer(&format!("SET NAMES utf8mb4, {SETTINGS}, {time_limit} = 0")).await?;
+    if let Some(variables) = &endpoint.session_options {
+        session.answer(&format!("SET {variables}")).await.map_err(|error| error.during("sessionVariables"))?;
+    }
+    // Last, because decoding depends on them.
+    let (name, offset) = endpoint.session_zone_names().unwrap_or((None, "+00:00".to_owned()));
+    let set = |zone: &str| format!("SET character_set_results = utf8mb4, time_zone = {}", Dialect::MySql.string(zone));
+    // Many servers have no table of named zones.
+    if name.is_none() || session.answer(&set(name.unwrap_or_default())).await.is_err() {
+        session.answer(&set(&offset)).await?;
+    }
+    Ok(session)
+}
+
+async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Session> {
+    session.socket.fill(HEADER).await?;
+    // A greeting is the first packet, and short. Anything else is another kind of server.
+    if session.socket.input[2..HEADER] != [0, 0] {
+        return Err(Error::protocol("a greeting"));
+    }
+    let packet = session.receive().await?;
+    let greeting: HandshakePacket = ParseBuf(&packet).parse(()).map_err(|_| Error::protocol("a greeting"))?;
+    session.is_mariadb = greeting.server_version_str().contains("MariaDB");
+
+    let password = endpoint.password.as_ref().map_or("", Secret::expose);
+    let mut nonce = greeting.nonce();
+    nonce.truncate(20);
+    let plugin = match greeting.auth_plugin() {
+        Some(AuthPlugin::CachingSha2Password) => AuthPlugin::CachingSha2Password,
+        _ => AuthPlugin::MysqlNativePassword,
+    };
+    let wanted = Capability::CLIENT_PROTOCOL_41
+        | Capability::CLIENT_SECURE_CONNECTION
+        | Capability::CLIENT_LONG_PASSWORD
+        | Capability::CLIENT_LONG_FLAG
+        | Capability::CLIENT_TRANSACTIONS
+        | Capability::CLIENT_FOUND_ROWS
+        | Capability::CLIENT_MULTI_RESULTS
+        | Capability::CLIENT_PS_MULTI_RESULTS
+        | Capability::CLIENT_PLUGIN_AUTH;
+    let response = HandshakeResponse::new(
+        Some(proof(&plugin, password, &nonce)?),
+        greeting.server_version_parsed().unwrap_or((5, 7, 0)),
+        Some(endpoint.login_name().into_bytes()),
+        Some(endpoint.database.as_bytes()).filter(|name| !name.is_empty()),
+        Some(plugin),
+        wanted & greeting.capabilities(),
+        Some(HashMap::from([("program_name".to_owned(), endpoint.application_name.clone())])),
+        1 << 30,
+    );
+    let mut payload = Vec::new();
+    response.serialize(&mut payload);
+    session.send(&payload).await?;
+
+    loop {
+        let reply = session.receive().await?;
+        match &reply[..] {
+            [OK, ..] => return Ok(session),
+            [MORE_DATA, FAST_AUTH_SUCCEEDED] => {}
+            [MORE_DATA, FULL_AUTH_NEEDED] => session.send(&[SEND_PUBLIC_KEY]).await?,
+            [MORE_DATA, key @ ..] => session.send(&encrypt(password, &nonce, key)?).await?,
+            [EOF, ..] => {
+                let switch: AuthSwitchRequest = ParseBuf(&reply).parse(()).map_err(|_| unsupported("old password"))?;
+                let plugin = switch.auth_plugin();
+                nonce = match plugin {
+                    // Its nonce may end in a zero, which `plugin_data` would take for a terminator.
+                    AuthPlugin::Ed25519 => reply[reply.len().saturating_sub(32)..].to_vec(),
+                    _ => switch.plugin_data().to_vec(),
+                };
+                session.send(&proof(&plugin, password, &nonce)?).await?;
+            }
+            _ => return Err(Error::protocol("a reply to a login")),
+        }
+    }
+}
+
+fn proof(plugin: &AuthPlugin<'_>, password: &str, nonce: &[u8]) -> Result<Vec<u8>> {
+    match plugin {
+        AuthPlugin::MysqlNativePassword | AuthPlugin::CachingSha2Password | AuthPlugin::Ed25519 => {
+            Ok(plugin.gen_data(Some(password), nonce).map(|proof| proof.to_vec()).unwrap_or_default())
+        }
+        other => Err(unsupported(&String::from_utf8_lossy(other.as_bytes()))),
+    }
+}
+
+fn encrypt(password: &str, nonce: &[u8], public_key: &[u8]) -> Result<Vec<u8>> {
+    let masked: Vec<_> =
+        password.bytes().chain([0]).zip(nonce.iter().cycle()).map(|(byte, mask)| byte ^ mask).collect();
+    // The library panics on a malformed key, and on a password too long for it.
+    std::panic::catch_unwind(|| mysql_common::crypto::encrypt(&masked, public_key)).map_err(|_| {
+        Error::new("cannot encrypt the password with the server's public key").help("use a shorter password")
+    })
+}
+
+fn unsupported(plugin: &str) -> Error {
+    Error::new(format!("the account logs in with {plugin}, which sqarrow does not have"))
+        .help("use an account with caching_sha2_password, mysql_native_password or ed25519")
+}

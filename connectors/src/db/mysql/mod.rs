@@ -1,0 +1,93 @@
+//! MySQL and MariaDB, through the binary protocol.
+
+mod catalog;
+mod login;
+mod probe;
+mod readers;
+mod types;
+mod values;
+mod wire;
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use async_trait::async_trait;
+
+pub(super) use values::locate_fields;
+
+use super::split::{Key, Survey};
+use super::{Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
+use crate::Result;
+use readers::Pool;
+use wire::Session;
+
+/// Below this many rows, a sample is as quick as probes and more exact.
+const PROBE_FROM_ROWS: u64 = 100_000;
+
+pub struct MySql {
+    endpoint: Endpoint,
+    session: Session,
+}
+
+impl MySql {
+    pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
+        Ok(Self { endpoint: endpoint.clone(), session: login::open(endpoint).await? })
+    }
+}
+
+#[async_trait]
+impl Database for MySql {
+    async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        self.session.run(sql, on_reply).await
+    }
+
+    async fn tables(&mut self) -> Result<Vec<String>> {
+        catalog::tables(&mut self.session, self.endpoint.schema.as_deref()).await
+    }
+
+    async fn databases(&mut self) -> Result<Vec<String>> {
+        Ok(self.session.answer("SHOW DATABASES").await?.first_column())
+    }
+
+    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+        catalog::describe(&mut self.session, &self.endpoint, selection, reading).await
+    }
+
+    async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>> {
+        let tables = catalog::touched(&mut self.session, relations).await?;
+        Ok(Arc::new(match insist {
+            true => Pool::consistent(&self.endpoint, &mut self.session, &tables, count).await?,
+            false => Pool::new(&self.endpoint, &tables),
+        }))
+    }
+
+    async fn survey(&mut self, relation: &Relation, key: &Key, parts: usize) -> Result<Survey> {
+        let Origin::Table { sql: table, schema, name, is_view: false } = &relation.origin else {
+            return Survey::of_any(self, relation, key).await;
+        };
+        // information_schema's row count may be a day old; the optimiser's is not.
+        let rows = probe::estimate(&mut self.session, &format!("SELECT {} FROM {table}", key.outside)).await?;
+        let (schema, name) = (Dialect::MySql.string(schema), Dialect::MySql.string(name));
+        let size = format!(
+            "SELECT data_length FROM information_schema.tables WHERE table_schema = {schema} AND table_name = {name}"
+        );
+        let bytes = self.session.answer(&size).await?.scalar().unwrap_or(0);
+
+        let is_number = |column: usize| {
+            let data_type = relation.columns[column].data_type();
+            data_type.is_integer() || matches!(data_type, DataType::Decimal128(20, 0))
+        };
+        let can_probe = key.is_indexed && key.column.is_some_and(is_number) && relation.filter.is_none();
+        // One range for each 256 MB keeps the survey finer than any cut that is made from it.
+        let parts = parts.max((bytes >> 30) as usize * 4);
+        if can_probe
+            && rows >= PROBE_FROM_ROWS
+            && let Some(survey) = probe::survey(&mut self.session, table, key, parts).await?
+        {
+            return Ok(Survey { rows, bytes, ..survey });
+        }
+        let survey = Survey::of_table(self, relation, key, rows).await?;
+        let share = (survey.rows as f64 / rows.max(1) as f64).min(1.0);
+        Ok(Survey { bytes: (bytes as f64 * share) as u64, ..survey })
+    }
+}

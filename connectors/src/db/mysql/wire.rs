@@ -1,0 +1,271 @@
+//! A MySQL session: packets, plain queries and prepared statements.
+//!
+//! No driver gives access to row packets, so this is a small client on `mysql_common`'s packet types.
+
+use bytes::{BufMut, Bytes, BytesMut};
+use mysql_common::io::ParseBuf;
+use mysql_common::packets::Column as Definition;
+
+use super::types;
+use crate::db::answer::Answer;
+use crate::db::socket::{Frame, Socket};
+use crate::db::{Chunk, Reply};
+use crate::{Error, ErrorKind, Result};
+
+/// Three bytes of length, and a sequence number.
+pub const HEADER: usize = 4;
+/// A packet this long is continued in the next.
+const MAX_PAYLOAD: usize = 0xff_ffff;
+
+pub const OK: u8 = 0x00;
+pub const EOF: u8 = 0xfe;
+pub const ERROR: u8 = 0xff;
+const NULL: u8 = 0xfb;
+const MORE_RESULTS: u16 = 0x0008;
+
+mod command {
+    pub const QUIT: u8 = 0x01;
+    pub const QUERY: u8 = 0x03;
+    pub const PREPARE: u8 = 0x16;
+    pub const EXECUTE: u8 = 0x17;
+    pub const CLOSE: u8 = 0x19;
+}
+
+pub struct Session {
+    pub(super) socket: Socket,
+    sequence: u8,
+    pub(super) is_mariadb: bool,
+}
+
+pub struct Statement {
+    pub id: u32,
+    pub columns: Vec<Definition>,
+}
+
+/// How a statement ended.
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub changed: u64,
+    pub warnings: u16,
+    more_results: bool,
+}
+
+pub enum Rows {
+    Some(Chunk),
+    End(Outcome),
+}
+
+impl Session {
+    pub(super) fn new(socket: Socket) -> Self {
+        Self { socket, sequence: 0, is_mariadb: false }
+    }
+
+    /// Continues the present exchange.
+    pub async fn send(&mut self, payload: &[u8]) -> Result<()> {
+        let mut output = Vec::with_capacity(payload.len() + HEADER);
+        let needs_empty_end = payload.len().is_multiple_of(MAX_PAYLOAD);
+        for piece in payload.chunks(MAX_PAYLOAD).chain(needs_empty_end.then_some(&[][..])) {
+            output.put_u32_le(piece.len() as u32 | u32::from(self.sequence) << 24);
+            output.put_slice(piece);
+            self.sequence = self.sequence.wrapping_add(1);
+        }
+        self.socket.send(&output).await
+    }
+
+    async fn command(&mut self, command: u8, argument: &[u8]) -> Result<()> {
+        self.sequence = 0;
+        self.send(&[&[command], argument].concat()).await
+    }
+
+    /// The next payload, unless it is an error from the server.
+    pub async fn receive(&mut self) -> Result<Bytes> {
+        let mut payload = self.receive_piece().await?;
+        if payload.len() == MAX_PAYLOAD {
+            let mut whole = BytesMut::from(payload);
+            loop {
+                let piece = self.receive_piece().await?;
+                whole.extend_from_slice(&piece);
+                if piece.len() < MAX_PAYLOAD {
+                    break;
+                }
+            }
+            payload = whole.freeze();
+        }
+        match payload.first() {
+            Some(&ERROR) => Err(server_error(&payload)),
+            Some(_) => Ok(payload),
+            None => Err(Error::protocol("an empty packet")),
+        }
+    }
+
+    async fn receive_piece(&mut self) -> Result<Bytes> {
+        let header = self.socket.take(HEADER).await?;
+        self.sequence = header[3].wrapping_add(1);
+        self.socket.take(payload_length(&header)).await
+    }
+
+    async fn definitions(&mut self, count: u64) -> Result<Vec<Definition>> {
+        let mut definitions = Vec::new();
+        for _ in 0..count {
+            let parsed = ParseBuf(&self.receive().await?).parse(());
+            definitions.push(parsed.map_err(|error| Error::protocol(&format!("a column's definition ({error})")))?);
+        }
+        if count > 0 {
+            self.receive().await?;
+        }
+        Ok(definitions)
+    }
+
+    /// The columns of a result, or else how a statement without one ended.
+    async fn result_start(&mut self) -> Result<Result<Vec<Definition>, Outcome>> {
+        let first = self.receive().await?;
+        match (first[0], ParseBuf(&first).checked_eat_lenenc_int()) {
+            (OK, _) => Ok(Err(outcome(&first)?)),
+            (NULL, _) | (_, None) => Err(Error::protocol("a request for a local file")),
+            (_, Some(count)) => Ok(Ok(self.definitions(count).await?)),
+        }
+    }
+
+    pub async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        log::debug!("SQL: {sql}");
+        self.command(command::QUERY, sql.as_bytes()).await?;
+        loop {
+            let outcome = match self.result_start().await? {
+                Ok(columns) => self.text_rows(&columns, on_reply).await?,
+                Err(outcome) => {
+                    on_reply(Reply::Changed(outcome.changed));
+                    outcome
+                }
+            };
+            if !outcome.more_results {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn text_rows(&mut self, columns: &[Definition], on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<Outcome> {
+        on_reply(Reply::Columns(columns.iter().map(types::heading).collect()));
+        loop {
+            let packet = self.receive().await?;
+            if packet[0] == EOF && packet.len() < 9 {
+                return outcome(&packet);
+            }
+            let mut fields = ParseBuf(&packet);
+            let value = |column| match fields.0.first() {
+                Some(&NULL) => fields.checked_skip(1).then_some(None),
+                _ => fields.checked_eat_lenenc_str().map(|bytes| Some(types::text_value(column, bytes))),
+            };
+            let row = columns.iter().map(value).collect::<Option<_>>();
+            on_reply(Reply::Row(row.ok_or_else(|| Error::protocol("a malformed row"))?));
+        }
+    }
+
+    pub async fn answer(&mut self, sql: &str) -> Result<Answer> {
+        let mut answer = Answer::default();
+        self.run(sql, &mut |reply| answer.push(reply)).await?;
+        Ok(answer)
+    }
+
+    pub async fn prepare(&mut self, sql: &str) -> Result<Statement> {
+        self.command(command::PREPARE, sql.as_bytes()).await?;
+        let reply = self.receive().await?;
+        let mut fields = ParseBuf(&reply[1..]);
+        let (Some(id), Some(columns), Some(parameters)) =
+            (fields.checked_eat_u32_le(), fields.checked_eat_u16_le(), fields.checked_eat_u16_le())
+        else {
+            return Err(Error::protocol("a short reply to a prepare"));
+        };
+        self.definitions(parameters.into()).await?;
+        Ok(Statement { id, columns: self.definitions(columns.into()).await? })
+    }
+
+    pub async fn close(&mut self, statement: &Statement) -> Result<()> {
+        self.command(command::CLOSE, &statement.id.to_le_bytes()).await
+    }
+
+    /// Runs a query without parameters, and returns the columns of the rows that follow.
+    pub async fn start_rows(&mut self, statement: &Statement) -> Result<Vec<Definition>> {
+        const NO_CURSOR_ONE_ITERATION: [u8; 5] = [0, 1, 0, 0, 0];
+        self.command(command::EXECUTE, &[&statement.id.to_le_bytes()[..], &NO_CURSOR_ONE_ITERATION].concat()).await?;
+        self.result_start().await?.map_err(|_| Error::new("the statement returns no rows").help("give a SELECT"))
+    }
+
+    /// Each row of a chunk is a header, whose content means nothing, and a whole payload.
+    pub async fn binary_rows(&mut self, bytes: usize) -> Result<Rows> {
+        if let Some(chunk) = self.socket.take_rows(bytes, row_frame).await? {
+            return Ok(Rows::Some(chunk));
+        }
+        let packet = self.receive().await?;
+        match packet[0] {
+            OK => Ok(Rows::Some(Chunk { data: [&[0; HEADER], &packet[..]].concat().into(), rows: 1 })),
+            _ => outcome(&packet).map(Rows::End),
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Without it the server counts an aborted client.
+        self.socket.send_now(&[1, 0, 0, 0, command::QUIT]);
+    }
+}
+
+#[inline]
+fn payload_length(header: &[u8]) -> usize {
+    usize::from(header[0]) | usize::from(header[1]) << 8 | usize::from(header[2]) << 16
+}
+
+#[inline]
+fn row_frame(input: &[u8]) -> Frame {
+    match input.first_chunk::<{ HEADER + 1 }>() {
+        None => Frame::Incomplete,
+        Some(head @ [.., OK]) if (1..MAX_PAYLOAD).contains(&payload_length(head)) => {
+            Frame::Row(HEADER + payload_length(head))
+        }
+        Some(_) => Frame::Other,
+    }
+}
+
+fn outcome(packet: &[u8]) -> Result<Outcome> {
+    let mut fields = ParseBuf(packet);
+    let mut parse = || {
+        let (changed, status, warnings) = match fields.checked_eat_u8()? {
+            OK => {
+                let changed = fields.checked_eat_lenenc_int()?;
+                let _last_insert_id = fields.checked_eat_lenenc_int()?;
+                (changed, fields.checked_eat_u16_le()?, fields.checked_eat_u16_le()?)
+            }
+            EOF => {
+                let warnings = fields.checked_eat_u16_le()?;
+                (0, fields.checked_eat_u16_le()?, warnings)
+            }
+            _ => return None,
+        };
+        Some(Outcome { changed, warnings, more_results: status & MORE_RESULTS != 0 })
+    };
+    parse().ok_or_else(|| Error::protocol("a malformed end of a result"))
+}
+
+fn server_error(packet: &[u8]) -> Error {
+    let Some(([_, low, high], rest)) = packet.split_first_chunk() else { return Error::protocol("an empty error") };
+    let code = u16::from_le_bytes([*low, *high]);
+    // The SQL state follows a `#`, except before the handshake.
+    let (state, message) = rest.split_at_checked(6).filter(|_| rest[0] == b'#').unwrap_or((b"#HY000", rest));
+    let (kind, help) = match (code, &state[1..3]) {
+        (1213, _) => (ErrorKind::Deadlock, "run the job again"),
+        (1205, _) => (ErrorKind::Deadlock, "another session holds or awaits a lock on the table; run the job after it"),
+        (1049, _) => (ErrorKind::NotFound, "check the database's name in --connect"),
+        (1046, _) => (ErrorKind::Other, "end the URL in --connect with /DATABASE"),
+        (1146, _) => (ErrorKind::NotFound, "`sqarrow list-tables` shows the names"),
+        (1045, _) => (ErrorKind::Other, "check --username and the password"),
+        (1044 | 1142 | 1143 | 1227, _) => (ErrorKind::Other, "grant this account the privilege, or use another"),
+        (1040 | 1203 | 1226, _) => (ErrorKind::Other, "lower -m; sqarrow needs one connection more than that"),
+        (1060, _) => (ErrorKind::Other, "give each column of the query its own name, with AS"),
+        (_, b"22" | b"23") | (1265 | 1364 | 1366 | 1644 | 3819, _) => {
+            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
+        }
+        (_, b"42" | b"21") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
+        _ => (ErrorKind::Other, "see the server's log for more, then run the job again"),
+    };
+    Error::new(format!("{} (error {code})", String::from_utf8_lossy(message))).kind(kind).help(help)
+}

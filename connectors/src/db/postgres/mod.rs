@@ -1,0 +1,152 @@
+//! PostgreSQL: binary COPY, from one exported snapshot.
+
+mod catalog;
+mod login;
+mod numeric;
+mod types;
+mod values;
+mod wire;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub(super) use values::locate_fields;
+
+use super::split::{Extent, Key, Split, Survey};
+use super::{Chunk, Database, Dialect, Endpoint, Reader, Readers, Reading, Relation, Reply, Scan, Selection};
+use crate::Result;
+use wire::Session;
+
+/// Pages sampled for quantiles. Neighbouring rows have like keys, so it is pages that must be many.
+const SAMPLE_PAGES: f64 = 400.0;
+
+pub struct Postgres {
+    endpoint: Endpoint,
+    session: Session,
+    /// Whether the transaction that holds the locks and the snapshot has begun.
+    holding: bool,
+}
+
+impl Postgres {
+    pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
+        Ok(Self { endpoint: endpoint.clone(), session: login::open(endpoint).await?, holding: false })
+    }
+
+    /// Starts a step whose failure must not end the transaction, which may hold other tables.
+    async fn begin_step(&mut self) -> Result<()> {
+        if !self.holding {
+            // READ COMMITTED, so that the snapshot is taken after the locks. One from before a TRUNCATE that a lock
+            // had to wait for would see an empty table.
+            let settings = without_timeouts(self.session.version);
+            let begin =
+                format!("{settings}; SET lock_timeout = '10min'; BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
+            self.session.answer(&begin).await?;
+            self.holding = true;
+        }
+        self.session.answer("SAVEPOINT step").await.map(drop)
+    }
+
+    async fn end_step<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        let end = if outcome.is_ok() { "RELEASE step" } else { "ROLLBACK TO step; RELEASE step" };
+        let ended = self.session.answer(end).await;
+        outcome.and_then(|value| ended.map(|_| value))
+    }
+}
+
+/// Limits that an administrator set for interactive sessions would end a long read.
+fn without_timeouts(version: u32) -> String {
+    let settings = [
+        (10, "statement_timeout = 0"),
+        (10, "idle_in_transaction_session_timeout = 0"),
+        (17, "transaction_timeout = 0"),
+        // Compiling a plain scan takes longer than it saves.
+        (11, "jit = off"),
+    ];
+    let known = settings.iter().filter(|(since, _)| version.max(10) >= *since);
+    known.map(|(_, setting)| format!("SET {setting}")).collect::<Vec<_>>().join("; ")
+}
+
+#[async_trait]
+impl Database for Postgres {
+    async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        if !self.holding {
+            return self.session.run(sql, on_reply).await;
+        }
+        self.begin_step().await?;
+        let outcome = self.session.run(sql, on_reply).await;
+        self.end_step(outcome).await
+    }
+
+    async fn tables(&mut self) -> Result<Vec<String>> {
+        catalog::tables(&mut self.session, self.endpoint.schema.as_deref()).await
+    }
+
+    async fn databases(&mut self) -> Result<Vec<String>> {
+        Ok(self.session.answer("SELECT datname FROM pg_catalog.pg_database ORDER BY 1").await?.first_column())
+    }
+
+    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+        self.begin_step().await?;
+        let outcome = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading).await;
+        self.end_step(outcome).await
+    }
+
+    async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<Arc<dyn Readers>> {
+        let exported = self.session.answer("SELECT pg_catalog.pg_export_snapshot()").await?;
+        Ok(Arc::new(Snapshot { endpoint: self.endpoint.clone(), id: exported.scalar().unwrap_or_default() }))
+    }
+
+    async fn extent(&mut self, relation: &Relation) -> Result<Option<Extent>> {
+        // Earlier versions scan the whole table for a range of addresses.
+        if self.session.version < 14 { Ok(None) } else { catalog::extent(&mut self.session, relation).await }
+    }
+
+    async fn survey(&mut self, relation: &Relation, key: &Key, _parts: usize) -> Result<Survey> {
+        let Some(extent) = catalog::extent(&mut self.session, relation).await? else {
+            return Survey::of_any(self, relation, key).await;
+        };
+        let chance = (SAMPLE_PAGES / extent.pages.iter().sum::<u64>().max(1) as f64).min(1.0);
+        let rows = relation.rows_where(&format!(" TABLESAMPLE SYSTEM ({})", chance * 100.0), "true");
+        Ok(Survey { bytes: extent.bytes, ..Survey::of_sample(self, key, &rows, chance).await? })
+    }
+}
+
+struct Snapshot {
+    endpoint: Endpoint,
+    id: String,
+}
+
+#[async_trait]
+impl Readers for Snapshot {
+    async fn open(&self) -> Result<Box<dyn Reader>> {
+        let mut session = login::open(&self.endpoint).await?;
+        // A TRUNCATE that waits for the planning connection makes readers wait behind it, and the server cannot
+        // see that this is a deadlock.
+        let settings = format!("{}; SET lock_timeout = '10s'", without_timeouts(session.version));
+        session.answer(&format!("{settings}; SET synchronize_seqscans = off")).await?;
+        let id = Dialect::Postgres.string(&self.id);
+        let join = format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {id}");
+        session.answer(&join).await.map_err(|error| {
+            error.during("cannot join the planning connection's snapshot").help(
+                "if that session was ended, run the job again; a pooler must send all connections to the same server",
+            )
+        })?;
+        Ok(Box::new(session))
+    }
+
+    fn share_a_snapshot(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Reader for Session {
+    async fn start(&mut self, scan: &Scan, split: &Split) -> Result<()> {
+        self.copy_out(&scan.sql(split)).await
+    }
+
+    async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>> {
+        self.copied_rows(bytes).await
+    }
+}

@@ -1,0 +1,139 @@
+//! Which Arrow form each PostgreSQL type takes.
+
+use arrow::datatypes::{Date32Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, Time64MicrosecondType};
+
+use super::wire::Described;
+use super::{numeric, values};
+use crate::db::column::Expression;
+use crate::db::decode::{Decoder, exactly};
+use crate::db::{Class, Column, Heading, jdbc};
+
+pub mod oid {
+    pub const BOOL: u32 = 16;
+    pub const BYTEA: u32 = 17;
+    pub const NAME: u32 = 19;
+    pub const INT8: u32 = 20;
+    pub const INT2: u32 = 21;
+    pub const INT4: u32 = 23;
+    pub const TEXT: u32 = 25;
+    pub const OID: u32 = 26;
+    pub const JSON: u32 = 114;
+    pub const FLOAT4: u32 = 700;
+    pub const FLOAT8: u32 = 701;
+    pub const BPCHAR: u32 = 1042;
+    pub const VARCHAR: u32 = 1043;
+    pub const DATE: u32 = 1082;
+    pub const TIME: u32 = 1083;
+    pub const TIMESTAMP: u32 = 1114;
+    pub const TIMESTAMPTZ: u32 = 1184;
+    pub const BIT: u32 = 1560;
+    pub const NUMERIC: u32 = 1700;
+    pub const UUID: u32 = 2950;
+    pub const JSONB: u32 = 3802;
+}
+
+/// What the catalog adds to a column's description.
+pub struct TypeFacts {
+    pub sql_type: String,
+    /// For an array, its element type.
+    pub element: Option<u32>,
+}
+
+pub fn column(described: Described, facts: TypeFacts, as_text: bool, arrays_as_text: bool) -> Column {
+    let Described { name, oid, modifier } = described;
+    let is_text = matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR);
+    let by_server: (_, Option<Expression>) = (Decoder::text(), Some(own_text));
+    let (decoder, expression) = match facts.element {
+        _ if as_text && !is_text => by_server,
+        Some(_) if arrays_as_text => by_server,
+        Some(element) => match decoder(element, modifier) {
+            Some(decoder) => (values::list(decoder), None),
+            None => (values::list(Decoder::text()), Some(text_elements as Expression)),
+        },
+        None => decoder(oid, modifier).map_or(by_server, |decoder| (decoder, None)),
+    };
+    let jdbc_type = if facts.element.is_some() { jdbc::ARRAY } else { jdbc_type(oid) };
+    Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, expression, wire_type: 0 }
+}
+
+/// The type's output function, which a cast to text is not for `inet`, `boolean` and others.
+fn own_text(sql: &str) -> String {
+    // IS NOT NULL would also be false for a record with a NULL in it.
+    format!("CASE WHEN {sql} IS DISTINCT FROM NULL THEN pg_catalog.format('%s', {sql}) END")
+}
+
+fn text_elements(sql: &str) -> String {
+    format!("{sql}::text[]")
+}
+
+/// `None` for a type whose binary form only the server can spell.
+fn decoder(oid: u32, modifier: i32) -> Option<Decoder> {
+    Some(match oid {
+        oid::BOOL => Decoder::boolean(|bytes| exactly(bytes).map(|[byte]| byte != 0)),
+        oid::BIT if modifier == 1 => Decoder::boolean(|bytes| exactly(bytes).map(|[_, _, _, _, bits]| bits != 0)),
+        oid::INT2 => Decoder::primitive::<Int16Type>(|bytes| exactly(bytes).map(i16::from_be_bytes)),
+        oid::INT4 => Decoder::primitive::<Int32Type>(|bytes| exactly(bytes).map(i32::from_be_bytes)),
+        oid::INT8 => Decoder::primitive::<Int64Type>(|bytes| exactly(bytes).map(i64::from_be_bytes)),
+        oid::OID => Decoder::primitive::<Int64Type>(|bytes| exactly(bytes).map(|id| u32::from_be_bytes(id).into())),
+        oid::FLOAT4 => Decoder::primitive::<Float32Type>(|bytes| exactly(bytes).map(f32::from_be_bytes)),
+        oid::FLOAT8 => Decoder::primitive::<Float64Type>(|bytes| exactly(bytes).map(f64::from_be_bytes)),
+        oid::NUMERIC => match numeric::precision_and_scale(modifier) {
+            Some((precision @ 1..=38, scale @ 0..)) if scale <= precision => {
+                let (precision, scale) = (precision as u8, scale as u8);
+                Decoder::decimal(precision, scale, move |bytes| numeric::units(bytes, precision, scale))
+            }
+            _ => Decoder::spelled(numeric::spell),
+        },
+        oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::NAME | oid::JSON => Decoder::text(),
+        oid::JSONB => Decoder::spelled(values::jsonb),
+        oid::UUID => Decoder::spelled(values::uuid),
+        oid::BYTEA => Decoder::binary(),
+        oid::DATE => Decoder::primitive::<Date32Type>(values::date),
+        oid::TIME => Decoder::primitive::<Time64MicrosecondType>(|bytes| exactly(bytes).map(i64::from_be_bytes)),
+        oid::TIMESTAMP | oid::TIMESTAMPTZ => Decoder::timestamp(oid == oid::TIMESTAMPTZ, None, values::timestamp),
+        _ => return None,
+    })
+}
+
+/// As pgJDBC reports them.
+fn jdbc_type(oid: u32) -> i32 {
+    match oid {
+        oid::BOOL | oid::BIT => jdbc::BIT,
+        oid::INT2 => jdbc::SMALLINT,
+        oid::INT4 => jdbc::INTEGER,
+        oid::INT8 | oid::OID => jdbc::BIGINT,
+        oid::FLOAT4 => jdbc::REAL,
+        oid::FLOAT8 => jdbc::DOUBLE,
+        oid::NUMERIC => jdbc::NUMERIC,
+        oid::BPCHAR => jdbc::CHAR,
+        oid::TEXT | oid::VARCHAR | oid::NAME => jdbc::VARCHAR,
+        oid::BYTEA => jdbc::BINARY,
+        oid::DATE => jdbc::DATE,
+        oid::TIME => jdbc::TIME,
+        oid::TIMESTAMP | oid::TIMESTAMPTZ => jdbc::TIMESTAMP,
+        _ => jdbc::OTHER,
+    }
+}
+
+pub fn heading(column: Described) -> Heading {
+    let (class, display_size) = match column.oid {
+        oid::INT2 => (Class::Integer, 6),
+        oid::INT4 => (Class::Integer, 11),
+        oid::INT8 => (Class::Integer, 20),
+        oid::FLOAT4 => (Class::Fraction, 15),
+        oid::FLOAT8 => (Class::Fraction, 25),
+        oid::NUMERIC => match numeric::precision_and_scale(column.modifier) {
+            Some((precision, scale)) => (Class::Fraction, 1 + precision as usize + usize::from(scale != 0)),
+            None => (Class::Fraction, usize::MAX),
+        },
+        oid::DATE => (Class::Date, 13),
+        oid::TIMESTAMP | oid::TIMESTAMPTZ => (Class::Timestamp, 29),
+        oid::TIME => (Class::Other, 15),
+        oid::BOOL => (Class::Other, 1),
+        oid::OID => (Class::Other, 10),
+        oid::VARCHAR | oid::BPCHAR if column.modifier >= 4 => (Class::Other, column.modifier as usize - 4),
+        oid::BIT if column.modifier >= 0 => (Class::Other, column.modifier as usize),
+        _ => (Class::Other, usize::MAX),
+    };
+    Heading { name: column.name, class, display_size }
+}

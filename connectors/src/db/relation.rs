@@ -1,0 +1,168 @@
+//! What is to be read, before and after the catalog has been asked.
+
+use super::{Column, Dialect};
+use crate::{Error, ErrorKind, Result, names};
+
+/// Stands for a split's condition in a user's query.
+const CONDITIONS: &str = "$CONDITIONS";
+
+#[derive(Debug, Clone)]
+pub enum Selection {
+    /// The name is not SQL. If no table has it, it is read as `schema.table`.
+    Table {
+        name: String,
+        filter: Option<String>,
+    },
+    Query(String),
+}
+
+/// Choices about the Arrow form of columns.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    /// Columns wanted as the database's own text.
+    pub as_text: Vec<String>,
+    pub arrays_as_text: bool,
+}
+
+impl Reading {
+    /// For each of a relation's columns, whether it is wanted as text.
+    pub(super) fn text_columns<'a>(&self, columns: impl Iterator<Item = &'a str> + Clone) -> Vec<bool> {
+        let wanted: Vec<_> = self.as_text.iter().filter_map(|name| names::position(name, columns.clone())).collect();
+        (0..columns.count()).map(|index| wanted.contains(&index)).collect()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Origin {
+    /// A table or a view; `sql` is its quoted name.
+    Table {
+        schema: String,
+        name: String,
+        sql: String,
+        is_view: bool,
+    },
+    Query(String),
+}
+
+impl Origin {
+    pub(super) fn query(text: &str) -> Self {
+        Self::Query(text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).to_owned())
+    }
+
+    /// A statement that yields every column.
+    pub(super) fn select_all(&self) -> String {
+        match self {
+            Self::Table { sql, .. } => format!("SELECT * FROM {sql}"),
+            Self::Query(text) => with_condition(text, None),
+        }
+    }
+}
+
+pub(super) fn with_condition(query: &str, condition: Option<&str>) -> String {
+    query.replace(CONDITIONS, &format!("({})", condition.unwrap_or("1 = 1")))
+}
+
+#[derive(Clone)]
+pub struct Relation {
+    pub dialect: Dialect,
+    pub origin: Origin,
+    pub columns: Vec<Column>,
+    /// Positions in `columns`.
+    pub primary_key: Vec<usize>,
+    /// Columns that lead an index, those of unique indexes first.
+    pub(super) indexed: Vec<IndexedColumn>,
+    /// The user's SQL.
+    pub(super) filter: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct IndexedColumn {
+    pub column: usize,
+    pub unique: bool,
+}
+
+/// A column's place in an index, as a catalog gives it.
+pub(super) struct IndexPart {
+    pub column: String,
+    pub leads: bool,
+    pub primary: bool,
+    pub unique: bool,
+}
+
+impl Relation {
+    /// The parts of the primary key must be in key order.
+    pub(super) fn new(
+        dialect: Dialect,
+        origin: Origin,
+        selection: &Selection,
+        columns: Vec<Column>,
+        indexes: &[IndexPart],
+    ) -> Self {
+        let position = |part: &IndexPart| columns.iter().position(|column| column.name == part.column);
+        let primary_key = indexes.iter().filter(|part| part.primary).filter_map(position).collect();
+        let leading = indexes.iter().filter(|part| part.leads);
+        let mut indexed: Vec<_> =
+            leading.filter_map(|part| Some(IndexedColumn { column: position(part)?, unique: part.unique })).collect();
+        indexed.sort_by_key(|index| !index.unique);
+        let filter = match selection {
+            Selection::Table { filter, .. } => filter.clone().filter(|filter| !filter.trim().is_empty()),
+            Selection::Query(_) => None,
+        };
+        Self { dialect, origin, columns, primary_key, indexed, filter }
+    }
+
+    /// How messages name it.
+    pub fn label(&self) -> String {
+        match &self.origin {
+            Origin::Table { name, .. } => format!("table `{name}`"),
+            Origin::Query(_) => "the query".to_owned(),
+        }
+    }
+
+    pub(super) fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    pub fn position(&self, name: &str) -> Result<usize> {
+        names::position(name, self.column_names()).ok_or_else(|| {
+            Error::new(format!("{} has no column `{name}`", self.label()))
+                .kind(ErrorKind::NotFound)
+                .help(names::suggestion(name, self.column_names()))
+        })
+    }
+
+    pub(super) fn takes_conditions(&self) -> bool {
+        !matches!(&self.origin, Origin::Query(text) if !text.contains(CONDITIONS))
+    }
+
+    /// `FROM ... WHERE ...` over all the rows to be read that also meet `condition`. `sampling` follows a table's name.
+    pub(super) fn rows_where(&self, sampling: &str, condition: &str) -> String {
+        // The line breaks end any comment in the user's SQL.
+        match (&self.origin, &self.filter) {
+            (Origin::Query(text), _) => format!("FROM ({}\n) AS q WHERE {condition}", with_condition(text, None)),
+            (Origin::Table { sql, .. }, None) => format!("FROM {sql}{sampling} WHERE {condition}"),
+            (Origin::Table { sql, .. }, Some(filter)) => {
+                format!("FROM {sql}{sampling} WHERE ({filter}\n) AND {condition}")
+            }
+        }
+    }
+}
+
+/// The ways to read a table's name: whole, then as `schema.table`.
+pub(super) fn name_readings<'a>(name: &'a str, schema: Option<&'a str>) -> Vec<(Option<&'a str>, &'a str)> {
+    let unquote = |part: &'a str| part.trim_matches(['"', '`']);
+    let mut readings = vec![(schema, name)];
+    readings.extend(name.split_once('.').map(|(schema, table)| (Some(unquote(schema)), unquote(table))));
+    readings.extend((unquote(name) != name).then(|| (schema, unquote(name))));
+    readings
+}
+
+pub(super) fn no_such_table(name: &str, tables: &[String]) -> Error {
+    let help = match names::nearest(name, tables.iter().map(String::as_str)) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "`sqarrow list-tables` shows the names; write SCHEMA.TABLE for one in another schema".to_owned(),
+    };
+    Error::new(format!("table `{name}` does not exist, or this account may not see it"))
+        .kind(ErrorKind::NotFound)
+        .help(help)
+}

@@ -1,0 +1,130 @@
+//! The statement that reads a split, and the decoding of what it returns.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Schema, SchemaRef};
+use bytes::Bytes;
+
+use super::decode::{Cells, Flaws, Span};
+use super::relation::with_condition;
+use super::split::Split;
+use super::{Column, Dialect, Flaw, Origin, Relation, mysql, postgres, sqlite};
+use crate::{Error, Result};
+
+/// Whole rows, as the database sent them.
+pub struct Chunk {
+    pub(super) data: Bytes,
+    pub(super) rows: usize,
+}
+
+impl Chunk {
+    pub fn bytes(&self) -> usize {
+        self.data.len()
+    }
+}
+
+pub struct Decoded {
+    pub batch: RecordBatch,
+    /// With the position of the column that each is in.
+    pub flaws: Vec<(usize, Flaw)>,
+}
+
+/// Some columns of a relation, under further conditions.
+pub struct Scan {
+    relation: Relation,
+    projection: Vec<usize>,
+    conditions: Vec<String>,
+    schema: SchemaRef,
+}
+
+impl Scan {
+    /// `conditions` are SQL over [`Scan::column_sql`] names.
+    pub fn new(relation: &Relation, projection: Vec<usize>, conditions: Vec<String>) -> Self {
+        let fields: Vec<_> = projection.iter().map(|&index| relation.columns[index].field()).collect();
+        Self { relation: relation.clone(), projection, conditions, schema: Arc::new(Schema::new(fields)) }
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// How a scan's conditions refer to a column.
+    pub fn column_sql(relation: &Relation, column: usize) -> String {
+        match (&relation.origin, relation.dialect) {
+            // By position, since a query's columns may share a name.
+            (Origin::Query(_), Dialect::Postgres) => format!("c{}", column + 1),
+            (_, dialect) => dialect.quote(&relation.columns[column].name),
+        }
+    }
+
+    pub(super) fn columns(&self) -> impl ExactSizeIterator<Item = &Column> {
+        self.projection.iter().map(|&index| &self.relation.columns[index])
+    }
+
+    pub fn sql(&self, split: &Split) -> String {
+        let relation = &self.relation;
+        let select = |&index: &usize| {
+            let name = Self::column_sql(relation, index);
+            relation.columns[index].expression.map_or(name.clone(), |expression| expression(&name))
+        };
+        let list = match self.projection.as_slice() {
+            [] => "NULL".to_owned(),
+            columns => columns.iter().map(select).collect::<Vec<_>>().join(", "),
+        };
+        let mut conditions = self.conditions.clone();
+        let from = match &relation.origin {
+            Origin::Table { sql, .. } => {
+                conditions.extend(relation.filter.iter().map(|filter| format!("({filter}\n)")));
+                conditions.extend(split.condition.iter().map(|condition| format!("({condition})")));
+                sql.clone()
+            }
+            Origin::Query(text) => {
+                let query = with_condition(text, split.condition.as_deref());
+                let as_it_is = self.projection.iter().copied().eq(0..relation.columns.len())
+                    && self.columns().all(|column| column.expression.is_none());
+                match relation.dialect {
+                    // MySQL forgets the order of a subquery, so a query is wrapped only if it must be.
+                    _ if as_it_is && conditions.is_empty() => return query,
+                    Dialect::Postgres => {
+                        let aliases: Vec<_> =
+                            (0..relation.columns.len()).map(|i| Self::column_sql(relation, i)).collect();
+                        format!("({query}\n) AS q({})", aliases.join(", "))
+                    }
+                    _ => format!("({query}\n) AS q"),
+                }
+            }
+        };
+        match conditions.is_empty() {
+            true => format!("SELECT {list} FROM {from}"),
+            false => format!("SELECT {list} FROM {from} WHERE {}", conditions.join(" AND ")),
+        }
+    }
+
+    pub fn decode(&self, chunk: &Chunk) -> Result<Decoded> {
+        let (data, rows) = (&chunk.data[..], chunk.rows);
+        // Column after column, so that each decoder walks one slice.
+        let mut spans = vec![Span::NULL; rows * self.projection.len()];
+        let located = match self.relation.dialect {
+            _ if spans.is_empty() => Some(()),
+            _ if u32::try_from(data.len()).is_err() => None,
+            Dialect::Postgres => postgres::locate_fields(data, rows, &mut spans),
+            Dialect::MySql => mysql::locate_fields(data, rows, self.columns(), &mut spans),
+            Dialect::Sqlite => sqlite::locate_fields(data, rows, &mut spans),
+        };
+        located.ok_or_else(|| Error::protocol("a malformed row"))?;
+
+        let mut all_flaws = Vec::new();
+        let decode = |(index, column): (usize, &Column)| {
+            let mut flaws = Flaws::default();
+            let array = column.decoder.decode(Cells { data, spans: &spans[index * rows..][..rows] }, &mut flaws);
+            all_flaws.extend(flaws.0.into_iter().map(|flaw| (index, flaw)));
+            array
+        };
+        let arrays = self.columns().enumerate().map(decode).collect();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
+            .map_err(|error| Error::new(format!("cannot assemble the rows of {}: {error}", self.relation.label())))?;
+        Ok(Decoded { batch, flaws: all_flaws })
+    }
+}

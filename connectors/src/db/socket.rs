@@ -1,0 +1,137 @@
+//! A TCP connection whose input is taken in few, large reads.
+
+use std::future::Future;
+use std::io;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::{Chunk, Endpoint};
+use crate::{Error, ErrorKind, Result};
+
+const SMALL_READ: usize = 64 << 10;
+/// Decoding costs memory for each field, however few bytes it has.
+const MAX_CHUNK_ROWS: usize = 32 << 10;
+
+pub struct Socket {
+    stream: TcpStream,
+    pub input: BytesMut,
+    timeout: Option<Duration>,
+}
+
+/// What lies at the front of some input.
+pub enum Frame {
+    /// A row of this many bytes, not all of which need have come.
+    Row(usize),
+    Other,
+    Incomplete,
+}
+
+impl Socket {
+    /// Logs in to the first of the endpoint's hosts that answers.
+    pub async fn connect<T, F>(endpoint: &Endpoint, login: impl Fn(Self) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut failure = Error::new("the URL names no host");
+        for (host, port) in &endpoint.hosts {
+            let attempt = async { login(Self::open(host, *port, endpoint.socket_timeout).await?).await };
+            let error = match within(endpoint.connect_timeout, attempt).await.flatten() {
+                Ok(connection) => return Ok(connection),
+                Err(error) => error,
+            };
+            failure = error.during(format_args!("cannot connect to {} at {host}:{port}", endpoint.dialect));
+            if failure.kind != ErrorKind::ConnectionLost {
+                return Err(failure);
+            }
+        }
+        Err(failure.help("check the scheme, host and port in --connect, and that the server is up and reachable"))
+    }
+
+    async fn open(host: &str, port: u16, timeout: Option<Duration>) -> Result<Self> {
+        let stream = TcpStream::connect((host, port)).await.map_err(lost)?;
+        stream.set_nodelay(true).map_err(lost)?;
+        // Finds a peer that vanished, and keeps firewalls from dropping the idle planning connection.
+        let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
+        SockRef::from(&stream).set_tcp_keepalive(&keepalive).map_err(lost)?;
+        Ok(Self { stream, input: BytesMut::new(), timeout })
+    }
+
+    pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        within(self.timeout, self.stream.write_all(bytes)).await?.map_err(broken)
+    }
+
+    /// Sends what fits without waiting, as a farewell may.
+    pub fn send_now(&mut self, bytes: &[u8]) {
+        let _ = self.stream.try_write(bytes);
+    }
+
+    /// Waits until `bytes` of input are at hand.
+    pub async fn fill(&mut self, bytes: usize) -> Result<()> {
+        while self.input.len() < bytes {
+            self.read((bytes - self.input.len()).max(8 << 10)).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn take(&mut self, bytes: usize) -> Result<Bytes> {
+        self.fill(bytes).await?;
+        Ok(self.input.split_to(bytes).freeze())
+    }
+
+    /// Takes about `bytes` of rows, still framed. `None` means that something else is next.
+    pub async fn take_rows(&mut self, bytes: usize, frame: impl Fn(&[u8]) -> Frame) -> Result<Option<Chunk>> {
+        let (mut end, mut rows) = (0, 0);
+        let mut last_read = usize::MAX;
+        while end < bytes && rows < MAX_CHUNK_ROWS {
+            let rest = &self.input[end..];
+            let missing = match frame(rest) {
+                Frame::Row(len) if len <= rest.len() => {
+                    end += len;
+                    rows += 1;
+                    continue;
+                }
+                Frame::Other => break,
+                Frame::Row(len) => len - rest.len(),
+                Frame::Incomplete => 1,
+            };
+            // Servers send a few kilobytes at a time. Letting them pile up spares both sides a wake-up for each.
+            if last_read < SMALL_READ && rows > 0 && missing < SMALL_READ {
+                tokio::time::sleep(Duration::from_micros(200)).await;
+            }
+            last_read = self.read(missing.max(bytes.saturating_sub(self.input.len()))).await?;
+        }
+        Ok((rows > 0).then(|| Chunk { data: self.input.split_to(end).freeze(), rows }))
+    }
+
+    async fn read(&mut self, room: usize) -> Result<usize> {
+        if self.input.capacity() - self.input.len() < room {
+            // The slack lets a chunk's last row end without another move.
+            self.input.reserve(room + (16 << 10));
+        }
+        match within(self.timeout, self.stream.read_buf(&mut self.input)).await?.map_err(broken)? {
+            0 => Err(broken(io::Error::other("the server closed it"))),
+            bytes => Ok(bytes),
+        }
+    }
+}
+
+async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T> {
+    let Some(limit) = limit else { return Ok(work.await) };
+    tokio::time::timeout(limit, work).await.map_err(|_| {
+        Error::new(format!("timed out after {limit:?} with no answer from the server"))
+            .kind(ErrorKind::ConnectionLost)
+            .help("check the server and the network, or raise socketTimeout in the URL")
+    })
+}
+
+fn lost(error: io::Error) -> Error {
+    Error::new(error.to_string()).kind(ErrorKind::ConnectionLost)
+}
+
+fn broken(error: io::Error) -> Error {
+    lost(error).during("the connection was lost").help("see the server's log for the reason, then run the job again")
+}

@@ -1,0 +1,198 @@
+//! Cutting a relation into splits that together hold each row once.
+
+mod even;
+mod key;
+mod pages;
+mod survey;
+
+use serde::{Deserialize, Serialize};
+
+pub use key::Key;
+pub use pages::Extent;
+pub use survey::Survey;
+
+use super::answer::Answer;
+use super::{Class, Database, Relation, Value};
+use crate::{Error, Result};
+
+/// A table is not cut into pieces smaller than this unless a split column is named.
+const MIN_SPLIT_ROWS: u64 = 10_000;
+const MAX_SPLITS: usize = 100_000;
+
+/// The unit of work: the rows that meet a condition, or all of them.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split {
+    pub condition: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Strategy {
+    /// Page ranges, or key ranges that hold equal numbers of rows.
+    Auto,
+    /// Key ranges of equal width, as Sqoop cuts them.
+    Even {
+        /// The widest that a range may be.
+        limit: Option<u64>,
+        /// Read a table with no key as one split, and do not refuse it.
+        allow_keyless: bool,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub strategy: Strategy,
+    pub connections: usize,
+    /// A column's name, or SQL.
+    pub split_by: Option<String>,
+    pub boundary_query: Option<String>,
+    /// The size in the database beyond which a split that costs no extra scan is cut again.
+    pub bytes_per_split: u64,
+}
+
+#[derive(Debug)]
+pub struct Plan {
+    pub splits: Vec<Split>,
+    /// How they were cut, or why they were not.
+    pub method: String,
+    /// The split key, if an update could move a row from one range to another.
+    pub movable_key: Option<String>,
+    /// A rough count, if planning came across one.
+    pub rows: Option<u64>,
+}
+
+impl Plan {
+    fn whole(reason: &str) -> Self {
+        Self { splits: vec![Split::default()], method: reason.to_owned(), movable_key: None, rows: None }
+    }
+}
+
+pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Request) -> Result<Plan> {
+    let is_bounded = request.boundary_query.is_some();
+    if !relation.takes_conditions() {
+        return match is_bounded {
+            true => Err(Error::new("--boundary-query needs a place for its bounds in the query")
+                .help("add `WHERE $CONDITIONS` to the query")),
+            false => Ok(Plan::whole("the query has no $CONDITIONS")),
+        };
+    }
+    let (is_auto, limit, allow_keyless) = match request.strategy {
+        Strategy::Auto => (true, None, true),
+        Strategy::Even { limit, allow_keyless } => (false, limit, allow_keyless),
+    };
+    let key = match &request.split_by {
+        Some(split_by) => Some(Key::named(relation, split_by)?),
+        None => Key::natural(relation, is_auto),
+    };
+    if request.connections == 1 && !is_bounded && limit.is_none() {
+        return Ok(Plan::whole("one connection"));
+    }
+    if is_auto
+        && !is_bounded
+        && request.split_by.is_none()
+        && let Some(extent) = database.extent(relation).await?
+    {
+        return Ok(Plan { rows: extent.rows.filter(|_| relation.filter.is_none()), ..pages::plan(&extent, request) });
+    }
+    let Some(key) = key else {
+        if is_bounded || !(allow_keyless || request.connections == 1) {
+            return Err(Error::new(format!("{} has no primary key to split by", relation.label()))
+                .help("name a column with --split-by, or read it whole with -m 1 or --autoreset-to-one-mapper"));
+        }
+        return Ok(Plan::whole("there is no key to split by; name one with --split-by"));
+    };
+    by_key(database, relation, request, &key, limit)
+        .await
+        .map_err(|error| error.during(format_args!("cannot split {} by {}", relation.label(), key.name)))
+}
+
+async fn by_key(
+    database: &mut dyn Database,
+    relation: &Relation,
+    request: &Request,
+    key: &Key,
+    limit: Option<u64>,
+) -> Result<Plan> {
+    let bounds = match (&request.boundary_query, request.strategy) {
+        (Some(query), _) => Some(Bounds::from_boundary_query(&database.answer(query).await?)?),
+        (None, Strategy::Auto) => None,
+        (None, Strategy::Even { .. }) => {
+            let rows = relation.rows_where("", "1 = 1");
+            let sql = format!("SELECT MIN({0}), MAX({0}) {rows}", key.outside);
+            match database.answer(&sql).await {
+                Ok(answer) => Some(Bounds::of(&answer)),
+                // Some ordered types, such as uuid, have no MIN. If the fault is the key's, the survey meets it too.
+                Err(_) if limit.is_none() => None,
+                Err(error) => return Err(error),
+            }
+        }
+    };
+    let even_cuts = match &bounds {
+        Some(bounds) => even::cuts(bounds, request.connections, limit)?,
+        None => None,
+    };
+    let mut rows = None;
+    let (cuts, method) = match even_cuts {
+        Some(cuts) => (cuts, format!("even ranges of {}", key.name)),
+        None if request.connections == 1 => (Vec::new(), "one connection".to_owned()),
+        None => {
+            let survey = database.survey(relation, key, request.connections).await?;
+            rows = Some(survey.rows);
+            match parts(&survey, key, request) {
+                1 => (Vec::new(), "the table is small".to_owned()),
+                parts => (survey.cuts(parts), format!("ranges of {} cut at quantiles", key.name)),
+            }
+        }
+    };
+    let ends = bounds.filter(|_| request.boundary_query.is_some());
+    let splits = key.ranges(relation.dialect, &cuts, ends.as_ref());
+    let movable_key = (splits.len() > 1 && !key.is_primary).then(|| key.name.clone());
+    Ok(Plan { splits, method, movable_key, rows })
+}
+
+fn parts(survey: &Survey, key: &Key, request: &Request) -> usize {
+    let connections = request.connections;
+    if request.strategy != Strategy::Auto {
+        return connections;
+    }
+    let worthwhile = match request.split_by {
+        Some(_) => connections,
+        None => (survey.rows / MIN_SPLIT_ROWS).clamp(1, connections as u64) as usize,
+    };
+    if key.is_indexed { more_for_size(worthwhile, survey.bytes, request) } else { worthwhile }
+}
+
+/// Raises a count of splits until each is small enough, in whole rounds so that no connection idles at the end.
+fn more_for_size(parts: usize, bytes: u64, request: &Request) -> usize {
+    match bytes.div_ceil(request.bytes_per_split).min(MAX_SPLITS as u64) as usize {
+        needed if needed > request.connections => needed.next_multiple_of(request.connections),
+        needed => parts.max(needed),
+    }
+}
+
+/// The least and the greatest key. Either is absent when there are no keys.
+struct Bounds {
+    class: Class,
+    low: Option<Value>,
+    high: Option<Value>,
+}
+
+impl Bounds {
+    fn of(answer: &Answer) -> Self {
+        let value = |column| answer.rows.first().and_then(|row| row.get(column)).cloned();
+        let class = match &answer.headings[..] {
+            [low, high, ..] if low.class == high.class => low.class,
+            [_, high, ..] if high.class == Class::Fraction => Class::Fraction,
+            [low, ..] => low.class,
+            [] => Class::Other,
+        };
+        Self { class, low: value(0), high: value(1) }
+    }
+
+    fn from_boundary_query(answer: &Answer) -> Result<Self> {
+        if answer.headings.len() < 2 || answer.rows.is_empty() {
+            return Err(Error::new("--boundary-query did not return a row with two columns")
+                .help("select the least and the greatest key, as in SELECT MIN(id), MAX(id) FROM t"));
+        }
+        Ok(Self::of(answer))
+    }
+}

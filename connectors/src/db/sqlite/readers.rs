@@ -1,0 +1,126 @@
+//! Reading connections, each on a thread of its own since SQLite blocks.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::{failure, open_file, values};
+use crate::db::split::Split;
+use crate::db::{Chunk, Reader, Readers, Scan};
+use crate::{Error, Result};
+
+const CHUNK_BYTES: usize = 256 << 10;
+const SNAPSHOT_ATTEMPTS: usize = 200;
+
+pub struct Pool {
+    path: String,
+    together: Mutex<Vec<Connection>>,
+    shared: AtomicBool,
+}
+
+impl Pool {
+    /// Opens transactions until `witness` has seen no commit between the first and the last.
+    pub fn open(path: &str, witness: &Connection, count: usize, insist: bool) -> Result<Self> {
+        let connections = (0..count).map(|_| open_file(path)).collect::<Result<Vec<_>>>()?;
+        let version = || witness.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0)).map_err(failure);
+        let mut shared = false;
+        for attempt in 0..SNAPSHOT_ATTEMPTS {
+            let before = version()?;
+            connections.iter().try_for_each(begin)?;
+            shared = count == 1 || version()? == before;
+            if shared || attempt + 1 == SNAPSHOT_ATTEMPTS {
+                break;
+            }
+            connections.iter().try_for_each(|connection| connection.execute_batch("ROLLBACK")).map_err(failure)?;
+        }
+        if insist && !shared {
+            return Err(Error::new("the database is written to so often that its readers cannot start together")
+                .help("read it with -m 1"));
+        }
+        Ok(Self { path: path.to_owned(), together: Mutex::new(connections), shared: shared.into() })
+    }
+}
+
+fn begin(connection: &Connection) -> Result<()> {
+    // BEGIN alone takes no snapshot.
+    connection.execute_batch("BEGIN").map_err(failure)?;
+    connection.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(())).map_err(failure)
+}
+
+#[async_trait]
+impl Readers for Pool {
+    async fn open(&self) -> Result<Box<dyn Reader>> {
+        let connection = match self.together.lock().ok().and_then(|mut connections| connections.pop()) {
+            Some(connection) => connection,
+            None => {
+                self.shared.store(false, Ordering::Relaxed);
+                open_file(&self.path)?
+            }
+        };
+        Ok(Box::new(RowReader::Idle(connection)))
+    }
+
+    fn share_a_snapshot(&self) -> bool {
+        self.shared.load(Ordering::Relaxed)
+    }
+}
+
+enum RowReader {
+    Idle(Connection),
+    Reading(mpsc::Receiver<Chunk>, JoinHandle<Result<Connection>>),
+    Failed,
+}
+
+#[async_trait]
+impl Reader for RowReader {
+    async fn start(&mut self, scan: &Scan, split: &Split) -> Result<()> {
+        let Self::Idle(connection) = std::mem::replace(self, Self::Failed) else {
+            return Err(Error::new("a SQLite reader was started before it had finished"));
+        };
+        let sql = scan.sql(split);
+        log::debug!("SQL: {sql}");
+        let (sender, receiver) = mpsc::channel(1);
+        let read = move || send_rows(&connection, &sql, &sender).map_err(failure).map(|()| connection);
+        *self = Self::Reading(receiver, tokio::task::spawn_blocking(read));
+        Ok(())
+    }
+
+    async fn next(&mut self, _bytes: usize) -> Result<Option<Chunk>> {
+        let Self::Reading(chunks, thread) = self else { return Ok(None) };
+        if let Some(chunk) = chunks.recv().await {
+            return Ok(Some(chunk));
+        }
+        let ended = thread.await;
+        *self = Self::Failed;
+        *self = Self::Idle(ended.map_err(|error| Error::new(format!("a SQLite reader stopped: {error}")))??);
+        Ok(None)
+    }
+}
+
+fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Chunk>) -> rusqlite::Result<()> {
+    let mut statement = connection.prepare(sql)?;
+    let columns = statement.column_count();
+    let mut cursor = statement.query([])?;
+    loop {
+        let (mut data, mut rows) = (Vec::with_capacity(CHUNK_BYTES + (16 << 10)), 0);
+        let mut ended = false;
+        while data.len() < CHUNK_BYTES && !ended {
+            match cursor.next()? {
+                Some(row) => {
+                    (0..columns)
+                        .try_for_each(|column| row.get_ref(column).map(|v| values::write_field(v, &mut data)))?;
+                    rows += 1;
+                }
+                None => ended = true,
+            }
+        }
+        let abandoned = rows > 0 && sender.blocking_send(Chunk { data: data.into(), rows }).is_err();
+        if ended || abandoned {
+            return Ok(());
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! SQLite's values. Any of them can be in any column, so each is checked against the declared type.
+//!
+//! A reader copies each field into its chunk as a length, a storage class and the bytes.
+
+use arrow::datatypes::{Date32Type, Float64Type, Int64Type};
+use jiff::civil::{DateTime, Time};
+use rusqlite::types::ValueRef;
+
+use crate::db::decode::{Decoder, Fit, Span, parse_decimal};
+use crate::db::{Column, Unfit, calendar, jdbc};
+
+const INTEGER: u8 = 1;
+const REAL: u8 = 2;
+const TEXT: u8 = 3;
+const BLOB: u8 = 4;
+
+pub fn write_field(value: ValueRef<'_>, out: &mut Vec<u8>) {
+    let mut write = |class: u8, bytes: &[u8]| {
+        out.extend_from_slice(&(bytes.len() as u32 + 1).to_le_bytes());
+        out.push(class);
+        out.extend_from_slice(bytes);
+    };
+    match value {
+        ValueRef::Integer(number) => write(INTEGER, &number.to_le_bytes()),
+        ValueRef::Real(number) => write(REAL, &number.to_le_bytes()),
+        ValueRef::Text(bytes) => write(TEXT, bytes),
+        ValueRef::Blob(bytes) => write(BLOB, bytes),
+        ValueRef::Null => out.extend_from_slice(&[0; 4]),
+    }
+}
+
+pub fn locate_fields(data: &[u8], rows: usize, spans: &mut [Span]) -> Option<()> {
+    let mut at = 0;
+    for row in 0..rows {
+        for span in spans[row..].iter_mut().step_by(rows) {
+            let length = u32::from_le_bytes(*data.get(at..)?.first_chunk()?) as usize;
+            if length > 0 {
+                *span = Span::new(at + 4, length);
+            }
+            at += 4 + length;
+        }
+    }
+    Some(())
+}
+
+#[inline]
+fn read_field(field: &[u8]) -> ValueRef<'_> {
+    match (field.split_first(), field.last_chunk()) {
+        (Some((&INTEGER, _)), Some(bytes)) => ValueRef::Integer(i64::from_le_bytes(*bytes)),
+        (Some((&REAL, _)), Some(bytes)) => ValueRef::Real(f64::from_le_bytes(*bytes)),
+        (Some((&TEXT, bytes)), _) => ValueRef::Text(bytes),
+        (Some((_, bytes)), _) => ValueRef::Blob(bytes),
+        (None, _) => ValueRef::Null,
+    }
+}
+
+/// Floats keep all their digits, where SQLite's own text has fifteen.
+pub fn spell(value: ValueRef<'_>) -> String {
+    match value {
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Real(number) => format!("{number:?}").replace("inf", "Inf"),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        ValueRef::Null => String::new(),
+    }
+}
+
+/// Wraps a conversion that gives `None` for a value of another kind.
+fn checked<T>(reason: &'static str, convert: impl Fn(ValueRef<'_>) -> Option<T>) -> impl Fn(&[u8]) -> Fit<T> {
+    move |field| convert(read_field(field)).ok_or_else(|| Unfit::new(spell(read_field(field)), reason))
+}
+
+pub fn column(name: &str, declared: &str, as_text: bool) -> Column {
+    let (jdbc_type, decoder) = typed(&declared.to_ascii_uppercase());
+    let decoder = if as_text { text() } else { decoder };
+    let (name, sql_type) = (name.to_owned(), declared.to_owned());
+    Column { name, sql_type, jdbc_type, decoder, as_text, expression: None, wire_type: 0 }
+}
+
+/// SQLite's own rules of affinity, with the common names for what it stores as NUMERIC.
+fn typed(declared: &str) -> (i32, Decoder) {
+    let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+    match declared.split(['(', ' ']).next().unwrap_or_default() {
+        "BOOL" | "BOOLEAN" => (jdbc::BIT, Decoder::boolean(checked("is neither true nor false", boolean))),
+        "DATE" => (jdbc::DATE, Decoder::primitive::<Date32Type>(checked("is not a date as YYYY-MM-DD", date))),
+        "DATETIME" | "TIMESTAMP" => {
+            let reason = "is not a time as YYYY-MM-DD HH:MM:SS, to the microsecond and with no offset";
+            (jdbc::TIMESTAMP, Decoder::timestamp(false, None, checked(reason, timestamp)))
+        }
+        "DECIMAL" | "NUMERIC" => (jdbc::DECIMAL, precision_and_scale(declared).map_or_else(text, decimal)),
+        "INTERVAL" | "POINT" => (jdbc::VARCHAR, text()),
+        _ if has(&["INT"]) => {
+            (jdbc::BIGINT, Decoder::primitive::<Int64Type>(checked("is not an integer", |value| value.as_i64().ok())))
+        }
+        _ if has(&["CHAR", "CLOB", "TEXT"]) => (jdbc::VARCHAR, text()),
+        _ if has(&["BLOB", "BINARY", "BYTEA"]) => (jdbc::VARBINARY, blob()),
+        _ if has(&["REAL", "FLOA", "DOUB"]) => {
+            (jdbc::DOUBLE, Decoder::primitive::<Float64Type>(checked("is not a float", float)))
+        }
+        _ => (jdbc::VARCHAR, text()),
+    }
+}
+
+fn precision_and_scale(declared: &str) -> Option<(u8, u8)> {
+    let arguments = declared.split(['(', ')']).nth(1)?;
+    let (precision, scale) = arguments.split_once(',').unwrap_or((arguments, "0"));
+    let (precision, scale) = (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+    ((1..=38).contains(&precision) && scale <= precision).then_some((precision, scale))
+}
+
+/// A stored float stands for the shortest decimal that reads back as it.
+fn decimal((precision, scale): (u8, u8)) -> Decoder {
+    Decoder::decimal(precision, scale, move |field| match read_field(field) {
+        ValueRef::Real(number) => parse_decimal(number.to_string().as_bytes(), precision, scale),
+        other => parse_decimal(spell(other).as_bytes(), precision, scale),
+    })
+}
+
+fn text() -> Decoder {
+    Decoder::spelled(|field, out| {
+        match read_field(field) {
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => out.extend_from_slice(bytes),
+            number => out.extend_from_slice(spell(number).as_bytes()),
+        }
+        Ok(())
+    })
+}
+
+fn blob() -> Decoder {
+    Decoder::bytes(|field, out| match read_field(field) {
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            out.extend_from_slice(bytes);
+            Ok(())
+        }
+        number => Err(Unfit::new(spell(number), "is not a blob")),
+    })
+}
+
+fn boolean(value: ValueRef<'_>) -> Option<bool> {
+    match value {
+        ValueRef::Integer(bit @ (0 | 1)) => Some(bit == 1),
+        ValueRef::Text(word) => str::from_utf8(word).ok()?.to_ascii_lowercase().parse().ok(),
+        _ => None,
+    }
+}
+
+fn float(value: ValueRef<'_>) -> Option<f64> {
+    match value {
+        ValueRef::Integer(number) => Some(number as f64).filter(|&float| float as i128 == i128::from(number)),
+        other => other.as_f64().ok(),
+    }
+}
+
+fn moment(value: ValueRef<'_>) -> Option<DateTime> {
+    let text = value.as_str().ok()?;
+    // The parser would drop an offset, and turn a leap second into the one before.
+    let is_plain = |clock: &str| !clock.contains(['+', '-', '[']) && !clock.contains(":60");
+    text.get(10..).filter(|clock| is_plain(clock))?;
+    text.strip_suffix('Z').unwrap_or(text).parse().ok()
+}
+
+fn date(value: ValueRef<'_>) -> Option<i32> {
+    let moment = moment(value).filter(|moment| moment.time() == Time::midnight())?;
+    calendar::days(moment.year(), moment.month() as u8, moment.day() as u8)
+}
+
+fn timestamp(value: ValueRef<'_>) -> Option<i64> {
+    let nanos = calendar::nanos_of(moment(value)?);
+    (nanos % 1000 == 0).then_some((nanos / 1000) as i64)
+}

@@ -1,0 +1,124 @@
+//! JDBC URLs and plain ones.
+
+use percent_encoding::percent_decode_str;
+
+use super::{Dialect, Endpoint};
+use crate::{Error, Result, Secret};
+
+const FORMS: &str = "use jdbc:postgresql://HOST:PORT/DATABASE, jdbc:mysql://HOST:PORT/DATABASE or sqlite:FILE";
+
+impl Endpoint {
+    /// No error repeats the URL, since a password may stand anywhere in a malformed one.
+    pub fn parse(url: &str) -> Result<Self> {
+        let url = url.trim();
+        let url = strip_prefix_ignoring_case(url, "jdbc:").unwrap_or(url);
+        let (scheme, rest) =
+            url.split_once(':').ok_or_else(|| Error::new("the connection URL has no scheme").help(FORMS))?;
+        let (dialect, default_port) = match scheme.to_ascii_lowercase().as_str() {
+            "postgresql" | "postgres" => (Dialect::Postgres, 5432),
+            "mysql" | "mariadb" => (Dialect::MySql, 3306),
+            "sqlite" => (Dialect::Sqlite, 0),
+            other => return Err(Error::new(format!("sqarrow has no connector for `{other}` URLs")).help(FORMS)),
+        };
+        let (address, parameters) = rest.split_once('?').unwrap_or((rest, ""));
+        let mut endpoint = match (dialect, address.strip_prefix("//")) {
+            (Dialect::Sqlite, path) => {
+                let path = path.or(address.strip_prefix("file:")).unwrap_or(address);
+                Self::new(dialect, Vec::new(), path.to_owned())
+            }
+            (_, Some(address)) => parse_address(dialect, address, default_port)?,
+            (Dialect::Postgres, None) if !address.contains([':', '@', '/']) => {
+                Self::new(dialect, vec![("localhost".to_owned(), default_port)], decode(address)?)
+            }
+            _ => return Err(Error::new("the connection URL has no `//` before its host").help(FORMS)),
+        };
+        for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
+            let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
+            endpoint.set_parameter(&decode(name)?, &decode(value)?)?;
+        }
+        Ok(endpoint)
+    }
+}
+
+fn parse_address(dialect: Dialect, address: &str, default_port: u16) -> Result<Endpoint> {
+    let (login, address) = address.rsplit_once('@').unwrap_or(("", address));
+    let (hosts, database) = address.split_once('/').unwrap_or((address, ""));
+    if database.contains([';', '&', '=']) {
+        return Err(Error::new("the connection URL's parameters do not follow a `?`")
+            .help("write them as DATABASE?name=value&name=value"));
+    }
+    let hosts = hosts.split(',').map(|host| parse_host(host, default_port)).collect::<Result<_>>()?;
+    let mut endpoint = Endpoint::new(dialect, hosts, decode(database)?);
+    let (user, password) = login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
+    endpoint.user = Some(decode(user)?).filter(|user| !user.is_empty());
+    endpoint.password = password.map(decode).transpose()?.map(Secret::new);
+    Ok(endpoint)
+}
+
+fn parse_host(text: &str, default_port: u16) -> Result<(String, u16)> {
+    let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+        Some((host, port)) => {
+            let not_a_port = |_| {
+                Error::new("the connection URL's port is not a number from 0 to 65535")
+                    .help(format!("{FORMS}; in a password, write `?` as %3F"))
+            };
+            (host, port.parse().map_err(not_a_port)?)
+        }
+        None => (text, default_port),
+    };
+    let host = host.trim_matches(['[', ']']);
+    Ok((if host.is_empty() { "localhost" } else { host }.to_owned(), port))
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    decoded.map(String::from).map_err(|_| Error::new("the connection URL has a %-escape that is not UTF-8").help(FORMS))
+}
+
+fn strip_prefix_ignoring_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    text.split_at_checked(prefix.len()).filter(|(head, _)| head.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
+}
+
+/// Makes a word that may be a URL fit to show: everything after the scheme goes if it could hold a password.
+pub fn redact(word: &str) -> String {
+    match word.find("://").or(word.find('=')) {
+        Some(end) if word.contains('@') || word.to_ascii_lowercase().contains("password") => {
+            format!("{}...", &word[..end])
+        }
+        _ => word.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jdbc_and_plain_urls_name_the_same_database() {
+        for url in ["jdbc:postgresql://db/shop", "POSTGRES://u:p%40@db:5432/shop", "JDBC:PostgreSQL://db/shop?ssl=no"] {
+            assert_eq!(Endpoint::parse(url).unwrap().to_string(), "postgresql://db:5432/shop");
+        }
+        assert_eq!(Endpoint::parse("mysql://[::1],b:7/x").unwrap().to_string(), "mysql://[::1]:3306,b:7/x");
+        assert_eq!(Endpoint::parse("jdbc:sqlite:/a/b.db").unwrap().database, "/a/b.db");
+    }
+
+    #[test]
+    fn a_password_may_hold_the_characters_that_divide_a_url() {
+        let endpoint = Endpoint::parse("mysql://u:a@b/c:d@db/shop").unwrap();
+        assert_eq!(endpoint.password, Some(Secret::new("a@b/c:d")));
+    }
+
+    #[test]
+    fn no_error_shows_the_password() {
+        for url in ["mysql://u:hunter2?@db/x", "oracle:thin:u/hunter2@db", "mysql://db/x;password=hunter2"] {
+            assert!(!format!("{:?}", Endpoint::parse(url).unwrap_err()).contains("hunter2"), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_demand_for_tls_is_refused() {
+        for parameter in ["sslmode=verify-full", "useSSL=true", "ssl", "sslMode=REQUIRED"] {
+            assert!(Endpoint::parse(&format!("mysql://db/x?{parameter}")).unwrap_err().cause.contains("TLS"));
+        }
+    }
+}

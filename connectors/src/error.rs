@@ -1,0 +1,49 @@
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a caller can act on without reading the message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ErrorKind {
+    NotFound,
+    AlreadyExists,
+    /// The connection is gone, and with it any reply that was on its way.
+    ConnectionLost,
+    /// The database rolled the transaction back, and it may succeed if it is run again.
+    Deadlock,
+    /// The database refused a value or a row, not the statement.
+    BadData,
+    Other,
+}
+
+/// A cause, with its place, and what to do about it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{cause}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub cause: String,
+    pub help: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(cause: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Other, cause: cause.into(), help: None }
+    }
+
+    pub(crate) fn kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Puts what was being done in front of the cause.
+    pub(crate) fn during(self, action: impl std::fmt::Display) -> Self {
+        Self { cause: format!("{action}: {}", self.cause), ..self }
+    }
+
+    pub(crate) fn protocol(what: &str) -> Self {
+        Self::new(format!("the server sent {what}, which its protocol does not allow here"))
+            .kind(ErrorKind::ConnectionLost)
+            .help("check that the URL's scheme, host and port name the right kind of database")
+    }
+}

@@ -1,0 +1,71 @@
+//! File stores: local disk and HDFS.
+
+mod hadoop;
+mod hdfs;
+mod local;
+mod location;
+
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+pub use hadoop::HadoopConfig;
+pub use location::{Location, Stores};
+
+use crate::Result;
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub name: String,
+    pub is_dir: bool,
+    pub bytes: u64,
+    pub modified: SystemTime,
+}
+
+/// Paths are absolute. Nothing creates a missing parent or overwrites: a run whose staging directory has been taken
+/// away must fail, and not make it again.
+#[async_trait]
+trait Store: Send + Sync {
+    /// The scheme and authority that make a path a URI.
+    fn root(&self) -> &str;
+
+    async fn entry(&self, path: &str) -> Result<Option<Entry>>;
+
+    async fn list(&self, path: &str) -> Result<Vec<Entry>>;
+
+    /// Succeeds if the directory exists.
+    async fn make_dir(&self, path: &str) -> Result<()>;
+
+    async fn create(&self, path: &str) -> Result<Box<dyn FileWriter>>;
+
+    async fn open(&self, path: &str) -> Result<Box<dyn FileReader>>;
+
+    /// Atomic.
+    async fn rename(&self, from: &str, to: &str) -> Result<()>;
+
+    /// Succeeds if nothing is there. Unless `recursive`, a directory must be empty.
+    async fn remove(&self, path: &str, recursive: bool) -> Result<()>;
+
+    /// Sets the time of modification to now.
+    async fn touch(&self, path: &str) -> Result<()>;
+
+    /// Makes a directory's entries survive a loss of power.
+    async fn sync_dir(&self, path: &str) -> Result<()>;
+}
+
+#[async_trait]
+pub trait FileWriter: Send {
+    async fn write(&mut self, bytes: Bytes) -> Result<()>;
+
+    /// Returns once the bytes are durable. A file that is dropped instead is left incomplete.
+    async fn close(self: Box<Self>) -> Result<()>;
+}
+
+#[async_trait]
+pub trait FileReader: Send + Sync {
+    fn size(&self) -> u64;
+
+    /// Fewer bytes come only at the end of the file.
+    async fn read(&self, offset: u64, bytes: usize) -> Result<Bytes>;
+}

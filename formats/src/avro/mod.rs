@@ -1,0 +1,9 @@
+//! Avro container files.
+
+mod read;
+mod schema;
+mod write;
+
+pub use read::{Block, File};
+pub use schema::{ColumnNotes, Record, schema_json};
+pub use write::Writer;

@@ -1,0 +1,124 @@
+//! Writing Avro, one block for each batch.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use arrow_avro::compression::CompressionCodec;
+use arrow_avro::errors::AvroError;
+use arrow_avro::schema::SCHEMA_METADATA_KEY;
+use arrow_avro::writer::WriterBuilder;
+use arrow_avro::writer::format::AvroFormat;
+use bytes::Bytes;
+
+use super::{Record, schema_json};
+use crate::{Codec, Encoder, Losses, Result};
+
+pub struct Writer {
+    file: arrow_avro::writer::Writer<Output, Container>,
+    output: Output,
+}
+
+impl Writer {
+    pub fn new(schema: &Schema, record: &Record, codec: Codec) -> Result<Self> {
+        let compression = match codec {
+            Codec::None => None,
+            Codec::Snappy => Some(CompressionCodec::Snappy),
+            Codec::Zstd => Some(CompressionCodec::ZStandard),
+            Codec::Gzip | Codec::Deflate => Some(CompressionCodec::Deflate),
+            Codec::Bzip2 => Some(CompressionCodec::Bzip2),
+            Codec::Xz => Some(CompressionCodec::Xz),
+        };
+        let json = schema_json(schema, record)?.to_string();
+        let schema = schema.clone().with_metadata([(SCHEMA_METADATA_KEY.to_owned(), json)]);
+        let output = Output::default();
+        let builder = WriterBuilder::new(schema).with_compression(compression).with_capacity(1 << 20);
+        Ok(Self { file: builder.build(output.clone())?, output })
+    }
+}
+
+impl Encoder for Writer {
+    fn write(&mut self, batch: &RecordBatch, _: &mut Losses) -> Result<Vec<Bytes>> {
+        if batch.num_rows() > 0 {
+            self.file.write(batch)?;
+        }
+        Ok(self.output.take())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Bytes>> {
+        Ok(self.output.take())
+    }
+}
+
+/// The library's own container writes a schema made anew from Arrow, without names, defaults or Sqoop's properties.
+#[derive(Debug)]
+struct Container {
+    sync_marker: [u8; 16],
+}
+
+impl Default for Container {
+    fn default() -> Self {
+        Self { sync_marker: fastrand::u128(..).to_le_bytes() }
+    }
+}
+
+impl AvroFormat for Container {
+    const NEEDS_PREFIX: bool = false;
+
+    fn start_stream<W: Write>(
+        &mut self,
+        writer: &mut W,
+        schema: &Schema,
+        compression: Option<CompressionCodec>,
+    ) -> Result<(), AvroError> {
+        let codec = compression.map_or("null".to_owned(), |codec| format!("{codec:?}").to_lowercase());
+        let json = schema.metadata().get(SCHEMA_METADATA_KEY).map_or("", String::as_str);
+        let mut header = b"Obj\x01".to_vec();
+        write_count(2, &mut header);
+        for text in [SCHEMA_METADATA_KEY, json, "avro.codec", &codec] {
+            write_count(text.len(), &mut header);
+            header.extend_from_slice(text.as_bytes());
+        }
+        write_count(0, &mut header);
+        header.extend_from_slice(&self.sync_marker);
+        Ok(writer.write_all(&header)?)
+    }
+
+    fn sync_marker(&self) -> Option<&[u8; 16]> {
+        Some(&self.sync_marker)
+    }
+}
+
+/// A zigzag varint.
+fn write_count(count: usize, out: &mut Vec<u8>) {
+    let mut rest = count << 1;
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
+/// Shared, because the library gives no access to its sink before the end.
+#[derive(Clone, Default)]
+struct Output(Arc<Mutex<Vec<u8>>>);
+
+impl Output {
+    fn take(&self) -> Vec<Bytes> {
+        vec![std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()]
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let mut buffer = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // With room for the marker that follows a block, which would otherwise move it.
+        buffer.reserve(if bytes.len() > 16 { bytes.len() + 16 } else { 0 });
+        buffer.write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,54 @@
+//! Arrow to and from bytes: Parquet, Avro and delimited text. Nothing here opens a file or a socket.
+//!
+//! This crate is a part of sqarrow and has no stable interface. Programs embed `sqarrow-engine`.
+
+pub mod avro;
+pub mod calendar;
+mod codec;
+mod input;
+mod loss;
+pub mod parquet;
+pub mod text;
+
+use arrow::array::RecordBatch;
+use bytes::Bytes;
+
+pub use codec::Codec;
+pub use input::{ReadAt, Sequential};
+pub use loss::{Loss, LossKind, Losses};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+    #[error(transparent)]
+    Parquet(#[from] ::parquet::errors::ParquetError),
+    #[error(transparent)]
+    Avro(#[from] arrow_avro::errors::AvroError),
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("line {line}: a record is longer than {} MiB, which an unclosed quote or a wrong line terminator can cause",
+        text::MAX_RECORD_BYTES >> 20)]
+    RecordTooLong { line: u64 },
+}
+
+/// Turns batches into the bytes of one file.
+pub trait Encoder: Send {
+    /// Returns the bytes that are now final, which may be none.
+    fn write(&mut self, batch: &RecordBatch, losses: &mut Losses) -> Result<Vec<Bytes>>;
+
+    /// Returns the rest of the file.
+    fn finish(self: Box<Self>) -> Result<Vec<Bytes>>;
+
+    /// About how many bytes of the file are held back.
+    fn pending_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// Batches of one file, all with the same schema.
+pub type Batches = Box<dyn arrow::array::RecordBatchReader + Send>;

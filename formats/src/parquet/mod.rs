@@ -1,0 +1,8 @@
+//! Parquet.
+
+mod hive;
+mod read;
+mod write;
+
+pub use read::File;
+pub use write::{Options, Writer};

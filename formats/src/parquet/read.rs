@@ -1,0 +1,135 @@
+//! Reading Parquet from any writer.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch, RecordBatchIterator};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
+use arrow::error::ArrowError;
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Type as Physical;
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::{Batches, ReadAt, Result, Sequential};
+
+const BATCH_BYTES: i64 = 1 << 20;
+
+#[derive(Clone)]
+pub struct File {
+    input: Input,
+    /// As the library reads it, with INT96 in nanoseconds.
+    plain: ArrowReaderMetadata,
+    /// With INT96 in microseconds, since nanoseconds wrap round outside 1677 to 2262.
+    wide: ArrowReaderMetadata,
+    int96_fields: Vec<usize>,
+}
+
+impl File {
+    pub fn open(file: Arc<dyn ReadAt>) -> Result<Self> {
+        let input = Input(file);
+        // A stored Arrow schema would bring dictionaries, views and other forms of the same values.
+        let plain = ArrowReaderMetadata::load(&input, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
+        let roots = plain.parquet_schema().root_schema().get_fields().iter().enumerate();
+        let int96 = roots.filter(|(_, node)| node.is_primitive() && node.get_physical_type() == Physical::INT96);
+        let int96_fields: Vec<_> = int96.map(|(index, _)| index).collect();
+        let mut wide = plain.clone();
+        if !int96_fields.is_empty() {
+            let mut fields: Vec<_> = plain.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
+            for &index in &int96_fields {
+                fields[index].set_data_type(DataType::Timestamp(TimeUnit::Microsecond, None));
+            }
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+            wide = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
+        }
+        Ok(Self { input, plain, wide, int96_fields })
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        self.wide.schema()
+    }
+
+    /// The rows in each row group.
+    pub fn row_groups(&self) -> Vec<u64> {
+        self.plain.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64).collect()
+    }
+
+    /// `rows` are counted from the start of the file.
+    pub fn read(&self, rows: Range<u64>) -> Result<Batches> {
+        let batches = self.reader(&self.wide, &rows, ProjectionMask::all())?;
+        if self.int96_fields.is_empty() {
+            return Ok(batches);
+        }
+        let only_int96 = ProjectionMask::roots(self.plain.parquet_schema(), self.int96_fields.clone());
+        let (nanos, fields) = (self.reader(&self.plain, &rows, only_int96)?, self.int96_fields.clone());
+        let checked = batches.zip(nanos).map(move |(batch, nanos)| whole_micros(batch?, &nanos?, &fields));
+        Ok(Box::new(RecordBatchIterator::new(checked, self.schema().clone())))
+    }
+
+    fn reader(&self, metadata: &ArrowReaderMetadata, rows: &Range<u64>, columns: ProjectionMask) -> Result<Batches> {
+        let (mut groups, mut skipped, mut start) = (Vec::new(), 0, 0);
+        for (group, count) in self.row_groups().into_iter().enumerate() {
+            if start + count <= rows.start {
+                skipped = start + count;
+            } else if start < rows.end {
+                groups.push(group);
+            }
+            start += count;
+        }
+        let row_bytes = |&group: &usize| {
+            let group = metadata.metadata().row_group(group);
+            // A dictionary hides how much a value takes once it is decoded.
+            let decoded = |column: &parquet::file::metadata::ColumnChunkMetaData| {
+                column.unencoded_byte_array_data_bytes().unwrap_or(0).max(column.uncompressed_size())
+            };
+            let bytes = group.columns().iter().map(decoded).fold(0, i64::saturating_add);
+            (bytes / group.num_rows().max(1)).max(8 * group.num_columns() as i64)
+        };
+        let batch_rows = (BATCH_BYTES / groups.iter().map(row_bytes).max().unwrap_or(1).max(1)).clamp(1, 8192);
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.input.clone(), metadata.clone())
+            .with_projection(columns)
+            .with_row_groups(groups)
+            .with_offset((rows.start - skipped) as usize)
+            .with_limit((rows.end - rows.start) as usize)
+            .with_batch_size(batch_rows as usize);
+        Ok(Box::new(reader.build()?))
+    }
+}
+
+/// Fails if reading INT96 in microseconds dropped anything.
+fn whole_micros(batch: RecordBatch, nanos: &RecordBatch, fields: &[usize]) -> Result<RecordBatch, ArrowError> {
+    for (&field, nanos) in fields.iter().zip(nanos.columns()) {
+        let micros = batch.column(field).as_primitive::<TimestampMicrosecondType>().iter().flatten();
+        let nanos = nanos.as_primitive::<TimestampNanosecondType>().iter().flatten();
+        if micros.zip(nanos).any(|(micros, nanos)| micros.wrapping_mul(1000) != nanos) {
+            let name = batch.schema_ref().field(field).name();
+            let cause = format!("column `{name}` has a timestamp finer than a microsecond, which sqarrow cannot carry");
+            return Err(ArrowError::ParquetError(cause));
+        }
+    }
+    Ok(batch)
+}
+
+#[derive(Clone)]
+struct Input(Arc<dyn ReadAt>);
+
+impl Length for Input {
+    fn len(&self) -> u64 {
+        self.0.size()
+    }
+}
+
+impl ChunkReader for Input {
+    type T = Sequential;
+
+    fn get_read(&self, start: u64) -> Result<Sequential, ParquetError> {
+        Ok(Sequential::new(self.0.clone(), start))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        let bytes = self.0.read_at(start, length)?;
+        if bytes.len() == length { Ok(bytes) } else { Err(ParquetError::EOF("the file is cut short".to_owned())) }
+    }
+}

@@ -1,0 +1,197 @@
+//! Writing Parquet, one row group in memory at a time.
+
+use std::io;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Field, SchemaRef};
+use bytes::Bytes;
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::{Compression, Type as Physical};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
+
+use super::hive;
+use crate::{Codec, Encoder, Error, Losses, Result};
+
+const MAX_ROW_GROUP_ROWS: usize = 1 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    pub codec: Codec,
+    /// Only forms that Hive 2 and Impala 3 read. Timestamps must then be at the top level, in microseconds.
+    pub for_hive: bool,
+    /// The memory that a row group may take.
+    pub row_group_bytes: usize,
+    /// Encode the columns side by side, which pays only when cores are idle.
+    pub parallel: bool,
+}
+
+pub struct Writer {
+    file: SerializedFileWriter<Pieces>,
+    factory: ArrowRowGroupWriterFactory,
+    schema: SchemaRef,
+    options: Options,
+    /// One for each field, or none between row groups.
+    columns: Vec<Column>,
+    rows: usize,
+}
+
+enum Column {
+    /// A writer for each leaf.
+    Encoded(Vec<ArrowColumnWriter>),
+    Int96(Vec<ArrayRef>),
+}
+
+impl Writer {
+    pub fn new(schema: SchemaRef, options: Options) -> Result<Self> {
+        let compression = match options.codec {
+            Codec::None => Compression::UNCOMPRESSED,
+            Codec::Snappy => Compression::SNAPPY,
+            Codec::Zstd => Compression::ZSTD(Default::default()),
+            Codec::Gzip | Codec::Deflate => Compression::GZIP(Default::default()),
+            other => {
+                return Err(Error::Unsupported(format!("Parquet has no {other} codec, only snappy, zstd and gzip")));
+            }
+        };
+        // A wide table shares the memory among more dictionaries and open pages.
+        let column_bytes = (options.row_group_bytes / (4 * schema.fields().len().max(1))).clamp(16 << 10, 1 << 20);
+        let properties = WriterProperties::builder()
+            .set_compression(compression)
+            // Impala 3 does not know the encoding that the library gives to dictionaries.
+            .set_dictionary_enabled(!options.for_hive)
+            .set_dictionary_page_size_limit(column_bytes / 2)
+            .set_data_page_size_limit(column_bytes)
+            .set_statistics_enabled(EnabledStatistics::Page)
+            .set_write_batch_size(8192)
+            .build();
+        let mut root = ArrowSchemaConverter::new()
+            .schema_root("schema")
+            .with_coerce_types(true)
+            .convert(&schema)?
+            .root_schema_ptr();
+        if options.for_hive {
+            root = hive::legacy_type(&root)?;
+        }
+        let file = SerializedFileWriter::new(Pieces::default(), root, Arc::new(properties))?;
+        let factory = ArrowRowGroupWriterFactory::try_new(&file, schema.clone())?;
+        Ok(Self { file, factory, schema, options, columns: Vec::new(), rows: 0 })
+    }
+
+    fn start_row_group(&mut self) -> Result<()> {
+        let leaves = self.file.schema_descr();
+        self.columns = self.schema.fields().iter().map(|_| Column::Encoded(Vec::new())).collect();
+        for (leaf, writer) in
+            self.factory.create_column_writers(self.file.flushed_row_groups().len())?.into_iter().enumerate()
+        {
+            match &mut self.columns[leaves.get_column_root_idx(leaf)] {
+                column if leaves.column(leaf).physical_type() == Physical::INT96 => *column = Column::Int96(Vec::new()),
+                Column::Encoded(writers) => writers.push(writer),
+                Column::Int96(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn end_row_group(&mut self) -> Result<()> {
+        let mut row_group = self.file.next_row_group()?;
+        for column in self.columns.drain(..) {
+            match column {
+                Column::Encoded(writers) => {
+                    writers.into_iter().try_for_each(|writer| writer.close()?.append_to_row_group(&mut row_group))?;
+                }
+                Column::Int96(arrays) => {
+                    row_group.next_column()?.map(|column| hive::write_int96(&arrays, column)).transpose()?;
+                }
+            }
+        }
+        row_group.close()?;
+        self.rows = 0;
+        Ok(self.file.flush()?)
+    }
+
+    fn sum(&self, of_writer: impl Fn(&ArrowColumnWriter) -> usize) -> usize {
+        let of_column = |column: &Column| match column {
+            Column::Encoded(writers) => writers.iter().map(&of_writer).sum(),
+            Column::Int96(_) => 8 * self.rows,
+        };
+        self.columns.iter().map(of_column).sum()
+    }
+}
+
+impl Column {
+    fn write(&mut self, field: &Field, array: &ArrayRef) -> Result<(), ParquetError> {
+        match self {
+            Self::Encoded(writers) => {
+                writers.iter_mut().zip(compute_leaves(field, array)?).try_for_each(|(writer, leaf)| writer.write(&leaf))
+            }
+            Self::Int96(arrays) => {
+                arrays.push(array.clone());
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Encoder for Writer {
+    fn write(&mut self, batch: &RecordBatch, _: &mut Losses) -> Result<Vec<Bytes>> {
+        if self.columns.is_empty() {
+            self.start_row_group()?;
+        }
+        let write = |(index, column): (usize, &mut Column)| column.write(self.schema.field(index), batch.column(index));
+        match self.options.parallel {
+            true => self.columns.par_iter_mut().enumerate().try_for_each(write)?,
+            false => self.columns.iter_mut().enumerate().try_for_each(write)?,
+        }
+        self.rows += batch.num_rows();
+        let limit = self.options.row_group_bytes;
+        // Empty tables and buffers take memory too, and must not end every row group of a wide table at once.
+        let is_full = self.sum(ArrowColumnWriter::memory_size) >= limit && self.pending_bytes() >= limit / 8;
+        if is_full || self.rows >= MAX_ROW_GROUP_ROWS {
+            self.end_row_group()?;
+        }
+        Ok(self.file.inner_mut().take())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Vec<Bytes>> {
+        if self.rows > 0 {
+            self.end_row_group()?;
+        }
+        Ok(self.file.into_inner()?.take())
+    }
+
+    fn pending_bytes(&self) -> usize {
+        self.sum(ArrowColumnWriter::get_estimated_total_bytes)
+    }
+}
+
+/// Output in pieces of one size, so that a row group never needs one large block that grows by copying.
+#[derive(Default)]
+struct Pieces(Vec<Vec<u8>>);
+
+impl Pieces {
+    const SIZE: usize = 1 << 20;
+
+    fn take(&mut self) -> Vec<Bytes> {
+        self.0.drain(..).map(Bytes::from).collect()
+    }
+}
+
+impl io::Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0.last_mut().filter(|piece| piece.len() < Self::SIZE) {
+            Some(piece) => piece.write(&bytes[..bytes.len().min(Self::SIZE - piece.len())]),
+            None => {
+                self.0.push(Vec::with_capacity(Self::SIZE));
+                self.write(bytes)
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

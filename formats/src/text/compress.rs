@@ -1,0 +1,133 @@
+//! Whole-file compression, framed as Hadoop's codecs frame it.
+
+use std::io::{self, BufRead, Read, Write};
+
+use crate::{Codec, Error, Result};
+
+/// Hadoop's decompressor has a buffer of 256 KiB, which a block and its overhead must fit.
+const SNAPPY_BLOCK: usize = 128 << 10;
+const MAX_SNAPPY_CHUNK: usize = 64 << 20;
+
+const SUFFIXES: [(Codec, &str); 5] = [
+    (Codec::Gzip, ".gz"),
+    (Codec::Deflate, ".deflate"),
+    (Codec::Bzip2, ".bz2"),
+    (Codec::Zstd, ".zst"),
+    (Codec::Snappy, ".snappy"),
+];
+
+pub fn suffix(codec: Codec) -> &'static str {
+    SUFFIXES.iter().find(|(known, _)| *known == codec).map_or("", |(_, suffix)| suffix)
+}
+
+/// Hadoop knows a file's codec by its name alone.
+pub fn codec_of(file_name: &str) -> Codec {
+    let name = file_name.to_ascii_lowercase();
+    SUFFIXES.iter().find(|(_, suffix)| name.ends_with(suffix)).map_or(Codec::None, |(codec, _)| *codec)
+}
+
+pub enum Compressor {
+    None,
+    Gzip(flate2::write::GzEncoder<Vec<u8>>),
+    Deflate(flate2::write::ZlibEncoder<Vec<u8>>),
+    Bzip2(bzip2::write::BzEncoder<Vec<u8>>),
+    Zstd(zstd::Encoder<'static, Vec<u8>>),
+    Snappy(Box<snap::raw::Encoder>),
+}
+
+impl Compressor {
+    pub fn new(codec: Codec) -> Result<Self> {
+        Ok(match codec {
+            Codec::None => Self::None,
+            Codec::Gzip => Self::Gzip(flate2::write::GzEncoder::new(Vec::new(), Default::default())),
+            Codec::Deflate => Self::Deflate(flate2::write::ZlibEncoder::new(Vec::new(), Default::default())),
+            Codec::Bzip2 => Self::Bzip2(bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::best())),
+            Codec::Zstd => Self::Zstd(zstd::Encoder::new(Vec::new(), 0)?),
+            Codec::Snappy => Self::Snappy(Box::new(snap::raw::Encoder::new())),
+            Codec::Xz => return Err(Error::Unsupported("Hadoop has no xz codec for text".to_owned())),
+        })
+    }
+
+    /// Returns whatever output is ready.
+    pub fn push(&mut self, text: Vec<u8>) -> io::Result<Vec<u8>> {
+        let ready = match self {
+            Self::None => return Ok(text),
+            Self::Snappy(encoder) => return snappy_blocks(encoder, &text),
+            Self::Gzip(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
+            Self::Deflate(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
+            Self::Bzip2(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
+            Self::Zstd(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
+        };
+        ready.map(std::mem::take)
+    }
+
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        match self {
+            Self::None | Self::Snappy(_) => Ok(Vec::new()),
+            Self::Gzip(stream) => stream.finish(),
+            Self::Deflate(stream) => stream.finish(),
+            Self::Bzip2(stream) => stream.finish(),
+            Self::Zstd(stream) => stream.finish(),
+        }
+    }
+}
+
+/// A block is its plain length, then chunks that each have their compressed length in front.
+fn snappy_blocks(encoder: &mut snap::raw::Encoder, text: &[u8]) -> io::Result<Vec<u8>> {
+    let mut out = Vec::with_capacity(text.len() / 2);
+    for block in text.chunks(SNAPPY_BLOCK) {
+        let chunk = encoder.compress_vec(block)?;
+        out.extend([block.len(), chunk.len()].into_iter().flat_map(|length| (length as u32).to_be_bytes()));
+        out.extend(chunk);
+    }
+    Ok(out)
+}
+
+pub fn decompress(codec: Codec, mut input: impl BufRead + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
+    Ok(match codec {
+        _ if input.fill_buf()?.is_empty() => Box::new(input),
+        Codec::None | Codec::Xz => Box::new(input),
+        Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        Codec::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(input)),
+        Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+        Codec::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
+        Codec::Snappy => Box::new(SnappyReader { input, left_in_block: 0, chunk: io::Cursor::default() }),
+    })
+}
+
+struct SnappyReader<R> {
+    input: R,
+    left_in_block: usize,
+    chunk: io::Cursor<Vec<u8>>,
+}
+
+impl<R: BufRead> SnappyReader<R> {
+    fn length(&mut self) -> io::Result<usize> {
+        let mut bytes = [0; 4];
+        self.input.read_exact(&mut bytes).map(|()| u32::from_be_bytes(bytes) as usize)
+    }
+
+    fn next_chunk(&mut self) -> io::Result<()> {
+        let damaged = || io::Error::other("it is not Snappy in Hadoop's framing");
+        let mut compressed =
+            vec![0; Some(self.length()?).filter(|&length| length <= MAX_SNAPPY_CHUNK).ok_or_else(damaged)?];
+        self.input.read_exact(&mut compressed)?;
+        let plain = Some(snap::raw::decompress_len(&compressed)?).filter(|&length| length <= MAX_SNAPPY_CHUNK);
+        self.left_in_block = plain.and_then(|plain| self.left_in_block.checked_sub(plain)).ok_or_else(damaged)?;
+        self.chunk = io::Cursor::new(snap::raw::Decoder::new().decompress_vec(&compressed)?);
+        Ok(())
+    }
+}
+
+impl<R: BufRead> Read for SnappyReader<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.fill_buf()?.is_empty() {
+            match self.left_in_block {
+                0 if self.input.fill_buf()?.is_empty() => return Ok(0),
+                0 => self.left_in_block = self.length()?,
+                _ => self.next_chunk()?,
+            }
+        }
+        self.chunk.read(out)
+    }
+}

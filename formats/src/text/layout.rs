@@ -1,0 +1,74 @@
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Enclose {
+    Always(char),
+    /// Only a field that holds a delimiter.
+    WhenNeeded(char),
+}
+
+impl Enclose {
+    pub fn character(self) -> char {
+        let (Self::Always(character) | Self::WhenNeeded(character)) = self;
+        character
+    }
+}
+
+/// How records, fields and a few values are spelled. It is stored in manifests.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Layout {
+    /// RFC 4180: a header, CRLF, doubled quotes, ISO spellings, and quotes that tell a string from NULL.
+    pub csv: bool,
+    pub field_terminator: char,
+    pub line_terminator: char,
+    pub enclose: Option<Enclose>,
+    pub escape: Option<char>,
+    /// NULL in columns of text.
+    pub null_string: String,
+    /// NULL in all other columns.
+    pub null_non_string: String,
+    /// Takes the place of each `\n`, `\r` and `\001` in columns of text.
+    pub hive_replacement: Option<String>,
+    pub true_string: String,
+    pub false_string: String,
+    /// Tiny decimals as Java's `BigDecimal` prints them: `1E-10`.
+    pub decimal_exponents: bool,
+}
+
+/// Sqoop's defaults.
+impl Default for Layout {
+    fn default() -> Self {
+        Self {
+            csv: false,
+            field_terminator: ',',
+            line_terminator: '\n',
+            enclose: None,
+            escape: None,
+            null_string: "null".to_owned(),
+            null_non_string: "null".to_owned(),
+            hive_replacement: None,
+            true_string: "true".to_owned(),
+            false_string: "false".to_owned(),
+            decimal_exponents: false,
+        }
+    }
+}
+
+impl Layout {
+    pub fn csv() -> Self {
+        Self {
+            csv: true,
+            enclose: Some(Enclose::WhenNeeded('"')),
+            null_string: String::new(),
+            null_non_string: String::new(),
+            ..Self::default()
+        }
+    }
+
+    pub fn null_marker(&self, is_string: bool) -> &str {
+        if is_string { &self.null_string } else { &self.null_non_string }
+    }
+}

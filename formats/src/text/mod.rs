@@ -1,0 +1,13 @@
+//! Delimited text: Sqoop's, and CSV.
+
+mod compress;
+mod layout;
+pub mod parse;
+mod records;
+pub mod spell;
+mod write;
+
+pub use compress::{codec_of, decompress, suffix};
+pub use layout::{Enclose, Layout};
+pub use records::{MAX_RECORD_BYTES, Problem, Record, RecordReader, Records};
+pub use write::Writer;

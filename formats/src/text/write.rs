@@ -1,0 +1,215 @@
+//! Writing delimited text.
+//!
+//! Columns are spelled and protected one at a time, then woven into records. One scan of a column for the few
+//! characters that matter usually shows that none of its values needs a closer look.
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Schema, TimestampMicrosecondType};
+use bytes::Bytes;
+use jiff::tz::TimeZone;
+
+use super::compress::Compressor;
+use super::spell::Spelling;
+use super::{Enclose, Layout};
+use crate::calendar::{self, Occurs};
+use crate::{Codec, Encoder, LossKind, Losses, Result};
+
+const HIVE_DELIMITERS: [char; 3] = ['\n', '\r', '\x01'];
+
+pub struct Writer {
+    layout: Layout,
+    spelling: Spelling,
+    /// Whether each column takes `null_string`.
+    is_string: Vec<bool>,
+    /// A byte of each character that makes a value need care.
+    special: Vec<u8>,
+    header: Vec<u8>,
+    compressor: Compressor,
+}
+
+impl Writer {
+    pub fn new(schema: &Schema, is_string: Vec<bool>, layout: Layout, zone: TimeZone, codec: Codec) -> Result<Self> {
+        let spelling = Spelling::of(&layout, zone);
+        for field in schema.fields() {
+            spelling.column(&arrow::array::new_empty_array(field.data_type()))?;
+        }
+        let mut special = vec![layout.field_terminator, layout.line_terminator, '\r'];
+        special.extend(layout.escape.into_iter().chain(layout.enclose.map(Enclose::character)));
+        special.extend(layout.hive_replacement.iter().flat_map(|_| HIVE_DELIMITERS));
+        let special = special.into_iter().map(|character| character.to_string().as_bytes()[0]).collect();
+        let mut writer =
+            Self { layout, spelling, is_string, special, header: Vec::new(), compressor: Compressor::new(codec)? };
+        if writer.layout.csv {
+            let name = |name: &str| {
+                let mut field = String::new();
+                writer.protect(name, name.is_empty(), &mut field);
+                BinaryArray::from(StringArray::from(vec![field]))
+            };
+            writer.header =
+                writer.weave(&schema.fields().iter().map(|field| name(field.name())).collect::<Vec<_>>(), 1);
+        }
+        Ok(writer)
+    }
+
+    /// The column's fields as they stand in the file.
+    fn fields(&self, index: usize, array: &ArrayRef, losses: &mut Losses) -> Result<BinaryArray> {
+        let is_string = self.is_string[index];
+        let values = if is_string { self.spelling.column(array)? } else { self.spelling.number_column(array)? };
+        self.note_repeated_hours(index, array, losses);
+        let marker = self.layout.null_marker(is_string);
+        let offsets = values.value_offsets();
+        let bytes = &values.value_data()[offsets[0] as usize..offsets[values.len()] as usize];
+        let all_plain = !matches!(self.layout.enclose, Some(Enclose::Always(_))) && !self.has_special(bytes);
+        let is_marker = |ends: &[i32]| {
+            (ends[1] - ends[0]) as usize == marker.len()
+                && values.value_data()[ends[0] as usize..].starts_with(marker.as_bytes())
+        };
+        if all_plain && values.null_count() == 0 && !offsets.windows(2).any(is_marker) {
+            return Ok(values);
+        }
+
+        let mut null = String::new();
+        self.protect(marker, false, &mut null);
+        let mut fields = BinaryBuilder::with_capacity(values.len(), bytes.len() + values.null_count() * null.len());
+        let mut field = String::new();
+        for (row, value) in values.iter().enumerate() {
+            let Some(value) = value else {
+                fields.append_value(&null);
+                continue;
+            };
+            let is_plain =
+                all_plain || !(matches!(self.layout.enclose, Some(Enclose::Always(_))) || self.has_special(value));
+            if is_plain && value != marker.as_bytes() {
+                fields.append_value(value);
+                continue;
+            }
+            let mut value = String::from_utf8_lossy(value);
+            if let Some(replacement) = self.layout.hive_replacement.as_ref().filter(|_| is_string)
+                && value.contains(HIVE_DELIMITERS)
+            {
+                value = value.replace(HIVE_DELIMITERS, replacement).into();
+                losses.note(LossKind::HiveDelimitersChanged, index, row);
+            }
+            if value == marker && !self.layout.csv {
+                losses.note(LossKind::NullMarkerInValue, index, row);
+            }
+            field.clear();
+            if !self.protect(&value, self.layout.csv && value == marker, &mut field) {
+                losses.note(LossKind::DelimiterInValue, index, row);
+            }
+            fields.append_value(&field);
+        }
+        Ok(fields.finish())
+    }
+
+    /// Without its offset, an instant in the hour that autumn repeats could be either of two.
+    fn note_repeated_hours(&self, index: usize, array: &ArrayRef, losses: &mut Losses) {
+        let zone = &self.spelling.zone;
+        if !self.spelling.as_java
+            || !matches!(array.data_type(), DataType::Timestamp(_, Some(_)))
+            || zone == &TimeZone::UTC
+        {
+            return;
+        }
+        for (row, instant) in array.as_primitive::<TimestampMicrosecondType>().iter().enumerate() {
+            let local = instant.map(|instant| instant.saturating_add(calendar::offset_at(zone, instant)));
+            if local.is_some_and(|local| calendar::offset_of_local(zone, local).1 == Occurs::Twice) {
+                losses.note(LossKind::ClockChange, index, row);
+            }
+        }
+    }
+
+    fn has_special(&self, bytes: &[u8]) -> bool {
+        self.special
+            .chunks(3)
+            .any(|set| memchr::memchr3(set[0], set[set.len() / 2], set[set.len() - 1], bytes).is_some())
+    }
+
+    /// Escapes and encloses a value. Returns whether a reader can tell where it ends.
+    fn protect(&self, value: &str, must_enclose: bool, out: &mut String) -> bool {
+        let Layout { csv, field_terminator, line_terminator, escape, enclose, .. } = self.layout;
+        let delimiters = [field_terminator, line_terminator];
+        let encloser = enclose.map(Enclose::character);
+        let has_encloser = encloser.is_some_and(|encloser| value.contains(encloser));
+        let enclosed = must_enclose
+            || matches!(enclose, Some(Enclose::Always(_)))
+            || (enclose.is_some() && value.contains(delimiters))
+            || (csv && (has_encloser || value.contains('\r')));
+        out.extend(encloser.filter(|_| enclosed));
+        let needs_escape = |c: char| {
+            if csv {
+                Some(c) == encloser
+            } else {
+                Some(c) == escape || encloser.map_or(delimiters.contains(&c), |e| c == e)
+            }
+        };
+        let mut rest = value;
+        if let Some(escape) = if csv { encloser } else { escape } {
+            let mut copied = 0;
+            for (at, _) in value.match_indices(needs_escape) {
+                out.push_str(&value[copied..at]);
+                out.push(escape);
+                copied = at;
+            }
+            rest = &value[copied..];
+        }
+        out.push_str(rest);
+        out.extend(encloser.filter(|_| enclosed));
+        match encloser {
+            _ if csv || escape.is_some() => true,
+            Some(_) if enclosed => !has_encloser,
+            // Hadoop's readers end a line at a carriage return too.
+            _ if line_terminator == '\n' && value.contains('\r') => false,
+            Some(encloser) => !value.starts_with(encloser),
+            None => !value.contains(delimiters),
+        }
+    }
+
+    fn weave(&self, columns: &[BinaryArray], rows: usize) -> Vec<u8> {
+        let between = self.layout.field_terminator.to_string().into_bytes();
+        let end =
+            if self.layout.csv { "\r\n".to_owned() } else { self.layout.line_terminator.to_string() }.into_bytes();
+        let columns: Vec<_> = columns.iter().map(|column| (column.value_offsets(), column.value_data())).collect();
+        let field_bytes: usize = columns.iter().map(|(offsets, _)| (offsets[rows] - offsets[0]) as usize).sum();
+        let mut out = Vec::with_capacity(field_bytes + rows * (columns.len() * between.len() + end.len()) + SHORT);
+        for row in 0..rows {
+            for (offsets, data) in &columns {
+                append(&data[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize, &mut out);
+                match between[..] {
+                    [byte] => out.push(byte),
+                    _ => out.extend_from_slice(&between),
+                }
+            }
+            out.truncate(out.len().saturating_sub(between.len()));
+            out.extend_from_slice(&end);
+        }
+        out
+    }
+}
+
+const SHORT: usize = 16;
+
+/// A copy of fixed length is one instruction, where one of any length is a call.
+#[inline]
+fn append(source: &[u8], length: usize, out: &mut Vec<u8>) {
+    match source.first_chunk::<SHORT>() {
+        Some(block) if length <= SHORT => {
+            out.extend_from_slice(block);
+            out.truncate(out.len() - SHORT + length);
+        }
+        _ => out.extend_from_slice(&source[..length]),
+    }
+}
+
+impl Encoder for Writer {
+    fn write(&mut self, batch: &RecordBatch, losses: &mut Losses) -> Result<Vec<Bytes>> {
+        let columns = batch.columns().iter().enumerate().map(|(index, array)| self.fields(index, array, losses));
+        let records = self.weave(&columns.collect::<Result<Vec<_>>>()?, batch.num_rows());
+        let pieces = [std::mem::take(&mut self.header), records].into_iter().filter(|piece| !piece.is_empty());
+        pieces.map(|piece| Ok(self.compressor.push(piece)?.into())).collect()
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Vec<Bytes>> {
+        Ok(vec![self.compressor.push(self.header)?.into(), self.compressor.finish()?.into()])
+    }
+}
