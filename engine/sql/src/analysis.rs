@@ -1,0 +1,63 @@
+//! Whether a query can be answered split by split.
+
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{JoinType, Result};
+use datafusion::logical_expr::{LogicalPlan, TableScan};
+
+/// What a part of a plan needs from the source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Needs {
+    Nothing,
+    /// Each row on its own: the answers over the splits add up to the answer over the table.
+    EachRow,
+    AllRows,
+}
+
+/// Every place where the source is read, subqueries included.
+pub fn source_scans(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> Result<Vec<TableScan>> {
+    let mut scans = Vec::new();
+    plan.apply_with_subqueries(|node| {
+        match node {
+            LogicalPlan::TableScan(scan) if is_source(scan) => scans.push(scan.clone()),
+            _ => {}
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(scans)
+}
+
+pub fn is_recursive(plan: &LogicalPlan) -> Result<bool> {
+    let stop_at_recursion = |node: &LogicalPlan| match node {
+        LogicalPlan::RecursiveQuery(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    };
+    Ok(plan.apply_with_subqueries(stop_at_recursion)? == TreeNodeRecursion::Stop)
+}
+
+/// For a plan that reads the source once.
+pub fn is_row_wise(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> bool {
+    needs(plan, is_source) == Needs::EachRow
+}
+
+fn needs(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> Needs {
+    use JoinType::*;
+    use Needs::*;
+    let inputs: Vec<_> = plan.inputs().into_iter().map(|input| needs(input, is_source)).collect();
+    let join_type = if let LogicalPlan::Join(join) = plan { Some(join.join_type) } else { None };
+    match (plan, join_type, &inputs[..]) {
+        (LogicalPlan::TableScan(scan), ..) if is_source(scan) => EachRow,
+        _ if inputs.iter().all(|input| *input == Nothing) => Nothing,
+        (
+            LogicalPlan::Projection(_)
+            | LogicalPlan::Filter(_)
+            | LogicalPlan::SubqueryAlias(_)
+            | LogicalPlan::Unnest(_),
+            _,
+            [EachRow],
+        ) => EachRow,
+        // A join that keeps a lookup's unmatched rows must have seen every row of the source.
+        (_, Some(Inner | Left | LeftSemi | LeftAnti | LeftMark), [EachRow, Nothing])
+        | (_, Some(Inner | Right | RightSemi | RightAnti | RightMark), [Nothing, EachRow]) => EachRow,
+        _ => AllRows,
+    }
+}

@@ -1,0 +1,19 @@
+//! SQL over Arrow batches in flight. This is the only crate that sees DataFusion, which keeps it out of the build
+//! of everything else.
+//!
+//! This crate is a part of sqarrow and has no stable interface. Programs embed `sqarrow-engine`.
+
+mod analysis;
+mod checked;
+mod error;
+mod exact;
+mod parse;
+mod pushdown;
+mod query;
+mod sum;
+mod tables;
+mod text_numbers;
+
+pub use error::Error;
+pub use pushdown::Condition;
+pub use query::{Query, Settings};

@@ -1,0 +1,104 @@
+//! A database, and the small jobs that need nothing else.
+
+use sqarrow_connectors::db::{self, Endpoint, Reply, Value};
+
+use crate::{Result, Secret, Zone};
+
+/// Makes a word fit for a message: if it is a URL that could hold a password, only its scheme is kept.
+pub fn redact(word: &str) -> String {
+    db::redact(word)
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Database {
+    url: String,
+    /// It and `password` win over any in the URL.
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    /// Used if there is no other.
+    pub fallback_password: Option<Secret>,
+    /// Driver parameters, applied after the URL's.
+    pub parameters: Vec<(String, String)>,
+    /// The schema of tables that are named without one.
+    pub schema: Option<String>,
+    /// Read rows that are not yet committed, where the database can.
+    pub read_uncommitted: bool,
+    /// Read MySQL's `tinyint(1)` as a boolean, unless the URL says. If unset, that is done under Sqoop's types.
+    pub tinyint_is_boolean: Option<bool>,
+}
+
+/// A part of the answer to [`Database::eval`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Answer {
+    /// Each column's name, and the most characters that its values can have.
+    Columns(Vec<(String, usize)>),
+    Row(Vec<Option<String>>),
+    /// A statement without rows has changed this many.
+    Changed(u64),
+}
+
+impl Database {
+    /// A JDBC URL, or `postgresql://`, `mysql://` or `sqlite:PATH`.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            user: None,
+            password: None,
+            fallback_password: None,
+            parameters: Vec::new(),
+            schema: None,
+            read_uncommitted: false,
+            tinyint_is_boolean: None,
+        }
+    }
+
+    pub async fn tables(&self) -> Result<Vec<String>> {
+        Ok(db::connect(&self.endpoint(&Zone::Utc)?).await?.tables().await?)
+    }
+
+    pub async fn databases(&self) -> Result<Vec<String>> {
+        Ok(db::connect(&self.endpoint(&Zone::Utc)?).await?.databases().await?)
+    }
+
+    /// Runs SQL as it is and commits. Values come in the database's own spelling, and binary ones in hex.
+    pub async fn eval(&self, sql: &str, zone: &Zone, mut on_answer: impl FnMut(Answer) + Send) -> Result<()> {
+        let text = |value: Value| match value {
+            Value::Number(text) | Value::Text(text) => text,
+            Value::Bytes(bytes) => bytes.iter().fold("0x".to_owned(), |hex, byte| hex + &format!("{byte:02x}")),
+        };
+        let mut endpoint = self.endpoint(zone)?;
+        let quoted_schema = endpoint.schema.as_ref().map(|schema| endpoint.dialect.quote(schema));
+        endpoint.search_path = quoted_schema.or(endpoint.search_path);
+        let mut on_reply = |reply| {
+            on_answer(match reply {
+                Reply::Columns(headings) => {
+                    Answer::Columns(headings.into_iter().map(|h| (h.name, h.display_size)).collect())
+                }
+                Reply::Row(values) => Answer::Row(values.into_iter().map(|value| value.map(text)).collect()),
+                Reply::Changed(rows) => Answer::Changed(rows),
+            });
+        };
+        Ok(db::connect(&endpoint).await?.run(sql, &mut on_reply).await?)
+    }
+
+    pub(crate) fn endpoint(&self, zone: &Zone) -> Result<Endpoint> {
+        let mut endpoint = Endpoint::parse(&self.url)?;
+        self.parameters.iter().try_for_each(|(name, value)| endpoint.set_parameter(name, value))?;
+        endpoint.user = self.user.clone().or(endpoint.user);
+        endpoint.password = self.password.clone().or(endpoint.password).or(self.fallback_password.clone());
+        endpoint.schema = self.schema.clone();
+        endpoint.read_uncommitted = self.read_uncommitted;
+        endpoint.tinyint_is_boolean = endpoint.tinyint_is_boolean.or(self.tinyint_is_boolean);
+        endpoint.session_zone = endpoint.session_zone.or(Some(zone.resolve()?));
+        Ok(endpoint)
+    }
+}
+
+/// The URL and the parameters may hold a password.
+impl std::fmt::Debug for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Database").field("url", &redact(&self.url)).field("user", &self.user).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,179 @@
+//! Files as a source: finding them, and reading them as native batches.
+
+mod listing;
+mod opened;
+pub mod text;
+mod typed_text;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use futures::{StreamExt, TryStreamExt, stream};
+use sqarrow_connectors::db::metadata;
+use sqarrow_formats::text::parse::Parsing;
+
+pub use listing::{Listed, Listing};
+pub use opened::{Opened, unreadable};
+
+use crate::cpu::blocking;
+use crate::memory::{Piece, Pieces};
+use crate::values::native::conform;
+use crate::values::{batch_of, type_names};
+use crate::{Engine, Error, Result, manifest};
+use typed_text::TypedText;
+
+type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Files that have the same columns.
+pub struct Dataset {
+    pub listing: Listing,
+    /// The files' columns, then the partitions'.
+    pub schema: SchemaRef,
+    pub format: &'static str,
+    in_files: SchemaRef,
+}
+
+impl Dataset {
+    pub async fn open(engine: &Engine, path: &str) -> Result<Self> {
+        let location = engine.stores.resolve(path)?;
+        let listing = Listing::of(&location).await?;
+        let (mut format, mut in_files) = ("", None);
+        for listed in &listing.files {
+            let opened = Opened::open(&listed.location).await?;
+            format = opened.format_name();
+            // An empty file of text has no columns to tell of.
+            in_files = Some(start(listed.clone(), opened).await?.0).filter(|schema| !schema.fields().is_empty());
+            if in_files.is_some() {
+                break;
+            }
+        }
+        let of_manifest = listing
+            .manifest
+            .as_ref()
+            .map(|manifest| Arc::new(Schema::new(manifest.columns.iter().map(manifest_field).collect::<Vec<_>>())));
+        let in_files = in_files
+            .or(of_manifest)
+            .ok_or_else(|| Error::new(format!("{location} holds no data"), "check the path"))?;
+        let mut fields: Vec<_> = in_files.fields().iter().map(|field| field.as_ref().clone()).collect();
+        match (listing.files.first(), &listing.manifest) {
+            (Some(first), _) => fields.extend(first.partitions.iter().map(|(name, _)| partition_field(first, name))),
+            (None, manifest) => {
+                fields.extend(manifest.iter().flat_map(|manifest| &manifest.partition_columns).map(manifest_field))
+            }
+        }
+        Ok(Self { schema: Arc::new(Schema::new(fields)), listing, format, in_files })
+    }
+
+    /// One file after another.
+    pub fn read_all(self: Arc<Self>) -> Pieces {
+        stream::iter(0..self.listing.files.len()).flat_map(move |file| self.clone().read(file)).boxed()
+    }
+
+    pub fn read(self: Arc<Self>, file: usize) -> Pieces {
+        let listed = self.listing.files[file].clone();
+        let batches = async move {
+            let (schema, batches) = start(listed.clone(), Opened::open(&listed.location).await?).await?;
+            let location = listed.location.clone();
+            let complete = move |batch: Result<RecordBatch>| self.complete(&batch?, &schema, &listed).map(Piece::from);
+            Ok::<_, Error>(pull(batches.map(complete)).map_err(move |error| unreadable(&location, error)))
+        };
+        stream::once(batches).try_flatten().boxed()
+    }
+
+    /// Brings a file's batch to the dataset's schema.
+    fn complete(&self, batch: &RecordBatch, schema: &Schema, listed: &Listed) -> Result<RecordBatch> {
+        if batch.num_rows() == 0 {
+            return Ok(RecordBatch::new_empty(self.schema.clone()));
+        }
+        let in_paths = &self.schema.fields()[self.in_files.fields().len()..];
+        let outline = |schema: &Schema| {
+            schema.fields().iter().map(|f| (f.name().clone(), f.data_type().clone())).collect::<Vec<_>>()
+        };
+        if outline(schema) != outline(&self.in_files)
+            || !in_paths.iter().map(|f| f.name()).eq(listed.partitions.iter().map(|p| &p.0))
+        {
+            return Err(Error::new(
+                "its columns or partitions differ from the first file's",
+                "name only files that belong together",
+            ));
+        }
+        let mut columns = conform(batch, &self.in_files)?.columns().to_vec();
+        for (field, (_, value)) in in_paths.iter().zip(&listed.partitions) {
+            columns.push(partition_column(field, value.as_deref(), batch.num_rows())?);
+        }
+        batch_of(&self.schema, columns, batch.num_rows())
+    }
+}
+
+/// Each step of an iterator that blocks runs on a thread that may.
+pub fn pull<T: Send + 'static>(
+    items: impl Iterator<Item = Result<T>> + Send + 'static,
+) -> stream::BoxStream<'static, Result<T>> {
+    stream::try_unfold(items, |mut items| blocking(move || Ok(items.next().transpose()?.map(|item| (item, items)))))
+        .boxed()
+}
+
+/// A file's native schema, and its batches as they are stored.
+async fn start(listed: Listed, opened: Opened) -> Result<(SchemaRef, Batches)> {
+    let location = listed.location.clone();
+    let start = move || {
+        let batches = match &opened {
+            Opened::Parquet(file) => file.read(0..file.row_groups().iter().sum())?,
+            Opened::Avro(file) => file.read(&file.blocks()?)?,
+            Opened::Text(input) => {
+                let mut text = TypedText::open(&listed, input.clone())?;
+                return Ok((
+                    text.schema.clone(),
+                    Box::new(std::iter::from_fn(move || text.next_batch().transpose())) as Batches,
+                ));
+            }
+        };
+        let noted = |field: &Arc<Field>| {
+            let column = listed
+                .manifest
+                .iter()
+                .flat_map(|manifest| &manifest.columns)
+                .find(|column| &column.name == field.name());
+            let facts = column.map(|column| manifest_field(column).metadata().clone()).unwrap_or_default();
+            field.as_ref().clone().with_metadata(facts)
+        };
+        let fields: Vec<_> = opened.native_schema().iter().flat_map(Schema::fields).map(noted).collect();
+        Ok((Arc::new(Schema::new(fields)), Box::new(batches.map(|batch| Ok(batch?)))))
+    };
+    blocking(start).await.map_err(|error| unreadable(&location, error))
+}
+
+/// The field that a column is read as from text, or from the name of a directory.
+pub fn manifest_field(column: &manifest::Column) -> Field {
+    let mut facts = HashMap::from([(metadata::JDBC_TYPE.to_owned(), column.jdbc_type.to_string())]);
+    facts.extend(column.sql_type.clone().map(|sql_type| (metadata::SQL_TYPE.to_owned(), sql_type)));
+    // Under Sqoop's types a decimal is stored as text too.
+    if column.number_as_text || (column.native_type.starts_with("decimal") && column.type_name == "string") {
+        facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+    }
+    Field::new(&column.name, type_names::of_text(&column.type_name), true).with_metadata(facts)
+}
+
+/// A string, unless the manifest knows better.
+pub fn partition_field(listed: &Listed, name: &str) -> Field {
+    let known =
+        listed.manifest.iter().flat_map(|manifest| &manifest.partition_columns).find(|column| column.name == name);
+    known.map_or_else(|| Field::new(name, DataType::Utf8, true), manifest_field)
+}
+
+pub fn partition_column(field: &Field, value: Option<&str>, rows: usize) -> Result<ArrayRef> {
+    let mut faults = Vec::new();
+    let parsed = Parsing::default().column(&StringArray::from(vec![value]), field.data_type(), &mut faults)?;
+    if !faults.is_empty() {
+        let cause = format!(
+            "the partition {}={} is not a valid {}",
+            field.name(),
+            value.unwrap_or_default(),
+            type_names::name(field.data_type())
+        );
+        return Err(Error::new(cause, "rename the directory"));
+    }
+    Ok(arrow::compute::take(&parsed, &UInt32Array::from(vec![0; rows]), None)?)
+}

@@ -1,0 +1,93 @@
+//! One file, with its format known from its first bytes.
+
+use std::io;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use bytes::Bytes;
+use sqarrow_connectors::store::{FileReader, Location};
+use sqarrow_formats::{ReadAt, avro, parquet};
+use tokio::runtime::Handle;
+
+use crate::cpu::blocking;
+use crate::values::native::{Producer, native_schema};
+use crate::{Error, Result};
+
+/// Its methods that read must be called where blocking is allowed.
+#[derive(Clone)]
+pub enum Opened {
+    Parquet(parquet::File),
+    Avro(avro::File),
+    Text(Arc<dyn ReadAt>),
+}
+
+impl Opened {
+    pub async fn open(location: &Location) -> Result<Self> {
+        let file = location.open().await?;
+        let head = file.read(0, 16).await.map_err(location.failed("read"))?;
+        let input: Arc<dyn ReadAt> = Arc::new(Blocking { file, runtime: Handle::current() });
+        let name = location.name().to_lowercase();
+        let other_format = |format: &str| {
+            Err(Error::new(
+                format!("it is {format}, which sqarrow does not read"),
+                "convert it to Parquet, Avro or text",
+            ))
+        };
+        let open = move || match &head[..] {
+            // What follows the magic is never text.
+            [b'P', b'A', b'R', b'1' | b'E', ..0x20, ..] if head[4] != b'\t' => {
+                Ok(Self::Parquet(parquet::File::open(input)?))
+            }
+            [b'O', b'b', b'j', 1, ..] => Ok(Self::Avro(avro::File::open(input)?)),
+            [b'S', b'E', b'Q', 2..=6, ..] => other_format("a SequenceFile"),
+            [b'O', b'R', b'C', ..]
+                if input.read_at(input.size().saturating_sub(4), 3).is_ok_and(|end| end == "ORC") =>
+            {
+                other_format("ORC")
+            }
+            [b'P', b'K', 3, 4, ..] => other_format("a ZIP archive, such as a spreadsheet"),
+            [_, ..] if name.ends_with(".parquet") => Ok(Self::Parquet(parquet::File::open(input)?)),
+            [_, ..] if name.ends_with(".avro") => Ok(Self::Avro(avro::File::open(input)?)),
+            _ => Ok(Self::Text(input)),
+        };
+        blocking(open).await.map_err(|error| unreadable(location, error))
+    }
+
+    pub fn format_name(&self) -> &'static str {
+        match self {
+            Self::Parquet(_) => "parquet",
+            Self::Avro(_) => "avro",
+            Self::Text(_) => "text",
+        }
+    }
+
+    /// Text has none.
+    pub fn native_schema(&self) -> Option<Schema> {
+        match self {
+            Self::Parquet(file) => Some(native_schema(file.schema(), Producer::File)),
+            Self::Avro(file) => Some(native_schema(file.schema(), Producer::File)),
+            Self::Text(_) => None,
+        }
+    }
+}
+
+pub fn unreadable(location: &Location, error: Error) -> Error {
+    error
+        .during(format_args!("cannot read {location}"))
+        .or_help("check that the file is whole, and is what its name says")
+}
+
+struct Blocking {
+    file: Box<dyn FileReader>,
+    runtime: Handle,
+}
+
+impl ReadAt for Blocking {
+    fn size(&self) -> u64 {
+        self.file.size()
+    }
+
+    fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
+        self.runtime.block_on(self.file.read(offset, bytes)).map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,38 @@
+use std::path::PathBuf;
+
+use sqarrow_connectors::store::{HadoopConfig, Stores};
+
+use crate::Result;
+
+/// Additions to the Hadoop configuration that is found through `HADOOP_CONF_DIR` or `HADOOP_HOME`.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Hadoop {
+    pub files: Vec<PathBuf>,
+    /// They win over all files.
+    pub properties: Vec<(String, String)>,
+}
+
+/// Runs jobs. Paths are `hdfs://`, `viewfs://` or `file://` URIs, or bare ones that follow `fs.defaultFS`.
+pub struct Engine {
+    pub(crate) stores: Stores,
+}
+
+impl Engine {
+    pub fn new(hadoop: &Hadoop) -> Result<Self> {
+        let mut config = HadoopConfig::from_environment()?;
+        hadoop.files.iter().try_for_each(|file| config.add_file(file))?;
+        hadoop.properties.iter().for_each(|(name, value)| config.set(name, value));
+        Ok(Self { stores: Stores::new(config) })
+    }
+
+    /// Whether a path is on local disk only because no default file system is configured.
+    pub fn is_local_by_default(&self, path: &str) -> bool {
+        self.stores.is_local_by_default(path)
+    }
+
+    /// A small file, such as one that holds a password.
+    pub async fn read_small_file(&self, path: &str) -> Result<Vec<u8>> {
+        Ok(self.stores.resolve(path)?.read(1 << 20).await?.into())
+    }
+}

@@ -1,0 +1,63 @@
+//! Checking that new files may join those that a target has.
+
+use sqarrow_connectors::store::Location;
+
+use crate::dataset::{self, Listing};
+use crate::manifest::{self, Manifest};
+use crate::values::type_names;
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub struct Existing {
+    /// The entries of the old manifest whose files are still there.
+    pub files: Vec<manifest::File>,
+    pub next_number: u64,
+}
+
+pub async fn check(target: &Location, new: &Manifest) -> Result<Existing> {
+    let listing = Listing::of_directory(target).await?;
+    let Some(first) = listing.files.first() else { return Ok(Existing::default()) };
+    let difference = match &listing.manifest {
+        Some(old) => new.difference(old),
+        None => foreign_difference(first, new).await?,
+    };
+    if let Some(difference) = difference {
+        return Err(Error::new(
+            format!("cannot add to {target}, whose schema or format differs: {difference}"),
+            "import with the same columns and settings, or replace it with --delete-target-dir",
+        ));
+    }
+    let present: std::collections::HashSet<_> = listing.files.iter().map(|file| file.relative.as_str()).collect();
+    let mut files = listing.manifest.as_ref().map(|old| old.files.clone()).unwrap_or_default();
+    files.retain(|file| present.contains(file.path.as_str()));
+    let highest = listing.files.iter().filter_map(|file| part_number(file.location.name())).max();
+    Ok(Existing { files, next_number: highest.map_or(0, |number| u64::from(number) + 1) })
+}
+
+/// For a directory that another tool wrote. Text says nothing about its columns.
+async fn foreign_difference(file: &dataset::Listed, new: &Manifest) -> Result<Option<String>> {
+    let old_partitions: Vec<_> = file.partitions.iter().map(|(name, _)| name.to_lowercase()).collect();
+    if !new.partition_columns.iter().map(|column| column.name.to_lowercase()).eq(old_partitions.iter().cloned()) {
+        return Ok(Some(format!("it is partitioned by ({})", old_partitions.join(", "))));
+    }
+    let opened = dataset::Opened::open(&file.location).await?;
+    let is_text = |format: &str| ["text", "csv"].contains(&format);
+    if opened.format_name() != new.format && !(is_text(opened.format_name()) && is_text(&new.format)) {
+        return Ok(Some(format!("its format is {}, and this run's is {}", opened.format_name(), new.format)));
+    }
+    let Some(schema) = opened.native_schema() else { return Ok(None) };
+    let columns =
+        schema.fields().iter().map(|field| format!("{} {}", field.name(), type_names::name(field.data_type())));
+    let (old, new) = (format!("({})", columns.collect::<Vec<_>>().join(", ")), manifest::list(&new.columns));
+    // INT96 and milliseconds do not say what kind of timestamp they hold.
+    let loosely =
+        |list: &str| list.to_lowercase().replace(" instant_millis", " timestamp").replace(" instant", " timestamp");
+    Ok((loosely(&old) != loosely(&new)).then(|| format!("its columns are {old}, and this run's columns are {new}")))
+}
+
+/// The 7 of `part-m-00007.gz`, `part-r-00007` or `part-00007-c000.parquet`.
+fn part_number(name: &str) -> Option<u32> {
+    let after_kind = name.rfind("-m-").or(name.rfind("-r-")).map(|at| &name[at + 3..]);
+    let rest = after_kind.or(name.strip_prefix("part-"))?;
+    rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse().ok()
+}

@@ -1,0 +1,139 @@
+//! Imports: a database as the source, and files as the sink.
+
+mod append;
+mod explain;
+mod plan;
+mod read;
+mod run;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::{StreamExt, stream};
+use sqarrow_connectors::db::{self, Database};
+use sqarrow_connectors::names;
+
+use crate::memory::Budget;
+use crate::publish::{self, Publication};
+use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, Source, Types};
+use plan::{Context, Plan};
+use read::Pool;
+
+const MAX_CONNECTIONS: usize = 1000;
+
+impl Engine {
+    /// Imports one table or query. If it fails, or is cancelled, the target is left as it was.
+    pub async fn import(&self, job: &Import, source: &Source, target: &str, progress: &Progress) -> Result<Report> {
+        let started = Instant::now();
+        let context = self.context(job)?;
+        let prepare = async {
+            let target = self.stores.resolve(target)?;
+            let mut database = db::connect(&context.endpoint).await?;
+            let plan = Plan::new(&context, database.as_mut(), source, target).await?;
+            let pool = open_pool(&context, database.as_mut(), &[&plan], progress).await?;
+            Ok((database, plan, pool))
+        };
+        // The planning connection holds the locks and the snapshot to the end.
+        let (_database, plan, pool) = progress.unless_cancelled(prepare).await?;
+        run::run(&context, &plan, &pool, progress, started).await
+    }
+
+    /// Describes what [`Engine::import`] would do. It reads the catalog and the split keys, and writes nothing.
+    pub async fn explain(&self, job: &Import, source: &Source, target: &str) -> Result<String> {
+        let context = self.context(job)?;
+        let target = self.stores.resolve(target)?;
+        let plan = Plan::new(&context, db::connect(&context.endpoint).await?.as_mut(), source, target).await?;
+        Ok(explain::explain(&context, &plan, Publication::check(&plan.target, job.output.if_exists).await?))
+    }
+
+    /// Imports each table to its own directory under `warehouse`, through one pool of connections and, where the
+    /// database can, from one snapshot. A table that fails does not stop the others; `on_table` hears of each.
+    pub async fn import_tables(
+        &self,
+        job: &Import,
+        tables: &[String],
+        warehouse: &str,
+        progress: &Progress,
+        mut on_table: impl FnMut(&str, Result<Report>),
+    ) -> Result<()> {
+        let context = self.context(job)?;
+        let root = self.stores.resolve(warehouse)?;
+        let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
+        let mut plans = Vec::new();
+        for table in tables {
+            let (source, target) = (Source::table(table), root.join(&Self::directory_name(table)));
+            let planned = async { Ok(Plan::new(&context, database.as_mut(), &source, target).await) };
+            match progress.unless_cancelled(planned).await? {
+                Ok(plan) => plans.push((table, plan)),
+                Err(error) => on_table(table, Err(error)),
+            }
+        }
+        if plans.is_empty() {
+            return Ok(());
+        }
+        let all: Vec<_> = plans.iter().map(|(_, plan)| plan).collect();
+        let pool = progress.unless_cancelled(open_pool(&context, database.as_mut(), &all, progress)).await?;
+        // Made once, so that a table that fails does not take it away from one that is starting.
+        let created = publish::make_dirs(&root).await?;
+        let (context, pool) = (&context, &pool);
+        let mut outcomes = stream::iter(&plans)
+            .map(|(table, plan)| async move { (table, run::run(context, plan, pool, progress, Instant::now()).await) })
+            .buffer_unordered(job.connections.get());
+        while let Some((table, outcome)) = outcomes.next().await {
+            on_table(table, outcome);
+        }
+        publish::remove_if_empty(&created).await;
+        Ok(())
+    }
+
+    /// The tables of [`crate::Database::tables`] without the `excluded`. A name that matches none is warned of.
+    pub fn without_tables(mut tables: Vec<String>, excluded: &[String]) -> Vec<String> {
+        for name in excluded {
+            match names::position(name, tables.iter().map(String::as_str)) {
+                Some(index) => drop(tables.remove(index)),
+                None => log::warn!("there is no table `{name}` to exclude"),
+            }
+        }
+        tables
+    }
+
+    /// The directory that a table has in a warehouse: its name, unless that would lead elsewhere.
+    pub fn directory_name(table: &str) -> String {
+        match table {
+            "." | ".." => table.replace('.', "%2E"),
+            _ => table.replace('%', "%25").replace('/', "%2F"),
+        }
+    }
+
+    fn context<'a>(&'a self, job: &'a Import) -> Result<Context<'a>> {
+        if job.connections.get() > MAX_CONNECTIONS {
+            return Err(Error::new(format!("{} connections are too many", job.connections), "use at most -m 1000"));
+        }
+        if job.output.if_exists == IfExists::ReplacePartitions && job.output.partition_by.is_empty() {
+            return Err(Error::new(
+                "--overwrite-partitions needs partitions",
+                "add --partition-by, or use --delete-target-dir",
+            ));
+        }
+        let mut endpoint = job.database.endpoint(&job.time_zone)?;
+        endpoint.tinyint_is_boolean.get_or_insert(job.output.types == Types::Sqoop);
+        if job.consistent && endpoint.read_uncommitted {
+            return Err(Error::new("--consistent and --relaxed-isolation contradict each other", "remove one"));
+        }
+        let budget = Budget::new(job.memory_limit, job.connections.get())?;
+        Ok(Context { engine: self, job, endpoint, budget, zone: job.time_zone.resolve()? })
+    }
+}
+
+async fn open_pool(
+    context: &Context<'_>,
+    database: &mut dyn Database,
+    plans: &[&Plan],
+    progress: &Progress,
+) -> Result<Arc<Pool>> {
+    let relations: Vec<_> = plans.iter().flat_map(|plan| plan.relations()).collect();
+    let connections = context.job.connections.get().min(plans.iter().map(|plan| plan.splits.splits.len()).sum());
+    progress.expect_rows(plans.iter().map(|plan| plan.splits.rows).sum::<Option<u64>>().unwrap_or(0));
+    let readers = database.readers(&relations, connections, context.job.consistent).await?;
+    Ok(Arc::new(Pool::new(readers, connections, context.budget.clone(), progress.clone())))
+}

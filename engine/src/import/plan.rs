@@ -1,0 +1,208 @@
+//! Everything about one table's import that is decided before a row moves.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Schema};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Selection, split};
+use sqarrow_connectors::store::Location;
+use sqarrow_formats::text::spell::Spelling;
+use sqarrow_sql::Condition;
+
+use super::read::{Feed, mapped_schema};
+use crate::dataset::Dataset;
+use crate::memory::Budget;
+use crate::sink::Shape;
+use crate::tally::Tally;
+use crate::transform::Stage;
+use crate::values::mapped;
+use crate::{
+    ColumnType, Engine, Error, Format, Import, Lookup, OnUnrepresentable, Result, Source, SplitStrategy, Types,
+};
+
+const FILE_BYTES: u64 = 256 << 20;
+
+/// What all tables of a run are planned with.
+pub struct Context<'a> {
+    pub engine: &'a Engine,
+    pub job: &'a Import,
+    pub endpoint: db::Endpoint,
+    pub budget: Budget,
+    pub zone: TimeZone,
+}
+
+pub struct Plan {
+    pub relation: Relation,
+    pub feed: Arc<Feed>,
+    pub stage: Option<Arc<Stage>>,
+    pub lookups: Vec<LookupPlan>,
+    pub shape: Arc<Shape>,
+    pub tally: Arc<Tally>,
+    pub splits: split::Plan,
+    pub target: Location,
+}
+
+pub enum LookupPlan {
+    Files(Arc<Dataset>),
+    Table(Box<Relation>, Arc<Feed>),
+}
+
+impl Plan {
+    pub async fn new(
+        context: &Context<'_>,
+        database: &mut dyn Database,
+        source: &Source,
+        target: Location,
+    ) -> Result<Self> {
+        let job = context.job;
+        let relation = describe(context, database, source).await?;
+        let mut projection = match job.columns.as_slice() {
+            [] => (0..relation.columns.len()).collect(),
+            names => names.iter().map(|name| relation.position(name)).collect::<Result<Vec<_>, _>>()?,
+        };
+        let mut types = vec![None; relation.columns.len()];
+        for (name, column_type) in &job.column_types {
+            types[relation.position(name).map_err(|error| Error::from(error).during("--map-column-java"))?] =
+                mapped::arrow_type(*column_type);
+        }
+        let types_of =
+            |projection: &[usize]| projection.iter().map(|&column| types[column].clone()).collect::<Vec<_>>();
+        let mut schema = Arc::new(mapped_schema(
+            Scan::new(&relation, projection.clone(), Vec::new()).schema(),
+            &types_of(&projection),
+        ));
+
+        let key = relation.primary_key.iter().map(|&column| relation.columns[column].name.clone()).collect();
+        let tally = Arc::new(Tally::new(context.on_unrepresentable(), job.strict, key));
+        let (mut stage, mut lookups, mut conditions) = (None, Vec::new(), Vec::new());
+        if let Some(transform) = &job.transform {
+            let mut schemas = Vec::new();
+            for (name, lookup) in &transform.lookups {
+                let planned = LookupPlan::new(context, database, lookup, &tally).await;
+                let planned = planned.map_err(|error| error.during(format_args!("lookup `{name}`")))?;
+                schemas.push((name.clone(), planned.schema()));
+                lookups.push(planned);
+            }
+            let planned =
+                Stage::plan(&transform.sql, &schema, table_name(&relation), schemas, &context.budget, &context.zone)
+                    .await?;
+            let pushdown = Pushdown { relation: &relation, projection: &projection, types: &types };
+            conditions = planned.query.conditions.iter().filter_map(|condition| pushdown.sql(condition)).collect();
+            projection = planned.query.columns.iter().map(|&column| projection[column]).collect();
+            schema = planned.schema.clone();
+            stage = Some(Arc::new(planned));
+        }
+        let shape = Arc::new(Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?);
+        let splits = split::plan(database, &relation, &split_request(job, &shape)).await?;
+        let types = types_of(&projection);
+        let feed =
+            Arc::new(Feed::new(Scan::new(&relation, projection, conditions), &types, relation.label(), tally.clone()));
+        Ok(Self { relation, feed, stage, lookups, shape, tally, splits, target })
+    }
+
+    /// All that the readers will read.
+    pub fn relations(&self) -> impl Iterator<Item = &Relation> {
+        let of_lookups = self.lookups.iter().filter_map(|lookup| match lookup {
+            LookupPlan::Table(relation, _) => Some(relation.as_ref()),
+            LookupPlan::Files(_) => None,
+        });
+        of_lookups.chain([&self.relation])
+    }
+}
+
+impl Context<'_> {
+    /// The URL's `zeroDateTimeBehavior` has the last word on zero dates, unless everything may become NULL.
+    fn on_unrepresentable(&self) -> OnUnrepresentable {
+        match (self.job.on_unrepresentable, self.endpoint.zero_dates) {
+            (policy @ OnUnrepresentable::Null, _) | (policy, None) => policy,
+            (_, Some(db::ZeroDates::Fail)) => OnUnrepresentable::Fail,
+            (_, Some(db::ZeroDates::Null | db::ZeroDates::Round)) => OnUnrepresentable::NullForZeroDates,
+        }
+    }
+}
+
+impl LookupPlan {
+    async fn new(
+        context: &Context<'_>,
+        database: &mut dyn Database,
+        lookup: &Lookup,
+        tally: &Arc<Tally>,
+    ) -> Result<Self> {
+        match lookup {
+            Lookup::Files(path) => Ok(Self::Files(Arc::new(Dataset::open(context.engine, path).await?))),
+            Lookup::Table(name) => {
+                let selection = Selection::Table { name: name.clone(), filter: None };
+                let relation = database.describe(&selection, &Reading::default()).await?;
+                let scan = Scan::new(&relation, (0..relation.columns.len()).collect(), Vec::new());
+                let feed = Feed::new(scan, &[], relation.label(), tally.clone());
+                Ok(Self::Table(Box::new(relation), Arc::new(feed)))
+            }
+        }
+    }
+
+    fn schema(&self) -> Arc<Schema> {
+        match self {
+            Self::Files(dataset) => dataset.schema.clone(),
+            Self::Table(_, feed) => feed.schema.clone(),
+        }
+    }
+}
+
+pub fn table_name(relation: &Relation) -> Option<&str> {
+    match &relation.origin {
+        Origin::Table { name, .. } => Some(name),
+        Origin::Query(_) => None,
+    }
+}
+
+async fn describe(context: &Context<'_>, database: &mut dyn Database, source: &Source) -> Result<Relation> {
+    let job = context.job;
+    let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
+    let has_no_lists = matches!(job.output.format, Format::Text(_)) || job.output.types == Types::Sqoop;
+    let reading = Reading {
+        as_text: as_text.map(|(name, _)| name.clone()).collect(),
+        arrays_as_text: has_no_lists && job.transform.is_none(),
+    };
+    let selection = match source.clone() {
+        Source::Table { name, filter } => Selection::Table { name, filter },
+        Source::Query(text) => Selection::Query(text),
+    };
+    Ok(database.describe(&selection, &reading).await?)
+}
+
+fn split_request(job: &Import, shape: &Shape) -> split::Request {
+    // A table's size in the database is about its size as text, and several times its size compressed.
+    let shrinkage = if shape.codec == crate::Codec::None { 1 } else { 4 };
+    split::Request {
+        strategy: match job.split_strategy {
+            SplitStrategy::Auto => split::Strategy::Auto,
+            SplitStrategy::Even { limit, allow_keyless } => split::Strategy::Even { limit, allow_keyless },
+        },
+        connections: job.connections.get(),
+        split_by: job.split_by.clone(),
+        boundary_query: job.boundary_query.clone(),
+        bytes_per_split: FILE_BYTES * shrinkage,
+    }
+}
+
+/// Turns a transform's filters into the database's SQL, as far as they mean the same there.
+struct Pushdown<'a> {
+    relation: &'a Relation,
+    projection: &'a [usize],
+    types: &'a [Option<DataType>],
+}
+
+impl Pushdown<'_> {
+    fn sql(&self, condition: &Condition) -> Option<String> {
+        let unmapped = |column: usize| Some(self.projection[column]).filter(|&column| self.types[column].is_none());
+        let join = |terms: Vec<String>, word: &str| (!terms.is_empty()).then(|| format!("({})", terms.join(word)));
+        match condition {
+            Condition::Compare { column, operator, value } => {
+                self.relation.comparison(unmapped(*column)?, operator, Spelling::plain().strings(value).ok()?.value(0))
+            }
+            Condition::IsNull { column, is_null } => self.relation.null_test(unmapped(*column)?, *is_null),
+            Condition::And(terms) => join(terms.iter().filter_map(|term| self.sql(term)).collect(), " AND "),
+            Condition::Or(terms) => join(terms.iter().map(|term| self.sql(term)).collect::<Option<_>>()?, " OR "),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Splits of a database as streams of batches.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use futures::{StreamExt, stream};
+use sqarrow_connectors::db::split::Split;
+use sqarrow_connectors::db::{Chunk, Reader, Readers, Scan};
+use sqarrow_formats::{Loss, LossKind, Losses};
+use tokio::sync::{Semaphore, mpsc};
+
+use crate::cpu::{Task, compute};
+use crate::memory::{Budget, Piece, Pieces};
+use crate::tally::{Tally, shorten};
+use crate::values::{batch_of, mapped};
+use crate::{Error, Progress, Result};
+
+/// The reading connections of a run, shared by all its tables.
+pub struct Pool {
+    pub readers: Arc<dyn Readers>,
+    idle: Mutex<Vec<Box<dyn Reader>>>,
+    slots: Semaphore,
+    budget: Budget,
+    progress: Progress,
+    /// Chunks that one connection may have being decoded.
+    depth: usize,
+}
+
+/// A scan, with what happens to its rows before they count as read.
+pub struct Feed {
+    pub scan: Scan,
+    pub schema: SchemaRef,
+    pub rows: AtomicU64,
+    label: String,
+    tally: Arc<Tally>,
+}
+
+impl Feed {
+    /// `types` has the type that each of the scan's columns is read as, if not its own.
+    pub fn new(scan: Scan, types: &[Option<DataType>], label: String, tally: Arc<Tally>) -> Self {
+        let schema = Arc::new(mapped_schema(scan.schema(), types));
+        Self { scan, schema, rows: AtomicU64::new(0), label, tally }
+    }
+
+    fn decode(&self, chunk: &Chunk) -> Result<arrow::array::RecordBatch> {
+        let decoded = self.scan.decode(chunk)?;
+        let loss = |(column, flaw): (usize, sqarrow_connectors::db::Flaw)| Loss {
+            kind: if flaw.first.zero_date { LossKind::ZeroDate } else { LossKind::Unrepresentable },
+            column,
+            count: flaw.count,
+            first_row: flaw.first_row,
+            detail: Some(format!("the value {} {}", shorten(&flaw.first.value), flaw.first.reason)),
+        };
+        let mut losses = Losses(decoded.flaws.into_iter().map(loss).collect());
+        let columns = (decoded.batch.columns().iter().zip(self.schema.fields()).enumerate())
+            .map(|(column, (array, field))| mapped::convert(array, field.data_type(), column, &mut losses))
+            .collect::<Result<_>>()?;
+        self.tally.settle(losses, &decoded.batch).map_err(|error| error.during(&self.label))?;
+        self.rows.fetch_add(decoded.batch.num_rows() as u64, Relaxed);
+        batch_of(&self.schema, columns, decoded.batch.num_rows())
+    }
+}
+
+pub fn mapped_schema(schema: &Schema, types: &[Option<DataType>]) -> Schema {
+    let field = |(index, field): (usize, &Arc<Field>)| match types.get(index) {
+        Some(Some(data_type)) => {
+            let mut field = field.as_ref().clone().with_data_type(data_type.clone());
+            field.metadata_mut().remove(sqarrow_connectors::db::metadata::NUMBER_AS_TEXT);
+            field
+        }
+        _ => field.as_ref().clone(),
+    };
+    Schema::new(schema.fields().iter().enumerate().map(field).collect::<Vec<_>>())
+}
+
+impl Pool {
+    pub fn new(readers: Arc<dyn Readers>, connections: usize, budget: Budget, progress: Progress) -> Self {
+        let depth = rayon::current_num_threads().div_ceil(connections).clamp(2, 8);
+        Self { readers, idle: Mutex::default(), slots: Semaphore::new(connections), budget, progress, depth }
+    }
+
+    /// Nothing happens until the stream is polled. It ends without an error only if the server confirmed the end.
+    pub fn read(self: &Arc<Self>, feed: Arc<Feed>, split: Split) -> Pieces {
+        let pool = self.clone();
+        let start = async move {
+            let (sender, decoding) = mpsc::channel(pool.depth);
+            let task = Task::spawn(async move {
+                let label = feed.label.clone();
+                pool.receive(feed, &split, sender)
+                    .await
+                    .map_err(|error| error.during(format_args!("cannot read {label}")))
+            });
+            stream::try_unfold((decoding, task), |(mut decoding, task)| async move {
+                match decoding.recv().await {
+                    Some(piece) => Ok(Some((piece.await?, (decoding, task)))),
+                    None => task.join().await.map(|()| None),
+                }
+            })
+        };
+        stream::once(start).flatten().boxed()
+    }
+
+    /// Moves chunks from a connection to rayon. The queue keeps their order, and stops the reading when it is full.
+    async fn receive(
+        &self,
+        feed: Arc<Feed>,
+        split: &Split,
+        queue: mpsc::Sender<futures::future::BoxFuture<'static, Result<Piece>>>,
+    ) -> Result<()> {
+        let _slot = self.slots.acquire().await.map_err(Error::internal)?;
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let mut reader = match idle {
+            Some(reader) => reader,
+            None => self.readers.open().await?,
+        };
+        reader.start(&feed.scan, split).await?;
+        while let Some(chunk) = reader.next(self.budget.chunk_bytes()).await? {
+            let place = queue.reserve().await.map_err(|_| Error::interrupted())?;
+            let reserved = self.budget.reserve(chunk.bytes()).await;
+            let (feed, progress) = (feed.clone(), self.progress.clone());
+            place.send(Box::pin(compute(move || {
+                let batch = feed.decode(&chunk)?;
+                progress.add_rows(batch.num_rows() as u64);
+                Ok(Piece { batch, _reserved: reserved })
+            })));
+        }
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! A look at files: their schema, size, manifest and first rows.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use futures::TryStreamExt;
+
+use crate::cpu::blocking;
+use crate::dataset::{Dataset, Opened, unreadable};
+use crate::manifest::Manifest;
+use crate::tally::show;
+use crate::values::type_names;
+use crate::{Engine, Result};
+
+const FILES_SHOWN: usize = 20;
+
+impl Engine {
+    /// Describes a directory, a file or a glob for people to read. The layout may change.
+    pub async fn inspect(&self, path: &str, first_rows: usize) -> Result<String> {
+        let dataset = Arc::new(Dataset::open(self, path).await?);
+        let (mut rows, mut bytes) = (0, 0);
+        for (index, listed) in dataset.listing.files.iter().enumerate() {
+            let size = listed.location.entry().await?.map_or(0, |entry| entry.bytes);
+            rows += count_rows(&dataset, index, size).await?;
+            bytes += size;
+        }
+        let manifest = dataset.listing.manifest.as_deref();
+        let mut lines = vec![
+            format!("Path: {}", self.stores.resolve(path)?),
+            format!("Format: {}", manifest.map_or(dataset.format, |manifest| &manifest.format)),
+            format!("Rows: {rows}"),
+            format!("Files: {}, of {bytes} bytes", dataset.listing.files.len()),
+            "Schema:".to_owned(),
+        ];
+        lines.extend(
+            dataset
+                .schema
+                .fields()
+                .iter()
+                .map(|field| format!("  {}: {}", field.name(), type_names::name(field.data_type()))),
+        );
+        lines.extend(manifest.map_or(vec!["Manifest: none".to_owned()], describe));
+        lines.push("First rows:".to_owned());
+        let mut cells = vec![dataset.schema.fields().iter().map(|field| field.name().clone()).collect()];
+        let mut pieces = dataset.read_all();
+        while cells.len() <= first_rows {
+            match pieces.try_next().await {
+                Ok(Some(piece)) => cells.extend(spell(&piece.batch).take(first_rows + 1 - cells.len())),
+                Ok(None) => break,
+                // Text with an unprotected delimiter cannot be read back, and the rest is still worth seeing.
+                Err(error) => {
+                    log::warn!("{error}");
+                    break;
+                }
+            }
+        }
+        lines.extend(table(&cells));
+        Ok(lines.join("\n") + "\n")
+    }
+}
+
+/// Text is read only if the manifest does not have it at this size.
+async fn count_rows(dataset: &Arc<Dataset>, index: usize, size: u64) -> Result<u64> {
+    let listed = &dataset.listing.files[index];
+    let recorded = listed.manifest.as_ref().and_then(|manifest| {
+        let at = manifest.files.binary_search_by(|file| file.path.cmp(&listed.relative)).ok()?;
+        Some(&manifest.files[at]).filter(|file| file.bytes == size)
+    });
+    match (Opened::open(&listed.location).await?, recorded) {
+        (Opened::Parquet(file), _) => Ok(file.row_groups().iter().sum()),
+        (_, Some(file)) => Ok(file.rows),
+        (Opened::Avro(file), None) => {
+            let count = blocking(move || Ok(file.blocks()?.iter().map(|block| block.rows).sum()));
+            count.await.map_err(|error| unreadable(&listed.location, error))
+        }
+        (Opened::Text(_), None) => {
+            dataset
+                .clone()
+                .read(index)
+                .try_fold(0, |rows, piece| async move { Ok(rows + piece.batch.num_rows() as u64) })
+                .await
+        }
+    }
+}
+
+fn describe(manifest: &Manifest) -> Vec<String> {
+    let run = &manifest.last_run;
+    let source = run.table.as_ref().map_or("a query".to_owned(), |table| format!("table `{table}`"));
+    let mut lines = vec![
+        format!("Manifest: version {}", manifest.version),
+        format!("  last run: {}, finished {}, from {source} in {}", run.id, run.finished, run.database),
+        format!("  one point in time: {}", if run.point_in_time { "yes" } else { "no" }),
+        format!(
+            "  codec: {}; types: {}; time zone: {}",
+            run.codec,
+            format!("{:?}", manifest.types).to_lowercase(),
+            manifest.time_zone
+        ),
+    ];
+    lines.extend(
+        manifest.text.iter().map(|layout| format!("  text: {}", serde_json::to_string(layout).unwrap_or_default())),
+    );
+    let renamed =
+        manifest.columns.iter().chain(&manifest.partition_columns).filter(|column| column.name != column.source_name);
+    lines.extend(renamed.map(|column| format!("  {} was `{}`", column.name, column.source_name)));
+    let files = manifest.files.iter().take(FILES_SHOWN);
+    lines
+        .extend(files.map(|file| {
+            format!("  {}: {} rows, {} bytes, crc32 {:08x}", file.path, file.rows, file.bytes, file.crc32)
+        }));
+    if manifest.files.len() > FILES_SHOWN {
+        lines.push(format!("  and {} more files", manifest.files.len() - FILES_SHOWN));
+    }
+    lines
+}
+
+fn spell(batch: &RecordBatch) -> impl Iterator<Item = Vec<String>> {
+    (0..batch.num_rows()).map(|row| batch.columns().iter().map(|array| show(array, row)).collect())
+}
+
+fn table(rows: &[Vec<String>]) -> Vec<String> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: Vec<_> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+        format!("  {}", cells.join(" | ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,237 @@
+//! What an import is to do. The defaults are sqarrow's own.
+
+use std::num::NonZeroUsize;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::db::Endpoint;
+
+use crate::{Codec, Database, Error, Result, TextLayout};
+
+/// The rows to read.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Source {
+    /// `name` is a table or view, perhaps as `schema.name`. `filter` is SQL.
+    Table { name: String, filter: Option<String> },
+    /// It is split only if it holds `$CONDITIONS`.
+    Query(String),
+}
+
+impl Source {
+    pub fn table(name: impl Into<String>) -> Self {
+        Self::Table { name: name.into(), filter: None }
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Import {
+    pub database: Database,
+    /// All of them if empty.
+    pub columns: Vec<String>,
+    pub column_types: Vec<(String, ColumnType)>,
+    /// Reading connections. One more does the planning.
+    pub connections: NonZeroUsize,
+    pub split_strategy: SplitStrategy,
+    /// A column's name, or SQL.
+    pub split_by: Option<String>,
+    /// A query for the least and the greatest key. Rows outside them are left out.
+    pub boundary_query: Option<String>,
+    /// Insist on one snapshot, which on MySQL takes a brief lock.
+    pub consistent: bool,
+    pub transform: Option<Transform>,
+    pub output: Output,
+    pub on_unrepresentable: OnUnrepresentable,
+    /// Fail on loss that a format builds in, and do not just count it.
+    pub strict: bool,
+    /// In bytes.
+    pub memory_limit: u64,
+    /// For instants that are written or read without an offset.
+    pub time_zone: Zone,
+}
+
+impl Import {
+    pub fn new(database: Database) -> Self {
+        Self {
+            database,
+            columns: Vec::new(),
+            column_types: Vec::new(),
+            connections: NonZeroUsize::MIN.saturating_add(3),
+            split_strategy: SplitStrategy::Auto,
+            split_by: None,
+            boundary_query: None,
+            consistent: false,
+            transform: None,
+            output: Output::default(),
+            on_unrepresentable: OnUnrepresentable::Fail,
+            strict: false,
+            memory_limit: 1 << 30,
+            time_zone: Zone::Utc,
+        }
+    }
+}
+
+/// A form that a column is read in, in place of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ColumnType {
+    /// The database's own text.
+    String,
+    Integer,
+    Long,
+    Float,
+    Double,
+    Boolean,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SplitStrategy {
+    /// Page ranges, or key ranges with equal numbers of rows.
+    Auto,
+    /// Sqoop's key ranges of equal width, at most `limit` wide. A table with no key is refused unless `allow_keyless`.
+    Even { limit: Option<u64>, allow_keyless: bool },
+}
+
+/// What becomes of a value that its column's form cannot hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnUnrepresentable {
+    Fail,
+    /// MySQL's zero dates become NULL, and are counted. Anything else fails.
+    NullForZeroDates,
+    /// It becomes NULL, and is counted.
+    Null,
+}
+
+/// SQL that is applied in flight to the table `source`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Transform {
+    pub sql: String,
+    /// Further tables, by the names that the SQL uses.
+    pub lookups: Vec<(String, Lookup)>,
+}
+
+impl Transform {
+    pub fn new(sql: impl Into<String>) -> Self {
+        Self { sql: sql.into(), lookups: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Lookup {
+    /// A directory, a file or a glob.
+    Files(String),
+    /// A table of the same database.
+    Table(String),
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Output {
+    pub format: Format,
+    /// The format's default if unset: Snappy for Parquet, and none for the others.
+    pub codec: Option<Codec>,
+    pub types: Types,
+    /// Under [`Types::Sqoop`], write decimals as decimals and not as text.
+    pub sqoop_logical_decimals: bool,
+    /// The name of Avro's record. The table's if unset.
+    pub record_name: Option<String>,
+    /// File names start with it.
+    pub basename: String,
+    pub partition_by: Vec<String>,
+    pub max_file_bytes: Option<u64>,
+    pub if_exists: IfExists,
+    /// Write `_SUCCESS`.
+    pub success_marker: bool,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self {
+            format: Format::Text(TextLayout::default()),
+            codec: None,
+            types: Types::Native,
+            sqoop_logical_decimals: false,
+            record_name: None,
+            basename: "part".to_owned(),
+            partition_by: Vec::new(),
+            max_file_bytes: None,
+            if_exists: IfExists::Fail,
+            success_marker: true,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    Parquet,
+    Avro,
+    Text(TextLayout),
+}
+
+impl Format {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Parquet => "parquet",
+            Self::Avro => "avro",
+            Self::Text(layout) if layout.csv => "csv",
+            Self::Text(_) => "text",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Types {
+    /// Real decimals, dates, microsecond timestamps and lists.
+    Native,
+    /// Sqoop's: decimals as text, and dates and times as milliseconds.
+    Sqoop,
+    /// Native types, in the physical forms that Hive 2 and 3 and Impala read.
+    Hive,
+}
+
+/// What to do with a target that is already there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IfExists {
+    Fail,
+    Replace,
+    Append,
+    /// Replace only the partitions that this run writes.
+    ReplacePartitions,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Zone {
+    Utc,
+    /// The zone of this process.
+    System,
+    /// An IANA name, or an offset such as `+05:30`.
+    Named(String),
+}
+
+impl Zone {
+    pub(crate) fn resolve(&self) -> Result<TimeZone> {
+        match self {
+            Self::Utc => Ok(TimeZone::UTC),
+            Self::System => Ok(Some(TimeZone::system()).filter(|zone| !zone.is_unknown()).unwrap_or(TimeZone::UTC)),
+            Self::Named(name) => Endpoint::time_zone(name).ok_or_else(|| {
+                Error::new(format!("there is no time zone `{name}`"), "use a name such as Europe/Berlin, or +05:30")
+            }),
+        }
+    }
+}
+
+/// The zone's IANA name, or failing that its present offset.
+pub(crate) fn zone_name(zone: &TimeZone) -> String {
+    let offset = || jiff::Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();
+    zone.iana_name().map_or_else(offset, str::to_owned)
+}

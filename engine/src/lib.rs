@@ -1,0 +1,47 @@
+//! sqarrow as a library: plans a transfer, runs it and publishes the result.
+//!
+//! ```no_run
+//! use sqarrow_engine::{Database, Engine, Format, Hadoop, Import, Progress, Source};
+//!
+//! # async fn example() -> Result<(), sqarrow_engine::Error> {
+//! let engine = Engine::new(&Hadoop::default())?;
+//! let mut job = Import::new(Database::new("sqlite:examples/shop.db"));
+//! job.output.format = Format::Parquet;
+//! let report = engine.import(&job, &Source::table("orders"), "out/orders", &Progress::default()).await?;
+//! println!("{} rows in {}", report.rows, report.target);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It needs a multi-threaded tokio runtime. Warnings go to the `log` crate.
+
+mod cpu;
+mod database;
+mod dataset;
+mod engine;
+mod error;
+mod import;
+mod inspect;
+mod job;
+mod manifest;
+mod memory;
+mod progress;
+mod publish;
+mod report;
+mod sink;
+mod tally;
+mod transform;
+mod values;
+
+pub use database::{Answer, Database, redact};
+pub use engine::{Engine, Hadoop};
+pub use error::{Error, Result};
+pub use job::{
+    ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
+    Zone,
+};
+pub use progress::Progress;
+pub use report::{Renamed, Report, Warning};
+pub use sqarrow_connectors::Secret;
+pub use sqarrow_formats::Codec;
+pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};

@@ -1,0 +1,139 @@
+//! `.sqarrow-manifest.json`: what a directory holds. It is published with the data, and holds no secret.
+
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::store::Location;
+
+use crate::{Codec, Error, Result, TextLayout, Types};
+
+pub const FILE_NAME: &str = ".sqarrow-manifest.json";
+pub const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 1 << 30;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    pub version: u32,
+    /// `parquet`, `avro`, `text` or `csv`.
+    pub format: String,
+    pub types: Types,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<TextLayout>,
+    /// The zone of instants that are written without an offset.
+    pub time_zone: String,
+    /// Those in the files.
+    pub columns: Vec<Column>,
+    /// Those in the names of directories.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partition_columns: Vec<Column>,
+    /// Only files that sqarrow wrote. Readers go by the directory's listing.
+    pub files: Vec<File>,
+    pub last_run: Run,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    pub name: String,
+    pub source_name: String,
+    /// As it is stored.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// As it was before `--types` and the format had their say.
+    pub native_type: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sql_type: Option<String>,
+    pub jdbc_type: i32,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub number_as_text: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct File {
+    /// Relative to the manifest.
+    pub path: String,
+    pub rows: u64,
+    pub bytes: u64,
+    /// Of the whole file, as zlib computes it.
+    pub crc32: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub finished: String,
+    /// The URL without login or parameters.
+    pub database: String,
+    /// Absent for a query, whose text could hold anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
+    pub codec: Codec,
+    pub point_in_time: bool,
+}
+
+impl Manifest {
+    pub async fn read(directory: &Location) -> Result<Option<Self>> {
+        let file = directory.join(FILE_NAME);
+        match file.read(MAX_BYTES).await {
+            Ok(json) => Self::parse(&json).map(Some).map_err(|error| error.during(format_args!("cannot read {file}"))),
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn parse(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |error: serde_json::Error| {
+            Error::new(error.to_string(), "restore it, or remove it to use the files without it")
+        };
+        match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
+            VERSION => serde_json::from_slice(json).map_err(damaged),
+            later => {
+                Err(Error::new(format!("its version is {later}, and this sqarrow knows {VERSION}"), "upgrade sqarrow"))
+            }
+        }
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        serde_json::to_string_pretty(self).map(|json| json + "\n").map_err(Error::internal)
+    }
+
+    /// How the files that `self` describes would differ from the `old` ones beside them, if a reader could tell.
+    pub fn difference(&self, old: &Self) -> Option<String> {
+        let differs = |what: &str, old: String, new: String| {
+            (old != new).then(|| format!("its {what} {old}, and this run's {what} {new}"))
+        };
+        let settings = |manifest: &Self| {
+            let layout = manifest.text.clone().map(|mut layout| {
+                layout.hive_replacement = None;
+                layout
+            });
+            serde_json::to_string(&layout).unwrap_or_default()
+        };
+        let is_local = |column: &Column| match old.format.as_str() {
+            "text" => column.type_name == "instant",
+            _ => {
+                column.type_name == "int64"
+                    && ["date", "time", "duration", "timestamp"].contains(&column.native_type.as_str())
+            }
+        };
+        differs("format is", old.format.clone(), self.format.clone())
+            .or_else(|| differs("text settings are", settings(old), settings(self)))
+            .or_else(|| differs("partition columns are", list(&old.partition_columns), list(&self.partition_columns)))
+            .or_else(|| differs("columns are", list(&old.columns), list(&self.columns)))
+            .or_else(|| {
+                differs("types are", format!("{:?}", old.types), format!("{:?}", self.types))
+                    .filter(|_| old.text.is_none())
+            })
+            .or_else(|| {
+                differs("time zone is", old.time_zone.clone(), self.time_zone.clone())
+                    .filter(|_| old.columns.iter().any(is_local))
+            })
+    }
+}
+
+pub fn list(columns: &[Column]) -> String {
+    let columns: Vec<_> = columns.iter().map(|column| format!("{} {}", column.name, column.type_name)).collect();
+    format!("({})", columns.join(", "))
+}

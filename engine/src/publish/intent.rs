@@ -1,0 +1,116 @@
+//! Several renames that must all happen, or none.
+//!
+//! Each goes into or out of the run's staging directory, so renaming that directory stops the run at once. The
+//! last is the commit: once it is done the intent is complete, and until then it is undone.
+
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::store::Location;
+
+use crate::{Error, Result};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Intent {
+    version: u32,
+    pub run: String,
+    pub moves: Vec<Move>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Move {
+    /// From this path in the target to a numbered place in staging.
+    Out(String),
+    /// From staging to this path in the target.
+    In(String),
+}
+
+impl Intent {
+    pub fn new(run: &str, moves: Vec<Move>) -> Self {
+        Self { version: VERSION, run: run.to_owned(), moves }
+    }
+
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        let remedy = "upgrade sqarrow if a later version wrote it; otherwise restore the directory from its staging";
+        let intent: Self = serde_json::from_slice(json).map_err(|error| Error::new(error.to_string(), remedy))?;
+        let leaves_the_target = |path: &String| path.split('/').any(|name| ["", ".", ".."].contains(&name));
+        let paths: Vec<_> =
+            intent.moves.iter().map(|(Move::Out(path) | Move::In(path))| path).chain([&intent.run]).collect();
+        if intent.version != VERSION || paths.into_iter().any(leaves_the_target) {
+            return Err(Error::new(format!("it is not an intent of version {VERSION}"), remedy));
+        }
+        Ok(intent)
+    }
+
+    fn ends(&self, index: usize, target: &Location, staging: &Location) -> (Location, Location) {
+        match &self.moves[index] {
+            Move::Out(path) => (target.join(path), staging.join(&format!("old-{index}"))),
+            Move::In(path) => (staging.join(super::NEW).join(path), target.join(path)),
+        }
+    }
+
+    pub async fn carry_out(&self, target: &Location, staging: &Location) -> Result<()> {
+        for index in 0..self.moves.len() {
+            let (from, to) = self.ends(index, target, staging);
+            from.rename(&to).await?;
+        }
+        Ok(())
+    }
+
+    /// Undoes what was done, unless all was. Returns whether it was. It may itself be cut short and repeated.
+    pub async fn settle(&self, target: &Location, staging: &Location) -> Result<bool> {
+        for index in (0..self.moves.len()).rev() {
+            let (from, to) = self.ends(index, target, staging);
+            // Names in the target are reused, so only the end in staging tells whether a move was made.
+            let was_made = match self.moves[index] {
+                Move::Out(_) => to.exists().await?,
+                Move::In(_) => !from.exists().await?,
+            };
+            if was_made && index + 1 == self.moves.len() {
+                return Ok(true);
+            }
+            if was_made && to.exists().await? {
+                to.rename(&from).await?;
+            }
+        }
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use sqarrow_connectors::store::{HadoopConfig, Stores};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_publish_cut_short_at_any_rename_leaves_all_the_old_files_or_all_the_new() {
+        let (old, new) = (["_SUCCESS", "a", "b"], ["b", "c", "_SUCCESS"]);
+        let moves = [old.map(|name| Move::Out(name.into())), new.map(|name| Move::In(name.into()))].concat();
+        for done in 0..=moves.len() {
+            let directory = tempfile::tempdir().unwrap();
+            let root = Stores::new(HadoopConfig::default()).resolve(directory.path().to_str().unwrap()).unwrap();
+            let (target, staging) = (root.join("target"), root.join("staging"));
+            for (place, names, content) in [(target.clone(), old, "old"), (staging.join("new"), new, "new")] {
+                fs::create_dir_all(place.path()).unwrap();
+                names.iter().for_each(|name| fs::write(place.join(name).path(), content).unwrap());
+            }
+            Intent::new("run", moves[..done].to_vec()).carry_out(&target, &staging).await.unwrap();
+
+            let whole = Intent::new("run", moves.clone());
+            whole.settle(&target, &staging).await.unwrap();
+            let committed = whole.settle(&target, &staging).await.unwrap();
+
+            assert_eq!(committed, done == moves.len());
+            let (names, content) = if committed { (new, "new") } else { (old, "old") };
+            assert_eq!(target.list().await.unwrap().len(), 3);
+            assert!(
+                names.iter().all(|name| fs::read_to_string(target.join(name).path()).unwrap() == content),
+                "{done}"
+            );
+        }
+    }
+}

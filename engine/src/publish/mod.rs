@@ -1,0 +1,241 @@
+//! Making a run's files appear all at once, or not at all.
+//!
+//! Files are written to a hidden staging directory, under a lock. A new target is that directory, renamed. An
+//! existing one takes several renames, which are first written down as an [`intent`].
+
+mod intent;
+mod lock;
+mod moves;
+mod workspace;
+
+use std::collections::HashSet;
+
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::store::Location;
+
+pub use workspace::INTENT;
+
+use crate::manifest::{self, Manifest};
+use crate::{Error, IfExists, Result};
+use intent::{Intent, Move};
+use lock::Lock;
+use workspace::Workspace;
+
+const SUCCESS: &str = "_SUCCESS";
+/// The directory in staging that has the target's new content.
+const NEW: &str = "new";
+
+pub fn new_run_id() -> String {
+    format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
+}
+
+/// It must end with [`Publication::commit`] or [`Publication::abort`]. If it is dropped, the next run clears up.
+pub struct Publication {
+    target: Location,
+    if_exists: IfExists,
+    pub existed: bool,
+    run: String,
+    workspace: Workspace,
+    staging: Location,
+    lock: Lock,
+    /// Outermost first.
+    created_parents: Vec<Location>,
+}
+
+impl Publication {
+    /// Whether the target exists. It fails where [`Publication::begin`] would for that reason, and changes nothing.
+    pub async fn check(target: &Location, if_exists: IfExists) -> Result<bool> {
+        match target.entry().await? {
+            None => Ok(false),
+            Some(_) if target.parent().is_none() => {
+                Err(Error::new(format!("the target {target} is the root"), "name a directory"))
+            }
+            Some(entry) if !entry.is_dir => {
+                Err(Error::new(format!("the target {target} already exists, as a file"), "name a directory"))
+            }
+            Some(_) if if_exists == IfExists::Fail => Err(already_exists(target)),
+            Some(_) => Ok(true),
+        }
+    }
+
+    pub async fn begin(target: &Location, if_exists: IfExists, run: &str) -> Result<Self> {
+        let parent = target.parent().unwrap_or_else(|| target.clone());
+        let (inside, beside) = (Workspace::inside(target), Workspace::beside(target, &parent));
+        let checked = Self::check(target, if_exists).await;
+        // What a dead run left is cleared up even where this run will not work.
+        if checked.is_err() && inside.lock().exists().await.unwrap_or(false) {
+            clear_up(&inside, run, target).await?;
+        }
+        if !matches!(checked, Ok(false)) && beside.lock().exists().await.unwrap_or(false) {
+            let _ = clear_up(&beside, run, target).await;
+        }
+        let existed = checked?;
+        let created_parents = if existed { Vec::new() } else { make_dirs(&parent).await? };
+        let workspace = if existed { inside } else { beside };
+        let lock = match Lock::acquire(&workspace, run, target).await {
+            Ok(lock) => lock,
+            Err(error) => {
+                remove_if_empty(&created_parents).await;
+                return Err(error);
+            }
+        };
+        let staging = workspace.scratch("staging", run);
+        let publication = Self {
+            target: target.clone(),
+            if_exists,
+            existed,
+            run: run.to_owned(),
+            workspace,
+            staging,
+            lock,
+            created_parents,
+        };
+        match publication.prepare().await {
+            Ok(()) => Ok(publication),
+            Err(error) => Err(publication.abort(error).await),
+        }
+    }
+
+    async fn prepare(&self) -> Result<()> {
+        self.workspace.recover().await?;
+        self.staging.make_dir().await?;
+        Ok(self.directory().make_dir().await?)
+    }
+
+    /// Where the run writes.
+    pub fn directory(&self) -> Location {
+        self.staging.join(NEW)
+    }
+
+    /// `manifest` lists the new files. Those of `earlier` that stay are added to it.
+    pub async fn commit(self, manifest: Manifest, earlier: Vec<manifest::File>, success_marker: bool) -> Result<()> {
+        match self.publish(manifest, earlier, success_marker).await {
+            Ok(()) => {
+                self.finish().await;
+                Ok(())
+            }
+            Err(error) => Err(self.abort(error).await),
+        }
+    }
+
+    async fn publish(
+        &self,
+        mut manifest: Manifest,
+        mut earlier: Vec<manifest::File>,
+        success_marker: bool,
+    ) -> Result<()> {
+        let staged = self.directory();
+        let data = if self.existed { moves::of_data(&self.target, &staged, self.if_exists).await? } else { Vec::new() };
+        let leaving: HashSet<_> =
+            data.iter().filter_map(|step| if let Move::Out(path) = step { Some(path) } else { None }).collect();
+        earlier.retain(|file| !leaving.contains(&file.path));
+        manifest.files.extend(earlier);
+        manifest.files.sort_by(|a, b| a.path.cmp(&b.path));
+        staged.join(manifest::FILE_NAME).write(manifest.to_json()?).await?;
+        if success_marker {
+            staged.join(SUCCESS).write("").await?;
+        }
+        staged.sync_dir().await?;
+        if !self.lock.is_still_held().await? {
+            return Err(Error::new(
+                format!("another run has taken over the lock on {}", self.target),
+                "run the job again after it",
+            ));
+        }
+        if self.existed {
+            let moves = moves::with_markers(&self.target, data, success_marker, self.if_exists).await?;
+            return self.move_all(Intent::new(&self.run, moves)).await;
+        }
+        match staged.rename(&self.target).await {
+            Err(error) if error.kind == ErrorKind::AlreadyExists => Err(already_exists(&self.target)),
+            renamed => Ok(renamed?),
+        }
+    }
+
+    async fn move_all(&self, intent: Intent) -> Result<()> {
+        let draft = self.staging.join("intent");
+        draft.write(serde_json::to_vec(&intent).map_err(Error::internal)?).await?;
+        draft.rename(&self.workspace.intent()).await?;
+        self.target.sync_dir().await?;
+        let Err(error) = intent.carry_out(&self.target, &self.staging).await else { return Ok(()) };
+        // Without its staging this run has been stopped by another, whose intent it now is.
+        if self.staging.exists().await? {
+            if intent.settle(&self.target, &self.staging).await? {
+                return Ok(());
+            }
+            self.workspace.intent().remove().await?;
+        }
+        Err(error)
+    }
+
+    /// The data is published, so whatever fails here is only untidy.
+    async fn finish(self) {
+        let tidy = async {
+            self.workspace.directory.sync_dir().await?;
+            self.workspace.intent().remove().await?;
+            self.staging.remove().await?;
+            self.lock.release().await
+        };
+        if let Err(error) = tidy.await {
+            log::warn!("the result is published, but clearing up failed, and is left to the next run: {error}");
+        }
+    }
+
+    /// Leaves the target as it was, and returns the reason.
+    pub async fn abort(self, reason: Error) -> Error {
+        let tidy = async {
+            // An intent that could not be undone needs its staging, which has the old files.
+            if !self.workspace.intent().exists().await? {
+                // Renamed first, as a write that is still under way could otherwise add a file during the removal.
+                let abandoned = self.workspace.scratch("abandoned", &self.run);
+                let _ = self.staging.rename(&abandoned).await;
+                abandoned.remove().await?;
+                self.staging.remove().await?;
+            }
+            self.lock.release().await
+        };
+        if let Err(error) = tidy.await {
+            log::warn!("clearing up failed, and is left to the next run: {error}");
+        }
+        remove_if_empty(&self.created_parents).await;
+        reason
+    }
+}
+
+async fn clear_up(workspace: &Workspace, run: &str, target: &Location) -> Result<()> {
+    let lock = Lock::acquire(workspace, run, target).await?;
+    let recovered = workspace.recover().await;
+    lock.release().await.and(recovered)
+}
+
+fn already_exists(target: &Location) -> Error {
+    Error::new(
+        format!("the target {target} already exists"),
+        "replace it with --delete-target-dir, add to it with --append, or name another",
+    )
+}
+
+/// Returns those that were missing, outermost first.
+pub async fn make_dirs(directory: &Location) -> Result<Vec<Location>> {
+    let (mut missing, mut next) = (Vec::new(), Some(directory.clone()));
+    while let Some(candidate) = next
+        && !candidate.exists().await?
+    {
+        next = candidate.parent();
+        missing.insert(0, candidate);
+    }
+    for (made, directory) in missing.iter().enumerate() {
+        if let Err(error) = directory.make_dir().await {
+            remove_if_empty(&missing[..made]).await;
+            return Err(error.into());
+        }
+    }
+    Ok(missing)
+}
+
+pub async fn remove_if_empty(directories: &[Location]) {
+    for directory in directories.iter().rev() {
+        // Another run may be using it by now.
+        let _ = directory.remove_empty_dir().await;
+    }
+}

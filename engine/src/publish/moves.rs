@@ -1,0 +1,69 @@
+//! The renames that bring staged files into a target that exists.
+
+use std::collections::HashMap;
+
+use sqarrow_connectors::store::Location;
+
+use super::intent::Move;
+use super::{SUCCESS, Workspace};
+use crate::{Error, IfExists, Result, manifest};
+
+/// The marker leaves first and arrives last, so a reader that waits for it never sees a mixture.
+const MARKERS: [&str; 2] = [SUCCESS, manifest::FILE_NAME];
+
+/// The moves of data alone. The target itself never moves, and so keeps its group, mode and ACLs.
+pub async fn of_data(target: &Location, staged: &Location, if_exists: IfExists) -> Result<Vec<Move>> {
+    let workspace = Workspace::inside(target);
+    let (mut outs, mut ins) = (Vec::new(), Vec::new());
+    let mut directories = vec![String::new()];
+    while let Some(directory) = directories.pop() {
+        let is_root = directory.is_empty();
+        let is_data = |name: &str| !(is_root && (MARKERS.contains(&name) || workspace.owns(name)));
+        let mut new = staged.join(&directory).list().await?;
+        let mut old = target.join(&directory).list().await?;
+        new.retain(|entry| is_data(&entry.name));
+        old.retain(|entry| is_data(&entry.name));
+        let is_replaced = match if_exists {
+            IfExists::ReplacePartitions => !is_root && new.iter().any(|entry| !entry.is_dir),
+            policy => policy == IfExists::Replace,
+        };
+        if is_replaced {
+            outs.extend(old.drain(..).map(|entry| Move::Out(format!("{directory}{}", entry.name))));
+        }
+        let is_dir: HashMap<_, _> = old.into_iter().map(|entry| (entry.name, entry.is_dir)).collect();
+        for entry in new {
+            let path = format!("{directory}{}", entry.name);
+            match is_dir.get(&entry.name) {
+                None => ins.push(Move::In(path)),
+                Some(true) if entry.is_dir => directories.push(path + "/"),
+                Some(_) => {
+                    return Err(Error::new(
+                        format!("{} has appeared meanwhile", target.join(&path)),
+                        "run the job again",
+                    ));
+                }
+            }
+        }
+    }
+    Ok([outs, ins].concat())
+}
+
+/// Puts the markers' moves around those of the data. An old `_SUCCESS` stays if the run adds files and no marker.
+pub async fn with_markers(
+    target: &Location,
+    data: Vec<Move>,
+    new_success: bool,
+    if_exists: IfExists,
+) -> Result<Vec<Move>> {
+    let mut moves = Vec::new();
+    for marker in MARKERS {
+        let stays = marker == SUCCESS && !new_success && if_exists != IfExists::Replace;
+        if !stays && target.join(marker).exists().await? {
+            moves.push(Move::Out(marker.to_owned()));
+        }
+    }
+    moves.extend(data);
+    moves.push(Move::In(manifest::FILE_NAME.to_owned()));
+    moves.extend(new_success.then(|| Move::In(SUCCESS.to_owned())));
+    Ok(moves)
+}

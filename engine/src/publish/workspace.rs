@@ -1,0 +1,90 @@
+//! Where a target's lock, intent and staging directories lie, and clearing up after runs that died there.
+
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::store::Location;
+
+use super::intent::Intent;
+use crate::{Error, Result};
+
+const PREFIX: &str = ".sqarrow-";
+pub const INTENT: &str = ".sqarrow-intent";
+/// Entries that belong to one run, and are named `KIND-RUN`.
+const SCRATCH_KINDS: [&str; 5] = ["staging", "abandoned", "lock", "stale", "intent"];
+
+/// Inside a target that exists, and otherwise beside it: a rename cannot cross an encryption zone.
+pub struct Workspace {
+    pub directory: Location,
+    prefix: String,
+}
+
+impl Workspace {
+    pub fn inside(target: &Location) -> Self {
+        Self { directory: target.clone(), prefix: PREFIX.to_owned() }
+    }
+
+    pub fn beside(target: &Location, parent: &Location) -> Self {
+        let name = match target.name() {
+            short if short.len() <= 128 => short.to_owned(),
+            long => format!("{:08x}", crc32fast::hash(long.as_bytes())),
+        };
+        Self { directory: parent.clone(), prefix: format!(".{name}{PREFIX}") }
+    }
+
+    pub fn lock(&self) -> Location {
+        self.directory.join(&format!("{}lock", self.prefix))
+    }
+
+    pub fn intent(&self) -> Location {
+        self.directory.join(&format!("{}intent", self.prefix))
+    }
+
+    pub fn scratch(&self, kind: &str, run: &str) -> Location {
+        self.directory.join(&format!("{}{kind}-{run}", self.prefix))
+    }
+
+    /// Whether an entry is the machinery of publishing, which a replace does not move.
+    pub fn owns(&self, name: &str) -> bool {
+        name.strip_prefix(&self.prefix).is_some_and(|rest| SCRATCH_KINDS.iter().any(|kind| rest.starts_with(kind)))
+    }
+
+    /// For the holder of the lock. Stops earlier runs from publishing, settles their intent, and removes their files.
+    pub async fn recover(&self) -> Result<()> {
+        let staging_prefix = format!("{}staging-", self.prefix);
+        let mut leftovers = Vec::new();
+        for entry in self.directory.list().await? {
+            let mut location = self.directory.join(&entry.name);
+            if let Some(run) = entry.name.strip_prefix(&staging_prefix) {
+                let abandoned = self.scratch("abandoned", run);
+                location.rename(&abandoned).await?;
+                location = abandoned;
+            }
+            if self.owns(&entry.name) && ![self.lock().name(), self.intent().name()].contains(&entry.name.as_str()) {
+                leftovers.push(location);
+            }
+        }
+        self.settle_intent().await?;
+        for leftover in leftovers {
+            leftover.remove().await?;
+        }
+        Ok(())
+    }
+
+    async fn settle_intent(&self) -> Result<()> {
+        let file = self.intent();
+        let intent = match file.read(1 << 30).await {
+            Err(error) if error.kind == ErrorKind::NotFound => return Ok(()),
+            json => Intent::parse(&json?).map_err(|error| error.during(format_args!("cannot read {file}")))?,
+        };
+        let staging = self.scratch("abandoned", &intent.run);
+        if !staging.exists().await? {
+            return Err(Error::new(
+                format!("a run died while it published {}, and its staging directory is gone", self.directory),
+                format!("the directory may be incomplete: check it, then remove {file}"),
+            ));
+        }
+        if !intent.settle(&self.directory, &staging).await? {
+            log::warn!("a run died while it published {}; its changes have been undone", self.directory);
+        }
+        Ok(file.remove().await?)
+    }
+}

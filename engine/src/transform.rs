@@ -1,0 +1,132 @@
+//! The SQL stage of the pipeline. It knows neither the source nor the sink.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use futures::{StreamExt, TryStreamExt};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::metadata;
+use sqarrow_sql::{Query, Settings};
+
+use crate::job::zone_name;
+use crate::memory::{Budget, Piece, Pieces};
+use crate::values::native::{Producer, conform, native_schema};
+use crate::values::{batch_of, names};
+use crate::{Error, Result};
+
+pub struct Stage {
+    pub query: Arc<Query>,
+    /// The columns that the query reads, as it sees them.
+    input: SchemaRef,
+    lookups: Vec<(String, SchemaRef)>,
+    /// Native, as a source's would be.
+    pub schema: SchemaRef,
+    lookup_bytes: usize,
+}
+
+impl Stage {
+    pub async fn plan(
+        sql: &str,
+        source: &Schema,
+        source_name: Option<&str>,
+        lookups: Vec<(String, SchemaRef)>,
+        budget: &Budget,
+        zone: &TimeZone,
+    ) -> Result<Self> {
+        let zone = zone_name(zone);
+        let source = as_seen(source, &zone);
+        let lookups: Vec<_> = lookups.into_iter().map(|(name, schema)| (name, as_seen(&schema, &zone))).collect();
+        // The rest holds the lookups themselves.
+        let memory_bytes = budget.transform_bytes() / if lookups.is_empty() { 1 } else { 2 };
+        let settings = Settings {
+            source: source.clone(),
+            source_alias: source_name.map(str::to_owned),
+            lookups: lookups.clone(),
+            memory_bytes,
+            zone,
+            text_number_marker: metadata::NUMBER_AS_TEXT,
+        };
+        let query = Query::plan(sql, settings).await?;
+        let inputs: Vec<_> =
+            lookups.iter().map(|(_, schema)| schema).chain([&source]).flat_map(|schema| schema.fields()).collect();
+        let result = |field: &Arc<Field>| {
+            // A cast keeps its operand's metadata, which then no longer describes it.
+            let is_unchanged = inputs
+                .iter()
+                .any(|input| input.metadata() == field.metadata() && input.data_type() == field.data_type());
+            if is_unchanged {
+                field.as_ref().clone()
+            } else {
+                Field::new(field.name(), field.data_type().clone(), true)
+            }
+        };
+        let schema = Schema::new(query.schema.fields().iter().map(result).collect::<Vec<_>>());
+        Ok(Self {
+            input: Arc::new(source.project(&query.columns)?),
+            schema: Arc::new(native_schema(&schema, Producer::Query)),
+            query: Arc::new(query),
+            lookups,
+            lookup_bytes: memory_bytes,
+        })
+    }
+
+    /// Reads each lookup's rows into memory. They come in the order in which they were planned.
+    pub async fn load_lookups(&self, streams: Vec<Pieces>) -> Result<()> {
+        let mut bytes = 0;
+        for (index, (mut pieces, (name, schema))) in streams.into_iter().zip(&self.lookups).enumerate() {
+            let mut batches = Vec::new();
+            while let Some(piece) =
+                pieces.try_next().await.map_err(|error| error.during(format_args!("lookup `{name}`")))?
+            {
+                bytes += piece.batch.get_array_memory_size();
+                if bytes > self.lookup_bytes {
+                    return Err(Error::new(
+                        format!(
+                            "the lookup `{name}` does not fit in memory, where lookups may take {} MiB",
+                            self.lookup_bytes >> 20
+                        ),
+                        "raise --memory-limit to eight times the lookups' size, or join in the database with --query",
+                    ));
+                }
+                batches.push(relabel(&piece.batch, schema)?);
+            }
+            self.query.fill_lookup(index, batches);
+        }
+        Ok(())
+    }
+
+    /// `pieces` have the columns that the query reads. Their reservations end here: DataFusion counts its own.
+    pub fn apply(&self, pieces: Pieces) -> Pieces {
+        let (input, output) = (self.input.clone(), self.schema.clone());
+        let rows = pieces.map(move |piece| relabel(&piece?.batch, &input)).boxed();
+        let finish =
+            move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
+        self.query.clone().run(rows).map(move |batch| finish(batch?).map(Piece::from)).boxed()
+    }
+}
+
+/// With distinct names, and instants in the job's zone, so that the date of one is the date there.
+fn as_seen(schema: &Schema, zone: &str) -> SchemaRef {
+    let names =
+        names::distinct(schema.fields().iter().map(|field| field.name().as_str()), str::to_owned, str::to_owned);
+    let field = |(field, name): (&Arc<Field>, String)| match field.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            field.as_ref().clone().with_name(name).with_data_type(DataType::Timestamp(*unit, Some(zone.into())))
+        }
+        _ => field.as_ref().clone().with_name(name),
+    };
+    Arc::new(Schema::new(schema.fields().iter().zip(names).map(field).collect::<Vec<_>>()))
+}
+
+fn relabel(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let column = |(array, field): (&arrow::array::ArrayRef, &Arc<Field>)| match array.data_type() == field.data_type() {
+        true => Ok(array.clone()),
+        false => arrow::compute::cast(array, field.data_type()),
+    };
+    batch_of(
+        schema,
+        batch.columns().iter().zip(schema.fields()).map(column).collect::<Result<_, _>>()?,
+        batch.num_rows(),
+    )
+}

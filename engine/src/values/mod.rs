@@ -1,0 +1,21 @@
+//! Conversions between the forms that values take on their way.
+
+pub mod form;
+pub mod mapped;
+pub mod names;
+pub mod native;
+pub mod type_names;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+
+use crate::Result;
+
+/// A batch that keeps its length even with no columns, as `count(*)` needs.
+pub fn batch_of(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_new_with_options(
+        schema.clone(),
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )?)
+}

@@ -1,0 +1,103 @@
+//! Bringing the many Arrow types that queries and other writers produce to the few that sources yield.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, TimeUnit};
+
+use super::batch_of;
+use crate::{Error, Result};
+
+/// Where values come from, which decides the form of those that may be too wide.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Producer {
+    /// Its unsigned numbers are counts, and its wide decimals are sums. One that is really too large fails.
+    Query,
+    File,
+}
+
+/// A type with no native form is left as it is, for the sink to refuse.
+pub fn native_type(data_type: &DataType, producer: Producer) -> DataType {
+    use DataType::*;
+    const MICROS: TimeUnit = TimeUnit::Microsecond;
+    let member = |name: &str, field: &Field| Field::new(name, native_type(field.data_type(), producer), true);
+    match *data_type {
+        Null | Utf8View | LargeUtf8 => Utf8,
+        BinaryView | LargeBinary | FixedSizeBinary(_) => Binary,
+        UInt8 => Int16,
+        UInt16 => Int32,
+        UInt64 if producer == Producer::File => Decimal128(20, 0),
+        UInt32 | UInt64 => Int64,
+        Float16 => Float32,
+        Decimal256(39.., _) if producer == Producer::File => Utf8,
+        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
+            Decimal128(digits.saturating_add(scale.min(0).unsigned_abs()).min(38), scale.clamp(0, 38))
+        }
+        Date64 => Date32,
+        Time32(_) | Time64(_) => Time64(MICROS),
+        Duration(_) => Duration(MICROS),
+        Timestamp(_, ref zone) => Timestamp(MICROS, zone.as_ref().map(|_| "UTC".into())),
+        Dictionary(_, ref values) => native_type(values, producer),
+        List(ref item) | LargeList(ref item) | FixedSizeList(ref item, _) | ListView(ref item) => {
+            List(Arc::new(member("element", item)))
+        }
+        Struct(ref members) => Struct(members.iter().map(|field| member(field.name(), field)).collect()),
+        _ => data_type.clone(),
+    }
+}
+
+pub fn native_schema(schema: &Schema, producer: Producer) -> Schema {
+    let field = |field: &Arc<Field>| {
+        field.as_ref().clone().with_data_type(native_type(field.data_type(), producer)).with_nullable(true)
+    };
+    Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>())
+}
+
+/// Casts each column to the schema's type, exactly or not at all.
+pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let column = |(array, field): (&ArrayRef, &Arc<Field>)| {
+        cast_exactly(array, field.data_type()).map_err(|error| error.during(format_args!("column `{}`", field.name())))
+    };
+    batch_of(schema, batch.columns().iter().zip(schema.fields()).map(column).collect::<Result<_>>()?, batch.num_rows())
+}
+
+fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let strict = CastOptions { safe: false, ..Default::default() };
+    let from = array.data_type();
+    let cast = if from == to { array.clone() } else { cast_with_options(array, to, &strict)? };
+    if from != to && has_nanoseconds(from) && cast_with_options(&cast, from, &strict)?.as_ref() != array.as_ref() {
+        return Err(Error::new("a value is finer than a microsecond", "cut it in a transform, with date_trunc"));
+    }
+    check_precision(&cast)?;
+    Ok(cast)
+}
+
+fn has_nanoseconds(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Timestamp(unit, _) | DataType::Time64(unit) | DataType::Duration(unit) => {
+            *unit == TimeUnit::Nanosecond
+        }
+        DataType::List(item) | DataType::LargeList(item) => has_nanoseconds(item.data_type()),
+        DataType::Struct(members) => members.iter().any(|member| has_nanoseconds(member.data_type())),
+        _ => false,
+    }
+}
+
+/// Arrow's arithmetic lets a decimal outgrow its precision, and Parquet would then cut it silently.
+fn check_precision(array: &ArrayRef) -> Result<()> {
+    match array.data_type() {
+        &DataType::Decimal128(precision, _) => {
+            let (decimals, limit) = (array.as_primitive::<Decimal128Type>(), 10_u128.pow(precision.into()));
+            if decimals.values().iter().any(|units| units.unsigned_abs() >= limit) {
+                let overflow =
+                    |error| Error::new(format!("decimal overflow: {error}"), "cast to a type with fewer places");
+                decimals.validate_decimal_precision(precision).map_err(overflow)?;
+            }
+            Ok(())
+        }
+        DataType::List(_) => check_precision(array.as_list::<i32>().values()),
+        DataType::Struct(_) => array.as_struct().columns().iter().try_for_each(check_precision),
+        _ => Ok(()),
+    }
+}

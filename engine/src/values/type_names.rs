@@ -1,0 +1,56 @@
+//! Names for Arrow's types that stay the same from one version of Arrow to the next. Manifests store them.
+
+use arrow::datatypes::{DataType, TimeUnit};
+
+fn scalars() -> [(&'static str, DataType); 15] {
+    [
+        ("boolean", DataType::Boolean),
+        ("int8", DataType::Int8),
+        ("int16", DataType::Int16),
+        ("int32", DataType::Int32),
+        ("int64", DataType::Int64),
+        ("float", DataType::Float32),
+        ("double", DataType::Float64),
+        ("string", DataType::Utf8),
+        ("binary", DataType::Binary),
+        ("date", DataType::Date32),
+        ("time", DataType::Time64(TimeUnit::Microsecond)),
+        ("duration", DataType::Duration(TimeUnit::Microsecond)),
+        ("timestamp", DataType::Timestamp(TimeUnit::Microsecond, None)),
+        ("instant", DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
+        ("instant_millis", DataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into()))),
+    ]
+}
+
+pub fn name(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Decimal128(precision, scale) => format!("decimal({precision},{scale})"),
+        DataType::List(item) => format!("list<{}>", name(item.data_type())),
+        DataType::Struct(members) => {
+            let members: Vec<_> =
+                members.iter().map(|member| format!("{}: {}", member.name(), name(member.data_type()))).collect();
+            format!("struct<{}>", members.join(", "))
+        }
+        _ => scalars()
+            .iter()
+            .find(|(_, known)| known == data_type)
+            .map_or(data_type.to_string(), |(name, _)| name.to_string()),
+    }
+}
+
+/// The type that text with this name is read as. Lists stay text.
+pub fn of_text(name: &str) -> DataType {
+    let decimal = || {
+        let (precision, scale) = name.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
+        Some(DataType::Decimal128(
+            precision.parse().ok().filter(|digits| (1..=38).contains(digits))?,
+            scale.parse().ok()?,
+        ))
+    };
+    scalars()
+        .into_iter()
+        .find(|(known, _)| *known == name)
+        .map(|(_, data_type)| data_type)
+        .or_else(decimal)
+        .unwrap_or(DataType::Utf8)
+}
