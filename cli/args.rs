@@ -1,0 +1,223 @@
+//! Sqoop's grammar: from words to flags with values. What they mean is decided by each tool.
+
+use std::str::FromStr;
+
+use sqarrow_engine::{Error, Result, redact};
+
+use crate::flags::{self, Flag, Status, properties};
+use crate::tool::Tool;
+
+/// Flags whose repeats add up. Of any other, the first counts, as in Sqoop.
+const REPEATABLE: [&str; 5] = ["D", "conf", "lookup", "map-column-java", "libjars"];
+
+pub struct Args {
+    pub tool: Tool,
+    given: Vec<(&'static Flag, String)>,
+    pub positional: Vec<String>,
+    /// The last setting of a name counts.
+    pub properties: Vec<(String, String)>,
+}
+
+impl Args {
+    pub fn parse(tool: Tool, words: &[String]) -> Result<Self> {
+        let mut args = Self { tool, given: Vec::new(), positional: Vec::new(), properties: Vec::new() };
+        let mut known: Vec<_> = flags::of_tool(tool).collect();
+        let mut words = words.iter().peekable();
+        while let Some(word) = words.next() {
+            if word == "--" {
+                // There `--compress` is mysqldump's, so these flags come first.
+                known = flags::AFTER_DASHES.flags.iter().chain(known).collect();
+                continue;
+            }
+            if !word.starts_with('-') && matches!(tool, Tool::Inspect | Tool::Help) {
+                args.positional.push(word.clone());
+                continue;
+            }
+            let (flag, attached) = recognise(word, &known).ok_or_else(|| args.unknown(word, &known))?;
+            let is_flag =
+                |next: &&String| next.starts_with("--") && recognise(next, &known).is_some() && flag.name != "password";
+            let value = match (flag.value, attached) {
+                _ if flag.status == Status::Refused => {
+                    return Err(Error::new(format!("{} is refused", flag.spelling()), flag.about));
+                }
+                (None, None) => "",
+                (None, Some(_)) => {
+                    return Err(Error::new(format!("{} takes no value", flag.spelling()), "remove the value"));
+                }
+                (Some(_), Some(value)) => value,
+                (Some(_), None) => words.next_if(|next| !is_flag(next)).ok_or_else(|| {
+                    Error::new(format!("{} needs a value", flag.spelling()), format!("write {}", flag.synopsis()))
+                })?,
+            };
+            args.add(flag, unquote(value))?;
+        }
+        Ok(args)
+    }
+
+    fn add(&mut self, flag: &'static Flag, value: &str) -> Result<()> {
+        if flag.name == "D" {
+            // Hadoop passes over a property with no value.
+            let Some((name, value)) = value.split_once('=') else { return Ok(()) };
+            if let Some(refused) = properties::find(name).filter(|known| known.status == Status::Refused) {
+                return Err(Error::new(format!("the property {name} is refused"), refused.about));
+            }
+            self.properties.push((name.to_owned(), value.to_owned()));
+        } else if flag.status == Status::Harmless {
+            log::debug!("{} has no effect: {}", flag.spelling(), flag.about);
+        } else {
+            if !REPEATABLE.contains(&flag.name) && self.get(flag.name).is_some_and(|first| first != value) {
+                log::warn!("{} is given more than once, and the first value counts", flag.spelling());
+            }
+            self.given.push((flag, value.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn unknown(&self, word: &str, known: &[&'static Flag]) -> Error {
+        let tool = self.tool.name();
+        // It may be the rest of a password that had a space in it.
+        let follows_secret =
+            self.given.last().is_some_and(|(flag, _)| flag.name == "password") && !word.starts_with("--");
+        if follows_secret || !word.starts_with('-') {
+            let shown =
+                if follows_secret { "the word after the password".to_owned() } else { format!("`{}`", redact(word)) };
+            return Error::new(
+                format!("{shown} is not a flag, and no flag takes it as its value"),
+                "put quotes around a value that has spaces",
+            );
+        }
+        let typed = word.split(['=', ' ']).next().unwrap_or(word);
+        let name = typed.trim_start_matches('-');
+        let other_tool = Tool::ALL.into_iter().find(|&other| flags::of_tool(other).any(|flag| flag.name == name));
+        let help = match (other_tool, nearest(name, known.iter().map(|flag| flag.name))) {
+            _ if known.iter().any(|flag| flag.name == name) => {
+                "give the flag and its value as two words, or on two lines of an options file".to_owned()
+            }
+            (Some(other), _) => {
+                format!("it belongs to `{}`; `sqarrow help {tool}` lists this tool's flags", other.name())
+            }
+            _ if flags::AFTER_DASHES.flags.iter().any(|flag| flag.name == name) => {
+                "it goes at the end, after `--`".to_owned()
+            }
+            (_, Some(near)) => format!("did you mean --{near}?"),
+            _ => format!("`sqarrow help {tool}` lists the flags"),
+        };
+        Error::new(format!("`{tool}` has no flag {typed}"), help)
+    }
+
+    pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        debug_assert!(
+            flags::GROUPS.iter().chain([&&flags::AFTER_DASHES]).any(|g| g.flags.iter().any(|f| f.name == name)),
+            "{name}"
+        );
+        self.given.iter().filter(move |(flag, _)| flag.name == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn get(&self, name: &'static str) -> Option<&str> {
+        self.all(name).next()
+    }
+
+    pub fn string(&self, name: &'static str) -> Option<String> {
+        self.get(name).map(str::to_owned)
+    }
+
+    pub fn has(&self, name: &'static str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn required(&self, name: &'static str) -> Result<&str> {
+        let tool = self.tool.name();
+        self.get(name).ok_or_else(|| {
+            Error::new(format!("`{tool}` needs --{name}"), format!("`sqarrow help {tool}` lists the flags"))
+        })
+    }
+
+    /// Names that commas divide.
+    pub fn list(&self, name: &'static str) -> Vec<String> {
+        let items = self.get(name).into_iter().flat_map(|list| list.split(',')).map(str::trim);
+        items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    }
+
+    /// `expected` completes "use ...".
+    pub fn parsed<T>(
+        &self,
+        name: &'static str,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let invalid = |value| Error::new(format!("--{name} cannot be `{value}`"), format!("use {expected}"));
+        self.get(name).map(|value| parse(value).ok_or_else(|| invalid(value))).transpose()
+    }
+
+    pub fn number<T: FromStr>(&self, name: &'static str, expected: &str) -> Result<Option<T>> {
+        self.parsed(name, expected, |value| value.trim().parse().ok())
+    }
+
+    pub fn choice<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+        let find =
+            |value: &str| choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value)).map(|(_, choice)| *choice);
+        self.parsed(name, &words.join(" or "), find)
+    }
+
+    /// The one of these flags that is given, if any.
+    pub fn one_of(&self, names: &[&'static str]) -> Result<Option<&'static str>> {
+        let mut given = names
+            .iter()
+            .filter_map(|&name| self.given.iter().find(|(flag, _)| flag.name == name))
+            .map(|(flag, _)| flag);
+        match (given.next(), given.next()) {
+            (Some(first), Some(second)) => Err(Error::new(
+                format!("{} and {} exclude each other", first.spelling(), second.spelling()),
+                "remove one",
+            )),
+            (first, _) => Ok(first.map(|flag| flag.name)),
+        }
+    }
+
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.properties.iter().rev().find(|(set, _)| set == name).map(|(_, value)| value.as_str())
+    }
+
+    pub fn boolean_property(&self, name: &str) -> Result<Option<bool>> {
+        let invalid = |value| Error::new(format!("the property {name} cannot be `{value}`"), "use true or false");
+        self.property(name).map(|value| value.trim().to_lowercase().parse().map_err(|_| invalid(value))).transpose()
+    }
+}
+
+/// `--name`, `-name`, `--name=value`, `-m`, `--m`, `-m2` and `-Dname=value`.
+fn recognise<'a>(word: &'a str, known: &[&'static Flag]) -> Option<(&'static Flag, Option<&'a str>)> {
+    let named = |name: &str| {
+        known.iter().copied().find(|flag| flag.name == name || flag.short.is_some_and(|c| name == c.to_string()))
+    };
+    let body = word.strip_prefix('-')?;
+    let long = body.strip_prefix('-').unwrap_or(body);
+    let (name, value) = long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
+    named(name).map(|flag| (flag, value)).or_else(|| {
+        // Only these, or `-mpa-column-java` would be a number of mappers.
+        let (letter, value) = body.split_at_checked(1)?;
+        let is_attached = letter == "D"
+            || (letter == "m" && value.starts_with(|c: char| !c.is_alphabetic()))
+            || (letter == "e" && value.contains(' '));
+        named(letter).filter(|_| is_attached).map(|flag| (flag, Some(value.trim_start())))
+    })
+}
+
+/// Sqoop's parser takes off one pair of double quotes, unless there are more within.
+fn unquote(value: &str) -> &str {
+    let inner = value.strip_prefix('"').and_then(|value| value.strip_suffix('"'));
+    inner.filter(|inner| !inner.contains('"') || *inner == "\\\"").unwrap_or(value)
+}
+
+/// The name that is a slip or two away from `typed`, or that it is the start of.
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase().replace('_', "-");
+    let slips =
+        |name: &str| if typed.len() >= 4 && name.starts_with(&typed) { 2 } else { strsim::osa_distance(&typed, name) };
+    let candidates =
+        names.into_iter().filter(|name| name.len() > 1 && typed.len() < 100).map(|name| (slips(name), name));
+    candidates
+        .filter(|(slips, _)| *slips <= (typed.len() / 3).clamp(2, 4))
+        .min_by_key(|(slips, _)| *slips)
+        .map(|(_, name)| name)
+}

@@ -1,0 +1,102 @@
+//! Logs and the progress bar on stderr, and results on stdout.
+
+use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use log::{Level, LevelFilter, Log, Metadata, Record};
+use sqarrow_engine::{Error, Progress, Result};
+
+static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
+
+struct Logger {
+    as_sqoop: bool,
+}
+
+pub fn start(as_sqoop: bool, verbose: bool) {
+    let _ = log::set_boxed_logger(Box::new(Logger { as_sqoop }));
+    log::set_max_level(if verbose { LevelFilter::Debug } else { LevelFilter::Info });
+    // A panic in a library is caught and reported as an error.
+    std::panic::set_hook(Box::new(|panic| log::debug!("{panic}")));
+}
+
+/// A target with a dot is the class that Sqoop logs the line under.
+fn sqoop_class(target: &str) -> Option<&str> {
+    Some(target).filter(|target| target.contains('.'))
+}
+
+impl Log for Logger {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        let target = metadata.target();
+        // The HDFS client warns of failovers and of files that a failed run drops, which need no one's attention.
+        let is_wanted_hdfs =
+            target.starts_with("hdfs_native") && metadata.level() <= Level::Warn && log::max_level() > Level::Info;
+        target.starts_with("sqarrow") || sqoop_class(target).is_some() || is_wanted_hdfs
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let level = if record.target().starts_with("hdfs_native") { Level::Debug } else { record.level() };
+        let prefix = match level {
+            _ if self.as_sqoop => {
+                let class = sqoop_class(record.target()).unwrap_or("sqoop.Sqoop");
+                format!("{} {level} {class}: ", jiff::Zoned::now().strftime("%y/%m/%d %H:%M:%S"))
+            }
+            Level::Error => "error: ".to_owned(),
+            Level::Warn => "warning: ".to_owned(),
+            Level::Info => String::new(),
+            Level::Debug | Level::Trace => "debug: ".to_owned(),
+        };
+        let line = format!("{prefix}{}\n", record.args());
+        // There is nowhere left to report a closed stderr.
+        let _ = BAR.suspend(|| io::stderr().write_all(line.as_bytes()));
+    }
+
+    fn flush(&self) {}
+}
+
+/// `context` goes in front of the cause.
+pub fn failure(class: &str, context: &str, error: &Error) {
+    let help = error.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+    log::error!(target: class, "{context}{error}{help}");
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot write to standard output: {error}"), "check where it is redirected"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Draws a bar, if stderr is a terminal, until `work` ends.
+pub async fn with_bar<T>(progress: &Progress, work: impl Future<Output = T>) -> T {
+    BAR.set_draw_target(ProgressDrawTarget::stderr());
+    let style = |template| ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    BAR.set_style(style("{spinner} {human_pos} rows, {msg}, {elapsed}"));
+    let draw = async {
+        loop {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            if let Some(expected) = progress.expected_rows() {
+                if BAR.length().is_none() {
+                    BAR.set_style(style("{bar:30} {percent}%, {human_pos} rows, {msg}, {eta} left"));
+                }
+                BAR.set_length(expected.max(progress.rows()));
+            }
+            BAR.set_position(progress.rows());
+            BAR.set_message(HumanBytes(progress.bytes()).to_string());
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = work => outcome,
+        never = draw => never,
+    };
+    BAR.finish_and_clear();
+    outcome
+}

@@ -1,0 +1,35 @@
+//! The two sets of defaults. Below the command line there are only settings.
+
+use sqarrow_engine::{OnUnrepresentable, Types, Zone};
+
+pub struct Defaults {
+    /// Logs in Sqoop's format, and the side effects that its scripts count on.
+    pub is_sqoop: bool,
+    pub types: Types,
+    pub even_splits: bool,
+    pub time_zone: Zone,
+    pub on_unrepresentable: OnUnrepresentable,
+    pub success_marker_on_append: bool,
+    /// Refuse a query with no `$CONDITIONS`, or with several mappers and no split column.
+    pub strict_queries: bool,
+}
+
+pub static SQARROW: Defaults = Defaults {
+    is_sqoop: false,
+    types: Types::Native,
+    even_splits: false,
+    time_zone: Zone::Utc,
+    on_unrepresentable: OnUnrepresentable::Fail,
+    success_marker_on_append: true,
+    strict_queries: false,
+};
+
+pub static SQOOP: Defaults = Defaults {
+    is_sqoop: true,
+    types: Types::Sqoop,
+    even_splits: true,
+    time_zone: Zone::System,
+    on_unrepresentable: OnUnrepresentable::NullForZeroDates,
+    success_marker_on_append: false,
+    strict_queries: true,
+};

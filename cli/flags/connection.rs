@@ -1,0 +1,99 @@
+//! Flags that several tools share, and those of the small tools.
+
+use super::{Group, flag, harmless, refused};
+use crate::tool::Tool::{self, *};
+
+const WITH_DATABASE: &[Tool] = &[Import, ImportAllTables, Eval, ListTables, ListDatabases];
+const NO_CLUSTER_JOB: &str = "no MapReduce job runs";
+
+pub const CONNECTION: Group = Group {
+    title: "Connection",
+    tools: WITH_DATABASE,
+    flags: &[
+        flag("connect", "URL", "a JDBC URL, or postgresql://, mysql:// or sqlite:FILE"),
+        flag("username", "NAME", "the account"),
+        flag("password-file", "PATH", "read the password from a file, local or on HDFS"),
+        flag("P", "", "ask for the password; without any flag, SQARROW_PASSWORD is used"),
+        flag("password", "TEXT", "the password, which other users of this machine can then see"),
+        flag("connection-param-file", "FILE", "a Java properties file of driver parameters"),
+        flag("schema", "NAME", "the schema of tables that are named without one"),
+        flag("relaxed-isolation", "", "read uncommitted rows on MySQL; the others have no such level"),
+        flag("driver", "CLASS", "accepted for PostgreSQL, MySQL, MariaDB and SQLite, whose drivers are built in"),
+        flag("connection-manager", "CLASS", "accepted for Sqoop's own managers of those databases"),
+        harmless("metadata-transaction-isolation-level", "LEVEL", "the catalog is read as committed"),
+        harmless("oracle-escaping-disabled", "BOOLEAN", "it concerns Oracle only"),
+        refused("password-alias", "ALIAS", "credential stores are not supported yet; use --password-file"),
+    ],
+};
+
+pub const RUN: Group = Group {
+    title: "The run",
+    tools: &[Import, ImportAllTables],
+    flags: &[
+        flag("num-mappers", "N", "connections that move rows [4]").short('m'),
+        flag("memory-limit", "SIZE", "for rows in flight, sorts and lookups [1G]"),
+        flag("time-zone", "ZONE", "for instants without an offset [UTC; as sqoop, the process's]"),
+        flag("strict", "", "fail on any loss that would otherwise be counted and warned of"),
+        flag("dry-run", "", "print the plan, and move nothing"),
+        flag("report", "FILE", "write the run's figures to a local file, as JSON"),
+    ],
+};
+
+pub const EVAL: Group = Group {
+    title: "The statement",
+    tools: &[Eval],
+    flags: &[flag("query", "SQL", "run it, commit, and print the result").short('e')],
+};
+
+pub const INSPECT: Group =
+    Group { title: "What to show", tools: &[Inspect], flags: &[flag("rows", "N", "how many of the first rows [10]")] };
+
+pub const COMMON: Group = Group {
+    title: "Every tool",
+    tools: &Tool::ALL,
+    flags: &[
+        flag("options-file", "FILE", "read arguments from a file, one on each line"),
+        flag("compat", "sqoop", "take Sqoop's defaults and log format, as under the name sqoop"),
+        flag("verbose", "", "log each statement"),
+        flag("help", "", "list the tool's flags").short('h'),
+        harmless("throw-on-error", "", "a failure always ends with status 1"),
+        harmless("skip-dist-cache", "", NO_CLUSTER_JOB),
+        harmless("hadoop-home", "DIR", NO_CLUSTER_JOB),
+        harmless("hadoop-mapred-home", "DIR", NO_CLUSTER_JOB),
+    ],
+};
+
+pub const GENERIC: Group = Group {
+    title: "Hadoop's generic options",
+    tools: &Tool::ALL,
+    flags: &[
+        flag("D", "NAME=VALUE", "set a property of Hadoop or Sqoop"),
+        flag("conf", "FILE", "add a Hadoop configuration file"),
+        flag("fs", "URI", "the file system of paths without a scheme"),
+        harmless("libjars", "JARS", "no Java runs"),
+        harmless("files", "FILES", NO_CLUSTER_JOB),
+        harmless("archives", "FILES", NO_CLUSTER_JOB),
+        harmless("jt", "ADDRESS", NO_CLUSTER_JOB),
+    ],
+};
+
+const FOR_SQL_SERVER: &str = "it is for SQL Server, which is not supported yet; remove it";
+const FOR_MYSQLDUMP: &str = "it tunes mysqldump, which is not run";
+
+pub const AFTER_DASHES: Group = Group {
+    title: "After --",
+    tools: WITH_DATABASE,
+    flags: &[
+        flag("schema", "NAME", "the same as before --"),
+        flag("boolean-true-string", "TEXT", "true, in text [true; as sqoop with --direct, TRUE]"),
+        flag("boolean-false-string", "TEXT", "false, in text [false; as sqoop with --direct, FALSE]"),
+        harmless("default-character-set", "NAME", "each column is read in its own set, and written as UTF-8"),
+        harmless("single-transaction", "", FOR_MYSQLDUMP),
+        harmless("quick", "", FOR_MYSQLDUMP),
+        harmless("skip-lock-tables", "", FOR_MYSQLDUMP),
+        harmless("compress", "", FOR_MYSQLDUMP),
+        refused("table-hints", "HINTS", FOR_SQL_SERVER),
+        refused("identity-insert", "", FOR_SQL_SERVER),
+        refused("non-resilient", "", FOR_SQL_SERVER),
+    ],
+};

@@ -1,0 +1,94 @@
+//! Every flag, with what sqarrow does about it. Parsing, help and the flag reference all come from these tables.
+
+mod connection;
+mod import;
+pub mod properties;
+mod refused;
+
+use crate::tool::Tool;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Honoured,
+    /// It changes nothing here. `about` says why.
+    Harmless,
+    /// `about` says what to do instead.
+    Refused,
+}
+
+#[derive(Debug)]
+pub struct Flag {
+    pub name: &'static str,
+    pub short: Option<char>,
+    /// What its value is called, if it takes one.
+    pub value: Option<&'static str>,
+    pub about: &'static str,
+    pub status: Status,
+}
+
+pub struct Group {
+    pub title: &'static str,
+    pub tools: &'static [Tool],
+    pub flags: &'static [Flag],
+}
+
+/// `value` is empty for a flag that takes none.
+const fn flag(name: &'static str, value: &'static str, about: &'static str) -> Flag {
+    Flag {
+        name,
+        short: None,
+        value: if value.is_empty() { None } else { Some(value) },
+        about,
+        status: Status::Honoured,
+    }
+}
+
+const fn harmless(name: &'static str, value: &'static str, why: &'static str) -> Flag {
+    Flag { status: Status::Harmless, ..flag(name, value, why) }
+}
+
+const fn refused(name: &'static str, value: &'static str, instead: &'static str) -> Flag {
+    Flag { status: Status::Refused, ..flag(name, value, instead) }
+}
+
+impl Flag {
+    const fn short(self, letter: char) -> Self {
+        Self { short: Some(letter), ..self }
+    }
+
+    /// As a user types it.
+    pub fn spelling(&self) -> String {
+        let is_generic = connection::GENERIC.flags.iter().any(|flag| flag.name == self.name);
+        if self.name.len() == 1 || is_generic { format!("-{}", self.name) } else { format!("--{}", self.name) }
+    }
+
+    pub fn synopsis(&self) -> String {
+        let short = self.short.map(|letter| format!("-{letter}, ")).unwrap_or_default();
+        format!("{short}{} {}", self.spelling(), self.value.unwrap_or_default()).trim_end().to_owned()
+    }
+}
+
+pub const GROUPS: [&Group; 16] = [
+    &connection::CONNECTION,
+    &import::ROWS,
+    &import::ALL_TABLES,
+    &import::READING,
+    &import::TRANSFORM,
+    &import::FILES,
+    &import::TEXT,
+    &connection::RUN,
+    &connection::EVAL,
+    &connection::INSPECT,
+    &connection::COMMON,
+    &connection::GENERIC,
+    &import::JAVA,
+    &import::INPUT_TEXT,
+    &refused::INCREMENTAL,
+    &refused::OTHER_TARGETS,
+];
+
+pub use connection::AFTER_DASHES;
+
+pub fn of_tool(tool: Tool) -> impl Iterator<Item = &'static Flag> + Clone {
+    GROUPS.into_iter().filter(move |group| group.tools.contains(&tool)).flat_map(|group| group.flags)
+}

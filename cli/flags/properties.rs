@@ -1,0 +1,42 @@
+//! Sqoop's `-D` properties. All properties also go to Hadoop's configuration, which ignores those it does not know.
+
+use super::{Flag, flag, harmless, refused};
+
+pub const BASENAME: &str = "mapreduce.output.basename";
+pub const PLAIN_DECIMALS: &str = "sqoop.bigdecimal.format.string";
+pub const LOGICAL_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
+
+const NO_PLUG_INS: &str = "Java plug-ins cannot run here; remove it";
+const OTHER_CONNECTOR: &str = "it belongs to a connector that is not in use";
+
+/// A name that ends in `*` stands for all that start so.
+pub const PROPERTIES: &[Flag] = &[
+    flag(BASENAME, "part", "what file names start with"),
+    flag(PLAIN_DECIMALS, "true", "false writes tiny decimals in text as 1E-10"),
+    flag(LOGICAL_DECIMALS, "false", "true writes real decimals under --types sqoop"),
+    harmless("org.apache.sqoop.splitter.allow_text_splitter", "", "a text key is always allowed, and safe"),
+    harmless("sqoop.export.*", "", "it concerns exports"),
+    harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "it concerns exports"),
+    harmless("sqoop.mysql.export.*", "", "it concerns exports"),
+    harmless("sqoop.metastore.*", "", "it concerns saved jobs"),
+    refused("sqoop.hbase.insert.put.transformer.class", "", NO_PLUG_INS),
+    harmless("sqoop.hbase.*", "", "it concerns HBase"),
+    harmless("oraoop.*", "", OTHER_CONNECTOR),
+    harmless("netezza.*", "", OTHER_CONNECTOR),
+    harmless("pgbulkload.*", "", OTHER_CONNECTOR),
+    harmless("postgresql.*", "", OTHER_CONNECTOR),
+    refused(
+        "org.apache.sqoop.credentials.loader.*",
+        "",
+        "encrypted password files need Java; use a plain, private one",
+    ),
+    refused("sqoop.connection.factories", "", NO_PLUG_INS),
+    refused("sqoop.tool.plugins", "", NO_PLUG_INS),
+    refused("sqoop.job.data.publish.class", "", NO_PLUG_INS),
+];
+
+pub fn find(name: &str) -> Option<&'static Flag> {
+    PROPERTIES
+        .iter()
+        .find(|known| known.name.strip_suffix('*').map_or(known.name == name, |start| name.starts_with(start)))
+}

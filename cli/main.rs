@@ -1,0 +1,91 @@
+//! The `sqarrow` command: flags in, a typed job to the engine, and logs and an exit status out.
+
+mod args;
+mod console;
+mod defaults;
+mod flags;
+mod literals;
+mod options_file;
+mod settings;
+mod signals;
+mod summary;
+mod tool;
+mod tools;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use sqarrow_engine::{Error, Progress, Result};
+
+use args::Args;
+use defaults::Defaults;
+use tool::Tool;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const FAILURE: u8 = 1;
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os();
+    let program = words.next().unwrap_or_default();
+    let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+    let not_text = |_| Error::new("an argument is not UTF-8", "check the encoding of the script");
+    let words =
+        words.map(|word| word.into_string().map_err(not_text)).collect::<Result<_>>().and_then(options_file::expand);
+
+    let is_given = |test: &dyn Fn(&[String]) -> bool| {
+        words.as_deref().is_ok_and(|words| (0..words.len()).any(|at| test(&words[at..])))
+    };
+    let as_sqoop =
+        program == "sqoop" || program.starts_with("sqoop-") || is_given(&|rest| compat_length(rest).is_some());
+    console::start(as_sqoop, is_given(&|rest| ["--verbose", "-verbose"].contains(&rest[0].as_str())));
+    let defaults = if as_sqoop { &defaults::SQOOP } else { &defaults::SQARROW };
+
+    let status = words.and_then(|words| parse(&program, words)).and_then(|args| {
+        let cannot_start =
+            |error| Error::new(format!("cannot start: {error}"), "check the limits on threads and open files");
+        let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+        let status = runtime.block_on(run(&args, defaults));
+        // A thread may still be waiting on a file or on SQLite, for a run that has already failed.
+        runtime.shutdown_background();
+        Ok(status)
+    });
+    ExitCode::from(status.unwrap_or_else(|error| {
+        console::failure("tool.BaseSqoopTool", "", &error);
+        FAILURE
+    }))
+}
+
+/// How many words at the front say `--compat sqoop`.
+fn compat_length(words: &[String]) -> Option<usize> {
+    match words.first()?.strip_prefix('-')?.trim_start_matches('-').to_lowercase().as_str() {
+        "compat=sqoop" => Some(1),
+        "compat" => words.get(1).filter(|value| value.eq_ignore_ascii_case("sqoop")).map(|_| 2),
+        _ => None,
+    }
+}
+
+fn parse(program: &str, mut words: Vec<String>) -> Result<Args> {
+    words.drain(..compat_length(&words).unwrap_or(0));
+    let tool = match (program.strip_prefix("sqoop-"), words.first().map(String::as_str)) {
+        (Some(name), _) => return Args::parse(Tool::named(name)?, &words),
+        (None, None) => return Err(Error::new("no tool is named", format!("`{program} help` lists them"))),
+        (None, Some("--help" | "-help" | "-h")) => Tool::Help,
+        (None, Some("--version" | "-version" | "-V")) => Tool::Version,
+        (None, Some(name)) => Tool::named(name)?,
+    };
+    Args::parse(tool, &words[1..])
+}
+
+async fn run(args: &Args, defaults: &Defaults) -> u8 {
+    let progress = Progress::default();
+    let Err(error) = tools::run(args, defaults, &progress).await else { return 0 };
+    let is_import = matches!(args.tool, Tool::Import | Tool::ImportAllTables);
+    console::failure(
+        args.tool.log_class(),
+        if defaults.is_sqoop && is_import { "Import failed: " } else { "" },
+        &error,
+    );
+    signals::exit_status().unwrap_or(FAILURE)
+}

@@ -1,0 +1,170 @@
+//! An import's settings.
+
+use sqarrow_engine::{
+    Codec, ColumnType, Database, Error, Format, IfExists, Import, OnUnrepresentable, Output, Result, Source,
+    SplitStrategy, TextLayout, Types,
+};
+
+use super::{A_SIZE, text};
+use crate::args::Args;
+use crate::defaults::Defaults;
+use crate::flags::properties;
+use crate::literals::size;
+
+pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> {
+    let Some(flag) = args.one_of(&["table", "query"])? else {
+        return Err(Error::new(
+            "`import` needs --table or --query",
+            "name one; `sqarrow list-tables` shows the tables",
+        ));
+    };
+    let text = args.required(flag)?.to_owned();
+    if flag == "table" {
+        return Ok(Source::Table { name: text, filter: args.string("where") });
+    }
+    let unsplit = "the same command as `sqarrow` reads it as one split";
+    match () {
+        () if args.has("where") => {
+            Err(Error::new("--where does not apply to --query", "put the condition in the query"))
+        }
+        () if !args.has("target-dir") => Err(Error::new("--query needs --target-dir", "name the directory to write")),
+        () if defaults.strict_queries && !text.contains("$CONDITIONS") => Err(Error::new(
+            "the query must contain '$CONDITIONS' in its WHERE clause",
+            format!("add it, with single quotes around the query so that the shell leaves it alone; {unsplit}"),
+        )),
+        () if defaults.strict_queries && job.connections.get() > 1 && job.split_by.is_none() => Err(Error::new(
+            "a query that is imported in parallel needs --split-by",
+            format!("add it, or -m 1; {unsplit}"),
+        )),
+        () => Ok(Source::Query(text)),
+    }
+}
+
+pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Import> {
+    let mut job = Import::new(database);
+    job.columns = args.list("columns");
+    job.column_types = column_types(args)?;
+    job.connections = args.number("num-mappers", "-m with a whole number from 1")?.unwrap_or(job.connections);
+    job.split_strategy = split_strategy(args, defaults)?;
+    job.split_by = args.string("split-by");
+    job.boundary_query = args.string("boundary-query");
+    job.consistent = args.has("consistent");
+    job.transform = super::transform(args)?;
+    let policies = [("fail", OnUnrepresentable::Fail), ("null", OnUnrepresentable::Null)];
+    job.on_unrepresentable = args.choice("on-unrepresentable", &policies)?.unwrap_or(defaults.on_unrepresentable);
+    job.strict = args.has("strict");
+    job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
+    job.time_zone = super::time_zone(args, defaults);
+    job.output = output(args, defaults)?;
+    if defaults.is_sqoop && args.has("direct") && matches!(job.output.format, Format::Text(_)) {
+        job.database.tinyint_is_boolean = Some(false);
+    }
+    Ok(job)
+}
+
+fn column_types(args: &Args) -> Result<Vec<(String, ColumnType)>> {
+    let mapping = |item: &str| {
+        let (column, class) = item.rsplit_once('=').unwrap_or((item, ""));
+        let column_type = match class.trim().trim_start_matches("java.lang.").to_lowercase().as_str() {
+            "string" => ColumnType::String,
+            "integer" | "int" => ColumnType::Integer,
+            "long" => ColumnType::Long,
+            "float" => ColumnType::Float,
+            "double" => ColumnType::Double,
+            "boolean" => ColumnType::Boolean,
+            _ => {
+                let help = "use COLUMN=TYPE with String, Integer, Long, Float, Double or Boolean; for others, cast in a --transform";
+                return Err(Error::new(format!("--map-column-java cannot be `{item}`"), help));
+            }
+        };
+        Ok((column.trim().replace("%2C", ","), column_type))
+    };
+    args.all("map-column-java")
+        .flat_map(|list| list.split(','))
+        .filter(|item| !item.trim().is_empty())
+        .map(mapping)
+        .collect()
+}
+
+fn split_strategy(args: &Args, defaults: &Defaults) -> Result<SplitStrategy> {
+    // Sqoop takes zero and less for no limit.
+    let limit = args
+        .number::<i64>("split-limit", "a whole number")?
+        .and_then(|limit| u64::try_from(limit).ok())
+        .filter(|&limit| limit > 0);
+    match args
+        .choice("split-strategy", &[("auto", false), ("even", true)])?
+        .unwrap_or(defaults.even_splits || limit.is_some())
+    {
+        true => Ok(SplitStrategy::Even { limit, allow_keyless: args.has("autoreset-to-one-mapper") }),
+        false if limit.is_some() => {
+            Err(Error::new("--split-limit is for even splits", "remove it, or use --split-strategy even"))
+        }
+        false => Ok(SplitStrategy::Auto),
+    }
+}
+
+fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
+    let mut output = Output::default();
+    output.format = match args.one_of(&["as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile"])? {
+        Some("as-parquetfile") => Format::Parquet,
+        Some("as-avrodatafile") => Format::Avro,
+        Some("as-csv") => Format::Text(text::layout(args, TextLayout::csv())?),
+        _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
+        _ => Format::Text(text::layout(args, TextLayout::default())?),
+    };
+    let usual_codec = match output.format {
+        Format::Parquet => Codec::Snappy,
+        Format::Avro => Codec::Deflate,
+        _ => Codec::Gzip,
+    };
+    if !matches!(output.format, Format::Text(_)) {
+        text::warn_if_given(args, "Parquet or Avro");
+    }
+    let codec = args.parsed("compression-codec", "snappy, zstd, gzip, deflate, bzip2, xz or none", codec)?;
+    output.codec = codec.or(args.has("compress").then_some(usual_codec));
+    let types = [("native", Types::Native), ("sqoop", Types::Sqoop), ("hive", Types::Hive)];
+    output.types = args.choice("types", &types)?.unwrap_or(defaults.types);
+    output.sqoop_logical_decimals = args.boolean_property(properties::LOGICAL_DECIMALS)?.unwrap_or(false);
+    output.record_name = args.string("class-name");
+    output.basename = args.property(properties::BASENAME).map_or(output.basename, str::to_owned);
+    output.partition_by = args.list("partition-by");
+    output.max_file_bytes = args.parsed("max-file-size", A_SIZE, size)?;
+    output.if_exists = match args.one_of(&["append", "delete-target-dir", "overwrite-partitions"])? {
+        Some("append") => IfExists::Append,
+        Some("delete-target-dir") => IfExists::Replace,
+        Some(_) => IfExists::ReplacePartitions,
+        None => IfExists::Fail,
+    };
+    output.success_marker = output.if_exists != IfExists::Append || defaults.success_marker_on_append;
+    Ok(output)
+}
+
+/// How `psql` and `mysqldump` spelled NULL and booleans for Sqoop.
+fn direct_layout(args: &Args) -> TextLayout {
+    let scheme = args.get("connect").unwrap_or_default().split("//").next().unwrap_or_default().to_lowercase();
+    let spellings = if scheme.contains("postgres") { ["", "", "TRUE", "FALSE"] } else { ["NULL", "NULL", "1", "0"] };
+    let mut layout = TextLayout::default();
+    [layout.null_string, layout.null_non_string, layout.true_string, layout.false_string] =
+        spellings.map(str::to_owned);
+    // COPY has one spelling for NULL, which Sqoop takes from this flag.
+    if let Some(null) = args.get("null-string").filter(|_| scheme.contains("postgres")) {
+        layout.null_non_string = crate::literals::java_string(null);
+    }
+    layout
+}
+
+/// A short name, or Hadoop's class.
+fn codec(name: &str) -> Option<Codec> {
+    let name = name.rsplit('.').next()?.to_lowercase();
+    Some(match name.trim_end_matches("codec") {
+        "none" | "uncompressed" | "null" => Codec::None,
+        "snappy" => Codec::Snappy,
+        "zstd" | "zstandard" => Codec::Zstd,
+        "gzip" | "gz" => Codec::Gzip,
+        "deflate" | "default" => Codec::Deflate,
+        "bzip2" | "bz2" => Codec::Bzip2,
+        "xz" => Codec::Xz,
+        _ => return None,
+    })
+}

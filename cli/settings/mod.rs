@@ -1,0 +1,50 @@
+//! From flags to the engine's typed settings.
+
+mod database;
+mod import;
+mod text;
+
+use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Result, Transform, Zone};
+
+pub use database::database;
+pub use import::{import, source};
+
+use crate::args::Args;
+use crate::defaults::Defaults;
+use crate::options_file::read_text;
+
+const A_SIZE: &str = "a size such as 512M or 2G";
+
+pub fn engine(args: &Args) -> Result<Engine> {
+    let mut hadoop = Hadoop::default();
+    hadoop.files = args.all("conf").map(Into::into).collect();
+    // `local` is Hadoop's old name for it.
+    let file_system = args.get("fs").map(|uri| if uri == "local" { "file:///" } else { uri });
+    hadoop.properties.extend(file_system.map(|uri| ("fs.defaultFS".to_owned(), uri.to_owned())));
+    hadoop.properties.extend(args.properties.clone());
+    Engine::new(&hadoop)
+}
+
+pub fn time_zone(args: &Args, defaults: &Defaults) -> Zone {
+    args.string("time-zone").map_or(defaults.time_zone.clone(), Zone::Named)
+}
+
+fn transform(args: &Args) -> Result<Option<Transform>> {
+    let mut transform = match args.one_of(&["transform", "transform-file"])? {
+        Some("transform") => Transform::new(args.required("transform")?),
+        Some(flag) => Transform::new(read_text("--transform-file", args.required(flag)?)?),
+        None if args.has("lookup") => return Err(Error::new("--lookup has no transform to serve", "add --transform")),
+        None => return Ok(None),
+    };
+    for lookup in args.all("lookup") {
+        let Some((name, place)) = lookup.split_once('=').filter(|(name, place)| !name.is_empty() && !place.is_empty())
+        else {
+            return Err(Error::new(format!("--lookup cannot be `{lookup}`"), "use NAME=PATH or NAME=table:TABLE"));
+        };
+        let lookup = place
+            .strip_prefix("table:")
+            .map_or(Lookup::Files(place.to_owned()), |table| Lookup::Table(table.to_owned()));
+        transform.lookups.push((name.trim().to_owned(), lookup));
+    }
+    Ok(Some(transform))
+}

@@ -1,0 +1,81 @@
+use sqarrow_engine::{Error, Result, redact};
+
+use crate::args::nearest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tool {
+    Import,
+    ImportAllTables,
+    Eval,
+    ListTables,
+    ListDatabases,
+    Inspect,
+    Help,
+    Version,
+}
+
+/// Sqoop's other tools, with what to do instead.
+pub const REFUSED_TOOLS: [(&str, &str); 7] = [
+    ("export", "exports are not supported yet"),
+    ("job", "saved jobs are not supported yet; keep the arguments in an --options-file"),
+    ("metastore", "saved jobs are not supported yet; keep the arguments in an --options-file"),
+    ("merge", "merges are not supported yet"),
+    ("create-hive-table", "Hive is not supported yet; --dry-run shows the columns' types"),
+    ("codegen", "no Java class is needed to import; remove this step"),
+    ("import-mainframe", "mainframe data sets are not supported yet"),
+];
+
+impl Tool {
+    pub const ALL: [Self; 8] = [
+        Self::Import,
+        Self::ImportAllTables,
+        Self::Eval,
+        Self::ListTables,
+        Self::ListDatabases,
+        Self::Inspect,
+        Self::Help,
+        Self::Version,
+    ];
+
+    /// Its name, what it does, and the class that Sqoop logs it under.
+    const fn facts(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Import => ("import", "Import a table or a query to files", "tool.ImportTool"),
+            Self::ImportAllTables => {
+                ("import-all-tables", "Import each table of a database", "tool.ImportAllTablesTool")
+            }
+            Self::Eval => ("eval", "Run a SQL statement and print the result", "tool.EvalSqlTool"),
+            Self::ListTables => ("list-tables", "List the tables of a database", "tool.ListTablesTool"),
+            Self::ListDatabases => ("list-databases", "List the databases of a server", "tool.ListDatabasesTool"),
+            Self::Inspect => ("inspect", "Show the schema, size, manifest and first rows of files", "tool.InspectTool"),
+            Self::Help => ("help", "List the tools, or one tool's flags", "tool.HelpTool"),
+            Self::Version => ("version", "Print the version", "tool.VersionTool"),
+        }
+    }
+
+    pub const fn name(self) -> &'static str {
+        self.facts().0
+    }
+
+    pub const fn about(self) -> &'static str {
+        self.facts().1
+    }
+
+    pub const fn log_class(self) -> &'static str {
+        self.facts().2
+    }
+
+    pub fn named(name: &str) -> Result<Self> {
+        if let Some(tool) = Self::ALL.into_iter().find(|tool| tool.name() == name) {
+            return Ok(tool);
+        }
+        if let Some((_, instead)) = REFUSED_TOOLS.iter().find(|(refused, _)| *refused == name) {
+            return Err(Error::new(format!("sqarrow does not have Sqoop's `{name}` tool"), *instead));
+        }
+        let help = match nearest(name, Self::ALL.map(Self::name)) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "the tool's name goes first; `sqarrow help` lists them".to_owned(),
+        };
+        Err(Error::new(format!("there is no tool `{}`", redact(name)), help))
+    }
+}

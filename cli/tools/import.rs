@@ -1,0 +1,147 @@
+//! `import` and `import-all-tables`.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use serde_json::json;
+use sqarrow_engine::{Engine, Error, Import, Progress, Report, Result, Source};
+
+use crate::args::Args;
+use crate::console::{self, print, with_bar};
+use crate::defaults::Defaults;
+use crate::settings;
+use crate::signals::cancel_on_signal;
+use crate::summary::{self, IMPORT_CLASS, ReportFile, merge, outcome_json};
+
+pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {
+    let report_file = ReportFile::create(args)?;
+    let outcome = import_one(args, defaults, progress).await;
+    report_file.write(outcome_json(outcome.as_ref()));
+    outcome.map(drop)
+}
+
+async fn import_one(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<Report> {
+    let (engine, job) = prepare(args, defaults).await?;
+    let source = settings::source(args, defaults, &job)?;
+    let target = match args.one_of(&["target-dir", "warehouse-dir"])? {
+        Some("target-dir") => args.required("target-dir")?.to_owned(),
+        _ => in_warehouse(args, args.required("table")?)?,
+    };
+    warn_if_local_by_default(&engine, &target, defaults);
+    if args.has("dry-run") {
+        return print(&engine.explain(&job, &source, &target).await?).map(|()| Report::default());
+    }
+    cancel_on_signal(progress)?;
+    let outcome = with_bar(progress, engine.import(&job, &source, &target, progress)).await;
+    match &outcome {
+        Ok(report) => conclude(args, defaults, report),
+        Err(_) if defaults.is_sqoop => log::info!(target: IMPORT_CLASS, "Retrieved 0 records."),
+        Err(_) => {}
+    }
+    outcome
+}
+
+pub async fn all_tables(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {
+    let (report_file, started) = (ReportFile::create(args)?, Instant::now());
+    let mut tables = Vec::new();
+    let ran = import_all(args, defaults, progress, &mut tables).await;
+    tables.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let failed: Vec<_> =
+        tables.iter().filter(|(_, outcome)| outcome.is_err()).map(|(table, _)| table.as_str()).collect();
+    let outcome = ran.and_then(|()| match failed.len() {
+        0 => Ok(()),
+        count => Err(Error::new(
+            format!("{count} of {} failed: {}", summary::counted(tables.len(), "table"), failed.join(", ")),
+            "the others are published; import these with `import --table` once the errors above are put right",
+        )),
+    });
+
+    let reports = || tables.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
+    let sum = |figure: fn(&Report) -> u64| reports().map(figure).sum::<u64>();
+    let of_table = |(table, outcome): &(String, Result<Report>)| {
+        let mut json = json!({ "table": table });
+        merge(&mut json, outcome_json(outcome.as_ref()));
+        json
+    };
+    report_file.write(json!({
+        "status": if outcome.is_ok() { "succeeded" } else { "failed" },
+        "error": outcome.as_ref().err().map(ToString::to_string),
+        "rows": sum(|report| report.rows),
+        "bytes": sum(|report| report.bytes),
+        "files": sum(|report| report.files as u64),
+        "seconds": started.elapsed().as_secs_f64(),
+        "tables": tables.iter().map(of_table).collect::<Vec<_>>(),
+    }));
+    outcome
+}
+
+async fn import_all(
+    args: &Args,
+    defaults: &Defaults,
+    progress: &Progress,
+    outcomes: &mut Vec<(String, Result<Report>)>,
+) -> Result<()> {
+    let (engine, job) = prepare(args, defaults).await?;
+    let tables = Engine::without_tables(job.database.tables().await?, &args.list("exclude-tables"));
+    let warehouse = args.get("warehouse-dir").unwrap_or(".");
+    warn_if_local_by_default(&engine, warehouse, defaults);
+    if tables.is_empty() {
+        log::warn!("there are no tables to import");
+    }
+    let mut on_table = |table: &str, outcome: Result<Report>| {
+        match &outcome {
+            Ok(_) if args.has("dry-run") => {}
+            Ok(report) => conclude(args, defaults, report),
+            Err(error) => console::failure(args.tool.log_class(), &format!("{table}: "), error),
+        }
+        outcomes.push((table.to_owned(), outcome));
+    };
+    if args.has("dry-run") {
+        for table in &tables {
+            let plan = engine.explain(&job, &Source::table(table), &in_warehouse(args, table)?).await;
+            on_table(table, plan.and_then(|plan| print(&(plan + "\n"))).map(|()| Report::default()));
+        }
+        return Ok(());
+    }
+    cancel_on_signal(progress)?;
+    with_bar(progress, engine.import_tables(&job, &tables, warehouse, progress, on_table)).await
+}
+
+async fn prepare(args: &Args, defaults: &Defaults) -> Result<(Engine, Import)> {
+    let engine = settings::engine(args)?;
+    let job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
+    Ok((engine, job))
+}
+
+fn in_warehouse(args: &Args, table: &str) -> Result<String> {
+    match args.get("warehouse-dir").unwrap_or(".") {
+        "" => Err(Error::new("--warehouse-dir is empty", "check for an unset variable in the command")),
+        warehouse => Ok(format!("{warehouse}/{}", Engine::directory_name(table))),
+    }
+}
+
+fn warn_if_local_by_default(engine: &Engine, path: &str, defaults: &Defaults) {
+    if defaults.is_sqoop && engine.is_local_by_default(path) {
+        log::warn!(
+            "no Hadoop configuration sets fs.defaultFS, so {path} is on local disk; set HADOOP_CONF_DIR for HDFS"
+        );
+    }
+}
+
+fn conclude(args: &Args, defaults: &Defaults, report: &Report) {
+    let outdir = args.get("outdir").or(defaults.is_sqoop.then_some("."));
+    // The data is published by now, and Sqoop only warns here too.
+    if let Some((schema, outdir)) = report.avro_schema.as_ref().zip(outdir)
+        && let Err(error) = leave_schema(schema, Path::new(outdir))
+    {
+        log::warn!("cannot leave the Avro schema in {outdir}: {error}");
+    }
+    summary::log_import(report, defaults);
+}
+
+fn leave_schema(schema: &str, outdir: &Path) -> std::io::Result<()> {
+    let parsed: serde_json::Value = serde_json::from_str(schema)?;
+    fs::create_dir_all(outdir)?;
+    fs::write(outdir.join(format!("{}.avsc", parsed["name"].as_str().unwrap_or_default())), schema)
+}

@@ -1,0 +1,36 @@
+//! What each tool does with its flags.
+
+mod eval;
+mod help;
+mod import;
+
+use sqarrow_engine::{Error, Progress, Result};
+
+use crate::args::Args;
+use crate::console::print;
+use crate::defaults::Defaults;
+use crate::settings;
+use crate::tool::Tool;
+
+pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {
+    args.choice("compat", &[("sqoop", ())])?;
+    let database = async || settings::database(args, &settings::engine(args)?).await;
+    let print_lines = |names: Vec<String>| print(&names.into_iter().map(|name| name + "\n").collect::<String>());
+    match args.tool {
+        Tool::Help => print(&help::on(args.positional.first().map(String::as_str))?),
+        tool if args.has("help") => print(&help::on(Some(tool.name()))?),
+        Tool::Version => print(&help::version(defaults)),
+        Tool::Import => import::one(args, defaults, progress).await,
+        Tool::ImportAllTables => import::all_tables(args, defaults, progress).await,
+        Tool::Eval => eval::run(&database().await?, args.required("query")?, &defaults.time_zone).await,
+        Tool::ListTables => print_lines(database().await?.tables().await?),
+        Tool::ListDatabases => print_lines(database().await?.databases().await?),
+        Tool::Inspect => {
+            let [path] = &args.positional[..] else {
+                return Err(Error::new("`inspect` needs one PATH", "name a directory, a file, or a glob in quotes"));
+            };
+            let rows = args.number("rows", "a whole number")?.unwrap_or(10);
+            print(&settings::engine(args)?.inspect(path, rows).await?)
+        }
+    }
+}
