@@ -1,0 +1,117 @@
+//! None of Sqoop's flags is silently dropped: it works, it changes nothing here, or it is refused by name.
+
+use crate::support::*;
+
+#[test]
+fn flags_that_only_matter_to_java_or_hadoop_change_nothing() {
+    let db = people(Sqlite);
+    for flags in [
+        "--verbose --throw-on-error --skip-dist-cache",
+        "--hadoop-home /opt/hadoop --hadoop-mapred-home /opt/hadoop --mapreduce-job-name nightly",
+        "--outdir src --bindir bin --class-name Row",
+        "--package-name com.example --escape-mapping-column-names true",
+        "--fetch-size 100 --inline-lob-limit 16777216 --temporary-rootdir _tmp",
+        "--direct-split-size 1000000",
+        "--metadata-transaction-isolation-level TRANSACTION_READ_COMMITTED --oracle-escaping-disabled true",
+        "--input-fields-terminated-by | --input-lines-terminated-by ; --input-enclosed-by ! --input-escaped-by ~",
+        "--input-optionally-enclosed-by ! --input-null-string NA --input-null-non-string NA",
+    ] {
+        let run = db.import("--table people").flags(flags).like_sqoop().succeeds();
+        assert_eq!(run.lines(), ["1,ann,10", "2,bob,null", "3,null,30"]);
+    }
+}
+
+#[test]
+fn the_driver_and_manager_of_a_supported_database_are_accepted() {
+    for (engine, flags) in [
+        (Postgres, "--driver org.postgresql.Driver --connection-manager org.apache.sqoop.manager.PostgresqlManager"),
+        (MariaDb, "--driver org.mariadb.jdbc.Driver"),
+        (MariaDb, "--driver com.mysql.jdbc.Driver --connection-manager org.apache.sqoop.manager.GenericJdbcManager"),
+        (MySql, "--driver com.mysql.cj.jdbc.Driver --fetch-size -2147483648"),
+        (Sqlite, "--driver org.sqlite.JDBC"),
+    ] {
+        assert_eq!(people(engine).import("--table people").flags(flags).like_sqoop().succeeds().figure("rows"), 3);
+    }
+}
+
+/// The table does not exist, so a flag that slipped through could start nothing.
+#[track_caller]
+fn assert_refused_by_name(flags: &[&str]) {
+    let db = people(Sqlite);
+    for flag in flags {
+        let name = flag.trim_start_matches("-D").split([' ', '=']).next().unwrap();
+        let import = db.import("--table nosuch");
+        let run = if flag.starts_with("-D") { import.generic(flag) } else { import.flags(flag) }.fails(&[name]);
+        assert!(!run.stderr.to_lowercase().contains("did you mean"), "{name} is not known at all");
+    }
+}
+
+#[test]
+fn java_plug_ins_are_refused_by_name() {
+    assert_refused_by_name(&[
+        "--connection-manager com.example.Manager",
+        "--password-alias db.password",
+        "--validator com.example.Validator",
+        "--validation-threshold com.example.Threshold",
+        "--validation-failurehandler com.example.Handler",
+        "-Dsqoop.connection.factories=com.example.Factory",
+        "-Dsqoop.tool.plugins=com.example.Plugin",
+        "-Dsqoop.job.data.publish.class=com.example.Publisher",
+        "-Dorg.apache.sqoop.credentials.loader.class=com.example.Loader",
+    ]);
+}
+
+#[test]
+fn flags_for_what_is_not_built_are_refused_by_name() {
+    assert_refused_by_name(&[
+        "--incremental append",
+        "--check-column id",
+        "--last-value 1",
+        "--merge-key id",
+        "--validate",
+        "--as-sequencefile",
+        "--hive-import",
+        "--hive-table t",
+        "--hive-database d",
+        "--hive-overwrite",
+        "--create-hive-table",
+        "--hive-partition-key k",
+        "--hive-partition-value v",
+        "--map-column-hive id=STRING",
+        "--external-table-dir d",
+        "--hbase-table t",
+        "--column-family f",
+        "--hbase-row-key id",
+        "--hbase-create-table",
+        "--hbase-bulkload",
+        "--hcatalog-table t",
+        "--hcatalog-database d",
+        "--hcatalog-partition-keys k",
+        "--hcatalog-partition-values v",
+        "--create-hcatalog-table",
+        "--drop-and-create-hcatalog-table",
+        "--hcatalog-storage-stanza orc",
+        "--accumulo-table t",
+        "--accumulo-column-family f",
+        "--accumulo-create-table",
+    ]);
+}
+
+#[test]
+fn the_flags_of_export_are_refused_on_an_import() {
+    assert_refused_by_name(&[
+        "--export-dir d",
+        "--update-key id",
+        "--update-mode allowinsert",
+        "--call p",
+        "--staging-table s",
+    ]);
+}
+
+#[test]
+fn tools_that_are_not_built_are_refused_by_name() {
+    for tool in ["export", "job", "merge", "codegen", "create-hive-table", "metastore", "import-mainframe"] {
+        let run = sqarrow(tool).fails(&[tool]);
+        assert!(!run.stderr.to_lowercase().contains("did you mean"), "{tool} is not known at all");
+    }
+}

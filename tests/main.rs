@@ -1,0 +1,30 @@
+//! The real binary against real servers. `tests/run` starts the servers and runs this.
+
+mod append;
+mod avro;
+mod bad_input;
+mod consistency;
+mod flags;
+mod grammar;
+mod hdfs;
+mod import_all_tables;
+mod interruptions;
+mod logins;
+mod lookups;
+mod memory;
+mod names;
+mod parquet;
+mod partitions;
+mod publishing;
+mod recipes;
+mod reporting;
+mod sources;
+mod splits;
+mod sqoop_cases;
+mod support;
+mod text;
+mod tools;
+mod transforms;
+mod types;
+mod urls;
+mod values;

@@ -1,0 +1,70 @@
+//! A user and a home directory on HDFS for each test, seen through WebHDFS.
+
+use serde_json::{Value, json};
+
+use super::{Command, Directory, python, setting, unique_name};
+
+pub struct Hdfs {
+    pub user: String,
+}
+
+impl Hdfs {
+    pub fn new() -> Self {
+        let hdfs = Self { user: unique_name() };
+        hdfs.make_directory("");
+        hdfs
+    }
+
+    /// The absolute path of a name in the home directory.
+    pub fn path(&self, name: &str) -> String {
+        format!("/user/{}/{name}", self.user).trim_end_matches('/').into()
+    }
+
+    /// With the active NameNode's address.
+    pub fn url(&self, name: &str) -> String {
+        setting("TEST_HDFS_URL") + &self.path(name)
+    }
+
+    pub fn signed_in(&self, command: Command) -> Command {
+        command.env("HADOOP_USER_NAME", &self.user)
+    }
+
+    /// Sends the command's output to a name in the home directory.
+    pub fn targeting(&self, name: &str, command: Command) -> Command {
+        self.signed_in(command).with("--target-dir", &self.url(name))
+    }
+
+    pub fn make_directory(&self, name: &str) {
+        self.put(name, "MKDIRS");
+        self.put(name, &format!("SETOWNER&owner={}", self.user));
+    }
+
+    /// A WebHDFS operation with its parameters, as the superuser.
+    pub fn put(&self, name: &str, operation: &str) {
+        python::call(json!(["hdfs_call", "PUT", self.path(name), operation]));
+    }
+
+    pub fn get(&self, name: &str, operation: &str) -> Value {
+        python::call(json!(["hdfs_call", "GET", self.path(name), operation]))
+    }
+
+    pub fn status(&self, name: &str) -> Value {
+        self.get(name, "GETFILESTATUS")["FileStatus"].take()
+    }
+
+    /// A local copy of the home directory, hidden files included.
+    pub fn download(&self) -> Directory {
+        let copy = Directory::new();
+        python::call(json!(["hdfs_download", self.path(""), copy.path("")]));
+        copy
+    }
+}
+
+impl Drop for Hdfs {
+    fn drop(&mut self) {
+        // A second panic would abort all the tests, and the cluster starts empty anyway.
+        if !std::thread::panicking() {
+            python::call(json!(["hdfs_call", "DELETE", self.path(""), "DELETE&recursive=true"]));
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! SQL in flight: `--transform`.
+
+mod errors;
+mod pushdown;
+mod row_wise;
+mod whole_table;
+
+use crate::support::*;
+
+/// The result of a query over a table, through Parquet.
+#[track_caller]
+fn transformed(db: &Login, flags: &str, query: &str) -> Table {
+    db.import(flags).with("--transform", query).format(Parquet).succeeds().table()
+}
