@@ -119,7 +119,7 @@ fn a_bad_value_is_named_with_its_flag() {
         db.import("--table people").with(flag, value).fails(&[flag, value]);
     }
     db.import("--table people --time-zone Mars/Olympus").fails(&["time zone", "Mars/Olympus"]);
-    db.import("--table people --memory-limit 1M").fails(&["--memory-limit", "16"]);
+    db.import("--table people --memory-limit 1M").fails(&["memory", "16M"]);
 }
 
 #[test]
