@@ -8,7 +8,7 @@ use crate::flags::{self, Flag, Status, properties};
 use crate::tool::Tool;
 
 /// Flags whose repeats add up. Of any other, the first counts, as in Sqoop.
-const REPEATABLE: [&str; 5] = ["D", "conf", "lookup", "map-column-java", "libjars"];
+const REPEATABLE: [&str; 5] = ["D", "conf", "lookup", "map-column-java", "input-date-format"];
 
 pub struct Args {
     pub tool: Tool,

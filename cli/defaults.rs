@@ -12,6 +12,8 @@ pub struct Defaults {
     pub success_marker_on_append: bool,
     /// Refuse a query with no `$CONDITIONS`, or with several mappers and no split column.
     pub strict_queries: bool,
+    /// An export takes short rows, rounds, leaves out unknown fields and upserts on any key, as Sqoop's does.
+    pub lenient_exports: bool,
 }
 
 pub static SQARROW: Defaults = Defaults {
@@ -22,6 +24,7 @@ pub static SQARROW: Defaults = Defaults {
     on_unrepresentable: OnUnrepresentable::Fail,
     success_marker_on_append: true,
     strict_queries: false,
+    lenient_exports: false,
 };
 
 pub static SQOOP: Defaults = Defaults {
@@ -32,4 +35,5 @@ pub static SQOOP: Defaults = Defaults {
     on_unrepresentable: OnUnrepresentable::NullForZeroDates,
     success_marker_on_append: false,
     strict_queries: true,
+    lenient_exports: true,
 };

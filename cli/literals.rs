@@ -54,6 +54,50 @@ fn unescape(text: &str, unknown: impl Fn(char) -> String) -> String {
     out + rest
 }
 
+/// A `strftime` pattern, from one or from Java's: `dd/MM/yyyy HH:mm:ss.SSS`. It must have a year, a month and a day.
+pub fn date_pattern(text: &str) -> Option<String> {
+    let mut pattern = String::new();
+    for (index, part) in text.split('\'').enumerate() {
+        let letters: Vec<_> = part.chars().collect();
+        for run in letters.chunk_by(|a, b| a == b) {
+            let has_hour = pattern.contains("%H") || pattern.contains("%I");
+            let directive = match (run[0], run.len()) {
+                _ if text.contains('%') || index % 2 == 1 || !run[0].is_ascii_alphabetic() || run[0] == 'T' => {
+                    pattern.extend(run);
+                    ""
+                }
+                ('y' | 'Y' | 'u', 2) => "%y",
+                ('y' | 'Y' | 'u', _) => "%Y",
+                // People write `mm` for the month too, which it can only be before an hour.
+                ('M' | 'm', 1 | 2) if !has_hour || (run[0] == 'M' && !pattern.contains("%m")) => "%m",
+                ('M' | 'm', 1 | 2) => "%M",
+                ('M' | 'm', 3) => "%b",
+                ('M' | 'm', _) => "%B",
+                ('d' | 'D', _) => "%d",
+                ('H', _) => "%H",
+                ('h', _) => {
+                    if text.contains('a') {
+                        "%I"
+                    } else {
+                        "%H"
+                    }
+                }
+                ('s', _) => "%S",
+                ('S', _) => "%f",
+                ('a', _) => "%p",
+                ('E', 1..=3) => "%a",
+                ('E', _) => "%A",
+                ('Z', _) => "%z",
+                ('X', _) => "%:z",
+                _ => return None,
+            };
+            pattern += directive;
+        }
+    }
+    let has = |letters: &str| letters.chars().any(|letter| pattern.replace("%-", "%").contains(&format!("%{letter}")));
+    (has("FD") || (has("Yy") && has("mbBh") && has("de"))).then_some(pattern)
+}
+
 /// `name=value`, `name: value` or `name value`, with `#` and `!` comments and continued lines.
 pub fn java_properties(text: &str) -> Vec<(String, String)> {
     let (mut properties, mut entry) = (Vec::new(), String::new());
@@ -98,6 +142,14 @@ mod tests {
     #[test]
     fn null_spellings_are_java_literals() {
         assert_eq!([r"\\N", r"\N", r"a\tb", r"\u00e9\0", r"\"].map(java_string), [r"\N", r"\N", "a\tb", "é\0", r"\"]);
+    }
+
+    #[test]
+    fn date_patterns_are_javas_or_strftimes() {
+        assert_eq!(date_pattern("dd/MM/yyyy HH:mm:ss.SSS").unwrap(), "%d/%m/%Y %H:%M:%S.%f");
+        assert_eq!(date_pattern("m/d/yy h:mm a").unwrap(), "%m/%d/%y %I:%M %p");
+        assert_eq!(date_pattern("%d.%m.%Y").unwrap(), "%d.%m.%Y");
+        assert_eq!(["HH:mm", "dd/MM/qqqq"].map(date_pattern), [None, None]);
     }
 
     #[test]

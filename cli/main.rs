@@ -81,11 +81,11 @@ fn parse(program: &str, mut words: Vec<String>) -> Result<Args> {
 async fn run(args: &Args, defaults: &Defaults) -> u8 {
     let progress = Progress::default();
     let Err(error) = tools::run(args, defaults, &progress).await else { return 0 };
-    let is_import = matches!(args.tool, Tool::Import | Tool::ImportAllTables);
-    console::failure(
-        args.tool.log_class(),
-        if defaults.is_sqoop && is_import { "Import failed: " } else { "" },
-        &error,
-    );
+    let context = match args.tool {
+        Tool::Import | Tool::ImportAllTables if defaults.is_sqoop => "Import failed: ",
+        Tool::Export if defaults.is_sqoop => "Export failed: ",
+        _ => "",
+    };
+    console::failure(args.tool.log_class(), context, &error);
     signals::exit_status().unwrap_or(FAILURE)
 }

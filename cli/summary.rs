@@ -27,8 +27,8 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     };
     log::info!(
         target: IMPORT_CLASS,
-        "Wrote {} rows{read}, {} in {}, to {} in {:.2} s ({} rows/s, {}/s).",
-        HumanCount(report.rows),
+        "Wrote {}{read}, {} in {}, to {} in {:.2} s ({} rows/s, {}/s).",
+        counted(report.rows as usize, "row"),
         HumanBytes(report.bytes),
         counted(report.files, "file"),
         report.target,
@@ -49,7 +49,7 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
 fn sqoop_bytes(bytes: f64) -> String {
@@ -62,12 +62,13 @@ fn sqoop_bytes(bytes: f64) -> String {
 
 /// A failure has the same fields as a success, with nothing counted.
 pub fn outcome_json(outcome: Result<&Report, &Error>) -> Value {
-    let mut json = json!({
-        "status": if outcome.is_ok() { "succeeded" } else { "failed" },
-        "error": outcome.err().map(ToString::to_string),
-    });
+    let mut json = status_json(outcome.err());
     merge(&mut json, json!(outcome.unwrap_or(&Report::default())));
     json
+}
+
+pub fn status_json(failure: Option<&Error>) -> Value {
+    json!({ "status": if failure.is_none() { "succeeded" } else { "failed" }, "error": failure.map(ToString::to_string) })
 }
 
 pub fn merge(object: &mut Value, more: Value) {
@@ -91,7 +92,8 @@ impl<'a> ReportFile<'a> {
 
     /// The run's outcome stands whatever happens here.
     pub fn write(&self, figures: Value) {
-        let mut report = json!({ "version": REPORT_VERSION, "tool": self.args.tool.name() });
+        let mut report =
+            json!({ "version": REPORT_VERSION, "tool": self.args.tool.name(), "dry_run": self.args.has("dry-run") });
         merge(&mut report, figures);
         if let Err(error) = self.store(&format!("{report:#}\n")) {
             log::warn!("{error}");

@@ -6,6 +6,7 @@ use crate::args::nearest;
 pub enum Tool {
     Import,
     ImportAllTables,
+    Export,
     Eval,
     ListTables,
     ListDatabases,
@@ -15,8 +16,7 @@ pub enum Tool {
 }
 
 /// Sqoop's other tools, with what to do instead.
-pub const REFUSED_TOOLS: [(&str, &str); 7] = [
-    ("export", "exports are not supported yet"),
+pub const REFUSED_TOOLS: [(&str, &str); 6] = [
     ("job", "saved jobs are not supported yet; keep the arguments in an --options-file"),
     ("metastore", "saved jobs are not supported yet; keep the arguments in an --options-file"),
     ("merge", "merges are not supported yet"),
@@ -26,9 +26,10 @@ pub const REFUSED_TOOLS: [(&str, &str); 7] = [
 ];
 
 impl Tool {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Import,
         Self::ImportAllTables,
+        Self::Export,
         Self::Eval,
         Self::ListTables,
         Self::ListDatabases,
@@ -44,6 +45,7 @@ impl Tool {
             Self::ImportAllTables => {
                 ("import-all-tables", "Import each table of a database", "tool.ImportAllTablesTool")
             }
+            Self::Export => ("export", "Export files to a table or a procedure", "tool.ExportTool"),
             Self::Eval => ("eval", "Run a SQL statement and print the result", "tool.EvalSqlTool"),
             Self::ListTables => ("list-tables", "List the tables of a database", "tool.ListTablesTool"),
             Self::ListDatabases => ("list-databases", "List the databases of a server", "tool.ListDatabasesTool"),

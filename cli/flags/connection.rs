@@ -3,7 +3,7 @@
 use super::{Group, flag, harmless, refused};
 use crate::tool::Tool::{self, *};
 
-const WITH_DATABASE: &[Tool] = &[Import, ImportAllTables, Eval, ListTables, ListDatabases];
+const WITH_DATABASE: &[Tool] = &[Import, ImportAllTables, Export, Eval, ListTables, ListDatabases];
 const NO_CLUSTER_JOB: &str = "no MapReduce job runs";
 
 pub const CONNECTION: Group = Group {
@@ -28,7 +28,7 @@ pub const CONNECTION: Group = Group {
 
 pub const RUN: Group = Group {
     title: "The run",
-    tools: &[Import, ImportAllTables],
+    tools: &[Import, ImportAllTables, Export],
     flags: &[
         flag("num-mappers", "N", "connections that move rows [4]").short('m'),
         flag("memory-limit", "SIZE", "for rows in flight, sorts and lookups [1G]"),

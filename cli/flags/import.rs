@@ -17,6 +17,8 @@ pub const ROWS: Group = Group {
         flag("boundary-query", "SQL", "gives the least and the greatest key; rows outside them are left out"),
         flag("map-column-java", "A=TYPE,..", "read columns as String, Integer, Long, Float, Double or Boolean"),
         flag("target-dir", "PATH", "the directory to write"),
+        flag("partition-by", "A,B", "write Hive's A=1/B=x/ directories"),
+        flag("overwrite-partitions", "", "replace only the partitions that this run writes"),
     ],
 };
 
@@ -44,13 +46,11 @@ pub const READING: Group = Group {
 
 pub const TRANSFORM: Group = Group {
     title: "SQL in flight",
-    tools: &[Import],
+    tools: &[Import, Export],
     flags: &[
         flag("transform", "SQL", "a query over the table `source`, run by sqarrow and not by the database"),
         flag("transform-file", "FILE", "the same, from a local file"),
         flag("lookup", "NAME=PATH", "a further table for it: files, or table:NAME in the same database; repeatable"),
-        flag("partition-by", "A,B", "write Hive's A=1/B=x/ directories"),
-        flag("overwrite-partitions", "", "replace only the partitions that this run writes"),
     ],
 };
 
@@ -69,6 +69,8 @@ pub const FILES: Group = Group {
         flag("compress", "", "gzip for text, deflate for Avro, snappy for Parquet").short('z'),
         flag("compression-codec", "NAME", "snappy, zstd, gzip, deflate, bzip2, xz, none, or Hadoop's class for one"),
         flag("max-file-size", "SIZE", "start another file at about this size"),
+        flag("class-name", "NAME", "the name of Avro's record [the table's]"),
+        flag("outdir", "DIR", "where the .avsc file of an Avro import is left [as sqoop, the working directory]"),
         harmless("temporary-rootdir", "PATH", "files are staged in or beside the target"),
         refused("as-sequencefile", "", "SequenceFile is not supported yet; use --as-avrodatafile or --as-parquetfile"),
     ],
@@ -95,10 +97,8 @@ const NO_CLASS: &str = "no Java class is generated";
 
 pub const JAVA: Group = Group {
     title: "Code generation",
-    tools: IMPORTS,
+    tools: &[Import, ImportAllTables, Export],
     flags: &[
-        flag("class-name", "NAME", "the name of Avro's record [the table's]"),
-        flag("outdir", "DIR", "where the .avsc file of an Avro import is left [as sqoop, the working directory]"),
         harmless("package-name", "NAME", NO_CLASS),
         harmless("bindir", "DIR", NO_CLASS),
         harmless("jar-file", "FILE", "no Java class is loaded; the catalog gives the columns"),

@@ -1,6 +1,7 @@
 //! Every flag, with what sqarrow does about it. Parsing, help and the flag reference all come from these tables.
 
 mod connection;
+mod export;
 mod import;
 pub mod properties;
 mod refused;
@@ -68,7 +69,7 @@ impl Flag {
     }
 }
 
-pub const GROUPS: [&Group; 16] = [
+pub const GROUPS: &[&Group] = &[
     &connection::CONNECTION,
     &import::ROWS,
     &import::ALL_TABLES,
@@ -76,6 +77,10 @@ pub const GROUPS: [&Group; 16] = [
     &import::TRANSFORM,
     &import::FILES,
     &import::TEXT,
+    &export::ROWS,
+    &export::WRITING,
+    &export::TEXT,
+    &export::OUTPUT_TEXT,
     &connection::RUN,
     &connection::EVAL,
     &connection::INSPECT,
@@ -90,5 +95,5 @@ pub const GROUPS: [&Group; 16] = [
 pub use connection::AFTER_DASHES;
 
 pub fn of_tool(tool: Tool) -> impl Iterator<Item = &'static Flag> + Clone {
-    GROUPS.into_iter().filter(move |group| group.tools.contains(&tool)).flat_map(|group| group.flags)
+    GROUPS.iter().filter(move |group| group.tools.contains(&tool)).flat_map(|group| group.flags)
 }

@@ -5,6 +5,9 @@ use super::{Flag, flag, harmless, refused};
 pub const BASENAME: &str = "mapreduce.output.basename";
 pub const PLAIN_DECIMALS: &str = "sqoop.bigdecimal.format.string";
 pub const LOGICAL_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
+pub const RECORDS_PER_STATEMENT: &str = "sqoop.export.records.per.statement";
+pub const STATEMENTS_PER_TRANSACTION: &str = "sqoop.export.statements.per.transaction";
+pub const ISOLATION: &str = "jdbc.transaction.isolation";
 
 const NO_PLUG_INS: &str = "Java plug-ins cannot run here; remove it";
 const OTHER_CONNECTOR: &str = "it belongs to a connector that is not in use";
@@ -14,10 +17,13 @@ pub const PROPERTIES: &[Flag] = &[
     flag(BASENAME, "part", "what file names start with"),
     flag(PLAIN_DECIMALS, "true", "false writes tiny decimals in text as 1E-10"),
     flag(LOGICAL_DECIMALS, "false", "true writes real decimals under --types sqoop"),
+    flag(RECORDS_PER_STATEMENT, "N", "rows in an export's statement, within the server's limits"),
+    flag(STATEMENTS_PER_TRANSACTION, "N", "statements between an export's commits; -1 for one at the end"),
+    flag(ISOLATION, "TRANSACTION_READ_COMMITTED", "the isolation level of an export"),
     harmless("org.apache.sqoop.splitter.allow_text_splitter", "", "a text key is always allowed, and safe"),
-    harmless("sqoop.export.*", "", "it concerns exports"),
-    harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "it concerns exports"),
-    harmless("sqoop.mysql.export.*", "", "it concerns exports"),
+    harmless("sqoop.export.mapred.map.max.attempts", "", "a failed export is not run again"),
+    harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "a bad record is always shown"),
+    harmless("sqoop.mysql.export.*", "", "it tunes mysqlimport, which is not run"),
     harmless("sqoop.metastore.*", "", "it concerns saved jobs"),
     refused("sqoop.hbase.insert.put.transformer.class", "", NO_PLUG_INS),
     harmless("sqoop.hbase.*", "", "it concerns HBase"),

@@ -12,7 +12,7 @@ const NO_ACCUMULO: &str = "Accumulo is not supported; import to files";
 
 pub const INCREMENTAL: Group = Group {
     title: "Increments and validation",
-    tools: &[Import, ImportAllTables],
+    tools: &[Import, ImportAllTables, Export],
     flags: &[
         refused("incremental", "MODE", NO_INCREMENTS),
         refused("check-column", "NAME", NO_INCREMENTS),
@@ -27,7 +27,7 @@ pub const INCREMENTAL: Group = Group {
 
 pub const OTHER_TARGETS: Group = Group {
     title: "Hive, HCatalog, HBase and Accumulo",
-    tools: &[Import, ImportAllTables],
+    tools: &[Import, ImportAllTables, Export],
     flags: &[
         harmless("hive-home", "DIR", "no Hive program is run"),
         harmless("hcatalog-home", "DIR", "no HCatalog program is run"),

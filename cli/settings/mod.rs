@@ -1,12 +1,14 @@
 //! From flags to the engine's typed settings.
 
 mod database;
+mod export;
 mod import;
 mod text;
 
 use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Result, Transform, Zone};
 
 pub use database::database;
+pub use export::{destination, export};
 pub use import::{import, source};
 
 use crate::args::Args;

@@ -7,7 +7,7 @@ use crate::flags::{self, Group, Status};
 use crate::tool::Tool;
 
 fn groups() -> impl Iterator<Item = &'static Group> {
-    flags::GROUPS.into_iter().chain([&flags::AFTER_DASHES])
+    flags::GROUPS.iter().copied().chain([&flags::AFTER_DASHES])
 }
 
 pub fn version(defaults: &Defaults) -> String {

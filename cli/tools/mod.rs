@@ -1,6 +1,7 @@
 //! What each tool does with its flags.
 
 mod eval;
+mod export;
 mod help;
 mod import;
 
@@ -22,6 +23,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
         Tool::Version => print(&help::version(defaults)),
         Tool::Import => import::one(args, defaults, progress).await,
         Tool::ImportAllTables => import::all_tables(args, defaults, progress).await,
+        Tool::Export => export::run(args, defaults, progress).await,
         Tool::Eval => eval::run(&database().await?, args.required("query")?, &defaults.time_zone).await,
         Tool::ListTables => print_lines(database().await?.tables().await?),
         Tool::ListDatabases => print_lines(database().await?.databases().await?),

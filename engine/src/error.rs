@@ -24,6 +24,11 @@ impl Error {
         Self { cause: format!("{action}: {}", self.cause), ..self }
     }
 
+    /// Adds a line on what the failure has left behind.
+    pub(crate) fn followed_by(self, line: String) -> Self {
+        Self { cause: format!("{}\n{line}", self.cause), ..self }
+    }
+
     pub(crate) fn or_help(self, help: impl Into<String>) -> Self {
         Self { help: self.help.or_else(|| Some(help.into())), ..self }
     }

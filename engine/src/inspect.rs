@@ -17,7 +17,7 @@ const FILES_SHOWN: usize = 20;
 impl Engine {
     /// Describes a directory, a file or a glob for people to read. The layout may change.
     pub async fn inspect(&self, path: &str, first_rows: usize) -> Result<String> {
-        let dataset = Arc::new(Dataset::open(self, path).await?);
+        let dataset = Arc::new(Dataset::open(self, path, Default::default()).await?);
         let (mut rows, mut bytes) = (0, 0);
         for (index, listed) in dataset.listing.files.iter().enumerate() {
             let size = listed.location.entry().await?.map_or(0, |entry| entry.bytes);
@@ -63,14 +63,14 @@ impl Engine {
 async fn count_rows(dataset: &Arc<Dataset>, index: usize, size: u64) -> Result<u64> {
     let listed = &dataset.listing.files[index];
     let recorded = listed.manifest.as_ref().and_then(|manifest| {
-        let at = manifest.files.binary_search_by(|file| file.path.cmp(&listed.relative)).ok()?;
+        let at = manifest.files.binary_search_by(|file| file.path.cmp(&listed.in_table)).ok()?;
         Some(&manifest.files[at]).filter(|file| file.bytes == size)
     });
     match (Opened::open(&listed.location).await?, recorded) {
-        (Opened::Parquet(file), _) => Ok(file.row_groups().iter().sum()),
+        (Opened::Parquet(file), _) => Ok(file.rows()),
         (_, Some(file)) => Ok(file.rows),
         (Opened::Avro(file), None) => {
-            let count = blocking(move || Ok(file.blocks()?.iter().map(|block| block.rows).sum()));
+            let count = blocking(move || Ok(file.rows()?));
             count.await.map_err(|error| unreadable(&listed.location, error))
         }
         (Opened::Text(_), None) => {
@@ -84,19 +84,20 @@ async fn count_rows(dataset: &Arc<Dataset>, index: usize, size: u64) -> Result<u
 }
 
 fn describe(manifest: &Manifest) -> Vec<String> {
-    let run = &manifest.last_run;
-    let source = run.table.as_ref().map_or("a query".to_owned(), |table| format!("table `{table}`"));
+    let types = format!("{:?}", manifest.types).to_lowercase();
     let mut lines = vec![
         format!("Manifest: version {}", manifest.version),
-        format!("  last run: {}, finished {}, from {source} in {}", run.id, run.finished, run.database),
-        format!("  one point in time: {}", if run.point_in_time { "yes" } else { "no" }),
-        format!(
-            "  codec: {}; types: {}; time zone: {}",
-            run.codec,
-            format!("{:?}", manifest.types).to_lowercase(),
-            manifest.time_zone
-        ),
+        format!("  types: {types}; time zone: {}", manifest.time_zone),
     ];
+    if let Some(run) = &manifest.last_run {
+        let source = run.table.as_ref().map_or("a query".to_owned(), |table| format!("table `{table}`"));
+        lines.push(format!("  last run: {}, finished {}, from {source} in {}", run.id, run.finished, run.database));
+        lines.push(format!(
+            "  codec: {}; one point in time: {}",
+            run.codec,
+            if run.point_in_time { "yes" } else { "no" }
+        ));
+    }
     lines.extend(
         manifest.text.iter().map(|layout| format!("  text: {}", serde_json::to_string(layout).unwrap_or_default())),
     );

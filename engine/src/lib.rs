@@ -20,13 +20,16 @@ mod database;
 mod dataset;
 mod engine;
 mod error;
+mod export;
 mod import;
 mod inspect;
 mod job;
+mod lookup;
 mod manifest;
 mod memory;
 mod progress;
 mod publish;
+mod read;
 mod report;
 mod sink;
 mod tally;
@@ -34,8 +37,10 @@ mod transform;
 mod values;
 
 pub use database::{Answer, Database, redact};
+pub use dataset::TextInput;
 pub use engine::{Engine, Hadoop};
 pub use error::{Error, Result};
+pub use export::{Commit, Destination, Export, ExportMode, ExportReport, RecordRange};
 pub use job::{
     ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
     Zone,
@@ -43,5 +48,6 @@ pub use job::{
 pub use progress::Progress;
 pub use report::{Renamed, Report, Warning};
 pub use sqarrow_connectors::Secret;
+pub use sqarrow_connectors::db::write::Isolation;
 pub use sqarrow_formats::Codec;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};

@@ -1,9 +1,12 @@
 //! `.sqarrow-manifest.json`: what a directory holds. It is published with the data, and holds no secret.
 
+use arrow::datatypes::{DataType, Field};
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::store::Location;
 
+use crate::values::{form, type_names};
 use crate::{Codec, Error, Result, TextLayout, Types};
 
 pub const FILE_NAME: &str = ".sqarrow-manifest.json";
@@ -27,7 +30,9 @@ pub struct Manifest {
     pub partition_columns: Vec<Column>,
     /// Only files that sqarrow wrote. Readers go by the directory's listing.
     pub files: Vec<File>,
-    pub last_run: Run,
+    /// Absent beside the bad records of an export.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<Run>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +72,21 @@ pub struct Run {
     pub table: Option<String>,
     pub codec: Codec,
     pub point_in_time: bool,
+}
+
+impl Column {
+    /// `native` is stored under `name`, as `stored`.
+    pub fn of(native: &Field, name: &str, stored: &DataType) -> Self {
+        Self {
+            name: name.to_owned(),
+            source_name: native.name().clone(),
+            type_name: type_names::name(stored),
+            native_type: type_names::name(native.data_type()),
+            sql_type: native.metadata().get(metadata::SQL_TYPE).cloned(),
+            jdbc_type: form::jdbc_type(native),
+            number_as_text: native.metadata().contains_key(metadata::NUMBER_AS_TEXT),
+        }
+    }
 }
 
 impl Manifest {

@@ -9,6 +9,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::{Error, Result};
 
 const SMALLEST_LIMIT: u64 = 16 << 20;
+const MAX_CONNECTIONS: usize = 1000;
 const KIB: usize = 1 << 10;
 
 /// A batch on its way, with the memory that is set aside for it until it is dropped.
@@ -37,6 +38,9 @@ impl Budget {
         if limit < SMALLEST_LIMIT {
             return Err(Error::new(format!("a memory limit of {limit} bytes is too small"), "give at least 16M"));
         }
+        if connections > MAX_CONNECTIONS {
+            return Err(Error::new(format!("{connections} connections are too many"), "use at most -m 1000"));
+        }
         let limit = limit.min(1 << 42) as usize;
         Ok(Self { limit, connections, in_flight: Arc::new(Semaphore::new(limit / 4 / KIB)) })
     }
@@ -61,6 +65,11 @@ impl Budget {
     /// For each writer's rows that wait to be sorted into partitions.
     pub fn partition_buffer_bytes(&self) -> usize {
         (self.limit / 8 / self.connections).clamp(256 * KIB, 32 << 20)
+    }
+
+    /// For the rows of each database writer's transaction, which are kept in case it must be replayed.
+    pub fn replay_bytes(&self) -> usize {
+        (self.limit / 4 / self.connections).clamp(512 * KIB, 24 << 20)
     }
 
     /// For a transform's sorts, joins and aggregates, and its lookups.

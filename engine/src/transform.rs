@@ -96,10 +96,14 @@ impl Stage {
         Ok(())
     }
 
-    /// `pieces` have the columns that the query reads. Their reservations end here: DataFusion counts its own.
+    /// `pieces` have all of the source's columns, or only those that the query reads. Their reservations end here: DataFusion counts its own.
     pub fn apply(&self, pieces: Pieces) -> Pieces {
         let (input, output) = (self.input.clone(), self.schema.clone());
-        let rows = pieces.map(move |piece| relabel(&piece?.batch, &input)).boxed();
+        let columns = self.query.columns.clone();
+        let narrow = move |batch: RecordBatch| {
+            if batch.num_columns() > columns.len() { batch.project(&columns) } else { Ok(batch) }
+        };
+        let rows = pieces.map(move |piece| relabel(&narrow(piece?.batch)?, &input)).boxed();
         let finish =
             move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
         self.query.clone().run(rows).map(move |batch| finish(batch?).map(Piece::from)).boxed()

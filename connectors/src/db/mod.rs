@@ -1,4 +1,4 @@
-//! Databases as sources of Arrow batches.
+//! Databases as sources of Arrow batches, and in [`write`] as sinks.
 //!
 //! A [`Database`] is the planning connection. It describes a [`Selection`] as a [`Relation`], which
 //! [`split::plan`] cuts into splits, and hands out [`Readers`]. A [`Reader`] only moves bytes: its
@@ -19,12 +19,13 @@ mod socket;
 pub mod split;
 mod sqlite;
 mod url;
+pub mod write;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub use answer::{Class, Heading, Reply, Value};
+pub use answer::{Answer, Class, Heading, Reply, Value};
 pub use column::{Column, jdbc, metadata};
 pub use decode::{Flaw, Unfit};
 pub use dialect::Dialect;
@@ -74,8 +75,8 @@ pub trait Database: Send {
 
 impl dyn Database + '_ {
     /// The whole answer to a query that is known to be small.
-    pub async fn answer(&mut self, sql: &str) -> Result<answer::Answer> {
-        let mut answer = answer::Answer::default();
+    pub async fn answer(&mut self, sql: &str) -> Result<Answer> {
+        let mut answer = Answer::default();
         self.run(sql, &mut |reply| answer.push(reply)).await?;
         Ok(answer)
     }

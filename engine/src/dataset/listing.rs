@@ -17,6 +17,8 @@ pub struct Listed {
     pub location: Location,
     /// From the given or matched path.
     pub relative: String,
+    /// From the directory of its table, as a manifest has it.
+    pub in_table: String,
     /// Those below the given or matched path, outermost first.
     pub partitions: Vec<(String, Option<String>)>,
     /// That of the table it belongs to.
@@ -56,7 +58,7 @@ impl Listing {
             if known.as_ref().is_none_or(|(directory, _)| directory != table.path()) {
                 known = Some((table.path().to_owned(), settled_manifest(&table).await?));
             }
-            listing.add(&root, entry.is_dir, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
+            listing.add(&root, &table, entry.is_dir, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
         }
         match listing.other_directories.first() {
             Some(other) => Err(Error::new(
@@ -70,17 +72,27 @@ impl Listing {
     /// For the holder of its lock.
     pub async fn of_directory(directory: &Location) -> Result<Self> {
         let mut listing = Self::default();
-        listing.add(directory, true, Manifest::read(directory).await?.map(Arc::new)).await?;
+        listing.add(directory, directory, true, Manifest::read(directory).await?.map(Arc::new)).await?;
         Ok(listing)
     }
 
-    async fn add(&mut self, root: &Location, is_dir: bool, manifest: Option<Arc<Manifest>>) -> Result<()> {
+    async fn add(
+        &mut self,
+        root: &Location,
+        table: &Location,
+        is_dir: bool,
+        manifest: Option<Arc<Manifest>>,
+    ) -> Result<()> {
         self.manifest = self.manifest.take().or(manifest.clone());
         let relative = if is_dir { String::new() } else { root.name().to_owned() };
-        let mut pending = vec![(Listed { location: root.clone(), relative, partitions: Vec::new(), manifest }, is_dir)];
+        let mut pending = vec![(
+            Listed { location: root.clone(), relative, in_table: String::new(), partitions: Vec::new(), manifest },
+            is_dir,
+        )];
         while let Some((listed, is_dir)) = pending.pop() {
             if !is_dir {
-                self.files.push(listed);
+                let in_table = listed.location.path()[table.path().len()..].trim_start_matches('/').to_owned();
+                self.files.push(Listed { in_table, ..listed });
                 continue;
             }
             for entry in listed.location.list().await?.into_iter().rev().filter(|entry| !is_hidden(&entry.name)) {

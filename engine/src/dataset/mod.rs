@@ -3,6 +3,8 @@
 mod listing;
 mod opened;
 pub mod text;
+mod text_file;
+mod typed_file;
 mod typed_text;
 
 use std::collections::HashMap;
@@ -11,20 +13,33 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_formats::text::parse::Parsing;
 
 pub use listing::{Listed, Listing};
 pub use opened::{Opened, unreadable};
+pub use text_file::{Spelled, TextFile, TextInput};
+pub use typed_file::{from_millis, read as read_typed};
 
 use crate::cpu::blocking;
 use crate::memory::{Piece, Pieces};
-use crate::values::native::conform;
 use crate::values::{batch_of, type_names};
 use crate::{Engine, Error, Result, manifest};
 use typed_text::TypedText;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// How files are to be read. By default, as they are stored.
+#[derive(Clone, Default)]
+pub struct Reading {
+    /// Unset where the user has no flags for text, and a file's name must say that it is CSV.
+    pub text: Option<TextInput>,
+    /// The columns of text that names none, if their number is right.
+    pub offered: Vec<Field>,
+    /// The zone in which Sqoop's milliseconds become dates and times again.
+    pub sqoop_zone: Option<TimeZone>,
+}
 
 /// Files that have the same columns.
 pub struct Dataset {
@@ -33,10 +48,11 @@ pub struct Dataset {
     pub schema: SchemaRef,
     pub format: &'static str,
     in_files: SchemaRef,
+    reading: Reading,
 }
 
 impl Dataset {
-    pub async fn open(engine: &Engine, path: &str) -> Result<Self> {
+    pub async fn open(engine: &Engine, path: &str, reading: Reading) -> Result<Self> {
         let location = engine.stores.resolve(path)?;
         let listing = Listing::of(&location).await?;
         let (mut format, mut in_files) = ("", None);
@@ -44,7 +60,8 @@ impl Dataset {
             let opened = Opened::open(&listed.location).await?;
             format = opened.format_name();
             // An empty file of text has no columns to tell of.
-            in_files = Some(start(listed.clone(), opened).await?.0).filter(|schema| !schema.fields().is_empty());
+            in_files = Some(start(listed.clone(), opened, reading.clone()).await?.0)
+                .filter(|schema| !schema.fields().is_empty());
             if in_files.is_some() {
                 break;
             }
@@ -63,7 +80,7 @@ impl Dataset {
                 fields.extend(manifest.iter().flat_map(|manifest| &manifest.partition_columns).map(manifest_field))
             }
         }
-        Ok(Self { schema: Arc::new(Schema::new(fields)), listing, format, in_files })
+        Ok(Self { schema: Arc::new(Schema::new(fields)), listing, format, in_files, reading })
     }
 
     /// One file after another.
@@ -74,7 +91,8 @@ impl Dataset {
     pub fn read(self: Arc<Self>, file: usize) -> Pieces {
         let listed = self.listing.files[file].clone();
         let batches = async move {
-            let (schema, batches) = start(listed.clone(), Opened::open(&listed.location).await?).await?;
+            let (schema, batches) =
+                start(listed.clone(), Opened::open(&listed.location).await?, self.reading.clone()).await?;
             let location = listed.location.clone();
             let complete = move |batch: Result<RecordBatch>| self.complete(&batch?, &schema, &listed).map(Piece::from);
             Ok::<_, Error>(pull(batches.map(complete)).map_err(move |error| unreadable(&location, error)))
@@ -99,7 +117,7 @@ impl Dataset {
                 "name only files that belong together",
             ));
         }
-        let mut columns = conform(batch, &self.in_files)?.columns().to_vec();
+        let mut columns = batch.columns().to_vec();
         for (field, (_, value)) in in_paths.iter().zip(&listed.partitions) {
             columns.push(partition_column(field, value.as_deref(), batch.num_rows())?);
         }
@@ -115,39 +133,25 @@ pub fn pull<T: Send + 'static>(
         .boxed()
 }
 
-/// A file's native schema, and its batches as they are stored.
-async fn start(listed: Listed, opened: Opened) -> Result<(SchemaRef, Batches)> {
+/// A file's native schema and batches.
+async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(SchemaRef, Batches)> {
     let location = listed.location.clone();
     let start = move || {
-        let batches = match &opened {
-            Opened::Parquet(file) => file.read(0..file.row_groups().iter().sum())?,
-            Opened::Avro(file) => file.read(&file.blocks()?)?,
-            Opened::Text(input) => {
-                let mut text = TypedText::open(&listed, input.clone())?;
-                return Ok((
-                    text.schema.clone(),
-                    Box::new(std::iter::from_fn(move || text.next_batch().transpose())) as Batches,
-                ));
-            }
-        };
-        let noted = |field: &Arc<Field>| {
-            let column = listed
-                .manifest
-                .iter()
-                .flat_map(|manifest| &manifest.columns)
-                .find(|column| &column.name == field.name());
-            let facts = column.map(|column| manifest_field(column).metadata().clone()).unwrap_or_default();
-            field.as_ref().clone().with_metadata(facts)
-        };
-        let fields: Vec<_> = opened.native_schema().iter().flat_map(Schema::fields).map(noted).collect();
-        Ok((Arc::new(Schema::new(fields)), Box::new(batches.map(|batch| Ok(batch?)))))
+        let Opened::Text(bytes) = &opened else { return read_typed(&listed, &opened, reading.sqoop_zone.as_ref()) };
+        let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
+        let file = TextFile::open(&listed, bytes.clone(), &reading.text.unwrap_or_default(), &zone, csv_by_name)?;
+        let mut text = TypedText::new(file, &reading.offered);
+        Ok((text.schema.clone(), Box::new(std::iter::from_fn(move || text.next_batch().transpose())) as Batches))
     };
     blocking(start).await.map_err(|error| unreadable(&location, error))
 }
 
 /// The field that a column is read as from text, or from the name of a directory.
 pub fn manifest_field(column: &manifest::Column) -> Field {
-    let mut facts = HashMap::from([(metadata::JDBC_TYPE.to_owned(), column.jdbc_type.to_string())]);
+    let mut facts = HashMap::from([
+        (metadata::JDBC_TYPE.to_owned(), column.jdbc_type.to_string()),
+        (metadata::SOURCE_NAME.to_owned(), column.source_name.clone()),
+    ]);
     facts.extend(column.sql_type.clone().map(|sql_type| (metadata::SQL_TYPE.to_owned(), sql_type)));
     // Under Sqoop's types a decimal is stored as text too.
     if column.number_as_text || (column.native_type.starts_with("decimal") && column.type_name == "string") {

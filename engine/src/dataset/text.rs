@@ -13,62 +13,93 @@ const SEPARATORS: [(char, &str); 5] = [(';', "';'"), ('\t', "'\\t'"), ('|', "'|'
 pub struct Nulls<'a> {
     pub layout: &'a TextLayout,
     pub is_string: bool,
-    /// Whether an empty field is a value: a string, or bytes that sqarrow is known to have written.
     pub empty_is_value: bool,
+    pub is_transcoded: bool,
 }
 
-/// One field of each record, NULL where it is missing. Rows that are not UTF-8 are NULL too, and listed.
-pub fn column(run: &Records, records: &[&Record], field: usize, nulls: &Nulls<'_>) -> (StringArray, Vec<usize>) {
+/// One field of each record, NULL where it is missing. Rows that are not text are NULL too, and listed.
+pub fn column(run: &Records, field: usize, nulls: &Nulls<'_>) -> (StringArray, Vec<usize>) {
     let marker = nulls.layout.null_marker(nulls.is_string).as_bytes();
-    let mut values = BinaryBuilder::with_capacity(records.len(), 16 * records.len());
-    for record in records {
-        // In CSV, quotes make a string of what would be NULL.
-        let is_null = |&(bytes, enclosed): &(&[u8], bool)| {
-            (bytes == marker && !(enclosed && nulls.layout.csv))
-                || (!nulls.empty_is_value && bytes.trim_ascii().is_empty())
-        };
-        values.append_option(run.field(record, field).filter(|field| !is_null(field)).map(|(bytes, _)| bytes));
-    }
-    let values = values.finish();
-    let mut invalid = Vec::new();
-    let strings = StringArray::try_from_binary(values.clone()).unwrap_or_else(|_| {
-        values
+    // In CSV, quotes make a string of what would be NULL.
+    let is_null = |&(bytes, enclosed): &(&[u8], bool)| {
+        (bytes == marker && !(enclosed && nulls.layout.csv)) || (!nulls.empty_is_value && bytes.trim_ascii().is_empty())
+    };
+    let mut values = BinaryBuilder::with_capacity(run.records.len(), 16 * run.records.len());
+    values.extend(
+        run.records
             .iter()
-            .enumerate()
-            .map(|(row, bytes)| str::from_utf8(bytes?).map_err(|_| invalid.push(row)).ok())
-            .collect()
-    });
-    (strings, invalid)
+            .map(|record| run.field(record, field).filter(|field| !is_null(field)).map(|(bytes, _)| bytes)),
+    );
+    let values = values.finish();
+    let is_whole = |text: &str| !(nulls.is_transcoded && text.contains(char::REPLACEMENT_CHARACTER));
+    if let Some(strings) = StringArray::try_from_binary(values.clone())
+        .ok()
+        .filter(|strings| !nulls.is_transcoded || strings.iter().flatten().all(is_whole))
+    {
+        return (strings, Vec::new());
+    }
+    let mut invalid = Vec::new();
+    let check = |(row, bytes): (usize, Option<&[u8]>)| {
+        let text = str::from_utf8(bytes?).ok().filter(|text| is_whole(text));
+        invalid.extend(text.is_none().then_some(row));
+        text.map(str::to_owned)
+    };
+    (values.iter().enumerate().map(check).collect(), invalid)
 }
 
-/// A line with nothing on it, or in CSV a row of empty cells as a spreadsheet saves one.
-pub fn is_blank(run: &Records, record: &Record, csv: bool) -> bool {
+/// A line with nothing on it, or if `by_cells`, a row of empty cells as a spreadsheet saves one.
+pub fn is_blank(run: &Records, record: &Record, by_cells: bool) -> bool {
     let is_empty = |field| run.field(record, field).is_some_and(|(bytes, _)| bytes.trim_ascii().is_empty());
     let source = run.source(record);
-    source.is_empty() || source == b"\r" || (csv && (0..record.field_count()).all(is_empty) && source != b"\"\"")
+    source.iter().all(|byte| b"\r\n".contains(byte))
+        || (by_cells && record.problem.is_none() && (0..record.field_count()).all(is_empty))
 }
 
-/// The separator that a record seems to have in place of the expected one, as a flag spells it.
-pub fn other_separator(source: &[u8], expected: char) -> Option<&'static str> {
+/// The record's fields, without the empty cells that a spreadsheet adds beyond the `expected` ones.
+pub fn used_fields(run: &Records, record: &Record, expected: usize, layout: &TextLayout) -> usize {
+    let is_padding = |field| layout.csv && run.field(record, field).is_some_and(|(bytes, _)| bytes.is_empty());
+    let found = record.field_count();
+    if found > expected && (expected..found).all(is_padding) { expected } else { found }
+}
+
+/// The separator that a record seems to have in place of the expected one, as a flag spells it, and its count.
+pub fn other_separator(source: &[u8], expected: char) -> Option<(&'static str, usize)> {
     let count = |separator: char| source.iter().filter(|&&byte| char::from(byte) == separator).count();
-    let likeliest = SEPARATORS.iter().max_by_key(|(separator, _)| count(*separator))?;
-    (count(likeliest.0) > count(expected)).then_some(likeliest.1)
+    let (separator, spelling) = SEPARATORS.iter().max_by_key(|(separator, _)| count(*separator))?;
+    (count(*separator) > count(expected)).then(|| (*spelling, count(*separator)))
 }
 
-/// The names in a header, without the empty cells that may follow them.
-pub fn header(run: &Records, record: &Record) -> Result<Vec<String>> {
+/// The names in the header of CSV, the first of `run`'s records having been taken out as `record`.
+pub fn header(run: &Records, record: &Record, layout: &TextLayout) -> Result<Vec<String>> {
     let source = run.source(record);
+    let fault =
+        |what: &str, help: String| Error::new(format!("line {}: {what}: {}", record.line, show(run, record)), help);
     if source.contains(&0) || str::from_utf8(source).is_err() {
-        return Err(not_utf8(format!("line {}: the header is not UTF-8", record.line)));
+        return Err(not_utf8(format!("line {}: the header is not in the expected encoding", record.line)));
     }
     let name = |field| run.field(record, field).map(|(bytes, _)| String::from_utf8_lossy(bytes).trim().to_owned());
     let mut names: Vec<_> = (0..record.field_count()).filter_map(name).collect();
     names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
-    Ok(names)
+    let is_wider = |next: &Record| used_fields(run, next, names.len(), layout) > names.len();
+    let is_title =
+        source.starts_with(b"sep=") || (names.len() == 1 && run.records.len() > 1 && run.records.iter().all(is_wider));
+    match other_separator(source, layout.field_terminator) {
+        Some((separator, _)) if !source.starts_with(b"sep=") => Err(fault(
+            &format!("the header's separator seems to be {separator}"),
+            format!("save the file with commas, or in an export pass --input-fields-terminated-by {separator}"),
+        )),
+        _ if is_title => Err(fault(
+            "this looks like a title above the header",
+            "remove it, or in an export pass --skip-lines".to_owned(),
+        )),
+        _ => record
+            .problem
+            .map_or(Ok(names), |problem| Err(fault(&problem.to_string(), "correct the header".to_owned()))),
+    }
 }
 
 pub fn not_utf8(cause: String) -> Error {
-    Error::new(cause, "save the file as UTF-8")
+    Error::new(cause, "save the file as UTF-8, or in an export name its encoding, as in --input-encoding windows-1252")
 }
 
 pub fn show(run: &Records, record: &Record) -> String {

@@ -3,7 +3,6 @@
 mod append;
 mod explain;
 mod plan;
-mod read;
 mod run;
 
 use std::sync::Arc;
@@ -15,11 +14,9 @@ use sqarrow_connectors::names;
 
 use crate::memory::Budget;
 use crate::publish::{self, Publication};
+use crate::read::Pool;
 use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, Source, Types};
 use plan::{Context, Plan};
-use read::Pool;
-
-const MAX_CONNECTIONS: usize = 1000;
 
 impl Engine {
     /// Imports one table or query. If it fails, or is cancelled, the target is left as it was.
@@ -106,9 +103,6 @@ impl Engine {
     }
 
     fn context<'a>(&'a self, job: &'a Import) -> Result<Context<'a>> {
-        if job.connections.get() > MAX_CONNECTIONS {
-            return Err(Error::new(format!("{} connections are too many", job.connections), "use at most -m 1000"));
-        }
         if job.output.if_exists == IfExists::ReplacePartitions && job.output.partition_by.is_empty() {
             return Err(Error::new(
                 "--overwrite-partitions needs partitions",

@@ -2,23 +2,21 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::DataType;
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Selection, split};
 use sqarrow_connectors::store::Location;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_sql::Condition;
 
-use super::read::{Feed, mapped_schema};
-use crate::dataset::Dataset;
+use crate::lookup::Lookups;
 use crate::memory::Budget;
+use crate::read::{Feed, mapped_schema};
 use crate::sink::Shape;
 use crate::tally::Tally;
 use crate::transform::Stage;
 use crate::values::mapped;
-use crate::{
-    ColumnType, Engine, Error, Format, Import, Lookup, OnUnrepresentable, Result, Source, SplitStrategy, Types,
-};
+use crate::{ColumnType, Engine, Error, Format, Import, OnUnrepresentable, Result, Source, SplitStrategy, Types};
 
 const FILE_BYTES: u64 = 256 << 20;
 
@@ -35,16 +33,11 @@ pub struct Plan {
     pub relation: Relation,
     pub feed: Arc<Feed>,
     pub stage: Option<Arc<Stage>>,
-    pub lookups: Vec<LookupPlan>,
+    pub lookups: Lookups,
     pub shape: Arc<Shape>,
     pub tally: Arc<Tally>,
     pub splits: split::Plan,
     pub target: Location,
-}
-
-pub enum LookupPlan {
-    Files(Arc<Dataset>),
-    Table(Box<Relation>, Arc<Feed>),
 }
 
 impl Plan {
@@ -74,15 +67,10 @@ impl Plan {
 
         let key = relation.primary_key.iter().map(|&column| relation.columns[column].name.clone()).collect();
         let tally = Arc::new(Tally::new(context.on_unrepresentable(), job.strict, key));
-        let (mut stage, mut lookups, mut conditions) = (None, Vec::new(), Vec::new());
+        let (mut stage, mut lookups, mut conditions) = (None, Lookups::default(), Vec::new());
         if let Some(transform) = &job.transform {
-            let mut schemas = Vec::new();
-            for (name, lookup) in &transform.lookups {
-                let planned = LookupPlan::new(context, database, lookup, &tally).await;
-                let planned = planned.map_err(|error| error.during(format_args!("lookup `{name}`")))?;
-                schemas.push((name.clone(), planned.schema()));
-                lookups.push(planned);
-            }
+            lookups = Lookups::plan(transform, context.engine, database, &context.zone, &tally).await?;
+            let schemas = lookups.schemas();
             let planned =
                 Stage::plan(&transform.sql, &schema, table_name(&relation), schemas, &context.budget, &context.zone)
                     .await?;
@@ -102,11 +90,7 @@ impl Plan {
 
     /// All that the readers will read.
     pub fn relations(&self) -> impl Iterator<Item = &Relation> {
-        let of_lookups = self.lookups.iter().filter_map(|lookup| match lookup {
-            LookupPlan::Table(relation, _) => Some(relation.as_ref()),
-            LookupPlan::Files(_) => None,
-        });
-        of_lookups.chain([&self.relation])
+        self.lookups.relations().chain([&self.relation])
     }
 }
 
@@ -117,33 +101,6 @@ impl Context<'_> {
             (policy @ OnUnrepresentable::Null, _) | (policy, None) => policy,
             (_, Some(db::ZeroDates::Fail)) => OnUnrepresentable::Fail,
             (_, Some(db::ZeroDates::Null | db::ZeroDates::Round)) => OnUnrepresentable::NullForZeroDates,
-        }
-    }
-}
-
-impl LookupPlan {
-    async fn new(
-        context: &Context<'_>,
-        database: &mut dyn Database,
-        lookup: &Lookup,
-        tally: &Arc<Tally>,
-    ) -> Result<Self> {
-        match lookup {
-            Lookup::Files(path) => Ok(Self::Files(Arc::new(Dataset::open(context.engine, path).await?))),
-            Lookup::Table(name) => {
-                let selection = Selection::Table { name: name.clone(), filter: None };
-                let relation = database.describe(&selection, &Reading::default()).await?;
-                let scan = Scan::new(&relation, (0..relation.columns.len()).collect(), Vec::new());
-                let feed = Feed::new(scan, &[], relation.label(), tally.clone());
-                Ok(Self::Table(Box::new(relation), Arc::new(feed)))
-            }
-        }
-    }
-
-    fn schema(&self) -> Arc<Schema> {
-        match self {
-            Self::Files(dataset) => dataset.schema.clone(),
-            Self::Table(_, feed) => feed.schema.clone(),
         }
     }
 }

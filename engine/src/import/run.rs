@@ -5,16 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use sqarrow_connectors::db::split::Split;
 
 use super::append::{self, Existing};
-use super::plan::{Context, LookupPlan, Plan, table_name};
-use super::read::Pool;
+use super::plan::{Context, Plan, table_name};
 use crate::cpu::Task;
 use crate::job::zone_name;
 use crate::manifest::{self, Manifest};
 use crate::memory::Pieces;
 use crate::publish::{Publication, new_run_id};
+use crate::read::Pool;
 use crate::sink::FileSink;
 use crate::{Format, IfExists, Progress, Report, Result, SplitStrategy};
 
@@ -26,10 +25,10 @@ pub async fn run(
     started: Instant,
 ) -> Result<Report> {
     let output = &context.job.output;
-    let mut manifest = blank_manifest(context, plan);
+    let (mut manifest, run_id) = (blank_manifest(context, plan), new_run_id());
     // After a cancellation, tables that are still to come must not so much as take their lock.
     progress.unless_cancelled(async { Ok(()) }).await?;
-    let publication = Publication::begin(&plan.target, output.if_exists, &manifest.last_run.id).await?;
+    let publication = Publication::begin(&plan.target, output.if_exists, &run_id).await?;
     let work = async {
         let existing = match output.if_exists {
             IfExists::Append | IfExists::ReplacePartitions if publication.existed => {
@@ -84,8 +83,14 @@ pub async fn run(
         avro_schema: plan.shape.avro_schema(),
     };
     manifest.files = files;
-    manifest.last_run.finished = format!("{:.0}", jiff::Timestamp::now());
-    manifest.last_run.point_in_time = point_in_time;
+    manifest.last_run = Some(manifest::Run {
+        id: run_id,
+        finished: format!("{:.0}", jiff::Timestamp::now()),
+        database: context.endpoint.to_string(),
+        table: table_name(&plan.relation).map(str::to_owned),
+        codec: plan.shape.codec,
+        point_in_time,
+    });
     publication.commit(manifest, earlier, output.success_marker).await?;
     report.seconds = started.elapsed().as_secs_f64();
     Ok(report)
@@ -107,11 +112,7 @@ async fn transfer(
     first_number: u64,
 ) -> Result<Vec<manifest::File>> {
     if let Some(stage) = &plan.stage {
-        let rows = |lookup: &LookupPlan| match lookup {
-            LookupPlan::Files(dataset) => dataset.clone().read_all(),
-            LookupPlan::Table(_, feed) => pool.read(feed.clone(), Split::default()),
-        };
-        stage.load_lookups(plan.lookups.iter().map(rows).collect()).await?;
+        stage.load_lookups(plan.lookups.rows(Some(pool))).await?;
     }
     let connections = context.job.connections.get();
     let mut streams: Vec<Pieces> =
@@ -144,13 +145,6 @@ fn blank_manifest(context: &Context<'_>, plan: &Plan) -> Manifest {
         columns: shape.columns(&shape.in_files),
         partition_columns: shape.columns(&shape.in_paths),
         files: Vec::new(),
-        last_run: manifest::Run {
-            id: new_run_id(),
-            finished: String::new(),
-            database: context.endpoint.to_string(),
-            table: table_name(&plan.relation).map(str::to_owned),
-            codec: shape.codec,
-            point_in_time: false,
-        },
+        last_run: None,
     }
 }

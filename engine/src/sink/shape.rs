@@ -5,12 +5,11 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_formats::{Encoder, Losses, avro, parquet, text};
 
 use crate::values::form::{self, Form};
-use crate::values::{batch_of, names, type_names};
+use crate::values::{batch_of, names};
 use crate::{Codec, Error, Format, Output, Renamed, Result, Types, manifest};
 
 pub struct Shape {
@@ -123,16 +122,8 @@ impl Shape {
 
     pub fn columns(&self, positions: &[usize]) -> Vec<manifest::Column> {
         let column = |&position: &usize| {
-            let (input, stored) = (self.input.field(position), &self.stored[position]);
-            manifest::Column {
-                name: stored.name().clone(),
-                source_name: input.name().clone(),
-                type_name: type_names::name(stored.data_type()),
-                native_type: type_names::name(input.data_type()),
-                sql_type: input.metadata().get(metadata::SQL_TYPE).cloned(),
-                jdbc_type: form::jdbc_type(input),
-                number_as_text: input.metadata().contains_key(metadata::NUMBER_AS_TEXT),
-            }
+            let stored = &self.stored[position];
+            manifest::Column::of(self.input.field(position), stored.name(), stored.data_type())
         };
         positions.iter().map(column).collect()
     }

@@ -49,14 +49,14 @@ pub fn convert(array: &ArrayRef, to: &DataType, column: usize, losses: &mut Loss
     Ok(converted)
 }
 
-fn without_zero_fraction(number: &str) -> &str {
+pub fn without_zero_fraction(number: &str) -> &str {
     number
         .split_once('.')
         .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
         .map_or(number, |(whole, _)| whole)
 }
 
-fn significant_digits(number: &str) -> String {
+pub fn significant_digits(number: &str) -> String {
     let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
     digits.trim_matches('0').to_owned()
 }

@@ -1,5 +1,6 @@
 //! Conversions between the forms that values take on their way.
 
+pub mod fit;
 pub mod form;
 pub mod mapped;
 pub mod names;

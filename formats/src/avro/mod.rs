@@ -4,6 +4,6 @@ mod read;
 mod schema;
 mod write;
 
-pub use read::{Block, File};
+pub use read::File;
 pub use schema::{ColumnNotes, Record, schema_json};
 pub use write::Writer;

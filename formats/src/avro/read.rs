@@ -1,6 +1,6 @@
 //! Reading Avro from any writer.
 
-use std::io::{self, BufRead, Read};
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -24,10 +24,9 @@ pub struct File {
 }
 
 /// A run of records that is compressed as one.
-#[derive(Debug, Clone)]
-pub struct Block {
-    pub bytes: Range<u64>,
-    pub rows: u64,
+struct Block {
+    bytes: Range<u64>,
+    rows: u64,
 }
 
 impl File {
@@ -52,7 +51,7 @@ impl File {
     }
 
     /// Walks the whole file, and so finds one that is cut short, which the library reads as if it ended there.
-    pub fn blocks(&self) -> Result<Vec<Block>> {
+    fn blocks(&self) -> Result<Vec<Block>> {
         let (mut blocks, mut start) = (Vec::new(), self.header_bytes);
         let damaged = |at| io::Error::other(format!("the Avro block at byte {at} is cut short or damaged"));
         let mut head = self.input.read_at(start, 20)?;
@@ -70,13 +69,14 @@ impl File {
         Ok(blocks)
     }
 
-    /// Reads consecutive blocks.
-    pub fn read(&self, blocks: &[Block]) -> Result<Batches> {
-        let bytes = blocks.first().zip(blocks.last()).map_or(0..0, |(first, last)| first.bytes.start..last.bytes.end);
+    pub fn rows(&self) -> Result<u64> {
+        Ok(self.blocks()?.iter().map(|block| block.rows).sum())
+    }
+
+    pub fn read(&self) -> Result<Batches> {
+        let blocks = self.blocks()?;
         let row_bytes = blocks.iter().map(|block| (block.bytes.end - block.bytes.start) / block.rows.max(1)).max();
-        let header = Sequential::new(self.input.clone(), 0).take(self.header_bytes);
-        let body = Sequential::new(self.input.clone(), bytes.start).take(bytes.end - bytes.start);
-        let input: Box<dyn BufRead + Send> = Box::new(header.chain(body));
+        let input = Sequential::new(self.input.clone(), 0);
         let batch_rows = ((512 << 10) / row_bytes.unwrap_or(1).max(1)).clamp(1, 4096);
         let reader = ReaderBuilder::new().with_batch_size(batch_rows as usize).build(input)?;
         Ok(Box::new(RecordBatchIterator::new(reader, self.schema.clone())))

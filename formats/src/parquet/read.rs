@@ -1,6 +1,5 @@
 //! Reading Parquet from any writer.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, RecordBatchIterator};
@@ -51,35 +50,23 @@ impl File {
         self.wide.schema()
     }
 
-    /// The rows in each row group.
-    pub fn row_groups(&self) -> Vec<u64> {
-        self.plain.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64).collect()
+    pub fn rows(&self) -> u64 {
+        self.plain.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64).sum()
     }
 
-    /// `rows` are counted from the start of the file.
-    pub fn read(&self, rows: Range<u64>) -> Result<Batches> {
-        let batches = self.reader(&self.wide, &rows, ProjectionMask::all())?;
+    pub fn read(&self) -> Result<Batches> {
+        let batches = self.reader(&self.wide, ProjectionMask::all())?;
         if self.int96_fields.is_empty() {
             return Ok(batches);
         }
         let only_int96 = ProjectionMask::roots(self.plain.parquet_schema(), self.int96_fields.clone());
-        let (nanos, fields) = (self.reader(&self.plain, &rows, only_int96)?, self.int96_fields.clone());
+        let (nanos, fields) = (self.reader(&self.plain, only_int96)?, self.int96_fields.clone());
         let checked = batches.zip(nanos).map(move |(batch, nanos)| whole_micros(batch?, &nanos?, &fields));
         Ok(Box::new(RecordBatchIterator::new(checked, self.schema().clone())))
     }
 
-    fn reader(&self, metadata: &ArrowReaderMetadata, rows: &Range<u64>, columns: ProjectionMask) -> Result<Batches> {
-        let (mut groups, mut skipped, mut start) = (Vec::new(), 0, 0);
-        for (group, count) in self.row_groups().into_iter().enumerate() {
-            if start + count <= rows.start {
-                skipped = start + count;
-            } else if start < rows.end {
-                groups.push(group);
-            }
-            start += count;
-        }
-        let row_bytes = |&group: &usize| {
-            let group = metadata.metadata().row_group(group);
+    fn reader(&self, metadata: &ArrowReaderMetadata, columns: ProjectionMask) -> Result<Batches> {
+        let row_bytes = |group: &parquet::file::metadata::RowGroupMetaData| {
             // A dictionary hides how much a value takes once it is decoded.
             let decoded = |column: &parquet::file::metadata::ColumnChunkMetaData| {
                 column.unencoded_byte_array_data_bytes().unwrap_or(0).max(column.uncompressed_size())
@@ -87,12 +74,11 @@ impl File {
             let bytes = group.columns().iter().map(decoded).fold(0, i64::saturating_add);
             (bytes / group.num_rows().max(1)).max(8 * group.num_columns() as i64)
         };
-        let batch_rows = (BATCH_BYTES / groups.iter().map(row_bytes).max().unwrap_or(1).max(1)).clamp(1, 8192);
+        let batch_rows = (BATCH_BYTES
+            / metadata.metadata().row_groups().iter().map(row_bytes).max().unwrap_or(1).max(1))
+        .clamp(1, 8192);
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.input.clone(), metadata.clone())
             .with_projection(columns)
-            .with_row_groups(groups)
-            .with_offset((rows.start - skipped) as usize)
-            .with_limit((rows.end - rows.start) as usize)
             .with_batch_size(batch_rows as usize);
         Ok(Box::new(reader.build()?))
     }

@@ -83,7 +83,7 @@ impl Parsing {
         })
     }
 
-    fn boolean(&self, text: &str) -> Result<bool, Fault> {
+    pub fn boolean(&self, text: &str) -> Result<bool, Fault> {
         let is_any = |words: [&str; 7]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
         let is_true = is_any([&self.booleans[1], "true", "t", "yes", "y", "on", "1"]);
         let is_false = is_any([&self.booleans[0], "false", "f", "no", "n", "off", "0"]);

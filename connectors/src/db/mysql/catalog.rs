@@ -63,7 +63,7 @@ fn index_part(row: &Row) -> Option<IndexPart> {
     })
 }
 
-async fn find_table(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Origin> {
+pub async fn find_table(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Origin> {
     for (schema, table) in name_readings(name, default_schema) {
         let schema = schema.map_or("DATABASE()".to_owned(), |schema| MySql.string(schema));
         let sql = format!(

@@ -61,6 +61,7 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
         | Capability::CLIENT_LONG_FLAG
         | Capability::CLIENT_TRANSACTIONS
         | Capability::CLIENT_FOUND_ROWS
+        | Capability::CLIENT_LOCAL_FILES
         | Capability::CLIENT_MULTI_RESULTS
         | Capability::CLIENT_PS_MULTI_RESULTS
         | Capability::CLIENT_PLUGIN_AUTH;

@@ -1,7 +1,9 @@
 //! MySQL and MariaDB, through the binary protocol.
 
 mod catalog;
+mod destination;
 mod login;
+mod pipe;
 mod probe;
 mod readers;
 mod types;
@@ -13,6 +15,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
+pub(super) use pipe::{Pipe, load_statement};
 pub(super) use values::locate_fields;
 
 use super::split::{Key, Survey};
@@ -38,7 +41,7 @@ impl MySql {
 #[async_trait]
 impl Database for MySql {
     async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
-        self.session.run(sql, on_reply).await
+        self.session.run(sql, on_reply).await.map(drop)
     }
 
     async fn tables(&mut self) -> Result<Vec<String>> {

@@ -23,7 +23,7 @@ pub const ERROR: u8 = 0xff;
 const NULL: u8 = 0xfb;
 const MORE_RESULTS: u16 = 0x0008;
 
-mod command {
+pub mod command {
     pub const QUIT: u8 = 0x01;
     pub const QUERY: u8 = 0x03;
     pub const PREPARE: u8 = 0x16;
@@ -72,7 +72,7 @@ impl Session {
         self.socket.send(&output).await
     }
 
-    async fn command(&mut self, command: u8, argument: &[u8]) -> Result<()> {
+    pub async fn command(&mut self, command: u8, argument: &[u8]) -> Result<()> {
         self.sequence = 0;
         self.send(&[&[command], argument].concat()).await
     }
@@ -126,7 +126,7 @@ impl Session {
         }
     }
 
-    pub async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+    pub async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<Outcome> {
         log::debug!("SQL: {sql}");
         self.command(command::QUERY, sql.as_bytes()).await?;
         loop {
@@ -138,7 +138,7 @@ impl Session {
                 }
             };
             if !outcome.more_results {
-                return Ok(());
+                return Ok(outcome);
             }
         }
     }
@@ -161,9 +161,39 @@ impl Session {
     }
 
     pub async fn answer(&mut self, sql: &str) -> Result<Answer> {
+        Ok(self.answer_with_outcome(sql).await?.0)
+    }
+
+    pub async fn answer_with_outcome(&mut self, sql: &str) -> Result<(Answer, Outcome)> {
         let mut answer = Answer::default();
-        self.run(sql, &mut |reply| answer.push(reply)).await?;
-        Ok(answer)
+        let outcome = self.run(sql, &mut |reply| answer.push(reply)).await?;
+        Ok((answer, outcome))
+    }
+
+    /// Reads the answer to a statement that was sent earlier, passing over any rows that a procedure selects.
+    pub async fn discard_results(&mut self) -> Result<Outcome> {
+        loop {
+            let outcome = match self.result_start().await? {
+                Err(outcome) => outcome,
+                Ok(_) => loop {
+                    if let Rows::End(outcome) = self.binary_rows(64 << 10).await? {
+                        break outcome;
+                    }
+                },
+            };
+            if !outcome.more_results {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// Runs a LOAD DATA LOCAL up to where the server waits for the data. No file is ever read, whichever it names.
+    pub async fn start_upload(&mut self, sql: &str) -> Result<()> {
+        self.command(command::QUERY, sql.as_bytes()).await?;
+        match self.receive().await?[0] {
+            NULL => Ok(()),
+            _ => Err(Error::protocol("something other than a request for rows")),
+        }
     }
 
     pub async fn prepare(&mut self, sql: &str) -> Result<Statement> {
@@ -260,8 +290,10 @@ fn server_error(packet: &[u8]) -> Error {
         (1045, _) => (ErrorKind::Other, "check --username and the password"),
         (1044 | 1142 | 1143 | 1227, _) => (ErrorKind::Other, "grant this account the privilege, or use another"),
         (1040 | 1203 | 1226, _) => (ErrorKind::Other, "lower -m; sqarrow needs one connection more than that"),
+        (1148 | 3948 | 4166, _) => (ErrorKind::Other, "set local_infile on the server, or export without --direct"),
+        (1364, _) => (ErrorKind::Other, "give the column a default, or a value from the files"),
         (1060, _) => (ErrorKind::Other, "give each column of the query its own name, with AS"),
-        (_, b"22" | b"23") | (1265 | 1364 | 1366 | 1644 | 3819, _) => {
+        (_, b"22" | b"23") | (1265 | 1267 | 1300 | 1366 | 1369 | 1526 | 1644 | 3819 | 3854 | 3988, _) => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
         (_, b"42" | b"21") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),

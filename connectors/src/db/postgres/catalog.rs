@@ -52,7 +52,7 @@ pub async fn describe(
     Ok(relation)
 }
 
-async fn find_table(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Origin> {
+pub async fn find_table(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Origin> {
     for (schema, table) in name_readings(name, default_schema) {
         let in_schema = match schema {
             Some(schema) => format!("n.nspname = {}", Postgres.string(schema)),

@@ -1,8 +1,10 @@
-//! PostgreSQL: binary COPY, from one exported snapshot.
+//! PostgreSQL. It is read by binary COPY, from one exported snapshot.
 
 mod catalog;
+mod destination;
 mod login;
 mod numeric;
+mod pipe;
 mod types;
 mod values;
 mod wire;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub(super) use pipe::{Pipe, copy_statement};
 pub(super) use values::locate_fields;
 
 use super::split::{Extent, Key, Split, Survey};

@@ -85,6 +85,30 @@ pub fn units(bytes: &[u8], precision: u8, scale: u8) -> Fit<i128> {
     }
 }
 
+/// Writes a length, then the binary form of `units` at this scale.
+#[inline]
+pub fn write_field(units: i128, scale: u8, out: &mut Vec<u8>) {
+    // A division of 128 bits is many times slower.
+    let divide = |number: u128, by: u64| match u64::try_from(number) {
+        Ok(small) => (u128::from(small / by), (small % by) as u16),
+        Err(_) => (number / u128::from(by), (number % u128::from(by)) as u16),
+    };
+    // The point must fall between two digits, so the last may be padded with zeros.
+    let padding = scale.next_multiple_of(4) - scale;
+    let (mut rest, last) = divide(units.unsigned_abs(), 10_u64.pow((4 - padding).into()));
+    let mut digits = [0; 11];
+    let mut start = digits.len() - 1;
+    digits[start] = last * 10_u16.pow(padding.into());
+    while rest > 0 {
+        start -= 1;
+        (rest, digits[start]) = divide(rest, 10_000);
+    }
+    let count = (digits.len() - start) as u16;
+    let weight = count.wrapping_sub(u16::from(scale.div_ceil(4)) + 1);
+    let head = [0, 8 + 2 * count, count, weight, if units < 0 { NEGATIVE } else { POSITIVE }, scale.into()];
+    head.iter().chain(&digits[start..]).for_each(|word| out.extend_from_slice(&word.to_be_bytes()));
+}
+
 /// Writes the value as the server would.
 pub fn spell(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
     let numeric = Numeric::parse(bytes)?;
@@ -137,6 +161,17 @@ mod tests {
         let (small, large) = (encode(-2, NEGATIVE, 6, &[1200]), encode(2, POSITIVE, 1, &[7]));
         assert_eq!((text(&small).as_str(), units(&small, 9, 6).ok()), ("-0.000012", Some(-12)));
         assert_eq!((text(&large).as_str(), units(&large, 10, 1).ok()), ("700000000.0", Some(7_000_000_000)));
+    }
+
+    #[test]
+    fn what_is_written_reads_back() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..5000 {
+            let (value, scale) = (random.i128(..) % 10_i128.pow(random.u32(..=38)), random.u8(..=38));
+            let mut field = Vec::new();
+            write_field(value, scale, &mut field);
+            assert_eq!(units(&field[4..], 38, scale).ok(), Some(value));
+        }
     }
 
     #[test]

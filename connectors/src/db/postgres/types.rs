@@ -25,7 +25,13 @@ pub mod oid {
     pub const DATE: u32 = 1082;
     pub const TIME: u32 = 1083;
     pub const TIMESTAMP: u32 = 1114;
+    pub const TIMESTAMP_ARRAY: u32 = 1115;
+    pub const TIME_ARRAY: u32 = 1183;
     pub const TIMESTAMPTZ: u32 = 1184;
+    pub const TIMESTAMPTZ_ARRAY: u32 = 1185;
+    pub const INTERVAL: u32 = 1186;
+    pub const NUMERIC_ARRAY: u32 = 1231;
+    pub const TIMETZ: u32 = 1266;
     pub const BIT: u32 = 1560;
     pub const NUMERIC: u32 = 1700;
     pub const UUID: u32 = 2950;
@@ -67,7 +73,7 @@ fn text_elements(sql: &str) -> String {
 }
 
 /// `None` for a type whose binary form only the server can spell.
-fn decoder(oid: u32, modifier: i32) -> Option<Decoder> {
+pub fn decoder(oid: u32, modifier: i32) -> Option<Decoder> {
     Some(match oid {
         oid::BOOL => Decoder::boolean(|bytes| exactly(bytes).map(|[byte]| byte != 0)),
         oid::BIT if modifier == 1 => Decoder::boolean(|bytes| exactly(bytes).map(|[_, _, _, _, bits]| bits != 0)),

@@ -17,6 +17,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// A tag, and a length that counts itself.
 pub const HEADER: usize = 5;
+pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub const END_OF_COPY: &[u8] = &[0xff, 0xff];
 
 pub struct Session {
     socket: Socket,
@@ -40,6 +42,10 @@ impl Session {
         self.output.clear();
         write(&mut self.output).map_err(|error| Error::new(format!("cannot send this to the server: {error}")))?;
         self.socket.send(&self.output).await
+    }
+
+    pub async fn send_bytes(&mut self, messages: &[u8]) -> Result<()> {
+        self.socket.send(messages).await
     }
 
     /// The next message that is not a notice or a change of settings. An error from the server is a message too.
@@ -143,7 +149,6 @@ impl Session {
 
     /// The stream's header shares a message with the first row. This leaves that message as the others are.
     async fn skip_copy_header(&mut self) -> Result<()> {
-        const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
         let first = match self.receive().await? {
             Message::CopyData(body) => body.into_bytes(),
             Message::ErrorResponse(body) => return Err(server_error(&body)),
@@ -196,8 +201,6 @@ impl Drop for Session {
     }
 }
 
-const END_OF_COPY: &[u8] = &[0xff, 0xff];
-
 #[inline]
 fn message_length(input: &[u8]) -> Option<usize> {
     let length = input.get(1..HEADER)?.get_i32();
@@ -246,7 +249,9 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
             "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",
         ),
         (_, "28") => (ErrorKind::Other, "check --username and the password"),
-        (_, "22" | "23") => (ErrorKind::BadData, "correct the SQL, or the data that it meets"),
+        ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => {
+            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
+        }
         (_, "42") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
         _ => (ErrorKind::Other, "see the server's log for more, then run the job again"),
     };

@@ -1,5 +1,6 @@
 //! SQLite files.
 
+mod pipe;
 mod readers;
 mod values;
 
@@ -12,6 +13,7 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement};
 
+pub(super) use pipe::Pipe;
 pub(super) use values::locate_fields;
 
 use super::answer::{Answer, Row};

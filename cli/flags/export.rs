@@ -1,0 +1,73 @@
+//! The flags of `export`.
+
+use super::{Group, flag, harmless, refused};
+use crate::tool::Tool::Export;
+
+pub const ROWS: Group = Group {
+    title: "What to export",
+    tools: &[Export],
+    flags: &[
+        flag("export-dir", "PATH", "a directory, a file, or a glob in quotes"),
+        flag("table", "NAME", "the table to fill, perhaps as SCHEMA.NAME"),
+        flag("call", "NAME", "a procedure to call for each record"),
+        flag("columns", "A,B", "fill only these; they also name the first fields of text"),
+        flag("create-table", "", "create the table from the files' schema, if it does not exist"),
+    ],
+};
+
+pub const WRITING: Group = Group {
+    title: "Writing",
+    tools: &[Export],
+    flags: &[
+        flag("update-key", "A,B", "update the rows that have the same values in these columns"),
+        flag("update-mode", "MODE", "updateonly, or allowinsert to insert the records that match none [updateonly]"),
+        flag("atomic", "", "all or nothing, in one transaction on one connection"),
+        flag("staging-table", "NAME", "all or nothing: load this empty table, then move its rows in one transaction"),
+        flag("clear-staging-table", "", "empty it first"),
+        flag("direct", "", "insert by COPY or LOAD DATA LOCAL"),
+        flag("batch", "", "send one-row statements in batches, in place of multi-row ones"),
+        flag("max-errors", "N", "set aside up to this many bad records, and load the rest"),
+        flag("reject-dir", "PATH", "where they go, with their reasons"),
+        harmless("map-column-java", "A=TYPE,..", "values are converted to the types of the table's columns"),
+        harmless("class-name", "NAME", "no Java class is generated"),
+        harmless("outdir", "DIR", "no Java class is generated"),
+        harmless("fetch-size", "N", "no rows are fetched"),
+        refused("as-sequencefile", "", "SequenceFile is not supported yet"),
+    ],
+};
+
+pub const TEXT: Group = Group {
+    title: "Reading text",
+    tools: &[Export],
+    flags: &[
+        flag("input-csv", "", "RFC 4180 with a header, whose names find the columns"),
+        flag("input-fields-terminated-by", "CHAR", "[the manifest's, else a comma]"),
+        flag("input-lines-terminated-by", "CHAR", "[the manifest's, else \\n or \\r\\n]"),
+        flag("input-enclosed-by", "CHAR", "every field is enclosed"),
+        flag("input-optionally-enclosed-by", "CHAR", "some are"),
+        flag("input-escaped-by", "CHAR", "makes the next character part of the value"),
+        flag("input-null-string", "TEXT", "NULL in columns of text, as a Java literal [the manifest's, else null]"),
+        flag("input-null-non-string", "TEXT", "NULL in other columns, where an empty field is NULL too"),
+        flag("input-encoding", "NAME", "such as windows-1252, utf-16 or gbk [utf-8]"),
+        flag("input-date-format", "PATTERN", "such as dd/MM/yyyy or %d.%m.%Y; repeatable [ISO 8601]"),
+        flag("input-decimal-separator", "CHAR", "[a point]"),
+        flag("skip-lines", "N", "pass over this many lines at the top of each file"),
+    ],
+};
+
+const STANDS_IN: &str = "stands in for its --input flag";
+
+pub const OUTPUT_TEXT: Group = Group {
+    title: "Output flags given to an export",
+    tools: &[Export],
+    flags: &[
+        flag("fields-terminated-by", "CHAR", STANDS_IN),
+        flag("lines-terminated-by", "CHAR", STANDS_IN),
+        flag("enclosed-by", "CHAR", STANDS_IN),
+        flag("optionally-enclosed-by", "CHAR", STANDS_IN),
+        flag("escaped-by", "CHAR", STANDS_IN),
+        flag("mysql-delimiters", "", "comma, newline, backslash, and single quotes where needed"),
+        flag("null-string", "TEXT", "stands in for its --input flag; as sqoop it does not, and is warned of"),
+        flag("null-non-string", "TEXT", "the same"),
+    ],
+};

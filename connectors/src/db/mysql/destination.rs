@@ -1,0 +1,119 @@
+//! Tables and procedures that rows are written to.
+
+use arrow::datatypes::{DataType, TimeUnit};
+use mysql_common::constants::ColumnType;
+
+use super::catalog;
+use super::wire::Session;
+use crate::db::answer::Row;
+use crate::db::relation::name_readings;
+use crate::db::write::{Destination, TargetColumn, no_such_procedure};
+use crate::db::{Dialect::MySql, Origin};
+use crate::{Error, Result};
+
+const SIZES: &str = "data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision";
+/// MariaDB makes NULL of text that it cannot read, and `''` is an error.
+const FROM_WELL_KNOWN_TEXT: &str = "IF(? IS NULL, NULL, COALESCE(ST_GeomFromText(SUBSTRING_INDEX(?, ';', -1), \
+     IF(? LIKE 'SRID=%', CAST(SUBSTRING(SUBSTRING_INDEX(?, ';', 1), 6) AS UNSIGNED), 0)), ''))";
+
+pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Destination> {
+    let Origin::Table { schema, name, sql, .. } = catalog::find_table(session, schema, name).await? else {
+        return Err(Error::new(format!("`{name}` is no table")));
+    };
+    let is_it = format!("table_schema = {} AND table_name = {}", MySql.string(&schema), MySql.string(&name));
+    let facts = format!(
+        "SELECT column_name, column_type, {SIZES}, extra LIKE '%VIRTUAL GENERATED%' OR extra LIKE '%STORED GENERATED%', \
+         is_nullable = 'NO', column_default IS NULL AND extra NOT LIKE '%auto_increment%' \
+         FROM information_schema.columns WHERE {is_it} ORDER BY ordinal_position"
+    );
+    let table_column = |row: &Row| {
+        let is = |fact| row.text(fact) == "1";
+        let mut column = TargetColumn { is_generated: is(7), is_required: is(8) && is(9) && !is(7), ..column(row) };
+        // Some servers store the present time for NULL there.
+        column.limits.no_null = is(8) && row.text(2) == "timestamp";
+        column
+    };
+    let columns = session.answer(&facts).await?.rows.iter().map(table_column).collect();
+    let parts = format!(
+        "SELECT index_name, IF(sub_part IS NULL, column_name, NULL) FROM information_schema.statistics \
+         WHERE {is_it} AND non_unique = 0 ORDER BY 1"
+    );
+    let parts = session.answer(&parts).await?.rows;
+    let unique_keys = parts
+        .chunk_by(|a, b| a.get(0) == b.get(0))
+        .map(|index| index.iter().map(|part| part.text(1)).collect())
+        .collect();
+    let plain = format!(
+        "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) WHERE {is_it} AND transactions <> 'YES'"
+    );
+    let has_transactions = session.answer(&plain).await?.rows.is_empty();
+    Ok(Destination { unique_keys, has_transactions, ..Destination::table(MySql, &name, sql, columns) })
+}
+
+pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {
+    for (schema, routine) in name_readings(name, default_schema) {
+        let sql = format!(
+            "SELECT parameter_name, dtd_identifier, {SIZES}, specific_schema FROM information_schema.parameters \
+             WHERE specific_schema = {} AND specific_name = {} AND routine_type = 'PROCEDURE' ORDER BY ordinal_position",
+            schema.map_or("DATABASE()".to_owned(), |schema| MySql.string(schema)),
+            MySql.string(routine)
+        );
+        let parameters = session.answer(&sql).await?.rows;
+        if let Some(first) = parameters.first() {
+            let sql = format!("{}.{}", MySql.quote(&first.text(7)), MySql.quote(routine));
+            return Ok(Destination::procedure(MySql, routine, sql, parameters.iter().map(column).collect(), "CALL"));
+        }
+    }
+    Err(no_such_procedure(name))
+}
+
+/// `row` has a name, a declared type and the [`SIZES`].
+fn column(row: &Row) -> TargetColumn {
+    use DataType::*;
+    const MICROS: TimeUnit = TimeUnit::Microsecond;
+    let (declared, kind) = (row.text(1), row.text(2).to_lowercase());
+    let (precision, scale) = (row.parse::<u8>(4).unwrap_or(0), row.parse::<i8>(5));
+    let (data_type, sent_as) = match kind.as_str() {
+        "bigint" if declared.contains("unsigned") => (Decimal128(20, 0), Utf8),
+        "bit" if precision == 64 => (Decimal128(20, 0), Utf8),
+        // The server checks the range.
+        "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "year" | "bit" => (Int64, Int64),
+        "float" => (Float32, Float64),
+        "double" => (Float64, Float64),
+        "decimal" if precision <= 38 => (Decimal128(precision, scale.unwrap_or(0)), Utf8),
+        "date" => (Date32, Utf8),
+        "datetime" => (Timestamp(MICROS, None), Utf8),
+        "timestamp" => (Timestamp(MICROS, Some("UTC".into())), Utf8),
+        "time" => (Duration(MICROS), Utf8),
+        kind if kind.ends_with("blob") || kind.ends_with("binary") || kind == "vector" => (Binary, Binary),
+        _ => (Utf8, Utf8),
+    };
+    let wire_type = match sent_as {
+        Int64 => ColumnType::MYSQL_TYPE_LONGLONG,
+        Float64 => ColumnType::MYSQL_TYPE_DOUBLE,
+        Binary => ColumnType::MYSQL_TYPE_BLOB,
+        // As a string it would be compared with a key as a float.
+        _ if matches!(data_type, Decimal128(..)) => ColumnType::MYSQL_TYPE_NEWDECIMAL,
+        _ => ColumnType::MYSQL_TYPE_VAR_STRING,
+    };
+    let mut column =
+        TargetColumn { wire_type: wire_type as u32, ..TargetColumn::new(row.text(0), declared, data_type, sent_as) };
+    let limits = &mut column.limits;
+    (limits.no_nan, limits.no_infinity, limits.no_offset) = (true, true, true);
+    match kind.as_str() {
+        "char" | "varchar" => limits.characters = row.parse(3),
+        "datetime" | "timestamp" | "time" => limits.decimal_places = row.parse(6),
+        "float" | "double" => limits.decimal_places = scale.map(i32::from),
+        "decimal" if precision > 38 => limits.decimal_places = scale.map(i32::from),
+        "tinyint" | "bit" => limits.takes_booleans = true,
+        "year" => limits.is_year = true,
+        kind if ["geometry", "point", "linestring", "polygon", "collection"]
+            .iter()
+            .any(|shape| kind.ends_with(shape)) =>
+        {
+            column.expression = Some(FROM_WELL_KNOWN_TEXT);
+        }
+        _ => {}
+    }
+    column
+}

@@ -1,0 +1,179 @@
+//! Writing to MySQL: prepared statements in a pipeline, and LOAD DATA LOCAL from memory.
+
+use std::io::Write;
+use std::ops::Range;
+
+use arrow::datatypes::DataType;
+use async_trait::async_trait;
+use bytes::BufMut;
+use mysql_common::io::BufMutExt;
+
+use super::wire::{Outcome, Session, command};
+use super::{destination, login};
+use crate::db::answer::{Answer, Row};
+use crate::db::dialect::hex;
+use crate::db::write::{self, Cell, Cells, Destination, TargetColumn, write_escaped};
+use crate::db::{Dialect, Endpoint};
+use crate::{Error, ErrorKind, Result};
+
+/// Whatever the server's own mode, a value that does not fit is an error, a zero id is kept, and so is `''`.
+const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,\
+                        ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
+/// Warnings about a statement's syntax or its logging, which say nothing of its values.
+const HARMLESS_WARNINGS: [u16; 4] = [1287, 1592, 1681, 3090];
+const LOAD_PIECE_BYTES: usize = 128 << 10;
+
+pub struct Pipe {
+    session: Session,
+    max_packet: usize,
+    /// Off for a procedure, whose warnings are its own business.
+    heeds_warnings: bool,
+    buffer: Vec<u8>,
+}
+
+impl Pipe {
+    pub async fn connect(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
+        let mut in_utc = endpoint.clone();
+        in_utc.session_zone = None;
+        let mut session = login::open(&in_utc).await?;
+        // Without autocommit, statements that were in flight behind a deadlock are not committed one by one.
+        session
+            .answer(&format!("SET sql_mode = '{SQL_MODE}', sql_notes = 1, autocommit = 0, net_read_timeout = 86400"))
+            .await?;
+        let server = session.answer("SELECT @@max_allowed_packet, @@log_bin AND @@binlog_format = 'STATEMENT'").await?;
+        let logs_statements = server.rows.first().is_some_and(|row| row.text(1) == "1");
+        let level = isolation.unwrap_or(if logs_statements { "REPEATABLE READ" } else { "READ COMMITTED" });
+        session.answer(&format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}")).await?;
+        Ok(Self { session, max_packet: server.scalar().unwrap_or(1 << 20), heeds_warnings: true, buffer: Vec::new() })
+    }
+
+    /// A warning means that a value was cut or replaced, or under LOAD DATA LOCAL that a row was dropped.
+    async fn check(&mut self, outcome: Outcome, can_ask: bool) -> Result<u64> {
+        if outcome.warnings == 0 || !self.heeds_warnings {
+            return Ok(outcome.changed);
+        }
+        let mut cause = "the server warned of a value".to_owned();
+        if can_ask {
+            let warnings = self.session.answer("SHOW WARNINGS").await?.rows;
+            let is_serious = |row: &&Row| !row.parse(1).is_some_and(|code| HARMLESS_WARNINGS.contains(&code));
+            match warnings.iter().find(is_serious) {
+                Some(warning) => cause = format!("{} (warning {})", warning.text(2), warning.text(1)),
+                None if warnings.len() == usize::from(outcome.warnings) => return Ok(outcome.changed),
+                None => {}
+            }
+        }
+        Err(Error::new(cause).kind(ErrorKind::BadData))
+    }
+}
+
+pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetColumn>) -> String {
+    let (mut fields, mut settings) = (Vec::new(), Vec::new());
+    for (index, column) in columns.enumerate() {
+        let name = Dialect::MySql.quote(&column.name);
+        let expression = match column.sent_as {
+            DataType::Binary => Some("UNHEX(?)"),
+            // From text, these would take the digits' bytes, or 0 for the year 2000.
+            _ if column.sql_type.starts_with("bit") || column.limits.is_year => Some("CAST(? AS DECIMAL(20, 0))"),
+            _ => column.expression,
+        };
+        settings.extend(
+            expression.map(|expression| format!("{name} = {}", expression.replace('?', &format!("@v{index}")))),
+        );
+        fields.push(expression.map_or(name, |_| format!("@v{index}")));
+    }
+    let set = if settings.is_empty() { String::new() } else { format!(" SET {}", settings.join(", ")) };
+    format!("LOAD DATA LOCAL INFILE 'rows' INTO TABLE {table} CHARACTER SET utf8mb4 ({}){set}", fields.join(", "))
+}
+
+#[async_trait]
+impl write::Pipe for Pipe {
+    async fn execute(&mut self, sql: &str) -> Result<Answer> {
+        let (answer, outcome) = self.session.answer_with_outcome(sql).await?;
+        // Moving rows between tables can cut them too.
+        if sql.starts_with("INSERT") || sql.starts_with("UPDATE") {
+            self.check(outcome, true).await?;
+        }
+        Ok(answer)
+    }
+
+    async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
+        destination::table(&mut self.session, schema, name).await
+    }
+
+    async fn procedure(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
+        destination::procedure(&mut self.session, schema, name).await
+    }
+
+    fn limits(&self) -> (usize, usize) {
+        (u16::MAX.into(), self.max_packet.saturating_sub(64))
+    }
+
+    async fn prepare(&mut self, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
+        self.heeds_warnings = !sql.starts_with("CALL");
+        Ok(self.session.prepare(sql).await?.id)
+    }
+
+    async fn release(&mut self, statement: u32) -> Result<()> {
+        self.session.command(command::CLOSE, &statement.to_le_bytes()).await
+    }
+
+    async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
+        const NO_CURSOR_ONE_ITERATION: [u8; 5] = [0, 1, 0, 0, 0];
+        const TYPES_FOLLOW: u8 = 1;
+        let (out, count) = (&mut self.buffer, cells.len() * rows.len());
+        out.clear();
+        out.put_u32_le(statement);
+        out.put_slice(&NO_CURSOR_ONE_ITERATION);
+        let nulls = out.len();
+        out.put_bytes(0, count.div_ceil(8));
+        out.push(TYPES_FOLLOW);
+        out.extend(cells.iter().flat_map(|cells| [cells.column.wire_type as u8, 0]).cycle().take(2 * count));
+        for (index, cell) in rows.flat_map(|row| cells.iter().map(move |cells| cells.get(row))).enumerate() {
+            match cell {
+                Cell::Int64(value) => out.extend_from_slice(&value.to_le_bytes()),
+                Cell::Float64(value) => out.extend_from_slice(&value.to_le_bytes()),
+                Cell::Text(bytes) | Cell::Binary(bytes) => out.put_lenenc_str(bytes),
+                _ => out[nulls + index / 8] |= 1 << (index % 8),
+            }
+        }
+        self.session.command(command::EXECUTE, &self.buffer).await
+    }
+
+    async fn receive(&mut self, is_last: bool) -> Result<u64> {
+        let outcome = self.session.discard_results().await?;
+        self.check(outcome, is_last).await
+    }
+
+    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()> {
+        self.session.start_upload(&load_statement(table, cells.iter().map(|cells| cells.column))).await?;
+        self.buffer.clear();
+        for row in 0..rows {
+            write_line(cells, row, &mut self.buffer);
+            if self.buffer.len() >= LOAD_PIECE_BYTES || row + 1 == rows {
+                for piece in self.buffer.chunks(self.max_packet.clamp(2048, 1 << 20) / 2) {
+                    self.session.send(piece).await?;
+                }
+                self.buffer.clear();
+            }
+        }
+        self.session.send(&[]).await?;
+        let outcome = self.session.discard_results().await?;
+        match self.check(outcome, true).await? {
+            loaded if loaded == rows as u64 => Ok(()),
+            loaded => Err(Error::new(format!("LOAD DATA took {loaded} of {rows} rows")).kind(ErrorKind::BadData)),
+        }
+    }
+}
+
+fn write_line(cells: &[Cells<'_>], row: usize, out: &mut Vec<u8>) {
+    for (index, column) in cells.iter().enumerate() {
+        match column.get(row) {
+            Cell::Int64(value) => out.put_slice(itoa::Buffer::new().format(value).as_bytes()),
+            Cell::Float64(value) => drop(write!(out, "{value:e}")),
+            Cell::Text(text) => write_escaped(text, out),
+            Cell::Binary(bytes) => out.put_slice(hex(bytes).as_bytes()),
+            _ => out.put_slice(b"\\N"),
+        }
+        out.push(if index + 1 == cells.len() { b'\n' } else { b'\t' });
+    }
+}

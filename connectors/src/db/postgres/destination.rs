@@ -1,0 +1,112 @@
+//! Tables and procedures that rows are written to.
+
+use arrow::datatypes::DataType;
+
+use super::types::{self, oid};
+use super::wire::{Described, Session};
+use super::{catalog, numeric};
+use crate::db::relation::name_readings;
+use crate::db::write::{Destination, TargetColumn, no_such_procedure};
+use crate::db::{Dialect::Postgres, Origin};
+use crate::{Error, Result};
+
+pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Destination> {
+    let Origin::Table { name, sql, .. } = catalog::find_table(session, schema, name).await? else {
+        return Err(Error::new(format!("`{name}` is no table")));
+    };
+    let table = Postgres.string(&sql);
+    let is_generated = if session.version >= 12 { "attgenerated <> ''" } else { "false" };
+    let facts = format!(
+        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, attnotnull AND NOT atthasdef AND attidentity = '' \
+         FROM pg_catalog.pg_attribute WHERE attrelid = {table}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+    );
+    let facts = session.answer(&facts).await?.rows;
+    let described = session.describe(&format!("SELECT * FROM {sql}")).await?;
+    let columns = described.into_iter().zip(&facts).map(|(described, facts)| TargetColumn {
+        is_generated: facts.text(1) == "t",
+        is_required: facts.text(2) == "t",
+        ..column(described, facts.text(0))
+    });
+    let key_columns = if session.version >= 11 { "indnkeyatts" } else { "indnatts" };
+    let parts = format!(
+        "SELECT i.indexrelid, a.attname FROM pg_catalog.pg_index i \
+         CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY AS k(attnum, n) \
+         LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum \
+         WHERE i.indrelid = {table}::regclass AND i.indisunique AND i.indisvalid AND i.indimmediate \
+         AND i.indpred IS NULL AND k.n <= i.{key_columns} ORDER BY 1"
+    );
+    let parts = session.answer(&parts).await?.rows;
+    let indexes = parts.chunk_by(|a, b| a.get(0) == b.get(0));
+    let unique_keys = indexes.map(|index| index.iter().map(|part| part.text(1)).collect()).collect();
+    Ok(Destination { unique_keys, ..Destination::table(Postgres, &name, sql, columns.collect()) })
+}
+
+pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {
+    // Sqoop does not quote it, so `--call Put` finds `put`.
+    let lower_case = name.to_lowercase();
+    for (schema, routine) in [name, &lower_case].into_iter().flat_map(|name| name_readings(name, default_schema)) {
+        let in_schema = schema.map_or("pg_catalog.pg_function_is_visible(p.oid)".to_owned(), |schema| {
+            format!("n.nspname = {}", Postgres.string(schema))
+        });
+        let is_procedure = if session.version >= 11 { "p.prokind = 'p'" } else { "false" };
+        let sql = format!(
+            "SELECT p.oid, n.nspname, {is_procedure}, pg_catalog.format_type(a.id, NULL), \
+               COALESCE(NULLIF(p.proargnames[a.n], ''), '$' || a.n) \
+             FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace \
+             CROSS JOIN unnest(p.proargtypes::oid[]) WITH ORDINALITY AS a(id, n) \
+             WHERE p.proname = {} AND {in_schema} ORDER BY p.oid, a.n",
+            Postgres.string(routine)
+        );
+        let parameters = session.answer(&sql).await?.rows;
+        let Some(first) = parameters.first() else { continue };
+        if parameters.iter().any(|parameter| parameter.get(0) != first.get(0)) {
+            return Err(Error::new(format!("several procedures are named `{name}`"))
+                .help("call one that has a name of its own"));
+        }
+        let casts: Vec<_> = parameters.iter().map(|parameter| format!("NULL::{}", parameter.text(3))).collect();
+        let described = session.describe(&format!("SELECT {}", casts.join(", "))).await?;
+        // A parameter has no length or precision, whatever a cast to its type would give it.
+        let columns = described.into_iter().zip(&parameters).map(|(described, parameter)| {
+            column(Described { name: parameter.text(4), modifier: -1, ..described }, parameter.text(3))
+        });
+        let sql = format!("{}.{}", Postgres.quote(&first.text(1)), Postgres.quote(routine));
+        return Ok(Destination::procedure(
+            Postgres,
+            routine,
+            sql,
+            columns.collect(),
+            if first.text(2) == "t" { "CALL" } else { "SELECT" },
+        ));
+    }
+    Err(no_such_procedure(name))
+}
+
+fn column(Described { name, oid, modifier }: Described, sql_type: String) -> TargetColumn {
+    let native = types::decoder(oid, modifier).map(|decoder| decoder.data_type).filter(|_| oid != oid::OID);
+    let is_binary = match native {
+        Some(DataType::Utf8) => matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::JSON),
+        Some(_) => oid != oid::BIT,
+        None => false,
+    };
+    let data_type = native.unwrap_or(DataType::Utf8);
+    let sent_as = if is_binary { data_type.clone() } else { DataType::Utf8 };
+    let mut column =
+        TargetColumn { wire_type: oid, is_binary, ..TargetColumn::new(name, sql_type, data_type, sent_as) };
+    match oid {
+        oid::VARCHAR | oid::BPCHAR => column.limits.characters = usize::try_from(modifier - 4).ok(),
+        oid::NAME => column.limits.characters = Some(63),
+        oid::TIME | oid::TIMETZ | oid::TIMESTAMP | oid::TIMESTAMPTZ => {
+            column.limits.decimal_places = (modifier >= 0).then_some(modifier)
+        }
+        // Its modifier has the fields above the precision, which is all ones if there is none.
+        oid::INTERVAL => column.limits.decimal_places = Some((modifier & 0xffff).min(6)),
+        oid::NUMERIC | oid::NUMERIC_ARRAY if column.data_type == DataType::Utf8 => {
+            column.limits.decimal_places = numeric::precision_and_scale(modifier).map(|(_, scale)| scale);
+        }
+        oid::TIME_ARRAY | oid::TIMESTAMP_ARRAY | oid::TIMESTAMPTZ_ARRAY => {
+            column.limits.decimal_places = (modifier >= 0).then_some(modifier)
+        }
+        _ => {}
+    }
+    column
+}

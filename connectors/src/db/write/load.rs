@@ -1,0 +1,234 @@
+//! The SQL that puts rows in a destination.
+
+use arrow::datatypes::DataType;
+
+use super::{Destination, TargetColumn};
+use crate::db::Dialect;
+
+/// Keys are positions in the load's columns.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Action {
+    Insert,
+    Update(Vec<usize>),
+    Upsert {
+        key: Vec<usize>,
+        /// MySQL's own way: a row is the same if any unique key says so.
+        on_any_unique_key: bool,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub struct Load {
+    pub destination: Destination,
+    /// Those that batches have, in their order.
+    pub columns: Vec<TargetColumn>,
+    pub action: Action,
+    pub is_bulk: bool,
+}
+
+/// A statement, and for each of a row's parameters the column that fills it.
+pub(super) struct Step {
+    pub sql: String,
+    pub parameters: Vec<usize>,
+}
+
+/// Hands out placeholders and remembers what they stand for.
+struct Marks<'a> {
+    load: &'a Load,
+    parameters: Vec<usize>,
+}
+
+impl Marks<'_> {
+    fn of(&mut self, column: usize) -> String {
+        let expression = self.load.columns[column].expression.unwrap_or("?");
+        self.parameters.extend(expression.matches('?').map(|_| column));
+        match self.load.destination.dialect {
+            Dialect::Postgres => format!("${}", self.parameters.len()),
+            _ => expression.to_owned(),
+        }
+    }
+
+    fn row(&mut self) -> String {
+        (0..self.load.columns.len()).map(|column| self.of(column)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn equations(&mut self, columns: &[usize], between: &str) -> String {
+        let load = self.load;
+        columns
+            .iter()
+            .map(|&column| format!("{} = {}", load.name(column), self.of(column)))
+            .collect::<Vec<_>>()
+            .join(between)
+    }
+}
+
+impl Load {
+    /// `bulk` counts only for inserts into a table of a server.
+    pub fn new(destination: Destination, mut columns: Vec<TargetColumn>, action: Action, bulk: bool) -> Self {
+        let is_bulk = bulk
+            && action == Action::Insert
+            && destination.call_with.is_none()
+            && destination.dialect != Dialect::Sqlite;
+        // A COPY is all binary or all text.
+        if is_bulk && destination.dialect == Dialect::Postgres && columns.iter().any(|column| !column.is_binary) {
+            columns.iter_mut().for_each(|column| (column.is_binary, column.sent_as) = (false, DataType::Utf8));
+        }
+        Self { destination, columns, action, is_bulk }
+    }
+
+    pub fn key(&self) -> &[usize] {
+        match &self.action {
+            Action::Insert => &[],
+            Action::Update(key) | Action::Upsert { key, .. } => key,
+        }
+    }
+
+    pub fn has_unique_key(&self) -> bool {
+        self.destination
+            .is_unique(&self.key().iter().map(|&column| self.columns[column].name.as_str()).collect::<Vec<_>>())
+    }
+
+    /// Whether one statement can take many rows. The others run in order for each row, which keeps the last of
+    /// repeated keys and counts those that match nothing, under the database's own idea of equality.
+    pub fn takes_many_rows(&self) -> bool {
+        let is_written = |column: &TargetColumn| self.columns.iter().any(|written| written.name == column.name);
+        let destination = &self.destination;
+        match self.action {
+            Action::Insert => destination.call_with.is_none(),
+            Action::Update(_) => false,
+            Action::Upsert { on_any_unique_key: true, .. } if destination.dialect == Dialect::MySql => true,
+            // The database's own upsert checks the row that it would insert even when it updates.
+            Action::Upsert { .. } => {
+                self.has_unique_key()
+                    && (destination.dialect != Dialect::MySql || destination.unique_keys.len() == 1)
+                    && destination.columns.iter().all(|column| !column.is_required || is_written(column))
+            }
+        }
+    }
+
+    /// For `--dry-run`.
+    pub fn describe(&self) -> Vec<String> {
+        match (self.is_bulk, self.destination.dialect) {
+            (true, Dialect::Postgres) => {
+                vec![crate::db::postgres::copy_statement(&self.destination.sql, self.columns.iter())]
+            }
+            (true, _) => vec![crate::db::mysql::load_statement(&self.destination.sql, self.columns.iter())],
+            (false, _) => self.steps(1).into_iter().map(|step| step.sql).collect(),
+        }
+    }
+
+    pub(super) fn steps(&self, rows: usize) -> Vec<Step> {
+        let table = &self.destination.sql;
+        let step = |write: &dyn Fn(&mut Marks<'_>) -> String| {
+            let mut marks = Marks { load: self, parameters: Vec::new() };
+            let sql = write(&mut marks);
+            marks.parameters.truncate(marks.parameters.len() / rows);
+            Step { sql, parameters: marks.parameters }
+        };
+        let update = |marks: &mut Marks<'_>| {
+            format!(
+                "UPDATE {table} SET {} WHERE {}",
+                marks.equations(&self.to_set(), ", "),
+                marks.equations(self.key(), " AND ")
+            )
+        };
+        let insert_missing = |marks: &mut Marks<'_>| {
+            let (row, dual) = (marks.row(), if self.destination.dialect == Dialect::MySql { " FROM DUAL" } else { "" });
+            let exists = format!("SELECT 1 FROM {table} WHERE {}", marks.equations(self.key(), " AND "));
+            format!("{} SELECT {row}{dual} WHERE NOT EXISTS ({exists})", self.insert_into())
+        };
+        let insert = |marks: &mut Marks<'_>| {
+            let values: Vec<_> = (0..rows).map(|_| format!("({})", marks.row())).collect();
+            format!("{} VALUES {}{}", self.insert_into(), values.join(", "), self.on_conflict())
+        };
+        match (self.destination.call_with, &self.action) {
+            (Some(word), _) => vec![step(&|marks| format!("{word} {table}({})", marks.row()))],
+            _ if self.takes_many_rows() => vec![step(&insert)],
+            (_, Action::Update(_)) => vec![step(&update)],
+            _ => vec![step(&update), step(&insert_missing)],
+        }
+    }
+
+    fn name(&self, column: usize) -> String {
+        self.destination.dialect.quote(&self.columns[column].name)
+    }
+
+    fn each(&self, columns: impl IntoIterator<Item = usize>, between: &str, spell: impl Fn(&str) -> String) -> String {
+        columns.into_iter().map(|column| spell(&self.name(column))).collect::<Vec<_>>().join(between)
+    }
+
+    /// The columns outside the key. If there are none, the key is set to itself.
+    fn to_set(&self) -> Vec<usize> {
+        let others: Vec<_> = (0..self.columns.len()).filter(|column| !self.key().contains(column)).collect();
+        if others.is_empty() { self.key().to_vec() } else { others }
+    }
+
+    fn insert_into(&self) -> String {
+        let (table, names) = (&self.destination.sql, self.each(0..self.columns.len(), ", ", str::to_owned));
+        match self.destination.dialect {
+            // An identity column takes the file's value, as it does in COPY.
+            Dialect::Postgres => format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE"),
+            Dialect::MySql => format!("INSERT INTO {table} ({names})"),
+            // A table may ask for rows that clash to be dropped.
+            Dialect::Sqlite => format!("INSERT OR ABORT INTO {table} ({names})"),
+        }
+    }
+
+    fn on_conflict(&self) -> String {
+        match (self.key(), self.destination.dialect) {
+            ([], _) => String::new(),
+            (_, Dialect::MySql) => {
+                format!(
+                    " ON DUPLICATE KEY UPDATE {}",
+                    self.each(self.to_set(), ", ", |name| format!("{name} = VALUES({name})"))
+                )
+            }
+            (key, _) => format!(
+                " ON CONFLICT ({}) DO UPDATE SET {}",
+                self.each(key.to_vec(), ", ", str::to_owned),
+                self.each(self.to_set(), ", ", |name| format!("{name} = excluded.{name}"))
+            ),
+        }
+    }
+
+    /// A query that has a row if a key occurs twice in the table `staging`, so that order would matter.
+    pub fn repeated_key_in(&self, staging: &str) -> String {
+        let key = self.each(self.key().to_vec(), ", ", str::to_owned);
+        format!("SELECT 1 FROM {staging} GROUP BY {key} HAVING count(*) > 1 LIMIT 1")
+    }
+
+    /// A query for the number of rows of `staging` whose key the destination does not have.
+    pub fn count_unmatched_in(&self, staging: &str) -> String {
+        format!("SELECT count(*) FROM {staging} AS s WHERE {}", self.is_missing())
+    }
+
+    /// The statements that apply the rows of `staging`, in which no key repeats.
+    pub fn apply_from(&self, staging: &str) -> Vec<String> {
+        let (table, matches) = (&self.destination.sql, self.keys_match());
+        let update = match self.destination.dialect {
+            Dialect::MySql => {
+                let set = self.each(self.to_set(), ", ", |name| format!("t.{name} = s.{name}"));
+                format!("UPDATE {table} AS t JOIN {staging} AS s ON {matches} SET {set}")
+            }
+            _ => {
+                let set = self.each(self.to_set(), ", ", |name| format!("{name} = s.{name}"));
+                format!("UPDATE {table} AS t SET {set} FROM {staging} AS s WHERE {matches}")
+            }
+        };
+        let row = self.each(0..self.columns.len(), ", ", |name| format!("s.{name}"));
+        let insert = format!("{} SELECT {row} FROM {staging} AS s", self.insert_into());
+        match self.action {
+            Action::Insert => vec![insert],
+            Action::Update(_) => vec![update],
+            Action::Upsert { .. } => vec![update, format!("{insert} WHERE {}", self.is_missing())],
+        }
+    }
+
+    fn keys_match(&self) -> String {
+        self.each(self.key().to_vec(), " AND ", |name| format!("t.{name} = s.{name}"))
+    }
+
+    fn is_missing(&self) -> String {
+        format!("NOT EXISTS (SELECT 1 FROM {} AS t WHERE {})", self.destination.sql, self.keys_match())
+    }
+}

@@ -1,0 +1,171 @@
+//! Databases as sinks of Arrow batches.
+//!
+//! A [`Destination`] says, for each column, which values it holds and in which form they are sent. A [`Load`] is
+//! the statements that put rows there, and a [`Writer`] runs them on one connection.
+
+mod cells;
+mod ddl;
+mod load;
+mod writer;
+
+use std::ops::Range;
+
+use arrow::datatypes::DataType;
+use async_trait::async_trait;
+
+pub(super) use cells::{Cell, Cells, write_escaped};
+pub use ddl::create_table;
+pub use load::{Action, Load};
+pub use writer::{Isolation, Writer};
+
+use super::Dialect;
+use super::answer::Answer;
+use crate::{Error, ErrorKind, Result, names};
+
+/// A table, or a procedure whose parameters stand for columns.
+#[derive(Debug, Clone)]
+pub struct Destination {
+    pub dialect: Dialect,
+    /// For messages.
+    pub label: String,
+    /// Its quoted name.
+    pub sql: String,
+    pub columns: Vec<TargetColumn>,
+    /// The columns of each unique index. One that an upsert cannot match on has a name that no column has.
+    pub(super) unique_keys: Vec<Vec<String>>,
+    /// Whether a rollback undoes what was written.
+    pub has_transactions: bool,
+    /// The word that calls it, if it is no table.
+    pub(super) call_with: Option<&'static str>,
+}
+
+#[derive(Debug, Clone)]
+pub struct TargetColumn {
+    pub name: String,
+    pub sql_type: String,
+    /// The native type that its values have. Text for a type that only the server can read.
+    pub data_type: DataType,
+    /// The type of the arrays that a [`Writer`] takes. As text, booleans are digits, and the rest is as in ISO 8601.
+    pub sent_as: DataType,
+    pub limits: Limits,
+    /// The database computes it, and takes no value.
+    pub is_generated: bool,
+    /// An insert that leaves it out fails.
+    pub(super) is_required: bool,
+    /// PostgreSQL's oid, or MySQL's code.
+    pub(super) wire_type: u32,
+    /// Whether PostgreSQL takes it in binary.
+    pub(super) is_binary: bool,
+    /// SQL that makes the value from the one that is sent, for which each `?` stands.
+    pub(super) expression: Option<&'static str>,
+}
+
+/// What the server would round, cut or replace without a word, and so the client must check.
+#[derive(Debug, Clone, Default)]
+pub struct Limits {
+    pub characters: Option<usize>,
+    /// Of a second, or of a number that is not a native decimal.
+    pub decimal_places: Option<i32>,
+    /// Numbers that are not whole are stored as floats.
+    pub stores_floats: bool,
+    pub no_nan: bool,
+    pub no_infinity: bool,
+    pub no_null: bool,
+    /// MySQL's `year`, which takes 70 for 1970.
+    pub is_year: bool,
+    /// An integer that also takes `true` and `false`.
+    pub takes_booleans: bool,
+    /// An instant is sent in UTC, and with no offset.
+    pub no_offset: bool,
+}
+
+impl TargetColumn {
+    pub(super) fn new(name: String, sql_type: String, data_type: DataType, sent_as: DataType) -> Self {
+        let limits = Limits::default();
+        let (is_generated, is_required, is_binary) = (false, false, false);
+        Self {
+            name,
+            sql_type,
+            data_type,
+            sent_as,
+            limits,
+            is_generated,
+            is_required,
+            wire_type: 0,
+            is_binary,
+            expression: None,
+        }
+    }
+}
+
+impl Destination {
+    pub(super) fn table(dialect: Dialect, name: &str, sql: String, columns: Vec<TargetColumn>) -> Self {
+        let label = format!("table `{name}`");
+        Self { dialect, label, sql, columns, unique_keys: Vec::new(), has_transactions: true, call_with: None }
+    }
+
+    pub(super) fn procedure(
+        dialect: Dialect,
+        name: &str,
+        sql: String,
+        columns: Vec<TargetColumn>,
+        word: &'static str,
+    ) -> Self {
+        Self { label: format!("procedure `{name}`"), call_with: Some(word), ..Self::table(dialect, name, sql, columns) }
+    }
+
+    pub fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.columns.iter().map(|column| column.name.as_str())
+    }
+
+    pub fn position(&self, name: &str) -> Result<usize> {
+        names::position(name, self.column_names()).ok_or_else(|| {
+            Error::new(format!("{} has no column `{name}`", self.label))
+                .help(names::suggestion(name, self.column_names()))
+        })
+    }
+
+    pub fn has_unique_index(&self) -> bool {
+        self.unique_keys.iter().any(|index| !index.is_empty())
+    }
+
+    /// Whether an index makes the values of exactly these columns unique.
+    pub fn is_unique(&self, key: &[&str]) -> bool {
+        self.unique_keys
+            .iter()
+            .any(|index| index.len() == key.len() && key.iter().all(|name| index.iter().any(|part| part == name)))
+    }
+}
+
+pub(super) fn no_such_procedure(name: &str) -> Error {
+    Error::new(format!("procedure `{name}` does not exist, or this account may not see it"))
+        .kind(ErrorKind::NotFound)
+        .help("check the name in --call")
+}
+
+/// What differs between databases in a connection that writes. Statements may be sent before earlier ones are
+/// answered; all other calls need every answer to have been received.
+#[async_trait]
+pub(super) trait Pipe: Send {
+    async fn execute(&mut self, sql: &str) -> Result<Answer>;
+
+    async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination>;
+
+    async fn procedure(&mut self, schema: Option<&str>, name: &str) -> Result<Destination>;
+
+    /// The most parameters, and the most bytes of them, that one statement may have.
+    fn limits(&self) -> (usize, usize);
+
+    /// The statement takes `columns` for each of `rows` rows.
+    async fn prepare(&mut self, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32>;
+
+    async fn release(&mut self, statement: u32) -> Result<()>;
+
+    async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()>;
+
+    /// The rows that the oldest unanswered statement matched. `is_last` says that there is no other.
+    async fn receive(&mut self, is_last: bool) -> Result<u64>;
+
+    /// Inserts by the database's bulk path.
+    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()>;
+}

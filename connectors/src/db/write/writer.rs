@@ -1,0 +1,172 @@
+//! One connection that writes: statements cut to the server's limits, prepared once, and kept in flight.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use arrow::array::RecordBatch;
+
+use super::{Action, Cells, Destination, Load, Pipe};
+use crate::db::answer::Answer;
+use crate::db::{Dialect, Endpoint, mysql, postgres, sqlite};
+use crate::{Error, ErrorKind, Result};
+
+/// Statements sent and not yet answered. Answers are tiny, so the server never waits for them to be read.
+const IN_FLIGHT: usize = 64;
+/// Sizes of statement that stay prepared.
+const PREPARED_SIZES: usize = 32;
+/// A statement is cut beyond this, well before any server's limit, to keep its buffer small.
+const STATEMENT_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Isolation {
+    ReadUncommitted,
+    ReadCommitted,
+    RepeatableRead,
+    Serializable,
+}
+
+/// It serves one [`Load`].
+pub struct Writer {
+    pipe: Box<dyn Pipe>,
+    dialect: Dialect,
+    schema: Option<String>,
+    /// By number of rows: each step's id, and the columns of its parameters.
+    prepared: HashMap<usize, Vec<(u32, Vec<usize>)>>,
+    unanswered: usize,
+    unmatched: u64,
+    /// PostgreSQL's upsert refuses a statement in which a key repeats. After that, each has one row.
+    keys_repeat: bool,
+}
+
+impl Writer {
+    /// Without an `isolation` it is READ COMMITTED, under which writers do not lock the gaps between their rows.
+    pub async fn connect(endpoint: &Endpoint, isolation: Option<Isolation>) -> Result<Self> {
+        let level = isolation.map(|isolation| match isolation {
+            Isolation::ReadUncommitted => "READ UNCOMMITTED",
+            Isolation::ReadCommitted => "READ COMMITTED",
+            Isolation::RepeatableRead => "REPEATABLE READ",
+            Isolation::Serializable => "SERIALIZABLE",
+        });
+        let pipe: Box<dyn Pipe> = match endpoint.dialect {
+            Dialect::Postgres => Box::new(postgres::Pipe::connect(endpoint, level).await?),
+            Dialect::MySql => Box::new(mysql::Pipe::connect(endpoint, level).await?),
+            Dialect::Sqlite => Box::new(sqlite::Pipe::open(endpoint)?),
+        };
+        let (dialect, schema) = (endpoint.dialect, endpoint.schema.clone());
+        Ok(Self { pipe, dialect, schema, prepared: HashMap::new(), unanswered: 0, unmatched: 0, keys_repeat: false })
+    }
+
+    pub async fn table(&mut self, name: &str) -> Result<Destination> {
+        self.pipe.table(self.schema.as_deref(), name).await
+    }
+
+    pub async fn procedure(&mut self, name: &str) -> Result<Destination> {
+        self.pipe.procedure(self.schema.as_deref(), name).await
+    }
+
+    pub async fn execute(&mut self, sql: &str) -> Result<Answer> {
+        self.pipe.execute(sql).await
+    }
+
+    pub async fn begin(&mut self) -> Result<()> {
+        // SQLite cannot wait for the lock if it is asked for only at the first write.
+        self.execute(if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await.map(drop)
+    }
+
+    /// Writes all of a batch, or fails. Returns how many updates matched no row.
+    pub async fn write(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
+        let cells = load.columns.iter().zip(batch.columns()).map(|(column, array)| Cells::new(column, array));
+        let cells = cells.collect::<Result<Vec<_>>>()?;
+        // One row goes by a statement, so that an error in it reads the same in either mode.
+        if load.is_bulk && batch.num_rows() > 1 {
+            return self.pipe.bulk(&load.destination.sql, &cells, batch.num_rows()).await.map(|()| 0);
+        }
+        self.unmatched = 0;
+        let sent = self.send_all(load, &cells, batch.num_rows(), statement_rows).await;
+        let outcome = match sent {
+            Err(error) if error.kind == ErrorKind::ConnectionLost => Err(error),
+            // Later statements were already on their way, and their answers must not be taken for others'.
+            sent => match self.drain(load).await {
+                Err(worse) if matches!(worse.kind, ErrorKind::Deadlock | ErrorKind::ConnectionLost) => Err(worse),
+                drained => sent.and(drained),
+            },
+        };
+        self.keys_repeat |= outcome.as_ref().is_err_and(|error| error.cause.ends_with("(SQLSTATE 21000)"));
+        outcome.map(|()| self.unmatched)
+    }
+
+    async fn send_all(&mut self, load: &Load, cells: &[Cells<'_>], rows: usize, statement_rows: usize) -> Result<()> {
+        let (max_parameters, max_bytes) = self.pipe.limits();
+        let row_parameters = load.steps(1).iter().map(|step| step.parameters.len()).max().unwrap_or(1).max(1);
+        let most_rows = if load.takes_many_rows() && !self.keys_repeat {
+            statement_rows.min(max_parameters / row_parameters).max(1)
+        } else {
+            1
+        };
+        let bytes = |rows: &Range<usize>| cells.iter().map(|cells| cells.bytes(rows.clone())).sum::<usize>();
+        let mut start = 0;
+        while start < rows {
+            let mut range = start..rows.min(start + most_rows);
+            // Halving gives few different sizes, and so few statements to prepare.
+            while range.len() > 1 && bytes(&range) > max_bytes.min(STATEMENT_BYTES) {
+                range.end = start + range.len() / 2;
+            }
+            if bytes(&range) > max_bytes {
+                return Err(Error::new(format!(
+                    "the row is larger than the {max_bytes} bytes that the server takes at once"
+                ))
+                .kind(ErrorKind::BadData)
+                .help("on MySQL, raise max_allowed_packet"));
+            }
+            start = range.end;
+            for (statement, parameters) in self.statements(load, range.len()).await? {
+                if self.unanswered >= IN_FLIGHT {
+                    self.receive(load).await?;
+                }
+                let in_order: Vec<_> = parameters.iter().map(|&column| cells[column]).collect();
+                self.pipe.send(statement, &in_order, range.clone()).await?;
+                self.unanswered += 1;
+            }
+        }
+        Ok(())
+    }
+
+    async fn statements(&mut self, load: &Load, rows: usize) -> Result<Vec<(u32, Vec<usize>)>> {
+        if let Some(steps) = self.prepared.get(&rows) {
+            return Ok(steps.clone());
+        }
+        self.drain(load).await?;
+        if self.prepared.len() >= PREPARED_SIZES {
+            for (statement, _) in std::mem::take(&mut self.prepared).into_values().flatten() {
+                self.pipe.release(statement).await?;
+            }
+        }
+        let mut steps = Vec::new();
+        for step in load.steps(rows) {
+            let columns: Vec<_> = step.parameters.iter().map(|&column| &load.columns[column]).collect();
+            steps.push((self.pipe.prepare(&step.sql, &columns, rows).await?, step.parameters));
+        }
+        Ok(self.prepared.entry(rows).or_insert(steps).clone())
+    }
+
+    async fn receive(&mut self, load: &Load) -> Result<()> {
+        self.unanswered -= 1;
+        let matched = self.pipe.receive(self.unanswered == 0).await?;
+        self.unmatched += u64::from(matched == 0 && matches!(load.action, Action::Update(_)));
+        Ok(())
+    }
+
+    /// Returns the first failure, unless a later one took the transaction or the connection with it.
+    async fn drain(&mut self, load: &Load) -> Result<()> {
+        let mut outcome = Ok(());
+        while self.unanswered > 0 {
+            match self.receive(load).await {
+                Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
+                Err(error) if error.kind == ErrorKind::Deadlock => outcome = Err(error),
+                received => outcome = outcome.and(received),
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,165 @@
+//! Opening a file of text: its settings from the manifest and the user, and its header.
+
+use std::io::{BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::text::{self as format, Record, RecordReader, Records};
+use sqarrow_formats::{ReadAt, Sequential};
+
+use super::Listed;
+use super::text::{self, Nulls};
+use crate::manifest::Manifest;
+use crate::{Enclose, Error, Result, TextLayout, Zone};
+
+/// How text is to be read. What is left unset comes from the manifest, or else is Sqoop's default.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct TextInput {
+    /// RFC 4180, with a header.
+    pub csv: bool,
+    pub field_terminator: Option<char>,
+    pub line_terminator: Option<char>,
+    pub enclose: Option<Enclose>,
+    pub escape: Option<char>,
+    pub null_string: Option<String>,
+    pub null_non_string: Option<String>,
+    /// A label of the WHATWG Encoding Standard, such as `windows-1252`. UTF-8 if unset.
+    pub encoding: Option<String>,
+    /// `strftime` patterns, tried in order before ISO 8601.
+    pub date_formats: Vec<String>,
+    pub decimal_separator: Option<char>,
+    /// Lines to pass over at the top of each file.
+    pub skip_lines: u64,
+    /// As in Sqoop, missing fields are NULL, and a blank line is a row of them.
+    pub allow_short_rows: bool,
+}
+
+/// How the values of one file are spelled.
+#[derive(Clone)]
+pub struct Spelled {
+    pub layout: TextLayout,
+    pub parsing: Parsing,
+    /// Present if sqarrow wrote the file.
+    pub manifest: Option<Arc<Manifest>>,
+    /// Whether the bytes were converted, so that U+FFFD marks what could not be.
+    pub is_transcoded: bool,
+    keeps_blank_lines: bool,
+}
+
+pub struct TextFile {
+    reader: RecordReader<Box<dyn Read + Send>>,
+    pub spelled: Spelled,
+    /// The names in the header of CSV, and the header as it stands.
+    pub header: Option<(Vec<String>, Vec<u8>)>,
+    /// Records that have been read and not yet handed out. The first run starts at the first record of data.
+    first: Option<Records>,
+}
+
+impl TextFile {
+    /// `csv_by_name` takes a file named `.csv` for CSV, where no flag could say so.
+    pub fn open(
+        listed: &Listed,
+        bytes: Arc<dyn ReadAt>,
+        input: &TextInput,
+        zone: &TimeZone,
+        csv_by_name: bool,
+    ) -> Result<Self> {
+        let name = listed.location.name().to_lowercase();
+        let codec = format::codec_of(&name);
+        let is_csv = input.csv || (csv_by_name && name.trim_end_matches(format::suffix(codec)).ends_with(".csv"));
+        // A file that someone put beside ours is not described by their manifest.
+        let describes_it = |manifest: &Arc<Manifest>| {
+            let is_listed = manifest.files.binary_search_by(|file| file.path.as_str().cmp(&listed.in_table)).is_ok();
+            manifest.text.as_ref().is_some_and(|layout| is_listed || (layout.csv == is_csv && !is_csv))
+        };
+        let spelled = Spelled::new(listed.manifest.clone().filter(describes_it), input, zone, is_csv)?;
+        let plain = format::decompress(codec, Sequential::new(bytes, 0)).map_err(sqarrow_formats::Error::from)?;
+        let mut reader = RecordReader::new(decode(plain, input)?, &spelled.layout, spelled.manifest.is_some());
+        reader.skip_lines(input.skip_lines)?;
+        let mut file = Self { reader, spelled, header: None, first: None };
+        file.first = file.next_run()?;
+        if let Some(run) = file.first.as_mut().filter(|_| file.spelled.layout.csv) {
+            let record = run.records.remove(0);
+            file.header = Some((text::header(run, &record, &file.spelled.layout)?, run.source(&record).to_vec()));
+        }
+        if file.first.as_ref().is_some_and(|run| run.records.is_empty()) {
+            file.first = file.reader.next_records()?.map(|run| file.spelled.without_blanks(run));
+        }
+        Ok(file)
+    }
+
+    /// The first record of data, before any run is taken.
+    pub fn peek(&self) -> Option<(&Records, &Record)> {
+        self.first.as_ref().and_then(|run| Some((run, run.records.first()?)))
+    }
+
+    pub fn next_run(&mut self) -> Result<Option<Records>> {
+        let mut next = self.first.take();
+        while next.as_ref().is_none_or(|run| run.records.is_empty()) {
+            let Some(run) = self.reader.next_records()? else { return Ok(None) };
+            next = Some(self.spelled.without_blanks(run));
+        }
+        Ok(next)
+    }
+}
+
+impl Spelled {
+    fn new(manifest: Option<Arc<Manifest>>, input: &TextInput, zone: &TimeZone, is_csv: bool) -> Result<Self> {
+        let recorded = manifest.as_ref().and_then(|manifest| manifest.text.clone());
+        let mut layout = recorded.unwrap_or_else(|| if is_csv { TextLayout::csv() } else { TextLayout::default() });
+        layout.field_terminator = input.field_terminator.unwrap_or(layout.field_terminator);
+        layout.line_terminator = input.line_terminator.unwrap_or(layout.line_terminator);
+        layout.enclose = input.enclose.or(layout.enclose);
+        layout.escape = input.escape.or(layout.escape);
+        layout.null_string = input.null_string.clone().unwrap_or(layout.null_string);
+        layout.null_non_string = input.null_non_string.clone().unwrap_or(layout.null_non_string);
+        let parsing = Parsing {
+            zone: manifest
+                .as_ref()
+                .map_or(Ok(zone.clone()), |manifest| Zone::Named(manifest.time_zone.clone()).resolve())?,
+            date_formats: input.date_formats.clone(),
+            decimal_separator: input.decimal_separator.unwrap_or('.'),
+            booleans: [layout.false_string.clone(), layout.true_string.clone()],
+        };
+        // In our own files a blank line is the one value of a table with one column.
+        let keeps_blank_lines = match &manifest {
+            Some(manifest) => manifest.columns.len() == 1,
+            None => input.allow_short_rows && !layout.csv,
+        };
+        Ok(Self { layout, parsing, manifest, is_transcoded: input.encoding.is_some(), keeps_blank_lines })
+    }
+
+    fn without_blanks(&self, mut run: Records) -> Records {
+        if !self.keeps_blank_lines {
+            let mut records = std::mem::take(&mut run.records);
+            // A row of empty cells is padding only in a file that a person saved.
+            records.retain(|record| !text::is_blank(&run, record, self.layout.csv && self.manifest.is_none()));
+            run.records = records;
+        }
+        run
+    }
+
+    pub fn nulls(&self, is_string: bool, is_binary: bool) -> Nulls<'_> {
+        let empty_is_value = is_string || (is_binary && self.manifest.is_some());
+        Nulls { layout: &self.layout, is_string, empty_is_value, is_transcoded: self.is_transcoded }
+    }
+}
+
+fn decode(bytes: Box<dyn Read + Send>, input: &TextInput) -> Result<Box<dyn Read + Send>> {
+    let Some(label) = &input.encoding else {
+        let mut bytes = BufReader::new(bytes);
+        return match bytes.fill_buf().map_err(sqarrow_formats::Error::from)? {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(text::not_utf8("it is UTF-16, and not UTF-8".to_owned())),
+            _ => Ok(Box::new(bytes)),
+        };
+    };
+    let encoding = encoding_rs::Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes())
+        .ok_or_else(|| {
+            Error::new(format!("there is no encoding `{label}`"), "use a name such as windows-1252, utf-16 or gbk")
+        })?;
+    Ok(Box::new(
+        encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).build(bytes),
+    ))
+}

@@ -1,0 +1,130 @@
+//! What an export is to do. The defaults are sqarrow's own.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+
+use serde::Serialize;
+
+use crate::{Database, Isolation, TextInput, Transform, Warning, Zone};
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Destination {
+    /// Perhaps as `schema.name`.
+    Table(String),
+    /// It is called once for each record.
+    Procedure(String),
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Export {
+    pub database: Database,
+    /// The columns to fill. For text, they also name its first fields.
+    pub columns: Vec<String>,
+    pub mode: ExportMode,
+    pub commit: Commit,
+    pub connections: NonZeroUsize,
+    /// Insert by COPY or LOAD DATA.
+    pub direct: bool,
+    /// Create the table from the files' schema, if it does not exist.
+    pub create_table: bool,
+    pub transform: Option<Transform>,
+    pub text: TextInput,
+    pub rows_per_statement: Option<NonZeroUsize>,
+    pub statements_per_transaction: Option<NonZeroU64>,
+    pub isolation: Option<Isolation>,
+    /// Set aside up to this many bad records, in this directory, and load the rest.
+    pub rejects: Option<(u64, String)>,
+    /// Round a value with too many places, and count it, where it would be a bad record.
+    pub allow_rounding: bool,
+    /// Leave out, with a warning, a file's columns that the table does not have.
+    pub ignore_unknown_columns: bool,
+    /// On MySQL, an upsert replaces a row that clashes on any unique key, as Sqoop's does.
+    pub upsert_on_any_unique_key: bool,
+    /// Fail on anything that would only be counted.
+    pub strict: bool,
+    /// In bytes.
+    pub memory_limit: u64,
+    /// For instants that are written without an offset, unless a manifest gives the zone.
+    pub time_zone: Zone,
+}
+
+impl Export {
+    pub fn new(database: Database) -> Self {
+        Self {
+            database,
+            columns: Vec::new(),
+            mode: ExportMode::Insert,
+            commit: Commit::AsItGoes,
+            connections: NonZeroUsize::MIN.saturating_add(3),
+            direct: false,
+            create_table: false,
+            transform: None,
+            text: TextInput::default(),
+            rows_per_statement: None,
+            statements_per_transaction: None,
+            isolation: None,
+            rejects: None,
+            allow_rounding: false,
+            ignore_unknown_columns: false,
+            upsert_on_any_unique_key: false,
+            strict: false,
+            memory_limit: 1 << 30,
+            time_zone: Zone::Utc,
+        }
+    }
+}
+
+/// Updates and upserts name the columns of their key.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ExportMode {
+    Insert,
+    Update(Vec<String>),
+    Upsert(Vec<String>),
+}
+
+impl ExportMode {
+    pub(super) fn key(&self) -> &[String] {
+        match self {
+            Self::Insert => &[],
+            Self::Update(key) | Self::Upsert(key) => key,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Commit {
+    /// Each writer commits every so many rows, and a failure leaves those.
+    AsItGoes,
+    /// One transaction on one connection.
+    Atomic,
+    /// The rows are loaded into this table side by side, and then moved in one transaction.
+    Staged { table: String, clear: bool },
+}
+
+/// The figures of an export, whether or not it succeeded.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct ExportReport {
+    /// Records that were committed, with the updates that matched no row.
+    pub rows: u64,
+    pub unmatched: u64,
+    pub rejected: u64,
+    pub files: usize,
+    pub seconds: f64,
+    pub warnings: Vec<Warning>,
+    pub committed: Vec<RecordRange>,
+    /// Records whose COMMIT had no answer.
+    pub in_doubt: Vec<RecordRange>,
+}
+
+/// Records that follow one another, by their lines in text and otherwise by their rows, counted from 1.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct RecordRange {
+    pub file: String,
+    pub first: u64,
+    pub last: u64,
+}

@@ -1,0 +1,130 @@
+//! The account of an export: what is committed, what is in doubt, and what was counted on the way.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::rows::Place;
+use crate::{Error, ExportReport, RecordRange, Warning};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Notice {
+    Rounded,
+    IgnoredFields,
+    ShortRow,
+    HiveNullMarker,
+}
+
+/// Records that follow one another in one input.
+pub struct Span {
+    ordinals: std::ops::Range<u64>,
+    range: RecordRange,
+}
+
+/// What one transaction has written.
+#[derive(Default)]
+pub struct Written {
+    pub spans: Vec<Span>,
+    pub unmatched: u64,
+}
+
+impl Written {
+    pub fn add(&mut self, places: &[Place]) {
+        for run in
+            places.chunk_by(|a, b| std::sync::Arc::ptr_eq(&a.run.input, &b.run.input) && a.ordinal() + 1 == b.ordinal())
+        {
+            let (first, last) = (&run[0], &run[run.len() - 1]);
+            let range = RecordRange { file: first.run.input.name.clone(), first: first.number(), last: last.number() };
+            self.spans.push(Span { ordinals: first.ordinal()..last.ordinal() + 1, range });
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger(Mutex<Entries>);
+
+#[derive(Default)]
+struct Entries {
+    committed: Written,
+    in_doubt: Written,
+    notices: BTreeMap<(Notice, String), u64>,
+    failure: Option<Error>,
+}
+
+impl Ledger {
+    fn entries(&self) -> MutexGuard<'_, Entries> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn count(&self, notice: Notice, column: &str, count: u64) {
+        if count > 0 {
+            *self.entries().notices.entry((notice, column.to_owned())).or_default() += count;
+        }
+    }
+
+    pub fn commit(&self, written: Written) {
+        let committed = &mut self.entries().committed;
+        committed.spans.extend(written.spans);
+        committed.unmatched += written.unmatched;
+    }
+
+    pub fn doubt(&self, written: Written) {
+        self.entries().in_doubt.spans.extend(written.spans);
+    }
+
+    /// Takes back what is committed, and forgets what is in doubt: it is only in a staging table.
+    pub fn take_staged(&self) -> Written {
+        let mut entries = self.entries();
+        entries.in_doubt = Written::default();
+        std::mem::take(&mut entries.committed)
+    }
+
+    /// The first failure stands, and tells the other writers to stop.
+    pub fn fail(&self, error: Error) {
+        self.entries().failure.get_or_insert(error);
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        self.entries().failure.clone()
+    }
+
+    /// Returns how many records are in doubt.
+    pub fn fill(&self, report: &mut ExportReport) -> u64 {
+        let mut entries = self.entries();
+        let count = |written: &Written| written.spans.iter().map(|span| span.ordinals.end - span.ordinals.start).sum();
+        (report.rows, report.unmatched) = (count(&entries.committed), entries.committed.unmatched);
+        report.committed = merged(&mut entries.committed.spans);
+        report.in_doubt = merged(&mut entries.in_doubt.spans);
+        report
+            .warnings
+            .extend(entries.notices.iter().map(|((notice, column), &count)| warning(*notice, column, count)));
+        count(&entries.in_doubt)
+    }
+}
+
+fn merged(spans: &mut [Span]) -> Vec<RecordRange> {
+    spans.sort_by(|a, b| (&a.range.file, a.ordinals.start).cmp(&(&b.range.file, b.ordinals.start)));
+    let runs = spans.chunk_by(|a, b| a.range.file == b.range.file && a.ordinals.end == b.ordinals.start);
+    runs.map(|run| RecordRange { last: run[run.len() - 1].range.last, ..run[0].range.clone() }).collect()
+}
+
+fn warning(notice: Notice, column: &str, count: u64) -> Warning {
+    let (kind, message) = match notice {
+        Notice::Rounded => {
+            ("rounded", format!("column `{column}`: {count} value(s) were rounded to fit; --strict refuses them"))
+        }
+        Notice::IgnoredFields => {
+            ("ignored_fields", format!("{count} record(s) had further fields than --columns names, which were ignored"))
+        }
+        Notice::ShortRow => (
+            "short_row",
+            format!("{count} record(s) had too few fields, and NULL stood for the rest; --strict refuses them"),
+        ),
+        Notice::HiveNullMarker => (
+            "hive_null_marker",
+            format!(
+                "column `{column}`: {count} value(s) \\N were stored as text; if they stand for NULL, pass --input-null-string '\\\\N'"
+            ),
+        ),
+    };
+    Warning { kind, column: column.to_owned(), count, message }
+}

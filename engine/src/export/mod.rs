@@ -1,0 +1,152 @@
+//! Exports: files as the source, and a database as the sink.
+
+mod advice;
+mod convert;
+mod job;
+mod ledger;
+mod mapping;
+mod plan;
+mod queue;
+mod rejects;
+mod rows;
+mod run;
+mod source;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sqarrow_connectors::db::write::Writer;
+
+pub use job::{Commit, Destination, Export, ExportMode, ExportReport, RecordRange};
+
+use crate::memory::Budget;
+use crate::{Engine, Error, Progress, Result};
+use plan::{Context, Survey};
+use rejects::Rejects;
+use run::Run;
+
+const RANGES_NAMED: usize = 8;
+
+impl Engine {
+    /// Exports a directory, a file or a glob. The report says what was committed, also when the export fails.
+    pub async fn export(
+        &self,
+        job: &Export,
+        path: &str,
+        destination: &Destination,
+        progress: &Progress,
+    ) -> (ExportReport, Result<()>) {
+        let (started, mut report) = (Instant::now(), ExportReport::default());
+        let outcome = self.export_into(&mut report, job, path, destination, progress).await;
+        report.seconds = started.elapsed().as_secs_f64();
+        (report, outcome)
+    }
+
+    async fn export_into(
+        &self,
+        report: &mut ExportReport,
+        job: &Export,
+        path: &str,
+        destination: &Destination,
+        progress: &Progress,
+    ) -> Result<()> {
+        let context = self.export_context(job, destination)?;
+        let prepare = async {
+            let allowed =
+                job.rejects.as_ref().map(|(most, path)| self.stores.resolve(path).map(|directory| (*most, directory)));
+            let rejects = Arc::new(Rejects::new(allowed.transpose()?).await?);
+            let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
+            let survey = Survey::new(&context, &mut admin, path, destination, true).await?;
+            Ok((rejects, admin, survey))
+        };
+        let (rejects, mut admin, survey) = progress.unless_cancelled(prepare).await?;
+        report.files = survey.files;
+        let creation = survey.create_statement(&context, destination)?;
+        if let Some(statement) = &creation {
+            admin.execute(statement).await.map_err(|error| Error::from(error).during("cannot create the table"))?;
+        }
+        let plan = survey.into_plan(&context, &mut admin, destination).await?;
+        // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
+        admin.execute("ROLLBACK").await.ok();
+
+        let mut run =
+            Run { context: &context, plan: &plan, rejects: rejects.clone(), ledger: Arc::default(), progress };
+        let outcome = run.all(&mut admin).await;
+        let in_doubt = run.ledger.fill(report);
+        let closed = rejects.close().await.map(|count| report.rejected = count);
+        if outcome.is_err() && creation.is_some() && report.rows + in_doubt == 0 {
+            let dropped = admin.execute(&format!("DROP TABLE {}", plan.load.destination.sql)).await;
+            dropped.inspect_err(|error| log::warn!("the new, empty table could not be dropped: {error}")).ok();
+        }
+        outcome.and(closed).map_err(|error| error.followed_by(account(report, in_doubt)))
+    }
+
+    /// Describes what [`Engine::export`] would do, and writes nothing.
+    pub async fn explain_export(&self, job: &Export, path: &str, destination: &Destination) -> Result<String> {
+        let context = self.export_context(job, destination)?;
+        let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
+        let survey = Survey::new(&context, &mut admin, path, destination, false).await?;
+        let mut lines = vec![format!("Source: {} file(s) at {}", survey.files, self.stores.resolve(path)?)];
+        if let Some(statement) = survey.create_statement(&context, destination)? {
+            return Ok(format!("{}\nTarget: a new table in {}\n  {statement}\n", lines[0], context.endpoint));
+        }
+        let plan = survey.into_plan(&context, &mut admin, destination).await?;
+        let load = plan.staging.as_ref().unwrap_or(&plan.load);
+        lines.push(format!("Target: {} in {}\nColumns:", plan.load.destination.label, context.endpoint));
+        lines.extend(load.columns.iter().map(|column| format!("  {}: {}", column.name, column.sql_type)));
+        let sizes = run::sizes(&context, load, job.commit == Commit::Atomic);
+        let commits = match sizes.transaction_rows {
+            u64::MAX => "one transaction".to_owned(),
+            rows => format!("up to {rows} rows in a transaction"),
+        };
+        let statement_rows = if load.takes_many_rows() { sizes.statement_rows } else { 1 };
+        lines.push(format!(
+            "Writers: {}, with up to {statement_rows} row(s) in a statement and {commits}",
+            sizes.writers
+        ));
+        let moves = plan.staging.iter().flat_map(|staging| plan.load.apply_from(&staging.destination.sql));
+        lines.extend(load.describe().into_iter().chain(moves).map(|statement| format!("  {statement}")));
+        Ok(lines.join("\n") + "\n")
+    }
+
+    fn export_context<'a>(&'a self, job: &'a Export, destination: &Destination) -> Result<Context<'a>> {
+        let is_plain =
+            job.mode == ExportMode::Insert && !job.create_table && !matches!(job.commit, Commit::Staged { .. });
+        if matches!(destination, Destination::Procedure(_)) && !is_plain {
+            return Err(Error::new(
+                "--call goes with neither --update-key, --staging-table nor --create-table",
+                "remove them",
+            ));
+        }
+        if job.mode != ExportMode::Insert && job.mode.key().is_empty() {
+            return Err(Error::new("an update needs a key", "name its columns with --update-key"));
+        }
+        let budget = Budget::new(job.memory_limit, job.connections.get())?;
+        Ok(Context {
+            engine: self,
+            job,
+            endpoint: job.database.endpoint(&job.time_zone)?,
+            budget,
+            zone: job.time_zone.resolve()?,
+        })
+    }
+}
+
+/// What a failed export has left in the database.
+fn account(report: &ExportReport, in_doubt: u64) -> String {
+    let committed = match report.rows {
+        0 if in_doubt == 0 => return "0 rows were committed, so the table is as it was".to_owned(),
+        rows => format!("{rows} rows were committed (--report lists them, and --atomic loads all or nothing)"),
+    };
+    let ranges =
+        report.in_doubt.iter().take(RANGES_NAMED).map(|range| format!("{}:{}-{}", range.file, range.first, range.last));
+    let more = if report.in_doubt.len() > RANGES_NAMED { " and more" } else { "" };
+    match in_doubt {
+        0 => committed,
+        rows => format!(
+            "{committed}; {rows} more are in doubt, as their COMMIT had no answer: {}{more}",
+            ranges.collect::<Vec<_>>().join(", ")
+        ),
+    }
+}

@@ -1,0 +1,226 @@
+//! Everything about an export that is decided before a row moves.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::write::{self, Action, Load, Writer};
+use sqarrow_connectors::db::{self, Endpoint, metadata};
+use sqarrow_connectors::{ErrorKind, names};
+
+use super::mapping::Mapper;
+use super::source::{Part, Started};
+use crate::dataset::{self, Dataset, Listing};
+use crate::lookup::Lookups;
+use crate::memory::Budget;
+use crate::read::Pool;
+use crate::tally::Tally;
+use crate::transform::Stage;
+use crate::{Commit, Destination, Engine, Error, Export, ExportMode, OnUnrepresentable, Progress, Result, Transform};
+
+pub struct Context<'a> {
+    pub engine: &'a Engine,
+    pub job: &'a Export,
+    pub endpoint: Endpoint,
+    pub budget: Budget,
+    pub zone: TimeZone,
+}
+
+/// The input, and the destination if it exists yet.
+pub struct Survey {
+    pub parts: Vec<Part>,
+    pub files: usize,
+    /// The first part that has any fields.
+    first: Option<Started>,
+    existing: Option<write::Destination>,
+}
+
+pub struct Plan {
+    pub parts: Vec<Part>,
+    pub mapper: Mapper,
+    /// Positions in the destination.
+    pub filled: Vec<usize>,
+    pub load: Load,
+    /// The same rows into the staging table.
+    pub staging: Option<Load>,
+}
+
+impl Survey {
+    /// Lookups are read only if `will_run`.
+    pub async fn new(
+        context: &Context<'_>,
+        admin: &mut Writer,
+        path: &str,
+        destination: &Destination,
+        will_run: bool,
+    ) -> Result<Self> {
+        let job = context.job;
+        let existing = match destination {
+            Destination::Procedure(name) => Some(admin.procedure(name).await?),
+            Destination::Table(name) => match admin.table(name).await {
+                Err(error) if error.kind == ErrorKind::NotFound && job.create_table => None,
+                table => Some(table?),
+            },
+        };
+        let (parts, files) = match &job.transform {
+            Some(transform) => transformed(context, transform, path, existing.as_ref(), will_run).await?,
+            None => {
+                let files = Listing::of(&context.engine.stores.resolve(path)?).await?.files;
+                let count = files.len();
+                (files.into_iter().map(Part::File).collect(), count)
+            }
+        };
+        let mut first = None;
+        for part in &parts {
+            first = Some(part.start(job, &context.zone).await?).filter(|started| !started.is_void);
+            if first.is_some() {
+                break;
+            }
+        }
+        Ok(Self { parts, files, first, existing })
+    }
+
+    /// The statement that creates the table, if it is missing.
+    pub fn create_statement(&self, context: &Context<'_>, destination: &Destination) -> Result<Option<String>> {
+        let (None, Destination::Table(name)) = (&self.existing, destination) else { return Ok(None) };
+        let Some(first) = self.first.as_ref().filter(|first| !first.fields.is_empty()) else {
+            let help =
+                "create the table first, or give Parquet, Avro, CSV with --input-csv, or text that sqarrow imported";
+            return Err(Error::new("--create-table finds no names of columns in the files", help));
+        };
+        let original = |field: &Field| {
+            field.clone().with_name(field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name()))
+        };
+        let mut fields: Vec<_> =
+            first.fields.iter().chain(first.partitions.iter().map(|(field, _)| field)).map(original).collect();
+        let positions = |wanted: &[String], fields: &[Field]| {
+            let known = fields.iter().map(|field| field.name().as_str());
+            let unknown =
+                |name| Error::new(format!("the files have no column `{name}`"), names::suggestion(name, known.clone()));
+            wanted
+                .iter()
+                .map(|name| names::position(name, known.clone()).ok_or_else(|| unknown(name.as_str())))
+                .collect::<Result<Vec<_>>>()
+        };
+        if !context.job.columns.is_empty() {
+            fields = positions(&context.job.columns, &fields)?
+                .into_iter()
+                .map(|position| fields[position].clone())
+                .collect();
+        }
+        let key = positions(context.job.mode.key(), &fields)?;
+        Ok(Some(write::create_table(&context.endpoint, name, &Schema::new(fields), &key)?))
+    }
+
+    /// The destination must exist by now.
+    pub async fn into_plan(self, context: &Context<'_>, admin: &mut Writer, destination: &Destination) -> Result<Plan> {
+        let job = context.job;
+        let (Destination::Table(name) | Destination::Procedure(name)) = destination;
+        let target = match self.existing {
+            Some(target) => target,
+            None => admin.table(name).await?,
+        };
+        let mapper = Mapper::new(
+            target.clone(),
+            &job.columns,
+            matches!(destination, Destination::Procedure(_)),
+            job.ignore_unknown_columns,
+        )?;
+        let filled: Vec<_> = match self.first.map(|first| first.mapping(&mapper)).transpose()? {
+            Some(mapping) => {
+                mapping
+                    .ignored
+                    .iter()
+                    .for_each(|name| log::warn!("{} has no column `{name}`, so that field is left out", target.label));
+                mapping.columns.into_iter().map(|(column, _)| column).collect()
+            }
+            None => mapper.in_order(),
+        };
+        let key_position = |name: &String| {
+            let column = target.position(name)?;
+            let missing = || {
+                Error::new(format!("the files have no values for the key `{name}`"), "check --update-key and --columns")
+            };
+            filled.iter().position(|&filled| filled == column).ok_or_else(missing)
+        };
+        let key = job.mode.key().iter().map(key_position).collect::<Result<Vec<_>>>()?;
+        let action = match job.mode {
+            ExportMode::Insert => Action::Insert,
+            ExportMode::Update(_) => Action::Update(key),
+            ExportMode::Upsert(_) => Action::Upsert { key, on_any_unique_key: job.upsert_on_any_unique_key },
+        };
+        let columns = filled.iter().map(|&column| target.columns[column].clone()).collect();
+        let load = Load::new(target, columns, action, job.direct);
+        let staging = match &job.commit {
+            Commit::Staged { table, .. } => Some(staging_load(&load, admin.table(table).await?, job.direct)?),
+            _ => None,
+        };
+        if job.commit != Commit::AsItGoes && !load.destination.has_transactions {
+            let cause =
+                format!("{} has no transactions, so it cannot be loaded all or nothing", load.destination.label);
+            return Err(Error::new(cause, "convert it to InnoDB, or export without --atomic and --staging-table"));
+        }
+        Ok(Plan { parts: self.parts, mapper, filled, load, staging })
+    }
+}
+
+fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Result<Load> {
+    if staging.sql == load.destination.sql {
+        return Err(Error::new("the staging table is the target itself", "name another table, or use --atomic"));
+    }
+    let twin = |column: &write::TargetColumn| {
+        let twin = &staging.columns[staging.position(&column.name)?];
+        // Values are checked against the table that they are written to, and the move would round them unseen.
+        if twin.sql_type != column.sql_type {
+            let cause = format!(
+                "column `{}` is {} in the staging table, and {} in the target",
+                twin.name, twin.sql_type, column.sql_type
+            );
+            return Err(Error::new(cause, "make the staging table like the target, or use --atomic"));
+        }
+        Ok(twin.clone())
+    };
+    let columns = load.columns.iter().map(twin).collect::<Result<_>>()?;
+    Ok(Load::new(staging, columns, Action::Insert, direct))
+}
+
+async fn transformed(
+    context: &Context<'_>,
+    transform: &Transform,
+    path: &str,
+    target: Option<&write::Destination>,
+    will_run: bool,
+) -> Result<(Vec<Part>, usize)> {
+    let mut offered = Vec::new();
+    if let Some(target) = target {
+        let columns = Mapper::new(target.clone(), &context.job.columns, false, false)?
+            .in_order()
+            .into_iter()
+            .map(|column| &target.columns[column]);
+        offered.extend(columns.map(|column| Field::new(&column.name, column.data_type.clone(), true)));
+    }
+    let reading =
+        dataset::Reading { text: Some(context.job.text.clone()), offered, sqoop_zone: Some(context.zone.clone()) };
+    let dataset = Arc::new(Dataset::open(context.engine, path, reading).await?);
+    let mut database = db::connect(&context.endpoint).await?;
+    let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, true, Vec::new()));
+    let lookups = Lookups::plan(transform, context.engine, database.as_mut(), &context.zone, &tally).await?;
+    let name = dataset.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref()?.table.clone());
+    let stage = Stage::plan(
+        &transform.sql,
+        &dataset.schema,
+        name.as_deref(),
+        lookups.schemas(),
+        &context.budget,
+        &context.zone,
+    )
+    .await?;
+    if will_run {
+        let relations: Vec<_> = lookups.relations().collect();
+        let readers = if relations.is_empty() { None } else { Some(database.readers(&relations, 1, false).await?) };
+        let pool = readers.map(|readers| Arc::new(Pool::new(readers, 1, context.budget.clone(), Progress::default())));
+        stage.load_lookups(lookups.rows(pool.as_ref())).await?;
+    }
+    let files = dataset.listing.files.len();
+    Ok((vec![Part::Transformed(dataset, Arc::new(stage))], files))
+}

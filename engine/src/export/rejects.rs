@@ -1,0 +1,227 @@
+//! Bad records, set aside in a form that can be mended and exported again.
+//!
+//! Text is kept as it was. Other records become CSV, with a manifest that says so. The reasons go to a file that an
+//! export passes over.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::array::{ArrayRef, RecordBatch};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::metadata;
+use sqarrow_connectors::store::{FileWriter, Location};
+use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::{Encoder, Losses, text};
+use tokio::sync::Mutex;
+
+use super::rows::{Bad, Original};
+use crate::manifest::{self, Manifest};
+use crate::publish::make_dirs;
+use crate::{Codec, Error, Result, TextLayout, Types};
+
+const REASONS: &str = "_reasons.jsonl";
+const OPEN_FILES: usize = 32;
+
+pub struct Rejects {
+    /// The most records to set aside, and where.
+    allowed: Option<(u64, Location)>,
+    found: AtomicU64,
+    files: Mutex<Files>,
+}
+
+#[derive(Default)]
+struct Files {
+    reasons: Option<Box<dyn FileWriter>>,
+    /// By partition directory and header.
+    open: HashMap<(String, Vec<u8>), Box<dyn FileWriter>>,
+    manifest: Option<Manifest>,
+    paths: Vec<String>,
+    records: u64,
+}
+
+/// A record as it is written, with what must go before it.
+struct Entry {
+    header: Vec<u8>,
+    record: Vec<u8>,
+    manifest: Option<Manifest>,
+}
+
+impl Rejects {
+    pub async fn new(allowed: Option<(u64, Location)>) -> Result<Self> {
+        if let Some((_, directory)) = &allowed
+            && directory.exists().await?
+            && !directory.list().await?.is_empty()
+        {
+            return Err(Error::new(
+                format!("the reject directory {directory} already holds files"),
+                "name another, or empty it",
+            ));
+        }
+        Ok(Self { allowed, found: AtomicU64::new(0), files: Mutex::default() })
+    }
+
+    /// Counts a record against the limit, or returns the error that ends the run.
+    pub fn admit(&self, bad: &Bad) -> Result<()> {
+        match &self.allowed {
+            None => Err(bad.error()),
+            Some((most, _)) if self.found.fetch_add(1, Relaxed) >= *most => {
+                let cause = format!(
+                    "more records are bad than the {most} that --max-errors allows; the last is {}",
+                    bad.error()
+                );
+                Err(Error::new(cause, &bad.help))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// For records of a transaction that is to be replayed, which will find them again.
+    pub fn withdraw(&self, count: usize) {
+        self.found.fetch_sub(count as u64, Relaxed);
+    }
+
+    pub async fn set_aside(&self, records: Vec<Bad>) -> Result<()> {
+        let Some((_, directory)) = self.allowed.as_ref().filter(|_| !records.is_empty()) else { return Ok(()) };
+        let mut files = self.files.lock().await;
+        for bad in records {
+            files.write(directory, &bad).await.map_err(|error| error.during("cannot set a bad record aside"))?;
+        }
+        Ok(())
+    }
+
+    /// Returns how many records were set aside.
+    pub async fn close(&self) -> Result<u64> {
+        let mut files = std::mem::take(&mut *self.files.lock().await);
+        files.close_records().await?;
+        if let Some(reasons) = files.reasons {
+            reasons.close().await?;
+        }
+        if let Some(((_, directory), mut manifest)) = self.allowed.as_ref().zip(files.manifest) {
+            files.paths.sort();
+            // Without sizes or checksums, since the files are there to be edited.
+            manifest.files =
+                files.paths.into_iter().map(|path| manifest::File { path, rows: 0, bytes: 0, crc32: 0 }).collect();
+            directory.join(manifest::FILE_NAME).write(manifest.to_json()?).await?;
+        }
+        Ok(files.records)
+    }
+
+    /// Forgets everything, for a load that starts again.
+    pub async fn discard(&self) -> Result<()> {
+        self.found.store(0, Relaxed);
+        if let Some((_, directory)) = &self.allowed
+            && self.close().await? > 0
+        {
+            for entry in directory.list().await? {
+                directory.join(&entry.name).remove().await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Files {
+    async fn write(&mut self, directory: &Location, bad: &Bad) -> Result<()> {
+        let input = &bad.place.run.input;
+        let Entry { header, record, manifest } = entry(bad)?;
+        self.manifest = self.manifest.take().or(manifest);
+        let key = (input.directory.clone(), header);
+        let mut file = match self.open.remove(&key) {
+            Some(file) => file,
+            None => self.create(directory, &key.0, &key.1).await?,
+        };
+        file.write(record.into()).await?;
+        self.open.insert(key, file);
+
+        let (column, value) = bad.field.clone().unzip();
+        let reason = serde_json::json!({ "file": input.name, "line": bad.place.number(), "column": column, "value": value, "reason": bad.reason });
+        let reasons = match self.reasons.take() {
+            Some(reasons) => reasons,
+            None => directory.join(REASONS).create().await?,
+        };
+        self.reasons.insert(reasons).write(format!("{reason}\n").into()).await?;
+        self.records += 1;
+        Ok(())
+    }
+
+    async fn create(&mut self, directory: &Location, partition: &str, header: &[u8]) -> Result<Box<dyn FileWriter>> {
+        if self.open.len() >= OPEN_FILES {
+            self.close_records().await?;
+        }
+        make_dirs(&directory.join(partition)).await?;
+        let path =
+            format!("{partition}rejected-{:05}{}", self.paths.len(), if header.is_empty() { "" } else { ".csv" });
+        let mut file = directory.join(&path).create().await?;
+        file.write(header.to_vec().into()).await?;
+        self.paths.push(path);
+        Ok(file)
+    }
+
+    async fn close_records(&mut self) -> Result<()> {
+        for (_, file) in self.open.drain() {
+            file.close().await?;
+        }
+        Ok(())
+    }
+}
+
+fn entry(bad: &Bad) -> Result<Entry> {
+    let (run, index) = (&bad.place.run, bad.place.index);
+    match (&run.original, &run.input.text) {
+        (Original::Text(records), Some((spelled, header))) => {
+            let line = |bytes: &[u8]| [bytes, spelled.layout.line_terminator.to_string().as_bytes()].concat();
+            // The user's flags are recorded with the rest, so the directory needs none of them again.
+            let manifest = spelled.manifest.as_deref().map(|manifest| Manifest {
+                text: Some(spelled.layout.clone()),
+                files: Vec::new(),
+                ..manifest.clone()
+            });
+            Ok(Entry {
+                header: header.as_deref().map(line).unwrap_or_default(),
+                record: line(records.source(&records.records[index])),
+                manifest,
+            })
+        }
+        (Original::Typed(batch), _) => as_csv(&batch.slice(index, 1)),
+        _ => Err(Error::internal("text has no settings")),
+    }
+}
+
+fn as_csv(row: &RecordBatch) -> Result<Entry> {
+    let fields = row.schema_ref().fields();
+    let name =
+        |field: &arrow::datatypes::Field| field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name()).clone();
+    let spell = |(field, array): (&Arc<_>, &ArrayRef)| {
+        // A column that the table does not take may have no spelling.
+        let text = Spelling::plain().strings(array).unwrap_or_else(|_| arrow::array::StringArray::new_null(1));
+        (name(field), Arc::new(text) as ArrayRef, true)
+    };
+    let strings = RecordBatch::try_from_iter_with_nullable(fields.iter().zip(row.columns()).map(spell))?;
+    let mut writer = text::Writer::new(
+        strings.schema_ref(),
+        vec![true; fields.len()],
+        TextLayout::csv(),
+        TimeZone::UTC,
+        Codec::None,
+    )?;
+    let header = writer.write(&strings.slice(0, 0), &mut Losses::default())?.concat();
+    let record = writer.write(&strings, &mut Losses::default())?.concat();
+    let column = |field: &Arc<_>| manifest::Column::of(field, &name(field), &arrow::datatypes::DataType::Utf8);
+    let manifest = Manifest {
+        version: manifest::VERSION,
+        format: "csv".to_owned(),
+        types: Types::Native,
+        text: Some(TextLayout::csv()),
+        time_zone: "UTC".to_owned(),
+        columns: fields
+            .iter()
+            .map(column)
+            .map(|column| manifest::Column { source_name: column.name.clone(), ..column })
+            .collect(),
+        partition_columns: Vec::new(),
+        files: Vec::new(),
+        last_run: None,
+    };
+    Ok(Entry { header, record, manifest: Some(manifest) })
+}

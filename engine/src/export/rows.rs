@@ -1,0 +1,133 @@
+//! Rows on their way to a database, each of which still knows the record that it came from.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use sqarrow_formats::text::Records;
+
+use crate::dataset::{Spelled, text};
+use crate::tally::{shorten, show};
+use crate::{Error, Result};
+
+/// A file, or the result of a transform.
+pub struct Input {
+    pub name: String,
+    /// Its partition directories, ending in `/`, or nothing.
+    pub directory: String,
+    /// For text: how it is spelled, and its header as it stands.
+    pub text: Option<(Spelled, Option<Vec<u8>>)>,
+}
+
+/// Records that were read together, as they were in their input.
+pub struct Run {
+    pub input: Arc<Input>,
+    /// How many records of the input came before.
+    pub start: u64,
+    pub original: Original,
+}
+
+pub enum Original {
+    Text(Records),
+    Typed(RecordBatch),
+}
+
+impl Original {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Text(run) => run.records.len(),
+            Self::Typed(batch) => batch.num_rows(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub run: Arc<Run>,
+    pub index: usize,
+}
+
+impl Place {
+    /// Its position among its input's records.
+    pub fn ordinal(&self) -> u64 {
+        self.run.start + self.index as u64
+    }
+
+    /// Its line in text, and otherwise its row.
+    pub fn number(&self) -> u64 {
+        match &self.run.original {
+            Original::Text(run) => run.records[self.index].line,
+            Original::Typed(_) => self.ordinal() + 1,
+        }
+    }
+
+    fn record(&self) -> String {
+        match &self.run.original {
+            Original::Text(run) => text::show(run, &run.records[self.index]),
+            Original::Typed(batch) => shorten(
+                &batch.columns().iter().take(40).map(|array| show(array, self.index)).collect::<Vec<_>>().join(","),
+            ),
+        }
+    }
+}
+
+/// A record that cannot be loaded.
+pub struct Bad {
+    pub place: Place,
+    /// The column and its value, where the fault is known to lie in one.
+    pub field: Option<(String, String)>,
+    pub reason: String,
+    pub help: String,
+}
+
+impl Bad {
+    pub fn error(&self) -> Error {
+        let (file, number) = (&self.place.run.input.name, self.place.number());
+        let place = match self.place.run.original {
+            Original::Text(_) => format!("{file}:{number}"),
+            Original::Typed(_) => format!("{file}, row {number}"),
+        };
+        let cause = match &self.field {
+            Some((column, value)) => format!("{place}: column `{column}`: \"{}\" {}", shorten(value), self.reason),
+            None => format!("{place}: {}; the record is: {}", self.reason, self.place.record()),
+        };
+        Error::new(cause, format!("{}; or set such records aside with --max-errors and --reject-dir", self.help))
+    }
+}
+
+/// `batch` has the forms that are sent, and `places` one entry for each of its rows.
+#[derive(Clone)]
+pub struct Rows {
+    pub batch: RecordBatch,
+    pub places: Vec<Place>,
+    /// The memory that they hold, with their records.
+    pub bytes: usize,
+}
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn concat(mut parts: Vec<Self>) -> Result<Option<Self>> {
+        if parts.len() <= 1 {
+            return Ok(parts.pop());
+        }
+        let batch = concat_batches(parts[0].batch.schema_ref(), parts.iter().map(|part| &part.batch))?;
+        let bytes = parts.iter().map(|part| part.bytes).sum();
+        Ok(Some(Self { batch, bytes, places: parts.into_iter().flat_map(|part| part.places).collect() }))
+    }
+
+    /// Keeps the first `count` rows, and returns the others.
+    pub fn split_off(&mut self, count: usize) -> Self {
+        let rest = self.len() - count;
+        let tail = Self {
+            batch: self.batch.slice(count, rest),
+            bytes: self.bytes / self.len().max(1) * rest,
+            places: self.places.split_off(count),
+        };
+        self.batch = self.batch.slice(0, count);
+        self.bytes -= tail.bytes;
+        tail
+    }
+}

@@ -1,0 +1,251 @@
+//! Files, or a transform's result, as streams of rows that are ready to send.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_formats::text::parse::Parsing;
+
+use super::convert::Converter;
+use super::ledger::Ledger;
+use super::mapping::{Fields, Mapper, Mapping};
+use super::rejects::Rejects;
+use super::rows::{Input, Original, Rows, Run};
+use crate::cpu::{blocking, compute};
+use crate::dataset::{self, Dataset, Listed, Opened, TextFile, manifest_field, partition_field, unreadable};
+use crate::transform::Stage;
+use crate::values::fit::fit;
+use crate::{Error, Export, Result};
+
+/// One stream's worth of input.
+#[derive(Clone)]
+pub enum Part {
+    File(Listed),
+    Transformed(Arc<Dataset>, Arc<Stage>),
+}
+
+/// A part whose fields are known, and whose records are still to be read.
+pub struct Started {
+    input: Input,
+    /// Empty for text that does not name them.
+    pub fields: Vec<Field>,
+    pub partitions: Vec<(Field, Option<String>)>,
+    naming: Naming,
+    parsing: Parsing,
+    /// The first record of text, to be sure that it is not a header.
+    first_record: Vec<String>,
+    /// Whether it has neither records nor columns.
+    pub is_void: bool,
+    originals: BoxStream<'static, Result<Original>>,
+}
+
+#[derive(Clone, Copy)]
+enum Naming {
+    Named,
+    Recorded,
+    Unnamed,
+}
+
+impl Part {
+    pub async fn start(&self, job: &Export, zone: &TimeZone) -> Result<Started> {
+        let parsing = Parsing {
+            zone: zone.clone(),
+            date_formats: job.text.date_formats.clone(),
+            decimal_separator: job.text.decimal_separator.unwrap_or('.'),
+            ..Parsing::default()
+        };
+        let listed = match self {
+            Self::File(listed) => listed.clone(),
+            Self::Transformed(dataset, stage) => {
+                let batches =
+                    stage.apply(dataset.clone().read_all()).map_ok(|piece| Original::Typed(piece.batch)).boxed();
+                let input = Input { name: "the transform's result".to_owned(), directory: String::new(), text: None };
+                return Ok(Started::new(input, &result_fields(&stage.schema, &dataset.schema), parsing, batches));
+            }
+        };
+        let (opened, text_input) = (Opened::open(&listed.location).await?, job.text.clone());
+        let location = listed.location.clone();
+        let start = move || {
+            let directory = listed.relative.rfind('/').map_or("", |slash| &listed.relative[..=slash]).to_owned();
+            let input = Input { name: listed.location.to_string(), directory, text: None };
+            let started = match &opened {
+                Opened::Text(bytes) => {
+                    Started::text(input, TextFile::open(&listed, bytes.clone(), &text_input, &parsing.zone, false)?)
+                }
+                typed => {
+                    let (schema, batches) = dataset::read_typed(&listed, typed, Some(&parsing.zone))?;
+                    Started::new(input, &schema, parsing, dataset::pull(batches).map_ok(Original::Typed).boxed())
+                }
+            };
+            let partitions =
+                listed.partitions.iter().map(|(name, value)| (partition_field(&listed, name), value.clone())).collect();
+            let location = listed.location;
+            Ok(Started {
+                partitions,
+                originals: started.originals.map_err(move |error| unreadable(&location, error)).boxed(),
+                ..started
+            })
+        };
+        blocking(start).await.map_err(|error| unreadable(&location, error))
+    }
+}
+
+/// A result that keeps a file's name for a column also keeps the name that it had in its database, and no other does.
+fn result_fields(result: &Schema, source: &Schema) -> Schema {
+    let field = |field: &Arc<Field>| {
+        let mut facts = source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
+        // It is no number of milliseconds, whatever column it goes to.
+        facts.insert(
+            sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(),
+            crate::values::form::jdbc_type(field).to_string(),
+        );
+        field.as_ref().clone().with_metadata(facts)
+    };
+    Schema::new(result.fields().iter().map(field).collect::<Vec<_>>())
+}
+
+impl Started {
+    fn new(input: Input, schema: &Schema, parsing: Parsing, originals: BoxStream<'static, Result<Original>>) -> Self {
+        let fields = schema.fields().iter().map(|field| field.as_ref().clone()).collect();
+        Self {
+            input,
+            fields,
+            partitions: Vec::new(),
+            naming: Naming::Named,
+            parsing,
+            first_record: Vec::new(),
+            is_void: false,
+            originals,
+        }
+    }
+
+    fn text(input: Input, mut file: TextFile) -> Self {
+        let recorded: Vec<_> =
+            file.spelled.manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect();
+        let (naming, fields) = match &file.header {
+            Some((names, _)) => {
+                let known = |name: &String| recorded.iter().find(|field| field.name() == name).cloned();
+                (
+                    Naming::Named,
+                    names
+                        .iter()
+                        .map(|name| known(name).unwrap_or_else(|| Field::new(name, DataType::Utf8, true)))
+                        .collect(),
+                )
+            }
+            None if recorded.is_empty() => (Naming::Unnamed, recorded),
+            None => (Naming::Recorded, recorded),
+        };
+        let first_record = file.peek().map_or(Vec::new(), |(run, record)| {
+            (0..record.field_count())
+                .filter_map(|field| run.field(record, field))
+                .map(|(bytes, _)| String::from_utf8_lossy(&bytes[..bytes.len().min(256)]).into_owned())
+                .collect()
+        });
+        Self {
+            input: Input { text: Some((file.spelled.clone(), file.header.take().map(|(_, source)| source))), ..input },
+            is_void: first_record.is_empty() && fields.is_empty(),
+            parsing: file.spelled.parsing.clone(),
+            originals: dataset::pull(std::iter::from_fn(move || file.next_run().transpose()))
+                .map_ok(Original::Text)
+                .boxed(),
+            partitions: Vec::new(),
+            fields,
+            naming,
+            first_record,
+        }
+    }
+
+    pub fn mapping(&self, mapper: &Mapper) -> Result<Mapping> {
+        let fields = match self.naming {
+            Naming::Named => Fields::Named(&self.fields),
+            Naming::Recorded => Fields::Recorded(&self.fields),
+            Naming::Unnamed => Fields::Unnamed,
+        };
+        let is_a_name = |value: &String| mapper.destination.position(value.trim_matches(['"', ' '])).is_ok();
+        if matches!(self.naming, Naming::Unnamed)
+            && self.first_record.len() > 1
+            && self.first_record.iter().all(is_a_name)
+        {
+            let cause = format!("{}: the first line is a header, with the names of columns", self.input.name);
+            return Err(Error::new(cause, "read it with --input-csv, or pass over it with --skip-lines 1"));
+        }
+        let partitions: Vec<_> = self.partitions.iter().map(|(field, _)| field.clone()).collect();
+        let mapping = mapper.map(fields, &partitions).map_err(|error| error.during(&self.input.name))?;
+        for &(column, slot) in &mapping.columns {
+            let (super::mapping::Slot::Field(index), column) = (slot, &mapper.destination.columns[column]) else {
+                continue;
+            };
+            let Some(field) = self.fields.get(index) else { continue };
+            fit(&arrow::array::new_empty_array(field.data_type()), column, &self.parsing, false, &mut Vec::new())
+                .map_err(|error| {
+                    let error = error.during(format_args!(
+                        "{}: field `{}` cannot go in a column",
+                        self.input.name,
+                        field.name()
+                    ));
+                    error.or_help("leave it out with --columns, or take its parts in a --transform")
+                })?;
+        }
+        Ok(mapping)
+    }
+}
+
+/// Reads parts for one load.
+pub struct Reader {
+    pub job: Export,
+    pub zone: TimeZone,
+    pub mapper: Mapper,
+    /// The destination's columns that every part must fill, and the same as the load takes them.
+    pub filled: Vec<usize>,
+    pub columns: Vec<TargetColumn>,
+    pub ledger: Arc<Ledger>,
+    pub rejects: Arc<Rejects>,
+}
+
+impl Reader {
+    pub fn read(self: Arc<Self>, part: Part) -> BoxStream<'static, Result<Rows>> {
+        stream::once(async move { self.rows(part).await }).try_flatten().boxed()
+    }
+
+    async fn rows(self: Arc<Self>, part: Part) -> Result<BoxStream<'static, Result<Rows>>> {
+        let started = part.start(&self.job, &self.zone).await?;
+        if started.is_void {
+            return Ok(stream::empty().boxed());
+        }
+        let mapping = started.mapping(&self.mapper)?;
+        if !mapping.columns.iter().map(|(column, _)| column).eq(&self.filled) {
+            let cause = format!("{} fills other columns than the first file does", started.input.name);
+            return Err(Error::new(cause, "export the files apart, or name the columns that all have with --columns"));
+        }
+        let converter = Arc::new(Converter {
+            mapping,
+            columns: self.columns.clone(),
+            fields: started.fields,
+            partitions: started.partitions,
+            parsing: started.parsing,
+            allow_short_rows: self.job.text.allow_short_rows,
+            allow_rounding: self.job.allow_rounding,
+            strict: self.job.strict,
+            ledger: self.ledger.clone(),
+        });
+        let (input, mut next_start) = (Arc::new(started.input), 0);
+        let convert = move |original: Original| {
+            let (converter, start) = (converter.clone(), next_start);
+            next_start += original.len() as u64;
+            let run = Run { input: input.clone(), start, original };
+            compute(move || converter.convert(run))
+        };
+        let settle = move |(rows, bad): (Rows, Vec<_>)| {
+            let rejects = self.rejects.clone();
+            async move {
+                bad.iter().try_for_each(|bad| rejects.admit(bad))?;
+                rejects.set_aside(bad).await.map(|()| rows)
+            }
+        };
+        Ok(started.originals.map_ok(convert).try_buffered(2).and_then(settle).boxed())
+    }
+}

@@ -1,0 +1,271 @@
+//! One connection's share of an export: transactions, their replay after a deadlock, and the search for bad records.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::db::Endpoint;
+use sqarrow_connectors::db::write::{Action, Load, Writer};
+
+use super::ledger::{Ledger, Written};
+use super::rejects::Rejects;
+use super::rows::{Bad, Rows};
+use crate::{Error, Isolation, Progress, Result};
+
+const REPLAYS: u32 = 10;
+/// The rows under one savepoint, unless their bytes are reached first.
+const GROUP_ROWS: u64 = 50_000;
+
+/// What the writers of one load share.
+pub struct Shared {
+    pub endpoint: Endpoint,
+    pub isolation: Option<Isolation>,
+    pub load: Load,
+    pub statement_rows: usize,
+    pub transaction_rows: u64,
+    /// Whether a transaction also ends once it can no longer be kept for a replay.
+    pub ends_by_size: bool,
+    /// For each writer, the memory of the rows that it keeps for a replay.
+    pub kept_bytes: usize,
+    pub ledger: Arc<Ledger>,
+    pub rejects: Arc<Rejects>,
+    pub progress: Progress,
+}
+
+/// A failure of the database keeps its kind, which decides what happens next.
+enum Failure {
+    Database(sqarrow_connectors::Error),
+    Other(Error),
+}
+
+impl From<sqarrow_connectors::Error> for Failure {
+    fn from(error: sqarrow_connectors::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+#[derive(Default)]
+struct Transaction {
+    /// The groups that are kept. The first `applied` of them are written.
+    groups: Vec<Rows>,
+    applied: usize,
+    /// Whether groups have been let go, so that it cannot be replayed.
+    is_partial: bool,
+    is_open: bool,
+    rows: u64,
+    replays: u32,
+    written: Written,
+    bad: Vec<Bad>,
+}
+
+struct Worker {
+    shared: Arc<Shared>,
+    writer: Writer,
+    transaction: Transaction,
+}
+
+/// Writes a stream. A failure goes to the ledger, and the connection closes, which rolls back what is open.
+pub async fn write(shared: Arc<Shared>, rows: BoxStream<'static, Result<Rows>>) {
+    if let Err(error) = write_all(shared.clone(), Groups { rows, waiting: Vec::new() }).await {
+        shared.ledger.fail(error);
+    }
+}
+
+async fn write_all(shared: Arc<Shared>, mut groups: Groups) -> Result<()> {
+    let mut worker: Option<Worker> = None;
+    loop {
+        let room = shared.transaction_rows - worker.as_ref().map_or(0, |worker| worker.transaction.rows);
+        let group = shared
+            .progress
+            .unless_cancelled(groups.next(room.min(GROUP_ROWS.next_multiple_of(shared.statement_rows as u64)), &shared))
+            .await?;
+        if shared.ledger.failure().is_some() {
+            return Ok(());
+        }
+        let worker = match (&mut worker, &group) {
+            (Some(worker), _) => worker,
+            (None, None) => return Ok(()),
+            (None, Some(_)) => {
+                let connect = async { Ok(Writer::connect(&shared.endpoint, shared.isolation).await?) };
+                let writer = shared.progress.unless_cancelled(connect).await?;
+                worker.insert(Worker { shared: shared.clone(), writer, transaction: Transaction::default() })
+            }
+        };
+        let is_last = group.is_none();
+        worker.add(group, is_last).await?;
+        if is_last {
+            return Ok(());
+        }
+    }
+}
+
+impl Worker {
+    async fn add(&mut self, group: Option<Rows>, is_last: bool) -> Result<()> {
+        let (shared, transaction) = (self.shared.clone(), &mut self.transaction);
+        transaction.rows += group.as_ref().map_or(0, |group| group.len() as u64);
+        transaction.groups.extend(group);
+        let is_large = transaction.groups.iter().map(|group| group.bytes).sum::<usize>() >= shared.kept_bytes / 2;
+        let commits = is_last || transaction.rows >= shared.transaction_rows || (is_large && shared.ends_by_size);
+        loop {
+            match self.advance(commits).await {
+                Ok(()) => break,
+                Err(Failure::Database(error)) if error.kind == ErrorKind::Deadlock => {
+                    self.prepare_replay(error).await?
+                }
+                Err(Failure::Database(error)) => {
+                    return Err(
+                        Error::from(error).during(format_args!("cannot write to {}", shared.load.destination.label))
+                    );
+                }
+                Err(Failure::Other(error)) => return Err(error),
+            }
+        }
+        if commits {
+            let transaction = std::mem::take(&mut self.transaction);
+            shared.ledger.commit(transaction.written);
+            shared.rejects.set_aside(transaction.bad).await?;
+        } else if self.transaction.groups.iter().map(|group| group.bytes).sum::<usize>() >= shared.kept_bytes {
+            let transaction = &mut self.transaction;
+            (transaction.groups, transaction.applied, transaction.is_partial) = (Vec::new(), 0, true);
+            shared.rejects.set_aside(std::mem::take(&mut transaction.bad)).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes the groups that are not yet written, and commits if asked.
+    async fn advance(&mut self, commits: bool) -> Result<(), Failure> {
+        let shared = self.shared.clone();
+        while let Some(group) = self.transaction.groups.get(self.transaction.applied).cloned() {
+            // A write that nothing can undo is not interrupted, so that it is known whether it was made.
+            match shared.load.destination.has_transactions {
+                true => shared
+                    .progress
+                    .unless_cancelled(async { Ok(self.apply(&group).await) })
+                    .await
+                    .map_err(Failure::Other)??,
+                false => self.apply(&group).await?,
+            }
+            self.transaction.applied += 1;
+        }
+        if commits && self.transaction.is_open {
+            let committed = self.writer.execute("COMMIT").await;
+            if committed.as_ref().is_err_and(|error| error.kind == ErrorKind::ConnectionLost) {
+                shared.ledger.doubt(std::mem::take(&mut self.transaction.written));
+            }
+            committed
+                .map_err(|error| sqarrow_connectors::Error { cause: format!("at COMMIT: {}", error.cause), ..error })?;
+        }
+        Ok(())
+    }
+
+    /// A range that the database refuses is undone and halved, until the records at fault stand alone.
+    async fn apply(&mut self, group: &Rows) -> Result<(), Failure> {
+        let shared = self.shared.clone();
+        if !std::mem::replace(&mut self.transaction.is_open, true) {
+            self.writer.begin().await?;
+        }
+        // Another writer may insert a key between an upsert's two steps, and a second try then updates it.
+        let may_race = matches!(shared.load.action, Action::Upsert { .. });
+        let mut ranges = vec![(0..group.len(), may_race)];
+        while let Some((range, may_retry)) = ranges.pop() {
+            self.writer.execute("SAVEPOINT sqarrow").await?;
+            match self
+                .writer
+                .write(&shared.load, &group.batch.slice(range.start, range.len()), shared.statement_rows)
+                .await
+            {
+                Ok(unmatched) => {
+                    self.transaction.written.add(&group.places[range.clone()]);
+                    self.transaction.written.unmatched += unmatched;
+                    shared.progress.add_rows(if self.transaction.replays == 0 { range.len() as u64 } else { 0 });
+                }
+                Err(error) if error.kind == ErrorKind::BadData => {
+                    self.writer.execute("ROLLBACK TO SAVEPOINT sqarrow").await?;
+                    let middle = range.start.midpoint(range.end);
+                    match range.len() {
+                        2.. => ranges.extend([(middle..range.end, may_race), (range.start..middle, may_race)]),
+                        _ if may_retry => ranges.push((range, false)),
+                        _ => {
+                            let help = "correct the record, or the table's definition".to_owned();
+                            let help = error.help.filter(|help| !help.starts_with("correct the SQL")).unwrap_or(help);
+                            let bad = Bad {
+                                place: group.places[range.start].clone(),
+                                field: None,
+                                reason: error.cause,
+                                help,
+                            };
+                            shared.rejects.admit(&bad).map_err(Failure::Other)?;
+                            self.transaction.bad.push(bad);
+                        }
+                    }
+                }
+                Err(error) => {
+                    if !shared.load.destination.has_transactions && error.kind == ErrorKind::ConnectionLost {
+                        self.transaction.written.add(&group.places[range]);
+                        shared.ledger.doubt(std::mem::take(&mut self.transaction.written));
+                    }
+                    return Err(error.into());
+                }
+            }
+            self.writer.execute("RELEASE SAVEPOINT sqarrow").await?;
+        }
+        Ok(())
+    }
+
+    async fn prepare_replay(&mut self, cause: sqarrow_connectors::Error) -> Result<()> {
+        let transaction = &mut self.transaction;
+        let reason = match transaction.is_partial {
+            true => "is too large to be replayed".to_owned(),
+            false => format!("was replayed {REPLAYS} times"),
+        };
+        if transaction.is_partial || transaction.replays == REPLAYS {
+            let help = "run the job when others do not write to the table, or with -m 1";
+            return Err(Error::new(
+                format!("a transaction lost a deadlock or waited too long, and {reason}: {cause}"),
+                help,
+            ));
+        }
+        log::debug!("replaying a transaction: {cause}");
+        self.shared.rejects.withdraw(std::mem::take(&mut transaction.bad).len());
+        (transaction.applied, transaction.is_open, transaction.written) = (0, false, Written::default());
+        transaction.replays += 1;
+        // At random, so that two that collided do not start together again.
+        let pause = Duration::from_millis(fastrand::u64(10..=10 << transaction.replays.min(8)));
+        // It fails only where the database has already rolled back, or where the next statement will fail too.
+        let _ = self.writer.execute("ROLLBACK").await;
+        tokio::time::sleep(pause).await;
+        Ok(())
+    }
+}
+
+/// Regroups a stream into whole statements.
+struct Groups {
+    rows: BoxStream<'static, Result<Rows>>,
+    waiting: Vec<Rows>,
+}
+
+impl Groups {
+    async fn next(&mut self, most_rows: u64, shared: &Shared) -> Result<Option<Rows>> {
+        let mut has_ended = false;
+        let total = |waiting: &[Rows], size: fn(&Rows) -> usize| waiting.iter().map(size).sum::<usize>();
+        while !has_ended
+            && (total(&self.waiting, Rows::len) as u64) < most_rows
+            && total(&self.waiting, |rows| rows.bytes) < shared.kept_bytes / 2
+        {
+            match self.rows.try_next().await? {
+                Some(rows) => self.waiting.extend(Some(rows).filter(|rows| rows.len() > 0)),
+                None => has_ended = true,
+            }
+        }
+        let Some(mut group) = Rows::concat(std::mem::take(&mut self.waiting))? else { return Ok(None) };
+        let count = match group.len() {
+            rows if rows as u64 >= most_rows => most_rows as usize,
+            rows if has_ended || rows < shared.statement_rows => rows,
+            rows => rows - rows % shared.statement_rows,
+        };
+        self.waiting.extend(Some(group.split_off(count)).filter(|rest| rest.len() > 0));
+        Ok(Some(group))
+    }
+}

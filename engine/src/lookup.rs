@@ -1,0 +1,78 @@
+//! The further tables of a transform.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::split::Split;
+use sqarrow_connectors::db::{Database, Reading, Relation, Scan, Selection};
+
+use crate::dataset::{self, Dataset};
+use crate::memory::Pieces;
+use crate::read::{Feed, Pool};
+use crate::tally::Tally;
+use crate::{Engine, Lookup, Result, Transform};
+
+enum Planned {
+    Files(Arc<Dataset>),
+    Table(Box<Relation>, Arc<Feed>),
+}
+
+#[derive(Default)]
+pub struct Lookups(Vec<(String, Planned)>);
+
+impl Lookups {
+    pub async fn plan(
+        transform: &Transform,
+        engine: &Engine,
+        database: &mut dyn Database,
+        zone: &TimeZone,
+        tally: &Arc<Tally>,
+    ) -> Result<Self> {
+        let mut lookups = Vec::new();
+        for (name, lookup) in &transform.lookups {
+            let planned = match lookup {
+                Lookup::Files(path) => {
+                    let reading = dataset::Reading { sqoop_zone: Some(zone.clone()), ..Default::default() };
+                    Dataset::open(engine, path, reading).await.map(|dataset| Planned::Files(Arc::new(dataset)))
+                }
+                Lookup::Table(table) => plan_table(database, table, tally).await,
+            };
+            lookups.push((name.clone(), planned.map_err(|error| error.during(format_args!("lookup `{name}`")))?));
+        }
+        Ok(Self(lookups))
+    }
+
+    pub fn schemas(&self) -> Vec<(String, SchemaRef)> {
+        let schema = |planned: &Planned| match planned {
+            Planned::Files(dataset) => dataset.schema.clone(),
+            Planned::Table(_, feed) => feed.schema.clone(),
+        };
+        self.0.iter().map(|(name, planned)| (name.clone(), schema(planned))).collect()
+    }
+
+    /// Those that are read from the database.
+    pub fn relations(&self) -> impl Iterator<Item = &Relation> {
+        self.0.iter().filter_map(|(_, planned)| match planned {
+            Planned::Table(relation, _) => Some(relation.as_ref()),
+            Planned::Files(_) => None,
+        })
+    }
+
+    /// `pool` is needed if there are [`Lookups::relations`].
+    pub fn rows(&self, pool: Option<&Arc<Pool>>) -> Vec<Pieces> {
+        let rows = |(_, planned): &(String, Planned)| match planned {
+            Planned::Files(dataset) => Some(dataset.clone().read_all()),
+            Planned::Table(_, feed) => pool.map(|pool| pool.read(feed.clone(), Split::default())),
+        };
+        self.0.iter().filter_map(rows).collect()
+    }
+}
+
+async fn plan_table(database: &mut dyn Database, name: &str, tally: &Arc<Tally>) -> Result<Planned> {
+    let relation =
+        database.describe(&Selection::Table { name: name.to_owned(), filter: None }, &Reading::default()).await?;
+    let scan = Scan::new(&relation, (0..relation.columns.len()).collect(), Vec::new());
+    let feed = Feed::new(scan, &[], relation.label(), tally.clone());
+    Ok(Planned::Table(Box::new(relation), Arc::new(feed)))
+}

@@ -1,0 +1,216 @@
+//! Making values fit a database's column: exactly, or with a finding for each one that does not.
+//!
+//! Where the types differ, the way leads through text, so that there is one set of rules for files of every format.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::write::{Limits, TargetColumn};
+use sqarrow_formats::text::parse::{Fault, Parsing};
+use sqarrow_formats::text::spell::Spelling;
+
+use crate::Result;
+
+/// What is wrong with a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Misfit {
+    Malformed,
+    OutOfRange,
+    /// It can be stored only rounded.
+    TooPrecise,
+    SkippedTime,
+    TooLong,
+    Null,
+    NotText,
+}
+
+pub type Misfits = Vec<(usize, Misfit)>;
+
+/// Returns the array in the form that is sent. `is_spelled` tells the text of a text file from a typed string.
+pub fn fit(
+    array: &ArrayRef,
+    column: &TargetColumn,
+    parsing: &Parsing,
+    is_spelled: bool,
+    misfits: &mut Misfits,
+) -> Result<ArrayRef> {
+    if column.limits.no_null {
+        misfits.extend((0..array.len()).filter(|&row| array.is_null(row)).map(|row| (row, Misfit::Null)));
+    }
+    let typed = match (array.data_type(), &column.data_type) {
+        (DataType::Utf8, DataType::Binary) if !is_spelled => cast(array, &DataType::Binary)?,
+        _ if let Some(typed) = as_it_is(array, &column.data_type, &parsing.zone) => typed,
+        _ => through_text(array, column, parsing, is_spelled, misfits)?,
+    };
+    check_limits(&typed, &column.limits, misfits)?;
+    match &column.sent_as {
+        DataType::Utf8 => {
+            let spelling = Spelling { booleans: ["0".to_owned(), "1".to_owned()], ..Spelling::plain() };
+            let typed = match typed.data_type() {
+                DataType::Timestamp(unit, Some(_)) if column.limits.no_offset => {
+                    cast(&typed, &DataType::Timestamp(*unit, None))?
+                }
+                _ => typed,
+            };
+            Ok(Arc::new(spelling.strings(&typed)?))
+        }
+        sent_as => Ok(cast(&typed, sent_as)?),
+    }
+}
+
+/// The usual cases, in which no value needs to be looked at singly.
+fn as_it_is(array: &ArrayRef, to: &DataType, zone: &TimeZone) -> Option<ArrayRef> {
+    let holds_all = match (array.data_type(), to) {
+        (DataType::Decimal128(_, from), &DataType::Decimal128(precision, scale)) if *from == scale => {
+            let decimals =
+                array.as_primitive::<Decimal128Type>().clone().with_precision_and_scale(precision, scale).ok()?;
+            return decimals.validate_decimal_precision(precision).is_ok().then(|| Arc::new(decimals) as ArrayRef);
+        }
+        (from, to) if from == to => true,
+        (DataType::Timestamp(..), DataType::Timestamp(..)) => zone == &TimeZone::UTC,
+        (from, to) => to.is_integer() && (from.is_integer() || from == &DataType::Boolean),
+    };
+    holds_all.then(|| cast(array, to).ok())?.filter(|cast| cast.null_count() == array.null_count())
+}
+
+fn through_text(
+    array: &ArrayRef,
+    column: &TargetColumn,
+    parsing: &Parsing,
+    is_spelled: bool,
+    misfits: &mut Misfits,
+) -> Result<ArrayRef> {
+    let to = &column.data_type;
+    let mut texts = match array.as_binary_opt::<i32>() {
+        // Hive and Impala store strings as bare bytes.
+        Some(bytes) => {
+            let text = |(row, bytes): (usize, Option<&[u8]>)| {
+                str::from_utf8(bytes?).map(str::to_owned).map_err(|_| misfits.push((row, Misfit::NotText))).ok()
+            };
+            bytes.iter().enumerate().map(text).collect()
+        }
+        None => Spelling { zone: parsing.zone.clone(), ..Spelling::plain() }.strings(array)?,
+    };
+    if to.is_numeric() && (column.limits.takes_booleans || array.data_type() == &DataType::Boolean) {
+        let digit = |text| parsing.boolean(text).map_or(text, |truth| if truth { "1" } else { "0" });
+        texts = texts.iter().map(|text| text.map(digit)).collect();
+    }
+    if array.data_type().is_numeric() && (to.is_integer() || to == &DataType::Boolean) {
+        texts = texts.iter().map(|text| text.map(super::mapped::without_zero_fraction)).collect();
+    }
+    // A user's spelling of dates and decimals is that of strings, and not of what was spelled just now.
+    let plain = Parsing { zone: parsing.zone.clone(), ..Parsing::default() };
+    let parsing = if is_spelled || array.data_type() == &DataType::Utf8 { parsing } else { &plain };
+    let mut faults = Vec::new();
+    let typed = parsing.column(&texts, to, &mut faults)?;
+    misfits.extend(faults.into_iter().map(|(row, fault)| match fault {
+        Fault::Malformed => (row, Misfit::Malformed),
+        Fault::OutOfRange => (row, Misfit::OutOfRange),
+        Fault::TooPrecise => (row, Misfit::TooPrecise),
+        Fault::SkippedTime => (row, Misfit::SkippedTime),
+    }));
+    if to.is_floating() {
+        let sure_digits = if to == &DataType::Float32 { f32::DIGITS } else { f64::DIGITS };
+        let floats = cast(&typed, &DataType::Float64)?;
+        let pairs = texts.iter().zip(floats.as_primitive::<Float64Type>()).enumerate();
+        let is_rounded = |pair| matches!(pair, (Some(text), Some(float)) if !is_spelled_by(float, text, sure_digits));
+        misfits.extend(pairs.filter(|(_, pair)| is_rounded(*pair)).map(|(row, _)| (row, Misfit::TooPrecise)));
+    }
+    Ok(typed)
+}
+
+/// Whether a float, printed to as many digits as `text` has, gives those digits. Up to `sure_digits` it always does.
+fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
+    if text.len() <= sure_digits as usize {
+        return true;
+    }
+    let digits = super::mapped::significant_digits(text);
+    let printed = |text: String| super::mapped::significant_digits(&text) == digits;
+    digits.len() <= sure_digits as usize
+        || printed(format!("{float:.*e}", digits.len().min(800) - 1))
+        // The shortest digits that read back as a float are not always the nearest.
+        || printed(format!("{float:e}"))
+        || (sure_digits == f32::DIGITS && printed(format!("{:e}", float as f32)))
+}
+
+fn check_limits(typed: &ArrayRef, limits: &Limits, misfits: &mut Misfits) -> Result<()> {
+    let mut find = |misfit: Misfit, is_misfit: &dyn Fn(usize) -> bool| {
+        misfits.extend((0..typed.len()).filter(|&row| typed.is_valid(row) && is_misfit(row)).map(|row| (row, misfit)));
+    };
+    let spelled = || -> Result<StringArray> { Ok(Spelling::plain().strings(typed)?) };
+    if let Some((limit, texts)) = limits.characters.zip(typed.as_string_opt::<i32>()) {
+        find(Misfit::TooLong, &|row| texts.value(row).len() > limit && texts.value(row).chars().nth(limit).is_some());
+    }
+    if typed.data_type().is_floating() && (limits.no_nan || limits.no_infinity) {
+        let floats = cast(typed, &DataType::Float64)?;
+        let float = |row| floats.as_primitive::<Float64Type>().value(row);
+        find(Misfit::OutOfRange, &|row| {
+            (limits.no_nan && float(row).is_nan()) || (limits.no_infinity && float(row).is_infinite())
+        });
+    }
+    if let Some(years) = typed.as_primitive_opt::<Int64Type>().filter(|_| limits.is_year) {
+        find(Misfit::OutOfRange, &|row| !matches!(years.value(row), 0 | 1901..=2155));
+    }
+    match limits.decimal_places {
+        Some(places @ 0..6) if typed.data_type().is_temporal() => {
+            let micros = cast(typed, &DataType::Int64)?;
+            find(Misfit::TooPrecise, &|row| {
+                micros.as_primitive::<Int64Type>().value(row) % 10_i64.pow(6 - places as u32) != 0
+            });
+        }
+        Some(places) if !typed.data_type().is_temporal() => {
+            let texts = spelled()?;
+            find(Misfit::TooPrecise, &|row| {
+                texts.value(row).split([',', ' ', ':']).any(|number| places_of(number) > i64::from(places))
+            });
+        }
+        _ => {}
+    }
+    if limits.stores_floats {
+        let texts = spelled()?;
+        let survives = |text: &str| {
+            text.parse::<i64>().is_ok()
+                || text.parse::<f64>().is_err()
+                || super::mapped::significant_digits(text).len() <= f64::DIGITS as usize
+        };
+        find(Misfit::TooPrecise, &|row| !survives(texts.value(row)));
+    }
+    Ok(())
+}
+
+/// The last decimal place that is not zero, in the first number in a text. It is negative for whole tens.
+fn places_of(text: &str) -> i64 {
+    let number = text.trim_start_matches(|c: char| !c.is_ascii_digit() && c != '.');
+    let (mantissa, rest) =
+        number.split_at(number.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(number.len()));
+    let exponent = rest
+        .strip_prefix(['e', 'E'])
+        .and_then(|rest| rest.trim_end_matches(['}', '"']).parse::<i32>().ok())
+        .unwrap_or(0);
+    let point = mantissa.find('.').unwrap_or(mantissa.len()) as i64;
+    match mantissa.rfind(|c: char| matches!(c, '1'..='9')).map(|last| last as i64) {
+        Some(last) => last - point + i64::from(last < point) - i64::from(exponent),
+        None => i64::MIN,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_are_counted_to_the_last_digit_that_matters() {
+        assert_eq!(["1.250", "-0.001", "1200", "7", "{1.5e-3}", "05.12+02"].map(places_of), [2, 3, -2, 0, 4, 2]);
+    }
+
+    #[test]
+    fn a_float_may_be_spelled_with_few_digits_or_many_but_not_with_other_ones() {
+        assert!(is_spelled_by(0.1, "0.10000000000000001", f64::DIGITS));
+        assert!(is_spelled_by(1.1_f32.into(), "1.100000023841858", f32::DIGITS));
+        assert!(!is_spelled_by(16_777_216.0, "16777217", f32::DIGITS));
+        assert!(!is_spelled_by(9_007_199_254_740_992.0, "9007199254740993", f64::DIGITS));
+    }
+}
