@@ -4,6 +4,7 @@ mod append;
 mod avro;
 mod bad_input;
 mod consistency;
+mod export;
 mod flags;
 mod grammar;
 mod hdfs;

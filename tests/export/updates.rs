@@ -1,0 +1,179 @@
+//! `--update-key`, with and without inserts.
+
+use super::harness::*;
+
+fn with_rows() -> String {
+    format!("{PEOPLE}; INSERT INTO t VALUES (1, 'ann', 10), (2, 'bob', 20), (3, 'cy', 30)")
+}
+
+#[test]
+fn an_update_changes_matching_rows_and_counts_those_that_match_nothing() {
+    // The second record changes nothing, which MySQL counts as no row unless it is asked otherwise.
+    let dir = input("1,new,null\n2,bob,20\n8,nobody,1\n9,nobody,1\n");
+    on_each_route(&ENGINES, &with_rows(), |db, route| {
+        let run = db.export(&dir, "--update-key id").flags(route).loads(4);
+        assert_eq!(db.stored(), ["1|new|<NULL>", "2|bob|20", "3|cy|30"]);
+        assert_eq!(run.figure("unmatched"), 2);
+        assert_mentions(&run.stderr, &["match"]);
+    });
+}
+
+#[test]
+fn an_upsert_updates_or_inserts_and_may_be_repeated() {
+    let dir = input("1,new,null\n2,bob,20\n4,dee,40\n");
+    on_each_route(&ENGINES, &with_rows(), |db, route| {
+        for _ in 0..2 {
+            db.export(&dir, UPSERT).flags(route).loads(3);
+            assert_eq!(db.stored(), ["1|new|<NULL>", "2|bob|20", "3|cy|30", "4|dee|40"]);
+        }
+    });
+}
+
+#[test]
+fn columns_that_are_not_exported_keep_their_values() {
+    for engine in ENGINES {
+        let db = Database::new(engine, &with_rows());
+        db.export(&input("11,1\n"), "--columns qty,id --update-key id").loads(1);
+        db.export(&input("id,qty\n2,22\n4,44\n"), UPSERT).flags("--input-csv").loads(2);
+        assert_eq!(db.stored(), ["1|ann|11", "2|bob|22", "3|cy|30", "4|<NULL>|44"]);
+    }
+}
+
+#[test]
+fn a_key_may_have_several_columns_in_any_place() {
+    let setup = "CREATE TABLE t (v int, day date, code varchar(5), PRIMARY KEY (day, code));
+                 INSERT INTO t VALUES (1, '2025-01-01', 'x'), (2, '2025-01-01', 'y')";
+    for engine in ENGINES {
+        let db = Database::new(engine, setup);
+        db.export(&input("3,2025-01-01,x\n9,2025-01-02,x\n"), "--update-key code,day").loads(2);
+        db.export(&input("4,2025-01-01,y\n5,2025-01-02,y\n"), "--update-key code,day --update-mode allowinsert")
+            .loads(2);
+        assert_eq!(db.stored(), ["3|2025-01-01|x", "4|2025-01-01|y", "5|2025-01-02|y"]);
+    }
+}
+
+#[test]
+fn a_key_needs_no_unique_index_and_then_changes_every_row_that_has_it() {
+    let setup = "CREATE TABLE t (id int, qty int); INSERT INTO t VALUES (1, 0), (1, 0), (2, 0)";
+    for engine in ENGINES {
+        let db = Database::new(engine, setup);
+        assert_eq!(db.export(&input("1,5\n7,5\n"), "--update-key id").loads(2).figure("unmatched"), 1);
+        assert_eq!(db.stored(), ["1|5", "1|5", "2|0"]);
+        db.export(&input("1,6\n3,1\n3,2\n"), UPSERT).loads(3);
+        assert_eq!(db.stored(), ["1|6", "1|6", "2|0", "3|2"]);
+    }
+}
+
+#[test]
+fn a_null_key_matches_no_row() {
+    for engine in ENGINES {
+        let db = Database::new(engine, "CREATE TABLE t (qty int, id int); INSERT INTO t VALUES (1, NULL), (2, 0)");
+        assert_eq!(db.export(&input("9,null\n"), "--update-key id").loads(1).figure("unmatched"), 1);
+        assert_eq!(db.stored(), ["1|<NULL>", "2|0"]);
+    }
+}
+
+#[test]
+fn large_keys_are_compared_exactly() {
+    for (engine, key) in [(Postgres, "numeric(20,0)"), (MariaDb, "decimal(20,0)"), (MySql, "bigint unsigned")] {
+        let rows = "(17000000000000000001, 0), (17000000000000000002, 0)";
+        let db = Database::new(engine, &format!("CREATE TABLE t (id {key}, qty int); INSERT INTO t VALUES {rows}"));
+        db.export(&input("17000000000000000002,5\n"), "--update-key id").loads(1);
+        assert_eq!(db.stored(), ["17000000000000000001|0", "17000000000000000002|5"]);
+    }
+}
+
+#[test]
+fn a_key_that_repeats_in_a_file_ends_with_its_last_row_in_every_mode() {
+    // Each key repeats within one statement, and again in later transactions.
+    let dir = input((0..900).map(|line| format!("{},x,{line}\n", line % 3 + 1)).collect::<String>());
+    for engine in ENGINES {
+        let db =
+            Database::new(engine, &format!("{}; CREATE TABLE stage (id int, name varchar(20), qty int)", with_rows()));
+        for (mode, reset) in [("--update-key id", "UPDATE t SET qty = -1"), (UPSERT, "DELETE FROM t WHERE id > 1")] {
+            for guard in ["", "--atomic", "--staging-table stage"] {
+                db.execute(reset);
+                db.export(&dir, "-m 4").flags(mode).flags(guard).generic(SMALL_TRANSACTIONS).loads(900);
+                assert_eq!(db.stored(), ["1|x|897", "2|x|898", "3|x|899"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_key_that_repeats_across_row_groups_and_blocks_ends_with_its_last_row() {
+    let db = Database::new(Postgres, PEOPLE);
+    let query = "SELECT n % 2 AS id, n AS qty FROM generate_series(1, 20000) AS n ORDER BY n";
+    for format in ["--as-parquetfile", "--as-avrodatafile"] {
+        db.export(&db.imported(&format!("--query '{query}' {format}")), UPSERT).loads(20000);
+        assert_eq!(db.stored(), ["0|<NULL>|20000", "1|<NULL>|19999"]);
+        db.execute("DELETE FROM t");
+    }
+}
+
+#[test]
+fn keys_that_only_the_database_holds_equal_end_with_the_last_row_too() {
+    for (engine, setup) in [
+        (Postgres, "CREATE EXTENSION citext; CREATE TABLE t (qty int, id citext PRIMARY KEY)"),
+        (MariaDb, "CREATE TABLE t (qty int, id varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY)"),
+        (Sqlite, "CREATE TABLE t (qty int, id text COLLATE NOCASE PRIMARY KEY)"),
+    ] {
+        let db = Database::new(engine, setup);
+        db.export(&input("1,key\n2,KEY\n3,Key\n"), UPSERT).loads(3);
+        assert_eq!(db.lines("SELECT qty FROM t"), ["3"]);
+    }
+}
+
+const TWO_KEYS: &str = "CREATE TABLE t (id int PRIMARY KEY, code varchar(9) UNIQUE, qty int);
+                        INSERT INTO t VALUES (1, 'taken', 10), (2, 'other', 20)";
+
+#[test]
+fn an_upsert_matches_on_its_key_alone_and_a_clash_on_another_is_a_bad_record() {
+    for engine in ENGINES {
+        let db = Database::new(engine, TWO_KEYS);
+        db.export(&input("3,taken,99\n"), UPSERT).stops(&["part:1", "code", "help:"]);
+        db.export(&input("2,taken,99\n"), UPSERT).stops(&["part:1", "code"]);
+        assert_eq!(db.stored(), ["1|taken|10", "2|other|20"]);
+        let dir = input("1,taken,11\n3,taken,99\n4,free,40\n");
+        db.export(&dir, UPSERT).flags("--max-errors 1 --reject-dir rejects").loads(2);
+        assert_eq!(db.stored(), ["1|taken|11", "2|other|20", "4|free|40"]);
+        assert_eq!(rejected_lines(&dir), [2]);
+    }
+}
+
+#[test]
+fn an_upsert_may_match_on_a_unique_key_that_is_not_the_primary_one() {
+    for engine in ENGINES {
+        let db = Database::new(engine, TWO_KEYS);
+        let flags = "--update-key code --update-mode allowinsert";
+        db.export(&input("7,taken,11\n8,free,80\n"), flags).loads(2);
+        db.export(&input("2,fresh,99\n"), flags).stops(&["part:1"]);
+        assert_eq!(db.stored(), ["2|other|20", "7|taken|11", "8|free|80"]);
+    }
+}
+
+#[test]
+fn as_sqoop_an_upsert_on_mysql_matches_on_any_unique_key() {
+    for engine in MYSQL_FAMILY {
+        let db = Database::new(engine, TWO_KEYS);
+        db.export(&input("3,taken,99\n"), UPSERT).like_sqoop().loads(1);
+        assert_eq!(db.stored(), ["1|taken|99", "2|other|20"]);
+    }
+}
+
+#[test]
+fn an_upsert_of_nothing_but_the_key_adds_the_missing_rows() {
+    for engine in ENGINES {
+        let db = Database::new(engine, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+        db.export(&input("1\n2\n2\n"), UPSERT).loads(3);
+        assert_eq!(db.ids(), [1, 2]);
+    }
+}
+
+#[test]
+fn a_key_must_be_among_the_exported_columns() {
+    let db = Database::new(Postgres, &with_rows());
+    db.export(&input("1,x,1\n"), "--update-key number").stops(&["number"]);
+    db.export(&input("x,1\n"), "--update-key id --columns name,qty").stops(&["id", "--update-key"]);
+    assert_eq!(db.stored(), ["1|ann|10", "2|bob|20", "3|cy|30"]);
+}
