@@ -19,10 +19,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn parse(tool: Tool, words: &[String]) -> Result<Self> {
+    /// With `generic_first`, Hadoop's generic options are refused after any other, as in Sqoop.
+    pub fn parse(tool: Tool, words: &[String], generic_first: bool) -> Result<Self> {
         let mut args = Self { tool, given: Vec::new(), positional: Vec::new(), properties: Vec::new() };
         let mut known: Vec<_> = flags::of_tool(tool).collect();
-        let mut words = words.iter().peekable();
+        let (mut words, mut is_past_generic) = (words.iter().peekable(), false);
         while let Some(word) = words.next() {
             if word == "--" {
                 // There `--compress` is mysqldump's, so these flags come first.
@@ -34,6 +35,13 @@ impl Args {
                 continue;
             }
             let (flag, attached) = recognise(word, &known).ok_or_else(|| args.unknown(word, &known))?;
+            if generic_first && is_past_generic && flag.is_generic() {
+                return Err(Error::new(
+                    format!("{} comes after a flag of the tool", flag.spelling()),
+                    "put it right after the tool's name",
+                ));
+            }
+            is_past_generic |= !flag.is_generic() && flag.name != "compat";
             let is_flag =
                 |next: &&String| next.starts_with("--") && recognise(next, &known).is_some() && flag.name != "password";
             let value = match (flag.value, attached) {
@@ -78,6 +86,9 @@ impl Args {
         // It may be the rest of a password that had a space in it.
         let follows_secret =
             self.given.last().is_some_and(|(flag, _)| flag.name == "password") && !word.starts_with("--");
+        if !follows_secret && word.starts_with(['–', '—']) {
+            return Error::new("a flag starts with a dash that a word processor made", "type it again with hyphens");
+        }
         if follows_secret || !word.starts_with('-') {
             let shown =
                 if follows_secret { "the word after the password".to_owned() } else { format!("`{}`", redact(word)) };

@@ -42,13 +42,13 @@ fn main() -> ExitCode {
     console::start(as_sqoop, is_given(&|rest| ["--verbose", "-verbose"].contains(&rest[0].as_str())));
     let defaults = if as_sqoop { &defaults::SQOOP } else { &defaults::SQARROW };
 
-    let status = words.and_then(|words| parse(&program, words)).and_then(|args| {
+    let status = words.and_then(|words| parse(&program, words, defaults)).and_then(|args| {
         let cannot_start =
             |error| Error::new(format!("cannot start: {error}"), "check the limits on threads and open files");
         let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
         let status = runtime.block_on(run(&args, defaults));
         // A thread may still be waiting on a file or on SQLite, for a run that has already failed.
-        runtime.shutdown_background();
+        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
         Ok(status)
     });
     ExitCode::from(status.unwrap_or_else(|error| {
@@ -66,16 +66,16 @@ fn compat_length(words: &[String]) -> Option<usize> {
     }
 }
 
-fn parse(program: &str, mut words: Vec<String>) -> Result<Args> {
+fn parse(program: &str, mut words: Vec<String>, defaults: &Defaults) -> Result<Args> {
     words.drain(..compat_length(&words).unwrap_or(0));
     let tool = match (program.strip_prefix("sqoop-"), words.first().map(String::as_str)) {
-        (Some(name), _) => return Args::parse(Tool::named(name)?, &words),
+        (Some(name), _) => return Args::parse(Tool::named(name)?, &words, defaults.is_sqoop),
         (None, None) => return Err(Error::new("no tool is named", format!("`{program} help` lists them"))),
         (None, Some("--help" | "-help" | "-h")) => Tool::Help,
         (None, Some("--version" | "-version" | "-V")) => Tool::Version,
         (None, Some(name)) => Tool::named(name)?,
     };
-    Args::parse(tool, &words[1..])
+    Args::parse(tool, &words[1..], defaults.is_sqoop)
 }
 
 async fn run(args: &Args, defaults: &Defaults) -> u8 {

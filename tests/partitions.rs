@@ -213,3 +213,12 @@ fn files_roll_inside_a_partition() {
     assert_each_once(&run.table(), MANY);
     assert!(run.directory.names("out/k=1").len() > 1);
 }
+
+#[test]
+fn a_partition_that_another_writer_escaped_more_is_replaced_too() {
+    let (db, dir) = (Database::new(Postgres, "CREATE TABLE t AS SELECT 2 AS id, 'é x'::text AS k"), Directory::new());
+    dir.write("out/k=%C3%A9%20x/data_0", "1\n").write("out/k=other/data_0", "3\n");
+    db.import("--table t --partition-by k --overwrite-partitions").within(&dir).succeeds();
+    assert!(!dir.path("out/k=%C3%A9%20x/data_0").exists());
+    assert_eq!((dir.read("out/k=é x/part-m-00000"), dir.read("out/k=other/data_0")), ("2\n".into(), "3\n".into()));
+}

@@ -332,3 +332,15 @@ fn bytes_that_are_not_text_fail_rather_than_turn_into_replacement_characters() {
     );
     db.import("--table t").format(Parquet).fails(&["UTF"]);
 }
+
+#[test]
+fn nan_and_infinity_go_back_from_our_own_text() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (n numeric(8,3), d date, ts timestamp(0)); CREATE TABLE back (LIKE t);
+         INSERT INTO t VALUES ('NaN', 'infinity', '-infinity')",
+    );
+    let dir = db.import("--table t").succeeds().directory;
+    db.command("export {connect} --table back --export-dir out").within(&dir).succeeds();
+    assert_eq!(db.lines("SELECT * FROM back"), ["NaN|infinity|-infinity"]);
+}

@@ -57,10 +57,13 @@ impl Flag {
         Self { short: Some(letter), ..self }
     }
 
+    pub fn is_generic(&self) -> bool {
+        connection::GENERIC.flags.iter().any(|flag| flag.name == self.name)
+    }
+
     /// As a user types it.
     pub fn spelling(&self) -> String {
-        let is_generic = connection::GENERIC.flags.iter().any(|flag| flag.name == self.name);
-        if self.name.len() == 1 || is_generic { format!("-{}", self.name) } else { format!("--{}", self.name) }
+        if self.name.len() == 1 || self.is_generic() { format!("-{}", self.name) } else { format!("--{}", self.name) }
     }
 
     pub fn synopsis(&self) -> String {

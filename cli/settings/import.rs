@@ -22,6 +22,10 @@ pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> 
     if flag == "table" {
         return Ok(Source::Table { name: text, filter: args.string("where") });
     }
+    if text.split_whitespace().next_back().is_some_and(|last| ["where", "and"].contains(&last.to_lowercase().as_str()))
+    {
+        log::warn!("the query ends where $CONDITIONS may have been; in single quotes, the shell leaves that alone");
+    }
     let unsplit = "the same command as `sqarrow` reads it as one split";
     match () {
         () if args.has("where") => {
@@ -87,6 +91,9 @@ fn column_types(args: &Args) -> Result<Vec<(String, ColumnType)>> {
 }
 
 fn split_strategy(args: &Args, defaults: &Defaults) -> Result<SplitStrategy> {
+    if defaults.is_sqoop {
+        args.one_of(&["autoreset-to-one-mapper", "split-by"])?;
+    }
     // Sqoop takes zero and less for no limit.
     let limit = args
         .number::<i64>("split-limit", "a whole number")?

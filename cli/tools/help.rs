@@ -31,7 +31,7 @@ pub fn on(tool: Option<&str>) -> Result<String> {
     let mut text = format!("usage: sqarrow {}{operand} [FLAGS]\n\n{}.\n", tool.name(), tool.about());
     for group in groups().filter(|group| group.tools.contains(&tool)) {
         let honoured = group.flags.iter().filter(|flag| flag.status == Status::Honoured);
-        let lines: String = honoured.map(|flag| format!("  {:34}{}\n", flag.synopsis(), flag.about)).collect();
+        let lines: String = honoured.map(|flag| format!("  {:35} {}\n", flag.synopsis(), flag.about)).collect();
         if !lines.is_empty() {
             text += &format!("\n{}:\n{lines}", group.title);
         }

@@ -59,7 +59,11 @@ impl Database {
     }
 
     pub async fn databases(&self) -> Result<Vec<String>> {
-        Ok(db::connect(&self.endpoint(&Zone::Utc)?).await?.databases().await?)
+        let mut endpoint = self.endpoint(&Zone::Utc)?;
+        if endpoint.dialect == db::Dialect::Postgres && endpoint.database.is_empty() {
+            endpoint.database = "postgres".to_owned();
+        }
+        Ok(db::connect(&endpoint).await?.databases().await?)
     }
 
     /// Runs SQL as it is and commits. Values come in the database's own spelling, and binary ones in hex.

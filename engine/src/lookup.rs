@@ -8,14 +8,14 @@ use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{Database, Reading, Relation, Scan, Selection};
 
 use crate::dataset::{self, Dataset};
-use crate::memory::Pieces;
 use crate::read::{Feed, Pool};
 use crate::tally::Tally;
+use crate::transform::Stage;
 use crate::{Engine, Lookup, Result, Transform};
 
 enum Planned {
     Files(Arc<Dataset>),
-    Table(Box<Relation>, Arc<Feed>),
+    Table(Box<Relation>, Arc<Tally>),
 }
 
 #[derive(Default)]
@@ -46,7 +46,9 @@ impl Lookups {
     pub fn schemas(&self) -> Vec<(String, SchemaRef)> {
         let schema = |planned: &Planned| match planned {
             Planned::Files(dataset) => dataset.schema.clone(),
-            Planned::Table(_, feed) => feed.schema.clone(),
+            Planned::Table(relation, _) => {
+                Scan::new(relation, (0..relation.columns.len()).collect(), Vec::new()).schema().clone()
+            }
         };
         self.0.iter().map(|(name, planned)| (name.clone(), schema(planned))).collect()
     }
@@ -59,20 +61,22 @@ impl Lookups {
         })
     }
 
-    /// `pool` is needed if there are [`Lookups::relations`].
-    pub fn rows(&self, pool: Option<&Arc<Pool>>) -> Vec<Pieces> {
-        let rows = |(_, planned): &(String, Planned)| match planned {
+    /// Reads them into the stage. `pool` is needed if there are [`Lookups::relations`].
+    pub async fn load(&self, stage: &Stage, pool: Option<&Arc<Pool>>) -> Result<()> {
+        let rows = |(index, (_, planned)): (usize, &(String, Planned))| match planned {
             Planned::Files(dataset) => Some(dataset.clone().read_all()),
-            Planned::Table(_, feed) => pool.map(|pool| pool.read(feed.clone(), Split::default())),
+            Planned::Table(relation, tally) => {
+                let scan = Scan::new(relation, stage.query.lookup_columns(index).to_vec(), Vec::new());
+                let feed = Feed::new(scan, &[], 0, relation.label(), tally.clone());
+                pool.map(|pool| pool.read(Arc::new(feed), Split::default()))
+            }
         };
-        self.0.iter().filter_map(rows).collect()
+        stage.load_lookups(self.0.iter().enumerate().filter_map(rows).collect()).await
     }
 }
 
 async fn plan_table(database: &mut dyn Database, name: &str, tally: &Arc<Tally>) -> Result<Planned> {
     let relation =
         database.describe(&Selection::Table { name: name.to_owned(), filter: None }, &Reading::default()).await?;
-    let scan = Scan::new(&relation, (0..relation.columns.len()).collect(), Vec::new());
-    let feed = Feed::new(scan, &[], relation.label(), tally.clone());
-    Ok(Planned::Table(Box::new(relation), Arc::new(feed)))
+    Ok(Planned::Table(Box::new(relation), tally.clone()))
 }

@@ -37,9 +37,11 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// `types` has the type that each of the scan's columns is read as, if not its own.
-    pub fn new(scan: Scan, types: &[Option<DataType>], label: String, tally: Arc<Tally>) -> Self {
-        let schema = Arc::new(mapped_schema(scan.schema(), types));
+    /// `types` has the type that each of the scan's columns is read as, if not its own. The last `hidden` columns
+    /// are read only to name a row in an error.
+    pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<Tally>) -> Self {
+        let fields = mapped_schema(scan.schema(), types).fields;
+        let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
         Self { scan, schema, rows: AtomicU64::new(0), label, tally }
     }
 
@@ -50,7 +52,11 @@ impl Feed {
             column,
             count: flaw.count,
             first_row: flaw.first_row,
-            detail: Some(format!("the value {} {}", shorten(&flaw.first.value), flaw.first.reason)),
+            detail: Some(format!(
+                "the value {} {}",
+                if flaw.first.value.is_empty() { "''".to_owned() } else { shorten(&flaw.first.value) },
+                flaw.first.reason
+            )),
         };
         let mut losses = Losses(decoded.flaws.into_iter().map(loss).collect());
         let columns = (decoded.batch.columns().iter().zip(self.schema.fields()).enumerate())

@@ -55,6 +55,14 @@ impl Stage {
             let is_unchanged = inputs
                 .iter()
                 .any(|input| input.metadata() == field.metadata() && input.data_type() == field.data_type());
+            // A cast of `ts` is called `source.ts`.
+            let is_input = |name: &str| inputs.iter().any(|input| input.name() == name);
+            let bare = field
+                .name()
+                .split_once('.')
+                .filter(|(table, name)| !table.contains(['(', ' ']) && is_input(name) && !is_input(field.name()));
+            let field =
+                Arc::new(field.as_ref().clone().with_name(bare.map_or(field.name().as_str(), |(_, name)| name)));
             if is_unchanged {
                 field.as_ref().clone()
             } else {
@@ -75,11 +83,13 @@ impl Stage {
     pub async fn load_lookups(&self, streams: Vec<Pieces>) -> Result<()> {
         let mut bytes = 0;
         for (index, (mut pieces, (name, schema))) in streams.into_iter().zip(&self.lookups).enumerate() {
-            let mut batches = Vec::new();
+            let columns = self.query.lookup_columns(index);
+            let (schema, mut batches) = (Arc::new(schema.project(columns)?), Vec::new());
             while let Some(piece) =
                 pieces.try_next().await.map_err(|error| error.during(format_args!("lookup `{name}`")))?
             {
-                bytes += piece.batch.get_array_memory_size();
+                let batch = relabel(&piece.batch, columns, &schema)?;
+                bytes += batch.get_array_memory_size();
                 if bytes > self.lookup_bytes {
                     return Err(Error::new(
                         format!(
@@ -89,7 +99,7 @@ impl Stage {
                         "raise --memory-limit to eight times the lookups' size, or join in the database with --query",
                     ));
                 }
-                batches.push(relabel(&piece.batch, schema)?);
+                batches.push(batch);
             }
             self.query.fill_lookup(index, batches);
         }
@@ -100,10 +110,7 @@ impl Stage {
     pub fn apply(&self, pieces: Pieces) -> Pieces {
         let (input, output) = (self.input.clone(), self.schema.clone());
         let columns = self.query.columns.clone();
-        let narrow = move |batch: RecordBatch| {
-            if batch.num_columns() > columns.len() { batch.project(&columns) } else { Ok(batch) }
-        };
-        let rows = pieces.map(move |piece| relabel(&narrow(piece?.batch)?, &input)).boxed();
+        let rows = pieces.map(move |piece| relabel(&piece?.batch, &columns, &input)).boxed();
         let finish =
             move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
         self.query.clone().run(rows).map(move |batch| finish(batch?).map(Piece::from)).boxed()
@@ -123,7 +130,9 @@ fn as_seen(schema: &Schema, zone: &str) -> SchemaRef {
     Arc::new(Schema::new(schema.fields().iter().zip(names).map(field).collect::<Vec<_>>()))
 }
 
-fn relabel(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+/// `batch` has all of its table's columns, or only the `wanted` ones.
+fn relabel(batch: &RecordBatch, wanted: &[usize], schema: &SchemaRef) -> Result<RecordBatch> {
+    let batch = if batch.num_columns() > wanted.len() { &batch.project(wanted)? } else { batch };
     let column = |(array, field): (&arrow::array::ArrayRef, &Arc<Field>)| match array.data_type() == field.data_type() {
         true => Ok(array.clone()),
         false => arrow::compute::cast(array, field.data_type()),

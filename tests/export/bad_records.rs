@@ -265,3 +265,28 @@ fn a_damaged_file_fails_the_run_and_is_named() {
     }
     assert_eq!(db.count("copy"), 0);
 }
+
+#[test]
+fn money_is_not_rounded_and_an_empty_field_is_null_where_it_can_be_no_value() {
+    let db = Database::new(Postgres, "CREATE TABLE t (price money, id uuid)");
+    db.export(&input("1.239,\n"), "").stops(&["part:1", "price", "rounded"]);
+    db.export(&input("1.23,\n"), "").loads(1);
+    assert_eq!(db.lines("SELECT price::numeric, id FROM t"), ["1.23|<NULL>"]);
+}
+
+#[test]
+fn a_pipe_is_not_taken_for_an_empty_file() {
+    let (db, dir) = (Database::new(Sqlite, PEOPLE), input(""));
+    assert!(std::process::Command::new("mkfifo").arg(dir.path("in/pipe")).status().unwrap().success());
+    let run = db.command("export {connect} --table t --export-dir in").within(&dir).run();
+    run.assert_failed(&["pipe", "regular file"]);
+}
+
+#[test]
+fn rejects_are_read_again_with_the_same_skipped_lines() {
+    let (db, dir) = (Database::new(Postgres, PEOPLE), input("Staff\n1,ann,x\n2,bob,20\n"));
+    db.export(&dir, "--skip-lines 1 --max-errors 1 --reject-dir rejects").loads(1);
+    dir.write("rejects/rejected-00000", dir.read("rejects/rejected-00000").replace('x', "10"));
+    db.export(&dir, "--skip-lines 1 --export-dir rejects").loads(1);
+    assert_eq!(db.stored(), ["1|ann|10", "2|bob|20"]);
+}

@@ -4,7 +4,7 @@ use super::{Column, Dialect};
 use crate::{Error, ErrorKind, Result, names};
 
 /// Stands for a split's condition in a user's query.
-const CONDITIONS: &str = "$CONDITIONS";
+pub(super) const CONDITIONS: &str = "$CONDITIONS";
 
 #[derive(Debug, Clone)]
 pub enum Selection {
@@ -21,7 +21,12 @@ pub enum Selection {
 pub struct Reading {
     /// Columns wanted as the database's own text.
     pub as_text: Vec<String>,
+    /// Columns that the user reads as some other type, so that `tinyint(1)` stays a number.
+    pub as_mapped: Vec<String>,
     pub arrays_as_text: bool,
+    /// For a sink that can spell them: NaN becomes the greatest decimal, and the infinities the least and the greatest
+    /// date or timestamp. Otherwise they are unfit.
+    pub non_finite: bool,
 }
 
 impl Reading {
@@ -46,7 +51,8 @@ pub enum Origin {
 
 impl Origin {
     pub(super) fn query(text: &str) -> Self {
-        Self::Query(text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).to_owned())
+        // The backslash that a shell's double quotes need is often copied to where it stays.
+        Self::Query(text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).replace("\\$CONDITIONS", CONDITIONS))
     }
 
     /// A statement that yields every column.
@@ -146,6 +152,13 @@ impl Relation {
             }
         }
     }
+}
+
+/// Whether SQL has this word, in any case. Strings and comments are not told apart.
+pub(super) fn has_word(sql: &str, word: &str) -> bool {
+    let joins = |c: char| c.is_alphanumeric() || c == '_';
+    let (sql, word) = (sql.to_lowercase(), word.to_lowercase());
+    sql.match_indices(&word).any(|(at, _)| !sql[..at].ends_with(joins) && !sql[at + word.len()..].starts_with(joins))
 }
 
 /// The ways to read a table's name: whole, then as `schema.table`.

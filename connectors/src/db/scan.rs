@@ -7,7 +7,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use bytes::Bytes;
 
 use super::decode::{Cells, Flaws, Span};
-use super::relation::with_condition;
+use super::relation::{has_word, with_condition};
 use super::split::Split;
 use super::{Column, Dialect, Flaw, Origin, Relation, mysql, postgres, sqlite};
 use crate::{Error, Result};
@@ -90,6 +90,12 @@ impl Scan {
                         let aliases: Vec<_> =
                             (0..relation.columns.len()).map(|i| Self::column_sql(relation, i)).collect();
                         format!("({query}\n) AS q({})", aliases.join(", "))
+                    }
+                    // It keeps the order of one that has a limit.
+                    Dialect::MySql
+                        if has_word(&query, "order") && !has_word(&query, "limit") && !has_word(&query, "fetch") =>
+                    {
+                        format!("({query}\nLIMIT {}) AS q", u64::MAX)
                     }
                     _ => format!("({query}\n) AS q"),
                 }

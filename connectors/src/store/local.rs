@@ -66,12 +66,16 @@ impl Store for Local {
     }
 
     async fn create(&self, path: &str) -> Result<Box<dyn FileWriter>> {
-        Ok(Box::new(Output(Arc::new(at(path, |path| File::create_new(path)).await?))))
+        Ok(Box::new(Output { file: Arc::new(at(path, |path| File::create_new(path)).await?), unstarted: 0 }))
     }
 
     async fn open(&self, path: &str) -> Result<Box<dyn FileReader>> {
-        let input = at(path, |path| File::open(path).and_then(|file| Ok((file.metadata()?.len(), file)))).await?;
-        Ok(Box::new(Input { size: input.0, file: Arc::new(input.1) }))
+        let open = |path: &Path| match fs::metadata(path)? {
+            metadata if metadata.is_file() => Ok(Input { size: metadata.len(), file: Arc::new(File::open(path)?) }),
+            // A pipe has no length, and would read as empty.
+            _ => Err(io::Error::other("it is not a regular file; save a pipe's content to one first")),
+        };
+        Ok(Box::new(at(path, open).await?))
     }
 
     async fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -106,18 +110,36 @@ impl Store for Local {
     }
 }
 
-struct Output(Arc<File>);
+const WRITEBACK_BYTES: usize = 8 << 20;
+
+struct Output {
+    file: Arc<File>,
+    /// Bytes written since the disk was last told to start.
+    unstarted: usize,
+}
 
 #[async_trait]
 impl FileWriter for Output {
     async fn write(&mut self, bytes: Bytes) -> Result<()> {
-        let file = self.0.clone();
-        blocking(move || (&*file).write_all(&bytes)).await
+        let file = self.file.clone();
+        self.unstarted += bytes.len();
+        let starts_writeback = self.unstarted >= WRITEBACK_BYTES;
+        self.unstarted %= WRITEBACK_BYTES;
+        blocking(move || {
+            (&*file).write_all(&bytes)?;
+            // Only advice. It has the disk work while rows are still read, so that little is left for `close`.
+            #[cfg(target_os = "linux")]
+            if starts_writeback {
+                let _ = rustix::fs::fadvise(&*file, 0, None, rustix::fs::Advice::DontNeed);
+            }
+            Ok(())
+        })
+        .await
     }
 
     async fn close(self: Box<Self>) -> Result<()> {
         // Also where a full disk or a lost NFS server shows.
-        blocking(move || self.0.sync_data()).await
+        blocking(move || self.file.sync_data()).await
     }
 }
 

@@ -13,12 +13,12 @@ enum Needs {
     AllRows,
 }
 
-/// Every place where the source is read, subqueries included.
-pub fn source_scans(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> Result<Vec<TableScan>> {
+/// Every place where a table is read, subqueries included.
+pub fn scans(plan: &LogicalPlan, is_wanted: &impl Fn(&TableScan) -> bool) -> Result<Vec<TableScan>> {
     let mut scans = Vec::new();
     plan.apply_with_subqueries(|node| {
         match node {
-            LogicalPlan::TableScan(scan) if is_source(scan) => scans.push(scan.clone()),
+            LogicalPlan::TableScan(scan) if is_wanted(scan) => scans.push(scan.clone()),
             _ => {}
         }
         Ok(TreeNodeRecursion::Continue)

@@ -26,15 +26,23 @@ impl Error {
                 nearest.map_or("check the FROM clause".to_owned(), |name| format!("the nearest name is `{name}`"));
             return Self::new(format!("the transform names an unknown column `{}`{place}", field.flat_name()), help);
         }
+        if message(&error).contains("does not support logical expression") {
+            let help = "write a join, with row_number() to pick one row; to unnest an array, SELECT unnest(a)";
+            return Self::new("the transform has a correlated subquery or lateral join that cannot be run", help);
+        }
         let cause = format!("the transform is not valid{place}: {}", message(&error));
-        Self::new(cause, "correct the SQL; its rows are the table `source`")
+        let help = match cause.contains("Utf8") || cause.contains("String") {
+            true => "correct the SQL; a column that is carried as text, such as a bare numeric, needs a CAST",
+            false => "correct the SQL; its rows are the table `source`",
+        };
+        Self::new(cause, help)
     }
 
     pub(crate) fn running(error: &DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(detail) => Self::new(
                 format!("the transform does not fit in memory: {}", detail.lines().last().unwrap_or_default()),
-                "raise --memory-limit; lookups and each partition of a window must fit in about a third of it",
+                "raise --memory-limit; sorts and GROUP BY spill, but lookups, window partitions and count(DISTINCT) do not",
             ),
             DataFusionError::IoError(cause) => Self::new(
                 format!("the transform cannot use its temporary files: {cause}"),
@@ -42,7 +50,7 @@ impl Error {
             ),
             _ => Self::new(
                 format!("the transform failed: {}", message(error)),
-                "cast to a wider type, or guard the expression with TRY_CAST, NULLIF or CASE",
+                "correct the expression: cast to a wider type, or guard it with TRY_CAST, NULLIF or CASE",
             ),
         }
     }

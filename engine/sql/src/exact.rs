@@ -12,7 +12,7 @@ use datafusion::functions::datetime::to_timestamp_micros;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::planner::TypePlanner;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, cast, lit, try_cast};
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, Union, cast, lit, try_cast};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::sql::sqlparser::ast::{self, TimezoneInfo};
 
@@ -52,17 +52,31 @@ impl AnalyzerRule for Exact {
     }
 
     fn analyze(&self, plan: LogicalPlan, config: &ConfigOptions) -> Result<LogicalPlan> {
-        let rewritten = plan.transform_up_with_subqueries(|node| {
-            let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
-            let node = node.map_expressions(|expression| {
-                let name = names.save(&expression);
-                let expression = expression.transform_up(|part| rewrite(part, &schema, config))?;
-                Ok(expression.update_data(|expression| name.restore(expression)))
-            })?;
-            node.map_data(LogicalPlan::recompute_schema)
-        });
-        Ok(rewritten?.data)
+        let recompute = |node| match node {
+            // A union would keep the types that it had.
+            LogicalPlan::Union(union) => Union::try_new_with_loose_types(union.inputs).map(LogicalPlan::Union),
+            node => node.recompute_schema(),
+        };
+        rewrite_expressions(plan, &|expression, schema| rewrite(expression, schema, config), &recompute)
     }
+}
+
+/// Rewrites every expression from the inside out, keeping its name. `recompute` gives a node its new schema.
+pub fn rewrite_expressions(
+    plan: LogicalPlan,
+    rewrite: &dyn Fn(Expr, &DFSchema) -> Result<Transformed<Expr>>,
+    recompute: &dyn Fn(LogicalPlan) -> Result<LogicalPlan>,
+) -> Result<LogicalPlan> {
+    let rewritten = plan.transform_up_with_subqueries(|node| {
+        let (schema, names) = (merge_schema(&node.inputs()), NamePreserver::new(&node));
+        let node = node.map_expressions(|expression| {
+            let name = names.save(&expression);
+            let expression = expression.transform_up(|part| rewrite(part, &schema))?;
+            Ok(expression.update_data(|expression| name.restore(expression)))
+        })?;
+        node.map_data(recompute)
+    });
+    Ok(rewritten?.data)
 }
 
 fn rewrite(expression: Expr, schema: &DFSchema, config: &ConfigOptions) -> Result<Transformed<Expr>> {

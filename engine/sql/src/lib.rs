@@ -7,12 +7,15 @@ mod analysis;
 mod checked;
 mod error;
 mod exact;
+mod memory;
+mod mixed;
 mod parse;
 mod pushdown;
 mod query;
-mod sum;
+mod refuse;
 mod tables;
 mod text_numbers;
+mod window;
 
 pub use error::Error;
 pub use pushdown::Condition;

@@ -8,29 +8,27 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SQLOptions;
 use datafusion::sql::parser::Statement;
-use datafusion::sql::sqlparser::ast::{self, Ident, ObjectNamePart};
+use datafusion::sql::sqlparser::ast::{self, Ident, ObjectNamePart, TableFactor, Visit, Visitor};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
 
 use crate::Error;
 
 const MAX_SQL_BYTES: usize = 1 << 20;
 
-pub async fn plan(state: &SessionState, sql: &str, tables: &[&str]) -> Result<LogicalPlan, Error> {
+pub async fn plan(state: &SessionState, sql: &str, tables: &[&str], columns: &[&str]) -> Result<LogicalPlan, Error> {
     if sql.len() > MAX_SQL_BYTES {
         return Err(Error::new("the transform is longer than 1 MiB", "move long lists of values into a --lookup"));
     }
     let only_queries = || Error::new("a transform must be one query", "write a SELECT over the table `source`");
-    let mut query = match state.sql_to_statement(sql, &Dialect::Generic).map_err(Error::planning)? {
-        Statement::Statement(statement) if matches!(*statement, ast::Statement::Query(_)) => statement,
-        _ => return Err(only_queries()),
-    };
-    let _ = ast::visit_relations_mut(&mut query, |name| {
-        if let [ObjectNamePart::Identifier(name)] = &mut name.0[..]
-            && let Some(spelling) = other_spelling(&name.value, tables.iter().copied())
-        {
-            respell(name, spelling);
-        }
-        ControlFlow::<()>::Continue(())
-    });
+    let mut query =
+        match state.sql_to_statement(&sql.replace("\r\n", "\n"), &Dialect::Generic).map_err(Error::planning)? {
+            Statement::Statement(statement) if matches!(*statement, ast::Statement::Query(_)) => statement,
+            _ => return Err(only_queries()),
+        };
+    crate::refuse::check(&query, columns)?;
+    respell_tables(&mut query, tables);
+    type_date_literals(&mut query);
     loop {
         let error = match state.statement_to_plan(Statement::Statement(query.clone())).await {
             Ok(plan) => {
@@ -49,6 +47,65 @@ pub async fn plan(state: &SessionState, sql: &str, tables: &[&str]) -> Result<Lo
             return Err(error);
         }
     }
+}
+
+/// The names that a query gives to its CTEs and tables.
+#[derive(Default)]
+struct Aliases(Vec<String>);
+
+impl Visitor for Aliases {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
+        self.0.extend(query.with.iter().flat_map(|with| &with.cte_tables).map(|table| table.alias.name.value.clone()));
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = table {
+            self.0.push(alias.name.value.clone());
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn respell_tables(query: &mut ast::Statement, tables: &[&str]) {
+    let mut aliases = Aliases::default();
+    let _ = query.visit(&mut aliases);
+    let correct = |name: &mut Ident| {
+        let known = tables.iter().copied().chain(aliases.0.iter().map(String::as_str));
+        if let Some(spelling) = other_spelling(&name.value, known) {
+            respell(name, spelling);
+        }
+        ControlFlow::<()>::Continue(())
+    };
+    let _ = ast::visit_relations_mut(query, |name| match &mut name.0[..] {
+        [ObjectNamePart::Identifier(name)] => correct(name),
+        _ => ControlFlow::Continue(()),
+    });
+    let _ = ast::visit_expressions_mut(query, |expression| match expression {
+        ast::Expr::CompoundIdentifier(parts) if parts.len() == 2 => correct(&mut parts[0]),
+        _ => ControlFlow::Continue(()),
+    });
+}
+
+/// DataFusion finds no common type in `coalesce(ended, '9999-12-31')`, though it does for the same as a CASE.
+fn type_date_literals(query: &mut ast::Statement) {
+    let _ = ast::visit_expressions_mut(query, |expression| {
+        if let ast::Expr::Function(ast::Function { name, args: ast::FunctionArguments::List(list), .. }) = expression
+            && ["coalesce", "nvl", "ifnull"].contains(&name.to_string().to_lowercase().as_str())
+            && let [values @ .., last] = &list.args[..]
+            && last.to_string().as_bytes().get(..6).is_some_and(|start| start[0] == b'\'' && start[5] == b'-')
+        {
+            let branches: String =
+                values.iter().map(|value| format!("WHEN ({value}) IS NOT NULL THEN {value} ")).collect();
+            let case = Parser::new(&GenericDialect)
+                .try_with_sql(&format!("CASE {branches}ELSE {last} END"))
+                .and_then(|mut sql| sql.parse_expr());
+            *expression = case.unwrap_or_else(|_| expression.clone());
+        }
+        ControlFlow::<()>::Continue(())
+    });
 }
 
 /// Names are matched exactly, so that `lastSeen` needs no quotes. Only where that fails is case ignored.

@@ -9,17 +9,19 @@ use arrow::ipc::writer::StreamWriter;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, Result as Outcome, TableReference};
 use datafusion::datasource::source_as_provider;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
-use datafusion::logical_expr::{AggregateUDF, LogicalPlan, TableScan};
+use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::optimizer::Analyzer;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use crate::exact::{Exact, MicrosecondTypes};
-use crate::sum::WideSum;
+use crate::memory::{self, MergeSelfJoins, Shares};
+use crate::mixed::MixedTypes;
 use crate::tables::{Feed, Lookup, Rows, Source};
 use crate::{Condition, Error, analysis, parse, pushdown, text_numbers};
 
@@ -41,7 +43,9 @@ pub struct Query {
     /// Optimised once, which also fixes `now()`.
     plan: LogicalPlan,
     lookups: Vec<Arc<Lookup>>,
-    memory_bytes: usize,
+    memory: Arc<Shares>,
+    /// Each operator's.
+    share_bytes: usize,
     rereads_source: bool,
     /// The source's columns that a run needs, in the order it needs them.
     pub columns: Vec<usize>,
@@ -61,20 +65,25 @@ impl Query {
             if tables.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name)) {
                 return Err(Error::new(format!("two tables are named `{name}`"), "give the --lookup another name"));
             }
-            let lookup = Arc::new(Lookup { schema: schema.clone(), batches: Default::default() });
+            let lookup =
+                Arc::new(Lookup { schema: schema.clone(), columns: Default::default(), batches: Default::default() });
             tables.push((name, lookup.clone()));
             lookups.push(lookup);
         }
         let alias = settings.source_alias.as_deref().filter(|alias| tables.iter().all(|(taken, _)| taken != alias));
         tables.extend(alias.map(|alias| (alias, source.clone())));
 
-        let state = session(&settings, &tables).map_err(Error::planning)?;
+        let memory = Arc::new(Shares::new(settings.memory_bytes));
+        let state = session(&settings, memory.clone(), &tables).map_err(Error::planning)?;
         let names: Vec<_> = tables.iter().map(|(name, _)| *name).collect();
-        let plan = parse::plan(&state, sql, &names).await?;
-        let mut query = Self::analyse(state, &plan, &source, lookups, &settings).map_err(Error::planning)?;
+        let schemas = settings.lookups.iter().map(|(_, schema)| schema).chain([&settings.source]);
+        let columns: Vec<_> = schemas.flat_map(|schema| schema.fields()).map(|field| field.name().as_str()).collect();
+        let plan = parse::plan(&state, sql, &names, &columns).await?;
+        let mut query = Self::analyse(state, &plan, &source, lookups, memory, &settings).map_err(Error::planning)?;
         // Planning a run finds what cannot be executed, and gives the types that will really come out.
         let rehearsal = query.physical_plan(Rows::Once(Mutex::default()), 1).await.map_err(Error::planning)?;
         query.schema = rehearsal.0.schema();
+        query.share_bytes = query.memory.divide(&rehearsal.0).map_err(Error::planning)?;
         Ok(query)
     }
 
@@ -83,23 +92,26 @@ impl Query {
         plan: &LogicalPlan,
         source: &Arc<dyn TableProvider>,
         lookups: Vec<Arc<Lookup>>,
+        memory: Arc<Shares>,
         settings: &Settings,
     ) -> Outcome<Self> {
         text_numbers::check(plan, settings.text_number_marker)?;
         let plan = state.optimize(plan)?;
-        let is_source =
-            |scan: &TableScan| source_as_provider(&scan.source).is_ok_and(|table| Arc::ptr_eq(&table, source));
-        let scans = analysis::source_scans(&plan, &is_source)?;
-        let all = || (0..settings.source.fields().len()).collect();
-        let columns: BTreeSet<_> = scans.iter().flat_map(|scan| scan.projection.clone().unwrap_or_else(all)).collect();
+        let is_source = |scan: &TableScan| reads(scan, source);
+        let scans = analysis::scans(&plan, &is_source)?;
+        for lookup in &lookups {
+            let scans = analysis::scans(&plan, &|scan| reads(scan, &(lookup.clone() as _)))?;
+            lookup.columns.get_or_init(|| columns_of(&scans));
+        }
         let rereads_source = scans.len() > 1 || analysis::is_recursive(&plan)?;
         let filters = scans.iter().filter(|_| !rereads_source).flat_map(|scan| &scan.filters);
         Ok(Self {
             conditions: filters.filter_map(|filter| pushdown::condition(filter, &settings.source)).collect(),
             is_row_wise: !rereads_source && analysis::is_row_wise(&plan, &is_source),
-            columns: columns.into_iter().collect(),
+            columns: columns_of(&scans),
             schema: plan.schema().inner().clone(),
-            memory_bytes: settings.memory_bytes,
+            memory,
+            share_bytes: settings.memory_bytes,
             state,
             plan,
             lookups,
@@ -111,7 +123,12 @@ impl Query {
         self.plan.display_indent().to_string()
     }
 
-    /// Gives a lookup its rows, before the first run. `index` is its place in the settings.
+    /// The columns that the query uses of a lookup. `index` is its place in the settings.
+    pub fn lookup_columns(&self, index: usize) -> &[usize] {
+        self.lookups[index].columns.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// Gives a lookup those columns, before the first run.
     pub fn fill_lookup(&self, index: usize, batches: Vec<RecordBatch>) {
         self.lookups[index].batches.get_or_init(|| batches);
     }
@@ -136,7 +153,7 @@ impl Query {
         // DataFusion counts its batches in rows, so their width is taken from the first.
         let first = rows.try_next().await?;
         let row_bytes = first.as_ref().map_or(1, |batch| batch.get_array_memory_size() / batch.num_rows().max(1));
-        let batch_rows = ((self.memory_bytes / 64).min(1 << 20) / row_bytes.max(1)).clamp(1, 8192);
+        let batch_rows = ((self.share_bytes / 64).min(1 << 20) / row_bytes.max(1)).clamp(1, 8192);
         let rows = stream::iter(first.map(Ok)).chain(rows).boxed();
         let rows = if self.rereads_source { self.spool(rows).await? } else { Rows::Once(Mutex::new(Some(rows))) };
         let (plan, state) = self.physical_plan(rows, batch_rows).await?;
@@ -144,18 +161,18 @@ impl Query {
     }
 
     async fn spool(&self, mut rows: BoxStream<'static, Outcome<RecordBatch>>) -> Outcome<Rows> {
-        let (file, path) = tempfile::Builder::new().prefix("sqarrow-source-").tempfile()?.into_parts();
+        let file = Arc::new(tempfile::tempfile()?);
         let first = rows.try_next().await?;
         // With no rows, any schema will do.
         let schema = first.as_ref().map_or(self.schema.clone(), RecordBatch::schema);
-        let mut writer = StreamWriter::try_new_buffered(file, &schema)?;
+        let mut writer = StreamWriter::try_new_buffered(file.clone(), &schema)?;
         let mut rows = stream::iter(first.map(Ok)).chain(rows);
         while let Some(batch) = rows.try_next().await? {
             writer.write(&batch)?;
         }
         writer.finish()?;
         writer.flush()?;
-        Ok(Rows::Spooled(path))
+        Ok(Rows::Spooled(file))
     }
 
     async fn physical_plan(
@@ -166,39 +183,48 @@ impl Query {
         let mut state = self.state.clone();
         let mut config = state.config().clone().with_batch_size(batch_rows);
         config.set_extension(Arc::new(Feed { columns: self.columns.clone(), rows }));
-        if self.rereads_source {
-            // A hash join would hold one side of a self-join in memory. A sort-merge join spills, but DataFusion
-            // chooses one only when it has several partitions.
-            config = config.with_target_partitions(2).set_bool("datafusion.optimizer.prefer_hash_join", false);
-        }
+        config = config.with_sort_spill_reservation_bytes((self.share_bytes / 8).min(10 << 20));
         *state.config_mut() = config;
-        Ok((state.query_planner().create_physical_plan(&self.plan, &state).await?, state))
+        Ok((memory::bound(state.query_planner().create_physical_plan(&self.plan, &state).await?)?, state))
     }
 }
 
-fn session(settings: &Settings, tables: &[(&str, Arc<dyn TableProvider>)]) -> Outcome<SessionState> {
+fn reads(scan: &TableScan, table: &Arc<dyn TableProvider>) -> bool {
+    source_as_provider(&scan.source).is_ok_and(|scanned| Arc::ptr_eq(&scanned, table))
+}
+
+/// In ascending order.
+fn columns_of(scans: &[TableScan]) -> Vec<usize> {
+    let of_scan = |scan: &TableScan| {
+        scan.projection.clone().unwrap_or_else(|| (0..scan.source.schema().fields().len()).collect())
+    };
+    scans.iter().flat_map(of_scan).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn session(
+    settings: &Settings,
+    memory: Arc<Shares>,
+    tables: &[(&str, Arc<dyn TableProvider>)],
+) -> Outcome<SessionState> {
     // Splits already run side by side, and one partition gives each sort all of the memory.
-    let mut config = SessionConfig::new()
-        .with_target_partitions(1)
-        .with_sort_spill_reservation_bytes((settings.memory_bytes / 16).min(10 << 20));
+    let mut config = SessionConfig::new().with_target_partitions(1);
     let options = config.options_mut();
     options.sql_parser.parse_float_as_decimal = true;
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.collect_spans = true;
     options.set("datafusion.execution.time_zone", &settings.zone)?;
-    let runtime = RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(FairSpillPool::new(settings.memory_bytes)))
-        .with_max_temp_directory_size(u64::MAX);
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory).with_max_temp_directory_size(u64::MAX);
     let state = SessionStateBuilder::new()
         .with_config(config)
         .with_runtime_env(runtime.build_arc()?)
         .with_default_features()
         .with_type_planner(Arc::new(MicrosecondTypes { zone: settings.zone.as_str().into() }))
+        .with_physical_optimizer_rules([vec![Arc::new(MergeSelfJoins) as _], PhysicalOptimizer::new().rules].concat())
+        .with_analyzer_rules([vec![Arc::new(MixedTypes) as _], Analyzer::new().rules].concat())
         .with_analyzer_rule(Arc::new(Exact))
         .with_analyzer_rule(Arc::new(TypeCoercion::new()))
         .build();
     let context = SessionContext::new_with_state(state);
-    context.register_udaf(AggregateUDF::new_from_impl(WideSum::default()));
     for (name, table) in tables {
         context.register_table(TableReference::bare(*name), table.clone())?;
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::RecordBatch;
@@ -21,7 +22,6 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
 };
 use futures::stream::{self, BoxStream, StreamExt};
-use tempfile::TempPath;
 
 use crate::pushdown;
 
@@ -35,7 +35,7 @@ pub struct Feed {
 pub enum Rows {
     Once(Mutex<Option<BoxStream<'static, Result<RecordBatch>>>>),
     /// For a query that reads the source more than once. The database might answer otherwise the second time.
-    Spooled(TempPath),
+    Spooled(Arc<File>),
 }
 
 impl Rows {
@@ -45,11 +45,23 @@ impl Rows {
                 let stream = stream.lock().unwrap_or_else(PoisonError::into_inner).take();
                 stream.ok_or_else(|| internal_datafusion_err!("the source was read twice"))
             }
-            Self::Spooled(path) => {
-                let batches = StreamReader::try_new_buffered(File::open(path)?, None)?;
+            Self::Spooled(file) => {
+                let batches = StreamReader::try_new_buffered(Cursor { file: file.clone(), offset: 0 }, None)?;
                 Ok(stream::iter(batches.map(|batch| Ok(batch?))).boxed())
             }
         }
+    }
+}
+
+/// The spool has no name, so that nothing can leave it behind, and each scan keeps its own place in it.
+struct Cursor {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl std::io::Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.file.read_at(buffer, self.offset).inspect(|&bytes| self.offset += bytes as u64)
     }
 }
 
@@ -96,10 +108,19 @@ impl TableProvider for Source {
     }
 }
 
-struct SourceScan {
+pub struct SourceScan {
     feed: Arc<Feed>,
     in_feed: Vec<usize>,
     properties: Arc<PlanProperties>,
+}
+
+impl SourceScan {
+    /// Rows from memory that stand in for a plan with these properties.
+    pub fn of_batches(batches: Vec<RecordBatch>, properties: Arc<PlanProperties>) -> Self {
+        let columns: Vec<_> = (0..properties.eq_properties.schema().fields().len()).collect();
+        let rows = Rows::Once(Mutex::new(Some(stream::iter(batches.into_iter().map(Ok)).boxed())));
+        Self { in_feed: columns.clone(), feed: Arc::new(Feed { columns, rows }), properties }
+    }
 }
 
 impl fmt::Debug for SourceScan {
@@ -156,6 +177,8 @@ impl ExecutionPlan for SourceScan {
 #[derive(Debug)]
 pub struct Lookup {
     pub schema: SchemaRef,
+    /// The columns that the query uses, which are all that the batches hold.
+    pub columns: OnceLock<Vec<usize>>,
     pub batches: OnceLock<Vec<RecordBatch>>,
 }
 
@@ -177,6 +200,11 @@ impl TableProvider for Lookup {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let batches = self.batches.get().cloned().unwrap_or_default();
-        MemTable::try_new(self.schema(), vec![batches])?.scan(session, projection, filters, limit).await
+        let held = self.columns.get().map_or(&[][..], Vec::as_slice);
+        let wanted =
+            projection.unwrap_or(held).iter().filter_map(|column| held.binary_search(column).ok()).collect::<Vec<_>>();
+        MemTable::try_new(Arc::new(self.schema.project(held)?), vec![batches])?
+            .scan(session, Some(&wanted), filters, limit)
+            .await
     }
 }

@@ -34,6 +34,9 @@ fn keys(node: &LogicalPlan) -> Vec<&Expr> {
         LogicalPlan::Sort(sort) => sort.expr.iter().map(|key| &key.expr).collect(),
         LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.iter().collect(),
         LogicalPlan::Join(join) => join.on.iter().flat_map(|(left, right)| [left, right]).collect(),
+        LogicalPlan::Distinct(Distinct::All(rows)) if let LogicalPlan::Projection(list) = rows.as_ref() => {
+            list.expr.iter().collect()
+        }
         LogicalPlan::Distinct(Distinct::On(distinct)) => {
             distinct.on_expr.iter().chain(distinct.sort_expr.iter().flatten().map(|key| &key.expr)).collect()
         }

@@ -26,6 +26,7 @@ use crate::cpu::blocking;
 use crate::memory::{Piece, Pieces};
 use crate::values::{batch_of, type_names};
 use crate::{Engine, Error, Result, manifest};
+pub use typed_text::SetAside;
 use typed_text::TypedText;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -39,6 +40,7 @@ pub struct Reading {
     pub offered: Vec<Field>,
     /// The zone in which Sqoop's milliseconds become dates and times again.
     pub sqoop_zone: Option<TimeZone>,
+    pub set_aside: Option<SetAside>,
 }
 
 /// Files that have the same columns.
@@ -141,7 +143,11 @@ async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(Sche
         let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
         let file = TextFile::open(&listed, bytes.clone(), &reading.text.unwrap_or_default(), &zone, csv_by_name)?;
         let mut text = TypedText::new(file, &reading.offered);
-        Ok((text.schema.clone(), Box::new(std::iter::from_fn(move || text.next_batch().transpose())) as Batches))
+        Ok((
+            text.schema.clone(),
+            Box::new(std::iter::from_fn(move || text.next_batch(&listed, reading.set_aside.as_ref()).transpose()))
+                as Batches,
+        ))
     };
     blocking(start).await.map_err(|error| unreadable(&location, error))
 }

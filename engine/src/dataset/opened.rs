@@ -34,10 +34,13 @@ impl Opened {
             ))
         };
         let open = move || match &head[..] {
-            // What follows the magic is never text.
-            [b'P', b'A', b'R', b'1' | b'E', ..0x20, ..] if head[4] != b'\t' => {
-                Ok(Self::Parquet(parquet::File::open(input)?))
+            [b'P', b'A', b'R', b'E', ..]
+                if input.read_at(input.size().saturating_sub(4), 4).is_ok_and(|end| end == "PARE") =>
+            {
+                other_format("encrypted Parquet")
             }
+            // What follows the magic is never text.
+            [b'P', b'A', b'R', b'1', ..0x20, ..] if head[4] != b'\t' => Ok(Self::Parquet(parquet::File::open(input)?)),
             [b'O', b'b', b'j', 1, ..] => Ok(Self::Avro(avro::File::open(input)?)),
             [b'S', b'E', b'Q', 2..=6, ..] => other_format("a SequenceFile"),
             [b'O', b'R', b'C', ..]
@@ -72,9 +75,17 @@ impl Opened {
 }
 
 pub fn unreadable(location: &Location, error: Error) -> Error {
-    error
-        .during(format_args!("cannot read {location}"))
-        .or_help("check that the file is whole, and is what its name says")
+    let cause = error.to_string();
+    match cause.strip_prefix("line ") {
+        Some(rest) => Error::new(
+            format!("{location}:{rest}"),
+            error.help().unwrap_or("check the quotes and the terminators there"),
+        ),
+        None if cause.starts_with(&location.to_string()) => error,
+        None => error
+            .during(format_args!("cannot read {location}"))
+            .or_help("check that the file is whole, and is what its name says"),
+    }
 }
 
 struct Blocking {

@@ -22,7 +22,8 @@ pub fn column(run: &Records, field: usize, nulls: &Nulls<'_>) -> (StringArray, V
     let marker = nulls.layout.null_marker(nulls.is_string).as_bytes();
     // In CSV, quotes make a string of what would be NULL.
     let is_null = |&(bytes, enclosed): &(&[u8], bool)| {
-        (bytes == marker && !(enclosed && nulls.layout.csv)) || (!nulls.empty_is_value && bytes.trim_ascii().is_empty())
+        (bytes == marker && !(enclosed && nulls.layout.csv))
+            || (!nulls.empty_is_value && if nulls.layout.csv { bytes.trim_ascii() } else { bytes }.is_empty())
     };
     let mut values = BinaryBuilder::with_capacity(run.records.len(), 16 * run.records.len());
     values.extend(

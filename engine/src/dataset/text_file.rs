@@ -45,6 +45,7 @@ pub struct Spelled {
     pub manifest: Option<Arc<Manifest>>,
     /// Whether the bytes were converted, so that U+FFFD marks what could not be.
     pub is_transcoded: bool,
+    pub skipped_lines: u64,
     keeps_blank_lines: bool,
 }
 
@@ -122,20 +123,39 @@ impl Spelled {
             date_formats: input.date_formats.clone(),
             decimal_separator: input.decimal_separator.unwrap_or('.'),
             booleans: [layout.false_string.clone(), layout.true_string.clone()],
+            non_finite: manifest.is_some(),
+            trims: layout.csv,
         };
         // In our own files a blank line is the one value of a table with one column.
         let keeps_blank_lines = match &manifest {
             Some(manifest) => manifest.columns.len() == 1,
             None => input.allow_short_rows && !layout.csv,
         };
-        Ok(Self { layout, parsing, manifest, is_transcoded: input.encoding.is_some(), keeps_blank_lines })
+        Ok(Self {
+            layout,
+            parsing,
+            manifest,
+            is_transcoded: input.encoding.is_some(),
+            skipped_lines: input.skip_lines,
+            keeps_blank_lines,
+        })
     }
 
     fn without_blanks(&self, mut run: Records) -> Records {
         if !self.keeps_blank_lines {
             let mut records = std::mem::take(&mut run.records);
             // A row of empty cells is padding only in a file that a person saved.
+            let lines = records.len();
             records.retain(|record| !text::is_blank(&run, record, self.layout.csv && self.manifest.is_none()));
+            if !self.layout.csv
+                && records.len() < lines
+                && records.first().is_some_and(|record| record.field_count() == 1)
+            {
+                log::warn!(
+                    "{} blank line(s) were skipped, though in a file of one column they may be empty values",
+                    lines - records.len()
+                );
+            }
             run.records = records;
         }
         run

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, TimeUnit};
 use jiff::tz::TimeZone;
@@ -36,6 +36,12 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
         let original = original.filter(|original| {
             (is_millis && original.is_temporal()) || (is_timestamp(original) && is_timestamp(field.data_type()))
         });
+        let is_uuid = match opened {
+            Opened::Parquet(file) => file.is_uuid(index),
+            Opened::Avro(file) => file.is_uuid(index),
+            Opened::Text(_) => false,
+        };
+        let original = original.or(is_uuid.then_some(DataType::Utf8));
         Field::new(field.name(), original.unwrap_or(field.data_type().clone()), true).with_metadata(facts)
     };
     let schema = Arc::new(Schema::new(stored.fields().iter().enumerate().map(field).collect::<Vec<_>>()));
@@ -43,12 +49,22 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
     let restore = move |batch: RecordBatch| {
         let columns = batch.columns().iter().zip(wanted.fields()).map(|(array, field)| match array.data_type() {
             same if same == field.data_type() => Ok(array.clone()),
+            DataType::Binary => {
+                Ok(Arc::new(array.as_binary::<i32>().iter().map(|bytes| bytes.map(uuid)).collect::<StringArray>())
+                    as ArrayRef)
+            }
             DataType::Int64 => from_millis(array, field.data_type(), &zone),
             _ => Ok(cast(&cast(array, &DataType::Int64)?, field.data_type())?),
         });
         batch_of(&wanted, columns.collect::<Result<_>>()?, batch.num_rows())
     };
     Ok((schema, Box::new(batches.map(move |batch| restore(conform(&batch?, &stored)?)))))
+}
+
+fn uuid(bytes: &[u8]) -> String {
+    let spell =
+        |(index, byte): (usize, &u8)| format!("{}{byte:02x}", if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" });
+    bytes.iter().enumerate().map(spell).collect()
 }
 
 /// A field's metadata, and the type that it had before it was stored if that is known.

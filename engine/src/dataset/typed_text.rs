@@ -1,15 +1,23 @@
 //! Text as batches with a schema: the manifest's, the one that is offered, or else strings.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use sqarrow_formats::text::{Record, Records};
+use sqarrow_formats::text::Records;
+use sqarrow_formats::text::parse::Parsing;
 
-use super::{TextFile, manifest_field, text};
+use super::{Listed, TextFile, manifest_field, text};
 use crate::tally::shorten;
 use crate::values::{batch_of, form, names, type_names};
 use crate::{Error, Result};
+
+/// A record that does not fit the schema: its place in its run, the column and the value if known, and the reason.
+pub type Unreadable = (usize, Option<(String, String)>, String);
+
+/// Takes the records of a run that are left out, or fails.
+pub type SetAside = Arc<dyn Fn(&Listed, &TextFile, Records, Vec<Unreadable>) -> Result<()> + Send + Sync>;
 
 pub struct TypedText {
     file: TextFile,
@@ -36,42 +44,70 @@ impl TypedText {
         Self { file, schema: Arc::new(Schema::new(fields)) }
     }
 
-    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    /// Without `set_aside`, the first unreadable record is an error.
+    pub fn next_batch(&mut self, listed: &Listed, set_aside: Option<&SetAside>) -> Result<Option<RecordBatch>> {
         let Some(run) = self.file.next_run()? else { return Ok(None) };
-        run.records.iter().try_for_each(|record| self.check(&run, record))?;
-        let columns = self.schema.fields().iter().enumerate().map(|(index, field)| self.column(&run, index, field));
-        batch_of(&self.schema, columns.collect::<Result<_>>()?, run.records.len()).map(Some)
+        let (expected, mut faults) = (self.schema.fields().len(), BTreeMap::new());
+        for (index, record) in run.records.iter().enumerate() {
+            let found = text::used_fields(&run, record, expected, &self.file.spelled.layout);
+            let miscount =
+                || (found != expected).then(|| format!("there are {found} fields, and {expected} are expected"));
+            faults.extend(
+                record
+                    .problem
+                    .map(|problem| problem.to_string())
+                    .or_else(miscount)
+                    .map(|reason| (index, (index, None, reason))),
+            );
+        }
+        let columns =
+            self.schema.fields().iter().enumerate().map(|(index, field)| self.column(&run, index, field, &mut faults));
+        let batch = batch_of(&self.schema, columns.collect::<Result<_>>()?, run.records.len())?;
+        let Some((_, first)) = faults.first_key_value() else { return Ok(Some(batch)) };
+        let set_aside = set_aside.ok_or_else(|| self.error(&run, first))?;
+        let readable: BooleanArray = (0..batch.num_rows()).map(|row| Some(!faults.contains_key(&row))).collect();
+        set_aside(listed, &self.file, run, faults.into_values().collect())?;
+        Ok(Some(arrow::compute::filter_record_batch(&batch, &readable)?))
     }
 
-    fn check(&self, run: &Records, record: &Record) -> Result<()> {
-        let (expected, found) = (
-            self.schema.fields().len(),
-            text::used_fields(run, record, self.schema.fields().len(), &self.file.spelled.layout),
-        );
-        let fault = match record.problem {
-            Some(problem) => problem.to_string(),
-            None if found == expected => return Ok(()),
-            None => format!("there are {found} fields, and {expected} are expected"),
-        };
-        let remedy = match self.file.spelled.manifest {
-            Some(_) => "a value may hold a delimiter: import the table again with --escaped-by, or as CSV or Parquet",
-            None => "check the separator, and put quotes around values that hold it",
-        };
-        Err(Error::new(format!("line {}: {fault}: {}", record.line, text::show(run, record)), remedy))
-    }
-
-    fn column(&self, run: &Records, index: usize, field: &Field) -> Result<ArrayRef> {
+    fn column(
+        &self,
+        run: &Records,
+        index: usize,
+        field: &Field,
+        found: &mut BTreeMap<usize, Unreadable>,
+    ) -> Result<ArrayRef> {
         let spelled = &self.file.spelled;
         let (texts, invalid) =
             text::column(run, index, &spelled.nulls(form::is_string(field), field.data_type() == &DataType::Binary));
-        let place = |row: usize| format!("line {}: column `{}`", run.records[row].line, field.name());
-        if let Some(&row) = invalid.first() {
-            return Err(text::not_utf8(format!("{} is not in the expected encoding", place(row))));
-        }
         let mut faults = Vec::new();
-        let values = spelled.parsing.column(&texts, field.data_type(), &mut faults)?;
-        let Some(&(row, _)) = faults.first() else { return Ok(values) };
-        let (value, expected) = (shorten(texts.value(row)), type_names::name(field.data_type()));
-        Err(Error::new(format!("{}: \"{value}\" is not a valid {expected}", place(row)), "correct the value"))
+        // A query would take the numbers that stand for NaN and the infinities as they are.
+        let values =
+            Parsing { non_finite: false, ..spelled.parsing.clone() }.column(&texts, field.data_type(), &mut faults)?;
+        let not_text = invalid.into_iter().map(|row| (row, "is not UTF-8, or whichever encoding was named".to_owned()));
+        let not_valid =
+            faults.into_iter().map(|(row, _)| (row, format!("is not a valid {}", type_names::name(field.data_type()))));
+        for (row, reason) in not_text.chain(not_valid) {
+            let value = String::from_utf8_lossy(run.field(&run.records[row], index).unwrap_or_default().0).into_owned();
+            found.entry(row).or_insert((row, Some((field.name().clone(), value)), reason));
+        }
+        Ok(values)
+    }
+
+    fn error(&self, run: &Records, (index, field, reason): &Unreadable) -> Error {
+        let record = &run.records[*index];
+        let Some((column, value)) = field else {
+            let remedy = match self.file.spelled.manifest {
+                Some(_) => {
+                    "a value may hold a delimiter: import the table again with --escaped-by, or as CSV or Parquet"
+                }
+                None => "check the separator, and put quotes around values that hold it",
+            };
+            return Error::new(format!("line {}: {reason}: {}", record.line, text::show(run, record)), remedy);
+        };
+        Error::new(
+            format!("line {}: column `{column}`: \"{}\" {reason}", record.line, shorten(value)),
+            "correct the value",
+        )
     }
 }

@@ -4,15 +4,9 @@ use arrow::datatypes::DataType;
 use sqarrow_connectors::db::write::TargetColumn;
 use sqarrow_formats::text::Problem;
 
-use crate::values::fit::Misfit;
+use crate::values::fit::{Misfit, is_number};
 
 const AT_THE_TOP: &str = "if the first line is a header, use --input-csv, and if it is a title, --skip-lines";
-
-pub fn is_number(column: &TargetColumn) -> bool {
-    let sql_type = column.sql_type.to_lowercase();
-    column.data_type.is_numeric()
-        || ((sql_type.starts_with("numeric") || sql_type.starts_with("decimal")) && !sql_type.ends_with(']'))
-}
 
 pub fn on_quoting(problem: Problem) -> (String, String) {
     let help = match problem {
@@ -59,6 +53,10 @@ pub fn on_value(misfit: Misfit, value: &str, column: &TargetColumn, is_first_lin
         Misfit::Malformed => (format!("is not a valid {sql_type}"), on_malformed(value, column, is_first_line)),
         Misfit::OutOfRange => (format!("is out of range for {sql_type}"), widen.to_owned()),
         Misfit::TooLong => (format!("is too long for {sql_type}"), widen.to_owned()),
+        Misfit::TooPrecise if column.limits.stores_floats => (
+            format!("has more digits than SQLite keeps in {sql_type}, which it stores as a float"),
+            "round it in a --transform, or make the column TEXT".to_owned(),
+        ),
         Misfit::TooPrecise => (
             format!("has more digits than {sql_type} keeps, and would be rounded"),
             "round it in a --transform, or change the column's type".to_owned(),
@@ -85,8 +83,8 @@ fn on_malformed(value: &str, column: &TargetColumn, is_first_line: bool) -> Stri
         DataType::Date32 | DataType::Timestamp(..) if has_digits => {
             "correct the value, or give its spelling, as in --input-date-format dd/MM/yyyy".to_owned()
         }
-        _ if is_number(column) && has_digits && value.contains([',', '.']) => {
-            "correct the value, which may have no thousands separators; for a decimal comma, pass --input-decimal-separator ,".to_owned()
+        _ if is_number(column) && has_digits && value.contains(',') => {
+            "correct the value, which may have no thousands separators; for a decimal comma, pass --input-decimal-separator ','".to_owned()
         }
         _ if is_first_line && !has_digits && value != "\\N" => format!("correct the value; {AT_THE_TOP}"),
         _ if value.len() <= 8 && !has_digits => {

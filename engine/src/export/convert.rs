@@ -17,7 +17,7 @@ use super::mapping::{Mapping, Slot};
 use super::rows::{Bad, Original, Place, Rows, Run};
 use crate::Result;
 use crate::dataset::{Spelled, from_millis, partition_column, text};
-use crate::values::fit::{Misfit, Misfits, fit};
+use crate::values::fit::{Misfit, Misfits, fit, is_number};
 
 /// All that is the same for the runs of one input.
 pub struct Converter {
@@ -132,12 +132,14 @@ impl Converter {
         misfits: &mut Misfits,
     ) -> ArrayRef {
         // NULL is spelled by the kind of column that the text was written from, where that is known.
-        let is_string = self.fields.get(index).filter(|_| spelled.manifest.is_some()).map_or_else(
-            || column.data_type == DataType::Utf8 && !advice::is_number(column),
-            crate::values::form::is_string,
-        );
+        let is_string = self
+            .fields
+            .get(index)
+            .filter(|_| spelled.manifest.is_some())
+            .map_or_else(|| column.data_type == DataType::Utf8 && !is_number(column), crate::values::form::is_string);
         let mut nulls = spelled.nulls(is_string, column.data_type == DataType::Binary);
-        nulls.empty_is_value &= matches!(column.data_type, DataType::Utf8 | DataType::Binary);
+        nulls.empty_is_value &=
+            matches!(column.data_type, DataType::Utf8 | DataType::Binary) && !column.limits.no_empty;
         let (texts, invalid) = text::column(records, index, &nulls);
         misfits.extend(invalid.into_iter().map(|row| (row, Misfit::NotText)));
         if is_string && spelled.manifest.is_none() && !spelled.layout.csv {
@@ -181,7 +183,8 @@ impl Converter {
                         .unwrap_or_default(),
                 },
             };
-            let is_first_line = faults.run.input.text.is_some() && faults.run.start + row as u64 == 0;
+            let is_first_line = faults.run.input.text.as_ref().is_some_and(|(_, header)| header.is_none())
+                && faults.run.start + row as u64 == 0;
             let advice = advice::on_value(misfit, &value, column, is_first_line);
             faults.add(row, Some((column.name.clone(), value)), advice);
         }

@@ -28,6 +28,10 @@ pub struct Written {
 }
 
 impl Written {
+    pub fn ranges(&mut self) -> Vec<RecordRange> {
+        merged(&mut self.spans)
+    }
+
     pub fn add(&mut self, places: &[Place]) {
         for run in
             places.chunk_by(|a, b| std::sync::Arc::ptr_eq(&a.run.input, &b.run.input) && a.ordinal() + 1 == b.ordinal())
@@ -92,13 +96,21 @@ impl Ledger {
         let mut entries = self.entries();
         let count = |written: &Written| written.spans.iter().map(|span| span.ordinals.end - span.ordinals.start).sum();
         (report.rows, report.unmatched) = (count(&entries.committed), entries.committed.unmatched);
-        report.committed = merged(&mut entries.committed.spans);
-        report.in_doubt = merged(&mut entries.in_doubt.spans);
+        report.committed = entries.committed.ranges();
+        report.in_doubt = entries.in_doubt.ranges();
         report
             .warnings
             .extend(entries.notices.iter().map(|((notice, column), &count)| warning(*notice, column, count)));
         count(&entries.in_doubt)
     }
+}
+
+/// The first few, for a message.
+pub fn describe(ranges: &[RecordRange]) -> String {
+    const NAMED: usize = 8;
+    let named: Vec<_> =
+        ranges.iter().take(NAMED).map(|range| format!("{}:{}-{}", range.file, range.first, range.last)).collect();
+    named.join(", ") + if ranges.len() > NAMED { " and more" } else { "" }
 }
 
 fn merged(spans: &mut [Span]) -> Vec<RecordRange> {
@@ -122,7 +134,7 @@ fn warning(notice: Notice, column: &str, count: u64) -> Warning {
         Notice::HiveNullMarker => (
             "hive_null_marker",
             format!(
-                "column `{column}`: {count} value(s) \\N were stored as text; if they stand for NULL, pass --input-null-string '\\\\N'"
+                "column `{column}`: {count} value(s) \\N were taken as text; if they stand for NULL, pass --input-null-string '\\\\N'"
             ),
         ),
     };

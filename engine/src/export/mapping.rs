@@ -136,7 +136,7 @@ impl Mapper {
             return Err(Error::new(
                 format!("{} has no column `{}`", self.destination.label, field.name()),
                 format!(
-                    "{choices}; leave fields out with --columns, or rename them with --transform; pass over a title with --skip-lines"
+                    "{choices}; leave fields out with --columns, or rename them with --transform; CSV needs a header, and --skip-lines passes over a title"
                 ),
             ));
         }

@@ -26,8 +26,6 @@ use plan::{Context, Survey};
 use rejects::Rejects;
 use run::Run;
 
-const RANGES_NAMED: usize = 8;
-
 impl Engine {
     /// Exports a directory, a file or a glob. The report says what was committed, also when the export fails.
     pub async fn export(
@@ -57,7 +55,7 @@ impl Engine {
                 job.rejects.as_ref().map(|(most, path)| self.stores.resolve(path).map(|directory| (*most, directory)));
             let rejects = Arc::new(Rejects::new(allowed.transpose()?).await?);
             let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
-            let survey = Survey::new(&context, &mut admin, path, destination, true).await?;
+            let survey = Survey::new(&context, &mut admin, path, destination, Some(&rejects)).await?;
             Ok((rejects, admin, survey))
         };
         let (rejects, mut admin, survey) = progress.unless_cancelled(prepare).await?;
@@ -86,7 +84,7 @@ impl Engine {
     pub async fn explain_export(&self, job: &Export, path: &str, destination: &Destination) -> Result<String> {
         let context = self.export_context(job, destination)?;
         let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
-        let survey = Survey::new(&context, &mut admin, path, destination, false).await?;
+        let survey = Survey::new(&context, &mut admin, path, destination, None).await?;
         let mut lines = vec![format!("Source: {} file(s) at {}", survey.files, self.stores.resolve(path)?)];
         if let Some(statement) = survey.create_statement(&context, destination)? {
             return Ok(format!("{}\nTarget: a new table in {}\n  {statement}\n", lines[0], context.endpoint));
@@ -139,14 +137,11 @@ fn account(report: &ExportReport, in_doubt: u64) -> String {
         0 if in_doubt == 0 => return "0 rows were committed, so the table is as it was".to_owned(),
         rows => format!("{rows} rows were committed (--report lists them, and --atomic loads all or nothing)"),
     };
-    let ranges =
-        report.in_doubt.iter().take(RANGES_NAMED).map(|range| format!("{}:{}-{}", range.file, range.first, range.last));
-    let more = if report.in_doubt.len() > RANGES_NAMED { " and more" } else { "" };
     match in_doubt {
         0 => committed,
         rows => format!(
-            "{committed}; {rows} more are in doubt, as their COMMIT had no answer: {}{more}",
-            ranges.collect::<Vec<_>>().join(", ")
+            "{committed}; {rows} more are in doubt, as their COMMIT had no answer: {}",
+            ledger::describe(&report.in_doubt)
         ),
     }
 }

@@ -9,6 +9,7 @@ use sqarrow_connectors::db::{self, Endpoint, metadata};
 use sqarrow_connectors::{ErrorKind, names};
 
 use super::mapping::Mapper;
+use super::rejects::Rejects;
 use super::source::{Part, Started};
 use crate::dataset::{self, Dataset, Listing};
 use crate::lookup::Lookups;
@@ -46,24 +47,30 @@ pub struct Plan {
 }
 
 impl Survey {
-    /// Lookups are read only if `will_run`.
+    /// Without `rejects` it will not be run, and lookups are not read.
     pub async fn new(
         context: &Context<'_>,
         admin: &mut Writer,
         path: &str,
         destination: &Destination,
-        will_run: bool,
+        rejects: Option<&Arc<Rejects>>,
     ) -> Result<Self> {
         let job = context.job;
         let existing = match destination {
             Destination::Procedure(name) => Some(admin.procedure(name).await?),
             Destination::Table(name) => match admin.table(name).await {
                 Err(error) if error.kind == ErrorKind::NotFound && job.create_table => None,
+                Err(error) if error.kind == ErrorKind::NotFound => {
+                    return Err(Error::new(
+                        error.cause,
+                        format!("{}; --create-table makes it", error.help.unwrap_or_default()),
+                    ));
+                }
                 table => Some(table?),
             },
         };
         let (parts, files) = match &job.transform {
-            Some(transform) => transformed(context, transform, path, existing.as_ref(), will_run).await?,
+            Some(transform) => transformed(context, transform, path, existing.as_ref(), rejects).await?,
             None => {
                 let files = Listing::of(&context.engine.stores.resolve(path)?).await?.files;
                 let count = files.len();
@@ -181,7 +188,13 @@ fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Resul
         Ok(twin.clone())
     };
     let columns = load.columns.iter().map(twin).collect::<Result<_>>()?;
-    Ok(Load::new(staging, columns, Action::Insert, direct))
+    // Its own index on the key would refuse a key that repeats, so there too the last row takes the place of the others.
+    let key: Vec<_> = load.key().iter().map(|&column| load.columns[column].name.as_str()).collect();
+    let action = match !key.is_empty() && staging.is_unique(&key) {
+        true => Action::Upsert { key: load.key().to_vec(), on_any_unique_key: false },
+        false => Action::Insert,
+    };
+    Ok(Load::new(staging, columns, action, direct))
 }
 
 async fn transformed(
@@ -189,7 +202,7 @@ async fn transformed(
     transform: &Transform,
     path: &str,
     target: Option<&write::Destination>,
-    will_run: bool,
+    rejects: Option<&Arc<Rejects>>,
 ) -> Result<(Vec<Part>, usize)> {
     let mut offered = Vec::new();
     if let Some(target) = target {
@@ -199,8 +212,12 @@ async fn transformed(
             .map(|column| &target.columns[column]);
         offered.extend(columns.map(|column| Field::new(&column.name, column.data_type.clone(), true)));
     }
-    let reading =
-        dataset::Reading { text: Some(context.job.text.clone()), offered, sqoop_zone: Some(context.zone.clone()) };
+    let reading = dataset::Reading {
+        text: Some(context.job.text.clone()),
+        offered,
+        sqoop_zone: Some(context.zone.clone()),
+        set_aside: rejects.cloned().map(Rejects::for_dataset),
+    };
     let dataset = Arc::new(Dataset::open(context.engine, path, reading).await?);
     let mut database = db::connect(&context.endpoint).await?;
     let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, true, Vec::new()));
@@ -215,11 +232,11 @@ async fn transformed(
         &context.zone,
     )
     .await?;
-    if will_run {
+    if rejects.is_some() {
         let relations: Vec<_> = lookups.relations().collect();
         let readers = if relations.is_empty() { None } else { Some(database.readers(&relations, 1, false).await?) };
         let pool = readers.map(|readers| Arc::new(Pool::new(readers, 1, context.budget.clone(), Progress::default())));
-        stage.load_lookups(lookups.rows(pool.as_ref())).await?;
+        lookups.load(&stage, pool.as_ref()).await?;
     }
     let files = dataset.listing.files.len();
     Ok((vec![Part::Transformed(dataset, Arc::new(stage))], files))

@@ -15,7 +15,8 @@ use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Encoder, Losses, text};
 use tokio::sync::Mutex;
 
-use super::rows::{Bad, Original};
+use super::rows::{Bad, Input, Original, Place, Run};
+use crate::dataset::SetAside;
 use crate::manifest::{self, Manifest};
 use crate::publish::make_dirs;
 use crate::{Codec, Error, Result, TextLayout, Types};
@@ -90,6 +91,27 @@ impl Rejects {
         Ok(())
     }
 
+    /// For records that cannot be read, and so never reach a transform.
+    pub fn for_dataset(self: Arc<Self>) -> SetAside {
+        let runtime = tokio::runtime::Handle::current();
+        Arc::new(move |listed, file, records, unreadable| {
+            let run = Arc::new(Run {
+                input: Arc::new(Input::of_file(listed, Some(file))),
+                start: 0,
+                original: Original::Text(records),
+            });
+            let bad = |(index, field, reason)| Bad {
+                place: Place { run: run.clone(), index },
+                field,
+                reason,
+                help: "correct the record".to_owned(),
+            };
+            let bad: Vec<_> = unreadable.into_iter().map(bad).collect();
+            bad.iter().try_for_each(|bad| self.admit(bad))?;
+            runtime.block_on(self.set_aside(bad))
+        })
+    }
+
     /// Returns how many records were set aside.
     pub async fn close(&self) -> Result<u64> {
         let mut files = std::mem::take(&mut *self.files.lock().await);
@@ -150,8 +172,11 @@ impl Files {
             self.close_records().await?;
         }
         make_dirs(&directory.join(partition)).await?;
-        let path =
-            format!("{partition}rejected-{:05}{}", self.paths.len(), if header.is_empty() { "" } else { ".csv" });
+        let path = format!(
+            "{partition}rejected-{:05}{}",
+            self.paths.len(),
+            if !header.iter().any(u8::is_ascii_graphic) { "" } else { ".csv" }
+        );
         let mut file = directory.join(&path).create().await?;
         file.write(header.to_vec().into()).await?;
         self.paths.push(path);
@@ -177,8 +202,12 @@ fn entry(bad: &Bad) -> Result<Entry> {
                 files: Vec::new(),
                 ..manifest.clone()
             });
+            // The records are UTF-8 by now, and the mark says so whatever --input-encoding is given.
+            let mark = if spelled.is_transcoded { "\u{feff}" } else { "" };
+            // Blank lines stand for those that were skipped, so that the same flags read it.
+            let skipped = line(b"").repeat(spelled.skipped_lines as usize);
             Ok(Entry {
-                header: header.as_deref().map(line).unwrap_or_default(),
+                header: [mark.into(), skipped, header.as_deref().map(line).unwrap_or_default()].concat(),
                 record: line(records.source(&records.records[index])),
                 manifest,
             })

@@ -6,7 +6,8 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use sqarrow_formats::text::Records;
 
-use crate::dataset::{Spelled, text};
+use super::mapping::Slot;
+use crate::dataset::{Listed, Spelled, TextFile, text};
 use crate::tally::{shorten, show};
 use crate::{Error, Result};
 
@@ -17,6 +18,19 @@ pub struct Input {
     pub directory: String,
     /// For text: how it is spelled, and its header as it stands.
     pub text: Option<(Spelled, Option<Vec<u8>>)>,
+    /// Where each of the load's columns comes from.
+    pub slots: Vec<Slot>,
+}
+
+impl Input {
+    pub fn of_file(listed: &Listed, text: Option<&TextFile>) -> Self {
+        Self {
+            name: listed.location.to_string(),
+            directory: listed.relative.rfind('/').map_or("", |slash| &listed.relative[..=slash]).to_owned(),
+            text: text.map(|file| (file.spelled.clone(), file.header.clone().map(|(_, source)| source))),
+            slots: Vec::new(),
+        }
+    }
 }
 
 /// Records that were read together, as they were in their input.
@@ -59,6 +73,15 @@ impl Place {
             Original::Text(run) => run.records[self.index].line,
             Original::Typed(_) => self.ordinal() + 1,
         }
+    }
+
+    /// The field of text that fills one of the load's columns.
+    pub fn field(&self, column: usize) -> Option<String> {
+        let (Original::Text(run), Some(&Slot::Field(field))) = (&self.run.original, self.run.input.slots.get(column))
+        else {
+            return None;
+        };
+        Some(String::from_utf8_lossy(run.field(&run.records[self.index], field)?.0).into_owned())
     }
 
     fn record(&self) -> String {

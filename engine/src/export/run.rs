@@ -139,10 +139,9 @@ impl Run<'_> {
         }
         admin.execute("ROLLBACK").await.ok();
         let load = &self.plan.load;
-        // A staging table's own unique index would refuse a repeated key, which an update must take.
-        let key: Vec<_> = load.key().iter().map(|&column| staging.columns[column].name.as_str()).collect();
         let mut outcome = Ok(false);
-        if key.is_empty() || !staging.destination.has_unique_index() {
+        // An index on other columns than the key could refuse rows that the target would take.
+        if load.key() == staging.key() || !staging.destination.has_unique_index() {
             outcome = self.through_staging(admin, staging).await;
         }
         if !matches!(outcome, Ok(true)) {
@@ -155,7 +154,7 @@ impl Run<'_> {
             return Ok(());
         }
         log::info!(
-            "The rows must be applied in order, so they are written straight to the target, in one transaction."
+            "The staged rows cannot be moved as a set, as when a key repeats or the target refuses one, so the files are written straight to the target, in order and in one transaction."
         );
         self.rejects.discard().await?;
         self.ledger = Arc::default();

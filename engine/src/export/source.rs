@@ -62,22 +62,30 @@ impl Part {
             Self::Transformed(dataset, stage) => {
                 let batches =
                     stage.apply(dataset.clone().read_all()).map_ok(|piece| Original::Typed(piece.batch)).boxed();
-                let input = Input { name: "the transform's result".to_owned(), directory: String::new(), text: None };
+                let input = Input {
+                    name: "the transform's result".to_owned(),
+                    directory: String::new(),
+                    text: None,
+                    slots: Vec::new(),
+                };
                 return Ok(Started::new(input, &result_fields(&stage.schema, &dataset.schema), parsing, batches));
             }
         };
         let (opened, text_input) = (Opened::open(&listed.location).await?, job.text.clone());
         let location = listed.location.clone();
         let start = move || {
-            let directory = listed.relative.rfind('/').map_or("", |slash| &listed.relative[..=slash]).to_owned();
-            let input = Input { name: listed.location.to_string(), directory, text: None };
             let started = match &opened {
                 Opened::Text(bytes) => {
-                    Started::text(input, TextFile::open(&listed, bytes.clone(), &text_input, &parsing.zone, false)?)
+                    Started::text(&listed, TextFile::open(&listed, bytes.clone(), &text_input, &parsing.zone, false)?)
                 }
                 typed => {
                     let (schema, batches) = dataset::read_typed(&listed, typed, Some(&parsing.zone))?;
-                    Started::new(input, &schema, parsing, dataset::pull(batches).map_ok(Original::Typed).boxed())
+                    Started::new(
+                        Input::of_file(&listed, None),
+                        &schema,
+                        parsing,
+                        dataset::pull(batches).map_ok(Original::Typed).boxed(),
+                    )
                 }
             };
             let partitions =
@@ -122,7 +130,7 @@ impl Started {
         }
     }
 
-    fn text(input: Input, mut file: TextFile) -> Self {
+    fn text(listed: &Listed, mut file: TextFile) -> Self {
         let recorded: Vec<_> =
             file.spelled.manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect();
         let (naming, fields) = match &file.header {
@@ -146,7 +154,7 @@ impl Started {
                 .collect()
         });
         Self {
-            input: Input { text: Some((file.spelled.clone(), file.header.take().map(|(_, source)| source))), ..input },
+            input: Input::of_file(listed, Some(&file)),
             is_void: first_record.is_empty() && fields.is_empty(),
             parsing: file.spelled.parsing.clone(),
             originals: dataset::pull(std::iter::from_fn(move || file.next_run().transpose()))
@@ -221,6 +229,7 @@ impl Reader {
             let cause = format!("{} fills other columns than the first file does", started.input.name);
             return Err(Error::new(cause, "export the files apart, or name the columns that all have with --columns"));
         }
+        let slots = mapping.columns.iter().map(|&(_, slot)| slot).collect();
         let converter = Arc::new(Converter {
             mapping,
             columns: self.columns.clone(),
@@ -232,7 +241,7 @@ impl Reader {
             strict: self.job.strict,
             ledger: self.ledger.clone(),
         });
-        let (input, mut next_start) = (Arc::new(started.input), 0);
+        let (input, mut next_start) = (Arc::new(Input { slots, ..started.input }), 0);
         let convert = move |original: Original| {
             let (converter, start) = (converter.clone(), next_start);
             next_start += original.len() as u64;

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::{Array, AsArray, new_null_array};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::Endpoint;
 use sqarrow_connectors::db::write::{Action, Load, Writer};
 
-use super::ledger::{Ledger, Written};
+use super::ledger::{Ledger, Written, describe};
 use super::rejects::Rejects;
 use super::rows::{Bad, Rows};
+use crate::tally::show;
+use crate::values::batch_of;
 use crate::{Error, Isolation, Progress, Result};
 
 const REPLAYS: u32 = 10;
@@ -151,11 +154,15 @@ impl Worker {
         }
         if commits && self.transaction.is_open {
             let committed = self.writer.execute("COMMIT").await;
-            if committed.as_ref().is_err_and(|error| error.kind == ErrorKind::ConnectionLost) {
-                shared.ledger.doubt(std::mem::take(&mut self.transaction.written));
+            let Err(error) = committed else { return Ok(()) };
+            let mut written = std::mem::take(&mut self.transaction.written);
+            let cause = format!("at the COMMIT of {}: {}", describe(&written.ranges()), error.cause);
+            if error.kind == ErrorKind::ConnectionLost {
+                shared.ledger.doubt(written);
             }
-            committed
-                .map_err(|error| sqarrow_connectors::Error { cause: format!("at COMMIT: {}", error.cause), ..error })?;
+            let help =
+                if error.kind == ErrorKind::BadData { Some("correct the records".to_owned()) } else { error.help };
+            return Err(sqarrow_connectors::Error { cause, help, kind: error.kind }.into());
         }
         Ok(())
     }
@@ -188,14 +195,7 @@ impl Worker {
                         2.. => ranges.extend([(middle..range.end, may_race), (range.start..middle, may_race)]),
                         _ if may_retry => ranges.push((range, false)),
                         _ => {
-                            let help = "correct the record, or the table's definition".to_owned();
-                            let help = error.help.filter(|help| !help.starts_with("correct the SQL")).unwrap_or(help);
-                            let bad = Bad {
-                                place: group.places[range.start].clone(),
-                                field: None,
-                                reason: error.cause,
-                                help,
-                            };
+                            let bad = self.diagnose(group, range.start, error).await?;
                             shared.rejects.admit(&bad).map_err(Failure::Other)?;
                             self.transaction.bad.push(bad);
                         }
@@ -212,6 +212,50 @@ impl Worker {
             self.writer.execute("RELEASE SAVEPOINT sqarrow").await?;
         }
         Ok(())
+    }
+
+    /// Finds the column at fault in a row that the server refused: the one that it names, or else the one without
+    /// which it takes the row. A savepoint must be set.
+    async fn diagnose(&mut self, group: &Rows, row: usize, error: sqarrow_connectors::Error) -> Result<Bad, Failure> {
+        let (load, place) = (&self.shared.load, group.places[row].clone());
+        let values = group.batch.slice(row, 1);
+        let mut column = load.column_named_in(&error.cause);
+        if column.is_none() && error.cause.contains("from collation") {
+            let is_foreign = |&index: &usize| {
+                values.column(index).as_string_opt::<i32>().is_some_and(|text| !text.value(0).is_ascii())
+            };
+            let mut foreign = (0..values.num_columns()).filter(is_foreign);
+            column = foreign.next().filter(|_| foreign.next().is_none());
+        }
+        // A clash of keys is the whole row's fault, and trying must leave no trace.
+        let is_clash = ["uplicate", "UNIQUE"].iter().any(|word| error.cause.contains(word));
+        let may_try = !is_clash && load.destination.has_transactions && !load.destination.is_procedure();
+        let mut suspects = (0..values.num_columns())
+            .filter(|index| may_try && values.column(*index).is_valid(0) && !load.key().contains(index));
+        while column.is_none()
+            && let Some(suspect) = suspects.next()
+        {
+            let mut arrays = values.columns().to_vec();
+            arrays[suspect] = new_null_array(arrays[suspect].data_type(), 1);
+            let without = batch_of(values.schema_ref(), arrays, 1).map_err(Failure::Other)?;
+            match self.writer.write(load, &without, 1).await {
+                Ok(_) => column = Some(suspect),
+                Err(error) if error.kind != ErrorKind::BadData => return Err(error.into()),
+                Err(_) => {}
+            }
+            self.writer.execute("ROLLBACK TO SAVEPOINT sqarrow").await?;
+        }
+        let field = column.map(|column| {
+            (load.columns[column].name.clone(), place.field(column).unwrap_or_else(|| show(values.column(column), 0)))
+        });
+        let reason = if field.is_some() { format!("is refused: {}", error.cause) } else { error.cause };
+        let help = error.help.filter(|help| !help.starts_with("correct the SQL"));
+        Ok(Bad {
+            place,
+            field,
+            reason,
+            help: help.unwrap_or_else(|| "correct the record, or the table's definition".to_owned()),
+        })
     }
 
     async fn prepare_replay(&mut self, cause: sqarrow_connectors::Error) -> Result<()> {

@@ -83,8 +83,22 @@ impl Plan {
         let shape = Arc::new(Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?);
         let splits = split::plan(database, &relation, &split_request(job, &shape)).await?;
         let types = types_of(&projection);
-        let feed =
-            Arc::new(Feed::new(Scan::new(&relation, projection, conditions), &types, relation.label(), tally.clone()));
+        let may_not_fit = |&column: &usize| {
+            !matches!(relation.columns[column].data_type(), DataType::Utf8 | DataType::Binary | DataType::Float64)
+                && !relation.columns[column].data_type().is_integer()
+        };
+        let names_rows =
+            job.transform.is_none() && (projection.iter().any(may_not_fit) || types.iter().any(Option::is_some));
+        let hidden: Vec<_> =
+            relation.primary_key.iter().copied().filter(|key| names_rows && !projection.contains(key)).collect();
+        projection.extend(&hidden);
+        let feed = Arc::new(Feed::new(
+            Scan::new(&relation, projection, conditions),
+            &types,
+            hidden.len(),
+            relation.label(),
+            tally.clone(),
+        ));
         Ok(Self { relation, feed, stage, lookups, shape, tally, splits, target })
     }
 
@@ -118,6 +132,8 @@ async fn describe(context: &Context<'_>, database: &mut dyn Database, source: &S
     let has_no_lists = matches!(job.output.format, Format::Text(_)) || job.output.types == Types::Sqoop;
     let reading = Reading {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
+        as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
+        non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none(),
         arrays_as_text: has_no_lists && job.transform.is_none(),
     };
     let selection = match source.clone() {

@@ -112,7 +112,7 @@ async fn transfer(
     first_number: u64,
 ) -> Result<Vec<manifest::File>> {
     if let Some(stage) = &plan.stage {
-        stage.load_lookups(plan.lookups.rows(Some(pool))).await?;
+        plan.lookups.load(stage, Some(pool)).await?;
     }
     let connections = context.job.connections.get();
     let mut streams: Vec<Pieces> =

@@ -137,10 +137,7 @@ impl Publication {
         }
         staged.sync_dir().await?;
         if !self.lock.is_still_held().await? {
-            return Err(Error::new(
-                format!("another run has taken over the lock on {}", self.target),
-                "run the job again after it",
-            ));
+            return Err(self.taken_over());
         }
         if self.existed {
             let moves = moves::with_markers(&self.target, data, success_marker, self.if_exists).await?;
@@ -168,6 +165,10 @@ impl Publication {
         Err(error)
     }
 
+    fn taken_over(&self) -> Error {
+        Error::new(format!("another run has taken over the lock on {}", self.target), "run the job again after it")
+    }
+
     /// The data is published, so whatever fails here is only untidy.
     async fn finish(self) {
         let tidy = async {
@@ -183,6 +184,9 @@ impl Publication {
 
     /// Leaves the target as it was, and returns the reason.
     pub async fn abort(self, reason: Error) -> Error {
+        if self.lock.is_still_held().await.is_ok_and(|is_held| !is_held) {
+            return self.taken_over();
+        }
         let tidy = async {
             // An intent that could not be undone needs its staging, which has the old files.
             if !self.workspace.intent().exists().await? {

@@ -6,6 +6,7 @@ use sqarrow_connectors::store::Location;
 
 use super::intent::Move;
 use super::{SUCCESS, Workspace};
+use crate::sink::partition_path;
 use crate::{Error, IfExists, Result, manifest};
 
 /// The marker leaves first and arrives last, so a reader that waits for it never sees a mixture.
@@ -15,12 +16,12 @@ const MARKERS: [&str; 2] = [SUCCESS, manifest::FILE_NAME];
 pub async fn of_data(target: &Location, staged: &Location, if_exists: IfExists) -> Result<Vec<Move>> {
     let workspace = Workspace::inside(target);
     let (mut outs, mut ins) = (Vec::new(), Vec::new());
-    let mut directories = vec![String::new()];
-    while let Some(directory) = directories.pop() {
+    let mut directories = vec![(String::new(), String::new())];
+    while let Some((directory, old_directory)) = directories.pop() {
         let is_root = directory.is_empty();
         let is_data = |name: &str| !(is_root && (MARKERS.contains(&name) || workspace.owns(name)));
         let mut new = staged.join(&directory).list().await?;
-        let mut old = target.join(&directory).list().await?;
+        let mut old = target.join(&old_directory).list().await?;
         new.retain(|entry| is_data(&entry.name));
         old.retain(|entry| is_data(&entry.name));
         let is_replaced = match if_exists {
@@ -28,14 +29,26 @@ pub async fn of_data(target: &Location, staged: &Location, if_exists: IfExists) 
             policy => policy == IfExists::Replace,
         };
         if is_replaced {
-            outs.extend(old.drain(..).map(|entry| Move::Out(format!("{directory}{}", entry.name))));
+            outs.extend(old.drain(..).map(|entry| Move::Out(format!("{old_directory}{}", entry.name))));
+        }
+        // Other writers escape more characters than Hive does, so one partition may have several names.
+        let staged_as: HashMap<_, _> =
+            new.iter().filter_map(|entry| Some((partition_path::parse(&entry.name)?, &entry.name))).collect();
+        for entry in old.iter().filter(|entry| entry.is_dir && if_exists == IfExists::ReplacePartitions) {
+            let twin = partition_path::parse(&entry.name).and_then(|partition| staged_as.get(&partition));
+            if let Some(name) = twin.filter(|name| ***name != entry.name || directory != old_directory) {
+                directories.push((format!("{directory}{name}/"), format!("{old_directory}{}/", entry.name)));
+            }
+        }
+        if directory != old_directory {
+            continue;
         }
         let is_dir: HashMap<_, _> = old.into_iter().map(|entry| (entry.name, entry.is_dir)).collect();
         for entry in new {
             let path = format!("{directory}{}", entry.name);
             match is_dir.get(&entry.name) {
                 None => ins.push(Move::In(path)),
-                Some(true) if entry.is_dir => directories.push(path + "/"),
+                Some(true) if entry.is_dir => directories.push((format!("{path}/"), format!("{path}/"))),
                 Some(_) => {
                     return Err(Error::new(
                         format!("{} has appeared meanwhile", target.join(&path)),

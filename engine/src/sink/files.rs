@@ -43,7 +43,9 @@ impl FileSeries {
     fn new_file(&self) -> Result<OpenFile> {
         let sink = &self.sink;
         let path = self.directory.clone() + &sink.shape.file_name(self.number, self.earlier + self.finished.len());
-        let encoder = sink.shape.encoder(sink.budget.row_group_bytes(), sink.has_idle_cores)?;
+        // The size of a row group is known only once it is compressed, so a small file has several.
+        let row_group_bytes = sink.shape.output.max_file_bytes.map_or(usize::MAX, |limit| (limit / 2) as usize);
+        let encoder = sink.shape.encoder(sink.budget.row_group_bytes().min(row_group_bytes), sink.has_idle_cores)?;
         Ok(OpenFile {
             upload: Upload::start(sink.directory.join(&path), sink.progress.clone()),
             path,

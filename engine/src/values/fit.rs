@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::{Limits, TargetColumn};
+use sqarrow_connectors::db::write::TargetColumn;
 use sqarrow_formats::text::parse::{Fault, Parsing};
 use sqarrow_formats::text::spell::Spelling;
 
@@ -42,10 +42,26 @@ pub fn fit(
     }
     let typed = match (array.data_type(), &column.data_type) {
         (DataType::Utf8, DataType::Binary) if !is_spelled => cast(array, &DataType::Binary)?,
+        (DataType::Utf8, DataType::Utf8) if parsing.decimal_separator != '.' && is_number(column) => {
+            let texts = array.as_string::<i32>();
+            misfits.extend(
+                texts
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, text)| text.is_some_and(|text| text.contains('.')))
+                    .map(|(row, _)| (row, Misfit::Malformed)),
+            );
+            Arc::new(
+                texts
+                    .iter()
+                    .map(|text| text.map(|text| text.replace(parsing.decimal_separator, ".")))
+                    .collect::<StringArray>(),
+            )
+        }
         _ if let Some(typed) = as_it_is(array, &column.data_type, &parsing.zone) => typed,
         _ => through_text(array, column, parsing, is_spelled, misfits)?,
     };
-    check_limits(&typed, &column.limits, misfits)?;
+    check_limits(&typed, column, misfits)?;
     match &column.sent_as {
         DataType::Utf8 => {
             let spelling = Spelling { booleans: ["0".to_owned(), "1".to_owned()], ..Spelling::plain() };
@@ -59,6 +75,12 @@ pub fn fit(
         }
         sent_as => Ok(cast(&typed, sent_as)?),
     }
+}
+
+pub fn is_number(column: &TargetColumn) -> bool {
+    let sql_type = column.sql_type.to_lowercase();
+    column.data_type.is_numeric()
+        || ((sql_type.starts_with("numeric") || sql_type.starts_with("decimal")) && !sql_type.ends_with(']'))
 }
 
 /// The usual cases, in which no value needs to be looked at singly.
@@ -104,7 +126,13 @@ fn through_text(
     // A user's spelling of dates and decimals is that of strings, and not of what was spelled just now.
     let plain = Parsing { zone: parsing.zone.clone(), ..Parsing::default() };
     let parsing = if is_spelled || array.data_type() == &DataType::Utf8 { parsing } else { &plain };
-    let mut faults = Vec::new();
+    let (parsing, mut faults) = (
+        Parsing {
+            non_finite: parsing.non_finite && column.limits.takes_non_finite && !to.is_integer(),
+            ..parsing.clone()
+        },
+        Vec::new(),
+    );
     let typed = parsing.column(&texts, to, &mut faults)?;
     misfits.extend(faults.into_iter().map(|(row, fault)| match fault {
         Fault::Malformed => (row, Misfit::Malformed),
@@ -136,7 +164,8 @@ fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
         || (sure_digits == f32::DIGITS && printed(format!("{:e}", float as f32)))
 }
 
-fn check_limits(typed: &ArrayRef, limits: &Limits, misfits: &mut Misfits) -> Result<()> {
+fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) -> Result<()> {
+    let limits = &column.limits;
     let mut find = |misfit: Misfit, is_misfit: &dyn Fn(usize) -> bool| {
         misfits.extend((0..typed.len()).filter(|&row| typed.is_valid(row) && is_misfit(row)).map(|row| (row, misfit)));
     };
@@ -157,9 +186,9 @@ fn check_limits(typed: &ArrayRef, limits: &Limits, misfits: &mut Misfits) -> Res
     match limits.decimal_places {
         Some(places @ 0..6) if typed.data_type().is_temporal() => {
             let micros = cast(typed, &DataType::Int64)?;
-            find(Misfit::TooPrecise, &|row| {
-                micros.as_primitive::<Int64Type>().value(row) % 10_i64.pow(6 - places as u32) != 0
-            });
+            let is_finer =
+                |micros: i64| !matches!(micros, i64::MIN | i64::MAX) && micros % 10_i64.pow(6 - places as u32) != 0;
+            find(Misfit::TooPrecise, &|row| is_finer(micros.as_primitive::<Int64Type>().value(row)));
         }
         Some(places) if !typed.data_type().is_temporal() => {
             let texts = spelled()?;
@@ -168,6 +197,11 @@ fn check_limits(typed: &ArrayRef, limits: &Limits, misfits: &mut Misfits) -> Res
             });
         }
         _ => {}
+    }
+    if let Some(texts) = typed.as_string_opt::<i32>().filter(|_| limits.has_labels) {
+        let is_position =
+            |text: &str| text.trim().parse::<i128>().is_ok() && !column.sql_type.contains(&format!("'{text}'"));
+        find(Misfit::Malformed, &|row| is_position(texts.value(row)));
     }
     if limits.stores_floats {
         let texts = spelled()?;

@@ -66,8 +66,16 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let strict = CastOptions { safe: false, ..Default::default() };
     let from = array.data_type();
     let cast = if from == to { array.clone() } else { cast_with_options(array, to, &strict)? };
-    if from != to && has_nanoseconds(from) && cast_with_options(&cast, from, &strict)?.as_ref() != array.as_ref() {
-        return Err(Error::new("a value is finer than a microsecond", "cut it in a transform, with date_trunc"));
+    if from != to && has_nanoseconds(from) {
+        let back = cast_with_options(&cast, from, &strict)?;
+        let differs = |&row: &usize| back.slice(row, 1).as_ref() != array.slice(row, 1).as_ref();
+        if let Some(row) = (back.as_ref() != array.as_ref()).then(|| (0..array.len()).find(differs)).flatten() {
+            let value = arrow::util::display::array_value_to_string(array, row)?;
+            return Err(Error::new(
+                format!("{value} is finer than a microsecond"),
+                "sqarrow carries microseconds: cut it where it is made",
+            ));
+        }
     }
     check_precision(&cast)?;
     Ok(cast)

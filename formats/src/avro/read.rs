@@ -41,6 +41,11 @@ impl File {
         &self.schema
     }
 
+    pub fn is_uuid(&self, field: usize) -> bool {
+        let avro_type = &self.json["fields"][field]["type"];
+        [avro_type, &avro_type[0], &avro_type[1]].iter().any(|choice| choice["logicalType"] == "uuid")
+    }
+
     /// What Sqoop and sqarrow record of a field's column.
     pub fn notes(&self, field: usize) -> Option<ColumnNotes> {
         let field = &self.json["fields"][field];

@@ -1,5 +1,8 @@
 //! Parquet.
 
+mod bounds;
+mod dictionary;
+mod flat;
 mod hive;
 mod read;
 mod write;

@@ -8,7 +8,7 @@ use arrow::error::ArrowError;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::Type as Physical;
+use parquet::basic::{LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
@@ -50,6 +50,11 @@ impl File {
         self.wide.schema()
     }
 
+    pub fn is_uuid(&self, field: usize) -> bool {
+        let node = self.plain.parquet_schema().root_schema().get_fields().get(field);
+        node.is_some_and(|node| node.get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid))
+    }
+
     pub fn rows(&self) -> u64 {
         self.plain.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as u64).sum()
     }
@@ -89,9 +94,12 @@ fn whole_micros(batch: RecordBatch, nanos: &RecordBatch, fields: &[usize]) -> Re
     for (&field, nanos) in fields.iter().zip(nanos.columns()) {
         let micros = batch.column(field).as_primitive::<TimestampMicrosecondType>().iter().flatten();
         let nanos = nanos.as_primitive::<TimestampNanosecondType>().iter().flatten();
-        if micros.zip(nanos).any(|(micros, nanos)| micros.wrapping_mul(1000) != nanos) {
-            let name = batch.schema_ref().field(field).name();
-            let cause = format!("column `{name}` has a timestamp finer than a microsecond, which sqarrow cannot carry");
+        if let Some((_, nanos)) = micros.zip(nanos).find(|(micros, nanos)| micros.wrapping_mul(1000) != *nanos) {
+            let (name, value) = (
+                batch.schema_ref().field(field).name(),
+                jiff::Timestamp::from_nanosecond(nanos.into()).unwrap_or_default(),
+            );
+            let cause = format!("column `{name}`: {value} is finer than a microsecond, which sqarrow cannot carry");
             return Err(ArrowError::ParquetError(cause));
         }
     }
@@ -99,7 +107,7 @@ fn whole_micros(batch: RecordBatch, nanos: &RecordBatch, fields: &[usize]) -> Re
 }
 
 #[derive(Clone)]
-struct Input(Arc<dyn ReadAt>);
+pub(super) struct Input(pub Arc<dyn ReadAt>);
 
 impl Length for Input {
     fn len(&self) -> u64 {

@@ -14,6 +14,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
+use super::flat::FlatColumn;
 use super::hive;
 use crate::{Codec, Encoder, Error, Losses, Result};
 
@@ -38,9 +39,12 @@ pub struct Writer {
     /// One for each field, or none between row groups.
     columns: Vec<Column>,
     rows: usize,
+    /// For each field, whether a dictionary has held all of its values so far.
+    suits_dictionary: Vec<bool>,
 }
 
 enum Column {
+    Flat(Box<FlatColumn>),
     /// A writer for each leaf.
     Encoded(Vec<ArrowColumnWriter>),
     Int96(Vec<ArrayRef>),
@@ -58,14 +62,15 @@ impl Writer {
             }
         };
         // A wide table shares the memory among more dictionaries and open pages.
-        let column_bytes = (options.row_group_bytes / (4 * schema.fields().len().max(1))).clamp(16 << 10, 1 << 20);
+        let column_bytes = (options.row_group_bytes / (4 * schema.fields().len().max(1))).clamp(16 << 10, 256 << 10);
         let properties = WriterProperties::builder()
             .set_compression(compression)
             // Impala 3 does not know the encoding that the library gives to dictionaries.
             .set_dictionary_enabled(!options.for_hive)
-            .set_dictionary_page_size_limit(column_bytes / 2)
+            .set_dictionary_page_size_limit(column_bytes)
             .set_data_page_size_limit(column_bytes)
-            .set_statistics_enabled(EnabledStatistics::Page)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
             .set_write_batch_size(8192)
             .build();
         let mut root = ArrowSchemaConverter::new()
@@ -78,7 +83,8 @@ impl Writer {
         }
         let file = SerializedFileWriter::new(Pieces::default(), root, Arc::new(properties))?;
         let factory = ArrowRowGroupWriterFactory::try_new(&file, schema.clone())?;
-        Ok(Self { file, factory, schema, options, columns: Vec::new(), rows: 0 })
+        let suits_dictionary = vec![!options.for_hive; schema.fields().len()];
+        Ok(Self { file, factory, schema, options, columns: Vec::new(), rows: 0, suits_dictionary })
     }
 
     fn start_row_group(&mut self) -> Result<()> {
@@ -87,10 +93,23 @@ impl Writer {
         for (leaf, writer) in
             self.factory.create_column_writers(self.file.flushed_row_groups().len())?.into_iter().enumerate()
         {
-            match &mut self.columns[leaves.get_column_root_idx(leaf)] {
-                column if leaves.column(leaf).physical_type() == Physical::INT96 => *column = Column::Int96(Vec::new()),
+            let (index, descriptor, properties) =
+                (leaves.get_column_root_idx(leaf), leaves.column(leaf), self.file.properties());
+            let field = self.schema.field(index);
+            match &mut self.columns[index] {
+                column if field.is_nullable() && FlatColumn::takes(field.data_type(), descriptor.physical_type()) => {
+                    let (compression, page_bytes) =
+                        (properties.compression(descriptor.path()), properties.data_page_size_limit());
+                    *column = Column::Flat(Box::new(FlatColumn::new(
+                        descriptor,
+                        compression,
+                        page_bytes,
+                        self.suits_dictionary[index],
+                    )));
+                }
+                column if descriptor.physical_type() == Physical::INT96 => *column = Column::Int96(Vec::new()),
                 Column::Encoded(writers) => writers.push(writer),
-                Column::Int96(_) => {}
+                _ => {}
             }
         }
         Ok(())
@@ -98,8 +117,12 @@ impl Writer {
 
     fn end_row_group(&mut self) -> Result<()> {
         let mut row_group = self.file.next_row_group()?;
-        for column in self.columns.drain(..) {
+        for (column, suits_dictionary) in self.columns.drain(..).zip(&mut self.suits_dictionary) {
             match column {
+                Column::Flat(column) => {
+                    *suits_dictionary = column.uses_dictionary;
+                    column.append_to(&mut row_group)?;
+                }
                 Column::Encoded(writers) => {
                     writers.into_iter().try_for_each(|writer| writer.close()?.append_to_row_group(&mut row_group))?;
                 }
@@ -113,9 +136,10 @@ impl Writer {
         Ok(self.file.flush()?)
     }
 
-    fn sum(&self, of_writer: impl Fn(&ArrowColumnWriter) -> usize) -> usize {
+    fn sum(&self, of_flat: fn(&FlatColumn) -> usize, of_writer: impl Fn(&ArrowColumnWriter) -> usize) -> usize {
         let of_column = |column: &Column| match column {
             Column::Encoded(writers) => writers.iter().map(&of_writer).sum(),
+            Column::Flat(column) => of_flat(column),
             Column::Int96(_) => 8 * self.rows,
         };
         self.columns.iter().map(of_column).sum()
@@ -125,6 +149,7 @@ impl Writer {
 impl Column {
     fn write(&mut self, field: &Field, array: &ArrayRef) -> Result<(), ParquetError> {
         match self {
+            Self::Flat(column) => column.write(array),
             Self::Encoded(writers) => {
                 writers.iter_mut().zip(compute_leaves(field, array)?).try_for_each(|(writer, leaf)| writer.write(&leaf))
             }
@@ -149,7 +174,8 @@ impl Encoder for Writer {
         self.rows += batch.num_rows();
         let limit = self.options.row_group_bytes;
         // Empty tables and buffers take memory too, and must not end every row group of a wide table at once.
-        let is_full = self.sum(ArrowColumnWriter::memory_size) >= limit && self.pending_bytes() >= limit / 8;
+        let is_full =
+            self.sum(FlatColumn::memory, ArrowColumnWriter::memory_size) >= limit && self.pending_bytes() >= limit / 8;
         if is_full || self.rows >= MAX_ROW_GROUP_ROWS {
             self.end_row_group()?;
         }
@@ -164,7 +190,7 @@ impl Encoder for Writer {
     }
 
     fn pending_bytes(&self) -> usize {
-        self.sum(ArrowColumnWriter::get_estimated_total_bytes)
+        self.sum(FlatColumn::encoded_bytes, ArrowColumnWriter::get_estimated_total_bytes)
     }
 }
 

@@ -20,12 +20,23 @@ pub struct Parsing {
     pub decimal_separator: char,
     /// False, then true, beyond the usual words.
     pub booleans: [String; 2],
+    /// Read NaN and the infinities as the numbers that [`super::spell`] takes for them.
+    pub non_finite: bool,
+    /// Ignore space around anything but a string.
+    pub trims: bool,
 }
 
 impl Default for Parsing {
     fn default() -> Self {
         let booleans = ["false".to_owned(), "true".to_owned()];
-        Self { zone: TimeZone::UTC, date_formats: Vec::new(), decimal_separator: '.', booleans }
+        Self {
+            zone: TimeZone::UTC,
+            date_formats: Vec::new(),
+            decimal_separator: '.',
+            booleans,
+            non_finite: false,
+            trims: true,
+        }
     }
 }
 
@@ -56,7 +67,7 @@ impl Parsing {
     /// A text that is no value becomes NULL, and its row is added to `faults`.
     pub fn column(&self, texts: &StringArray, to: &DataType, faults: &mut Vec<(usize, Fault)>) -> Result<ArrayRef> {
         const MICROS: TimeUnit = TimeUnit::Microsecond;
-        let mut column = Column { texts, to, faults };
+        let mut column = Column { texts, to, faults, trims: self.trims };
         Ok(match to {
             DataType::Utf8 => Arc::new(texts.clone()),
             DataType::Boolean => Arc::new(column.values(|text| whole(self.boolean(text))).collect::<BooleanArray>()),
@@ -121,6 +132,9 @@ impl Parsing {
 
     /// The number of `10^-scale` units, rounded half away from zero, and whether that is exact.
     fn decimal(&self, text: &str, precision: u8, scale: i8) -> Result<(i128, bool), Fault> {
+        if self.non_finite && text == "NaN" {
+            return Ok((i128::MAX, true));
+        }
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
             Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().map_err(|_| Fault::Malformed)?),
@@ -150,11 +164,17 @@ impl Parsing {
     }
 
     fn date(&self, text: &str) -> Result<(i32, bool), Fault> {
+        if let Some(infinite) = self.infinity(text, i32::MIN, i32::MAX) {
+            return Ok((infinite, true));
+        }
         let moment = self.moment(text).ok_or(Fault::Malformed)?;
         Ok((moment.day.try_into().map_err(|_| Fault::OutOfRange)?, moment.exact && moment.micros == 0))
     }
 
     fn timestamp(&self, text: &str, is_instant: bool) -> Result<(i64, bool), Fault> {
+        if let Some(infinite) = self.infinity(text, i64::MIN, i64::MAX) {
+            return Ok((infinite, true));
+        }
         let moment = self.moment(text).ok_or(Fault::Malformed)?;
         let local = moment.day.checked_mul(MICROS_PER_DAY).and_then(|midnight| midnight.checked_add(moment.micros));
         let local = local.ok_or(Fault::OutOfRange)?;
@@ -170,6 +190,14 @@ impl Parsing {
         Ok((local.checked_sub(shift).ok_or(Fault::OutOfRange)?, moment.exact))
     }
 
+    fn infinity<T>(&self, text: &str, least: T, greatest: T) -> Option<T> {
+        (self.non_finite && text.strip_prefix('-').unwrap_or(text) == "infinity").then_some(if text.starts_with('-') {
+            least
+        } else {
+            greatest
+        })
+    }
+
     fn moment(&self, text: &str) -> Option<Moment> {
         self.date_formats.iter().find_map(|format| Moment::formatted(format, text)).or_else(|| Moment::iso(text))
     }
@@ -179,13 +207,13 @@ struct Column<'a> {
     texts: &'a StringArray,
     to: &'a DataType,
     faults: &'a mut Vec<(usize, Fault)>,
+    trims: bool,
 }
 
 impl Column<'_> {
     fn values<T>(&mut self, parse: impl Fn(&str) -> Parsed<T>) -> impl Iterator<Item = Option<T>> {
         self.texts.iter().enumerate().map(move |(row, text)| {
-            // Space around anything but a string has no meaning.
-            let (value, fault) = parse(text?.trim_ascii());
+            let (value, fault) = parse(if self.trims { text?.trim_ascii() } else { text? });
             self.faults.extend(fault.map(|fault| (row, fault)));
             value
         })

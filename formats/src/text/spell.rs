@@ -1,4 +1,7 @@
 //! Values as text.
+//!
+//! The greatest `i128`, which no decimal can be, stands for NaN. The least and the greatest date or timestamp stand
+//! for the infinities.
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, StringArray};
 use arrow::buffer::OffsetBuffer;
@@ -56,7 +59,7 @@ impl Spelling {
                 }
             }),
             DataType::Date32 => each::<Date32Type>(array, |days, out| {
-                let era = date(days.into(), out);
+                let era = if matches!(days, i32::MIN | i32::MAX) { infinity(days < 0) } else { date(days.into(), out) };
                 out.extend_from_slice(era);
             }),
             DataType::Time64(MICROS) => each::<Time64MicrosecondType>(array, clock),
@@ -96,6 +99,9 @@ impl Spelling {
     }
 
     fn timestamp(&self, micros: i64, is_instant: bool, out: &mut Vec<u8>) {
+        if matches!(micros, i64::MIN | i64::MAX) {
+            return out.extend_from_slice(infinity(micros < 0));
+        }
         let offset = if is_instant { calendar::offset_at(&self.zone, micros) } else { 0 };
         let local = micros.saturating_add(offset);
         let era = date(local.div_euclid(MICROS_PER_DAY), out);
@@ -189,6 +195,9 @@ fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
 
 #[inline]
 fn decimal(units: i128, scale: usize, out: &mut Vec<u8>) {
+    if units == i128::MAX {
+        return out.extend_from_slice(b"NaN");
+    }
     if units < 0 {
         out.push(b'-');
     }
@@ -246,6 +255,10 @@ fn java_float(shortest: &str, out: &mut Vec<u8>) {
     let significant = all.trim_start_matches('0');
     let exponent = exponent.parse().unwrap_or(0) + whole_digits as i32 - 1 - (all.len() - significant.len()) as i32;
     scientific(format!("{:0<2}", significant.trim_end_matches('0')).as_bytes(), exponent, out);
+}
+
+fn infinity(is_negative: bool) -> &'static [u8] {
+    if is_negative { b"-infinity" } else { b"infinity" }
 }
 
 #[inline]

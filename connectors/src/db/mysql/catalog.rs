@@ -3,7 +3,7 @@
 use super::types;
 use super::wire::Session;
 use crate::db::answer::Row;
-use crate::db::relation::{IndexPart, name_readings, no_such_table};
+use crate::db::relation::{IndexPart, has_word, name_readings, no_such_table};
 use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Selection};
 use crate::{Error, ErrorKind, Result};
 
@@ -41,7 +41,11 @@ pub async fn describe(
     }
     let names: Vec<_> = statement.columns.iter().map(|column| column.name_str()).collect();
     let as_text = reading.text_columns(names.iter().map(AsRef::as_ref));
+    let mut numbers_only = endpoint.clone();
+    numbers_only.tinyint_is_boolean = Some(false);
     let column = |(index, definition)| {
+        let is_mapped = |name: &String| crate::names::position(name, names.iter().map(AsRef::as_ref)) == Some(index);
+        let endpoint = if reading.as_mapped.iter().any(is_mapped) { &numbers_only } else { endpoint };
         types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), as_text[index], endpoint)
     };
     let columns = statement.columns.iter().enumerate().map(column).collect();
@@ -117,7 +121,8 @@ pub async fn touched(session: &mut Session, relations: &[&Relation]) -> Result<V
     let mut touched = Vec::new();
     while let Some(index) = candidates.iter().position(|row| {
         let (schema, name) = (row.text(0), row.text(1));
-        let names_it = |text: &String| has_word(text, &name) && (row.text(2) == "1" || has_word(text, &schema));
+        let names_it =
+            |text: &String| has_word(text, &name.replace('`', "``")) && (row.text(2) == "1" || has_word(text, &schema));
         texts.iter().any(names_it) || wanted.contains(&(schema, name))
     }) {
         let row = candidates.swap_remove(index);
@@ -134,10 +139,4 @@ pub async fn touched(session: &mut Session, relations: &[&Relation]) -> Result<V
         touched.push(Touched { sql, lacks_transactions: row.get(4).map(|engine| engine.text().into_owned()) });
     }
     Ok(touched)
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    let joins = |c: char| c.is_alphanumeric() || c == '_';
-    let word = word.to_lowercase().replace('`', "``");
-    text.match_indices(&word).any(|(at, _)| !text[..at].ends_with(joins) && !text[at + word.len()..].starts_with(joins))
 }

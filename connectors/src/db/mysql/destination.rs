@@ -106,6 +106,8 @@ fn column(row: &Row) -> TargetColumn {
         "float" | "double" => limits.decimal_places = scale.map(i32::from),
         "decimal" if precision > 38 => limits.decimal_places = scale.map(i32::from),
         "tinyint" | "bit" => limits.takes_booleans = true,
+        "enum" | "set" => limits.has_labels = true,
+        "json" | "uuid" | "inet4" | "inet6" => limits.no_empty = true,
         "year" => limits.is_year = true,
         kind if ["geometry", "point", "linestring", "polygon", "collection"]
             .iter()

@@ -85,7 +85,7 @@ async fn columns(session: &mut Session, described: Vec<Described>, reading: &Rea
     let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
     let column = |((described, row), as_text): ((Described, &Row), bool)| {
         let facts = TypeFacts { sql_type: row.text(0), element: row.parse(1) };
-        types::column(described, facts, as_text, reading.arrays_as_text)
+        types::column(described, facts, as_text, reading)
     };
     Ok(described.into_iter().zip(&facts).zip(as_text).map(column).collect())
 }
@@ -98,7 +98,8 @@ async fn indexes(session: &mut Session, table: &str) -> Result<Vec<IndexPart>> {
          JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum \
          JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid JOIN pg_catalog.pg_am m ON m.oid = c.relam \
          WHERE i.indrelid = {}::regclass AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree' \
-         AND k.n <= i.{key_columns} ORDER BY i.indexrelid, k.n",
+         AND k.n <= i.{key_columns} AND pg_catalog.has_column_privilege(i.indrelid, a.attnum, 'SELECT') \
+         ORDER BY i.indexrelid, k.n",
         Postgres.string(table)
     );
     let part = |row: &Row| {

@@ -22,11 +22,20 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     );
     let facts = session.answer(&facts).await?.rows;
     let described = session.describe(&format!("SELECT * FROM {sql}")).await?;
-    let columns = described.into_iter().zip(&facts).map(|(described, facts)| TargetColumn {
-        is_generated: facts.text(1) == "t",
-        is_required: facts.text(2) == "t",
-        ..column(described, facts.text(0))
-    });
+    let mut columns: Vec<_> = described
+        .into_iter()
+        .zip(&facts)
+        .map(|(described, facts)| TargetColumn {
+            is_generated: facts.text(1) == "t",
+            is_required: facts.text(2) == "t",
+            ..column(described, facts.text(0))
+        })
+        .collect();
+    for money in columns.iter_mut().filter(|column| column.wire_type == oid::MONEY) {
+        // Its places depend on lc_monetary. They can be checked only where that has a decimal point.
+        let zero = session.answer("SELECT 0::money::text").await?.first_column().concat();
+        money.limits.decimal_places = zero.split_once('.').map(|(_, zeros)| zeros.matches('0').count() as i32);
+    }
     let key_columns = if session.version >= 11 { "indnkeyatts" } else { "indnatts" };
     let parts = format!(
         "SELECT i.indexrelid, a.attname FROM pg_catalog.pg_index i \
@@ -38,7 +47,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let parts = session.answer(&parts).await?.rows;
     let indexes = parts.chunk_by(|a, b| a.get(0) == b.get(0));
     let unique_keys = indexes.map(|index| index.iter().map(|part| part.text(1)).collect()).collect();
-    Ok(Destination { unique_keys, ..Destination::table(Postgres, &name, sql, columns.collect()) })
+    Ok(Destination { unique_keys, ..Destination::table(Postgres, &name, sql, columns) })
 }
 
 pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {
@@ -82,7 +91,7 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
 }
 
 fn column(Described { name, oid, modifier }: Described, sql_type: String) -> TargetColumn {
-    let native = types::decoder(oid, modifier).map(|decoder| decoder.data_type).filter(|_| oid != oid::OID);
+    let native = types::decoder(oid, modifier, true).map(|decoder| decoder.data_type).filter(|_| oid != oid::OID);
     let is_binary = match native {
         Some(DataType::Utf8) => matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::JSON),
         Some(_) => oid != oid::BIT,
@@ -92,6 +101,21 @@ fn column(Described { name, oid, modifier }: Described, sql_type: String) -> Tar
     let sent_as = if is_binary { data_type.clone() } else { DataType::Utf8 };
     let mut column =
         TargetColumn { wire_type: oid, is_binary, ..TargetColumn::new(name, sql_type, data_type, sent_as) };
+    column.limits.takes_non_finite = true;
+    column.limits.no_empty = oid < oid::FIRST_USER_MADE
+        && !matches!(
+            oid,
+            oid::TEXT
+                | oid::VARCHAR
+                | oid::BPCHAR
+                | oid::NAME
+                | oid::CHAR
+                | oid::BYTEA
+                | oid::VARBIT
+                | oid::XML
+                | oid::TSVECTOR
+                | oid::TSQUERY
+        );
     match oid {
         oid::VARCHAR | oid::BPCHAR => column.limits.characters = usize::try_from(modifier - 4).ok(),
         oid::NAME => column.limits.characters = Some(63),

@@ -31,6 +31,10 @@ pub async fn open(endpoint: &Endpoint) -> Result<Session> {
     let search_path = endpoint.search_path.iter().map(|path| Dialect::Postgres.string(path));
     statements.extend(search_path.map(|path| format!("SELECT pg_catalog.set_config('search_path', {path}, false)")));
     session.answer(&statements.join("; ")).await?;
+    // The server then ends a statement whose client has gone. It can from version 14, and not on Windows.
+    if session.version >= 14 {
+        let _ = session.answer("SET client_connection_check_interval = 1000").await;
+    }
     Ok(session)
 }
 
@@ -74,10 +78,11 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
                 scram = None;
             }
             (Message::ErrorResponse(body), _) => return Err(server_error(&body)),
-            _ => {
+            (Message::AuthenticationGss | Message::AuthenticationSspi | Message::AuthenticationKerberosV5, _) => {
                 return Err(Error::new("the server asks for a kind of login that sqarrow does not have")
                     .help("allow scram-sha-256, md5 or password for this account in pg_hba.conf"));
             }
+            _ => return Err(Error::protocol("a greeting")),
         }
     }
     session.until_ready(|_| Ok(())).await?;

@@ -182,6 +182,9 @@ fn write_field(cell: Cell<'_>, out: &mut Vec<u8>) {
         Cell::Int64(value) => write(&value.to_be_bytes(), out),
         Cell::Float32(value) => write(&value.to_be_bytes(), out),
         Cell::Float64(value) => write(&value.to_be_bytes(), out),
+        Cell::Decimal(i128::MAX, _) => write(&[0, 0, 0, 0, 0xc0, 0, 0, 0], out),
+        Cell::Date(infinite @ (i32::MIN | i32::MAX)) => write(&infinite.to_be_bytes(), out),
+        Cell::Timestamp(infinite @ (i64::MIN | i64::MAX)) => write(&infinite.to_be_bytes(), out),
         Cell::Decimal(units, scale) => numeric::write_field(units, scale, out),
         // The lowest number is -infinity. The one above it is out of range, which the server reports.
         Cell::Date(days) => write(&days.saturating_sub(EPOCH_DAY).max(i32::MIN + 1).to_be_bytes(), out),

@@ -6,11 +6,12 @@ use super::wire::Described;
 use super::{numeric, values};
 use crate::db::column::Expression;
 use crate::db::decode::{Decoder, exactly};
-use crate::db::{Class, Column, Heading, jdbc};
+use crate::db::{Class, Column, Heading, Reading, jdbc};
 
 pub mod oid {
     pub const BOOL: u32 = 16;
     pub const BYTEA: u32 = 17;
+    pub const CHAR: u32 = 18;
     pub const NAME: u32 = 19;
     pub const INT8: u32 = 20;
     pub const INT2: u32 = 21;
@@ -18,8 +19,11 @@ pub mod oid {
     pub const TEXT: u32 = 25;
     pub const OID: u32 = 26;
     pub const JSON: u32 = 114;
+    pub const XML: u32 = 142;
+    pub const BOX: u32 = 603;
     pub const FLOAT4: u32 = 700;
     pub const FLOAT8: u32 = 701;
+    pub const MONEY: u32 = 790;
     pub const BPCHAR: u32 = 1042;
     pub const VARCHAR: u32 = 1043;
     pub const DATE: u32 = 1082;
@@ -33,9 +37,13 @@ pub mod oid {
     pub const NUMERIC_ARRAY: u32 = 1231;
     pub const TIMETZ: u32 = 1266;
     pub const BIT: u32 = 1560;
+    pub const VARBIT: u32 = 1562;
     pub const NUMERIC: u32 = 1700;
     pub const UUID: u32 = 2950;
+    pub const TSVECTOR: u32 = 3614;
+    pub const TSQUERY: u32 = 3615;
     pub const JSONB: u32 = 3802;
+    pub const FIRST_USER_MADE: u32 = 16_384;
 }
 
 /// What the catalog adds to a column's description.
@@ -45,18 +53,20 @@ pub struct TypeFacts {
     pub element: Option<u32>,
 }
 
-pub fn column(described: Described, facts: TypeFacts, as_text: bool, arrays_as_text: bool) -> Column {
+pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &Reading) -> Column {
     let Described { name, oid, modifier } = described;
     let is_text = matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR);
     let by_server: (_, Option<Expression>) = (Decoder::text(), Some(own_text));
     let (decoder, expression) = match facts.element {
         _ if as_text && !is_text => by_server,
-        Some(_) if arrays_as_text => by_server,
-        Some(element) => match decoder(element, modifier) {
+        Some(_) if reading.arrays_as_text => by_server,
+        Some(element) => match decoder(element, modifier, false) {
             Some(decoder) => (values::list(decoder), None),
+            // Its elements are divided by semicolons.
+            None if element == oid::BOX => by_server,
             None => (values::list(Decoder::text()), Some(text_elements as Expression)),
         },
-        None => decoder(oid, modifier).map_or(by_server, |decoder| (decoder, None)),
+        None => decoder(oid, modifier, reading.non_finite).map_or(by_server, |decoder| (decoder, None)),
     };
     let jdbc_type = if facts.element.is_some() { jdbc::ARRAY } else { jdbc_type(oid) };
     Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, expression, wire_type: 0 }
@@ -68,12 +78,13 @@ fn own_text(sql: &str) -> String {
     format!("CASE WHEN {sql} IS DISTINCT FROM NULL THEN pg_catalog.format('%s', {sql}) END")
 }
 
+/// By way of the array's own text, so that the elements have theirs.
 fn text_elements(sql: &str) -> String {
-    format!("{sql}::text[]")
+    format!("{sql}::text::text[]")
 }
 
 /// `None` for a type whose binary form only the server can spell.
-pub fn decoder(oid: u32, modifier: i32) -> Option<Decoder> {
+pub fn decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
     Some(match oid {
         oid::BOOL => Decoder::boolean(|bytes| exactly(bytes).map(|[byte]| byte != 0)),
         oid::BIT if modifier == 1 => Decoder::boolean(|bytes| exactly(bytes).map(|[_, _, _, _, bits]| bits != 0)),
@@ -86,7 +97,10 @@ pub fn decoder(oid: u32, modifier: i32) -> Option<Decoder> {
         oid::NUMERIC => match numeric::precision_and_scale(modifier) {
             Some((precision @ 1..=38, scale @ 0..)) if scale <= precision => {
                 let (precision, scale) = (precision as u8, scale as u8);
-                Decoder::decimal(precision, scale, move |bytes| numeric::units(bytes, precision, scale))
+                Decoder::decimal(precision, scale, move |bytes| {
+                    numeric::units(bytes, precision, scale)
+                        .or_else(|unfit| if non_finite && unfit.value == "NaN" { Ok(i128::MAX) } else { Err(unfit) })
+                })
             }
             _ => Decoder::spelled(numeric::spell),
         },
@@ -94,9 +108,11 @@ pub fn decoder(oid: u32, modifier: i32) -> Option<Decoder> {
         oid::JSONB => Decoder::spelled(values::jsonb),
         oid::UUID => Decoder::spelled(values::uuid),
         oid::BYTEA => Decoder::binary(),
-        oid::DATE => Decoder::primitive::<Date32Type>(values::date),
+        oid::DATE => Decoder::primitive::<Date32Type>(move |bytes| values::date(bytes, non_finite)),
         oid::TIME => Decoder::primitive::<Time64MicrosecondType>(|bytes| exactly(bytes).map(i64::from_be_bytes)),
-        oid::TIMESTAMP | oid::TIMESTAMPTZ => Decoder::timestamp(oid == oid::TIMESTAMPTZ, None, values::timestamp),
+        oid::TIMESTAMP | oid::TIMESTAMPTZ => {
+            Decoder::timestamp(oid == oid::TIMESTAMPTZ, None, move |bytes| values::timestamp(bytes, non_finite))
+        }
         _ => return None,
     })
 }

@@ -41,16 +41,18 @@ fn next_field(data: &[u8], at: &mut usize) -> Option<Span> {
 }
 
 #[inline]
-pub fn date(bytes: &[u8]) -> Fit<i32> {
+pub fn date(bytes: &[u8], non_finite: bool) -> Fit<i32> {
     match i32::from_be_bytes(exactly(bytes)?) {
+        infinite @ (i32::MIN | i32::MAX) if non_finite => Ok(infinite),
         i32::MIN => Err(Unfit::new("-infinity", "is not a day of the calendar")),
         days => days.checked_add(EPOCH_DAY).ok_or_else(|| Unfit::new("infinity", "is not a day of the calendar")),
     }
 }
 
 #[inline]
-pub fn timestamp(bytes: &[u8]) -> Fit<i64> {
+pub fn timestamp(bytes: &[u8], non_finite: bool) -> Fit<i64> {
     match i64::from_be_bytes(exactly(bytes)?) {
+        infinite @ (i64::MIN | i64::MAX) if non_finite => Ok(infinite),
         i64::MIN => Err(Unfit::new("-infinity", "is not a moment in time")),
         i64::MAX => Err(Unfit::new("infinity", "is not a moment in time")),
         micros => micros

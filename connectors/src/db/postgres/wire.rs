@@ -79,6 +79,12 @@ impl Session {
                 Ok(Message::ErrorResponse(body)) => failure = failure.or(Some(server_error(&body))),
                 Ok(Message::CopyInResponse(_)) => self.send(|out| frontend::copy_fail("no input", out)).await?,
                 Ok(message) => on_message(message).map_err(malformed)?,
+                Err(_)
+                    if self.version == 0
+                        && let Some(refusal) = failure =>
+                {
+                    return Err(refusal);
+                }
                 // A server that ends the session says why first.
                 Err(lost) => return Err(failure.map_or(lost, |failure| failure.kind(ErrorKind::ConnectionLost))),
             }
@@ -238,6 +244,10 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
     let mut cause = field(b'M').unwrap_or_else(|| "the server reported an error".to_owned());
     if let Some(detail) = field(b'D') {
         cause = format!("{cause}: {}", detail.trim_end_matches('.').replace('\n', " "));
+    }
+    if let Some((_, rest)) = field(b'W').as_deref().and_then(|context| context.split_once("portal parameter $")) {
+        cause =
+            format!("{cause}, in parameter ${}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default());
     }
     let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),

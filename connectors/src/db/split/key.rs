@@ -1,8 +1,22 @@
 //! The split key, and the conditions that select ranges of it.
 
 use super::{Bounds, Split};
+use crate::db::relation::has_word;
 use crate::db::{Dialect, Origin, Relation, Value};
-use crate::{Result, names};
+use crate::{Error, Result, names};
+
+const UNSTEADY: [&str; 10] = [
+    "random",
+    "rand",
+    "randomblob",
+    "uuid",
+    "uuid_short",
+    "gen_random_uuid",
+    "now",
+    "sysdate",
+    "clock_timestamp",
+    "nextval",
+];
 
 #[derive(Debug)]
 pub struct Key {
@@ -36,6 +50,15 @@ impl Key {
         let is_hidden_column = ["rowid", "_rowid", "_rowid_", "oid"].contains(&text.to_lowercase().as_str());
         if is_word(text) && !is_query && !is_hidden_column {
             relation.position(text)?;
+        }
+        if let Some(function) = UNSTEADY
+            .iter()
+            .find(|name| has_word(text, name) && text.to_lowercase().replace(' ', "").contains(&format!("{name}(")))
+        {
+            return Err(Error::new(format!(
+                "--split-by cannot use {function}(), which gives a row another key in each split"
+            ))
+            .help("split by a column, or by a hash of one"));
         }
         // The line break ends any comment.
         let inside = if text.contains(['-', '#']) { format!("({text}\n)") } else { format!("({text})") };

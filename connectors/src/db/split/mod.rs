@@ -3,6 +3,7 @@
 mod even;
 mod key;
 mod pages;
+mod query;
 mod survey;
 
 use serde::{Deserialize, Serialize};
@@ -100,6 +101,14 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
         }
         return Ok(Plan::whole("there is no key to split by; name one with --split-by"));
     };
+    if let Some(reason) = query::obstacle(database, relation).await? {
+        if is_bounded {
+            return Err(Error::new(format!("the query cannot be split: {reason}"))
+                .help("correct it, or remove --boundary-query"));
+        }
+        log::warn!("the query is read as one split, because {reason}");
+        return Ok(Plan::whole(reason));
+    }
     by_key(database, relation, request, &key, limit)
         .await
         .map_err(|error| error.during(format_args!("cannot split {} by {}", relation.label(), key.name)))
@@ -144,6 +153,9 @@ async fn by_key(
         }
     };
     let ends = bounds.filter(|_| request.boundary_query.is_some());
+    if ends.as_ref().is_some_and(Bounds::are_empty) {
+        log::warn!("--boundary-query gave NULL, or its greater bound first, so no key lies within its bounds");
+    }
     let splits = key.ranges(relation.dialect, &cuts, ends.as_ref());
     let movable_key = (splits.len() > 1 && !key.is_primary).then(|| key.name.clone());
     Ok(Plan { splits, method, movable_key, rows })
@@ -186,6 +198,14 @@ impl Bounds {
             [] => Class::Other,
         };
         Self { class, low: value(0), high: value(1) }
+    }
+
+    fn are_empty(&self) -> bool {
+        let number = |value: &Value| value.text().parse::<f64>().ok().filter(|_| self.class != Class::Other);
+        self.low
+            .as_ref()
+            .zip(self.high.as_ref())
+            .is_none_or(|(low, high)| number(low).zip(number(high)).is_some_and(|(low, high)| low > high))
     }
 
     fn from_boundary_query(answer: &Answer) -> Result<Self> {

@@ -50,7 +50,7 @@ impl Survey {
         let drawn = format!("SELECT {} AS k, {random} AS r {rows} ORDER BY 2 LIMIT {SAMPLE_ROWS}", key.outside);
         let answer =
             database.answer(&format!("SELECT k, r FROM ({drawn}) AS s ORDER BY k")).await.map_err(|error| {
-                error.help("split by a column that the query selects, or give the key's bounds with --boundary-query")
+                error.help("split by a column that the query selects under a name of its own, or give the key's bounds with --boundary-query")
             })?;
         let highest_draw = answer.rows.iter().filter_map(|row| row.parse(1)).fold(f64::MIN_POSITIVE, f64::max);
         let rows = match answer.rows.len() as u64 {

@@ -106,6 +106,20 @@ impl Load {
         }
     }
 
+    /// The column that the server's complaint about one row names, by its name or its parameter.
+    pub fn column_named_in(&self, complaint: &str) -> Option<usize> {
+        let number =
+            complaint.split_once("in parameter $").and_then(|(_, rest)| rest.split(' ').next()?.parse::<usize>().ok());
+        let by_parameter =
+            number.and_then(|number| self.steps(1).first()?.parameters.get(number.checked_sub(1)?).copied());
+        let is_named = |TargetColumn { name, .. }: &TargetColumn| {
+            [format!("olumn '{name}'"), format!("column \"{name}\""), format!("`{name}` at row")]
+                .iter()
+                .any(|mention| complaint.contains(mention))
+        };
+        by_parameter.or_else(|| self.columns.iter().position(is_named))
+    }
+
     /// For `--dry-run`.
     pub fn describe(&self) -> Vec<String> {
         match (self.is_bulk, self.destination.dialect) {

@@ -68,11 +68,17 @@ pub struct Limits {
     pub decimal_places: Option<i32>,
     /// Numbers that are not whole are stored as floats.
     pub stores_floats: bool,
+    /// NaN is sent as the greatest decimal, and the infinities as the least and the greatest date or timestamp.
+    pub takes_non_finite: bool,
     pub no_nan: bool,
     pub no_infinity: bool,
     pub no_null: bool,
+    /// It is sent as text, but the empty string is none of its values.
+    pub no_empty: bool,
     /// MySQL's `year`, which takes 70 for 1970.
     pub is_year: bool,
+    /// MySQL's `enum` or `set`, which takes a number that is no label for the position of one.
+    pub has_labels: bool,
     /// An integer that also takes `true` and `false`.
     pub takes_booleans: bool,
     /// An instant is sent in UTC, and with no offset.
@@ -123,6 +129,10 @@ impl Destination {
             Error::new(format!("{} has no column `{name}`", self.label))
                 .help(names::suggestion(name, self.column_names()))
         })
+    }
+
+    pub fn is_procedure(&self) -> bool {
+        self.call_with.is_some()
     }
 
     pub fn has_unique_index(&self) -> bool {

@@ -1,0 +1,61 @@
+//! What a release stored must open in every later one. The samples in `stored/` are never rewritten; a new version of
+//! a format gets new ones.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::*;
+
+const TABLE: &str =
+    r#"CREATE TABLE t (id int PRIMARY KEY, "unit cost" numeric(6,2), note text, day date, at timestamptz)"#;
+const ROWS: [&str; 2] = ["1|2.50|a,b|2024-02-29|2024-02-29 01:02:03.456+00", "2|<NULL>|<NULL>|<NULL>|<NULL>"];
+
+/// A directory whose `out` is a copy of the sample.
+fn copy_of(sample: &str) -> Directory {
+    fn copy(from: &Path, to: &Path) {
+        fs::create_dir_all(to).unwrap();
+        for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+            match entry.path().is_dir() {
+                true => copy(&entry.path(), &to.join(entry.file_name())),
+                false => drop(fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+            }
+        }
+    }
+    let dir = Directory::new();
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(sample), &dir.path("out"));
+    dir
+}
+
+#[test]
+fn each_format_with_a_manifest_of_version_1_is_exported_whole_and_can_be_added_to() {
+    for (sample, flags) in [
+        ("v1-text", r"--escaped-by '\\' --null-string NA --time-zone Asia/Tokyo"),
+        ("v1-csv", "--as-csv"),
+        ("v1-avro", "--as-avrodatafile --types sqoop --time-zone Asia/Tokyo"),
+        ("v1-parquet", "--as-parquetfile --partition-by day"),
+    ] {
+        let (db, dir) = (Database::new(Postgres, TABLE), copy_of(sample));
+        db.command("export {connect} --table t --export-dir out").within(&dir).succeeds();
+        assert_eq!(db.lines("SELECT * FROM t ORDER BY id"), ROWS, "{sample}");
+        db.import("--table t --append").flags(flags).within(&dir).succeeds();
+        assert_mentions(&sqarrow("inspect out").within(&dir).succeeds().stdout, &["Rows: 4"]);
+    }
+}
+
+#[test]
+fn a_lock_and_an_intent_of_version_1_are_honoured_and_then_undone() {
+    let (db, dir) = (Database::new(Postgres, TABLE), copy_of("v1-cut-short"));
+    let import = db.import("--table t --append").within(&dir);
+    import.clone().run().assert_failed(&["another run", "etl-7"]);
+
+    let lock = fs::File::open(dir.path("out/.sqarrow-lock")).unwrap();
+    lock.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(import.succeeds().lines(), ["old"]);
+}
+
+#[test]
+fn a_manifest_of_a_later_version_is_refused() {
+    let dir = copy_of("v1-csv");
+    dir.write("out/.sqarrow-manifest.json", r#"{"version": 2}"#);
+    sqarrow("inspect out").within(&dir).fails(&["version", "upgrade"]);
+}
