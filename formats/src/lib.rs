@@ -52,3 +52,16 @@ pub trait Encoder: Send {
 
 /// Batches of one file, all with the same schema.
 pub type Batches = Box<dyn arrow::array::RecordBatchReader + Send>;
+
+/// Appends the first `length` bytes of `source`. Up to `N` of them go by a copy of fixed length, which is a few
+/// instructions where one of any length is a call.
+#[inline]
+fn append_prefix<const N: usize>(source: &[u8], length: usize, out: &mut Vec<u8>) {
+    match source.first_chunk::<N>() {
+        Some(block) if length <= N => {
+            out.extend_from_slice(block);
+            out.truncate(out.len() - N + length);
+        }
+        _ => out.extend_from_slice(&source[..length]),
+    }
+}

@@ -173,11 +173,11 @@ impl Decoder {
 
     /// The field's bytes, which should be UTF-8.
     pub fn text() -> Self {
-        Self::spelled(copy)
+        Self::new(DataType::Utf8, |cells, flaws| as_text(concatenate(cells), flaws))
     }
 
     pub fn binary() -> Self {
-        Self::bytes(copy)
+        Self::new(DataType::Binary, |cells, _| Arc::new(concatenate(cells)))
     }
 
     pub fn bytes(write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()> + Send + Sync + 'static) -> Self {
@@ -186,18 +186,36 @@ impl Decoder {
 
     /// Text that `write` makes from the field.
     pub fn spelled(write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()> + Send + Sync + 'static) -> Self {
-        Self::new(DataType::Utf8, move |cells, flaws| {
-            let bytes = gather(cells, flaws, &write);
-            // One check of the whole column; values are looked at singly only to find the culprit.
-            Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(|_| valid_text(&bytes, flaws)))
-        })
+        Self::new(DataType::Utf8, move |cells, flaws| as_text(gather(cells, flaws, &write), flaws))
     }
 }
 
-#[inline]
-fn copy(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
-    out.extend_from_slice(bytes);
-    Ok(())
+/// One check of the whole column; values are looked at singly only to find the culprit.
+fn as_text(bytes: BinaryArray, flaws: &mut Flaws) -> ArrayRef {
+    Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(|_| valid_text(&bytes, flaws)))
+}
+
+/// A chunk is shorter than 2 GiB, so the offsets fit.
+fn concatenate(cells: Cells<'_>) -> BinaryArray {
+    /// A copy of fixed length is a few instructions, where one of any length is a call.
+    const SHORT: usize = 48;
+    let bytes: usize = cells.iter().map(|cell| cell.map_or(0, <[u8]>::len)).sum();
+    let (mut values, mut absent) = (Vec::with_capacity(bytes + SHORT), Vec::new());
+    let mut offsets = Vec::with_capacity(cells.spans.len() + 1);
+    offsets.push(0);
+    offsets.extend(cells.spans.iter().enumerate().map(|(row, span)| {
+        let block = cells.data.get(span.start()..).and_then(<[u8]>::first_chunk::<SHORT>);
+        match (block.filter(|_| span.len as usize <= SHORT), span.of(cells.data)) {
+            (Some(block), _) => {
+                values.extend_from_slice(block);
+                values.truncate(values.len() - SHORT + span.len as usize);
+            }
+            (None, Some(value)) => values.extend_from_slice(value),
+            (None, None) => absent.push(row),
+        }
+        values.len() as i32
+    }));
+    BinaryArray::new(OffsetBuffer::new(offsets.into()), values.into(), nulls(cells.spans.len(), &absent))
 }
 
 fn gather(cells: Cells<'_>, flaws: &mut Flaws, write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()>) -> BinaryArray {

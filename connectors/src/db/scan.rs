@@ -113,7 +113,7 @@ impl Scan {
         let mut spans = vec![Span::NULL; rows * self.projection.len()];
         let located = match self.relation.dialect {
             _ if spans.is_empty() => Some(()),
-            _ if u32::try_from(data.len()).is_err() => None,
+            _ if i32::try_from(data.len()).is_err() => None,
             Dialect::Postgres => postgres::locate_fields(data, rows, &mut spans),
             Dialect::MySql => mysql::locate_fields(data, rows, self.columns(), &mut spans),
             Dialect::Sqlite => sqlite::locate_fields(data, rows, &mut spans),

@@ -45,7 +45,8 @@ pub fn sizes(context: &Context<'_>, load: &Load, is_atomic: bool) -> Sizes {
     let (usual_rows, usual_transaction) = match load.destination.dialect {
         _ if in_order => (100, 1000),
         Dialect::MySql => (500, 50_000),
-        _ => (100, 50_000),
+        Dialect::Postgres => (400, 50_000),
+        Dialect::Sqlite => (100, 50_000),
     };
     let statement_rows = job.rows_per_statement.map_or(usual_rows, usize::from);
     let transaction_rows = match job.statements_per_transaction {

@@ -5,6 +5,10 @@ pub struct Dictionary {
     /// A position plus one, or zero for a free slot. At most a quarter are taken.
     slots: Vec<u32>,
     entries: Vec<Entry>,
+    /// The same as `slots`, but indexed by a number's distance from `base`. Most columns of numbers that suit a
+    /// dictionary lie close together, and this is small enough to stay in the cache.
+    near: Vec<u16>,
+    base: i64,
     /// The dictionary page's body.
     pub plain: Vec<u8>,
 }
@@ -18,11 +22,12 @@ struct Entry {
     length: u32,
 }
 
+const NEAR: usize = 24 << 10;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 impl Dictionary {
     pub fn new() -> Self {
-        Self { slots: vec![0; 256], entries: Vec::new(), plain: Vec::new() }
+        Self { slots: vec![0; 256], entries: Vec::new(), near: Vec::new(), base: 0, plain: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -30,13 +35,28 @@ impl Dictionary {
     }
 
     pub fn memory(&self) -> usize {
-        4 * self.slots.len() + size_of::<Entry>() * self.entries.len() + self.plain.len()
+        4 * self.slots.len() + 2 * self.near.len() + size_of::<Entry>() * self.entries.len() + self.plain.len()
     }
 
     #[inline]
     pub fn number(&mut self, value: i64, width: usize) -> u32 {
-        self.find(value as u64, |_, _| true)
-            .unwrap_or_else(|slot| self.add(slot, value as u64, &[], &value.to_le_bytes()[..width]))
+        match self.near.get(value.wrapping_sub(self.base) as usize) {
+            Some(&known @ 1..) => u32::from(known - 1),
+            _ => self.far_number(value, width),
+        }
+    }
+
+    fn far_number(&mut self, value: i64, width: usize) -> u32 {
+        if self.near.is_empty() {
+            (self.near, self.base) = (vec![0; NEAR], value.wrapping_sub(NEAR as i64 / 2));
+        }
+        let bytes = &value.to_le_bytes()[..width];
+        let position =
+            self.find(value as u64, |_, _| true).unwrap_or_else(|slot| self.add(slot, value as u64, &[], bytes));
+        if let Some(slot) = self.near.get_mut(value.wrapping_sub(self.base) as usize) {
+            *slot = position as u16 + 1;
+        }
+        position
     }
 
     /// The string is the first `length` bytes of `data`. The rest lets a short one be read as one word.

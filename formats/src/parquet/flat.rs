@@ -161,7 +161,7 @@ impl FlatColumn {
         for (data, length) in values {
             self.bounds.add_string(&data[..length]);
             self.plain.extend_from_slice(&(length as u32).to_le_bytes());
-            self.plain.extend_from_slice(&data[..length]);
+            crate::append_prefix::<48>(data, length, &mut self.plain);
         }
     }
 

@@ -12,8 +12,9 @@ use super::compress::Compressor;
 use super::spell::Spelling;
 use super::{Enclose, Layout};
 use crate::calendar::{self, Occurs};
-use crate::{Codec, Encoder, LossKind, Losses, Result};
+use crate::{Codec, Encoder, LossKind, Losses, Result, append_prefix};
 
+const SHORT: usize = 32;
 const HIVE_DELIMITERS: [char; 3] = ['\n', '\r', '\x01'];
 
 pub struct Writer {
@@ -174,7 +175,11 @@ impl Writer {
         let mut out = Vec::with_capacity(field_bytes + rows * (columns.len() * between.len() + end.len()) + SHORT);
         for row in 0..rows {
             for (offsets, data) in &columns {
-                append(&data[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize, &mut out);
+                append_prefix::<SHORT>(
+                    &data[offsets[row] as usize..],
+                    (offsets[row + 1] - offsets[row]) as usize,
+                    &mut out,
+                );
                 match between[..] {
                     [byte] => out.push(byte),
                     _ => out.extend_from_slice(&between),
@@ -184,20 +189,6 @@ impl Writer {
             out.extend_from_slice(&end);
         }
         out
-    }
-}
-
-const SHORT: usize = 16;
-
-/// A copy of fixed length is one instruction, where one of any length is a call.
-#[inline]
-fn append(source: &[u8], length: usize, out: &mut Vec<u8>) {
-    match source.first_chunk::<SHORT>() {
-        Some(block) if length <= SHORT => {
-            out.extend_from_slice(block);
-            out.truncate(out.len() - SHORT + length);
-        }
-        _ => out.extend_from_slice(&source[..length]),
     }
 }
 
