@@ -74,7 +74,10 @@ ensure_jars() {
     command -v mvn >/dev/null || apt_install maven
     say "installing jars into $jars"
     rm -rf "$jars"
-    quietly mvn --batch-mode --file "$pom" -Dmaven.repo.local="$CACHE/maven" -DoutputDirectory="$jars" \
+    mkdir -p "$CACHE"
+    # Two Mavens that fetch the same file into one repository can spoil it.
+    MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" quietly flock "$CACHE/maven.lock" \
+        mvn --batch-mode --file "$pom" -Dmaven.repo.local="$CACHE/maven" -DoutputDirectory="$jars" \
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
     cp "$pom" "$jars/pom.xml"
 }
