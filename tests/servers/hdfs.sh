@@ -20,22 +20,28 @@ hadoop_xml() {
     echo '</configuration>'
 }
 
+# hdfs_client_xml HOST STANDBY_PORT STANDBY_WEB_PORT ACTIVE_PORT ACTIVE_WEB_PORT SETTING...
+hdfs_client_xml() {
+    # The standby is listed first, so that every client has to fail over.
+    hadoop_xml dfs.nameservices=testns dfs.ha.namenodes.testns=nn1,nn2 \
+        "dfs.namenode.rpc-address.testns.nn1=$1:$2" "dfs.namenode.rpc-address.testns.nn2=$1:$4" \
+        "dfs.namenode.http-address.testns.nn1=$1:$3" "dfs.namenode.http-address.testns.nn2=$1:$5" \
+        dfs.client.failover.proxy.provider.testns=org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider \
+        "${@:6}"
+}
+
 hdfs_write_client_configuration() {
     mkdir -p "$1"
     hadoop_xml fs.defaultFS=hdfs://testns >"$1/core-site.xml"
-    # The standby is listed first, so that every client has to fail over.
-    hadoop_xml dfs.nameservices=testns dfs.ha.namenodes.testns=nn1,nn2 \
-        "dfs.namenode.rpc-address.testns.nn1=127.0.0.1:$HDFS_STANDBY_PORT" \
-        "dfs.namenode.rpc-address.testns.nn2=127.0.0.1:$HDFS_ACTIVE_PORT" \
-        "dfs.namenode.http-address.testns.nn1=127.0.0.1:$HDFS_STANDBY_WEB_PORT" \
-        "dfs.namenode.http-address.testns.nn2=127.0.0.1:$HDFS_ACTIVE_WEB_PORT" \
-        dfs.client.failover.proxy.provider.testns=org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider \
-        >"$1/hdfs-site.xml"
+    hdfs_client_xml 127.0.0.1 "$HDFS_STANDBY_PORT" "$HDFS_STANDBY_WEB_PORT" \
+        "$HDFS_ACTIVE_PORT" "$HDFS_ACTIVE_WEB_PORT" >"$1/hdfs-site.xml"
 }
+
+hdfs_install() { ensure_jars "$HDFS_JARS" "$SERVERS_DIR/hdfs/pom.xml"; }
 
 hdfs_up() {
     local dir=$STATE/hdfs
-    ensure_jars "$HDFS_JARS" "$SERVERS_DIR/hdfs/pom.xml"
+    hdfs_install
     if ! is_running hdfs; then
         rm -rf "$dir"
         hdfs_write_client_configuration "$dir/conf"

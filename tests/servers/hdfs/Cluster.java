@@ -8,11 +8,13 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.security.UserGroupInformation;
 
 /**
  * Runs a standby NameNode, an active one and three DataNodes until it is killed.
  *
  * <p>Arguments: a directory, then the RPC and HTTP ports of the standby, then those of the active.
+ * Configuration files on the class path can turn Kerberos on.
  */
 public final class Cluster {
     private static final int ACTIVE = 1;
@@ -43,8 +45,11 @@ public final class Cluster {
         cluster.waitActive(ACTIVE);
 
         // Through WebHDFS, which would otherwise fail only at a test's first request.
-        FileSystem files = FileSystem.get(URI.create("webhdfs://127.0.0.1:" + args[4]), new Configuration());
-        for (String name : new String[] {"/tmp", "/user"}) {
+        String url = UserGroupInformation.isSecurityEnabled()
+                ? "hdfs://localhost:" + args[3]
+                : "webhdfs://127.0.0.1:" + args[4];
+        FileSystem files = FileSystem.get(URI.create(url), new Configuration());
+        for (String name : new String[] {"/tmp", "/user", "/warehouse"}) {
             FileSystem.mkdirs(files, new Path(name), new FsPermission((short) 0777));
         }
         Files.createFile(new File(directory, "ready").toPath());
