@@ -10,9 +10,19 @@ use crate::tool::Tool;
 /// Flags whose repeats add up. Of any other, the first counts, as in Sqoop.
 const REPEATABLE: [&str; 5] = ["D", "conf", "lookup", "map-column-java", "input-date-format"];
 
+/// Flags of which one overrides the others.
+const ALTERNATIVES: [&[&str]; 5] = [
+    &["password", "password-file", "P"],
+    &["table", "query", "call"],
+    &["target-dir", "warehouse-dir"],
+    &["transform", "transform-file"],
+    &["as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile"],
+];
+
 pub struct Args {
     pub tool: Tool,
     given: Vec<(&'static Flag, String)>,
+    /// For `job`, the words after `--`.
     pub positional: Vec<String>,
     /// The last setting of a name counts.
     pub properties: Vec<(String, String)>,
@@ -25,6 +35,10 @@ impl Args {
         let mut known: Vec<_> = flags::of_tool(tool).collect();
         let (mut words, mut is_past_generic) = (words.iter().peekable(), false);
         while let Some(word) = words.next() {
+            if word == "--" && tool == Tool::Job {
+                args.positional.extend(words.cloned());
+                break;
+            }
             if word == "--" {
                 // There `--compress` is mysqldump's, so these flags come first.
                 known = flags::AFTER_DASHES.flags.iter().chain(known).collect();
@@ -42,8 +56,9 @@ impl Args {
                 ));
             }
             is_past_generic |= !flag.is_generic() && flag.name != "compat";
-            let is_flag =
-                |next: &&String| next.starts_with("--") && recognise(next, &known).is_some() && flag.name != "password";
+            let is_flag = |next: &&String| {
+                next.starts_with("--") && recognise(next, &known).is_some() && !flag.name.ends_with("password")
+            };
             let value = match (flag.value, attached) {
                 _ if flag.status == Status::Refused => {
                     return Err(Error::new(format!("{} is refused", flag.spelling()), flag.about));
@@ -85,7 +100,7 @@ impl Args {
         let tool = self.tool.name();
         // It may be the rest of a password that had a space in it.
         let follows_secret =
-            self.given.last().is_some_and(|(flag, _)| flag.name == "password") && !word.starts_with("--");
+            self.given.last().is_some_and(|(flag, _)| flag.name.ends_with("password")) && !word.starts_with("--");
         if !follows_secret && word.starts_with(['–', '—']) {
             return Error::new("a flag starts with a dash that a word processor made", "type it again with hyphens");
         }
@@ -114,6 +129,36 @@ impl Args {
             _ => format!("`sqarrow help {tool}` lists the flags"),
         };
         Error::new(format!("`{tool}` has no flag {typed}"), help)
+    }
+
+    /// The flags that have an effect, each with its value, which is empty if it takes none.
+    pub fn given(&self) -> impl Iterator<Item = (&'static Flag, &str)> {
+        self.given.iter().map(|(flag, value)| (*flag, value.as_str()))
+    }
+
+    /// Words that parse to the same.
+    pub fn words(&self) -> Vec<String> {
+        let is_late = |flag: &Flag| !flags::of_tool(self.tool).any(|known| known.name == flag.name);
+        let word = |(flag, value): (&Flag, &str)| {
+            flag.value.map_or(flag.spelling(), |_| format!("{}={value}", flag.spelling()))
+        };
+        let mut words: Vec<_> = self.properties.iter().map(|(name, value)| format!("-D={name}={value}")).collect();
+        words.extend(self.given().filter(|(flag, _)| !is_late(flag)).map(word).chain(self.positional.clone()));
+        words.extend(self.given().filter(|(flag, _)| is_late(flag)).flat_map(|late| ["--".to_owned(), word(late)]));
+        words
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.given.retain(|(flag, _)| flag.name != name);
+    }
+
+    pub fn override_with(&mut self, overrides: Self) {
+        for (flag, _) in overrides.given() {
+            let alternatives = ALTERNATIVES.into_iter().filter(|names| names.contains(&flag.name)).flatten();
+            alternatives.chain([&flag.name]).for_each(|name| self.remove(name));
+        }
+        self.given.extend(overrides.given);
+        self.properties.extend(overrides.properties);
     }
 
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {

@@ -1,6 +1,6 @@
 //! The two sets of defaults. Below the command line there are only settings.
 
-use sqarrow_engine::{OnUnrepresentable, Types, Zone};
+use sqarrow_engine::{OnUnrepresentable, Start, Types, Zone};
 
 pub struct Defaults {
     /// Logs in Sqoop's format, and the side effects that its scripts count on.
@@ -14,6 +14,8 @@ pub struct Defaults {
     pub strict_queries: bool,
     /// An export takes short rows, rounds, leaves out unknown fields and upserts on any key, as Sqoop's does.
     pub lenient_exports: bool,
+    /// Where an increment starts if no value is given.
+    pub start: Start,
 }
 
 pub static SQARROW: Defaults = Defaults {
@@ -25,6 +27,7 @@ pub static SQARROW: Defaults = Defaults {
     success_marker_on_append: true,
     strict_queries: false,
     lenient_exports: false,
+    start: Start::Target,
 };
 
 pub static SQOOP: Defaults = Defaults {
@@ -36,4 +39,5 @@ pub static SQOOP: Defaults = Defaults {
     success_marker_on_append: false,
     strict_queries: true,
     lenient_exports: true,
+    start: Start::Beginning,
 };

@@ -80,7 +80,7 @@ fn parse(program: &str, mut words: Vec<String>, defaults: &Defaults) -> Result<A
 
 async fn run(args: &Args, defaults: &Defaults) -> u8 {
     let progress = Progress::default();
-    let Err(error) = tools::run(args, defaults, &progress).await else { return 0 };
+    let Err(error) = tools::run(args, defaults, &progress, None).await else { return 0 };
     let context = match args.tool {
         Tool::Import | Tool::ImportAllTables if defaults.is_sqoop => "Import failed: ",
         Tool::Export if defaults.is_sqoop => "Export failed: ",

@@ -4,12 +4,13 @@ use std::fs;
 
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value, json};
-use sqarrow_engine::{Error, Report, Result};
+use sqarrow_engine::{Error, IncrementReport, Report, Result, Validated};
 
 use crate::args::Args;
 use crate::defaults::Defaults;
 
 pub const IMPORT_CLASS: &str = "mapreduce.ImportJobBase";
+const TOOL_CLASS: &str = "tool.ImportTool";
 const REPORT_VERSION: u32 = 1;
 
 pub fn log_import(report: &Report, defaults: &Defaults) {
@@ -18,6 +19,18 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     }
     for warning in &report.warnings {
         log::warn!(target: IMPORT_CLASS, "{}", warning.message);
+    }
+    let increment = report.increment.as_ref();
+    for caveat in increment.iter().flat_map(|increment| &increment.caveats) {
+        log::warn!(target: TOOL_CLASS, "{caveat}");
+    }
+    if increment.is_some_and(|increment| report.rows_read + increment.rows_deleted == 0) {
+        log::info!(target: TOOL_CLASS, "No new rows detected since last import.");
+        // Sqoop counts nothing when an append has nothing to do.
+        if !(defaults.is_sqoop && increment.is_some_and(|increment| increment.last_value == increment.previous_value)) {
+            log::info!(target: IMPORT_CLASS, "Retrieved 0 records.");
+        }
+        return log_validation(report.validation.as_ref());
     }
     let per_second = |amount: u64| amount as f64 / report.seconds.max(1e-6);
     let read = if report.rows_read == report.rows {
@@ -45,7 +58,32 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
         let (size, rate) = (sqoop_bytes(report.bytes as f64), sqoop_bytes(per_second(report.bytes)));
         log::info!(target: IMPORT_CLASS, "Transferred {size} in {:.4} seconds ({rate}/sec)", report.seconds);
     }
+    if let Some(merged) = increment.filter(|increment| increment.files_rewritten > 0) {
+        let (replaced, deleted) = (counted(merged.rows_replaced as usize, "row"), HumanCount(merged.rows_deleted));
+        log::info!(target: TOOL_CLASS, "Replaced {replaced} and deleted {deleted}, by rewriting {}.", counted(merged.files_rewritten, "file"));
+    }
     log::info!(target: IMPORT_CLASS, "Retrieved {} records.", report.rows);
+    log_validation(report.validation.as_ref());
+}
+
+/// Scripts cut the last value from these lines, so no other line may name its flag.
+pub fn log_cursor(args: &Args, increment: &IncrementReport) {
+    let Some(value) = &increment.last_value else { return };
+    if let Some(previous) = &increment.previous_value {
+        log::info!(target: TOOL_CLASS, "Lower bound value: {previous}");
+    }
+    log::info!(target: TOOL_CLASS, "Upper bound value: {value}");
+    log::info!(target: TOOL_CLASS, "Incremental import complete! The next one starts from:");
+    log::info!(target: TOOL_CLASS, " --incremental {}", args.get("incremental").unwrap_or_default().to_lowercase());
+    log::info!(target: TOOL_CLASS, "  --check-column {}", args.get("check-column").unwrap_or_default());
+    log::info!(target: TOOL_CLASS, "  --last-value {value}");
+}
+
+pub fn log_validation(validation: Option<&Validated>) {
+    if let Some(Validated { source_rows, target_rows, .. }) = validation.filter(|validation| validation.passed) {
+        log::info!(target: "mapreduce.JobBase", "The source has {source_rows} rows, and the target {target_rows}.");
+        log::info!(target: "mapreduce.JobBase", "Data successfully validated");
+    }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -7,6 +7,9 @@ pub enum Tool {
     Import,
     ImportAllTables,
     Export,
+    Merge,
+    Verify,
+    Job,
     Eval,
     ListTables,
     ListDatabases,
@@ -15,21 +18,25 @@ pub enum Tool {
     Version,
 }
 
+pub const MOVING_JOBS: &str = "keep a team's jobs in PostgreSQL or MySQL with --meta-connect, and move each of Sqoop's \
+                               there: give the output of its `job --show` to `job --import`";
+
 /// Sqoop's other tools, with what to do instead.
-pub const REFUSED_TOOLS: [(&str, &str); 6] = [
-    ("job", "saved jobs are not supported yet; keep the arguments in an --options-file"),
-    ("metastore", "saved jobs are not supported yet; keep the arguments in an --options-file"),
-    ("merge", "merges are not supported yet"),
+pub const REFUSED_TOOLS: [(&str, &str); 4] = [
+    ("metastore", MOVING_JOBS),
     ("create-hive-table", "Hive is not supported yet; --dry-run shows the columns' types"),
     ("codegen", "no Java class is needed to import; remove this step"),
     ("import-mainframe", "mainframe data sets are not supported yet"),
 ];
 
 impl Tool {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 12] = [
         Self::Import,
         Self::ImportAllTables,
         Self::Export,
+        Self::Merge,
+        Self::Verify,
+        Self::Job,
         Self::Eval,
         Self::ListTables,
         Self::ListDatabases,
@@ -46,6 +53,9 @@ impl Tool {
                 ("import-all-tables", "Import each table of a database", "tool.ImportAllTablesTool")
             }
             Self::Export => ("export", "Export files to a table or a procedure", "tool.ExportTool"),
+            Self::Merge => ("merge", "Merge two directories into a third, by key", "tool.MergeTool"),
+            Self::Verify => ("verify", "Compare the content of a table and a directory", "tool.VerifyTool"),
+            Self::Job => ("job", "Save, list, show, run and delete jobs", "tool.JobTool"),
             Self::Eval => ("eval", "Run a SQL statement and print the result", "tool.EvalSqlTool"),
             Self::ListTables => ("list-tables", "List the tables of a database", "tool.ListTablesTool"),
             Self::ListDatabases => ("list-databases", "List the databases of a server", "tool.ListDatabasesTool"),

@@ -21,6 +21,8 @@ fn assert_total_is_kept_under_transfers(db: &Database, flags: &str) {
     let relay = Relay::to(db);
     relay.stagger_connections();
     let mut session = db.session();
+    // On a busy machine, the import could otherwise be over before the client has started.
+    session.execute(&transfer(&mut fastrand::Rng::with_seed(0)));
     std::thread::scope(|scope| {
         // Dropping the sender stops the transfers, on a panic too.
         let (_go_on, stop) = channel::<()>();

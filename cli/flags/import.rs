@@ -46,7 +46,7 @@ pub const READING: Group = Group {
 
 pub const TRANSFORM: Group = Group {
     title: "SQL in flight",
-    tools: &[Import, Export],
+    tools: &[Import, Export, Verify],
     flags: &[
         flag("transform", "SQL", "a query over the table `source`, run by sqarrow and not by the database"),
         flag("transform-file", "FILE", "the same, from a local file"),
@@ -78,7 +78,7 @@ pub const FILES: Group = Group {
 
 pub const TEXT: Group = Group {
     title: "Delimited text",
-    tools: IMPORTS,
+    tools: &[Import, ImportAllTables, Merge, Verify],
     flags: &[
         flag("fields-terminated-by", "CHAR", "a character, or \\t, \\001, \\0x1f and the like [,]"),
         flag("lines-terminated-by", "CHAR", "the same, for records [\\n]"),

@@ -3,6 +3,7 @@
 mod connection;
 mod export;
 mod import;
+mod increments;
 pub mod properties;
 mod refused;
 
@@ -77,6 +78,10 @@ pub const GROUPS: &[&Group] = &[
     &import::ROWS,
     &import::ALL_TABLES,
     &import::READING,
+    &increments::INCREMENTS,
+    &increments::MERGE,
+    &increments::VERIFY,
+    &increments::JOB,
     &import::TRANSFORM,
     &import::FILES,
     &import::TEXT,
@@ -84,6 +89,7 @@ pub const GROUPS: &[&Group] = &[
     &export::WRITING,
     &export::TEXT,
     &export::OUTPUT_TEXT,
+    &increments::VALIDATION,
     &connection::RUN,
     &connection::EVAL,
     &connection::INSPECT,
@@ -91,7 +97,6 @@ pub const GROUPS: &[&Group] = &[
     &connection::GENERIC,
     &import::JAVA,
     &import::INPUT_TEXT,
-    &refused::INCREMENTAL,
     &refused::OTHER_TARGETS,
 ];
 

@@ -7,6 +7,7 @@ pub const PLAIN_DECIMALS: &str = "sqoop.bigdecimal.format.string";
 pub const LOGICAL_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
 pub const RECORDS_PER_STATEMENT: &str = "sqoop.export.records.per.statement";
 pub const STATEMENTS_PER_TRANSACTION: &str = "sqoop.export.statements.per.transaction";
+pub const JOB_STORE: &str = "sqoop.metastore.client.autoconnect.url";
 pub const ISOLATION: &str = "jdbc.transaction.isolation";
 
 const NO_PLUG_INS: &str = "Java plug-ins cannot run here; remove it";
@@ -24,7 +25,8 @@ pub const PROPERTIES: &[Flag] = &[
     harmless("sqoop.export.mapred.map.max.attempts", "", "a failed export is not run again"),
     harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "a bad record is always shown"),
     harmless("sqoop.mysql.export.*", "", "it tunes mysqlimport, which is not run"),
-    harmless("sqoop.metastore.*", "", "it concerns saved jobs"),
+    flag(JOB_STORE, "URL", "stands in for --meta-connect"),
+    harmless("sqoop.metastore.*", "", "no store is served, and no password is recorded"),
     refused("sqoop.hbase.insert.put.transformer.class", "", NO_PLUG_INS),
     harmless("sqoop.hbase.*", "", "it concerns HBase"),
     harmless("oraoop.*", "", OTHER_CONNECTOR),

@@ -3,27 +3,9 @@
 use super::{Group, harmless, refused};
 use crate::tool::Tool::*;
 
-const NO_INCREMENTS: &str = "incremental imports are not supported yet; use --where with --append";
-const NO_VALIDATION: &str = "validation is not supported yet; --report has the counts of rows";
-const NO_PLUG_INS: &str = "Java plug-ins cannot run here; remove it";
 const NO_HIVE: &str = "Hive is not supported yet; import with --types hive to an external table's directory";
 const NO_HBASE: &str = "HBase is not supported yet; import to files";
 const NO_ACCUMULO: &str = "Accumulo is not supported; import to files";
-
-pub const INCREMENTAL: Group = Group {
-    title: "Increments and validation",
-    tools: &[Import, ImportAllTables, Export],
-    flags: &[
-        refused("incremental", "MODE", NO_INCREMENTS),
-        refused("check-column", "NAME", NO_INCREMENTS),
-        refused("last-value", "VALUE", NO_INCREMENTS),
-        refused("merge-key", "NAME", NO_INCREMENTS),
-        refused("validate", "", NO_VALIDATION),
-        refused("validator", "CLASS", NO_PLUG_INS),
-        refused("validation-threshold", "CLASS", NO_PLUG_INS),
-        refused("validation-failurehandler", "CLASS", NO_PLUG_INS),
-    ],
-};
 
 pub const OTHER_TARGETS: Group = Group {
     title: "Hive, HCatalog, HBase and Accumulo",

@@ -60,6 +60,7 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.allow_rounding = defaults.lenient_exports;
     job.ignore_unknown_columns = defaults.lenient_exports;
     job.upsert_on_any_unique_key = defaults.lenient_exports;
+    job.validation = super::increments::validation(args, defaults)?;
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);

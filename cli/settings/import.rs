@@ -1,11 +1,11 @@
 //! An import's settings.
 
 use sqarrow_engine::{
-    Codec, ColumnType, Database, Error, Format, IfExists, Import, OnUnrepresentable, Output, Result, Source,
-    SplitStrategy, TextLayout, Types,
+    Codec, ColumnType, Database, Error, Format, IfExists, Import, IncrementMode, OnUnrepresentable, Output, Result,
+    Source, SplitStrategy, TextLayout, Types,
 };
 
-use super::{A_SIZE, text};
+use super::{A_SIZE, increments, text};
 use crate::args::Args;
 use crate::defaults::Defaults;
 use crate::flags::properties;
@@ -14,7 +14,7 @@ use crate::literals::size;
 pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> {
     let Some(flag) = args.one_of(&["table", "query"])? else {
         return Err(Error::new(
-            "`import` needs --table or --query",
+            format!("`{}` needs --table or --query", args.tool.name()),
             "name one; `sqarrow list-tables` shows the tables",
         ));
     };
@@ -59,7 +59,16 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
+    job.increment = increments::increment(args, defaults)?;
+    job.validation = increments::validation(args, defaults)?;
     job.output = output(args, defaults)?;
+    if job
+        .increment
+        .as_ref()
+        .is_some_and(|increment| increment.mode == IncrementMode::Append && increment.merge_key.is_empty())
+    {
+        job.output.success_marker = defaults.success_marker_on_append;
+    }
     if defaults.is_sqoop && args.has("direct") && matches!(job.output.format, Format::Text(_)) {
         job.database.tinyint_is_boolean = Some(false);
     }
@@ -128,8 +137,7 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
     if !matches!(output.format, Format::Text(_)) {
         text::warn_if_given(args, "Parquet or Avro");
     }
-    let codec = args.parsed("compression-codec", "snappy, zstd, gzip, deflate, bzip2, xz or none", codec)?;
-    output.codec = codec.or(args.has("compress").then_some(usual_codec));
+    output.codec = named_codec(args)?.or(args.has("compress").then_some(usual_codec));
     let types = [("native", Types::Native), ("sqoop", Types::Sqoop), ("hive", Types::Hive)];
     output.types = args.choice("types", &types)?.unwrap_or(defaults.types);
     output.sqoop_logical_decimals = args.boolean_property(properties::LOGICAL_DECIMALS)?.unwrap_or(false);
@@ -159,6 +167,10 @@ fn direct_layout(args: &Args) -> TextLayout {
         layout.null_non_string = crate::literals::java_string(null);
     }
     layout
+}
+
+pub fn named_codec(args: &Args) -> Result<Option<Codec>> {
+    args.parsed("compression-codec", "snappy, zstd, gzip, deflate, bzip2, xz or none", codec)
 }
 
 /// A short name, or Hadoop's class.

@@ -3,6 +3,7 @@
 mod database;
 mod export;
 mod import;
+mod increments;
 mod text;
 
 use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Result, Transform, Zone};
@@ -10,6 +11,7 @@ use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Result, Transform, Zone};
 pub use database::database;
 pub use export::{destination, export};
 pub use import::{import, source};
+pub use increments::merge;
 
 use crate::args::Args;
 use crate::defaults::Defaults;

@@ -9,7 +9,7 @@ use crate::console::{print, with_bar};
 use crate::defaults::Defaults;
 use crate::settings;
 use crate::signals::cancel_on_signal;
-use crate::summary::{ReportFile, counted, merge, status_json};
+use crate::summary::{ReportFile, counted, log_validation, merge, status_json};
 
 const CLASS: &str = "mapreduce.ExportJobBase";
 
@@ -50,5 +50,6 @@ async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &
     if outcome.is_ok() || defaults.is_sqoop {
         log::info!(target: CLASS, "Exported {} records.", report.rows);
     }
+    log_validation(report.validation.as_ref());
     outcome
 }

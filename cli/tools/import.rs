@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde_json::json;
-use sqarrow_engine::{Engine, Error, Import, Progress, Report, Result, Source};
+use sqarrow_engine::{Engine, Error, Import, Progress, Report, Result, RunningJob, Source};
 
 use crate::args::Args;
 use crate::console::{self, print, with_bar};
@@ -14,14 +14,19 @@ use crate::settings;
 use crate::signals::cancel_on_signal;
 use crate::summary::{self, IMPORT_CLASS, ReportFile, merge, outcome_json};
 
-pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {
+pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
     let report_file = ReportFile::create(args)?;
-    let outcome = import_one(args, defaults, progress).await;
+    let outcome = import_one(args, defaults, progress, saved).await;
     report_file.write(outcome_json(outcome.as_ref()));
     outcome.map(drop)
 }
 
-async fn import_one(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<Report> {
+async fn import_one(
+    args: &Args,
+    defaults: &Defaults,
+    progress: &Progress,
+    saved: Option<&mut RunningJob>,
+) -> Result<Report> {
     let (engine, job) = prepare(args, defaults).await?;
     let source = settings::source(args, defaults, &job)?;
     let target = match args.one_of(&["target-dir", "warehouse-dir"])? {
@@ -30,10 +35,10 @@ async fn import_one(args: &Args, defaults: &Defaults, progress: &Progress) -> Re
     };
     warn_if_local_by_default(&engine, &target, defaults);
     if args.has("dry-run") {
-        return print(&engine.explain(&job, &source, &target).await?).map(|()| Report::default());
+        return print(&engine.explain_as(saved, &job, &source, &target).await?).map(|()| Report::default());
     }
     cancel_on_signal(progress)?;
-    let outcome = with_bar(progress, engine.import(&job, &source, &target, progress)).await;
+    let outcome = with_bar(progress, engine.import_as(saved, &job, &source, &target, progress)).await;
     match &outcome {
         Ok(report) => conclude(args, defaults, report),
         Err(_) if defaults.is_sqoop => log::info!(target: IMPORT_CLASS, "Retrieved 0 records."),
@@ -146,6 +151,7 @@ fn conclude(args: &Args, defaults: &Defaults, report: &Report) {
         log::warn!("cannot leave the Avro schema in {outdir}: {error}");
     }
     summary::log_import(report, defaults);
+    report.increment.iter().for_each(|increment| summary::log_cursor(args, increment));
 }
 
 fn leave_schema(schema: &str, outdir: &Path) -> std::io::Result<()> {

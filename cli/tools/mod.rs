@@ -4,8 +4,12 @@ mod eval;
 mod export;
 mod help;
 mod import;
+mod job;
+mod job_text;
+mod merge;
+mod verify;
 
-use sqarrow_engine::{Error, Progress, Result};
+use sqarrow_engine::{Error, Progress, Result, RunningJob};
 
 use crate::args::Args;
 use crate::console::print;
@@ -13,7 +17,7 @@ use crate::defaults::Defaults;
 use crate::settings;
 use crate::tool::Tool;
 
-pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {
+pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
     args.choice("compat", &[("sqoop", ())])?;
     let database = async || settings::database(args, &settings::engine(args)?).await;
     let print_lines = |names: Vec<String>| print(&names.into_iter().map(|name| name + "\n").collect::<String>());
@@ -21,9 +25,12 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
         Tool::Help => print(&help::on(args.positional.first().map(String::as_str))?),
         tool if args.has("help") => print(&help::on(Some(tool.name()))?),
         Tool::Version => print(&help::version(defaults)),
-        Tool::Import => import::one(args, defaults, progress).await,
+        Tool::Import => import::one(args, defaults, progress, saved).await,
         Tool::ImportAllTables => import::all_tables(args, defaults, progress).await,
         Tool::Export => export::run(args, defaults, progress).await,
+        Tool::Merge => merge::run(args, defaults, progress).await,
+        Tool::Verify => verify::run(args, defaults, progress).await,
+        Tool::Job => Box::pin(job::run(args, defaults, progress)).await,
         Tool::Eval => eval::run(&database().await?, args.required("query")?, &defaults.time_zone).await,
         Tool::ListTables => print_lines(database().await?.tables().await?),
         Tool::ListDatabases => print_lines(database().await?.databases().await?),

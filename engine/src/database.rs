@@ -9,6 +9,11 @@ pub fn redact(word: &str) -> String {
     db::redact(word)
 }
 
+/// The same URL, fit to be stored.
+pub fn without_password(url: &str) -> String {
+    db::without_password(url)
+}
+
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Database {

@@ -37,6 +37,10 @@ impl Error {
         Self::new("interrupted", "run the same command to start again")
     }
 
+    pub(crate) fn temporary_file(error: std::io::Error) -> Self {
+        Self::new(format!("cannot use a temporary file: {error}"), "point TMPDIR at a directory with more room")
+    }
+
     pub(crate) fn internal(what: impl std::fmt::Display) -> Self {
         Self::new(format!("internal error: {what}"), "please report this, with the command and the table's definition")
     }

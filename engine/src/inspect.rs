@@ -20,9 +20,8 @@ impl Engine {
         let dataset = Arc::new(Dataset::open(self, path, Default::default()).await?);
         let (mut rows, mut bytes) = (0, 0);
         for (index, listed) in dataset.listing.files.iter().enumerate() {
-            let size = listed.location.entry().await?.map_or(0, |entry| entry.bytes);
-            rows += count_rows(&dataset, index, size).await?;
-            bytes += size;
+            rows += count_rows(&dataset, index).await?;
+            bytes += listed.bytes;
         }
         let manifest = dataset.listing.manifest.as_deref();
         let mut lines = vec![
@@ -60,13 +59,9 @@ impl Engine {
 }
 
 /// Text is read only if the manifest does not have it at this size.
-async fn count_rows(dataset: &Arc<Dataset>, index: usize, size: u64) -> Result<u64> {
+async fn count_rows(dataset: &Arc<Dataset>, index: usize) -> Result<u64> {
     let listed = &dataset.listing.files[index];
-    let recorded = listed.manifest.as_ref().and_then(|manifest| {
-        let at = manifest.files.binary_search_by(|file| file.path.cmp(&listed.in_table)).ok()?;
-        Some(&manifest.files[at]).filter(|file| file.bytes == size)
-    });
-    match (Opened::open(&listed.location).await?, recorded) {
+    match (Opened::open(&listed.location).await?, listed.recorded()) {
         (Opened::Parquet(file), _) => Ok(file.rows()),
         (_, Some(file)) => Ok(file.rows),
         (Opened::Avro(file), None) => {
@@ -101,6 +96,10 @@ fn describe(manifest: &Manifest) -> Vec<String> {
     lines.extend(
         manifest.text.iter().map(|layout| format!("  text: {}", serde_json::to_string(layout).unwrap_or_default())),
     );
+    lines.extend(manifest.cursors.iter().map(|cursor| {
+        let value = cursor.value.as_deref().unwrap_or("no value yet");
+        format!("  cursor on `{}` of {}: {value}", cursor.check_column, cursor.describe_source())
+    }));
     let renamed =
         manifest.columns.iter().chain(&manifest.partition_columns).filter(|column| column.name != column.source_name);
     lines.extend(renamed.map(|column| format!("  {} was `{}`", column.name, column.source_name)));

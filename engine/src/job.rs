@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
-use crate::{Codec, Database, Error, Result, TextLayout};
+use crate::{Codec, Database, Error, Increment, Result, TextLayout, Validation};
 
 /// The rows to read.
 #[derive(Debug, Clone)]
@@ -41,6 +41,8 @@ pub struct Import {
     /// Insist on one snapshot, which on MySQL takes a brief lock.
     pub consistent: bool,
     pub transform: Option<Transform>,
+    pub increment: Option<Increment>,
+    pub validation: Option<Validation>,
     pub output: Output,
     pub on_unrepresentable: OnUnrepresentable,
     /// Fail on loss that a format builds in, and do not just count it.
@@ -63,6 +65,8 @@ impl Import {
             boundary_query: None,
             consistent: false,
             transform: None,
+            increment: None,
+            validation: None,
             output: Output::default(),
             on_unrepresentable: OnUnrepresentable::Fail,
             strict: false,

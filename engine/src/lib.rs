@@ -22,11 +22,15 @@ mod engine;
 mod error;
 mod export;
 mod import;
+mod increment;
 mod inspect;
 mod job;
+mod jobs;
+mod keys;
 mod lookup;
 mod manifest;
 mod memory;
+mod merge;
 mod progress;
 mod publish;
 mod read;
@@ -34,20 +38,27 @@ mod report;
 mod sink;
 mod tally;
 mod transform;
+mod validate;
 mod values;
+mod verify;
 
-pub use database::{Answer, Database, redact};
+pub use database::{Answer, Database, redact, without_password};
 pub use dataset::TextInput;
 pub use engine::{Engine, Hadoop};
 pub use error::{Error, Result};
 pub use export::{Commit, Destination, Export, ExportMode, ExportReport, RecordRange};
+pub use increment::{Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use job::{
     ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
     Zone,
 };
+pub use jobs::{JobStore, RunningJob, SavedJob};
+pub use merge::Merge;
 pub use progress::Progress;
 pub use report::{Renamed, Report, Warning};
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
 pub use sqarrow_formats::Codec;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
+pub use validate::{Threshold, Validated, Validation};
+pub use verify::Verified;

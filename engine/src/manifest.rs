@@ -1,13 +1,16 @@
 //! `.sqarrow-manifest.json`: what a directory holds. It is published with the data, and holds no secret.
 
 use arrow::datatypes::{DataType, Field};
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::store::Location;
 
+use crate::increment::Cursor;
+use crate::keys::KeyRange;
 use crate::values::{form, type_names};
-use crate::{Codec, Error, Result, TextLayout, Types};
+use crate::{Codec, Error, Format, Output, Result, TextLayout, Types, Zone};
 
 pub const FILE_NAME: &str = ".sqarrow-manifest.json";
 pub const VERSION: u32 = 1;
@@ -30,6 +33,9 @@ pub struct Manifest {
     pub partition_columns: Vec<Column>,
     /// Only files that sqarrow wrote. Readers go by the directory's listing.
     pub files: Vec<File>,
+    /// One for each source that is imported by increments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cursors: Vec<Cursor>,
     /// Absent beside the bad records of an export.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_run: Option<Run>,
@@ -59,6 +65,8 @@ pub struct File {
     pub bytes: u64,
     /// Of the whole file, as zlib computes it.
     pub crc32: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keys: Option<KeyRange>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -117,6 +125,28 @@ impl Manifest {
 
     pub fn to_json(&self) -> Result<String> {
         serde_json::to_string_pretty(self).map(|json| json + "\n").map_err(Error::internal)
+    }
+
+    pub fn zone(&self) -> Result<TimeZone> {
+        Zone::Named(self.time_zone.clone()).resolve()
+    }
+
+    /// The settings that give such files.
+    pub fn output(&self) -> Output {
+        let format = match (self.format.as_str(), &self.text) {
+            (_, Some(layout)) => Format::Text(layout.clone()),
+            ("avro", _) => Format::Avro,
+            _ => Format::Parquet,
+        };
+        Output {
+            format,
+            codec: self.last_run.as_ref().map(|run| run.codec),
+            types: self.types,
+            sqoop_logical_decimals: self.columns.iter().any(|column| column.type_name.starts_with("decimal")),
+            record_name: self.last_run.as_ref().and_then(|run| run.table.clone()),
+            partition_by: self.partition_columns.iter().map(|column| column.source_name.clone()).collect(),
+            ..Output::default()
+        }
     }
 
     /// How the files that `self` describes would differ from the `old` ones beside them, if a reader could tell.

@@ -72,6 +72,11 @@ impl Budget {
         (self.limit / 4 / self.connections).clamp(512 * KIB, 24 << 20)
     }
 
+    /// For sorting the hashes of keys. More would save little time, and memory would grow with the table.
+    pub fn key_sort_bytes(&self) -> usize {
+        (self.limit / 2).min(64 << 20)
+    }
+
     /// For a transform's sorts, joins and aggregates, and its lookups.
     pub fn transform_bytes(&self) -> usize {
         self.limit / 2

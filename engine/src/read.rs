@@ -1,8 +1,9 @@
 //! Splits of a database as streams of batches.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use arrow::array::{BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::split::Split;
@@ -20,6 +21,7 @@ use crate::{Error, Progress, Result};
 pub struct Pool {
     pub readers: Arc<dyn Readers>,
     idle: Mutex<Vec<Box<dyn Reader>>>,
+    connections: usize,
     slots: Semaphore,
     budget: Budget,
     progress: Progress,
@@ -27,25 +29,42 @@ pub struct Pool {
     depth: usize,
 }
 
+/// Chooses the rows that go on, if not all. It sees the scan's columns as they came, then the feed's.
+pub type Sieve = Box<dyn Fn(&RecordBatch, &RecordBatch) -> Result<Option<BooleanArray>> + Send + Sync>;
+
 /// A scan, with what happens to its rows before they count as read.
 pub struct Feed {
     pub scan: Scan,
     pub schema: SchemaRef,
+    /// Those that passed the sieve, and those that did not.
     pub rows: AtomicU64,
+    pub sifted_out: AtomicU64,
+    pub sieve: OnceLock<Sieve>,
+    /// If set, the server counts each split again, and this is how many more rows it found than arrived.
+    pub shortfall: OnceLock<AtomicI64>,
     label: String,
     tally: Arc<Tally>,
 }
 
 impl Feed {
     /// `types` has the type that each of the scan's columns is read as, if not its own. The last `hidden` columns
-    /// are read only to name a row in an error.
+    /// are read only to name a row in an error, or for the sieve.
     pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<Tally>) -> Self {
         let fields = mapped_schema(scan.schema(), types).fields;
         let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
-        Self { scan, schema, rows: AtomicU64::new(0), label, tally }
+        Self {
+            scan,
+            schema,
+            rows: 0.into(),
+            sifted_out: 0.into(),
+            sieve: OnceLock::new(),
+            shortfall: OnceLock::new(),
+            label,
+            tally,
+        }
     }
 
-    fn decode(&self, chunk: &Chunk) -> Result<arrow::array::RecordBatch> {
+    fn decode(&self, chunk: &Chunk) -> Result<RecordBatch> {
         let decoded = self.scan.decode(chunk)?;
         let loss = |(column, flaw): (usize, sqarrow_connectors::db::Flaw)| Loss {
             kind: if flaw.first.zero_date { LossKind::ZeroDate } else { LossKind::Unrepresentable },
@@ -63,8 +82,13 @@ impl Feed {
             .map(|(column, (array, field))| mapped::convert(array, field.data_type(), column, &mut losses))
             .collect::<Result<_>>()?;
         self.tally.settle(losses, &decoded.batch).map_err(|error| error.during(&self.label))?;
-        self.rows.fetch_add(decoded.batch.num_rows() as u64, Relaxed);
-        batch_of(&self.schema, columns, decoded.batch.num_rows())
+        let mut batch = batch_of(&self.schema, columns, decoded.batch.num_rows())?;
+        if let Some(kept) = self.sieve.get().map_or(Ok(None), |sieve| sieve(&decoded.batch, &batch))? {
+            batch = arrow::compute::filter_record_batch(&batch, &kept)?;
+            self.sifted_out.fetch_add(kept.false_count() as u64, Relaxed);
+        }
+        self.rows.fetch_add(batch.num_rows() as u64, Relaxed);
+        Ok(batch)
     }
 }
 
@@ -83,7 +107,15 @@ pub fn mapped_schema(schema: &Schema, types: &[Option<DataType>]) -> Schema {
 impl Pool {
     pub fn new(readers: Arc<dyn Readers>, connections: usize, budget: Budget, progress: Progress) -> Self {
         let depth = rayon::current_num_threads().div_ceil(connections).clamp(2, 8);
-        Self { readers, idle: Mutex::default(), slots: Semaphore::new(connections), budget, progress, depth }
+        Self {
+            readers,
+            idle: Mutex::default(),
+            connections,
+            slots: Semaphore::new(connections),
+            budget,
+            progress,
+            depth,
+        }
     }
 
     /// Nothing happens until the stream is polled. It ends without an error only if the server confirmed the end.
@@ -115,13 +147,10 @@ impl Pool {
         queue: mpsc::Sender<futures::future::BoxFuture<'static, Result<Piece>>>,
     ) -> Result<()> {
         let _slot = self.slots.acquire().await.map_err(Error::internal)?;
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let mut reader = match idle {
-            Some(reader) => reader,
-            None => self.readers.open().await?,
-        };
+        let (mut reader, mut received) = (self.reader().await?, 0);
         reader.start(&feed.scan, split).await?;
         while let Some(chunk) = reader.next(self.budget.chunk_bytes()).await? {
+            received += chunk.rows() as i64;
             let place = queue.reserve().await.map_err(|_| Error::interrupted())?;
             let reserved = self.budget.reserve(chunk.bytes()).await;
             let (feed, progress) = (feed.clone(), self.progress.clone());
@@ -131,7 +160,30 @@ impl Pool {
                 Ok(Piece { batch, _reserved: reserved })
             })));
         }
+        if let Some(shortfall) = feed.shortfall.get() {
+            shortfall.fetch_add(reader.count(&feed.scan, split).await? as i64 - received, Relaxed);
+        }
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);
         Ok(())
+    }
+
+    /// All the splits of a feed, in any order.
+    pub fn read_all(self: &Arc<Self>, feed: &Arc<Feed>, splits: &[Split]) -> Pieces {
+        let streams: Vec<_> = splits.iter().map(|split| self.read(feed.clone(), split.clone())).collect();
+        stream::iter(streams).flatten_unordered(self.connections).boxed()
+    }
+
+    /// Has the server count all of a scan's rows, as a reader sees them.
+    pub async fn count(&self, scan: &Scan) -> Result<u64> {
+        let _slot = self.slots.acquire().await.map_err(Error::internal)?;
+        Ok(self.reader().await?.count(scan, &Split::default()).await?)
+    }
+
+    async fn reader(&self) -> Result<Box<dyn Reader>> {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        match idle {
+            Some(reader) => Ok(reader),
+            None => Ok(self.readers.open().await?),
+        }
     }
 }

@@ -1,5 +1,7 @@
 use serde::Serialize;
 
+use crate::{IncrementReport, Validated, manifest};
+
 /// The figures of an import that succeeded.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
@@ -20,9 +22,18 @@ pub struct Report {
     pub point_in_time: bool,
     pub warnings: Vec<Warning>,
     pub renamed: Vec<Renamed>,
+    pub increment: Option<IncrementReport>,
+    pub validation: Option<Validated>,
     /// The schema of Avro files, as JSON.
     #[serde(skip)]
     pub avro_schema: Option<String>,
+}
+
+impl Report {
+    pub(crate) fn of_files(files: &[manifest::File]) -> Self {
+        let (rows, bytes) = (files.iter().map(|file| file.rows).sum(), files.iter().map(|file| file.bytes).sum());
+        Self { rows, bytes, files: files.len(), ..Self::default() }
+    }
 }
 
 /// Values of one column that did not arrive exactly, for one reason.

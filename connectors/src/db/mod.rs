@@ -4,8 +4,10 @@
 //! [`split::plan`] cuts into splits, and hands out [`Readers`]. A [`Reader`] only moves bytes: its
 //! [`Chunk`]s are turned into batches by [`Scan::decode`], on whichever thread has time.
 
+mod activity;
 mod answer;
 mod calendar;
+pub mod check;
 mod column;
 mod decode;
 mod dialect;
@@ -25,6 +27,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use activity::Activity;
 pub use answer::{Answer, Class, Heading, Reply, Value};
 pub use column::{Column, jdbc, metadata};
 pub use decode::{Flaw, Unfit};
@@ -32,7 +35,7 @@ pub use dialect::Dialect;
 pub use endpoint::{Endpoint, ZeroDates};
 pub use relation::{Origin, Reading, Relation, Selection};
 pub use scan::{Chunk, Decoded, Scan};
-pub use url::redact;
+pub use url::{redact, without_password};
 
 use crate::Result;
 use split::{Key, Survey};
@@ -98,4 +101,7 @@ pub trait Reader: Send {
 
     /// The next whole rows, about `bytes` of them. `None` comes only once the server has confirmed the end.
     async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>>;
+
+    /// Has the server count a split's rows, in this reader's snapshot.
+    async fn count(&mut self, scan: &Scan, split: &split::Split) -> Result<u64>;
 }

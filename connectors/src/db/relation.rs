@@ -79,6 +79,8 @@ pub struct Relation {
     pub(super) indexed: Vec<IndexedColumn>,
     /// The user's SQL.
     pub(super) filter: Option<String>,
+    /// SQL over the names of the columns, which leaves only an increment's rows.
+    pub restriction: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -114,7 +116,7 @@ impl Relation {
             Selection::Table { filter, .. } => filter.clone().filter(|filter| !filter.trim().is_empty()),
             Selection::Query(_) => None,
         };
-        Self { dialect, origin, columns, primary_key, indexed, filter }
+        Self { dialect, origin, columns, primary_key, indexed, filter, restriction: None }
     }
 
     /// How messages name it.
@@ -137,12 +139,18 @@ impl Relation {
         })
     }
 
+    pub(super) fn is_whole(&self) -> bool {
+        self.filter.is_none() && self.restriction.is_none()
+    }
+
     pub(super) fn takes_conditions(&self) -> bool {
         !matches!(&self.origin, Origin::Query(text) if !text.contains(CONDITIONS))
     }
 
     /// `FROM ... WHERE ...` over all the rows to be read that also meet `condition`. `sampling` follows a table's name.
     pub(super) fn rows_where(&self, sampling: &str, condition: &str) -> String {
+        let restriction = self.restriction.iter().map(|restriction| format!(" AND {restriction}"));
+        let condition: String = [condition.to_owned()].into_iter().chain(restriction).collect();
         // The line breaks end any comment in the user's SQL.
         match (&self.origin, &self.filter) {
             (Origin::Query(text), _) => format!("FROM ({}\n) AS q WHERE {condition}", with_condition(text, None)),

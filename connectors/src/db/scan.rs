@@ -19,6 +19,10 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     pub fn bytes(&self) -> usize {
         self.data.len()
     }
@@ -76,11 +80,14 @@ impl Scan {
         let from = match &relation.origin {
             Origin::Table { sql, .. } => {
                 conditions.extend(relation.filter.iter().map(|filter| format!("({filter}\n)")));
-                conditions.extend(split.condition.iter().map(|condition| format!("({condition})")));
+                conditions.extend(relation.restriction.iter().chain(&split.condition).map(|sql| format!("({sql})")));
                 sql.clone()
             }
             Origin::Query(text) => {
-                let query = with_condition(text, split.condition.as_deref());
+                let mut query = with_condition(text, split.condition.as_deref());
+                if let Some(restriction) = &relation.restriction {
+                    query = format!("SELECT * FROM ({query}\n) AS r WHERE {restriction}");
+                }
                 let as_it_is = self.projection.iter().copied().eq(0..relation.columns.len())
                     && self.columns().all(|column| column.expression.is_none());
                 match relation.dialect {
@@ -105,6 +112,11 @@ impl Scan {
             true => format!("SELECT {list} FROM {from}"),
             false => format!("SELECT {list} FROM {from} WHERE {}", conditions.join(" AND ")),
         }
+    }
+
+    pub(super) fn count_sql(&self, split: &Split) -> String {
+        let rows = Self::new(&self.relation, Vec::new(), self.conditions.clone()).sql(split);
+        format!("SELECT COUNT(*) FROM ({rows}\n) AS counted")
     }
 
     pub fn decode(&self, chunk: &Chunk) -> Result<Decoded> {

@@ -89,6 +89,21 @@ pub fn redact(word: &str) -> String {
     }
 }
 
+/// The same URL, less a password in its login or among its parameters.
+pub fn without_password(url: &str) -> String {
+    let (address, parameters) = url.split_once('?').unwrap_or((url, ""));
+    let stripped = address.split_once("//").and_then(|(scheme, rest)| {
+        let (login, place) = rest.rsplit_once('@')?;
+        Some(format!("{scheme}//{}@{place}", login.split_once(':')?.0))
+    });
+    let is_secret = |name: &str| decode(name).is_ok_and(|name| name.to_ascii_lowercase().contains("password"));
+    let kept: Vec<_> = parameters
+        .split('&')
+        .filter(|pair| !pair.is_empty() && !is_secret(pair.split('=').next().unwrap_or(pair)))
+        .collect();
+    format!("{}{}{}", stripped.as_deref().unwrap_or(address), if kept.is_empty() { "" } else { "?" }, kept.join("&"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

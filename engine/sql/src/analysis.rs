@@ -1,7 +1,7 @@
 //! Whether a query can be answered split by split.
 
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{JoinType, Result};
+use datafusion::common::{Column, JoinType, Result};
 use datafusion::logical_expr::{LogicalPlan, TableScan};
 
 /// What a part of a plan needs from the source.
@@ -59,5 +59,21 @@ fn needs(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> Needs {
         (_, Some(Inner | Left | LeftSemi | LeftAnti | LeftMark), [EachRow, Nothing])
         | (_, Some(Inner | Right | RightSemi | RightAnti | RightMark), [Nothing, EachRow]) => EachRow,
         _ => AllRows,
+    }
+}
+
+/// The source's column that a column of a row-wise plan's result is a plain copy of.
+pub fn origin(plan: &LogicalPlan, column: usize, is_source: &impl Fn(&TableScan) -> bool) -> Option<usize> {
+    let (qualifier, field) = plan.schema().qualified_field(column);
+    let below =
+        |input: &LogicalPlan, column: &Column| origin(input, input.schema().maybe_index_of_column(column)?, is_source);
+    match plan {
+        LogicalPlan::TableScan(scan) => scan.source.schema().index_of(field.name()).ok().filter(|_| is_source(scan)),
+        LogicalPlan::Projection(projection) => {
+            below(&projection.input, projection.expr.get(column)?.clone().unalias_nested().data.try_as_col()?)
+        }
+        LogicalPlan::SubqueryAlias(alias) => origin(&alias.input, column, is_source),
+        LogicalPlan::Unnest(unnest) if unnest.exec_columns.iter().any(|list| list.name() == field.name()) => None,
+        _ => plan.inputs().into_iter().find_map(|input| below(input, &Column::from((qualifier, field)))),
     }
 }

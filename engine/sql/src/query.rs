@@ -53,6 +53,8 @@ pub struct Query {
     pub conditions: Vec<Condition>,
     /// Whether running it on each split gives the answer for the whole.
     pub is_row_wise: bool,
+    /// For each column of the result, the source's column that it is a plain copy of.
+    pub origins: Vec<Option<usize>>,
     pub schema: SchemaRef,
 }
 
@@ -108,6 +110,9 @@ impl Query {
         Ok(Self {
             conditions: filters.filter_map(|filter| pushdown::condition(filter, &settings.source)).collect(),
             is_row_wise: !rereads_source && analysis::is_row_wise(&plan, &is_source),
+            origins: (0..plan.schema().fields().len())
+                .map(|column| analysis::origin(&plan, column, &is_source))
+                .collect(),
             columns: columns_of(&scans),
             schema: plan.schema().inner().clone(),
             memory,

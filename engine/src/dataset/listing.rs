@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqarrow_connectors::store::{Entry, Location};
 
-use crate::manifest::Manifest;
+use crate::manifest::{self, Manifest};
 use crate::sink::partition_path;
 use crate::{Error, Result, publish};
 
@@ -15,6 +15,7 @@ const MAX_ALTERNATIVES: usize = 10_000;
 #[derive(Clone)]
 pub struct Listed {
     pub location: Location,
+    pub bytes: u64,
     /// From the given or matched path.
     pub relative: String,
     /// From the directory of its table, as a manifest has it.
@@ -23,6 +24,20 @@ pub struct Listed {
     pub partitions: Vec<(String, Option<String>)>,
     /// That of the table it belongs to.
     pub manifest: Option<Arc<Manifest>>,
+}
+
+impl Listed {
+    /// The manifest's entry for it, unless it has been replaced since.
+    pub fn recorded(&self) -> Option<&manifest::File> {
+        let files = &self.manifest.as_ref()?.files;
+        let at = files.binary_search_by(|file| file.path.cmp(&self.in_table)).ok()?;
+        Some(&files[at]).filter(|file| file.bytes == self.bytes)
+    }
+
+    /// Empty, or ending in `/`.
+    pub fn directory(&self) -> &str {
+        &self.relative[..self.relative.rfind('/').map_or(0, |slash| slash + 1)]
+    }
 }
 
 #[derive(Default)]
@@ -58,7 +73,8 @@ impl Listing {
             if known.as_ref().is_none_or(|(directory, _)| directory != table.path()) {
                 known = Some((table.path().to_owned(), settled_manifest(&table).await?));
             }
-            listing.add(&root, &table, entry.is_dir, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
+            let file_bytes = (!entry.is_dir).then_some(entry.bytes);
+            listing.add(&root, &table, file_bytes, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
         }
         match listing.other_directories.first() {
             Some(other) => Err(Error::new(
@@ -71,8 +87,12 @@ impl Listing {
 
     /// For the holder of its lock.
     pub async fn of_directory(directory: &Location) -> Result<Self> {
+        Self::described_by(directory, Manifest::read(directory).await?).await
+    }
+
+    pub async fn described_by(directory: &Location, manifest: Option<Manifest>) -> Result<Self> {
         let mut listing = Self::default();
-        listing.add(directory, directory, true, Manifest::read(directory).await?.map(Arc::new)).await?;
+        listing.add(directory, directory, None, manifest.map(Arc::new)).await?;
         Ok(listing)
     }
 
@@ -80,13 +100,21 @@ impl Listing {
         &mut self,
         root: &Location,
         table: &Location,
-        is_dir: bool,
+        file_bytes: Option<u64>,
         manifest: Option<Arc<Manifest>>,
     ) -> Result<()> {
         self.manifest = self.manifest.take().or(manifest.clone());
+        let (is_dir, bytes) = (file_bytes.is_none(), file_bytes.unwrap_or(0));
         let relative = if is_dir { String::new() } else { root.name().to_owned() };
         let mut pending = vec![(
-            Listed { location: root.clone(), relative, in_table: String::new(), partitions: Vec::new(), manifest },
+            Listed {
+                location: root.clone(),
+                bytes,
+                relative,
+                in_table: String::new(),
+                partitions: Vec::new(),
+                manifest,
+            },
             is_dir,
         )];
         while let Some((listed, is_dir)) = pending.pop() {
@@ -96,7 +124,8 @@ impl Listing {
                 continue;
             }
             for entry in listed.location.list().await?.into_iter().rev().filter(|entry| !is_hidden(&entry.name)) {
-                let mut child = Listed { location: listed.location.join(&entry.name), ..listed.clone() };
+                let mut child =
+                    Listed { location: listed.location.join(&entry.name), bytes: entry.bytes, ..listed.clone() };
                 child.relative += &entry.name;
                 match partition_path::parse(&entry.name).filter(|_| listed.partitions.len() < MAX_DEPTH) {
                     _ if !entry.is_dir => pending.push((child, false)),

@@ -2,6 +2,7 @@
 
 mod listing;
 mod opened;
+mod stored;
 pub mod text;
 mod text_file;
 mod typed_file;
@@ -19,6 +20,7 @@ use sqarrow_formats::text::parse::Parsing;
 
 pub use listing::{Listed, Listing};
 pub use opened::{Opened, unreadable};
+pub use stored::{StoredRows, read_stored};
 pub use text_file::{Spelled, TextFile, TextInput};
 pub use typed_file::{from_millis, read as read_typed};
 
@@ -49,7 +51,7 @@ pub struct Dataset {
     /// The files' columns, then the partitions'.
     pub schema: SchemaRef,
     pub format: &'static str,
-    in_files: SchemaRef,
+    pub in_files: SchemaRef,
     reading: Reading,
 }
 

@@ -11,7 +11,7 @@ use sqarrow_formats::{ReadAt, Sequential};
 use super::Listed;
 use super::text::{self, Nulls};
 use crate::manifest::Manifest;
-use crate::{Enclose, Error, Result, TextLayout, Zone};
+use crate::{Enclose, Error, Result, TextLayout};
 
 /// How text is to be read. What is left unset comes from the manifest, or else is Sqoop's default.
 #[derive(Debug, Clone, Default)]
@@ -34,6 +34,21 @@ pub struct TextInput {
     pub skip_lines: u64,
     /// As in Sqoop, missing fields are NULL, and a blank line is a row of them.
     pub allow_short_rows: bool,
+}
+
+impl TextInput {
+    pub(crate) fn of(layout: &TextLayout) -> Self {
+        Self {
+            csv: layout.csv,
+            field_terminator: Some(layout.field_terminator),
+            line_terminator: Some(layout.line_terminator),
+            enclose: layout.enclose,
+            escape: layout.escape,
+            null_string: Some(layout.null_string.clone()),
+            null_non_string: Some(layout.null_non_string.clone()),
+            ..Self::default()
+        }
+    }
 }
 
 /// How the values of one file are spelled.
@@ -117,9 +132,7 @@ impl Spelled {
         layout.null_string = input.null_string.clone().unwrap_or(layout.null_string);
         layout.null_non_string = input.null_non_string.clone().unwrap_or(layout.null_non_string);
         let parsing = Parsing {
-            zone: manifest
-                .as_ref()
-                .map_or(Ok(zone.clone()), |manifest| Zone::Named(manifest.time_zone.clone()).resolve())?,
+            zone: manifest.as_deref().map_or(Ok(zone.clone()), Manifest::zone)?,
             date_formats: input.date_formats.clone(),
             decimal_separator: input.decimal_separator.unwrap_or('.'),
             booleans: [layout.false_string.clone(), layout.true_string.clone()],

@@ -13,7 +13,7 @@ use sqarrow_formats::calendar::{self, MICROS_PER_DAY};
 use super::{Batches, Listed, Opened, manifest_field};
 use crate::values::native::conform;
 use crate::values::{batch_of, type_names};
-use crate::{Error, Result, Zone};
+use crate::{Error, Result};
 
 /// With a `sqoop_zone`, the milliseconds that Sqoop's types make of dates and times become dates and times again.
 /// A manifest's own zone wins over it.
@@ -25,7 +25,7 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
     };
     let stored = Arc::new(opened.native_schema().unwrap_or_else(Schema::empty));
     let zone = match (&listed.manifest, sqoop_zone) {
-        (Some(manifest), Some(_)) => Some(Zone::Named(manifest.time_zone.clone()).resolve()?),
+        (Some(manifest), Some(_)) => Some(manifest.zone()?),
         (_, zone) => zone.cloned(),
     };
     let field = |(index, field): (usize, &Arc<Field>)| {

@@ -4,7 +4,7 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Serialize;
 
-use crate::{Database, Isolation, TextInput, Transform, Warning, Zone};
+use crate::{Database, Isolation, TextInput, Transform, Validated, Validation, Warning, Zone};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -43,6 +43,7 @@ pub struct Export {
     pub upsert_on_any_unique_key: bool,
     /// Fail on anything that would only be counted.
     pub strict: bool,
+    pub validation: Option<Validation>,
     /// In bytes.
     pub memory_limit: u64,
     /// For instants that are written without an offset, unless a manifest gives the zone.
@@ -69,6 +70,7 @@ impl Export {
             ignore_unknown_columns: false,
             upsert_on_any_unique_key: false,
             strict: false,
+            validation: None,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
         }
@@ -115,6 +117,7 @@ pub struct ExportReport {
     pub files: usize,
     pub seconds: f64,
     pub warnings: Vec<Warning>,
+    pub validation: Option<Validated>,
     pub committed: Vec<RecordRange>,
     /// Records whose COMMIT had no answer.
     pub in_doubt: Vec<RecordRange>,

@@ -67,6 +67,9 @@ impl Engine {
         let plan = survey.into_plan(&context, &mut admin, destination).await?;
         // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
         admin.execute("ROLLBACK").await.ok();
+        let counts_added =
+            job.mode == ExportMode::Insert && job.validation.is_some_and(|validation| !validation.whole_table);
+        let before = if counts_added { count_rows(&mut admin, &plan).await? } else { 0 };
 
         let mut run =
             Run { context: &context, plan: &plan, rejects: rejects.clone(), ledger: Arc::default(), progress };
@@ -77,7 +80,18 @@ impl Engine {
             let dropped = admin.execute(&format!("DROP TABLE {}", plan.load.destination.sql)).await;
             dropped.inspect_err(|error| log::warn!("the new, empty table could not be dropped: {error}")).ok();
         }
-        outcome.and(closed).map_err(|error| error.followed_by(account(report, in_doubt)))
+        let mut outcome = outcome.and(closed);
+        if let Some(validation) = job.validation.filter(|_| outcome.is_ok()) {
+            let in_target = match counts_added || validation.whole_table {
+                true => count_rows(&mut admin, &plan).await.map(|after| after.saturating_sub(before)),
+                false => Ok(report.rows - report.unmatched),
+            };
+            outcome = in_target.and_then(|rows| {
+                let found = report.validation.insert(validation.judge(report.rows + report.rejected, rows));
+                validation.enforce(found, "look for bad or unmatched records, triggers, and other writers to the table")
+            });
+        }
+        outcome.map_err(|error| error.followed_by(account(report, in_doubt)))
     }
 
     /// Describes what [`Engine::export`] would do, and writes nothing.
@@ -111,9 +125,9 @@ impl Engine {
     fn export_context<'a>(&'a self, job: &'a Export, destination: &Destination) -> Result<Context<'a>> {
         let is_plain =
             job.mode == ExportMode::Insert && !job.create_table && !matches!(job.commit, Commit::Staged { .. });
-        if matches!(destination, Destination::Procedure(_)) && !is_plain {
+        if matches!(destination, Destination::Procedure(_)) && !(is_plain && job.validation.is_none()) {
             return Err(Error::new(
-                "--call goes with neither --update-key, --staging-table nor --create-table",
+                "--call goes with neither --update-key, --staging-table, --create-table nor --validate",
                 "remove them",
             ));
         }
@@ -129,6 +143,13 @@ impl Engine {
             zone: job.time_zone.resolve()?,
         })
     }
+}
+
+async fn count_rows(admin: &mut Writer, plan: &plan::Plan) -> Result<u64> {
+    let counted = admin.execute(&format!("SELECT COUNT(*) FROM {}", plan.load.destination.sql)).await;
+    // Ends the snapshot that MySQL has begun.
+    admin.execute("ROLLBACK").await.ok();
+    Ok(counted.map_err(|error| Error::from(error).during("--validate cannot count the rows"))?.scalar().unwrap_or(0))
 }
 
 /// What a failed export has left in the database.

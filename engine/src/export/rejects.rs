@@ -122,8 +122,11 @@ impl Rejects {
         if let Some(((_, directory), mut manifest)) = self.allowed.as_ref().zip(files.manifest) {
             files.paths.sort();
             // Without sizes or checksums, since the files are there to be edited.
-            manifest.files =
-                files.paths.into_iter().map(|path| manifest::File { path, rows: 0, bytes: 0, crc32: 0 }).collect();
+            manifest.files = files
+                .paths
+                .into_iter()
+                .map(|path| manifest::File { path, rows: 0, bytes: 0, crc32: 0, keys: None })
+                .collect();
             directory.join(manifest::FILE_NAME).write(manifest.to_json()?).await?;
         }
         Ok(files.records)
@@ -200,6 +203,7 @@ fn entry(bad: &Bad) -> Result<Entry> {
             let manifest = spelled.manifest.as_deref().map(|manifest| Manifest {
                 text: Some(spelled.layout.clone()),
                 files: Vec::new(),
+                cursors: Vec::new(),
                 ..manifest.clone()
             });
             // The records are UTF-8 by now, and the mark says so whatever --input-encoding is given.
@@ -250,6 +254,7 @@ fn as_csv(row: &RecordBatch) -> Result<Entry> {
             .collect(),
         partition_columns: Vec::new(),
         files: Vec::new(),
+        cursors: Vec::new(),
         last_run: None,
     };
     Ok(Entry { header, record, manifest: Some(manifest) })

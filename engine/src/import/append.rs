@@ -3,6 +3,7 @@
 use sqarrow_connectors::store::Location;
 
 use crate::dataset::{self, Listing};
+use crate::increment::Cursor;
 use crate::manifest::{self, Manifest};
 use crate::values::type_names;
 use crate::{Error, Result};
@@ -11,12 +12,24 @@ use crate::{Error, Result};
 pub struct Existing {
     /// The entries of the old manifest whose files are still there.
     pub files: Vec<manifest::File>,
+    pub cursors: Vec<Cursor>,
     pub next_number: u64,
+}
+
+impl Existing {
+    pub fn of(listing: &Listing) -> Self {
+        let highest = listing.files.iter().filter_map(|file| part_number(file.location.name())).max();
+        Self {
+            files: listing.files.iter().filter_map(|file| file.recorded().cloned()).collect(),
+            cursors: listing.manifest.as_ref().map(|old| old.cursors.clone()).unwrap_or_default(),
+            next_number: highest.map_or(0, |number| u64::from(number) + 1),
+        }
+    }
 }
 
 pub async fn check(target: &Location, new: &Manifest) -> Result<Existing> {
     let listing = Listing::of_directory(target).await?;
-    let Some(first) = listing.files.first() else { return Ok(Existing::default()) };
+    let Some(first) = listing.files.first() else { return Ok(Existing::of(&listing)) };
     let difference = match &listing.manifest {
         Some(old) => new.difference(old),
         None => foreign_difference(first, new).await?,
@@ -27,23 +40,25 @@ pub async fn check(target: &Location, new: &Manifest) -> Result<Existing> {
             "import with the same columns and settings, or replace it with --delete-target-dir",
         ));
     }
-    let present: std::collections::HashSet<_> = listing.files.iter().map(|file| file.relative.as_str()).collect();
-    let mut files = listing.manifest.as_ref().map(|old| old.files.clone()).unwrap_or_default();
-    files.retain(|file| present.contains(file.path.as_str()));
-    let highest = listing.files.iter().filter_map(|file| part_number(file.location.name())).max();
-    Ok(Existing { files, next_number: highest.map_or(0, |number| u64::from(number) + 1) })
+    Ok(Existing::of(&listing))
+}
+
+/// How a file that another tool wrote differs in its partitions or its format.
+pub fn other_layout(file: &dataset::Listed, opened: &dataset::Opened, new: &Manifest) -> Option<String> {
+    let old_partitions: Vec<_> = file.partitions.iter().map(|(name, _)| name.to_lowercase()).collect();
+    if !new.partition_columns.iter().map(|column| column.name.to_lowercase()).eq(old_partitions.iter().cloned()) {
+        return Some(format!("it is partitioned by ({})", old_partitions.join(", ")));
+    }
+    let is_text = |format: &str| ["text", "csv"].contains(&format);
+    (opened.format_name() != new.format && !(is_text(opened.format_name()) && is_text(&new.format)))
+        .then(|| format!("its format is {}, and this run's is {}", opened.format_name(), new.format))
 }
 
 /// For a directory that another tool wrote. Text says nothing about its columns.
 async fn foreign_difference(file: &dataset::Listed, new: &Manifest) -> Result<Option<String>> {
-    let old_partitions: Vec<_> = file.partitions.iter().map(|(name, _)| name.to_lowercase()).collect();
-    if !new.partition_columns.iter().map(|column| column.name.to_lowercase()).eq(old_partitions.iter().cloned()) {
-        return Ok(Some(format!("it is partitioned by ({})", old_partitions.join(", "))));
-    }
     let opened = dataset::Opened::open(&file.location).await?;
-    let is_text = |format: &str| ["text", "csv"].contains(&format);
-    if opened.format_name() != new.format && !(is_text(opened.format_name()) && is_text(&new.format)) {
-        return Ok(Some(format!("its format is {}, and this run's is {}", opened.format_name(), new.format)));
+    if let Some(difference) = other_layout(file, &opened, new) {
+        return Ok(Some(difference));
     }
     let Some(schema) = opened.native_schema() else { return Ok(None) };
     let columns =

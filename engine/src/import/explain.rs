@@ -38,6 +38,7 @@ pub fn explain(context: &Context<'_>, plan: &Plan, target_exists: bool) -> Strin
     }
     let action = match shape.output.if_exists {
         _ if !target_exists => "created",
+        _ if context.job.increment.is_some() => "added to",
         crate::IfExists::Append => "added to",
         crate::IfExists::ReplacePartitions => "replaced in the partitions that are written",
         _ => "replaced",

@@ -1,9 +1,9 @@
 //! Imports: a database as the source, and files as the sink.
 
-mod append;
+pub mod append;
 mod explain;
 mod plan;
-mod run;
+pub mod run;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,14 +15,31 @@ use sqarrow_connectors::names;
 use crate::memory::Budget;
 use crate::publish::{self, Publication};
 use crate::read::Pool;
-use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, Source, Types};
-use plan::{Context, Plan};
+use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Types, increment};
+pub use explain::explain;
+pub use plan::{Context, Demands, Plan, describe, table_name};
 
 impl Engine {
     /// Imports one table or query. If it fails, or is cancelled, the target is left as it was.
     pub async fn import(&self, job: &Import, source: &Source, target: &str, progress: &Progress) -> Result<Report> {
+        self.import_as(None, job, source, target, progress).await
+    }
+
+    /// As [`Engine::import`]. If it is the run of a saved job, an increment goes by that job's cursor, and moves it.
+    pub async fn import_as(
+        &self,
+        saved: Option<&mut RunningJob>,
+        job: &Import,
+        source: &Source,
+        target: &str,
+        progress: &Progress,
+    ) -> Result<Report> {
         let started = Instant::now();
         let context = self.context(job)?;
+        if let Some(increment) = &job.increment {
+            let target = self.stores.resolve(target)?;
+            return increment::Run { context: &context, increment, source, target, progress }.run(saved).await;
+        }
         let prepare = async {
             let target = self.stores.resolve(target)?;
             let mut database = db::connect(&context.endpoint).await?;
@@ -37,10 +54,26 @@ impl Engine {
 
     /// Describes what [`Engine::import`] would do. It reads the catalog and the split keys, and writes nothing.
     pub async fn explain(&self, job: &Import, source: &Source, target: &str) -> Result<String> {
+        self.explain_as(None, job, source, target).await
+    }
+
+    /// Describes what [`Engine::import_as`] would do.
+    pub async fn explain_as(
+        &self,
+        saved: Option<&mut RunningJob>,
+        job: &Import,
+        source: &Source,
+        target: &str,
+    ) -> Result<String> {
         let context = self.context(job)?;
         let target = self.stores.resolve(target)?;
+        if let Some(increment) = &job.increment {
+            return increment::Run { context: &context, increment, source, target, progress: &Progress::default() }
+                .explain(saved)
+                .await;
+        }
         let plan = Plan::new(&context, db::connect(&context.endpoint).await?.as_mut(), source, target).await?;
-        Ok(explain::explain(&context, &plan, Publication::check(&plan.target, job.output.if_exists).await?))
+        Ok(explain(&context, &plan, Publication::check(&plan.target, job.output.if_exists).await?))
     }
 
     /// Imports each table to its own directory under `warehouse`, through one pool of connections and, where the
@@ -54,6 +87,9 @@ impl Engine {
         mut on_table: impl FnMut(&str, Result<Report>),
     ) -> Result<()> {
         let context = self.context(job)?;
+        if job.increment.is_some() {
+            return Err(Error::new("an increment is of one table", "import each with its own check column"));
+        }
         let root = self.stores.resolve(warehouse)?;
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
         let mut plans = Vec::new();
@@ -102,8 +138,11 @@ impl Engine {
         }
     }
 
-    fn context<'a>(&'a self, job: &'a Import) -> Result<Context<'a>> {
-        if job.output.if_exists == IfExists::ReplacePartitions && job.output.partition_by.is_empty() {
+    pub(crate) fn context<'a>(&'a self, job: &'a Import) -> Result<Context<'a>> {
+        if job.output.if_exists == IfExists::ReplacePartitions
+            && job.increment.is_none()
+            && job.output.partition_by.is_empty()
+        {
             return Err(Error::new(
                 "--overwrite-partitions needs partitions",
                 "add --partition-by, or use --delete-target-dir",
@@ -119,14 +158,15 @@ impl Engine {
     }
 }
 
-async fn open_pool(
+pub async fn open_pool(
     context: &Context<'_>,
     database: &mut dyn Database,
     plans: &[&Plan],
     progress: &Progress,
 ) -> Result<Arc<Pool>> {
     let relations: Vec<_> = plans.iter().flat_map(|plan| plan.relations()).collect();
-    let connections = context.job.connections.get().min(plans.iter().map(|plan| plan.splits.splits.len()).sum());
+    let connections =
+        plans.iter().map(|plan| plan.splits.splits.len()).sum::<usize>().clamp(1, context.job.connections.get());
     progress.expect_rows(plans.iter().map(|plan| plan.splits.rows).sum::<Option<u64>>().unwrap_or(0));
     let readers = database.readers(&relations, connections, context.job.consistent).await?;
     Ok(Arc::new(Pool::new(readers, connections, context.budget.clone(), progress.clone())))

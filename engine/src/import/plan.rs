@@ -1,8 +1,9 @@
 //! Everything about one table's import that is decided before a row moves.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Selection, split};
 use sqarrow_connectors::store::Location;
@@ -10,8 +11,8 @@ use sqarrow_formats::text::spell::Spelling;
 use sqarrow_sql::Condition;
 
 use crate::lookup::Lookups;
-use crate::memory::Budget;
-use crate::read::{Feed, mapped_schema};
+use crate::memory::{Budget, Pieces};
+use crate::read::{Feed, Pool, mapped_schema};
 use crate::sink::Shape;
 use crate::tally::Tally;
 use crate::transform::Stage;
@@ -31,6 +32,8 @@ pub struct Context<'a> {
 
 pub struct Plan {
     pub relation: Relation,
+    /// The relation's columns that are read: the feed's, then the hidden ones.
+    pub projection: Vec<usize>,
     pub feed: Arc<Feed>,
     pub stage: Option<Arc<Stage>>,
     pub lookups: Lookups,
@@ -40,6 +43,18 @@ pub struct Plan {
     pub target: Location,
 }
 
+/// What an increment asks of a plan.
+#[derive(Default)]
+pub struct Demands {
+    /// Columns to read even if they are not written.
+    pub columns: Vec<usize>,
+    /// The database must not apply the transform's filters.
+    pub sees_every_row: bool,
+    pub rows: Option<u64>,
+    /// The column to split by, unless the user names one.
+    pub split_by: Option<usize>,
+}
+
 impl Plan {
     pub async fn new(
         context: &Context<'_>,
@@ -47,8 +62,18 @@ impl Plan {
         source: &Source,
         target: Location,
     ) -> Result<Self> {
-        let job = context.job;
         let relation = describe(context, database, source).await?;
+        Self::of(context, database, relation, target, Demands::default()).await
+    }
+
+    pub async fn of(
+        context: &Context<'_>,
+        database: &mut dyn Database,
+        relation: Relation,
+        target: Location,
+        demands: Demands,
+    ) -> Result<Self> {
+        let job = context.job;
         let mut projection = match job.columns.as_slice() {
             [] => (0..relation.columns.len()).collect(),
             names => names.iter().map(|name| relation.position(name)).collect::<Result<Vec<_>, _>>()?,
@@ -75,13 +100,20 @@ impl Plan {
                 Stage::plan(&transform.sql, &schema, table_name(&relation), schemas, &context.budget, &context.zone)
                     .await?;
             let pushdown = Pushdown { relation: &relation, projection: &projection, types: &types };
-            conditions = planned.query.conditions.iter().filter_map(|condition| pushdown.sql(condition)).collect();
+            conditions = planned
+                .query
+                .conditions
+                .iter()
+                .filter(|_| !demands.sees_every_row)
+                .filter_map(|condition| pushdown.sql(condition))
+                .collect();
             projection = planned.query.columns.iter().map(|&column| projection[column]).collect();
             schema = planned.schema.clone();
             stage = Some(Arc::new(planned));
         }
         let shape = Arc::new(Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?);
-        let splits = split::plan(database, &relation, &split_request(job, &shape)).await?;
+        let request = split::Request { preferred: demands.split_by, rows: demands.rows, ..split_request(job, &shape) };
+        let splits = split::plan(database, &relation, &request).await?;
         let types = types_of(&projection);
         let may_not_fit = |&column: &usize| {
             !matches!(relation.columns[column].data_type(), DataType::Utf8 | DataType::Binary | DataType::Float64)
@@ -89,17 +121,66 @@ impl Plan {
         };
         let names_rows =
             job.transform.is_none() && (projection.iter().any(may_not_fit) || types.iter().any(Option::is_some));
-        let hidden: Vec<_> =
-            relation.primary_key.iter().copied().filter(|key| names_rows && !projection.contains(key)).collect();
+        let wanted = relation.primary_key.iter().copied().filter(|_| names_rows).chain(demands.columns);
+        let hidden: BTreeSet<_> = wanted.filter(|column| !projection.contains(column)).collect();
         projection.extend(&hidden);
         let feed = Arc::new(Feed::new(
-            Scan::new(&relation, projection, conditions),
+            Scan::new(&relation, projection.clone(), conditions),
             &types,
             hidden.len(),
             relation.label(),
             tally.clone(),
         ));
-        Ok(Self { relation, feed, stage, lookups, shape, tally, splits, target })
+        Ok(Self { relation, projection, feed, stage, lookups, shape, tally, splits, target })
+    }
+
+    /// Reads these columns of the feed from all of `relation`, and writes nothing.
+    pub async fn of_columns(
+        &self,
+        context: &Context<'_>,
+        database: &mut dyn Database,
+        relation: &Relation,
+        columns: &[usize],
+    ) -> Result<Self> {
+        let projection: Vec<_> = columns.iter().map(|&column| self.projection[column]).collect();
+        let scan = Scan::new(relation, projection.clone(), Vec::new());
+        let mapped = |(&column, scanned): (&usize, &Arc<Field>)| {
+            Some(self.feed.schema.field(column).data_type().clone())
+                .filter(|data_type| data_type != scanned.data_type())
+        };
+        let types: Vec<_> = columns.iter().zip(scan.schema().fields()).map(mapped).collect();
+        let tally = Arc::new(Tally::new(context.on_unrepresentable(), false, Vec::new()));
+        let request = split::Request {
+            strategy: split::Strategy::Auto,
+            boundary_query: None,
+            ..split_request(context.job, &self.shape)
+        };
+        Ok(Self {
+            splits: split::plan(database, relation, &request).await?,
+            feed: Arc::new(Feed::new(scan, &types, 0, relation.label(), tally.clone())),
+            relation: relation.clone(),
+            projection,
+            stage: None,
+            lookups: Lookups::default(),
+            shape: self.shape.clone(),
+            tally,
+            target: self.target.clone(),
+        })
+    }
+
+    pub fn needs_all_rows(&self) -> bool {
+        self.stage.as_ref().is_some_and(|stage| !stage.query.is_row_wise)
+    }
+
+    /// The transformed rows, as one stream for each writer.
+    pub async fn streams(&self, pool: &Arc<Pool>) -> Result<Vec<Pieces>> {
+        let streams = match self.needs_all_rows() {
+            true => vec![pool.read_all(&self.feed, &self.splits.splits)],
+            false => self.splits.splits.iter().map(|split| pool.read(self.feed.clone(), split.clone())).collect(),
+        };
+        let Some(stage) = self.stage.as_ref().filter(|_| !streams.is_empty()) else { return Ok(streams) };
+        self.lookups.load(stage, Some(pool)).await?;
+        Ok(streams.into_iter().map(|pieces| stage.apply(pieces)).collect())
     }
 
     /// All that the readers will read.
@@ -126,7 +207,7 @@ pub fn table_name(relation: &Relation) -> Option<&str> {
     }
 }
 
-async fn describe(context: &Context<'_>, database: &mut dyn Database, source: &Source) -> Result<Relation> {
+pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source: &Source) -> Result<Relation> {
     let job = context.job;
     let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
     let has_no_lists = matches!(job.output.format, Format::Text(_)) || job.output.types == Types::Sqoop;
@@ -154,6 +235,8 @@ fn split_request(job: &Import, shape: &Shape) -> split::Request {
         connections: job.connections.get(),
         split_by: job.split_by.clone(),
         boundary_query: job.boundary_query.clone(),
+        preferred: None,
+        rows: None,
         bytes_per_split: FILE_BYTES * shrinkage,
     }
 }

@@ -8,7 +8,7 @@ mod lock;
 mod moves;
 mod workspace;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
@@ -34,7 +34,9 @@ pub struct Publication {
     target: Location,
     if_exists: IfExists,
     pub existed: bool,
-    run: String,
+    /// Files of the target that leave it, by their paths in it.
+    pub removed: Vec<String>,
+    pub run: String,
     workspace: Workspace,
     staging: Location,
     lock: Lock,
@@ -84,6 +86,7 @@ impl Publication {
             target: target.clone(),
             if_exists,
             existed,
+            removed: Vec::new(),
             run: run.to_owned(),
             workspace,
             staging,
@@ -125,7 +128,11 @@ impl Publication {
         success_marker: bool,
     ) -> Result<()> {
         let staged = self.directory();
-        let data = if self.existed { moves::of_data(&self.target, &staged, self.if_exists).await? } else { Vec::new() };
+        let data = if self.existed {
+            moves::of_data(&self.target, &staged, self.if_exists, &self.removed).await?
+        } else {
+            Vec::new()
+        };
         let leaving: HashSet<_> =
             data.iter().filter_map(|step| if let Move::Out(path) = step { Some(path) } else { None }).collect();
         earlier.retain(|file| !leaving.contains(&file.path));
@@ -175,6 +182,10 @@ impl Publication {
             self.workspace.directory.sync_dir().await?;
             self.workspace.intent().remove().await?;
             self.staging.remove().await?;
+            let parents = self.removed.iter().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end]));
+            let partitions: Vec<_> =
+                parents.collect::<BTreeSet<_>>().iter().map(|path| self.target.join(path)).collect();
+            remove_if_empty(&partitions).await;
             self.lock.release().await
         };
         if let Err(error) = tidy.await {
@@ -204,6 +215,15 @@ impl Publication {
         remove_if_empty(&self.created_parents).await;
         reason
     }
+}
+
+/// The manifest of a target, after what a dead run left there has been finished or undone.
+pub async fn settled_manifest(target: &Location) -> Result<Option<Manifest>> {
+    let inside = Workspace::inside(target);
+    if inside.intent().exists().await? {
+        clear_up(&inside, &new_run_id(), target).await?;
+    }
+    Manifest::read(target).await
 }
 
 async fn clear_up(workspace: &Workspace, run: &str, target: &Location) -> Result<()> {

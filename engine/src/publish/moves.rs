@@ -1,6 +1,6 @@
 //! The renames that bring staged files into a target that exists.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sqarrow_connectors::store::Location;
 
@@ -13,9 +13,15 @@ use crate::{Error, IfExists, Result, manifest};
 const MARKERS: [&str; 2] = [SUCCESS, manifest::FILE_NAME];
 
 /// The moves of data alone. The target itself never moves, and so keeps its group, mode and ACLs.
-pub async fn of_data(target: &Location, staged: &Location, if_exists: IfExists) -> Result<Vec<Move>> {
+pub async fn of_data(
+    target: &Location,
+    staged: &Location,
+    if_exists: IfExists,
+    removed: &[String],
+) -> Result<Vec<Move>> {
     let workspace = Workspace::inside(target);
-    let (mut outs, mut ins) = (Vec::new(), Vec::new());
+    let (mut outs, mut ins): (Vec<_>, _) = (removed.iter().cloned().map(Move::Out).collect(), Vec::new());
+    let removed: HashSet<_> = removed.iter().collect();
     let mut directories = vec![(String::new(), String::new())];
     while let Some((directory, old_directory)) = directories.pop() {
         let is_root = directory.is_empty();
@@ -23,7 +29,7 @@ pub async fn of_data(target: &Location, staged: &Location, if_exists: IfExists) 
         let mut new = staged.join(&directory).list().await?;
         let mut old = target.join(&old_directory).list().await?;
         new.retain(|entry| is_data(&entry.name));
-        old.retain(|entry| is_data(&entry.name));
+        old.retain(|entry| is_data(&entry.name) && !removed.contains(&format!("{old_directory}{}", entry.name)));
         let is_replaced = match if_exists {
             IfExists::ReplacePartitions => !is_root && new.iter().any(|entry| !entry.is_dir),
             policy => policy == IfExists::Replace,

@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 
 use super::FileSink;
 use crate::cpu::{Task, compute};
+use crate::keys::KeyRange;
 use crate::{Error, Progress, Result, manifest};
 
 pub struct FileSeries {
@@ -28,6 +29,7 @@ struct OpenFile {
     encoder: Box<dyn Encoder>,
     upload: Upload,
     rows: u64,
+    keys: Option<KeyRange>,
 }
 
 impl FileSeries {
@@ -51,6 +53,7 @@ impl FileSeries {
             path,
             encoder,
             rows: 0,
+            keys: None,
         })
     }
 
@@ -85,6 +88,7 @@ impl FileSeries {
             let mut losses = Losses::default();
             let bytes = file.encoder.write(&sink.shape.convert(&batch, &mut losses)?, &mut losses)?;
             sink.tally.settle(losses, &batch)?;
+            file.keys = file.keys.into_iter().chain(sink.key_range(&batch)?).reduce(KeyRange::union);
             file.rows += batch.num_rows() as u64;
             Ok((file, bytes))
         })
@@ -94,10 +98,10 @@ impl FileSeries {
     }
 
     async fn end_file(&mut self) -> Result<()> {
-        let Some(OpenFile { path, encoder, upload, rows }) = self.open.take() else { return Ok(()) };
+        let Some(OpenFile { path, encoder, upload, rows, keys }) = self.open.take() else { return Ok(()) };
         let upload = upload.send(compute(move || Ok(encoder.finish()?)).await?).await?;
         let bytes = upload.bytes;
-        self.finished.push(manifest::File { path, rows, bytes, crc32: upload.finish().await? });
+        self.finished.push(manifest::File { path, rows, bytes, crc32: upload.finish().await?, keys });
         Ok(())
     }
 

@@ -9,15 +9,17 @@ mod spill;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
+use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use sqarrow_connectors::store::Location;
 
+pub use files::FileSeries;
 pub use shape::Shape;
 
+use crate::keys::{KeyRange, Speller};
 use crate::memory::{Budget, Pieces};
 use crate::tally::Tally;
 use crate::{Progress, Result, manifest};
-use files::FileSeries;
 
 pub struct FileSink {
     pub directory: Location,
@@ -27,11 +29,46 @@ pub struct FileSink {
     pub progress: Progress,
     /// Whether there are more cores than writers.
     pub has_idle_cores: bool,
+    /// The merge key, of whose first column each file's range is noted.
+    pub key: Option<Arc<Speller>>,
     /// The partitions that any writer has met.
     pub partitions: Mutex<HashSet<String>>,
 }
 
 impl FileSink {
+    pub fn new(
+        directory: Location,
+        shape: Arc<Shape>,
+        tally: Arc<Tally>,
+        budget: &Budget,
+        progress: &Progress,
+    ) -> Self {
+        let (budget, progress) = (budget.clone(), progress.clone());
+        Self {
+            directory,
+            shape,
+            tally,
+            budget,
+            progress,
+            has_idle_cores: false,
+            key: None,
+            partitions: Mutex::default(),
+        }
+    }
+
+    /// `directory` is empty, or ends in `/`.
+    pub async fn make_partition(&self, directory: &str) -> Result<()> {
+        for (end, _) in directory.match_indices('/') {
+            self.directory.join(&directory[..end]).make_dir().await?;
+        }
+        Ok(())
+    }
+
+    fn key_range(&self, batch: &RecordBatch) -> Result<Option<KeyRange>> {
+        let Some(key) = &self.key else { return Ok(None) };
+        self.shape.field_of(key.columns[0]).map_or(Ok(None), |field| key.range(batch.column(field)))
+    }
+
     /// Writes one stream as the files numbered `number`. With no rows there is no file, unless `even_if_empty`.
     pub async fn write(
         self: Arc<Self>,

@@ -115,9 +115,7 @@ impl Sorter {
 
     async fn write_partition(mut self, id: usize, number: u64) -> Result<(Self, FileSeries)> {
         let (directory, earlier) = self.partitions[id].clone();
-        for (end, _) in directory.match_indices('/') {
-            self.sink.directory.join(&directory[..end]).make_dir().await?;
-        }
+        self.sink.make_partition(&directory).await?;
         let mut series = FileSeries::new(self.sink.clone(), directory, number, earlier);
         while self.waiting.has_rows(id) {
             let batch;

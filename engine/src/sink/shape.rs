@@ -2,29 +2,35 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_empty_array};
+use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
+use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_formats::{Encoder, Losses, avro, parquet, text};
 
+use crate::job::zone_name;
+use crate::manifest::Manifest;
 use crate::values::form::{self, Form};
 use crate::values::{batch_of, names};
 use crate::{Codec, Error, Format, Output, Renamed, Result, Types, manifest};
 
+#[derive(Clone)]
 pub struct Shape {
     pub output: Output,
     pub codec: Codec,
     pub zone: TimeZone,
     form: Form,
-    input: SchemaRef,
+    pub input: SchemaRef,
     /// Each input column as it is stored.
     stored: Vec<Field>,
     /// Positions in the input.
     pub in_files: Vec<usize>,
     pub in_paths: Vec<usize>,
-    file_schema: SchemaRef,
+    pub file_schema: SchemaRef,
     record: avro::Record,
+    /// Its batches come from other files: in their stored form, or for text as whole records.
+    is_copying: bool,
 }
 
 impl Shape {
@@ -70,18 +76,85 @@ impl Shape {
         let file_schema =
             Arc::new(Schema::new(in_files.iter().map(|&column| stored[column].clone()).collect::<Vec<_>>()));
         let record = avro_record(&input.project(&in_files)?, output, table);
-        let codec = output.codec.unwrap_or(if output.format == Format::Parquet { Codec::Snappy } else { Codec::None });
-        let shape =
-            Self { output: output.clone(), codec, zone, form, input, stored, in_files, in_paths, file_schema, record };
+        let codec = codec_of(output);
+        let shape = Self {
+            output: output.clone(),
+            codec,
+            zone,
+            form,
+            input,
+            stored,
+            in_files,
+            in_paths,
+            file_schema,
+            record,
+            is_copying: false,
+        };
         shape.encoder(1 << 20, false).map_err(|error| error.or_help("choose another --compression-codec"))?;
         Ok(shape)
     }
 
+    /// The same files, filled with the rows of others.
+    pub fn for_copying(&self) -> Self {
+        Self { is_copying: true, ..self.clone() }
+    }
+
+    /// For copying files whose columns are `stored`, the last `partitions` of them in the names of directories.
+    pub fn of_files(stored: SchemaRef, partitions: usize, output: &Output, zone: TimeZone) -> Result<Self> {
+        let in_files: Vec<_> = (0..stored.fields().len() - partitions).collect();
+        let file_schema = stored.project(&in_files)?;
+        let as_named = |field: &Arc<Field>| {
+            let name = field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name());
+            field.as_ref().clone().with_name(name)
+        };
+        let bare = |field: &Arc<Field>| Field::new(field.name(), field.data_type().clone(), true);
+        let input = Schema::new(stored.fields().iter().map(as_named).collect::<Vec<_>>());
+        Ok(Self {
+            output: output.clone(),
+            codec: codec_of(output),
+            form: Form::new(output, zone.clone()),
+            zone,
+            stored: stored.fields().iter().map(bare).collect(),
+            record: avro_record(&input.project(&in_files)?, output, None),
+            input: Arc::new(input),
+            in_paths: (in_files.len()..stored.fields().len()).collect(),
+            in_files,
+            file_schema: Arc::new(Schema::new(file_schema.fields().iter().map(bare).collect::<Vec<_>>())),
+            is_copying: true,
+        })
+    }
+
+    /// The position of the column with this name in the source or in the files.
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let names = self.input.fields().iter().map(|field| field.name().as_str());
+        position(name, names.clone())
+            .or_else(|| position(name, self.stored.iter().map(|field| field.name().as_str())))
+            .ok_or_else(|| Error::new(format!("the files have no column `{name}`"), suggestion(name, names)))
+    }
+
+    /// A column's position in a file's records.
+    pub fn field_of(&self, column: usize) -> Option<usize> {
+        self.in_files.iter().position(|&in_file| in_file == column)
+    }
+
+    /// Losses are noted under `index`.
+    pub fn convert_column(
+        &self,
+        array: &ArrayRef,
+        column: usize,
+        index: usize,
+        losses: &mut Losses,
+    ) -> Result<ArrayRef> {
+        self.form.convert(array, self.input.field(column), index, losses)
+    }
+
     /// `batch` has the columns that go in files.
     pub fn convert(&self, batch: &RecordBatch, losses: &mut Losses) -> Result<RecordBatch> {
-        let convert = |(index, &column): (usize, &usize)| {
-            self.form.convert(batch.column(index), self.input.field(column), index, losses)
-        };
+        if self.is_copying {
+            return Ok(batch.clone());
+        }
+        let convert =
+            |(index, &column): (usize, &usize)| self.convert_column(batch.column(index), column, index, losses);
         batch_of(
             &self.file_schema,
             self.in_files.iter().enumerate().map(convert).collect::<Result<_>>()?,
@@ -100,7 +173,8 @@ impl Shape {
             Format::Avro => Box::new(avro::Writer::new(schema, &self.record, codec)?),
             Format::Text(layout) => {
                 let is_string = self.in_files.iter().map(|&column| form::is_string(self.input.field(column))).collect();
-                Box::new(text::Writer::new(schema, is_string, layout.clone(), self.zone.clone(), codec)?)
+                let writer = text::Writer::new(schema, is_string, layout.clone(), self.zone.clone(), codec)?;
+                if self.is_copying { Box::new(text::Verbatim(writer)) } else { Box::new(writer) }
             }
         })
     }
@@ -113,11 +187,29 @@ impl Shape {
             Format::Avro => (".avro", ""),
             Format::Text(layout) => (if layout.csv { ".csv" } else { "" }, text::suffix(self.codec)),
         };
-        format!("{}-m-{number:05}{sequel}{extension}{compression}", self.output.basename)
+        // As Hadoop names the files of a map, and those of a merge.
+        let kind = if self.is_copying { 'r' } else { 'm' };
+        format!("{}-{kind}-{number:05}{sequel}{extension}{compression}", self.output.basename)
     }
 
     pub fn stored_name(&self, column: usize) -> &str {
         self.stored[column].name()
+    }
+
+    /// With no files yet.
+    pub fn manifest(&self) -> Manifest {
+        Manifest {
+            version: manifest::VERSION,
+            format: self.output.format.name().to_owned(),
+            types: self.output.types,
+            text: if let Format::Text(layout) = &self.output.format { Some(layout.clone()) } else { None },
+            time_zone: zone_name(&self.zone),
+            columns: self.columns(&self.in_files),
+            partition_columns: self.columns(&self.in_paths),
+            files: Vec::new(),
+            cursors: Vec::new(),
+            last_run: None,
+        }
     }
 
     pub fn columns(&self, positions: &[usize]) -> Vec<manifest::Column> {
@@ -139,6 +231,10 @@ impl Shape {
             avro::schema_json(&self.file_schema, &self.record).ok().filter(|_| self.output.format == Format::Avro)?;
         Some(format!("{json:#}\n"))
     }
+}
+
+fn codec_of(output: &Output) -> Codec {
+    output.codec.unwrap_or(if output.format == Format::Parquet { Codec::Snappy } else { Codec::None })
 }
 
 fn check_partition_column(field: &Field, stored_name: &str, is_repeated: bool) -> Result<()> {

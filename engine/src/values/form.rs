@@ -22,6 +22,7 @@ enum Container {
     Text,
 }
 
+#[derive(Clone)]
 pub struct Form {
     container: Container,
     types: Types,

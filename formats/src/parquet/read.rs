@@ -70,6 +70,11 @@ impl File {
         Ok(Box::new(RecordBatchIterator::new(checked, self.schema().clone())))
     }
 
+    /// Only these columns, which are in ascending order.
+    pub fn read_columns(&self, columns: &[usize]) -> Result<Batches> {
+        self.reader(&self.wide, ProjectionMask::roots(self.plain.parquet_schema(), columns.iter().copied()))
+    }
+
     fn reader(&self, metadata: &ArrowReaderMetadata, columns: ProjectionMask) -> Result<Batches> {
         let row_bytes = |group: &parquet::file::metadata::RowGroupMetaData| {
             // A dictionary hides how much a value takes once it is decoded.

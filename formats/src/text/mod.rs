@@ -10,4 +10,4 @@ mod write;
 pub use compress::{codec_of, decompress, suffix};
 pub use layout::{Enclose, Layout};
 pub use records::{MAX_RECORD_BYTES, Problem, Record, RecordReader, Records};
-pub use write::Writer;
+pub use write::{Verbatim, Writer};

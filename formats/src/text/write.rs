@@ -166,6 +166,12 @@ impl Writer {
         }
     }
 
+    fn emit(&mut self, columns: &[BinaryArray], rows: usize) -> Result<Vec<Bytes>> {
+        let pieces = [std::mem::take(&mut self.header), self.weave(columns, rows)];
+        let pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
+        pieces.map(|piece| Ok(self.compressor.push(piece)?.into())).collect()
+    }
+
     fn weave(&self, columns: &[BinaryArray], rows: usize) -> Vec<u8> {
         let between = self.layout.field_terminator.to_string().into_bytes();
         let end =
@@ -195,12 +201,25 @@ impl Writer {
 impl Encoder for Writer {
     fn write(&mut self, batch: &RecordBatch, losses: &mut Losses) -> Result<Vec<Bytes>> {
         let columns = batch.columns().iter().enumerate().map(|(index, array)| self.fields(index, array, losses));
-        let records = self.weave(&columns.collect::<Result<Vec<_>>>()?, batch.num_rows());
-        let pieces = [std::mem::take(&mut self.header), records].into_iter().filter(|piece| !piece.is_empty());
-        pieces.map(|piece| Ok(self.compressor.push(piece)?.into())).collect()
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        self.emit(&columns, batch.num_rows())
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<Bytes>> {
         Ok(vec![self.compressor.push(self.header)?.into(), self.compressor.finish()?.into()])
+    }
+}
+
+/// Writes whole records as they stood in another file of the same layout. They come as one binary column.
+pub struct Verbatim(pub Writer);
+
+impl Encoder for Verbatim {
+    fn write(&mut self, batch: &RecordBatch, _: &mut Losses) -> Result<Vec<Bytes>> {
+        let records = batch.columns().iter().filter_map(|array| array.as_binary_opt().cloned());
+        self.0.emit(&records.collect::<Vec<_>>(), batch.num_rows())
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Bytes>> {
+        Box::new(self.0).finish()
     }
 }

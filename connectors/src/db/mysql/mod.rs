@@ -80,7 +80,7 @@ impl Database for MySql {
             let data_type = relation.columns[column].data_type();
             data_type.is_integer() || matches!(data_type, DataType::Decimal128(20, 0))
         };
-        let can_probe = key.is_indexed && key.column.is_some_and(is_number) && relation.filter.is_none();
+        let can_probe = key.is_indexed && key.column.is_some_and(is_number) && relation.is_whole();
         // One range for each 256 MB keeps the survey finer than any cut that is made from it.
         let parts = parts.max((bytes >> 30) as usize * 4);
         if can_probe

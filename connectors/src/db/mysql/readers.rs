@@ -128,4 +128,8 @@ impl Reader for RowReader {
         }
         Ok(None)
     }
+
+    async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {
+        Ok(self.session.answer(&scan.count_sql(split)).await?.scalar().unwrap_or(0))
+    }
 }

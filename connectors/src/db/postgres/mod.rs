@@ -152,4 +152,8 @@ impl Reader for Session {
     async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         self.copied_rows(bytes).await
     }
+
+    async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {
+        Ok(self.answer(&scan.count_sql(split)).await?.scalar().unwrap_or(0))
+    }
 }

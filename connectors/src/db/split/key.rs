@@ -83,7 +83,7 @@ impl Key {
         })
     }
 
-    fn of_column(relation: &Relation, position: usize) -> Self {
+    pub(super) fn of_column(relation: &Relation, position: usize) -> Self {
         let column = &relation.columns[position];
         let mut sql = relation.dialect.quote(&column.name);
         // Outside UTC, a MySQL instant is read as seconds, which an hour that comes twice cannot confuse.

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 
 /// A table is not cut into pieces smaller than this unless a split column is named.
 const MIN_SPLIT_ROWS: u64 = 10_000;
+/// An increment this small is one split, or a year of nights would leave thousands of tiny files.
+const MIN_INCREMENT_ROWS: u64 = 200_000;
 const MAX_SPLITS: usize = 100_000;
 
 /// The unit of work: the rows that meet a condition, or all of them.
@@ -46,6 +48,10 @@ pub struct Request {
     /// A column's name, or SQL.
     pub split_by: Option<String>,
     pub boundary_query: Option<String>,
+    /// A column to split by, in place of pages or the primary key, if none is named.
+    pub preferred: Option<usize>,
+    /// The number of rows, if it is known.
+    pub rows: Option<u64>,
     /// The size in the database beyond which a split that costs no extra scan is cut again.
     pub bytes_per_split: u64,
 }
@@ -69,6 +75,9 @@ impl Plan {
 
 pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Request) -> Result<Plan> {
     let is_bounded = request.boundary_query.is_some();
+    if request.rows == Some(0) {
+        return Ok(Plan { splits: Vec::new(), ..Plan::whole("there are no rows to read") });
+    }
     if !relation.takes_conditions() {
         return match is_bounded {
             true => Err(Error::new("--boundary-query needs a place for its bounds in the query")
@@ -82,17 +91,21 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
     };
     let key = match &request.split_by {
         Some(split_by) => Some(Key::named(relation, split_by)?),
-        None => Key::natural(relation, is_auto),
+        None => request.preferred.map(|column| Key::of_column(relation, column)).or(Key::natural(relation, is_auto)),
     };
+    if is_auto && !is_bounded && request.rows.is_some_and(|rows| rows < MIN_INCREMENT_ROWS) {
+        return Ok(Plan::whole("the increment is small"));
+    }
     if request.connections == 1 && !is_bounded && limit.is_none() {
         return Ok(Plan::whole("one connection"));
     }
     if is_auto
         && !is_bounded
         && request.split_by.is_none()
+        && request.preferred.is_none()
         && let Some(extent) = database.extent(relation).await?
     {
-        return Ok(Plan { rows: extent.rows.filter(|_| relation.filter.is_none()), ..pages::plan(&extent, request) });
+        return Ok(Plan { rows: extent.rows.filter(|_| relation.is_whole()), ..pages::plan(&extent, request) });
     }
     let Some(key) = key else {
         if is_bounded || !(allow_keyless || request.connections == 1) {

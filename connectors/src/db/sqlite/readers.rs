@@ -99,6 +99,12 @@ impl Reader for RowReader {
         *self = Self::Idle(ended.map_err(|error| Error::new(format!("a SQLite reader stopped: {error}")))??);
         Ok(None)
     }
+
+    async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {
+        let Self::Idle(connection) = self else { return Err(Error::new("a SQLite reader had not finished")) };
+        let count = || connection.query_row(&scan.count_sql(split), [], |row| row.get::<_, i64>(0));
+        Ok(tokio::task::block_in_place(count).map_err(failure)? as u64)
+    }
 }
 
 fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Chunk>) -> rusqlite::Result<()> {

@@ -1,0 +1,132 @@
+//! Reading a target's files in the form in which they are stored, to compare or to copy their rows.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, new_null_array};
+use arrow::datatypes::{Field, Schema};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use sqarrow_connectors::names::position;
+use sqarrow_formats::text::Records;
+
+use super::{Listed, Opened, TextFile, TextInput, pull, text, unreadable};
+use crate::cpu::blocking;
+use crate::sink::Shape;
+use crate::values::batch_of;
+use crate::values::form::is_string;
+use crate::values::native::{Producer, conform, native_schema};
+use crate::{Error, Format, Result, TextLayout};
+
+type Runs = Box<dyn Iterator<Item = Result<StoredRows>> + Send>;
+
+pub enum StoredRows {
+    /// The fields that were asked for, in the file's own types. One that the file lacks is NULL.
+    Typed(RecordBatch),
+    /// Whole records, in which the fields that were asked for are where they should be.
+    Text(Records),
+}
+
+impl StoredRows {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Typed(batch) => batch.num_rows(),
+            Self::Text(run) => run.records.len(),
+        }
+    }
+}
+
+/// `fields` are positions among the shape's columns in files. `then` runs where it may block.
+pub fn read_stored<T: Send + 'static>(
+    listed: &Listed,
+    shape: &Arc<Shape>,
+    fields: Vec<usize>,
+    mut then: impl FnMut(StoredRows) -> Result<T> + Send + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let (location, listed, shape) = (listed.location.clone(), listed.clone(), shape.clone());
+    let start = async move {
+        let opened = Opened::open(&listed.location).await?;
+        let runs = blocking(move || match (&opened, &shape.output.format) {
+            (Opened::Text(_), _) if listed.bytes == 0 => Ok(Box::new(std::iter::empty()) as Runs),
+            (Opened::Text(_), Format::Text(layout)) => records(&listed, &opened, &shape, layout, &fields),
+            (Opened::Text(_), format) | (_, format @ Format::Text(_)) => Err(Error::new(
+                format!("it is {}, among files of {}", opened.format_name(), format.name()),
+                "move it out of the directory",
+            )),
+            _ => batches(&opened, shape.file_schema.project(&fields)?),
+        });
+        Ok::<_, Error>(pull(runs.await?.map(move |rows| then(rows?))))
+    };
+    stream::once(start).try_flatten().map_err(move |error| unreadable(&location, error)).boxed()
+}
+
+fn batches(opened: &Opened, wanted: Schema) -> Result<Runs> {
+    let own = opened.native_schema().unwrap_or_else(Schema::empty);
+    let find =
+        |schema: &Schema, field: &Field| position(field.name(), schema.fields().iter().map(|f| f.name().as_str()));
+    let mut present: Vec<_> = wanted.fields().iter().filter_map(|field| find(&own, field)).collect();
+    present.sort_unstable();
+    present.dedup();
+    let batches = match opened {
+        Opened::Parquet(file) if (1..own.fields().len()).contains(&present.len()) => file.read_columns(&present)?,
+        Opened::Parquet(file) => file.read()?,
+        Opened::Avro(file) => file.read()?,
+        Opened::Text(_) => return Err(Error::internal("text has no schema")),
+    };
+    let own = Arc::new(native_schema(&batches.schema(), Producer::File));
+    let places: Vec<_> = wanted.fields().iter().map(|field| find(&own, field)).collect();
+    let field =
+        |(place, field): (&Option<usize>, &Arc<Field>)| place.map_or(field.clone(), |at| own.fields()[at].clone());
+    let schema = Arc::new(Schema::new(places.iter().zip(wanted.fields()).map(field).collect::<Vec<_>>()));
+    let arrange = move |batch: RecordBatch| {
+        let (batch, rows) = (conform(&batch, &own)?, batch.num_rows());
+        let column = |(place, field): (&Option<usize>, &Arc<Field>)| {
+            place.map_or_else(|| new_null_array(field.data_type(), rows), |at| batch.column(at).clone())
+        };
+        batch_of(&schema, places.iter().zip(schema.fields()).map(column).collect(), rows).map(StoredRows::Typed)
+    };
+    Ok(Box::new(batches.map(move |batch| arrange(batch?))))
+}
+
+fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout, fields: &[usize]) -> Result<Runs> {
+    let Opened::Text(bytes) = opened else { return Err(Error::internal("it is not text")) };
+    let mut file = TextFile::open(listed, bytes.clone(), &TextInput::of(layout), &shape.zone, false)?;
+    let names: Vec<_> = shape.file_schema.fields().iter().map(|field| field.name().trim()).collect();
+    if let Some((header, _)) = &file.header
+        && !header.iter().map(|name| name.to_lowercase()).eq(names.iter().map(|name| name.to_lowercase()))
+    {
+        let cause = format!("its columns are ({}), and ({}) are expected", header.join(", "), names.join(", "));
+        return Err(Error::new(cause, "give all the files the same columns, in the same order"));
+    }
+    // A delimiter that nothing protects shifts only the fields from the first string on.
+    let first_string = shape.in_files.iter().position(|&column| is_string(shape.input.field(column)));
+    let may_be_longer = first_string.is_some_and(|first| fields.iter().all(|&field| field < first));
+    let (expected, layout, recorded, mut found) = (names.len(), layout.clone(), listed.recorded().map(|f| f.rows), 0);
+    let remedy = "a value may hold a delimiter: import the table anew with --escaped-by, or as CSV or Parquet";
+    let needs_fields = !fields.is_empty();
+    let mut next = move || {
+        let Some(run) = file.next_run()? else {
+            return match recorded.filter(|&rows| needs_fields && rows != found) {
+                Some(rows) => Err(Error::new(format!("it has {found} records, and {rows} were written"), remedy)),
+                None => Ok(None),
+            };
+        };
+        found += run.records.len() as u64;
+        for record in run.records.iter().filter(|_| needs_fields) {
+            let count = text::used_fields(&run, record, expected, &layout);
+            let is_wrong = count < expected || (count > expected && !may_be_longer);
+            let miscount = || is_wrong.then(|| format!("there are {count} fields, and {expected} are expected"));
+            if let Some(reason) = record.problem.map(|problem| problem.to_string()).or_else(miscount) {
+                let remedy = match text::other_separator(run.source(record), layout.field_terminator) {
+                    Some((separator, _)) if count == 1 => format!("its separator seems to be {separator}"),
+                    _ => remedy.to_owned(),
+                };
+                return Err(Error::new(
+                    format!("line {}: {reason}: {}", record.line, text::show(&run, record)),
+                    remedy,
+                ));
+            }
+        }
+        Ok(Some(StoredRows::Text(run)))
+    };
+    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+}

@@ -1,0 +1,130 @@
+//! The changes to a source's columns that a target can follow: a column is added, or a type widens.
+
+use arrow::datatypes::DataType;
+
+use crate::dataset::{Listed, Listing, Opened};
+use crate::import::append;
+use crate::manifest::{Column, Manifest};
+use crate::values::type_names;
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub struct Evolution {
+    /// For each file, whether it must be written again to have the new schema. Few readers can mix two.
+    pub is_outdated: Vec<bool>,
+    pub added: Vec<String>,
+}
+
+/// `subject` starts a message, such as "cannot add to DIR".
+pub async fn follow(listing: &Listing, new: &Manifest, subject: &str) -> Result<Evolution> {
+    let refusal = |reason: String| {
+        Error::new(
+            format!("{subject}: {reason}"),
+            "keep to the target's columns and settings (--types sqoop, if Sqoop wrote it), or import anew to another directory",
+        )
+    };
+    let (mut evolution, mut recorded_differ) = (Evolution::default(), false);
+    if let Some(old) = listing.manifest.as_ref().filter(|_| !listing.files.is_empty()) {
+        let mut same_columns = Manifest { columns: old.columns.clone(), ..new.clone() };
+        let mut pairs = old.partition_columns.iter().zip(&new.partition_columns);
+        if old.partition_columns.len() == new.partition_columns.len()
+            && pairs.all(|(old, new)| old.name == new.name && holds(new, old))
+        {
+            same_columns.partition_columns.clone_from(&old.partition_columns);
+        }
+        same_columns.difference(old).map_or(Ok(()), |difference| Err(refusal(difference)))?;
+        recorded_differ = compare(&old.columns, new, &mut evolution.added).map_err(refusal)?;
+    }
+    for listed in &listing.files {
+        let differs = match listed.recorded() {
+            Some(_) => recorded_differ,
+            None if listed.bytes == 0 => false,
+            None => foreign_differs(listed, new, &mut evolution.added).await?.map_err(refusal)?,
+        };
+        evolution.is_outdated.push(differs);
+    }
+    Ok(evolution)
+}
+
+/// For a file that another tool wrote. Text says nothing about its columns.
+async fn foreign_differs(listed: &Listed, new: &Manifest, added: &mut Vec<String>) -> Result<Result<bool, String>> {
+    let opened = Opened::open(&listed.location).await?;
+    if let Some(difference) = append::other_layout(listed, &opened, new) {
+        return Ok(Err(difference));
+    }
+    let Some(schema) = opened.native_schema() else { return Ok(Ok(false)) };
+    let column = |field: &std::sync::Arc<arrow::datatypes::Field>| {
+        let found = Column::of(field, field.name(), field.data_type());
+        // INT96 and milliseconds do not say what kind of timestamp they hold.
+        let is_time = |column: &Column| column.type_name == "timestamp" || column.type_name.starts_with("instant");
+        let is_alike = |known: &&Column| {
+            known.name.eq_ignore_ascii_case(&found.name)
+                && (known.type_name == found.type_name || (is_time(known) && is_time(&found)))
+        };
+        new.columns.iter().find(is_alike).cloned().unwrap_or(found)
+    };
+    Ok(compare(&schema.fields().iter().map(column).collect::<Vec<_>>(), new, added))
+}
+
+/// Whether files with the `old` columns must be written again, or why they cannot be.
+fn compare(old: &[Column], new: &Manifest, added: &mut Vec<String>) -> Result<bool, String> {
+    for column in old {
+        let name = &column.source_name;
+        match new.columns.iter().find(|new| new.name == column.name) {
+            None => return Err(format!("it has the column `{name}`, which the source no longer gives")),
+            Some(new) if !holds(new, column) => {
+                let pick = |c: &Column| {
+                    if new.native_type == column.native_type { c.type_name.clone() } else { c.native_type.clone() }
+                };
+                return Err(format!("column `{name}` has changed from {} to {}", pick(column), pick(new)));
+            }
+            Some(_) => {}
+        }
+    }
+    if new.text.is_some() {
+        let moved =
+            new.columns.iter().enumerate().find(|(at, new)| old.get(*at).is_none_or(|old| old.name != new.name));
+        let reason = |(_, column): (_, &Column)| {
+            format!("column `{}` is new or has moved, and text knows its fields by position", column.name)
+        };
+        return moved.map(reason).map_or(Ok(false), Err);
+    }
+    for column in new.columns.iter().filter(|new| old.iter().all(|old| old.name != new.name)) {
+        if !added.contains(&column.source_name) {
+            added.push(column.source_name.clone());
+        }
+    }
+    let outline =
+        |columns: &[Column]| columns.iter().map(|c| (c.name.clone(), c.type_name.clone())).collect::<Vec<_>>();
+    Ok(outline(old) != outline(&new.columns))
+}
+
+/// Whether `new` can hold every value of `old`.
+fn holds(new: &Column, old: &Column) -> bool {
+    let widens = |from: &str, to: &str| {
+        if from == to {
+            return true;
+        }
+        let (from, to) = (type_names::of_text(from), type_names::of_text(to));
+        match (digits(&from), digits(&to)) {
+            (Some(from_digits), Some(to_digits)) => {
+                (from.is_integer() || !to.is_integer()) && to_digits.0 >= from_digits.0 && to_digits.1 >= from_digits.1
+            }
+            (Some(_), None) => to == DataType::Utf8 && (new.number_as_text || new.native_type.starts_with("decimal")),
+            _ => (from, to) == (DataType::Float32, DataType::Float64),
+        }
+    };
+    widens(&old.native_type, &new.native_type) && widens(&old.type_name, &new.type_name)
+}
+
+/// Before the point and after it.
+fn digits(data_type: &DataType) -> Option<(i16, i16)> {
+    Some(match *data_type {
+        DataType::Int8 => (3, 0),
+        DataType::Int16 => (5, 0),
+        DataType::Int32 => (10, 0),
+        DataType::Int64 => (19, 0),
+        DataType::Decimal128(precision, scale) => (i16::from(precision) - i16::from(scale), scale.into()),
+        _ => return None,
+    })
+}

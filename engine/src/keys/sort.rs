@@ -1,0 +1,84 @@
+//! Sorting the hashes of any number of rows within the memory limit. DataFusion does the spilling.
+
+use std::fs::File;
+use std::io::{BufWriter, Read, Seek, Write};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
+use arrow::datatypes::{DataType, Field, Int64Type, Schema};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use sqarrow_sql::{Query, Settings};
+
+use crate::dataset::pull;
+use crate::memory::Budget;
+use crate::{Error, Result};
+
+const ENTRY_BYTES: usize = 24;
+const BATCH_ENTRIES: u64 = 8192;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    pub key: [i64; 2],
+    /// It orders the entries of one key.
+    pub tag: i64,
+}
+
+/// Entries wait in a file that has no name, until all have come.
+#[derive(Default)]
+pub struct Sorter(Mutex<Option<BufWriter<File>>>);
+
+impl Sorter {
+    pub fn add(&self, entries: impl Iterator<Item = Entry>) -> Result<()> {
+        let bytes: Vec<_> =
+            entries.map(|entry| [entry.key[0], entry.key[1], entry.tag].map(i64::to_ne_bytes)).collect();
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let mut spool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = match spool.take() {
+            Some(file) => file,
+            None => BufWriter::new(tempfile::tempfile().map_err(Error::temporary_file)?),
+        };
+        spool.insert(file).write_all(bytes.as_flattened().as_flattened()).map_err(Error::temporary_file)
+    }
+
+    /// Takes all that were added.
+    pub async fn sorted(&self, budget: &Budget) -> Result<BoxStream<'static, Result<Vec<Entry>>>> {
+        let Some(spool) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+            return Ok(stream::empty().boxed());
+        };
+        let mut file = spool.into_inner().map_err(|error| Error::temporary_file(error.into_error()))?;
+        file.rewind().map_err(Error::temporary_file)?;
+        let schema =
+            Arc::new(Schema::new(["a", "b", "c"].map(|name| Field::new(name, DataType::Int64, false)).to_vec()));
+        let settings = Settings {
+            source: schema.clone(),
+            source_alias: None,
+            lookups: Vec::new(),
+            memory_bytes: budget.key_sort_bytes(),
+            zone: "UTC".to_owned(),
+            text_number_marker: "",
+        };
+        let query = Arc::new(Query::plan("SELECT a, b, c FROM source ORDER BY a, b, c", settings).await?);
+        let mut next_batch = move || {
+            let mut bytes = Vec::with_capacity(BATCH_ENTRIES as usize * ENTRY_BYTES);
+            (&mut file)
+                .take(BATCH_ENTRIES * ENTRY_BYTES as u64)
+                .read_to_end(&mut bytes)
+                .map_err(Error::temporary_file)?;
+            let numbers = bytes.as_chunks::<8>().0;
+            let column = |index: usize| {
+                let values = numbers.iter().skip(index).step_by(3).map(|number| i64::from_ne_bytes(*number));
+                Arc::new(Int64Array::from_iter_values(values)) as ArrayRef
+            };
+            let batch = RecordBatch::try_new(schema.clone(), (0..3).map(column).collect())?;
+            Ok(Some(batch).filter(|batch| batch.num_rows() > 0))
+        };
+        let entries = |batch: RecordBatch| {
+            let [a, b, c] = [0, 1, 2].map(|index| batch.column(index).as_primitive::<Int64Type>().values());
+            (0..batch.num_rows()).map(|row| Entry { key: [a[row], b[row]], tag: c[row] }).collect()
+        };
+        Ok(query.run(pull(std::iter::from_fn(move || next_batch().transpose()))).map_ok(entries).boxed())
+    }
+}

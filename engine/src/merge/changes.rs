@@ -1,0 +1,138 @@
+//! Which old rows leave. Only the hashes of keys are sorted, and only those of files that a changed key may be in.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arrow::array::ArrayRef;
+use futures::{StreamExt, TryStreamExt, stream};
+use sqarrow_formats::Losses;
+
+use super::Old;
+use crate::cpu::{Task, compute};
+use crate::dataset::Listed;
+use crate::keys::{Entry, KeyRange, Sorter, Speller, Texts};
+use crate::memory::Budget;
+use crate::{Error, Result};
+
+/// Tags, which put these before the old rows of their key. An old row's is its file, then its place in it.
+const CHANGED: i64 = -2;
+const PRESENT: i64 = -1;
+const ROW_BITS: u32 = 40;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Policy {
+    /// Rows with a changed key leave.
+    Replace,
+    /// So do those whose key is not present.
+    ReplaceAndDelete,
+    /// Of the rows with one key, only the last stays.
+    KeepLast,
+}
+
+#[derive(Default)]
+pub struct Counts {
+    pub replaced: u64,
+    pub deleted: u64,
+}
+
+pub struct Changes {
+    key: Arc<Speller>,
+    entries: Sorter,
+    /// Each old file's range if it is known, and whether a changed key may be in it.
+    files: Vec<(Option<KeyRange>, AtomicBool)>,
+}
+
+impl Changes {
+    pub fn new(key: Arc<Speller>, files: &[Listed]) -> Self {
+        let range = |listed: &Listed| listed.recorded()?.keys.clone().filter(|range| range.column == key.name(0));
+        let files = files.iter().map(|listed| (range(listed), AtomicBool::new(false))).collect();
+        Self { key, entries: Sorter::default(), files }
+    }
+
+    /// `keys` are native arrays, from the source.
+    pub fn note_changed(&self, keys: &[ArrayRef]) -> Result<()> {
+        let texts = self.note(keys, CHANGED)?;
+        let mut ranks: Vec<_> = texts.ranks().collect();
+        ranks.sort_unstable();
+        for (range, is_suspect) in &self.files {
+            let reaches = |range: &KeyRange| {
+                ranks.get(ranks.partition_point(|rank| *rank < range.least)).is_some_and(|rank| *rank <= range.greatest)
+            };
+            is_suspect.fetch_or(range.as_ref().map_or(!ranks.is_empty(), reaches), Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn note_present(&self, keys: &[ArrayRef]) -> Result<()> {
+        self.note(keys, PRESENT).map(drop)
+    }
+
+    fn note(&self, keys: &[ArrayRef], tag: i64) -> Result<Texts> {
+        // What is lost in storing a key is counted where the row is written.
+        let texts = self.key.of_source(keys, &mut Losses::default())?;
+        self.add(&texts, |_| tag).map(|()| texts)
+    }
+
+    fn add(&self, texts: &Texts, tag: impl Fn(i64) -> i64) -> Result<()> {
+        let entry = |row| Entry { key: texts.hash(0..texts.columns.len(), row), tag: tag(row as i64) };
+        self.entries.add((0..texts.rows).map(entry))
+    }
+
+    /// Marks the rows that leave. `old` has the files that `self` was made with.
+    pub async fn apply(self: &Arc<Self>, old: &mut [Old], policy: Policy, budget: &Budget) -> Result<Counts> {
+        let is_read = |&file: &usize| policy != Policy::Replace || self.files[file].1.load(Relaxed);
+        let scans: Vec<_> =
+            (0..old.len()).filter(is_read).map(|file| self.clone().scan(file, old[file].listed.clone())).collect();
+        let scans =
+            stream::iter(scans).map(|scan| Task::spawn(scan).join()).buffer_unordered(rayon::current_num_threads());
+        for (file, rows, range) in scans.boxed().try_collect::<Vec<_>>().await? {
+            (old[file].rows, old[file].keys) = (Some(rows), range);
+        }
+
+        let mut counts = Counts::default();
+        let mut leave = |tag: i64, count: &mut u64| {
+            old[(tag >> ROW_BITS) as usize].drop_row(tag as u64 & ((1 << ROW_BITS) - 1));
+            *count += 1;
+        };
+        // The first entry of the key at hand, and the one before the entry at hand.
+        let mut group: Option<(Entry, Entry)> = None;
+        let mut sorted = self.entries.sorted(budget).await?;
+        while let Some(entries) = sorted.try_next().await? {
+            for entry in entries {
+                let earlier = group.filter(|(first, _)| first.key == entry.key);
+                match (earlier.map(|(first, previous)| (first.tag, previous.tag)), entry.tag) {
+                    (Some(_), CHANGED) => return Err(self.repeated_key()),
+                    (_, CHANGED | PRESENT) => {}
+                    (Some((CHANGED, _)), row) => leave(row, &mut counts.replaced),
+                    (Some((PRESENT, _)), _) => {}
+                    (_, row) if policy == Policy::ReplaceAndDelete => leave(row, &mut counts.deleted),
+                    (Some((_, previous)), _) if policy == Policy::KeepLast => leave(previous, &mut counts.replaced),
+                    _ => {}
+                }
+                group = Some((earlier.map_or(entry, |(first, _)| first), entry));
+            }
+        }
+        Ok(counts)
+    }
+
+    async fn scan(self: Arc<Self>, file: usize, listed: Listed) -> Result<(usize, u64, Option<KeyRange>)> {
+        let (mut runs, mut rows, mut range) = (self.key.of_file(&listed), 0, None);
+        while let Some(texts) = runs.try_next().await? {
+            let (changes, first) = (self.clone(), (file as i64) << ROW_BITS | rows as i64);
+            rows += texts.rows as u64;
+            let found =
+                compute(move || changes.add(&texts, |row| first + row).map(|()| texts.range(changes.key.name(0))))
+                    .await?;
+            range = range.into_iter().chain(found).reduce(KeyRange::union);
+        }
+        Ok((file, rows, range))
+    }
+
+    fn repeated_key(&self) -> Error {
+        let names = (0..self.key.columns.len()).map(|index| self.key.name(index)).collect::<Vec<_>>().join(", ");
+        Error::new(
+            format!("the merge key ({names}) is not unique: two of the source's rows have the same"),
+            format!("add columns to --merge-key; `GROUP BY {names} HAVING count(*) > 1` finds the rows"),
+        )
+    }
+}

@@ -1,0 +1,132 @@
+//! Writing old files again, less some rows. Records of text are copied byte for byte.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryArray, BooleanArray, RecordBatch};
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::cpu::Task;
+use crate::dataset::{Listed, StoredRows, read_stored};
+use crate::keys::KeyRange;
+use crate::sink::{FileSeries, FileSink};
+use crate::values::native::conform;
+use crate::{Result, manifest};
+
+/// Files that are written again are joined up to this size, so that nightly increments do not pile up.
+const JOINED_BYTES: u64 = 8 << 20;
+
+pub struct Old {
+    pub listed: Listed,
+    /// Known once its keys have been read.
+    pub rows: Option<u64>,
+    pub keys: Option<KeyRange>,
+    /// A bit for each row that leaves.
+    dropped: Vec<u64>,
+}
+
+impl Old {
+    pub fn new(listed: Listed) -> Self {
+        let recorded = listed.recorded();
+        Self {
+            rows: recorded.map(|file| file.rows),
+            keys: recorded.and_then(|file| file.keys.clone()),
+            listed,
+            dropped: Vec::new(),
+        }
+    }
+
+    pub fn drop_row(&mut self, row: u64) {
+        let word = (row / 64) as usize;
+        self.dropped.resize(self.dropped.len().max(word + 1), 0);
+        self.dropped[word] |= 1 << (row % 64);
+    }
+
+    pub fn loses_rows(&self) -> bool {
+        !self.dropped.is_empty()
+    }
+
+    pub fn dropped_rows(&self) -> u64 {
+        self.dropped.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+
+    fn keeps(&self, row: usize) -> bool {
+        self.dropped.get(row / 64).is_none_or(|word| word >> (row % 64) & 1 == 0)
+    }
+}
+
+pub struct Rewriter {
+    /// One file for each directory.
+    pub as_one: bool,
+    pub first_number: u64,
+    pub at_once: usize,
+}
+
+impl Rewriter {
+    /// Writes to the directory of `like`, and in its shape.
+    pub async fn rewrite(&self, like: &FileSink, mut old: Vec<Old>) -> Result<Vec<manifest::File>> {
+        let shape = Arc::new(like.shape.for_copying());
+        let sink =
+            Arc::new(FileSink::new(like.directory.clone(), shape, like.tally.clone(), &like.budget, &like.progress));
+        old.retain(|old| old.rows != Some(old.dropped_rows()));
+        old.sort_by(|a, b| a.listed.directory().cmp(b.listed.directory()));
+        let (mut groups, mut bytes): (Vec<Vec<Old>>, u64) = (Vec::new(), 0);
+        for file in old {
+            bytes += file.listed.bytes;
+            let fits = |group: &&mut Vec<Old>| {
+                group[0].listed.directory() == file.listed.directory() && (self.as_one || bytes <= JOINED_BYTES)
+            };
+            match groups.last_mut().filter(fits) {
+                Some(group) => group.push(file),
+                None => {
+                    bytes = file.listed.bytes;
+                    groups.push(vec![file]);
+                }
+            }
+        }
+        let number = |index: usize| self.first_number + if self.as_one { 0 } else { index as u64 };
+        let writes: Vec<_> =
+            groups.into_iter().enumerate().map(|(index, group)| join(sink.clone(), number(index), group)).collect();
+        stream::iter(writes)
+            .map(|write| Task::spawn(write).join())
+            .buffer_unordered(self.at_once)
+            .boxed()
+            .try_concat()
+            .await
+    }
+}
+
+async fn join(sink: Arc<FileSink>, number: u64, group: Vec<Old>) -> Result<Vec<manifest::File>> {
+    let directory = group[0].listed.directory().to_owned();
+    sink.make_partition(&directory).await?;
+    let ranges: Option<Vec<_>> = group.iter().map(|old| old.keys.clone()).collect();
+    let ranges = ranges.filter(|ranges| ranges.iter().all(|range| range.column == ranges[0].column));
+    let keys = ranges.into_iter().flatten().reduce(KeyRange::union);
+    let mut series = FileSeries::new(sink.clone(), directory, number, 0);
+    for old in group {
+        let (listed, schema, mut start) = (old.listed.clone(), sink.shape.file_schema.clone(), 0);
+        let fields =
+            if sink.shape.manifest().text.is_some() { Vec::new() } else { (0..schema.fields().len()).collect() };
+        let mut batches = read_stored(&listed, &sink.shape, fields, move |rows| {
+            let places = start..start + rows.len();
+            start = places.end;
+            let kept = places.map(|row| old.keeps(row));
+            Ok(match rows {
+                StoredRows::Typed(batch) => arrow::compute::filter_record_batch(
+                    &conform(&batch, &schema)?,
+                    &BooleanArray::from(kept.collect::<Vec<_>>()),
+                )?,
+                StoredRows::Text(run) => {
+                    let records = run.records.iter().zip(kept).filter(|(_, is_kept)| *is_kept);
+                    let records: BinaryArray = records.map(|(record, _)| Some(run.source(record))).collect();
+                    RecordBatch::try_from_iter([("record", Arc::new(records) as ArrayRef)])?
+                }
+            })
+        });
+        // The next batch is read while this one is encoded.
+        let mut next = batches.try_next().await?;
+        while let Some(batch) = next {
+            ((), next) = futures::try_join!(series.write(&batch), batches.try_next())?;
+        }
+    }
+    Ok(series.finish().await?.into_iter().map(|file| manifest::File { keys: keys.clone(), ..file }).collect())
+}

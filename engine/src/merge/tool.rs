@@ -1,0 +1,164 @@
+//! The `merge` tool: two directories into a third, with one record for each key.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use futures::{StreamExt, stream};
+
+use super::{Changes, Old, Policy, Rewriter};
+use crate::dataset::{self, Dataset, Listing, TextInput};
+use crate::increment::evolution;
+use crate::keys::Speller;
+use crate::manifest::Manifest;
+use crate::memory::Budget;
+use crate::publish::{Publication, new_run_id};
+use crate::sink::{FileSink, Shape};
+use crate::tally::Tally;
+use crate::values::type_names;
+use crate::{
+    Codec, Engine, Error, Format, IfExists, OnUnrepresentable, Output, Progress, Report, Result, TextLayout, Warning,
+};
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Merge {
+    pub key: Vec<String>,
+    /// The names of the fields of text that has neither a manifest nor a header.
+    pub columns: Vec<String>,
+    /// For text that has no manifest.
+    pub text: TextLayout,
+    /// If unset, that of the new files, as far as it is known.
+    pub codec: Option<Codec>,
+    /// Replace a target that exists.
+    pub replace: bool,
+    /// Write one file for each directory, as Sqoop does.
+    pub as_one_file: bool,
+    /// In bytes.
+    pub memory_limit: u64,
+}
+
+impl Merge {
+    pub fn new(key: Vec<String>) -> Self {
+        let text = TextLayout::default();
+        Self { key, columns: Vec::new(), text, codec: None, replace: false, as_one_file: false, memory_limit: 1 << 30 }
+    }
+}
+
+impl Engine {
+    /// Writes the records of `old` and `new` to `target`. Of those that have the same key, only the newest stays.
+    pub async fn merge(&self, job: &Merge, new: &str, old: &str, target: &str, progress: &Progress) -> Result<Report> {
+        let (started, target) = (Instant::now(), self.stores.resolve(target)?);
+        if job.key.is_empty() {
+            return Err(Error::new("a merge needs a key", "name its columns with --merge-key"));
+        }
+        let if_exists = if job.replace { IfExists::Replace } else { IfExists::Fail };
+        let publication = Publication::begin(&target, if_exists, &new_run_id()).await?;
+        let work = self.merge_into(&publication, job, [old, new], progress);
+        let (mut report, manifest) = match progress.unless_cancelled(work).await {
+            Ok(outcome) => outcome,
+            Err(error) => return Err(publication.abort(error).await),
+        };
+        publication.commit(manifest, Vec::new(), true).await?;
+        (report.target, report.seconds) = (target.to_string(), started.elapsed().as_secs_f64());
+        Ok(report)
+    }
+
+    async fn merge_into(
+        &self,
+        publication: &Publication,
+        job: &Merge,
+        paths: [&str; 2],
+        progress: &Progress,
+    ) -> Result<(Report, Manifest)> {
+        let (old, new) = (self.stores.resolve(paths[0])?, self.stores.resolve(paths[1])?);
+        let listings = [Listing::of(&old).await?, Listing::of(&new).await?];
+        let has_bytes = listings[1].files.iter().any(|listed| listed.bytes > 0);
+        let known = listings.iter().rev().find_map(|listing| listing.manifest.clone());
+        let (shape, mut manifest) = self.shape_of(paths[usize::from(has_bytes)], job, known.as_deref()).await?;
+        for (listing, location) in listings.iter().zip([&old, &new]) {
+            evolution::follow(listing, &manifest, &format!("cannot merge {location}")).await?;
+        }
+        let unnamed = |error: Error| match shape.stored_name(0) {
+            "c1" => Error::new(
+                error.to_string(),
+                "text does not name its fields: give their names with --columns, or use c1, c2 and so on",
+            ),
+            _ => error,
+        };
+        let columns = job.key.iter().map(|name| shape.position(name).map_err(unnamed)).collect::<Result<_>>()?;
+
+        let (older_files, workers) = (listings[0].files.len(), rayon::current_num_threads());
+        let files: Vec<_> = listings.into_iter().flat_map(|listing| listing.files).collect();
+        let changes = Arc::new(Changes::new(Arc::new(Speller { shape: shape.clone(), columns }), &files));
+        let mut files: Vec<_> = files.into_iter().map(Old::new).collect();
+        let budget = Budget::new(job.memory_limit, workers)?;
+        changes.apply(&mut files, Policy::KeepLast, &budget).await?;
+        let rows_read = files.iter().filter_map(|file| file.rows).sum();
+        let repeats: u64 = files[older_files..].iter().map(Old::dropped_rows).sum();
+
+        let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, false, Vec::new()));
+        let sink = Arc::new(FileSink::new(publication.directory(), shape, tally, &budget, progress));
+        manifest.files =
+            Rewriter { as_one: job.as_one_file, first_number: 0, at_once: workers }.rewrite(&sink, files).await?;
+        if manifest.files.is_empty() {
+            manifest.files = sink.write(0, stream::empty().boxed(), true).await?;
+        }
+        let message = format!("{repeats} new record(s) were dropped, since a later one has the same key");
+        let warning = Warning { kind: "repeated_key", column: job.key.join(","), count: repeats, message };
+        let warnings = Some(warning).into_iter().filter(|_| repeats > 0).collect();
+        Ok((Report { rows_read, warnings, ..Report::of_files(&manifest.files) }, manifest))
+    }
+
+    /// That of the files at `path`. `known` is a manifest of either side.
+    async fn shape_of(&self, path: &str, job: &Merge, known: Option<&Manifest>) -> Result<(Arc<Shape>, Manifest)> {
+        let layout = known.and_then(|manifest| manifest.text.clone()).unwrap_or(job.text.clone());
+        let offered: Vec<_> = match known {
+            Some(manifest) => manifest.columns.iter().map(dataset::manifest_field).collect(),
+            None => job.columns.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect(),
+        };
+        let reading =
+            dataset::Reading { text: Some(TextInput::of(&layout)), offered: offered.clone(), ..Default::default() };
+        let dataset = Dataset::open(self, path, reading).await?;
+        let own = dataset.listing.manifest.as_deref();
+        let mut output = known.map(Manifest::output).unwrap_or_default();
+        output.format = match dataset.format {
+            "parquet" => Format::Parquet,
+            "avro" => Format::Avro,
+            "text" => Format::Text(layout),
+            _ => output.format,
+        };
+        output = Output { codec: job.codec.or(output.codec), ..output };
+        // Avro for Hive has milliseconds, which are read as microseconds.
+        let as_stored = |field: &Arc<Field>| {
+            let is_millis =
+                |column: &crate::manifest::Column| &column.name == field.name() && column.type_name == "instant_millis";
+            let stored = own.iter().flat_map(|manifest| &manifest.columns).find(|column| is_millis(column));
+            stored.map_or(field.as_ref().clone(), |column| {
+                field.as_ref().clone().with_data_type(type_names::of_text(&column.type_name))
+            })
+        };
+        let mut fields: Vec<_> = dataset.schema.fields().iter().map(as_stored).collect();
+        let partitions = fields.len() - dataset.in_files.fields().len();
+        if dataset.format == "text" && own.is_none() && !offered.is_empty() {
+            fields.splice(..fields.len() - partitions, offered);
+        }
+        let zone = known.map_or(Ok(jiff::tz::TimeZone::UTC), Manifest::zone)?;
+        let shape = Shape::of_files(Arc::new(Schema::new(fields)), partitions, &output, zone)?;
+        let manifest = match own.or(known.filter(|_| dataset.format == "text")) {
+            Some(own) => Manifest { files: Vec::new(), cursors: Vec::new(), last_run: None, ..own.clone() },
+            None => {
+                let mut manifest = shape.manifest();
+                // Sqoop's files do not say which of their numbers were dates.
+                for column in &mut manifest.columns {
+                    let is_twin = |twin: &&crate::manifest::Column| {
+                        (&twin.name, &twin.type_name) == (&column.name, &column.type_name)
+                    };
+                    *column = known.and_then(|known| known.columns.iter().find(is_twin)).unwrap_or(column).clone();
+                }
+                manifest
+            }
+        };
+        Ok((Arc::new(shape), manifest))
+    }
+}

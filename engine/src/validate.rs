@@ -1,0 +1,107 @@
+//! `--validate`: the source's count of rows against the target's.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::Serialize;
+use sqarrow_connectors::db::Dialect;
+use sqarrow_connectors::store::Location;
+
+use crate::dataset::{Listing, read_stored};
+use crate::import::{Context, Plan};
+use crate::manifest::Manifest;
+use crate::read::Pool;
+use crate::{Error, Format, Result};
+
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Validation {
+    pub threshold: Threshold,
+    /// A failed check is logged, and does not fail the run.
+    pub only_log: bool,
+    /// An export counts the whole table, as Sqoop does, and not the rows that it added or matched.
+    pub whole_table: bool,
+}
+
+/// How far the counts may differ.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Threshold {
+    #[default]
+    Exact,
+    Rows(u64),
+    /// Of the source's rows.
+    Percent(f64),
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Validated {
+    pub source_rows: u64,
+    pub target_rows: u64,
+    pub passed: bool,
+}
+
+impl Validation {
+    pub(crate) fn judge(&self, source_rows: u64, target_rows: u64) -> Validated {
+        let difference = source_rows.abs_diff(target_rows);
+        let passed = match self.threshold {
+            Threshold::Exact => difference == 0,
+            Threshold::Rows(allowed) => difference <= allowed,
+            Threshold::Percent(allowed) => difference as f64 * 100.0 <= allowed * source_rows as f64,
+        };
+        Validated { source_rows, target_rows, passed }
+    }
+
+    /// `likely` is the remedy.
+    pub(crate) fn enforce(&self, found: &Validated, likely: &str) -> Result<()> {
+        let Validated { source_rows, target_rows, passed } = found;
+        let cause = format!("validation failed: the source has {source_rows} rows, and the target {target_rows}");
+        match (passed, self.only_log) {
+            (true, _) => {}
+            (false, true) => log::warn!("{cause}; {likely}"),
+            (false, false) => return Err(Error::new(cause, likely)),
+        }
+        Ok(())
+    }
+}
+
+/// One count of everything also shows that the splits cover it, but needs one snapshot, and all of it to be read.
+pub fn prepare(context: &Context<'_>, plan: &Plan) {
+    let job = context.job;
+    let is_whole =
+        context.endpoint.dialect == Dialect::Postgres && job.boundary_query.is_none() && !plan.needs_all_rows();
+    if job.validation.is_some() && (!is_whole || plan.splits.splits.is_empty()) {
+        plan.feed.shortfall.get_or_init(Default::default);
+    }
+}
+
+/// `manifest` describes the files in `staged`. Rows that a transform or an earlier increment accounts for are not missed.
+pub async fn import(
+    context: &Context<'_>,
+    plan: &Plan,
+    pool: &Pool,
+    staged: &Location,
+    manifest: &Manifest,
+) -> Result<Option<Validated>> {
+    let Some(validation) = context.job.validation else { return Ok(None) };
+    let feed = &plan.feed;
+    let shortfall = match feed.shortfall.get() {
+        Some(shortfall) => shortfall.load(Relaxed),
+        None => pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.sifted_out.load(Relaxed)) as i64,
+    };
+    let written: u64 = manifest.files.iter().map(|file| file.rows).sum();
+    let is_text = matches!(plan.shape.output.format, Format::Text(_));
+    let fields = if is_text { Vec::new() } else { vec![0] };
+    let files = Listing::described_by(staged, Some(manifest.clone())).await?.files;
+    let counts: Vec<_> =
+        files.iter().map(|file| read_stored(file, &plan.shape, fields.clone(), |rows| Ok(rows.len() as u64))).collect();
+    let counts = stream::iter(counts).flatten_unordered(context.job.connections.get()).boxed();
+    let read_back = counts.try_fold(0, |sum, rows| async move { Ok(sum + rows) }).await?;
+    let found = validation.judge(written.saturating_add_signed(shortfall), read_back);
+    let likely = match read_back > written {
+        true => "values hold line breaks that nothing protects: add --escaped-by, or use --as-csv or --as-parquetfile",
+        false => "check that the query gives the same rows each time, or allow for it with --validation-threshold",
+    };
+    validation.enforce(&found, likely).map(|()| Some(found))
+}

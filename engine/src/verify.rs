@@ -1,0 +1,250 @@
+//! Comparing the content of a source and a directory, row by row.
+//!
+//! Each side gives a hash of each row's key and one of its values. These are sorted, and only if some differ are the
+//! sides read again, to name the first few.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use serde::Serialize;
+use sqarrow_connectors::db;
+use sqarrow_formats::Losses;
+
+use crate::cpu::compute;
+use crate::dataset::{Listing, Opened};
+use crate::import::{Plan, open_pool};
+use crate::keys::{Entry, Sorter, Speller, Texts};
+use crate::memory::Piece;
+use crate::read::Pool;
+use crate::{Engine, Error, Format, Import, Progress, Result, Source, Warning, Zone};
+
+const SHOWN: usize = 20;
+const SOURCE: usize = 0;
+const TARGET: usize = 1;
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Verified {
+    pub source_rows: u64,
+    pub target_rows: u64,
+    /// Rows of the source that the target lacks.
+    pub missing: u64,
+    pub extra: u64,
+    pub changed: u64,
+    /// Some of them, for people to read.
+    pub examples: Vec<String>,
+    /// Loss that the files' form builds in, which is no difference.
+    pub warnings: Vec<Warning>,
+}
+
+struct Comparison {
+    plan: Plan,
+    pool: Arc<Pool>,
+    listing: Listing,
+    speller: Arc<Speller>,
+    key: Arc<[usize]>,
+    at_once: usize,
+}
+
+impl Engine {
+    /// Compares the files at `path` with what `job` would write, whose format and types the manifest overrides. Rows are
+    /// paired by `key`, else by the primary key, else by all their values.
+    pub async fn verify(
+        &self,
+        job: &Import,
+        source: &Source,
+        path: &str,
+        key: &[String],
+        progress: &Progress,
+    ) -> Result<Verified> {
+        let target = self.stores.resolve(path)?;
+        let listing = Listing::of(&target).await?;
+        let job = like_files(job, &listing).await?;
+        let work = async {
+            let context = self.context(&job)?;
+            let mut database = db::connect(&context.endpoint).await?;
+            let plan = Plan::new(&context, database.as_mut(), source, target).await?;
+            check_columns(&plan, &listing).await?;
+            let all: Vec<_> = (0..plan.shape.input.fields().len()).collect();
+            let primary: Result<Vec<_>> = plan
+                .relation
+                .primary_key
+                .iter()
+                .map(|&part| plan.shape.position(&plan.relation.columns[part].name))
+                .collect();
+            let key = match key {
+                [] => primary.ok().filter(|parts| !parts.is_empty()).unwrap_or(all.clone()),
+                names => names.iter().map(|name| plan.shape.position(name)).collect::<Result<_>>()?,
+            };
+            let pool = open_pool(&context, database.as_mut(), &[&plan], progress).await?;
+            let speller = Arc::new(Speller { shape: plan.shape.clone(), columns: all });
+            let comparison =
+                Comparison { plan, pool, listing, speller, key: key.into(), at_once: job.connections.get() };
+            comparison.run(&context.budget).await
+        };
+        progress.unless_cancelled(work).await
+    }
+}
+
+async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
+    let mut job = Import { increment: None, validation: None, ..job.clone() };
+    let first = listing.files.iter().find(|listed| listed.bytes > 0);
+    if let Some(manifest) = &listing.manifest {
+        (job.output, job.time_zone) = (manifest.output(), Zone::Named(manifest.time_zone.clone()));
+    } else if let Some(first) = first {
+        match Opened::open(&first.location).await? {
+            Opened::Parquet(_) => job.output.format = Format::Parquet,
+            Opened::Avro(_) => job.output.format = Format::Avro,
+            Opened::Text(_) => {}
+        }
+    }
+    if let Some(first) =
+        first.filter(|first| listing.manifest.is_none() || first.partitions.len() < job.output.partition_by.len())
+    {
+        job.output.partition_by = first.partitions.iter().map(|(name, _)| name.clone()).collect();
+    }
+    Ok(job)
+}
+
+async fn check_columns(plan: &Plan, listing: &Listing) -> Result<()> {
+    let theirs: Vec<String> = match (&listing.manifest, listing.files.iter().find(|listed| listed.bytes > 0)) {
+        (Some(manifest), _) => manifest.columns.iter().map(|column| column.name.clone()).collect(),
+        (None, Some(first)) if let Some(schema) = Opened::open(&first.location).await?.native_schema() => {
+            schema.fields().iter().map(|field| field.name().clone()).collect()
+        }
+        _ => return Ok(()),
+    };
+    let ours: Vec<_> = plan.shape.file_schema.fields().iter().map(|field| field.name().clone()).collect();
+    let only = |these: &[String], those: &[String]| {
+        these.iter().find(|name| !those.iter().any(|other| other.eq_ignore_ascii_case(name))).cloned()
+    };
+    let cause = match (only(&ours, &theirs), only(&theirs, &ours)) {
+        (Some(name), _) => format!("the source has the column `{name}`, and {} does not", plan.target),
+        (_, Some(name)) => format!("{} has the column `{name}`, and the source does not", plan.target),
+        _ if ours != theirs && matches!(plan.shape.output.format, Format::Text(_)) => {
+            format!("{} has the columns in another order", plan.target)
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(cause, "give the --columns or the --transform that the import had"))
+}
+
+impl Comparison {
+    async fn run(&self, budget: &crate::memory::Budget) -> Result<Verified> {
+        let (sorter, key) = (Arc::new(Sorter::default()), self.key.clone());
+        let entries = sorter.clone();
+        let rows = self.each_run(move |side, texts| {
+            let tag = |row| texts.hash(0..texts.columns.len(), row)[0] & !1 | side as i64;
+            entries.add((0..texts.rows).map(|row| Entry { key: texts.hash(key.iter().copied(), row), tag: tag(row) }))
+        });
+        let [source_rows, target_rows] = rows.await?;
+        let mut verified =
+            Verified { source_rows, target_rows, warnings: self.plan.tally.warnings(), ..Verified::default() };
+
+        let mut differing = HashMap::new();
+        // For the key at hand: the last entry, the balance of its equal rows, and each side's rows that have no equal.
+        let (mut last, mut balance, mut unpaired): (Option<Entry>, i64, [u64; 2]) = (None, 0, [0; 2]);
+        let end = stream::iter([Ok(vec![None])]);
+        let mut sorted =
+            sorter.sorted(budget).await?.map_ok(|entries| entries.into_iter().map(Some).collect()).chain(end);
+        while let Some(entries) = sorted.try_next().await? {
+            for entry in entries {
+                let outline = |entry: Option<Entry>| entry.map(|entry| (entry.key, entry.tag >> 1));
+                if outline(entry) != outline(last) {
+                    unpaired[if balance > 0 { SOURCE } else { TARGET }] += std::mem::take(&mut balance).unsigned_abs();
+                }
+                if let Some(last) =
+                    last.filter(|last| unpaired != [0; 2] && entry.is_none_or(|entry| entry.key != last.key))
+                {
+                    let [ours, theirs] = std::mem::take(&mut unpaired);
+                    verified.changed += ours.min(theirs);
+                    verified.missing += ours.saturating_sub(theirs);
+                    verified.extra += theirs.saturating_sub(ours);
+                    differing.extend((differing.len() < SHOWN).then_some((last.key, [ours, theirs])));
+                }
+                balance += entry.map_or(0, |entry| if entry.tag & 1 == SOURCE as i64 { 1 } else { -1 });
+                last = entry;
+            }
+        }
+        if !differing.is_empty() {
+            verified.examples = self.name_rows(differing).await?;
+        }
+        Ok(verified)
+    }
+
+    /// `differing` has each side's count of unpaired rows, by the hash of their key.
+    async fn name_rows(&self, differing: HashMap<[i64; 2], [u64; 2]>) -> Result<Vec<String>> {
+        type Row = Vec<(Option<Vec<u8>>, String)>;
+        let found: HashMap<_, [Option<Row>; 2]> = differing.keys().map(|&key| (key, [None, None])).collect();
+        let (found, key) = (Arc::new(Mutex::new(found)), self.key.clone());
+        let noted = found.clone();
+        let note = move |side: usize, texts: &Texts| {
+            let mut noted = noted.lock().unwrap_or_else(PoisonError::into_inner);
+            for row in 0..texts.rows {
+                if let Some(sides) = noted.get_mut(&texts.hash(key.iter().copied(), row)) {
+                    let cell = |column| (texts.get(column, row).map(<[u8]>::to_vec), texts.show(column, row));
+                    sides[side] = Some((0..texts.columns.len()).map(cell).collect());
+                }
+            }
+            Ok(())
+        };
+        self.each_run(note).await?;
+        let name = |column: usize| self.plan.shape.input.field(column).name();
+        let line = |(hash, [ours, theirs]): (&[i64; 2], &[Option<Row>; 2])| {
+            let row = ours.as_ref().or(theirs.as_ref())?;
+            let key = self
+                .key
+                .iter()
+                .map(|&column| format!("{} = {}", name(column), row[column].1))
+                .collect::<Vec<_>>()
+                .join(" and ");
+            Some(match (differing[hash], ours, theirs) {
+                ([0, _], ..) => format!("extra: {key}"),
+                ([_, (1..)], Some(ours), Some(theirs)) => {
+                    let changed = (0..row.len()).filter(|&column| ours[column].0 != theirs[column].0);
+                    let show = |at: usize| {
+                        format!("`{}` is {} in the source, and {} in the files", name(at), ours[at].1, theirs[at].1)
+                    };
+                    format!("changed: {key}: {}", changed.map(show).collect::<Vec<_>>().join("; "))
+                }
+                _ => format!("missing: {key}"),
+            })
+        };
+        let mut lines: Vec<_> = found.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(line).collect();
+        lines.sort();
+        Ok(lines)
+    }
+
+    /// Shows all rows of both sides to `visit`. Returns each side's count.
+    async fn each_run(&self, visit: impl Fn(usize, &Texts) -> Result<()> + Send + Sync + 'static) -> Result<[u64; 2]> {
+        let (speller, tally) = (self.speller.clone(), self.plan.tally.clone());
+        let spell = move |piece: Piece| {
+            let (speller, tally) = (speller.clone(), tally.clone());
+            compute(move || {
+                let mut losses = Losses::default();
+                let texts = speller.of_source(piece.batch.columns(), &mut losses)?;
+                tally.settle(losses, &piece.batch).map(|()| texts)
+            })
+        };
+        let source = self
+            .plan
+            .streams(&self.pool)
+            .await?
+            .into_iter()
+            .map(|pieces| pieces.and_then(spell.clone()).boxed())
+            .collect();
+        let target = self.listing.files.iter().map(|listed| self.speller.of_file(listed)).collect();
+        let visit = Arc::new(visit);
+        let count = |side: usize, streams: Vec<BoxStream<'static, Result<Texts>>>| {
+            let visit = visit.clone();
+            let visited = stream::iter(streams).flatten_unordered(self.at_once).map_ok(move |texts| {
+                let visit = visit.clone();
+                compute(move || visit(side, &texts).map(|()| texts.rows as u64))
+            });
+            visited.try_buffer_unordered(self.at_once).boxed().try_fold(0, |sum, rows| async move { Ok(sum + rows) })
+        };
+        Ok(futures::try_join!(count(SOURCE, source), count(TARGET, target))?.into())
+    }
+}
