@@ -64,11 +64,6 @@ fn java_plug_ins_are_refused_by_name() {
 #[test]
 fn flags_for_what_is_not_built_are_refused_by_name() {
     assert_refused_by_name(&[
-        "--incremental append",
-        "--check-column id",
-        "--last-value 1",
-        "--merge-key id",
-        "--validate",
         "--as-sequencefile",
         "--hive-import",
         "--hive-table t",
@@ -98,6 +93,17 @@ fn flags_for_what_is_not_built_are_refused_by_name() {
 }
 
 #[test]
+fn flags_that_need_another_flag_are_refused_by_name_without_it() {
+    assert_refused_by_name(&[
+        "--incremental append",
+        "--check-column id",
+        "--last-value 1",
+        "--lookback 1h",
+        "--detect-deletes",
+    ]);
+}
+
+#[test]
 fn the_flags_of_export_are_refused_on_an_import() {
     assert_refused_by_name(&[
         "--export-dir d",
@@ -110,7 +116,7 @@ fn the_flags_of_export_are_refused_on_an_import() {
 
 #[test]
 fn tools_that_are_not_built_are_refused_by_name() {
-    for tool in ["job", "merge", "codegen", "create-hive-table", "metastore", "import-mainframe"] {
+    for tool in ["codegen", "create-hive-table", "import-mainframe"] {
         let run = sqarrow(tool).fails(&[tool]);
         assert!(!run.stderr.to_lowercase().contains("did you mean"), "{tool} is not known at all");
     }

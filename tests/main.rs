@@ -9,6 +9,7 @@ mod flags;
 mod grammar;
 mod hdfs;
 mod import_all_tables;
+mod incremental;
 mod interruptions;
 mod logins;
 mod lookups;

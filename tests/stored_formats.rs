@@ -53,6 +53,34 @@ fn a_lock_and_an_intent_of_version_1_are_honoured_and_then_undone() {
     assert_eq!(import.succeeds().lines(), ["old"]);
 }
 
+/// Both samples have taken rows 1 and 2. A cursor knows its source by a hash that includes the server's address and the
+/// database's name, so those are the same here.
+#[test]
+fn a_cursor_of_version_1_goes_on_from_a_manifest_and_from_a_job_store() {
+    let db = Database::named(
+        "stored_samples",
+        "CREATE TABLE t (id int PRIMARY KEY, v text, changed timestamp);
+         INSERT INTO t VALUES (1, 'uno', '2025-01-03'), (2, 'two', '2025-01-02'), (3, 'tied', '2025-01-02')",
+    );
+    let new = ["1|uno|2025-01-03 00:00:00", "3|tied|2025-01-02 00:00:00"];
+
+    let import = db.import("--table t --incremental lastmodified --check-column changed --merge-key id");
+    let run = import.format(Parquet).within(&copy_of("v1-cursor")).succeeds();
+    assert_eq!(run.table().lines(), [new[0], "2|two|2025-01-02 00:00:00", new[1]]);
+    assert_eq!([&run.report["rows"], &run.report["increment"]["already_delivered"]], [2, 1]);
+
+    let dir = copy_of("v1-jobs");
+    fs::rename(dir.path("out"), dir.path(".sqarrow")).unwrap();
+    db.command("job --exec nightly -- --password {password}").within(&dir).succeeds();
+    assert_eq!(dir.table("out", Parquet).lines(), new);
+}
+
+#[test]
+fn a_job_store_of_a_later_version_is_refused() {
+    let store = Database::new(Sqlite, "CREATE TABLE sqarrow_store (version int); INSERT INTO sqarrow_store VALUES (2)");
+    store.command("job --list --meta-connect {url}").fails(&["version", "upgrade"]);
+}
+
 #[test]
 fn a_manifest_of_a_later_version_is_refused() {
     let dir = copy_of("v1-csv");

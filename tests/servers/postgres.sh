@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# Debian's PostgreSQL, with a streaming hot standby.
+# Debian's PostgreSQL, with a streaming hot standby. A second, quiet pair is for the tests that pause replay.
 
 POSTGRES_PORT=25432
 POSTGRES_STANDBY_PORT=25433
+POSTGRES_LAGGING_PORT=25435
+POSTGRES_LAGGING_STANDBY_PORT=25436
 POSTGRES_USER=tester
 
 postgres_program() { printf '%s\n' /usr/lib/postgresql/*/bin/"$1" | sort -V | tail -n 1; }
@@ -42,35 +44,46 @@ postgres_start() {
         -c max_slot_wal_keep_size=4GB
 }
 
+# postgres_create_standby NAME PRIMARY_PORT
 # A new copy at every start: an old one may be ahead of a primary that crashed, or too far behind it.
 postgres_create_standby() {
-    fresh_server_dir "$STATE/postgres-standby"
-    quietly postgres_sql "$POSTGRES_PORT" \
+    fresh_server_dir "$STATE/$1"
+    quietly postgres_sql "$2" \
         "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = 'standby'"
     PGPASSWORD=$(password) quietly "${UNPRIVILEGED[@]}" "$(postgres_program pg_basebackup)" \
-        -h 127.0.0.1 -p "$POSTGRES_PORT" -U "$POSTGRES_USER" --pgdata "$STATE/postgres-standby/data" \
+        -h 127.0.0.1 -p "$2" -U "$POSTGRES_USER" --pgdata "$STATE/$1/data" \
         --checkpoint fast --no-sync --write-recovery-conf --create-slot --slot standby
+}
+
+# postgres_pair_up NAME PORT STANDBY_PORT
+postgres_pair_up() {
+    local name=$1 port=$2 standby=$1-standby standby_port=$3
+    if ! is_running "$name"; then
+        stop_process "$standby" QUIT
+        [[ -e $STATE/$name/ready ]] || postgres_create "$name"
+        postgres_start "$name" "$port"
+    fi
+    await "$name" postgres_sql "$port" 'SELECT 1'
+    if ! is_running "$standby"; then
+        postgres_create_standby "$standby" "$port"
+        postgres_start "$standby" "$standby_port"
+    fi
+    await "$standby" postgres_sql "$standby_port" 'SELECT 1'
 }
 
 postgres_up() {
     apt_install postgresql postgresql-client
-    if ! is_running postgres; then
-        stop_process postgres-standby QUIT
-        [[ -e $STATE/postgres/ready ]] || postgres_create postgres
-        postgres_start postgres "$POSTGRES_PORT"
-    fi
-    await postgres postgres_sql "$POSTGRES_PORT" 'SELECT 1'
-    if ! is_running postgres-standby; then
-        postgres_create_standby
-        postgres_start postgres-standby "$POSTGRES_STANDBY_PORT"
-    fi
-    await postgres-standby postgres_sql "$POSTGRES_STANDBY_PORT" 'SELECT 1'
+    postgres_pair_up postgres "$POSTGRES_PORT" "$POSTGRES_STANDBY_PORT"
+    postgres_pair_up postgres-lagging "$POSTGRES_LAGGING_PORT" "$POSTGRES_LAGGING_STANDBY_PORT"
 }
 
 postgres_down() {
-    # TERM would wait for every client to leave.
-    stop_process postgres-standby QUIT
-    stop_process postgres INT
+    local name
+    for name in postgres postgres-lagging; do
+        # TERM would wait for every client to leave.
+        stop_process "$name-standby" QUIT
+        stop_process "$name" INT
+    done
 }
 
 postgres_running() { is_running postgres; }
@@ -79,5 +92,9 @@ postgres_env() {
     print_export TEST_POSTGRES_URL "$(postgres_url "$POSTGRES_PORT")"
     if is_running postgres-standby; then
         print_export TEST_POSTGRES_STANDBY_URL "$(postgres_url "$POSTGRES_STANDBY_PORT")"
+    fi
+    if is_running postgres-lagging-standby; then
+        print_export TEST_POSTGRES_LAGGING_URL "$(postgres_url "$POSTGRES_LAGGING_PORT")"
+        print_export TEST_POSTGRES_LAGGING_STANDBY_URL "$(postgres_url "$POSTGRES_LAGGING_STANDBY_PORT")"
     fi
 }

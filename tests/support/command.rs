@@ -195,6 +195,10 @@ impl Running {
         writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 
+    pub fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
     pub fn output(&self, stream: &str) -> String {
         String::from_utf8_lossy(&fs::read(self.side.path(stream)).unwrap()).into_owned()
     }

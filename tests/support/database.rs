@@ -50,7 +50,7 @@ pub struct Login {
 }
 
 impl Login {
-    fn from_setting(engine: Engine, name: &str, database: &str) -> Self {
+    pub(super) fn from_setting(engine: Engine, name: &str, database: &str) -> Self {
         let url = setting(name);
         let parts = Vec::from_iter(url.split_once("://").unwrap().1.split([':', '@']));
         let [user, password, host, port] = parts[..] else { panic!("{name} is not scheme://user:password@host:port") };
@@ -75,13 +75,17 @@ impl Login {
 
     /// The same database on PostgreSQL's standby, once that has caught up.
     pub fn on_standby(&self) -> Self {
+        let standby = Login::from_setting(Postgres, "TEST_POSTGRES_STANDBY_URL", "postgres");
+        self.wait_for_replay(&standby);
+        Self { host: standby.host, port: standby.port, ..self.clone() }
+    }
+
+    pub(super) fn wait_for_replay(&self, standby: &Self) {
         // The commit flushes the log, so that the standby is sent all that came before.
         self.execute("SELECT pg_logical_emit_message(true, 'test', '')");
         let position = self.value("SELECT pg_current_wal_lsn()");
-        let standby = Login::from_setting(Postgres, "TEST_POSTGRES_STANDBY_URL", "postgres");
         let has_caught_up = format!("SELECT pg_last_wal_replay_lsn() >= '{position}'");
         wait_until("the standby catches up", || standby.value(&has_caught_up) == "t");
-        Self { host: standby.host, port: standby.port, ..self.clone() }
     }
 
     pub fn url(&self) -> String {
@@ -198,7 +202,17 @@ impl Database {
             MySql => Login::from_setting(engine, "TEST_MYSQL8_URL", "mysql"),
             Sqlite => return Self::sqlite(setup),
         };
-        let name = unique_name();
+        Self::on_server(server, unique_name(), options, setup)
+    }
+
+    /// On PostgreSQL, for the one test that needs this very name.
+    pub fn named(name: &str, setup: &str) -> Self {
+        let server = Login::from_setting(Postgres, "TEST_POSTGRES_URL", "postgres");
+        server.execute(&format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)"));
+        Self::on_server(server, name.into(), "", setup)
+    }
+
+    pub(super) fn on_server(server: Login, name: String, options: &str, setup: &str) -> Self {
         server.execute(&format!("CREATE DATABASE {name} {options}"));
         let database = Self { login: Login { database: name, ..server.clone() }, home: Home::Server(server) };
         database.execute(setup);

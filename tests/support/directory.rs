@@ -84,10 +84,17 @@ impl Directory {
         assert!(after == *before, "a file's content changed");
     }
 
-    /// Staging directories, locks and intents.
+    /// Staging directories, locks, intents, and lists of delivered rows that no manifest refers to.
     pub fn working_files(&self) -> Vec<String> {
-        let is_working = |entry: &String| entry.contains(".sqarrow-") && !entry.ends_with(MANIFEST);
+        let is_working =
+            |entry: &String| entry.contains(".sqarrow-") && !entry.ends_with(MANIFEST) && !self.is_in_manifest(entry);
         entries_under(self.0.path()).into_iter().filter(is_working).collect()
+    }
+
+    fn is_in_manifest(&self, entry: &str) -> bool {
+        let name = entry.rsplit('/').next().unwrap();
+        name.starts_with(".sqarrow-delivered-")
+            && fs::read_to_string(self.path(entry).with_file_name(MANIFEST)).is_ok_and(|text| text.contains(name))
     }
 
     #[track_caller]

@@ -1,0 +1,90 @@
+//! A source whose columns change between runs.
+
+use super::*;
+
+#[test]
+fn an_added_column_is_null_in_the_old_rows_and_rewrites_their_files_once() {
+    for (mode, format) in [(APPEND, Parquet), (APPEND, Avro), (MODIFIED, Avro), (MERGE, Parquet)] {
+        let db = events(Postgres);
+        let import = nightly(db.import(mode).format(format));
+        import.takes(3);
+        db.execute("ALTER TABLE t ADD COLUMN extra int; INSERT INTO t VALUES (4, 'four', '2025-01-04', 40)");
+        let run = import.takes(1);
+        let table = run.table();
+        assert_eq!(table.names, ["id", "v", "changed", "extra"]);
+        assert_eq!(
+            sorted(table.rows.iter().map(|row| format!("{}|{}", row[1], row[3]))),
+            ["four|40", "one|<NULL>", "three|<NULL>", "two|<NULL>"]
+        );
+
+        db.execute(&insert(5, "five", 5));
+        let next = import.takes(1);
+        assert_eq!(next.report["increment"]["files_rewritten"], 0);
+        assert_mirrors(&db, &next);
+    }
+}
+
+#[test]
+fn a_column_may_be_added_in_the_middle_of_a_partitioned_target() {
+    let db = events(MariaDb);
+    let import = nightly(db.import(APPEND).flags("--partition-by v").format(Parquet));
+    import.takes(3);
+    db.execute("ALTER TABLE t ADD COLUMN extra int AFTER id; INSERT INTO t VALUES (4, 40, 'one', '2025-01-04')");
+    let run = import.takes(1);
+    assert_each_once(&run.table(), 4);
+    let table = run.directory.table("out/v=one", Parquet);
+    assert_eq!(table.lines(), ["1|<NULL>|2025-01-01 00:00:00", "4|40|2025-01-04 00:00:00"]);
+}
+
+#[test]
+fn types_may_widen_and_so_may_the_cursors_own() {
+    for (flags, format) in [("", Avro), ("--merge-key id", Parquet)] {
+        let db = Database::new(
+            Postgres,
+            "CREATE TABLE t (id int PRIMARY KEY, d numeric(4,2), r real, s varchar(2));
+             INSERT INTO t VALUES (1, 1.25, 0.5, 'ab')",
+        );
+        let import = nightly(db.import(APPEND).flags(flags).format(format));
+        import.takes(1);
+        db.execute(
+            "ALTER TABLE t ALTER id TYPE bigint, ALTER d TYPE numeric(20,3), ALTER r TYPE float8, ALTER s TYPE text;
+             INSERT INTO t VALUES (5000000000, 12345678901.125, 0.1, 'longer')",
+        );
+        let table = import.takes(1).table();
+        assert_eq!(table.types, ["int64", "decimal(20,3)", "float64", "string"]);
+        assert_eq!(table.lines(), ["1|1.250|0.5|ab", "5000000000|12345678901.125|0.1|longer"]);
+    }
+}
+
+#[test]
+fn a_widened_key_still_finds_its_old_row() {
+    for format in FORMATS {
+        let db = events(Postgres);
+        let import = nightly(db.import(MERGE).format(format));
+        import.takes(3);
+        db.execute(&format!("ALTER TABLE t ALTER id TYPE bigint; {}", update(1, "uno", 4)));
+        assert_mirrors(&db, &import.takes(1));
+    }
+}
+
+#[test]
+fn any_other_change_stops_the_run_and_names_the_column() {
+    for (format, change, column) in [
+        (Parquet, "DROP amount", "amount"),
+        (Avro, "RENAME amount TO total", "amount"),
+        (Parquet, "ALTER amount TYPE int", "amount"),
+        (Avro, "ALTER amount TYPE text", "amount"),
+        (Parquet, "ALTER amount TYPE float8", "amount"),
+        (Parquet, "ALTER price TYPE numeric(6,3)", "price"),
+        (Text, "ADD extra int", "extra"),
+        (Csv, "ADD extra int", "extra"),
+    ] {
+        let setup =
+            "CREATE TABLE t (id int PRIMARY KEY, amount bigint, price numeric(6,2)); INSERT INTO t VALUES (1, 1, 1)";
+        let db = Database::new(Postgres, setup);
+        let import = nightly(db.import(APPEND).format(format));
+        import.takes(1);
+        db.execute(&format!("ALTER TABLE t {change}; INSERT INTO t VALUES (2)"));
+        import.fails(&[column]);
+    }
+}
