@@ -26,6 +26,7 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     }
     if increment.is_some_and(|increment| report.rows_read + increment.rows_deleted == 0) {
         log::info!(target: TOOL_CLASS, "No new rows detected since last import.");
+        log_rewrite(increment);
         // Sqoop counts nothing when an append has nothing to do.
         if !(defaults.is_sqoop && increment.is_some_and(|increment| increment.last_value == increment.previous_value)) {
             log::info!(target: IMPORT_CLASS, "Retrieved 0 records.");
@@ -40,11 +41,11 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     };
     log::info!(
         target: IMPORT_CLASS,
-        "Wrote {}{read}, {} in {}, to {} in {:.2} s ({} rows/s, {}/s).",
+        "Wrote {}{read}, {}{}, to {} in {:.2} s ({} rows/s, {}/s).",
         counted(report.rows as usize, "row"),
         HumanBytes(report.bytes),
-        counted(report.files, "file"),
-        report.target,
+        if report.target.starts_with("hbase:") { String::new() } else { format!(" in {}", counted(report.files, "file")) },
+        report.hive_table.as_ref().map_or(report.target.clone(), |table| format!("the Hive table `{table}` by way of {}", report.target)),
         report.seconds,
         HumanCount(per_second(report.rows_read) as u64),
         HumanBytes(per_second(report.bytes) as u64),
@@ -58,12 +59,16 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
         let (size, rate) = (sqoop_bytes(report.bytes as f64), sqoop_bytes(per_second(report.bytes)));
         log::info!(target: IMPORT_CLASS, "Transferred {size} in {:.4} seconds ({rate}/sec)", report.seconds);
     }
+    log_rewrite(increment);
+    log::info!(target: IMPORT_CLASS, "Retrieved {} records.", report.rows);
+    log_validation(report.validation.as_ref());
+}
+
+fn log_rewrite(increment: Option<&IncrementReport>) {
     if let Some(merged) = increment.filter(|increment| increment.files_rewritten > 0) {
         let (replaced, deleted) = (counted(merged.rows_replaced as usize, "row"), HumanCount(merged.rows_deleted));
         log::info!(target: TOOL_CLASS, "Replaced {replaced} and deleted {deleted}, by rewriting {}.", counted(merged.files_rewritten, "file"));
     }
-    log::info!(target: IMPORT_CLASS, "Retrieved {} records.", report.rows);
-    log_validation(report.validation.as_ref());
 }
 
 /// Scripts cut the last value from these lines, so no other line may name its flag.
@@ -102,6 +107,9 @@ fn sqoop_bytes(bytes: f64) -> String {
 pub fn outcome_json(outcome: Result<&Report, &Error>) -> Value {
     let mut json = status_json(outcome.err());
     merge(&mut json, json!(outcome.unwrap_or(&Report::default())));
+    if let Err(error) = outcome {
+        json["validation"] = json!(error.validation());
+    }
     json
 }
 

@@ -10,6 +10,7 @@ pub enum Tool {
     Merge,
     Verify,
     Job,
+    CreateHiveTable,
     Eval,
     ListTables,
     ListDatabases,
@@ -22,21 +23,21 @@ pub const MOVING_JOBS: &str = "keep a team's jobs in PostgreSQL or MySQL with --
                                there: give the output of its `job --show` to `job --import`";
 
 /// Sqoop's other tools, with what to do instead.
-pub const REFUSED_TOOLS: [(&str, &str); 4] = [
+pub const REFUSED_TOOLS: [(&str, &str); 3] = [
     ("metastore", MOVING_JOBS),
-    ("create-hive-table", "Hive is not supported yet; --dry-run shows the columns' types"),
     ("codegen", "no Java class is needed to import; remove this step"),
     ("import-mainframe", "mainframe data sets are not supported yet"),
 ];
 
 impl Tool {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Import,
         Self::ImportAllTables,
         Self::Export,
         Self::Merge,
         Self::Verify,
         Self::Job,
+        Self::CreateHiveTable,
         Self::Eval,
         Self::ListTables,
         Self::ListDatabases,
@@ -56,6 +57,9 @@ impl Tool {
             Self::Merge => ("merge", "Merge two directories into a third, by key", "tool.MergeTool"),
             Self::Verify => ("verify", "Compare the content of a table and a directory", "tool.VerifyTool"),
             Self::Job => ("job", "Save, list, show, run and delete jobs", "tool.JobTool"),
+            Self::CreateHiveTable => {
+                ("create-hive-table", "Create a Hive table like a table of the database", "tool.CreateHiveTableTool")
+            }
             Self::Eval => ("eval", "Run a SQL statement and print the result", "tool.EvalSqlTool"),
             Self::ListTables => ("list-tables", "List the tables of a database", "tool.ListTablesTool"),
             Self::ListDatabases => ("list-databases", "List the databases of a server", "tool.ListDatabasesTool"),

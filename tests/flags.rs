@@ -65,27 +65,6 @@ fn java_plug_ins_are_refused_by_name() {
 fn flags_for_what_is_not_built_are_refused_by_name() {
     assert_refused_by_name(&[
         "--as-sequencefile",
-        "--hive-import",
-        "--hive-table t",
-        "--hive-database d",
-        "--hive-overwrite",
-        "--create-hive-table",
-        "--hive-partition-key k",
-        "--hive-partition-value v",
-        "--map-column-hive id=STRING",
-        "--external-table-dir d",
-        "--hbase-table t",
-        "--column-family f",
-        "--hbase-row-key id",
-        "--hbase-create-table",
-        "--hbase-bulkload",
-        "--hcatalog-table t",
-        "--hcatalog-database d",
-        "--hcatalog-partition-keys k",
-        "--hcatalog-partition-values v",
-        "--create-hcatalog-table",
-        "--drop-and-create-hcatalog-table",
-        "--hcatalog-storage-stanza orc",
         "--accumulo-table t",
         "--accumulo-column-family f",
         "--accumulo-create-table",
@@ -100,6 +79,25 @@ fn flags_that_need_another_flag_are_refused_by_name_without_it() {
         "--last-value 1",
         "--lookback 1h",
         "--detect-deletes",
+        "--hive-table t",
+        "--hive-database d",
+        "--hive-overwrite",
+        "--create-hive-table",
+        "--hive-partition-key k",
+        "--hive-partition-value v",
+        "--map-column-hive id=STRING",
+        "--external-table-dir d",
+        "--hbase-table t",
+        "--column-family f",
+        "--hbase-row-key id",
+        "--hbase-create-table",
+        "--hbase-bulkload",
+        "--hcatalog-database d",
+        "--hcatalog-partition-keys k",
+        "--hcatalog-partition-values v",
+        "--create-hcatalog-table",
+        "--drop-and-create-hcatalog-table",
+        "--hcatalog-storage-stanza orc",
     ]);
 }
 
@@ -111,12 +109,13 @@ fn the_flags_of_export_are_refused_on_an_import() {
         "--update-mode allowinsert",
         "--call p",
         "--staging-table s",
+        "--partition-filter true",
     ]);
 }
 
 #[test]
 fn tools_that_are_not_built_are_refused_by_name() {
-    for tool in ["codegen", "create-hive-table", "import-mainframe"] {
+    for tool in ["codegen", "import-mainframe"] {
         let run = sqarrow(tool).fails(&[tool]);
         assert!(!run.stderr.to_lowercase().contains("did you mean"), "{tool} is not known at all");
     }

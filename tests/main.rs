@@ -32,3 +32,4 @@ mod transforms;
 mod types;
 mod urls;
 mod values;
+mod warehouse;

@@ -3,7 +3,8 @@
 use super::{Group, flag, harmless, refused};
 use crate::tool::Tool::{self, *};
 
-const WITH_DATABASE: &[Tool] = &[Import, ImportAllTables, Export, Verify, Eval, ListTables, ListDatabases];
+const WITH_DATABASE: &[Tool] =
+    &[Import, ImportAllTables, Export, Verify, CreateHiveTable, Eval, ListTables, ListDatabases];
 const NO_CLUSTER_JOB: &str = "no MapReduce job runs";
 
 pub const CONNECTION: Group = Group {

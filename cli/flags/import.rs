@@ -78,7 +78,7 @@ pub const FILES: Group = Group {
 
 pub const TEXT: Group = Group {
     title: "Delimited text",
-    tools: &[Import, ImportAllTables, Merge, Verify],
+    tools: &[Import, ImportAllTables, Merge, Verify, CreateHiveTable],
     flags: &[
         flag("fields-terminated-by", "CHAR", "a character, or \\t, \\001, \\0x1f and the like [,]"),
         flag("lines-terminated-by", "CHAR", "the same, for records [\\n]"),

@@ -6,6 +6,7 @@ mod import;
 mod increments;
 pub mod properties;
 mod refused;
+mod warehouse;
 
 use crate::tool::Tool;
 
@@ -89,10 +90,20 @@ pub const GROUPS: &[&Group] = &[
     &export::WRITING,
     &export::TEXT,
     &export::OUTPUT_TEXT,
+    &warehouse::CREATE_TABLE,
+    &warehouse::HIVE_TABLE,
+    &warehouse::HIVE_IMPORT,
+    &warehouse::HIVE_EXPORT,
+    &warehouse::HIVE_ACCESS,
+    &warehouse::HCATALOG,
+    &warehouse::HCATALOG_CREATION,
+    &warehouse::HBASE,
+    &warehouse::HBASE_IMPORT,
     &increments::VALIDATION,
     &connection::RUN,
     &connection::EVAL,
     &connection::INSPECT,
+    &warehouse::KERBEROS,
     &connection::COMMON,
     &connection::GENERIC,
     &import::JAVA,

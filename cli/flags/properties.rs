@@ -7,6 +7,7 @@ pub const PLAIN_DECIMALS: &str = "sqoop.bigdecimal.format.string";
 pub const LOGICAL_DECIMALS: &str = "sqoop.avro.logical_types.decimal.enable";
 pub const RECORDS_PER_STATEMENT: &str = "sqoop.export.records.per.statement";
 pub const STATEMENTS_PER_TRANSACTION: &str = "sqoop.export.statements.per.transaction";
+pub const HBASE_STORES_KEY: &str = "sqoop.hbase.add.row.key";
 pub const JOB_STORE: &str = "sqoop.metastore.client.autoconnect.url";
 pub const ISOLATION: &str = "jdbc.transaction.isolation";
 
@@ -28,7 +29,8 @@ pub const PROPERTIES: &[Flag] = &[
     flag(JOB_STORE, "URL", "stands in for --meta-connect"),
     harmless("sqoop.metastore.*", "", "no store is served, and no password is recorded"),
     refused("sqoop.hbase.insert.put.transformer.class", "", NO_PLUG_INS),
-    harmless("sqoop.hbase.*", "", "it concerns HBase"),
+    flag(HBASE_STORES_KEY, "false", "true stores the row key's columns as cells too"),
+    harmless("sqoop.hbase.*", "", "no token is needed for HBase"),
     harmless("oraoop.*", "", OTHER_CONNECTOR),
     harmless("netezza.*", "", OTHER_CONNECTOR),
     harmless("pgbulkload.*", "", OTHER_CONNECTOR),

@@ -5,7 +5,7 @@ use sqarrow_engine::{
     Source, SplitStrategy, TextLayout, Types,
 };
 
-use super::{A_SIZE, increments, text};
+use super::{A_SIZE, increments, text, warehouse};
 use crate::args::Args;
 use crate::defaults::Defaults;
 use crate::flags::properties;
@@ -31,7 +31,9 @@ pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> 
         () if args.has("where") => {
             Err(Error::new("--where does not apply to --query", "put the condition in the query"))
         }
-        () if !args.has("target-dir") => Err(Error::new("--query needs --target-dir", "name the directory to write")),
+        () if !args.has("target-dir") && !args.has("hbase-table") && job.hive.is_none() => {
+            Err(Error::new("--query needs --target-dir", "name the directory to write"))
+        }
         () if defaults.strict_queries && !text.contains("$CONDITIONS") => Err(Error::new(
             "the query must contain '$CONDITIONS' in its WHERE clause",
             format!("add it, with single quotes around the query so that the shell leaves it alone; {unsplit}"),
@@ -59,6 +61,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
+    job.hive = warehouse::hive_import(args, defaults)?;
     job.increment = increments::increment(args, defaults)?;
     job.validation = increments::validation(args, defaults)?;
     job.output = output(args, defaults)?;
@@ -126,6 +129,9 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
         Some("as-parquetfile") => Format::Parquet,
         Some("as-avrodatafile") => Format::Avro,
         Some("as-csv") => Format::Text(text::layout(args, TextLayout::csv())?),
+        _ if warehouse::is_hive_import(args) => {
+            Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
+        }
         _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
         _ => Format::Text(text::layout(args, TextLayout::default())?),
     };
@@ -139,7 +145,9 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
     }
     output.codec = named_codec(args)?.or(args.has("compress").then_some(usual_codec));
     let types = [("native", Types::Native), ("sqoop", Types::Sqoop), ("hive", Types::Hive)];
-    output.types = args.choice("types", &types)?.unwrap_or(defaults.types);
+    // HCatalog has real decimals and dates under Sqoop too.
+    let usual_types = if args.has("hcatalog-table") { Types::Hive } else { defaults.types };
+    output.types = args.choice("types", &types)?.unwrap_or(usual_types);
     output.sqoop_logical_decimals = args.boolean_property(properties::LOGICAL_DECIMALS)?.unwrap_or(false);
     output.record_name = args.string("class-name");
     output.basename = args.property(properties::BASENAME).map_or(output.basename, str::to_owned);

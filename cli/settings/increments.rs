@@ -25,7 +25,8 @@ pub fn increment(args: &Args, defaults: &Defaults) -> Result<Option<Increment>> 
         }
         return Ok(None);
     };
-    let mut increment = Increment::new(mode, args.required("check-column")?);
+    let unchecked = || Error::new("--incremental needs --check-column", "name the number or time that tells new rows");
+    let mut increment = Increment::new(mode, args.get("check-column").ok_or_else(unchecked)?);
     increment.start = match args.get("last-value").map(str::trim) {
         None => defaults.start.clone(),
         Some("") => return Err(Error::new("--last-value is empty", "check for an unset variable in the command")),

@@ -5,6 +5,7 @@ mod export;
 mod import;
 mod increments;
 mod text;
+mod warehouse;
 
 use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Result, Transform, Zone};
 
@@ -12,6 +13,7 @@ pub use database::database;
 pub use export::{destination, export};
 pub use import::{import, source};
 pub use increments::merge;
+pub use warehouse::{export_source, hbase_table};
 
 use crate::args::Args;
 use crate::defaults::Defaults;
@@ -26,6 +28,16 @@ pub fn engine(args: &Args) -> Result<Engine> {
     let file_system = args.get("fs").map(|uri| if uri == "local" { "file:///" } else { uri });
     hadoop.properties.extend(file_system.map(|uri| ("fs.defaultFS".to_owned(), uri.to_owned())));
     hadoop.properties.extend(args.properties.clone());
+    hadoop.keytab = match (args.string("principal"), args.string("keytab")) {
+        (Some(principal), Some(keytab)) => Some((principal, keytab)),
+        (None, None) => None,
+        _ => {
+            return Err(Error::new(
+                "--principal and --keytab go together",
+                "give both, or neither to use the ticket cache",
+            ));
+        }
+    };
     Engine::new(&hadoop)
 }
 

@@ -26,13 +26,13 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
 async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &mut ExportReport) -> Result<()> {
     let engine = settings::engine(args)?;
     let job = settings::export(args, defaults, settings::database(args, &engine).await?)?;
-    let (path, destination) = (args.required("export-dir")?, settings::destination(args)?);
+    let (source, destination) = (settings::export_source(args, defaults)?, settings::destination(args)?);
     if args.has("dry-run") {
-        return print(&engine.explain_export(&job, path, &destination).await?);
+        return print(&engine.explain_export(&job, &source, &destination).await?);
     }
     cancel_on_signal(progress)?;
     let outcome;
-    (*report, outcome) = with_bar(progress, engine.export(&job, path, &destination, progress)).await;
+    (*report, outcome) = with_bar(progress, engine.export(&job, &source, &destination, progress)).await;
     for warning in &report.warnings {
         log::warn!(target: CLASS, "{}", warning.message);
     }
@@ -41,7 +41,10 @@ async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &
     }
     if outcome.is_ok() {
         let rate = HumanCount((report.rows as f64 / report.seconds.max(1e-6)) as u64);
-        let (rows, files) = (counted(report.rows as usize, "row"), counted(report.files, "file"));
+        let (rows, files) = (
+            counted(report.rows as usize, "row"),
+            counted(report.files, if args.has("hbase-table") { "region" } else { "file" }),
+        );
         log::info!(target: CLASS, "Committed {rows} from {files} in {:.2} s ({rate} rows/s).", report.seconds);
     }
     if report.unmatched > 0 {

@@ -31,20 +31,38 @@ async fn import_one(
     let source = settings::source(args, defaults, &job)?;
     let target = match args.one_of(&["target-dir", "warehouse-dir"])? {
         Some("target-dir") => args.required("target-dir")?.to_owned(),
-        _ => in_warehouse(args, args.required("table")?)?,
+        _ => in_warehouse(
+            args,
+            ["table", "hive-table", "hcatalog-table"].into_iter().find_map(|flag| args.get(flag)).unwrap_or("query"),
+        )?,
     };
-    warn_if_local_by_default(&engine, &target, defaults);
+    let hbase = settings::hbase_table(args, defaults)?;
+    if hbase.is_none() && job.hive.is_none() {
+        warn_if_local_by_default(&engine, &target, defaults);
+    }
     if args.has("dry-run") {
-        return print(&engine.explain_as(saved, &job, &source, &target).await?).map(|()| Report::default());
+        let plan = match &hbase {
+            Some(table) => engine.explain_hbase(saved, &job, &source, table).await,
+            None => engine.explain_as(saved, &job, &source, &target).await,
+        };
+        return print(&plan?).map(|()| Report::default());
     }
     cancel_on_signal(progress)?;
-    let outcome = with_bar(progress, engine.import_as(saved, &job, &source, &target, progress)).await;
+    let outcome = match &hbase {
+        Some(table) => with_bar(progress, engine.import_to_hbase(saved, &job, &source, table, progress)).await,
+        None => with_bar(progress, engine.import_as(saved, &job, &source, &target, progress)).await,
+    };
     match &outcome {
         Ok(report) => conclude(args, defaults, report),
         Err(_) if defaults.is_sqoop => log::info!(target: IMPORT_CLASS, "Retrieved 0 records."),
         Err(_) => {}
     }
     outcome
+}
+
+pub async fn create_hive_table(args: &Args, defaults: &Defaults) -> Result<()> {
+    let (engine, job) = prepare(args, defaults).await?;
+    engine.create_hive_table(&job, &Source::table(args.required("table")?)).await
 }
 
 pub async fn all_tables(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {

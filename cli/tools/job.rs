@@ -88,6 +88,12 @@ fn to_save(mut args: Args, defaults: &Defaults) -> Result<SavedJob> {
     let mut job = SavedJob::default();
     job.needs_password = args.has("password");
     args.remove("password");
+    if args.has("hs2-password") || args.get("hs2-url").is_some_and(|url| url.to_lowercase().contains("password=")) {
+        return Err(Error::new(
+            "a job keeps no password, and this one has HiveServer2's",
+            "leave it out, and give --hs2-password after `--` when the job runs",
+        ));
+    }
     if let Some(url) = args.get("connect").map(without_password).filter(|url| Some(url.as_str()) != args.get("connect"))
     {
         args.override_with(Args::parse(args.tool, &[format!("--connect={url}")], false)?);
@@ -125,6 +131,7 @@ async fn execute(outer: &Args, store: JobStore, name: &str, progress: &Progress)
     args.override_with(overrides);
     let has_password = url_has_password || args.one_of(&["password", "password-file", "P"])?.is_some();
     if job.needs_password && !has_password && std::env::var_os("SQARROW_PASSWORD").is_none() {
+        log::info!("The job keeps no password, and SQARROW_PASSWORD is not set, so it is asked for.");
         args.override_with(Args::parse(args.tool, &["-P".to_owned()], false)?);
     }
     if args.has("verbose") {

@@ -31,6 +31,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
         Tool::Merge => merge::run(args, defaults, progress).await,
         Tool::Verify => verify::run(args, defaults, progress).await,
         Tool::Job => Box::pin(job::run(args, defaults, progress)).await,
+        Tool::CreateHiveTable => import::create_hive_table(args, defaults).await,
         Tool::Eval => eval::run(&database().await?, args.required("query")?, &defaults.time_zone).await,
         Tool::ListTables => print_lines(database().await?.tables().await?),
         Tool::ListDatabases => print_lines(database().await?.databases().await?),

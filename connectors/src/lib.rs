@@ -4,9 +4,14 @@
 
 pub mod db;
 mod error;
+pub mod hbase;
+pub mod hive;
 pub mod names;
 mod secret;
+mod security;
 pub mod store;
+mod thrift;
 
 pub use error::{Error, ErrorKind, Result};
 pub use secret::Secret;
+pub use security::Keytab;

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
+use sqarrow_connectors::Keytab;
 use sqarrow_connectors::store::{HadoopConfig, Stores};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Additions to the Hadoop configuration that is found through `HADOOP_CONF_DIR` or `HADOOP_HOME`.
 #[derive(Debug, Clone, Default)]
@@ -11,6 +12,8 @@ pub struct Hadoop {
     pub files: Vec<PathBuf>,
     /// They win over all files.
     pub properties: Vec<(String, String)>,
+    /// A Kerberos principal, and the path of its keytab. If unset, the ticket cache or a delegation token serves.
+    pub keytab: Option<(String, String)>,
 }
 
 /// Runs jobs. Paths are `hdfs://`, `viewfs://` or `file://` URIs, or bare ones that follow `fs.defaultFS`.
@@ -23,6 +26,16 @@ impl Engine {
         let mut config = HadoopConfig::from_environment()?;
         hadoop.files.iter().try_for_each(|file| config.add_file(file))?;
         hadoop.properties.iter().for_each(|(name, value)| config.set(name, value));
+        if let Some((principal, path)) = hadoop.keytab.clone() {
+            let unreadable = |error| {
+                Error::new(
+                    format!("cannot read the keytab {path}: {error}"),
+                    "name a local file that this user may read",
+                )
+            };
+            std::fs::File::open(&path).map_err(unreadable)?;
+            config.keytab = Some(Keytab { principal, path });
+        }
         Ok(Self { stores: Stores::new(config) })
     }
 

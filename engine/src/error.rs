@@ -1,5 +1,7 @@
 use arrow::error::ArrowError;
 
+use crate::Validated;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a run failed. It displays the cause, with its place; [`Error::help`] is the remedy.
@@ -8,15 +10,21 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     cause: String,
     help: Option<String>,
+    pub(crate) validation: Option<Box<Validated>>,
 }
 
 impl Error {
     pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: Some(help.into()) }
+        Self { cause: cause.into(), help: Some(help.into()), validation: None }
     }
 
     pub fn help(&self) -> Option<&str> {
         self.help.as_deref()
+    }
+
+    /// The counts, if it is a validation that failed.
+    pub fn validation(&self) -> Option<&Validated> {
+        self.validation.as_deref()
     }
 
     /// Puts what was being done in front of the cause.
@@ -48,13 +56,13 @@ impl Error {
 
 impl From<sqarrow_connectors::Error> for Error {
     fn from(error: sqarrow_connectors::Error) -> Self {
-        Self { cause: error.cause, help: error.help }
+        Self { cause: error.cause, help: error.help, validation: None }
     }
 }
 
 impl From<sqarrow_formats::Error> for Error {
     fn from(error: sqarrow_formats::Error) -> Self {
-        Self { cause: error.to_string(), help: None }
+        Self { cause: error.to_string(), help: None, validation: None }
     }
 }
 
@@ -66,6 +74,6 @@ impl From<sqarrow_sql::Error> for Error {
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self { cause: error.to_string(), help: None }
+        Self { cause: error.to_string(), help: None, validation: None }
     }
 }

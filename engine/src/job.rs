@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
-use crate::{Codec, Database, Error, Increment, Result, TextLayout, Validation};
+use crate::{Codec, Database, Error, HiveImport, Increment, Result, TextLayout, Validation};
 
 /// The rows to read.
 #[derive(Debug, Clone)]
@@ -41,6 +41,8 @@ pub struct Import {
     /// Insist on one snapshot, which on MySQL takes a brief lock.
     pub consistent: bool,
     pub transform: Option<Transform>,
+    /// The target is then only where files wait, if Hive itself must load them.
+    pub hive: Option<HiveImport>,
     pub increment: Option<Increment>,
     pub validation: Option<Validation>,
     pub output: Output,
@@ -65,6 +67,7 @@ impl Import {
             boundary_query: None,
             consistent: false,
             transform: None,
+            hive: None,
             increment: None,
             validation: None,
             output: Output::default(),

@@ -21,6 +21,8 @@ mod dataset;
 mod engine;
 mod error;
 mod export;
+mod hbase;
+mod hive;
 mod import;
 mod increment;
 mod inspect;
@@ -46,7 +48,9 @@ pub use database::{Answer, Database, redact, without_password};
 pub use dataset::TextInput;
 pub use engine::{Engine, Hadoop};
 pub use error::{Error, Result};
-pub use export::{Commit, Destination, Export, ExportMode, ExportReport, RecordRange};
+pub use export::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
+pub use hbase::HBaseTable;
+pub use hive::{Creation, HiveImport, HiveTable};
 pub use increment::{Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use job::{
     ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
@@ -58,6 +62,7 @@ pub use progress::Progress;
 pub use report::{Renamed, Report, Warning};
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
+pub use sqarrow_connectors::hive::Beeline;
 pub use sqarrow_formats::Codec;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
 pub use validate::{Threshold, Validated, Validation};

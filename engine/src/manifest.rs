@@ -39,6 +39,9 @@ pub struct Manifest {
     /// Absent beside the bad records of an export.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_run: Option<Run>,
+    /// Set if it is not stored, but made from this table's entry in the Metastore. Its columns then rule over the files'.
+    #[serde(skip)]
+    pub hive_table: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

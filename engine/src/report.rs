@@ -22,6 +22,8 @@ pub struct Report {
     pub point_in_time: bool,
     pub warnings: Vec<Warning>,
     pub renamed: Vec<Renamed>,
+    /// As `database.name`.
+    pub hive_table: Option<String>,
     pub increment: Option<IncrementReport>,
     pub validation: Option<Validated>,
     /// The schema of Avro files, as JSON.

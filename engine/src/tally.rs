@@ -49,6 +49,21 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, &'static str, String)
             "had line breaks or \\001 dropped or replaced, as was asked",
             "--as-parquetfile keeps them".to_owned(),
         ),
+        LossKind::RoundedToColumn => (
+            "rounded_to_column",
+            "were rounded to the type that the table has",
+            "give the table's column a type that holds them".to_owned(),
+        ),
+        LossKind::SeparatorInKey => (
+            "separator_in_key",
+            "hold `_`, which also joins the parts of the row key, so two rows may get the same key",
+            "replace it in a --transform".to_owned(),
+        ),
+        LossKind::KeyOnlyRow => (
+            "key_only_row",
+            "are the keys of rows that have no other value, which HBase cannot hold",
+            "-D sqoop.hbase.add.row.key=true keeps them".to_owned(),
+        ),
         LossKind::RoundedToFloat => (
             "rounded_to_float",
             "were rounded to a float, as was asked",

@@ -60,7 +60,11 @@ impl Validation {
         match (passed, self.only_log) {
             (true, _) => {}
             (false, true) => log::warn!("{cause}; {likely}"),
-            (false, false) => return Err(Error::new(cause, likely)),
+            (false, false) => {
+                let mut error = Error::new(cause, likely);
+                error.validation = Some(Box::new(found.clone()));
+                return Err(error);
+            }
         }
         Ok(())
     }

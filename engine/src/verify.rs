@@ -89,7 +89,7 @@ impl Engine {
 }
 
 async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
-    let mut job = Import { increment: None, validation: None, ..job.clone() };
+    let mut job = Import { hive: None, increment: None, validation: None, ..job.clone() };
     let first = listing.files.iter().find(|listed| listed.bytes > 0);
     if let Some(manifest) = &listing.manifest {
         (job.output, job.time_zone) = (manifest.output(), Zone::Named(manifest.time_zone.clone()));
@@ -153,7 +153,8 @@ impl Comparison {
             for entry in entries {
                 let outline = |entry: Option<Entry>| entry.map(|entry| (entry.key, entry.tag >> 1));
                 if outline(entry) != outline(last) {
-                    unpaired[if balance > 0 { SOURCE } else { TARGET }] += std::mem::take(&mut balance).unsigned_abs();
+                    unpaired[if balance > 0 { SOURCE } else { TARGET }] += balance.unsigned_abs();
+                    balance = 0;
                 }
                 if let Some(last) =
                     last.filter(|last| unpaired != [0; 2] && entry.is_none_or(|entry| entry.key != last.key))

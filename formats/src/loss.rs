@@ -14,6 +14,12 @@ pub enum LossKind {
     HiveDelimitersChanged,
     /// A number was read as a float on request.
     RoundedToFloat,
+    /// It has more digits than the type of a table's column.
+    RoundedToColumn,
+    /// A part of an HBase row key holds the character that joins the parts.
+    SeparatorInKey,
+    /// HBase cannot hold a row that has no cell.
+    KeyOnlyRow,
 }
 
 /// The losses of one kind in one column of a batch.

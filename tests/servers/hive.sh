@@ -65,14 +65,15 @@ hive_start() {
     # What HiveServer2 declares. The Metastore denies transactional tables to a client that declares nothing.
     local capabilities=EXTREAD,EXTWRITE,HIVEBUCKET2,HIVEFULLACIDREAD,HIVEFULLACIDWRITE,HIVECACHEINVALIDATE
     capabilities+=,HIVEMANAGESTATS,HIVEMANAGEDINSERTREAD,HIVEMANAGEDINSERTWRITE,HIVESQL,HIVEMQT,HIVEONLYMQTWRITE
-    # Queries run as MapReduce jobs inside the command's own JVM.
+    # Queries run as MapReduce jobs inside the command's own JVM. A cache of results would admit only its first user.
     hadoop_xml "${warehouse[@]}" "hive.metastore.uris=thrift://127.0.0.1:$HIVE_PORT" \
         "hive.metastore.client.capabilities=$capabilities" \
         hive.execution.engine=mr mapreduce.framework.name=local hive.auto.convert.join=false \
         hive.exec.counters.pull.interval=50 mapreduce.task.io.sort.mb=16 hive.stats.column.autogather=false \
         hive.support.concurrency=true hive.txn.manager=org.apache.hadoop.hive.ql.lockmgr.DbTxnManager \
         hive.async.log.enabled=false hive.scratch.dir.permission=777 "hadoop.tmp.dir=$dir/tmp" \
-        "mapreduce.jobtracker.staging.root.dir=$dir/tmp" >"$dir/conf/hive-site.xml"
+        "mapreduce.jobtracker.staging.root.dir=$dir/tmp" hive.query.results.cache.enabled=false \
+        >"$dir/conf/hive-site.xml"
     write_program "$dir/bin/hive" "${QUICK_JAVA[@]}" -Xmx1g -Djava.io.tmpdir="$dir/tmp" -Duser.home="$dir/tmp" \
         -Dfile.encoding=UTF-8 -Dorg.slf4j.simpleLogger.logFile="$dir/last-command.log" \
         --class-path "$dir/conf:$HIVE_JARS/*" org.apache.hadoop.hive.cli.CliDriver

@@ -4,6 +4,16 @@ use serde_json::{Value, json};
 
 use super::{Command, Directory, python, setting, unique_name};
 
+/// The text of a file such as `core-site.xml`.
+pub fn configuration(settings: &[(&str, &str)]) -> String {
+    let property =
+        |(name, value): &(&str, &str)| format!("<property><name>{name}</name><value>{value}</value></property>");
+    format!(
+        "<?xml version=\"1.0\"?>\n<configuration>{}</configuration>",
+        String::from_iter(settings.iter().map(property))
+    )
+}
+
 pub struct Hdfs {
     pub user: String,
 }

@@ -26,9 +26,9 @@ pub use database::Engine::{self, MariaDb, MySql, Postgres, Sqlite};
 pub use database::{Database, ENGINES, Login, MYSQL_FAMILY, SERVERS, Session};
 pub use directory::{Directory, MANIFEST};
 pub use fixtures::{MANY, assert_each_once, lineitem, numbered, people};
-pub use hdfs::Hdfs;
+pub use hdfs::{Hdfs, configuration};
 pub use lagging::Lagging;
-pub use python::{crc32, duckdb, spark};
+pub use python::{Metastore, SharedReader, crc32, duckdb, spark};
 pub use relay::{Relay, UnusedPort};
 pub use run::Run;
 pub use table::Format::{self, Avro, Csv, Parquet, Text};
@@ -68,6 +68,6 @@ pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     items
 }
 
-fn unique_name() -> String {
+pub fn unique_name() -> String {
     format!("test_{:012x}", fastrand::u64(..1 << 48))
 }

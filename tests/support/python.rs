@@ -13,16 +13,14 @@ use super::{Table, in_project, setting};
 struct Reader(Child);
 
 impl Reader {
-    fn start(program: &str) -> Self {
-        let child = Command::new(setting("TEST_PYTHON"))
-            .arg("-B")
-            .arg(in_project("tests/readers").join(program))
+    fn start(mut program: Command) -> Self {
+        let child = program
             .env_remove("HADOOP_CONF_DIR")
             .current_dir(std::env::temp_dir())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn();
-        Self(child.expect("cannot start TEST_PYTHON"))
+        Self(child.expect("cannot start the reader"))
     }
 
     fn ask(&mut self, request: &Value) -> Value {
@@ -31,6 +29,29 @@ impl Reader {
         BufReader::new(self.0.stdout.as_mut().unwrap()).read_line(&mut reply).unwrap();
         serde_json::from_str(&reply).expect("the reader stopped")
     }
+}
+
+/// A reader that is slow to start, so that all tests take turns with one.
+pub struct SharedReader {
+    program: fn() -> Command,
+    reader: Mutex<Option<Reader>>,
+}
+
+impl SharedReader {
+    pub const fn new(program: fn() -> Command) -> Self {
+        Self { program, reader: Mutex::new(None) }
+    }
+
+    pub fn ask(&self, request: Value) -> Value {
+        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        value_of(reader.get_or_insert_with(|| Reader::start((self.program)())).ask(&request))
+    }
+}
+
+fn python(program: &str, arguments: &[&str]) -> Command {
+    let mut python = Command::new(setting("TEST_PYTHON"));
+    python.arg("-B").arg(in_project("tests/readers").join(program)).args(arguments);
+    python
 }
 
 fn value_of(mut reply: Value) -> Value {
@@ -42,18 +63,41 @@ fn value_of(mut reply: Value) -> Value {
 pub fn call(request: Value) -> Value {
     static IDLE: Mutex<Vec<Reader>> = Mutex::new(Vec::new());
     let idle = IDLE.lock().unwrap().pop();
-    let mut reader = idle.unwrap_or_else(|| Reader::start("main.py"));
+    let mut reader = idle.unwrap_or_else(|| Reader::start(python("main.py", &[])));
     let reply = reader.ask(&request);
     IDLE.lock().unwrap().push(reader);
     value_of(reply)
 }
 
-/// Reads a directory with the one Spark that all tests share. Values are spelled as Spark casts them to text.
+/// A Spark session has one Metastore, so there is a Spark for each.
+#[derive(Clone, Copy)]
+pub enum Metastore {
+    Hive4,
+    Hive2,
+}
+
+impl Metastore {
+    pub fn url(self) -> String {
+        setting(match self {
+            Self::Hive4 => "TEST_HIVE_METASTORE_URL",
+            Self::Hive2 => "TEST_HIVE2_METASTORE_URL",
+        })
+    }
+
+    /// Calls a function of `spark.py`.
+    pub fn ask(self, request: Value) -> Value {
+        static ON_HIVE_4: SharedReader = SharedReader::new(|| python("spark.py", &["4"]));
+        static ON_HIVE_2: SharedReader = SharedReader::new(|| python("spark.py", &["2"]));
+        match self {
+            Self::Hive4 => ON_HIVE_4.ask(request),
+            Self::Hive2 => ON_HIVE_2.ask(request),
+        }
+    }
+}
+
+/// Reads a directory with the Spark that all tests share. Values are spelled as Spark casts them to text.
 pub fn spark(format: &str, url: &str) -> Table {
-    static SPARK: Mutex<Option<Reader>> = Mutex::new(None);
-    let mut spark = SPARK.lock().unwrap_or_else(PoisonError::into_inner);
-    let reply = spark.get_or_insert_with(|| Reader::start("spark.py")).ask(&json!(["read", format, url]));
-    Table::from_reply(value_of(reply))
+    Table::from_reply(Metastore::Hive4.ask(json!(["read", format, url])))
 }
 
 /// Sums up output that is too large to hand over row by row. Columns are joined by `|`.

@@ -65,7 +65,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub(super) fn from_reply(mut reply: Value) -> Self {
+    pub fn from_reply(mut reply: Value) -> Self {
         Self {
             names: serde_json::from_value(reply["names"].take()).unwrap(),
             types: serde_json::from_value(reply["types"].take()).unwrap(),

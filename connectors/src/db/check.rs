@@ -94,6 +94,8 @@ impl CheckColumn {
         };
         let kind = match column.jdbc_type {
             _ if column.sql_type == "money" || column.data_type() == &DataType::Float32 => None,
+            // SQLite gives a computed column no type. If it holds anything else, its greatest value shows that.
+            _ if column.sql_type.is_empty() => Some(Kind::Number),
             _ if column.data_type().is_integer() => Some(Kind::Number),
             jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT => Some(Kind::Number),
             jdbc::NUMERIC | jdbc::DECIMAL | jdbc::DOUBLE => Some(Kind::Number),

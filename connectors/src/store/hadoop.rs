@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::{Error, Result};
+use crate::{Error, Keytab, Result};
 
 /// Hadoop's own limit on `${...}` within one value. It also ends a loop of includes.
 const MAX_DEPTH: usize = 20;
@@ -12,12 +12,13 @@ const MAX_DEPTH: usize = 20;
 #[derive(Clone, Default)]
 pub struct HadoopConfig {
     values: HashMap<String, String>,
+    pub keytab: Option<Keytab>,
+    directory: Option<PathBuf>,
 }
 
 impl HadoopConfig {
     /// Reads the site files in `HADOOP_CONF_DIR`, else under `HADOOP_HOME`, else in `/etc/hadoop/conf`.
     pub fn from_environment() -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let named = variable("HADOOP_CONF_DIR");
         if let Some(missing) = named.as_ref().filter(|directory| !directory.is_dir()) {
             // Going on would put files meant for HDFS on local disk.
@@ -33,7 +34,35 @@ impl HadoopConfig {
                 config.add_file(&file)?;
             }
         }
+        Ok(Self { directory: Some(directory), ..config })
+    }
+
+    /// Adds the site file of `product`, such as `hive`, below the settings that are there. `home` is where it is installed.
+    pub fn with_site(&self, product: &str, home: Option<&Path>) -> Result<Self> {
+        let named = variable(&format!("{}_CONF_DIR", product.to_uppercase()));
+        let home = home.map(Path::to_owned).or(variable(&format!("{}_HOME", product.to_uppercase())));
+        // Oozie leaves it in the working directory.
+        let others = [
+            home.map(|home| home.join("conf")),
+            self.directory.clone(),
+            Some(".".into()),
+            Some(format!("/etc/{product}/conf").into()),
+        ];
+        let mut files =
+            [named].into_iter().chain(others).flatten().map(|directory| directory.join(format!("{product}-site.xml")));
+        let mut config = Self { values: HashMap::new(), ..self.clone() };
+        files.find(|file| file.exists()).map_or(Ok(()), |file| config.add_file(&file))?;
+        config.values.extend(self.values.clone());
         Ok(config)
+    }
+
+    /// The first of these that is set, and is not empty.
+    pub fn first(&self, names: &[&str]) -> Option<String> {
+        names.iter().find_map(|name| self.get(name).filter(|value| !value.is_empty()))
+    }
+
+    pub(crate) fn is_true(&self, names: &[&str]) -> bool {
+        self.first(names).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
     /// Its properties replace earlier ones.
@@ -84,13 +113,13 @@ impl HadoopConfig {
             // The innermost reference goes first. One that names nothing stays as it is.
             let Some(end) = value.find('}') else { break };
             let Some(start) = value[..end].rfind("${") else { break };
-            let Some(replacement) = self.variable(&value[start + 2..end]) else { break };
+            let Some(replacement) = self.substitute(&value[start + 2..end]) else { break };
             value.replace_range(start..=end, &replacement);
         }
         Some(value)
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
+    fn substitute(&self, name: &str) -> Option<String> {
         if let Some(reference) = name.strip_prefix("env.") {
             let (name, default) =
                 reference.split_once('-').map_or((reference, None), |(name, default)| (name, Some(default)));
@@ -131,6 +160,17 @@ impl HadoopConfig {
         };
         self.get(name).map(|value| parse(&value).ok_or_else(|| invalid(value))).transpose()
     }
+}
+
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The account that an unsecured cluster takes this process for.
+pub fn user_name(keytab: Option<&Keytab>) -> String {
+    let of_keytab = keytab.and_then(|keytab| keytab.principal.split(['/', '@']).next()).map(str::to_owned);
+    let named = env::var("HADOOP_PROXY_USER").ok().or(of_keytab).or(env::var("HADOOP_USER_NAME").ok());
+    named.or_else(|| whoami::username().ok()).unwrap_or_default()
 }
 
 /// The symbolic form lists what is allowed.

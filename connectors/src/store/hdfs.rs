@@ -8,6 +8,7 @@ use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
 use super::{Entry, FileReader, FileWriter, HadoopConfig, Store};
+use crate::security::{NO_TICKET, address_in_token};
 use crate::{Error, ErrorKind, Result};
 
 /// No call to a NameNode, with all its failovers, may take longer.
@@ -32,13 +33,19 @@ impl Hdfs {
             // With one NameNode there is nothing to fail over to, and a mistyped address should fail quickly.
             settings.entry("dfs.client.failover.max.attempts".to_owned()).or_insert_with(|| "2".to_owned());
         }
-        let url = if is_host && !authority.contains(':') { format!("{root}:8020") } else { root.to_owned() };
-        let user = ["HADOOP_PROXY_USER", "HADOOP_USER_NAME"].into_iter().find_map(|name| std::env::var(name).ok());
-        let user = user.or_else(|| whoami::username().ok()).unwrap_or_default();
+        let mut url = if is_host && !authority.contains(':') { format!("{root}:8020") } else { root.to_owned() };
+        if let Some(name_node) = url.strip_prefix("hdfs://").filter(|_| is_host && config.keytab.is_none()) {
+            url = address_in_token(name_node)?.map_or(url.clone(), |address| format!("hdfs://{address}"));
+        }
+        let user = super::user_name(config.keytab.as_ref());
         let homes = settings.get("dfs.user.home.dir.prefix").map_or("/user", String::as_str);
         let home = format!("{homes}/{user}");
         // The library would read the configuration again, without `${...}` or includes; it is given ours instead.
-        let builder = ClientBuilder::new().with_url(url).with_config_dir("/dev/null").with_config(settings);
+        let mut builder = ClientBuilder::new().with_url(url).with_config_dir("/dev/null").with_config(settings);
+        if let Some(keytab) = &config.keytab {
+            keytab.check()?;
+            builder = builder.with_kerberos_principal(&keytab.principal).with_kerberos_keytab(&keytab.path);
+        }
         Ok(Self {
             client: builder.build().map_err(|error| failure(error).during(format_args!("cannot use {root}")))?,
             root: root.to_owned(),
@@ -164,6 +171,9 @@ fn failure(error: HdfsError) -> Error {
         HdfsError::RPCError(class, message) | HdfsError::FatalRPCError(class, message) => {
             (class.rsplit('.').next().unwrap_or_default(), message.lines().next().unwrap_or(class).to_owned())
         }
+        HdfsError::GSSAPIError(.., reason) => {
+            ("AuthenticationException", format!("there is no valid Kerberos ticket: {reason}"))
+        }
         other => ("", other.to_string()),
     };
     let (kind, help) = match (&error, exception) {
@@ -174,6 +184,13 @@ fn failure(error: HdfsError) -> Error {
         (HdfsError::IOError(_), _) => (
             ErrorKind::ConnectionLost,
             "check the NameNode's host and RPC port, or HADOOP_CONF_DIR for a name service, and that the cluster is up",
+        ),
+        (HdfsError::NoSASLMechanism, _) | (_, "AuthenticationException" | "SecretManager$InvalidToken") => {
+            (ErrorKind::Other, NO_TICKET)
+        }
+        _ if cause.contains("SIMPLE authentication is not enabled") => (
+            ErrorKind::Other,
+            "the cluster wants a Kerberos ticket: point HADOOP_CONF_DIR at its configuration, and run kinit",
         ),
         (_, "AccessControlException") => {
             (ErrorKind::Other, "give this user access there, or name another in HADOOP_USER_NAME")

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// Resolves paths as Hadoop does, with one client for each file system.
 pub struct Stores {
-    config: HadoopConfig,
+    pub config: HadoopConfig,
     clusters: Mutex<HashMap<String, Arc<Hdfs>>>,
 }
 

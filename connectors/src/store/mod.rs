@@ -10,7 +10,8 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-pub use hadoop::HadoopConfig;
+pub(crate) use hadoop::variable;
+pub use hadoop::{HadoopConfig, user_name};
 pub use location::{Location, Stores};
 
 use crate::Result;

@@ -89,8 +89,9 @@ impl MemoryPool for Shares {
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let mut all = self.used();
         let used = all.entry(reservation.consumer().id()).or_default();
-        if *used + bytes > self.share() {
-            let operator = reservation.consumer().name().split(['[', '(', ' ']).next().unwrap_or_default();
+        let operator = reservation.consumer().name().split(['[', '(', ' ']).next().unwrap_or_default();
+        // What a sort has gathered must fit in its merge together with the keys, and the merge cannot spill.
+        if *used + bytes > self.share() / if operator == "ExternalSorter" && *used > 0 { 2 } else { 1 } {
             return resources_err!(
                 "its {operator} needs more than its share, {:.1} MiB",
                 self.share() as f64 / f64::from(1 << 20)

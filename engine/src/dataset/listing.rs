@@ -40,7 +40,7 @@ impl Listed {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Listing {
     pub files: Vec<Listed>,
     /// The first one found.

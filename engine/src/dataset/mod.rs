@@ -58,7 +58,11 @@ pub struct Dataset {
 impl Dataset {
     pub async fn open(engine: &Engine, path: &str, reading: Reading) -> Result<Self> {
         let location = engine.stores.resolve(path)?;
-        let listing = Listing::of(&location).await?;
+        Self::of(Listing::of(&location).await?, &location.to_string(), reading).await
+    }
+
+    /// `location` is for messages.
+    pub async fn of(listing: Listing, location: &str, reading: Reading) -> Result<Self> {
         let (mut format, mut in_files) = ("", None);
         for listed in &listing.files {
             let opened = Opened::open(&listed.location).await?;

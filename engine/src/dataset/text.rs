@@ -22,7 +22,7 @@ pub fn column(run: &Records, field: usize, nulls: &Nulls<'_>) -> (StringArray, V
     let marker = nulls.layout.null_marker(nulls.is_string).as_bytes();
     // In CSV, quotes make a string of what would be NULL.
     let is_null = |&(bytes, enclosed): &(&[u8], bool)| {
-        (bytes == marker && !(enclosed && nulls.layout.csv))
+        (bytes == marker && !(enclosed && nulls.layout.tells_null_apart()))
             || (!nulls.empty_is_value && if nulls.layout.csv { bytes.trim_ascii() } else { bytes }.is_empty())
     };
     let mut values = BinaryBuilder::with_capacity(run.records.len(), 16 * run.records.len());

@@ -138,6 +138,7 @@ impl Spelled {
             booleans: [layout.false_string.clone(), layout.true_string.clone()],
             non_finite: manifest.is_some(),
             trims: layout.csv,
+            base64: layout.hive,
         };
         // In our own files a blank line is the one value of a table with one column.
         let keeps_blank_lines = match &manifest {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, TimeUnit};
 use jiff::tz::TimeZone;
@@ -11,6 +11,7 @@ use sqarrow_connectors::db::{jdbc, metadata};
 use sqarrow_formats::calendar::{self, MICROS_PER_DAY};
 
 use super::{Batches, Listed, Opened, manifest_field};
+use crate::manifest::{self, Manifest};
 use crate::values::native::conform;
 use crate::values::{batch_of, type_names};
 use crate::{Error, Result};
@@ -58,7 +59,39 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
         });
         batch_of(&wanted, columns.collect::<Result<_>>()?, batch.num_rows())
     };
-    Ok((schema, Box::new(batches.map(move |batch| restore(conform(&batch?, &stored)?)))))
+    let batches = Box::new(batches.map(move |batch| restore(conform(&batch?, &stored)?)));
+    Ok(match listed.manifest.as_ref().filter(|manifest| manifest.hive_table.is_some()) {
+        Some(table) => as_hive_reads(table, &schema, batches),
+        None => (schema, batches),
+    })
+}
+
+/// The table's columns, found by name in any case. One that is newer than the file is NULL.
+fn as_hive_reads(table: &Manifest, own: &Schema, batches: Batches) -> (SchemaRef, Batches) {
+    let places: Vec<_> = table
+        .columns
+        .iter()
+        .map(|column| own.fields().iter().position(|field| field.name().eq_ignore_ascii_case(&column.name)))
+        .collect();
+    let field = |(column, place): (&manifest::Column, &Option<usize>)| {
+        let mut field = manifest_field(column);
+        field.set_data_type(place.map_or(field.data_type(), |at| own.field(at).data_type()).clone());
+        // A table that Sqoop made has milliseconds in its integers, with nothing to say so.
+        if column.sql_type.is_none() {
+            field.metadata_mut().remove(metadata::JDBC_TYPE);
+        }
+        field
+    };
+    let schema = Arc::new(Schema::new(table.columns.iter().zip(&places).map(field).collect::<Vec<_>>()));
+    let wanted = schema.clone();
+    let arrange = move |batch: Result<RecordBatch>| {
+        let batch = batch?;
+        let column = |(place, field): (&Option<usize>, &Arc<Field>)| {
+            place.map_or_else(|| new_null_array(field.data_type(), batch.num_rows()), |at| batch.column(at).clone())
+        };
+        batch_of(&wanted, places.iter().zip(wanted.fields()).map(column).collect(), batch.num_rows())
+    };
+    (schema, Box::new(batches.map(arrange)))
 }
 
 fn uuid(bytes: &[u8]) -> String {

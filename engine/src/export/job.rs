@@ -4,7 +4,21 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Serialize;
 
-use crate::{Database, Isolation, TextInput, Transform, Validated, Validation, Warning, Zone};
+use crate::{Database, HBaseTable, HiveTable, Isolation, TextInput, Transform, Validated, Validation, Warning, Zone};
+
+/// The rows to export.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum ExportSource {
+    /// A directory, a file or a glob.
+    Files(String),
+    /// `filter` is SQL over the partition columns.
+    Hive {
+        table: HiveTable,
+        filter: Option<String>,
+    },
+    HBase(HBaseTable),
+}
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]

@@ -11,6 +11,7 @@ mod rejects;
 mod rows;
 mod run;
 mod source;
+mod supply;
 mod writer;
 
 use std::sync::Arc;
@@ -18,25 +19,34 @@ use std::time::Instant;
 
 use sqarrow_connectors::db::write::Writer;
 
-pub use job::{Commit, Destination, Export, ExportMode, ExportReport, RecordRange};
+pub use job::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
 
 use crate::memory::Budget;
 use crate::{Engine, Error, Progress, Result};
 use plan::{Context, Survey};
 use rejects::Rejects;
 use run::Run;
+use supply::Supply;
 
 impl Engine {
-    /// Exports a directory, a file or a glob. The report says what was committed, also when the export fails.
+    /// Exports files, or a table of Hive or HBase. The report says what was committed, also when the export fails.
     pub async fn export(
         &self,
         job: &Export,
-        path: &str,
+        source: &ExportSource,
         destination: &Destination,
         progress: &Progress,
     ) -> (ExportReport, Result<()>) {
         let (started, mut report) = (Instant::now(), ExportReport::default());
-        let outcome = self.export_into(&mut report, job, path, destination, progress).await;
+        let mut job = job.clone();
+        let outcome = match progress.unless_cancelled(Supply::open(self, &mut job, source, true)).await {
+            Ok(supply) => {
+                let outcome = self.export_into(&mut report, &job, &supply, destination, progress).await;
+                supply.clear_away().await;
+                outcome
+            }
+            Err(error) => Err(error),
+        };
         report.seconds = started.elapsed().as_secs_f64();
         (report, outcome)
     }
@@ -45,7 +55,7 @@ impl Engine {
         &self,
         report: &mut ExportReport,
         job: &Export,
-        path: &str,
+        supply: &Supply,
         destination: &Destination,
         progress: &Progress,
     ) -> Result<()> {
@@ -55,7 +65,7 @@ impl Engine {
                 job.rejects.as_ref().map(|(most, path)| self.stores.resolve(path).map(|directory| (*most, directory)));
             let rejects = Arc::new(Rejects::new(allowed.transpose()?).await?);
             let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
-            let survey = Survey::new(&context, &mut admin, path, destination, Some(&rejects)).await?;
+            let survey = Survey::new(&context, &mut admin, supply, destination, Some(&rejects)).await?;
             Ok((rejects, admin, survey))
         };
         let (rejects, mut admin, survey) = progress.unless_cancelled(prepare).await?;
@@ -95,11 +105,18 @@ impl Engine {
     }
 
     /// Describes what [`Engine::export`] would do, and writes nothing.
-    pub async fn explain_export(&self, job: &Export, path: &str, destination: &Destination) -> Result<String> {
+    pub async fn explain_export(
+        &self,
+        job: &Export,
+        source: &ExportSource,
+        destination: &Destination,
+    ) -> Result<String> {
+        let job = &mut job.clone();
+        let supply = Supply::open(self, job, source, false).await?;
         let context = self.export_context(job, destination)?;
         let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
-        let survey = Survey::new(&context, &mut admin, path, destination, None).await?;
-        let mut lines = vec![format!("Source: {} file(s) at {}", survey.files, self.stores.resolve(path)?)];
+        let survey = Survey::new(&context, &mut admin, &supply, destination, None).await?;
+        let mut lines = vec![format!("Source: {}", supply.describe(survey.files))];
         if let Some(statement) = survey.create_statement(&context, destination)? {
             return Ok(format!("{}\nTarget: a new table in {}\n  {statement}\n", lines[0], context.endpoint));
         }

@@ -11,7 +11,7 @@ use sqarrow_connectors::{ErrorKind, names};
 use super::mapping::Mapper;
 use super::rejects::Rejects;
 use super::source::{Part, Started};
-use crate::dataset::{self, Dataset, Listing};
+use super::supply::Supply;
 use crate::lookup::Lookups;
 use crate::memory::Budget;
 use crate::read::Pool;
@@ -51,7 +51,7 @@ impl Survey {
     pub async fn new(
         context: &Context<'_>,
         admin: &mut Writer,
-        path: &str,
+        supply: &Supply,
         destination: &Destination,
         rejects: Option<&Arc<Rejects>>,
     ) -> Result<Self> {
@@ -70,12 +70,8 @@ impl Survey {
             },
         };
         let (parts, files) = match &job.transform {
-            Some(transform) => transformed(context, transform, path, existing.as_ref(), rejects).await?,
-            None => {
-                let files = Listing::of(&context.engine.stores.resolve(path)?).await?.files;
-                let count = files.len();
-                (files.into_iter().map(Part::File).collect(), count)
-            }
+            Some(transform) => transformed(context, transform, supply, existing.as_ref(), rejects).await?,
+            None => supply.parts(context, existing.as_ref()).map(|parts| (parts.clone(), parts.len()))?,
         };
         let mut first = None;
         for part in &parts {
@@ -200,44 +196,22 @@ fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Resul
 async fn transformed(
     context: &Context<'_>,
     transform: &Transform,
-    path: &str,
+    supply: &Supply,
     target: Option<&write::Destination>,
     rejects: Option<&Arc<Rejects>>,
 ) -> Result<(Vec<Part>, usize)> {
-    let mut offered = Vec::new();
-    if let Some(target) = target {
-        let columns = Mapper::new(target.clone(), &context.job.columns, false, false)?
-            .in_order()
-            .into_iter()
-            .map(|column| &target.columns[column]);
-        offered.extend(columns.map(|column| Field::new(&column.name, column.data_type.clone(), true)));
-    }
-    let reading = dataset::Reading {
-        text: Some(context.job.text.clone()),
-        offered,
-        sqoop_zone: Some(context.zone.clone()),
-        set_aside: rejects.cloned().map(Rejects::for_dataset),
-    };
-    let dataset = Arc::new(Dataset::open(context.engine, path, reading).await?);
+    let (source, files) = supply.whole(context, target, rejects).await?;
     let mut database = db::connect(&context.endpoint).await?;
     let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, true, Vec::new()));
     let lookups = Lookups::plan(transform, context.engine, database.as_mut(), &context.zone, &tally).await?;
-    let name = dataset.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref()?.table.clone());
-    let stage = Stage::plan(
-        &transform.sql,
-        &dataset.schema,
-        name.as_deref(),
-        lookups.schemas(),
-        &context.budget,
-        &context.zone,
-    )
-    .await?;
+    let name = Some(source.name.as_str()).filter(|name| !name.is_empty());
+    let stage =
+        Stage::plan(&transform.sql, &source.schema, name, lookups.schemas(), &context.budget, &context.zone).await?;
     if rejects.is_some() {
         let relations: Vec<_> = lookups.relations().collect();
         let readers = if relations.is_empty() { None } else { Some(database.readers(&relations, 1, false).await?) };
         let pool = readers.map(|readers| Arc::new(Pool::new(readers, 1, context.budget.clone(), Progress::default())));
         lookups.load(&stage, pool.as_ref()).await?;
     }
-    let files = dataset.listing.files.len();
-    Ok((vec![Part::Transformed(dataset, Arc::new(stage))], files))
+    Ok((vec![Part::Batches(source.transformed(stage))], files))
 }

@@ -256,6 +256,7 @@ fn as_csv(row: &RecordBatch) -> Result<Entry> {
         files: Vec::new(),
         cursors: Vec::new(),
         last_run: None,
+        hive_table: None,
     };
     Ok(Entry { header, record, manifest: Some(manifest) })
 }

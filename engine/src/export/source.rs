@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
@@ -15,7 +15,8 @@ use super::mapping::{Fields, Mapper, Mapping};
 use super::rejects::Rejects;
 use super::rows::{Input, Original, Rows, Run};
 use crate::cpu::{blocking, compute};
-use crate::dataset::{self, Dataset, Listed, Opened, TextFile, manifest_field, partition_field, unreadable};
+use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, unreadable};
+use crate::memory::Pieces;
 use crate::transform::Stage;
 use crate::values::fit::fit;
 use crate::{Error, Export, Result};
@@ -24,7 +25,22 @@ use crate::{Error, Export, Result};
 #[derive(Clone)]
 pub enum Part {
     File(Listed),
-    Transformed(Arc<Dataset>, Arc<Stage>),
+    Batches(Batches),
+}
+
+/// Rows that come from no one file, and can be read more than once.
+#[derive(Clone)]
+pub struct Batches {
+    pub name: String,
+    pub schema: SchemaRef,
+    pub open: Arc<dyn Fn() -> Pieces + Send + Sync>,
+}
+
+impl Batches {
+    pub fn transformed(self, stage: Stage) -> Self {
+        let schema = Arc::new(result_fields(&stage.schema, &self.schema));
+        Self { name: "the transform's result".to_owned(), schema, open: Arc::new(move || stage.apply((self.open)())) }
+    }
 }
 
 /// A part whose fields are known, and whose records are still to be read.
@@ -59,16 +75,14 @@ impl Part {
         };
         let listed = match self {
             Self::File(listed) => listed.clone(),
-            Self::Transformed(dataset, stage) => {
-                let batches =
-                    stage.apply(dataset.clone().read_all()).map_ok(|piece| Original::Typed(piece.batch)).boxed();
-                let input = Input {
-                    name: "the transform's result".to_owned(),
-                    directory: String::new(),
-                    text: None,
-                    slots: Vec::new(),
-                };
-                return Ok(Started::new(input, &result_fields(&stage.schema, &dataset.schema), parsing, batches));
+            Self::Batches(Batches { name, schema, open }) => {
+                let input = Input { name: name.clone(), directory: String::new(), text: None, slots: Vec::new() };
+                return Ok(Started::new(
+                    input,
+                    schema,
+                    parsing,
+                    open().map_ok(|piece| Original::Typed(piece.batch)).boxed(),
+                ));
             }
         };
         let (opened, text_input) = (Opened::open(&listed.location).await?, job.text.clone());
@@ -145,6 +159,9 @@ impl Started {
                 )
             }
             None if recorded.is_empty() => (Naming::Unnamed, recorded),
+            None if file.spelled.manifest.as_ref().is_some_and(|manifest| manifest.hive_table.is_some()) => {
+                (Naming::Named, recorded)
+            }
             None => (Naming::Recorded, recorded),
         };
         let first_record = file.peek().map_or(Vec::new(), |(run, record)| {

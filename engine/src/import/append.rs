@@ -17,6 +17,13 @@ pub struct Existing {
 }
 
 impl Existing {
+    /// For a Hive table, which may have been altered. Old files that `new` would describe wrongly are left undescribed.
+    pub fn beside(listing: &Listing, new: &Manifest) -> Self {
+        let mut existing = Self::of(listing);
+        existing.files.retain(|_| listing.manifest.as_ref().is_some_and(|old| new.difference(old).is_none()));
+        existing
+    }
+
     pub fn of(listing: &Listing) -> Self {
         let highest = listing.files.iter().filter_map(|file| part_number(file.location.name())).max();
         Self {

@@ -7,7 +7,8 @@ use crate::values::type_names;
 
 const SPLITS_SHOWN: usize = 16;
 
-pub fn explain(context: &Context<'_>, plan: &Plan, target_exists: bool) -> String {
+/// The source, the columns and the splits.
+pub fn explain_reading(context: &Context<'_>, plan: &Plan) -> String {
     let (shape, splits) = (&plan.shape, &plan.splits.splits);
     let mut lines = vec![format!("Source: {} in {}", plan.relation.label(), context.endpoint)];
     if let Some(stage) = &plan.stage {
@@ -36,6 +37,11 @@ pub fn explain(context: &Context<'_>, plan: &Plan, target_exists: bool) -> Strin
     if splits.len() > SPLITS_SHOWN {
         lines.push(format!("  and {} more", splits.len() - SPLITS_SHOWN));
     }
+    lines.join("\n") + "\n"
+}
+
+pub fn explain(context: &Context<'_>, plan: &Plan, target_exists: bool) -> String {
+    let shape = &plan.shape;
     let action = match shape.output.if_exists {
         _ if !target_exists => "created",
         _ if context.job.increment.is_some() => "added to",
@@ -43,7 +49,11 @@ pub fn explain(context: &Context<'_>, plan: &Plan, target_exists: bool) -> Strin
         crate::IfExists::ReplacePartitions => "replaced in the partitions that are written",
         _ => "replaced",
     };
-    lines.push(format!("Target: {}, to be {action}", plan.target));
-    lines.push(format!("Format: {}, codec {}", shape.output.format.name(), shape.codec));
-    lines.join("\n") + "\n"
+    let (reading, format) = (explain_reading(context, plan), shape.output.format.name());
+    format!(
+        "{reading}Target: {}, to be {action}
+Format: {format}, codec {}
+",
+        plan.target, shape.codec
+    )
 }

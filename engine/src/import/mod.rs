@@ -12,11 +12,12 @@ use futures::{StreamExt, stream};
 use sqarrow_connectors::db::{self, Database};
 use sqarrow_connectors::names;
 
+use crate::hive::Load;
 use crate::memory::Budget;
 use crate::publish::{self, Publication};
 use crate::read::Pool;
 use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Types, increment};
-pub use explain::explain;
+pub use explain::{explain, explain_reading};
 pub use plan::{Context, Demands, Plan, describe, table_name};
 
 impl Engine {
@@ -34,22 +35,35 @@ impl Engine {
         target: &str,
         progress: &Progress,
     ) -> Result<Report> {
-        let started = Instant::now();
-        let context = self.context(job)?;
+        match &job.hive {
+            Some(spec) => Load::open(self, job, spec, source, target)?.run(self, saved, source, progress).await,
+            None => self.import_files(saved, &self.context(job)?, source, target, progress).await,
+        }
+    }
+
+    pub(crate) async fn import_files(
+        &self,
+        saved: Option<&mut RunningJob>,
+        context: &Context<'_>,
+        source: &Source,
+        target: &str,
+        progress: &Progress,
+    ) -> Result<Report> {
+        let (started, job) = (Instant::now(), context.job);
         if let Some(increment) = &job.increment {
             let target = self.stores.resolve(target)?;
-            return increment::Run { context: &context, increment, source, target, progress }.run(saved).await;
+            return increment::Run { context, increment, source, target, progress }.run(saved).await;
         }
         let prepare = async {
             let target = self.stores.resolve(target)?;
             let mut database = db::connect(&context.endpoint).await?;
-            let plan = Plan::new(&context, database.as_mut(), source, target).await?;
-            let pool = open_pool(&context, database.as_mut(), &[&plan], progress).await?;
+            let plan = Plan::new(context, database.as_mut(), source, target).await?;
+            let pool = open_pool(context, database.as_mut(), &[&plan], progress).await?;
             Ok((database, plan, pool))
         };
         // The planning connection holds the locks and the snapshot to the end.
         let (_database, plan, pool) = progress.unless_cancelled(prepare).await?;
-        run::run(&context, &plan, &pool, progress, started).await
+        run::run(context, &plan, &pool, progress, started).await
     }
 
     /// Describes what [`Engine::import`] would do. It reads the catalog and the split keys, and writes nothing.
@@ -65,19 +79,33 @@ impl Engine {
         source: &Source,
         target: &str,
     ) -> Result<String> {
-        let context = self.context(job)?;
+        match &job.hive {
+            Some(spec) => self.explain_hive(saved, job, spec, source, target).await,
+            None => self.explain_files(saved, &self.context(job)?, source, target).await,
+        }
+    }
+
+    pub(crate) async fn explain_files(
+        &self,
+        saved: Option<&mut RunningJob>,
+        context: &Context<'_>,
+        source: &Source,
+        target: &str,
+    ) -> Result<String> {
+        let job = context.job;
         let target = self.stores.resolve(target)?;
         if let Some(increment) = &job.increment {
-            return increment::Run { context: &context, increment, source, target, progress: &Progress::default() }
+            return increment::Run { context, increment, source, target, progress: &Progress::default() }
                 .explain(saved)
                 .await;
         }
-        let plan = Plan::new(&context, db::connect(&context.endpoint).await?.as_mut(), source, target).await?;
-        Ok(explain(&context, &plan, Publication::check(&plan.target, job.output.if_exists).await?))
+        let plan = Plan::new(context, db::connect(&context.endpoint).await?.as_mut(), source, target).await?;
+        Ok(explain(context, &plan, Publication::check(&plan.target, job.output.if_exists).await?))
     }
 
     /// Imports each table to its own directory under `warehouse`, through one pool of connections and, where the
     /// database can, from one snapshot. A table that fails does not stop the others; `on_table` hears of each.
+    /// Tables that go to Hive are read one after another, each from a snapshot of its own.
     pub async fn import_tables(
         &self,
         job: &Import,
@@ -91,6 +119,14 @@ impl Engine {
             return Err(Error::new("an increment is of one table", "import each with its own check column"));
         }
         let root = self.stores.resolve(warehouse)?;
+        if job.hive.is_some() {
+            for table in tables {
+                progress.unless_cancelled(async { Ok(()) }).await?;
+                let target = root.join(&Self::directory_name(table)).to_string();
+                on_table(table, self.import(job, &Source::table(table), &target, progress).await);
+            }
+            return Ok(());
+        }
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
         let mut plans = Vec::new();
         for table in tables {
@@ -139,8 +175,13 @@ impl Engine {
     }
 
     pub(crate) fn context<'a>(&'a self, job: &'a Import) -> Result<Context<'a>> {
+        self.context_for(job, None)
+    }
+
+    pub(crate) fn context_for<'a>(&'a self, job: &'a Import, hive: Option<&'a Load>) -> Result<Context<'a>> {
         if job.output.if_exists == IfExists::ReplacePartitions
             && job.increment.is_none()
+            && hive.is_none()
             && job.output.partition_by.is_empty()
         {
             return Err(Error::new(
@@ -154,7 +195,7 @@ impl Engine {
             return Err(Error::new("--consistent and --relaxed-isolation contradict each other", "remove one"));
         }
         let budget = Budget::new(job.memory_limit, job.connections.get())?;
-        Ok(Context { engine: self, job, endpoint, budget, zone: job.time_zone.resolve()? })
+        Ok(Context { engine: self, job, endpoint, budget, zone: job.time_zone.resolve()?, hive })
     }
 }
 

@@ -10,8 +10,11 @@ use sqarrow_connectors::store::Location;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_sql::Condition;
 
+use crate::hive;
 use crate::lookup::Lookups;
+use crate::manifest::{self, Manifest};
 use crate::memory::{Budget, Pieces};
+use crate::publish::Publication;
 use crate::read::{Feed, Pool, mapped_schema};
 use crate::sink::Shape;
 use crate::tally::Tally;
@@ -28,6 +31,7 @@ pub struct Context<'a> {
     pub endpoint: db::Endpoint,
     pub budget: Budget,
     pub zone: TimeZone,
+    pub hive: Option<&'a hive::Load>,
 }
 
 pub struct Plan {
@@ -111,7 +115,12 @@ impl Plan {
             schema = planned.schema.clone();
             stage = Some(Arc::new(planned));
         }
-        let shape = Arc::new(Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?);
+        let shape = Arc::new(match context.hive {
+            Some(load) => load.shape(&schema, &context.zone)?,
+            None => Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?,
+        });
+        let fixed = shape.fixed_directory()?;
+        context.registered().map_or(Ok(()), |load| load.check_partitions(context.engine, fixed.as_deref()))?;
         let request = split::Request { preferred: demands.split_by, rows: demands.rows, ..split_request(job, &shape) };
         let splits = split::plan(database, &relation, &request).await?;
         let types = types_of(&projection);
@@ -190,6 +199,24 @@ impl Plan {
 }
 
 impl Context<'_> {
+    /// The Hive table whose own directory the target is.
+    pub fn registered(&self) -> Option<&hive::Load> {
+        self.hive.filter(|load| load.route == hive::Route::Direct)
+    }
+
+    /// `manifest` lists the new files, and `earlier` the old ones.
+    pub async fn publish(
+        &self,
+        publication: Publication,
+        manifest: Manifest,
+        earlier: Vec<manifest::File>,
+    ) -> Result<()> {
+        match self.registered() {
+            Some(load) => load.commit(self.engine, publication, manifest, earlier).await,
+            None => publication.commit(manifest, earlier, self.job.output.success_marker).await,
+        }
+    }
+
     /// The URL's `zeroDateTimeBehavior` has the last word on zero dates, unless everything may become NULL.
     fn on_unrepresentable(&self) -> OnUnrepresentable {
         match (self.job.on_unrepresentable, self.endpoint.zero_dates) {
@@ -210,11 +237,13 @@ pub fn table_name(relation: &Relation) -> Option<&str> {
 pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source: &Source) -> Result<Relation> {
     let job = context.job;
     let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
-    let has_no_lists = matches!(job.output.format, Format::Text(_)) || job.output.types == Types::Sqoop;
+    let has_no_lists = matches!(job.output.format, Format::Text(_))
+        || job.output.types == Types::Sqoop
+        || context.hive.is_some_and(|load| load.asked.types == Types::Sqoop);
     let reading = Reading {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
         as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
-        non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none(),
+        non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none() && context.hive.is_none(),
         arrays_as_text: has_no_lists && job.transform.is_none(),
     };
     let selection = match source.clone() {

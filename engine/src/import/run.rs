@@ -9,6 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::append::{self, Existing};
 use super::plan::{Context, Plan, table_name};
 use crate::cpu::Task;
+use crate::dataset::Listing;
 use crate::manifest::{self, Manifest};
 use crate::memory::Pieces;
 use crate::publish::{Publication, new_run_id};
@@ -29,16 +30,18 @@ pub async fn run(
     let publication = Publication::begin(&plan.target, output.if_exists, &new_run_id()).await?;
     let work = async {
         let existing = match output.if_exists {
-            IfExists::Append | IfExists::ReplacePartitions if publication.existed => {
-                append::check(&plan.target, &plan.shape.manifest()).await?
-            }
+            IfExists::Append | IfExists::ReplacePartitions if publication.existed => match context.registered() {
+                Some(_) => Existing::beside(&Listing::of_directory(&plan.target).await?, &plan.shape.manifest()),
+                None => append::check(&plan.target, &plan.shape.manifest()).await?,
+            },
             _ => Existing::default(),
         };
         let first_number = if output.if_exists == IfExists::Append { existing.next_number } else { 0 };
         let sink = Arc::new(sink(context, plan, &publication, progress));
         let mut files = transfer(context, plan, pool, &sink, first_number).await?;
         // One empty file tells readers the schema.
-        if files.is_empty() && existing.next_number == 0 {
+        // In a fixed partition, it also takes the place of the old rows.
+        if files.is_empty() && first_number == 0 {
             files = sink.write(0, stream::empty().boxed(), true).await?;
         }
         Ok((conclude(context, plan, pool, &publication, files).await?, existing))
@@ -47,9 +50,7 @@ pub async fn run(
         Ok(outcome) => outcome,
         Err(error) => return Err(publication.abort(error).await),
     };
-    publication
-        .commit(Manifest { cursors: existing.cursors, ..manifest }, existing.files, output.success_marker)
-        .await?;
+    context.publish(publication, Manifest { cursors: existing.cursors, ..manifest }, existing.files).await?;
     report.seconds = started.elapsed().as_secs_f64();
     Ok(report)
 }

@@ -7,6 +7,7 @@ mod job;
 mod overlap;
 mod plan;
 mod start;
+mod unstored;
 mod window;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use sqarrow_connectors::store::Location;
 pub use cursor::Cursor;
 pub use delivered::{Delivered, Loading, PIECE_BYTES};
 pub use job::{Increment, IncrementMode, IncrementReport, Lookback, Start};
+pub use unstored::Unstored;
 
 use crate::dataset::Listing;
 use crate::import::append::Existing;
@@ -30,7 +32,6 @@ use crate::publish::{Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
 use crate::{Error, IfExists, Progress, Report, Result, RunningJob, Source};
-use cursor::Bound;
 use plan::Planned;
 
 pub struct Run<'a> {
@@ -92,7 +93,7 @@ impl Run<'_> {
             };
         if is_news {
             publication.removed = removed;
-            publication.commit(manifest, earlier, self.context.job.output.success_marker).await?;
+            self.context.publish(publication, manifest, earlier).await?;
         } else {
             publication.abort(Error::interrupted()).await;
         }
@@ -126,7 +127,12 @@ impl Run<'_> {
         let plans: Vec<_> = [&planned.plan].into_iter().chain(&planned.key_scan).collect();
         let pool = open_pool(context, database.as_mut(), &plans, self.progress).await?;
 
-        let (plan, existing) = (&planned.plan, Existing::of(&listing));
+        let plan = &planned.plan;
+        let existing = if context.registered().is_some() {
+            Existing::beside(&listing, &plan.shape.manifest())
+        } else {
+            Existing::of(&listing)
+        };
         let sink =
             Arc::new(FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) });
         let mut files = run::transfer(context, plan, &pool, &sink, existing.next_number).await?;
@@ -141,19 +147,25 @@ impl Run<'_> {
         let mut removed = self.merge(&planned, &pool, &sink, &listing, &mut manifest, &mut figures).await?;
         let is_changed = !(manifest.files.is_empty() && removed.is_empty());
         // One empty file tells readers the schema.
-        if manifest.files.is_empty() && listing.files.iter().all(|listed| removed.contains(&listed.relative)) {
+        if manifest.files.is_empty()
+            && context.hive.is_none()
+            && listing.files.iter().all(|listed| removed.contains(&listed.relative))
+        {
             manifest.files = sink.clone().write(existing.next_number, stream::empty().boxed(), true).await?;
         }
 
-        let cursor = self.next_cursor(&planned, publication).await?;
+        let delivered = planned.overlap.store(&publication.directory(), &publication.run, &context.budget).await?;
+        let cursor = Cursor { run: publication.run.clone(), delivered, ..planned.next_cursor() };
         let (old, others): (Vec<_>, _) = existing.cursors.into_iter().partition(|old| old.source == cursor.source);
         for file in old.iter().filter_map(|old| old.delivered.as_ref()) {
             removed.extend(self.target.join(&file.name).exists().await?.then(|| file.name.clone()));
         }
         manifest.cursors = [others, vec![cursor.clone()]].concat();
         // Sqoop leaves the target alone, and does not even create it, when it finds nothing to append.
-        let is_idle_append =
-            self.increment.like_sqoop && self.increment.mode == IncrementMode::Append && old.is_empty();
+        let is_idle_append = self.increment.like_sqoop
+            && self.increment.mode == IncrementMode::Append
+            && old.is_empty()
+            && context.hive.is_none();
         let is_news = is_changed || !(is_idle_append || old.iter().any(|old| old.is_like(&cursor)));
         report.increment = Some(figures);
         Ok(Staged { report, manifest, earlier: existing.files, removed, cursor, is_news })
@@ -211,23 +223,5 @@ impl Run<'_> {
             listed.location.remove().await?;
         }
         Ok(removed)
-    }
-
-    async fn next_cursor(&self, planned: &Planned, publication: &Publication) -> Result<Cursor> {
-        let (window, spell) = (&planned.window, |position| planned.check.spell(position, true));
-        let settled = match window.closed.as_ref().filter(|_| planned.overlap.has_closed()) {
-            Some(closed) => Some(Bound { value: spell(closed), inclusive: false }),
-            None => {
-                window.settled.as_ref().map(|bound| Bound { value: spell(&bound.value), inclusive: bound.inclusive })
-            }
-        };
-        Ok(Cursor {
-            run: publication.run.clone(),
-            value: window.value.as_ref().map(spell),
-            settled,
-            pending: window.pending.clone(),
-            delivered: planned.overlap.store(&publication.directory(), &publication.run, &self.context.budget).await?,
-            ..planned.blank.clone()
-        })
     }
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use sqarrow_connectors::db::check::CheckColumn;
 use sqarrow_connectors::db::{Database, Origin, Relation};
 
+use super::cursor::Bound;
+use super::evolution::Evolution;
 use super::overlap::Overlap;
 use super::start::Sources;
 use super::window::{Surveyor, Window};
@@ -32,6 +34,23 @@ pub struct Planned {
 }
 
 impl Planned {
+    /// Once the rows have been read. It does not yet say which were delivered, or by which run.
+    pub fn next_cursor(&self) -> Cursor {
+        let (window, spell) = (&self.window, |position| self.check.spell(position, true));
+        let settled = match window.closed.as_ref().filter(|_| self.overlap.has_closed()) {
+            Some(closed) => Some(Bound { value: spell(closed), inclusive: false }),
+            None => {
+                window.settled.as_ref().map(|bound| Bound { value: spell(&bound.value), inclusive: bound.inclusive })
+            }
+        };
+        Cursor {
+            value: window.value.as_ref().map(spell),
+            settled,
+            pending: window.pending.clone(),
+            ..self.blank.clone()
+        }
+    }
+
     pub async fn new(
         run: &Run<'_>,
         database: &mut dyn Database,
@@ -66,8 +85,13 @@ impl Planned {
                 "keep to filters, expressions and joins to lookups, or import the whole table",
             ));
         }
-        let evolution =
-            evolution::follow(listing, &plan.shape.manifest(), &format!("cannot add to {}", run.target)).await?;
+        // Hive reads old files by the table's schema.
+        let evolution = match context.registered() {
+            Some(_) if increment.merge_key.is_empty() => {
+                Evolution { is_outdated: vec![false; listing.files.len()], added: Vec::new() }
+            }
+            _ => evolution::follow(listing, &plan.shape.manifest(), &format!("cannot add to {}", run.target)).await?,
+        };
         let mut caveats = [beginning.caveats, window.caveats.clone()].concat();
         caveats.extend(
             evolution
@@ -173,7 +197,7 @@ fn identity(run: &Run<'_>, plan: &Plan, check: &CheckColumn) -> (Vec<String>, bo
 fn merge_key(run: &Run<'_>, plan: &Plan) -> Result<Option<(Arc<Speller>, Vec<usize>)>> {
     let origin = |column: usize| match &plan.stage {
         Some(stage) => stage.query.columns.binary_search(&(*stage.query.origins.get(column)?)?).ok(),
-        None => Some(column),
+        None => Some(column).filter(|&column| column < plan.feed.schema.fields().len()),
     };
     let (mut columns, mut in_feed) = (Vec::new(), Vec::new());
     for name in &run.increment.merge_key {

@@ -92,6 +92,12 @@ impl RunningJob {
         }
     }
 
+    /// For a target to which the same rows may be written again, so that nothing need be announced.
+    pub(crate) async fn record(&mut self, cursor: Cursor) -> Result<()> {
+        self.state = State { cursor: Some(cursor), announced: None };
+        self.save().await
+    }
+
     async fn save(&mut self) -> Result<()> {
         let state = json(&self.state)?;
         Ok(self

@@ -32,9 +32,9 @@ impl Speller {
         let shape = &self.shape;
         let spell = |(index, (array, &column)): (usize, (&ArrayRef, &usize))| match &shape.output.format {
             _ if shape.in_paths.contains(&column) => {
-                Ok(Spelling { zone: shape.zone.clone(), ..Spelling::plain() }.column(array)?)
+                Ok(shape.partition_values(array, column, &mut Losses::default())?.into())
             }
-            Format::Text(layout) => self.as_written(array, column, layout),
+            Format::Text(layout) => self.as_written(&shape.fit(array, column, index, losses)?, column, layout),
             _ => Texts::spell(&shape.convert_column(array, column, index, losses)?),
         };
         let columns = arrays.iter().zip(&self.columns).enumerate().map(spell).collect::<Result<_>>()?;
@@ -66,7 +66,7 @@ impl Speller {
             values = values.iter().map(|value| value.map(replace)).collect();
         }
         let marker = layout.null_marker(is_string).as_bytes();
-        Ok(values.iter().map(|value| value.filter(|&value| layout.csv || value != marker)).collect())
+        Ok(values.iter().map(|value| value.filter(|&value| layout.tells_null_apart() || value != marker)).collect())
     }
 
     pub fn of_file(self: &Arc<Self>, listed: &Listed) -> BoxStream<'static, Result<Texts>> {
@@ -99,7 +99,7 @@ impl Speller {
 fn fields_of(run: &Records, field: usize, layout: &TextLayout, is_string: bool) -> BinaryArray {
     let marker = layout.null_marker(is_string).as_bytes();
     let value = |record: &Record| {
-        run.field(record, field).filter(|&(bytes, enclosed)| bytes != marker || (enclosed && layout.csv))
+        run.field(record, field).filter(|&(bytes, enclosed)| bytes != marker || (enclosed && layout.tells_null_apart()))
     };
     run.records.iter().map(|record| value(record).map(|(bytes, _)| bytes)).collect()
 }

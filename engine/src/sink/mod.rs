@@ -14,7 +14,7 @@ use futures::TryStreamExt;
 use sqarrow_connectors::store::Location;
 
 pub use files::FileSeries;
-pub use shape::Shape;
+pub use shape::{Arrangement, Shape};
 
 use crate::keys::{KeyRange, Speller};
 use crate::memory::{Budget, Pieces};
@@ -76,15 +76,17 @@ impl FileSink {
         mut pieces: Pieces,
         even_if_empty: bool,
     ) -> Result<Vec<manifest::File>> {
-        if !self.shape.in_paths.is_empty() {
+        let Some(directory) = self.shape.fixed_directory()? else {
             return partitions::write(self, number, pieces).await;
-        }
-        let mut series = FileSeries::new(self, String::new(), number, 0);
+        };
+        self.make_partition(&directory).await?;
+        let shape = self.shape.clone();
+        let mut series = FileSeries::new(self, directory, number, 0);
         if even_if_empty {
             series.start_file()?;
         }
         while let Some(piece) = pieces.try_next().await? {
-            series.write(&piece.batch).await?;
+            series.write(&shape.pad(&piece.batch)?.project(&shape.in_files)?).await?;
         }
         series.finish().await
     }

@@ -21,3 +21,15 @@ pub fn parse(name: &str) -> Option<(String, Option<String>)> {
     let (column, value) = name.split_once('=').filter(|(column, _)| !column.is_empty())?;
     Some((unescape(column), (value != NULL).then(|| unescape(value))))
 }
+
+/// The directories of a partition, ending in `/`.
+pub fn of(values: &[(String, Option<String>)]) -> String {
+    let mut path = String::new();
+    for (column, value) in values {
+        escape(column, &mut path);
+        path.push('=');
+        escape(value.as_deref().unwrap_or(NULL), &mut path);
+        path.push('/');
+    }
+    path
+}

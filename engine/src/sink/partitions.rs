@@ -8,7 +8,6 @@ use std::sync::{Arc, PoisonError};
 
 use arrow::array::{Array, RecordBatch};
 use futures::TryStreamExt;
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
 use super::files::FileSeries;
@@ -49,13 +48,10 @@ pub async fn write(sink: Arc<FileSink>, number: u64, mut pieces: Pieces) -> Resu
 impl Sorter {
     fn add(&mut self, batch: &RecordBatch) -> Result<()> {
         let shape = self.sink.shape.clone();
-        let spelling = Spelling { zone: shape.zone.clone(), ..Spelling::plain() };
-        let values = shape
-            .in_paths
-            .iter()
-            .map(|&column| spelling.strings(batch.column(column)))
-            .collect::<Result<Vec<_>, _>>()?;
-        let mut losses = Losses::default();
+        let (batch, mut losses) = (&shape.pad(batch)?, Losses::default());
+        let values =
+            shape.in_paths.iter().map(|&column| shape.partition_values(batch.column(column), column, &mut losses));
+        let values = values.collect::<Result<Vec<_>>>()?;
         let mut path = String::new();
         let mut ids = Vec::with_capacity(batch.num_rows());
         for row in 0..batch.num_rows() {

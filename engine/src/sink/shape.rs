@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
+use arrow::array::{ArrayRef, RecordBatch, StringArray, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::{position, suggestion};
+use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Encoder, Losses, avro, parquet, text};
 
+use super::partition_path;
 use crate::job::zone_name;
 use crate::manifest::Manifest;
+use crate::values::conversion::Conversion;
 use crate::values::form::{self, Form};
 use crate::values::{batch_of, names};
 use crate::{Codec, Error, Format, Output, Renamed, Result, Types, manifest};
@@ -31,67 +34,157 @@ pub struct Shape {
     record: avro::Record,
     /// Its batches come from other files: in their stored form, or for text as whole records.
     is_copying: bool,
+    /// For each input column.
+    conversions: Vec<Option<Conversion>>,
+    /// The values of the last input columns, which no source gives.
+    constants: Vec<Option<String>>,
+}
+
+/// Input columns, each with the name and the conversion that it is stored with. One that is in neither list is left out.
+pub struct Arrangement {
+    pub in_files: Vec<(usize, String, Option<Conversion>)>,
+    pub in_paths: Vec<(usize, String, Option<Conversion>)>,
+    pub constants: Vec<Option<String>>,
 }
 
 impl Shape {
     /// Fails for a column that the format cannot hold. `table` is absent for a query.
     pub fn new(input: SchemaRef, output: &Output, zone: TimeZone, table: Option<&str>) -> Result<Self> {
+        let input_names = input.fields().iter().map(|field| field.name().as_str());
+        let stored_names = Form::new(output, zone.clone()).names(input_names.clone());
+        let unknown = |name: &str| {
+            Error::new(format!("there is no column `{name}` to partition by"), suggestion(name, input_names.clone()))
+        };
+        let in_paths =
+            output.partition_by.iter().map(|name| position(name, input_names.clone()).ok_or_else(|| unknown(name)));
+        let in_paths = in_paths.collect::<Result<Vec<_>>>()?;
+        let as_it_is = |column: usize| (column, stored_names[column].clone(), None);
+        let arrangement = Arrangement {
+            in_files: (0..input.fields().len()).filter(|column| !in_paths.contains(column)).map(as_it_is).collect(),
+            in_paths: in_paths.iter().copied().map(as_it_is).collect(),
+            constants: Vec::new(),
+        };
+        Self::arranged(input, arrangement, output, zone, table)
+    }
+
+    pub fn arranged(
+        input: SchemaRef,
+        arrangement: Arrangement,
+        output: &Output,
+        zone: TimeZone,
+        table: Option<&str>,
+    ) -> Result<Self> {
         if output.basename.is_empty() || output.basename.starts_with(['.', '_']) || output.basename.contains('/') {
             let cause = format!("files cannot be named {:?}: readers would not find them", output.basename);
             return Err(Error::new(cause, "choose a base name with no `/`, that starts with neither `.` nor `_`"));
         }
-        let form = Form::new(output, zone.clone());
-        let input_names = input.fields().iter().map(|field| field.name().as_str());
-        let stored_names = form.names(input_names.clone());
-        let mut in_paths = Vec::new();
-        for name in &output.partition_by {
-            let unknown = || {
-                Error::new(
-                    format!("there is no column `{name}` to partition by"),
-                    suggestion(name, input_names.clone()),
-                )
-            };
-            let column = position(name, input_names.clone()).ok_or_else(unknown)?;
-            check_partition_column(input.field(column), &stored_names[column], in_paths.contains(&column))?;
-            in_paths.push(column);
-        }
-        let in_files: Vec<_> = (0..input.fields().len()).filter(|column| !in_paths.contains(column)).collect();
+        let Arrangement { in_files, in_paths, constants } = arrangement;
         if in_files.is_empty() {
             return Err(Error::new("no column is left for the files", "partition by fewer columns"));
         }
-
-        let mut stored = Vec::new();
-        for (column, (field, name)) in input.fields().iter().zip(stored_names).enumerate() {
+        let positions: Vec<_> = in_files.iter().map(|(column, ..)| *column).collect();
+        let mut shape = Self {
+            output: output.clone(),
+            codec: codec_of(output),
+            form: Form::new(output, zone.clone()),
+            zone,
+            stored: input.fields().iter().map(|field| field.as_ref().clone()).collect(),
+            record: avro_record(&input.project(&positions)?, output, table),
+            in_files: positions,
+            in_paths: Vec::new(),
+            file_schema: input.clone(),
+            is_copying: false,
+            conversions: vec![None; input.fields().len()],
+            constants,
+            input: input.clone(),
+        };
+        for (column, name, _) in &in_paths {
+            check_partition_column(input.field(*column), name, shape.in_paths.contains(column))?;
+            shape.in_paths.push(*column);
+        }
+        for (column, name, conversion) in in_files.into_iter().chain(in_paths) {
+            shape.conversions[column] = conversion;
+            let (field, losses) = (input.field(column), &mut Losses::default());
             let unsupported = |error: Error| {
                 error
                     .during(format_args!("column `{}` cannot be written", field.name()))
                     .or_help("cast it in the transform")
             };
-            let sample = form
-                .convert(&new_empty_array(field.data_type()), field, 0, &mut Losses::default())
-                .map_err(unsupported)?;
-            let data_type = if in_paths.contains(&column) { field.data_type() } else { sample.data_type() };
-            stored.push(Field::new(name, data_type.clone(), true));
+            let empty = new_empty_array(field.data_type());
+            let sample = if shape.in_paths.contains(&column) {
+                shape.fit(&empty, column, 0, losses)
+            } else {
+                shape.convert_column(&empty, column, 0, losses)
+            };
+            shape.stored[column] = Field::new(name, sample.map_err(unsupported)?.data_type().clone(), true);
         }
-        let file_schema =
-            Arc::new(Schema::new(in_files.iter().map(|&column| stored[column].clone()).collect::<Vec<_>>()));
-        let record = avro_record(&input.project(&in_files)?, output, table);
-        let codec = codec_of(output);
-        let shape = Self {
-            output: output.clone(),
-            codec,
-            zone,
-            form,
-            input,
-            stored,
-            in_files,
-            in_paths,
-            file_schema,
-            record,
-            is_copying: false,
-        };
+        shape.file_schema = Arc::new(Schema::new(
+            shape.in_files.iter().map(|&column| shape.stored[column].clone()).collect::<Vec<_>>(),
+        ));
+        for (field, &column) in shape.in_files.iter().enumerate() {
+            let bound = shape.conversions[column].as_ref().and_then(Conversion::bound);
+            shape.record.bounded.extend(bound.map(|(word, length)| (field, word, length)));
+        }
         shape.encoder(1 << 20, false).map_err(|error| error.or_help("choose another --compression-codec"))?;
         Ok(shape)
+    }
+
+    /// Makes a source's batch one of the input.
+    pub fn pad(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        if self.constants.is_empty() {
+            return Ok(batch.clone());
+        }
+        let constant = |value: &Option<String>| {
+            Arc::new(std::iter::repeat_n(value.as_deref(), batch.num_rows()).collect::<StringArray>()) as ArrayRef
+        };
+        batch_of(
+            &self.input,
+            batch.columns().iter().cloned().chain(self.constants.iter().map(constant)).collect(),
+            batch.num_rows(),
+        )
+    }
+
+    /// The one directory that all rows go to, if there is one: empty, or ending in `/`.
+    pub fn fixed_directory(&self) -> Result<Option<String>> {
+        let first_constant = self.input.fields().len() - self.constants.len();
+        let mut values = Vec::new();
+        for &column in &self.in_paths {
+            let Some(value) = column.checked_sub(first_constant).map(|at| &self.constants[at]) else { return Ok(None) };
+            let spelled = self.partition_values(
+                &(Arc::new(StringArray::from(vec![value.clone()])) as ArrayRef),
+                column,
+                &mut Losses::default(),
+            )?;
+            let name = self.stored_name(column);
+            let unfit = || {
+                Error::new(
+                    format!(
+                        "{:?} cannot be a value of the partition column `{name}`",
+                        value.clone().unwrap_or_default()
+                    ),
+                    "correct it",
+                )
+            };
+            values.push((
+                name.to_owned(),
+                Some(spelled.iter().flatten().find(|text| !text.is_empty()).ok_or_else(unfit)?.to_owned()),
+            ));
+        }
+        Ok(Some(partition_path::of(&values)))
+    }
+
+    /// As the names of directories have them.
+    pub fn partition_values(&self, array: &ArrayRef, column: usize, losses: &mut Losses) -> Result<StringArray> {
+        Ok(Spelling { zone: self.zone.clone(), ..Spelling::plain() }
+            .strings(&self.fit(array, column, column, losses)?)?)
+    }
+
+    /// Brings an input column to the type that a table has for it. Losses are noted under `index`.
+    pub fn fit(&self, array: &ArrayRef, column: usize, index: usize, losses: &mut Losses) -> Result<ArrayRef> {
+        match self.conversions.get(column) {
+            Some(Some(conversion)) => conversion.apply(array, self.input.field(column), index, losses),
+            _ => Ok(array.clone()),
+        }
     }
 
     /// The same files, filled with the rows of others.
@@ -121,6 +214,8 @@ impl Shape {
             in_files,
             file_schema: Arc::new(Schema::new(file_schema.fields().iter().map(bare).collect::<Vec<_>>())),
             is_copying: true,
+            conversions: Vec::new(),
+            constants: Vec::new(),
         })
     }
 
@@ -145,7 +240,7 @@ impl Shape {
         index: usize,
         losses: &mut Losses,
     ) -> Result<ArrayRef> {
-        self.form.convert(array, self.input.field(column), index, losses)
+        self.form.convert(&self.fit(array, column, index, losses)?, self.input.field(column), index, losses)
     }
 
     /// `batch` has the columns that go in files.
@@ -209,6 +304,7 @@ impl Shape {
             files: Vec::new(),
             cursors: Vec::new(),
             last_run: None,
+            hive_table: None,
         }
     }
 
@@ -221,8 +317,16 @@ impl Shape {
     }
 
     pub fn renamed(&self) -> Vec<Renamed> {
-        let changed =
-            self.input.fields().iter().zip(&self.stored).filter(|(input, stored)| input.name() != stored.name());
+        // Hive has no capitals, so there they are no news.
+        let is_same = |input: &str, stored: &str| {
+            input == stored || (self.output.types == Types::Hive && input.eq_ignore_ascii_case(stored))
+        };
+        let changed = self
+            .input
+            .fields()
+            .iter()
+            .zip(&self.stored)
+            .filter(|(input, stored)| !is_same(input.name(), stored.name()));
         changed.map(|(input, stored)| Renamed { from: input.name().clone(), to: stored.name().clone() }).collect()
     }
 
@@ -264,5 +368,6 @@ fn avro_record(columns: &Schema, output: &Output, table: Option<&str>) -> avro::
         name,
         table: table.unwrap_or("QueryResult").to_owned(),
         columns: columns.fields().iter().map(notes).collect(),
+        bounded: Vec::new(),
     }
 }

@@ -1,5 +1,6 @@
 //! Conversions between the forms that values take on their way.
 
+pub mod conversion;
 pub mod fit;
 pub mod form;
 pub mod mapped;

@@ -12,6 +12,8 @@ pub struct Record {
     pub table: String,
     /// One for each field.
     pub columns: Vec<ColumnNotes>,
+    /// The fields that are Hive's `char` or `varchar`, which its reader wants marked: position, that word, and length.
+    pub bounded: Vec<(usize, String, usize)>,
 }
 
 #[derive(Debug, Clone)]
@@ -32,6 +34,9 @@ pub fn schema_json(schema: &Schema, record: &Record) -> Result<Value> {
             "columnName": notes.source_name,
             "sqlType": notes.jdbc_type.to_string(),
         }));
+    }
+    for (position, word, length) in &record.bounded {
+        fields[*position]["type"][1] = json!({ "type": "string", "logicalType": word, "maxLength": length });
     }
     let mut json = json!({ "type": "record" });
     match record.name.rsplit_once('.') {

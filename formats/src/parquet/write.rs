@@ -186,7 +186,10 @@ impl Encoder for Writer {
         if self.rows > 0 {
             self.end_row_group()?;
         }
-        Ok(self.file.into_inner()?.take())
+        let leaves = self.file.schema_descr().num_columns();
+        let mut rest = self.file.into_inner()?;
+        rest.mark_type_order(leaves);
+        Ok(rest.take())
     }
 
     fn pending_bytes(&self) -> usize {
@@ -200,6 +203,15 @@ struct Pieces(Vec<Vec<u8>>);
 
 impl Pieces {
     const SIZE: usize = 1 << 20;
+
+    /// The library marks floats with IEEE 754's total order, on which Hive's reader and polars fail. Their bounds hold
+    /// in the older order too. The marks end the footer, three bytes for each leaf, before its last byte and the trailer.
+    fn mark_type_order(&mut self, leaves: usize) {
+        const TYPE_ORDER: u8 = 0x1c;
+        const TOTAL_ORDER: u8 = 0x2c;
+        let marks = self.0.iter_mut().flatten().rev().skip(1 + 8 + 2).step_by(3).take(leaves);
+        marks.filter(|mark| **mark == TOTAL_ORDER).for_each(|mark| *mark = TYPE_ORDER);
+    }
 
     fn take(&mut self) -> Vec<Bytes> {
         self.0.drain(..).map(Bytes::from).collect()

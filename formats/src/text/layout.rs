@@ -36,6 +36,12 @@ pub struct Layout {
     pub false_string: String,
     /// Tiny decimals as Java's `BigDecimal` prints them: `1E-10`.
     pub decimal_exponents: bool,
+    /// As Hive's own text: NULL is not escaped, which tells it from a value, and binary values are in Base64.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hive: bool,
+    /// Line breaks are the escape, then `n` or `r`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub escaped_line_breaks: bool,
 }
 
 /// Sqoop's defaults.
@@ -53,6 +59,8 @@ impl Default for Layout {
             true_string: "true".to_owned(),
             false_string: "false".to_owned(),
             decimal_exponents: false,
+            hive: false,
+            escaped_line_breaks: false,
         }
     }
 }
@@ -66,6 +74,18 @@ impl Layout {
             null_non_string: String::new(),
             ..Self::default()
         }
+    }
+
+    /// The text that Hive reads back exactly, whatever the values hold.
+    pub fn hive() -> Self {
+        let null = || "\\N".to_owned();
+        let plain = Self { field_terminator: '\x01', null_string: null(), null_non_string: null(), ..Self::default() };
+        Self { hive: true, escape: Some('\\'), escaped_line_breaks: true, ..plain }
+    }
+
+    /// Whether a value that is spelled as NULL is can be told from it.
+    pub fn tells_null_apart(&self) -> bool {
+        self.csv || (self.hive && self.escape.is_some())
     }
 
     pub fn null_marker(&self, is_string: bool) -> &str {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
 use arrow::datatypes::*;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
 
@@ -24,6 +25,8 @@ pub struct Parsing {
     pub non_finite: bool,
     /// Ignore space around anything but a string.
     pub trims: bool,
+    /// Binary values are spelled so, or else stand as they are.
+    pub base64: bool,
 }
 
 impl Default for Parsing {
@@ -36,6 +39,7 @@ impl Default for Parsing {
             booleans,
             non_finite: false,
             trims: true,
+            base64: false,
         }
     }
 }
@@ -71,6 +75,10 @@ impl Parsing {
         Ok(match to {
             DataType::Utf8 => Arc::new(texts.clone()),
             DataType::Boolean => Arc::new(column.values(|text| whole(self.boolean(text))).collect::<BooleanArray>()),
+            DataType::Binary if self.base64 => {
+                let decode = |text: &str| whole(Ok(BASE64_STANDARD.decode(text).unwrap_or_else(|_| text.into())));
+                Arc::new(column.values(decode).collect::<BinaryArray>())
+            }
             DataType::Binary => Arc::new(column.values(|text| whole(bytes(text))).collect::<BinaryArray>()),
             DataType::Int8 => column.primitive::<Int8Type>(|text| whole(self.integer(text))),
             DataType::Int16 => column.primitive::<Int16Type>(|text| whole(self.integer(text))),

@@ -149,6 +149,9 @@ struct Syntax {
     encloser: Vec<u8>,
     escape: Vec<u8>,
     must_enclose: bool,
+    /// Hive's, which is known before escapes are undone. Any other field then counts as enclosed.
+    bare_null: Option<Vec<u8>>,
+    escaped_line_breaks: bool,
     starts_a_mark: [bool; 256],
 }
 
@@ -174,7 +177,20 @@ impl Syntax {
             starts_a_mark[usize::from(*first)] = true;
         }
         let must_enclose = matches!(layout.enclose, Some(Enclose::Always(_)));
-        Self { csv: layout.csv, exact_lines, between, terminators, encloser, escape, must_enclose, starts_a_mark }
+        let bare_null = layout.hive.then(|| layout.null_string.clone().into_bytes());
+        let escaped_line_breaks = layout.escaped_line_breaks;
+        Self {
+            csv: layout.csv,
+            exact_lines,
+            between,
+            terminators,
+            encloser,
+            escape,
+            must_enclose,
+            bare_null,
+            escaped_line_breaks,
+            starts_a_mark,
+        }
     }
 
     #[inline]
@@ -188,7 +204,7 @@ impl Syntax {
         const LOOKAHEAD: usize = 8;
         let (mut at, mut inner_lines, mut problem) = (0, 0, None);
         loop {
-            let start = run.values.len() as u32;
+            let (start, field_at) = (run.values.len() as u32, at);
             let enclosed = is_at(&self.encloser, &input[at..]);
             let mut open = enclosed;
             at += if enclosed { self.encloser.len() } else { 0 };
@@ -216,6 +232,11 @@ impl Syntax {
                     && (self.escape != self.encloser || is_at(&self.escape, &rest[self.escape.len()..]))
                 {
                     at += self.escape.len();
+                    if let Some(letter @ (b'n' | b'r')) = input.get(at).filter(|_| self.escaped_line_breaks) {
+                        run.values.push(if *letter == b'n' { b'\n' } else { b'\r' });
+                        at += 1;
+                        continue;
+                    }
                 } else if open && is_at(&self.encloser, rest) {
                     at += self.encloser.len();
                     if !(self.csv && is_at(&self.encloser, &input[at..])) {
@@ -233,7 +254,12 @@ impl Syntax {
                     u64::from(self.terminator_at(&input[at..]).is_some() && !input[at..].starts_with(b"\r\n"));
                 at = (at + 1).min(input.len());
             };
-            let end = run.values.len() as u32;
+            let is_bare_null = self.bare_null.as_ref().map(|null| input[field_at..at] == null[..]);
+            if is_bare_null == Some(true) {
+                run.values.truncate(start as usize);
+                run.values.extend_from_slice(&input[field_at..at]);
+            }
+            let (end, enclosed) = (run.values.len() as u32, enclosed || is_bare_null == Some(false));
             if self.must_enclose && !enclosed && end > start {
                 problem = problem.or(Some(Problem::NotEnclosed));
             }

@@ -6,6 +6,7 @@
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, StringArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::*;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
 
 use super::Layout;
@@ -17,6 +18,7 @@ pub struct Spelling {
     /// As Java's classes print values. Otherwise as ISO 8601 and PostgreSQL do, and instants have their offset.
     pub as_java: bool,
     pub decimal_exponents: bool,
+    pub base64: bool,
     /// False, then true.
     pub booleans: [String; 2],
     pub zone: TimeZone,
@@ -29,7 +31,7 @@ impl Spelling {
 
     pub fn of(layout: &Layout, zone: TimeZone) -> Self {
         let booleans = [layout.false_string.clone(), layout.true_string.clone()];
-        Self { as_java: !layout.csv, decimal_exponents: layout.decimal_exponents, booleans, zone }
+        Self { as_java: !layout.csv, decimal_exponents: layout.decimal_exponents, base64: layout.hive, booleans, zone }
     }
 
     pub fn strings(&self, array: &dyn Array) -> Result<StringArray> {
@@ -118,6 +120,9 @@ impl Spelling {
     }
 
     fn bytes(&self, bytes: &[u8], out: &mut Vec<u8>) {
+        if self.base64 {
+            return out.extend_from_slice(BASE64_STANDARD.encode(bytes).as_bytes());
+        }
         if !self.as_java {
             out.extend_from_slice(b"\\x");
         }
@@ -133,7 +138,7 @@ impl Spelling {
     fn lists(&self, array: &dyn Array) -> Result<BinaryArray> {
         let lists = array.as_list::<i32>();
         let booleans = ["f".to_owned(), "t".to_owned()];
-        let items = Self { as_java: false, decimal_exponents: false, booleans, zone: self.zone.clone() }
+        let items = Self { as_java: false, decimal_exponents: false, base64: false, booleans, zone: self.zone.clone() }
             .column(lists.values())?;
         let is_nested = matches!(lists.value_type(), DataType::List(_));
         let needs_quotes = |item: &[u8]| {

@@ -70,7 +70,11 @@ impl Writer {
         }
 
         let mut null = String::new();
-        self.protect(marker, false, &mut null);
+        if self.layout.hive {
+            null.push_str(marker);
+        } else {
+            self.protect(marker, false, &mut null);
+        }
         let mut fields = BinaryBuilder::with_capacity(values.len(), bytes.len() + values.null_count() * null.len());
         let mut field = String::new();
         for (row, value) in values.iter().enumerate() {
@@ -91,12 +95,12 @@ impl Writer {
                 value = value.replace(HIVE_DELIMITERS, replacement).into();
                 losses.note(LossKind::HiveDelimitersChanged, index, row);
             }
-            if value == marker && !self.layout.csv {
-                losses.note(LossKind::NullMarkerInValue, index, row);
-            }
             field.clear();
             if !self.protect(&value, self.layout.csv && value == marker, &mut field) {
                 losses.note(LossKind::DelimiterInValue, index, row);
+            }
+            if value == marker && (field == null || !self.layout.tells_null_apart()) {
+                losses.note(LossKind::NullMarkerInValue, index, row);
             }
             fields.append_value(&field);
         }
@@ -130,6 +134,9 @@ impl Writer {
     fn protect(&self, value: &str, must_enclose: bool, out: &mut String) -> bool {
         let Layout { csv, field_terminator, line_terminator, escape, enclose, .. } = self.layout;
         let delimiters = [field_terminator, line_terminator];
+        if let Some(escape) = escape.filter(|_| self.layout.hive) {
+            return self.protect_for_hive(value, escape, out);
+        }
         let encloser = enclose.map(Enclose::character);
         let has_encloser = encloser.is_some_and(|encloser| value.contains(encloser));
         let enclosed = must_enclose
@@ -164,6 +171,21 @@ impl Writer {
             Some(encloser) => !value.starts_with(encloser),
             None => !value.contains(delimiters),
         }
+    }
+
+    /// Hive cuts lines before it looks at escapes, so a line break is safe only as a letter.
+    fn protect_for_hive(&self, value: &str, escape: char, out: &mut String) -> bool {
+        for character in value.chars() {
+            match character {
+                '\n' if self.layout.escaped_line_breaks => out.extend([escape, 'n']),
+                '\r' if self.layout.escaped_line_breaks => out.extend([escape, 'r']),
+                _ if character == escape || character == self.layout.field_terminator => {
+                    out.extend([escape, character])
+                }
+                _ => out.push(character),
+            }
+        }
+        self.layout.escaped_line_breaks || !value.contains(['\n', '\r'])
     }
 
     fn emit(&mut self, columns: &[BinaryArray], rows: usize) -> Result<Vec<Bytes>> {

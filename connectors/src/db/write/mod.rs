@@ -86,7 +86,7 @@ pub struct Limits {
 }
 
 impl TargetColumn {
-    pub(super) fn new(name: String, sql_type: String, data_type: DataType, sent_as: DataType) -> Self {
+    pub fn new(name: String, sql_type: String, data_type: DataType, sent_as: DataType) -> Self {
         let limits = Limits::default();
         let (is_generated, is_required, is_binary) = (false, false, false);
         Self {

@@ -1,0 +1,140 @@
+//! What an export reads: files, which may be a Hive table's, or the regions of an HBase table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field};
+use futures::{StreamExt, stream};
+use sqarrow_connectors::db::write;
+use sqarrow_connectors::store::Location;
+
+use super::mapping::Mapper;
+use super::plan::Context;
+use super::rejects::Rejects;
+use super::source::{Batches, Part};
+use crate::dataset::{self, Dataset, Listing};
+use crate::hbase::export::Regions;
+use crate::{Engine, Error, Export, ExportSource, HBaseTable, Result, hive};
+
+pub enum Supply {
+    /// `copy` is a directory that Hive filled for this run.
+    Files {
+        listing: Listing,
+        place: String,
+        copy: Option<Location>,
+    },
+    HBase(HBaseTable),
+}
+
+impl Supply {
+    /// It may change how `job` reads text. Hive copies a table that only it can read if `will_run`.
+    pub async fn open(engine: &Engine, job: &mut Export, source: &ExportSource, will_run: bool) -> Result<Self> {
+        Ok(match source {
+            ExportSource::Files(path) => {
+                let location = engine.stores.resolve(path)?;
+                Self::Files { listing: Listing::of(&location).await?, place: location.to_string(), copy: None }
+            }
+            ExportSource::Hive { table, filter } => {
+                let hive::export::Files { listing, copy } =
+                    hive::export::files(engine, job, table, filter.as_deref(), will_run).await?;
+                Self::Files {
+                    listing,
+                    place: format!("the Hive table `{}`", table.name.as_deref().unwrap_or_default()),
+                    copy,
+                }
+            }
+            ExportSource::HBase(table) => Self::HBase(table.clone()),
+        })
+    }
+
+    pub async fn clear_away(&self) {
+        if let Self::Files { copy: Some(copy), .. } = self
+            && let Err(error) = copy.remove().await
+        {
+            log::warn!("Hive's copy of the table is left behind: {error}");
+        }
+    }
+
+    pub fn describe(&self, parts: usize) -> String {
+        match self {
+            Self::Files { place, .. } => format!("{parts} file(s) at {place}"),
+            Self::HBase(table) => format!("{parts} region(s) of the HBase table `{}`", table.name),
+        }
+    }
+
+    /// One for each file or region.
+    pub fn parts(&self, context: &Context<'_>, target: Option<&write::Destination>) -> Result<Vec<Part>> {
+        let regions = match self {
+            Self::Files { listing, .. } => return Ok(listing.files.iter().cloned().map(Part::File).collect()),
+            Self::HBase(table) => regions(context, table, target)?,
+        };
+        let part = |region| {
+            let (name, schema, regions) = (regions.name(region), regions.schema.clone(), regions.clone());
+            Part::Batches(Batches { name, schema, open: Arc::new(move || regions.clone().read(region)) })
+        };
+        Ok((0..regions.count()).map(part).collect())
+    }
+
+    /// All rows as one table for a transform, under the name that it may go by, and the count of files or regions.
+    pub async fn whole(
+        &self,
+        context: &Context<'_>,
+        target: Option<&write::Destination>,
+        rejects: Option<&Arc<Rejects>>,
+    ) -> Result<(Batches, usize)> {
+        let (listing, place) = match self {
+            Self::Files { listing, place, .. } => (listing, place),
+            Self::HBase(table) => {
+                let (regions, at_once) = (regions(context, table, target)?, context.job.connections.get());
+                let (name, schema, count) = (table.name.clone(), regions.schema.clone(), regions.count());
+                let open = move || {
+                    stream::iter((0..count).map(|region| regions.clone().read(region)).collect::<Vec<_>>())
+                        .flatten_unordered(at_once)
+                        .boxed()
+                };
+                return Ok((Batches { name, schema, open: Arc::new(open) }, count));
+            }
+        };
+        let reading = dataset::Reading {
+            text: Some(context.job.text.clone()),
+            offered: target.map_or(Ok(Vec::new()), |target| filled(context, target))?,
+            sqoop_zone: Some(context.zone.clone()),
+            set_aside: rejects.cloned().map(Rejects::for_dataset),
+        };
+        let name = listing
+            .manifest
+            .as_ref()
+            .and_then(|manifest| manifest.hive_table.clone().or_else(|| manifest.last_run.as_ref()?.table.clone()))
+            .unwrap_or_default();
+        let dataset = Arc::new(Dataset::of(listing.clone(), place, reading).await?);
+        Ok((
+            Batches { name, schema: dataset.schema.clone(), open: Arc::new(move || dataset.clone().read_all()) },
+            listing.files.len(),
+        ))
+    }
+}
+
+/// The target's columns that unnamed fields fill, in order.
+fn filled(context: &Context<'_>, target: &write::Destination) -> Result<Vec<Field>> {
+    let columns = Mapper::new(target.clone(), &context.job.columns, false, false)?.in_order();
+    Ok(columns
+        .into_iter()
+        .map(|column| &target.columns[column])
+        .map(|column| Field::new(&column.name, column.data_type.clone(), true))
+        .collect())
+}
+
+/// HBase has no schema, so the target's columns stand in for one.
+fn regions(context: &Context<'_>, table: &HBaseTable, target: Option<&write::Destination>) -> Result<Arc<Regions>> {
+    let chosen = &context.job.columns;
+    let columns = match target {
+        Some(target) => filled(context, target)?
+            .iter()
+            .map(|field| (field.name().clone(), field.data_type() == &DataType::Binary))
+            .collect(),
+        None if chosen.is_empty() => {
+            return Err(Error::new("--create-table cannot know an HBase table's columns", "name them with --columns"));
+        }
+        None => chosen.iter().map(|name| (name.clone(), false)).collect(),
+    };
+    Ok(Arc::new(Regions::open(context.engine, table, columns, !chosen.is_empty())?))
+}

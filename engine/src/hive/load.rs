@@ -1,0 +1,334 @@
+//! One table's way into Hive: where its files go, and in what shape.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::hive::{Column, Metastore, Program, Storage, Table};
+
+use super::columns::{Definition, Matcher, is_stored_as};
+use super::{Creation, HiveImport, Name, storage, types};
+use crate::publish::new_run_id;
+use crate::sink::{Arrangement, Shape};
+use crate::values::conversion::Conversion;
+use crate::{Engine, Error, Format, IfExists, Import, IncrementMode, Output, Result, Source, Types};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Route {
+    /// The files go to the table's directory, and the Metastore is told.
+    Direct,
+    /// There is no Metastore, so Hive moves the files from the target.
+    LoadData,
+    /// Hive copies the rows from Parquet files, for this reason.
+    Insert(String),
+}
+
+pub struct Load {
+    pub spec: HiveImport,
+    pub name: Name,
+    pub route: Route,
+    /// The job as it is run, and the directory that it writes.
+    pub job: Import,
+    pub directory: String,
+    pub metastore: Option<Mutex<Metastore>>,
+    pub program: Program,
+    /// The table that the Metastore has. It is dropped if it is to be created anew.
+    pub found: Option<Table>,
+    /// The format and the types of a new table.
+    pub asked: Output,
+    pub definition: OnceLock<Definition>,
+}
+
+impl Load {
+    pub fn open(engine: &Engine, job: &Import, spec: &HiveImport, source: &Source, target: &str) -> Result<Self> {
+        let own_name = if let Source::Table { name, .. } = source { name.rsplit('.').next() } else { None };
+        let name = Name::of(&spec.table, own_name)?;
+        let mut metastore = spec.table.metastore(engine)?;
+        let found =
+            metastore.as_mut().map(|metastore| metastore.table(name.database(), &name.table)).transpose()?.flatten();
+        let mut load = Self {
+            spec: spec.clone(),
+            route: Route::Direct,
+            job: Import { hive: None, ..job.clone() },
+            directory: target.to_owned(),
+            metastore: metastore.map(Mutex::new),
+            program: spec.table.program(),
+            asked: asked_output(job, spec)?,
+            definition: OnceLock::new(),
+            name,
+            found,
+        };
+        load.check()?;
+        load.choose_route();
+        load.job.database.tinyint_is_boolean.get_or_insert(job.output.types == Types::Sqoop);
+        load.job.output.types = Types::Hive;
+        match load.route.clone() {
+            Route::Direct => load.aim_at_table(engine)?,
+            Route::LoadData => load.aim_at_staging(engine, "no Metastore is configured")?,
+            Route::Insert(reason) => load.aim_at_staging(engine, &reason)?,
+        }
+        Ok(load)
+    }
+
+    /// The table that is added to.
+    pub fn existing(&self) -> Option<&Table> {
+        self.found.as_ref().filter(|_| self.spec.creation != Creation::Anew)
+    }
+
+    fn check(&self) -> Result<()> {
+        let (name, increment) = (&self.name, self.job.increment.as_ref());
+        let keeps_no_version =
+            increment.is_some_and(|i| i.mode == IncrementMode::LastModified && i.merge_key.is_empty());
+        let (cause, remedy) = match (self.spec.creation, &self.found) {
+            (Creation::Always, Some(_)) => {
+                (format!("{name} already exists"), "drop it, or remove the flag that creates it")
+            }
+            (Creation::Never, None) if self.metastore.is_none() => {
+                (format!("{name} cannot be looked up, as no Metastore is configured"), super::NAME_METASTORE)
+            }
+            (Creation::Never, None) => {
+                (format!("{name} does not exist"), "check its name, or add --create-hcatalog-table")
+            }
+            (_, Some(table)) if table.is_view() => (format!("{name} is a view"), "name a table"),
+            _ if increment.is_some() && self.replaces() => {
+                ("replacing the table would leave only the last increment".to_owned(), "use --merge-key")
+            }
+            _ if keeps_no_version && self.job.output.if_exists != IfExists::Append => (
+                "--incremental lastmodified would add a changed row beside its old self".to_owned(),
+                "add --merge-key, or --append to keep each version",
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::new(cause, remedy))
+    }
+
+    pub fn replaces(&self) -> bool {
+        self.spec.overwrite
+            || self.spec.creation == Creation::Anew
+            || self.job.output.if_exists == IfExists::ReplacePartitions
+    }
+
+    fn choose_route(&mut self) {
+        let obstacle = self.found.as_ref().and_then(|table| storage::writable(table).err());
+        let stanza =
+            self.spec.storage.as_ref().filter(|stanza| self.existing().is_none() && plain_format(stanza).is_none());
+        self.route = match stanza.map(|stanza| format!("it is to be {stanza}")).or(obstacle) {
+            Some(reason) => Route::Insert(reason),
+            None if self.metastore.is_none() => Route::LoadData,
+            None => Route::Direct,
+        };
+        let of_table = storage::writable(self.existing().unwrap_or(&self.new_table(&Definition::default(), "")));
+        self.job.output.format = match (&self.route, of_table, &self.asked.format) {
+            (Route::Insert(_), ..) => Format::Parquet,
+            (Route::Direct, Ok(Format::Text(layout)), Format::Text(asked)) => {
+                Format::Text(storage::written_layout(layout, asked))
+            }
+            (Route::Direct, Ok(format), _) => format,
+            (.., asked) => asked.clone(),
+        };
+        if self.job.output.format.name() != self.asked.format.name() {
+            self.job.output.codec = self.job.output.codec.filter(|_| self.route == Route::Direct);
+            log::debug!("{} is written as {}", self.name, self.job.output.format.name());
+        }
+    }
+
+    fn aim_at_table(&mut self, engine: &Engine) -> Result<()> {
+        let location = match (self.existing(), &self.spec.external_directory) {
+            (Some(table), _) => table.storage().location(),
+            (None, external) => {
+                let database = self.with_metastore(|metastore| metastore.database_location(self.name.database()))?;
+                external.clone().unwrap_or(format!("{database}/{}", self.name.table))
+            }
+        };
+        let location = engine.stores.resolve(&location)?;
+        let is_there = |path: &String| engine.stores.resolve(path).is_ok_and(|other| other.path() == location.path());
+        if let Some(other) = self.spec.external_directory.as_ref().filter(|path| !is_there(path)) {
+            return Err(Error::new(
+                format!("{} is at {location}, and not at {other}", self.name),
+                "correct --external-table-dir, or remove it",
+            ));
+        }
+        // Sqoop's target is only a stop on the way, unless it is the table's own directory.
+        self.spec.overwrite |= self.job.output.if_exists == IfExists::Replace && is_there(&self.directory);
+        let merges = self.job.increment.as_ref().is_some_and(|increment| !increment.merge_key.is_empty());
+        self.job.output.if_exists = match self.job.output.if_exists {
+            IfExists::ReplacePartitions => IfExists::ReplacePartitions,
+            _ if self.spec.overwrite && !self.spec.table.partition.is_empty() => IfExists::ReplacePartitions,
+            _ if self.replaces() => IfExists::Replace,
+            IfExists::Fail | IfExists::Replace if merges => IfExists::Fail,
+            _ => IfExists::Append,
+        };
+        self.directory = location.to_string();
+        Ok(())
+    }
+
+    fn aim_at_staging(&mut self, engine: &Engine, reason: &str) -> Result<()> {
+        let because = format!("{} must be loaded by Hive itself, because {reason}", self.name);
+        if self.job.increment.as_ref().is_some_and(|increment| !increment.merge_key.is_empty()) {
+            return Err(Error::new(
+                format!("{because}, so it cannot be merged into"),
+                "merge into a text, Parquet or Avro table, through the Metastore",
+            ));
+        }
+        self.program.path().map_err(|error| Error::from(error).during(&because).or_help(super::NAME_PROGRAM))?;
+        self.spec.overwrite = self.replaces();
+        if self.job.output.if_exists == IfExists::ReplacePartitions {
+            self.job.output.if_exists = IfExists::Fail;
+        }
+        // An increment's cursor must be found again, so it stays with the target.
+        if self.metastore.is_some() && self.job.increment.is_none() {
+            let database = self.with_metastore(|metastore| metastore.database_location(self.name.database()))?;
+            self.directory =
+                engine.stores.resolve(&database)?.root().join(&format!("tmp/sqarrow-{}", new_run_id())).to_string();
+        }
+        Ok(())
+    }
+
+    pub fn with_metastore<T>(&self, call: impl FnOnce(&mut Metastore) -> sqarrow_connectors::Result<T>) -> Result<T> {
+        let metastore = self.metastore.as_ref().ok_or_else(|| Error::internal("there is no Metastore"))?;
+        Ok(call(&mut metastore.lock().unwrap_or_else(std::sync::PoisonError::into_inner))?)
+    }
+
+    pub fn new_table(&self, definition: &Definition, owner: &str) -> Table {
+        let (container, settings) = storage::of_format(&self.asked.format);
+        let storage = Storage::new(container, &self.directory, &definition.in_files(), &settings);
+        Table::new(
+            self.name.database(),
+            &self.name.table,
+            owner,
+            storage,
+            &definition.in_paths(),
+            self.spec.external_directory.is_some(),
+        )
+    }
+
+    pub fn definition(&self) -> Result<&Definition> {
+        self.definition.get().ok_or_else(|| Error::internal("the table has not been planned"))
+    }
+
+    /// Whether every partition column has one value for the run, and there is one.
+    pub fn is_one_partition(&self, definition: &Definition) -> bool {
+        !self.spec.table.partition.is_empty() && self.spec.table.partition.len() == definition.partition_columns.len()
+    }
+
+    /// The files that hold rows of `source` as the table wants them.
+    pub fn shape(&self, source: &SchemaRef, zone: &TimeZone) -> Result<Shape> {
+        let (output, label) = (&self.job.output, self.name.to_string());
+        let mut fields: Vec<_> = source.fields().iter().map(|field| field.as_ref().clone()).collect();
+        fields.extend(self.spec.table.partition.iter().map(|(key, _)| Field::new(key, DataType::Utf8, true)));
+        let mut constants: Vec<_> = self.spec.table.partition.iter().map(|(_, value)| Some(value.clone())).collect();
+        let is_text = matches!(output.format, Format::Text(_));
+        let asked = if self.route == Route::Direct || self.route == Route::LoadData {
+            output.format.clone()
+        } else {
+            Format::Parquet
+        };
+        let matcher = Matcher {
+            spec: &self.spec,
+            output: &Output { format: asked, ..self.asked.clone() },
+            fields: &fields,
+            label: &label,
+        };
+        let definition = match self.existing() {
+            Some(table) => matcher
+                .existing_table(table, self.job.increment.is_some() && self.route == Route::Direct && !is_text)?,
+            None => matcher.new_table()?,
+        };
+
+        let mut place = |(column, source): (&Column, Option<usize>), is_partition: bool| {
+            let position = source.unwrap_or_else(|| {
+                fields.push(Field::new(&column.name, DataType::Utf8, true));
+                constants.push(None);
+                fields.len() - 1
+            });
+            let conversion = conversion(&fields[position], column, is_partition, output, zone)
+                .map_err(|error| error.during(&label))?;
+            Ok::<_, Error>((position, column.name.clone(), conversion))
+        };
+        let mut in_files = definition
+            .columns
+            .iter()
+            .map(|(column, source)| place((column, *source), false))
+            .collect::<Result<Vec<_>>>()?;
+        let is_named_in_statement = self.route != Route::Direct && self.is_one_partition(&definition);
+        let partitions = definition.partition_columns.iter().filter(|_| !is_named_in_statement);
+        let is_in_paths = !matches!(self.route, Route::Insert(_));
+        let mut in_paths = partitions
+            .map(|(column, source)| place((column, Some(*source)), is_in_paths))
+            .collect::<Result<Vec<_>>>()?;
+        if !is_in_paths {
+            in_files.append(&mut in_paths);
+        }
+        self.definition.get_or_init(|| definition);
+        Shape::arranged(
+            Arc::new(Schema::new(fields)),
+            Arrangement { in_files, in_paths, constants },
+            output,
+            zone.clone(),
+            Some(&self.name.table),
+        )
+    }
+}
+
+fn conversion(
+    field: &Field,
+    column: &Column,
+    is_partition: bool,
+    output: &Output,
+    zone: &TimeZone,
+) -> Result<Option<Conversion>> {
+    let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
+    let is_same = if is_partition {
+        types::spell(field.data_type()) == column.hive_type && !is_instant
+    } else {
+        is_stored_as(field, &column.hive_type, output)
+    };
+    if is_same {
+        return Ok(None);
+    }
+    let is_text = !is_partition && matches!(output.format, Format::Text(_));
+    let convert =
+        |(to, characters)| Conversion::new(field.data_type(), to, characters, &column.hive_type, is_text, zone);
+    types::parse(&column.hive_type).and_then(convert).map(Some).ok_or_else(|| {
+        let (name, from) = (&column.name, types::spell(field.data_type()));
+        Error::new(
+            format!("column `{name}` is {}, which cannot hold the source's {from}", column.hive_type),
+            "cast it in a --transform",
+        )
+    })
+}
+
+/// The output that a new table is made for.
+fn asked_output(job: &Import, spec: &HiveImport) -> Result<Output> {
+    let mut output = job.output.clone();
+    output.types = if output.types == Types::Sqoop { Types::Sqoop } else { Types::Hive };
+    match spec.storage.as_deref().and_then(plain_format) {
+        Some(Format::Text(_)) if matches!(output.format, Format::Text(_)) => {}
+        stated => output.format = stated.unwrap_or(output.format),
+    }
+    let Format::Text(layout) = &mut output.format else { return Ok(output) };
+    if layout.csv
+        || layout.line_terminator != '\n'
+        || !layout.field_terminator.is_ascii()
+        || (layout.hive && layout.enclose.is_some())
+    {
+        return Err(Error::new(
+            "Hive's text has lines that end in \\n, one ASCII character between fields, and no quotes",
+            "remove the flags that ask for anything else: values are protected by Hive's own escapes",
+        ));
+    }
+    if layout.hive {
+        layout.null_non_string.clone_from(&layout.null_string);
+    }
+    Ok(output)
+}
+
+/// The format of a storage stanza that says no more than that.
+pub fn plain_format(stanza: &str) -> Option<Format> {
+    match stanza.to_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
+        ["stored", "as", "parquet" | "parquetfile"] => Some(Format::Parquet),
+        ["stored", "as", "avro" | "avrofile"] => Some(Format::Avro),
+        ["stored", "as", "textfile"] => Some(Format::Text(crate::TextLayout::hive())),
+        _ => None,
+    }
+}

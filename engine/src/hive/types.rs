@@ -1,0 +1,96 @@
+//! Hive's types and names, and Arrow's.
+
+use arrow::array::new_empty_array;
+use arrow::datatypes::{DataType, Field, TimeUnit};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::{jdbc, metadata};
+use sqarrow_formats::Losses;
+
+use crate::values::form::{Form, jdbc_type};
+use crate::values::type_names;
+use crate::{Format, Output, Result, Types};
+
+/// Lower case, as Hive keeps it, and legal in Avro.
+pub fn name(source: &str) -> String {
+    let kept = source.chars().filter(|c| !c.is_whitespace());
+    let plain: String = kept.map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).collect();
+    if plain.starts_with(|c: char| !c.is_ascii_digit()) { plain } else { format!("_{plain}") }
+}
+
+/// The type of a new table's column.
+pub fn of_field(field: &Field, output: &Output) -> Result<String> {
+    use DataType::*;
+    if !matches!(output.format, Format::Text(_)) {
+        let sample = Form::new(output, TimeZone::UTC).convert(
+            &new_empty_array(field.data_type()),
+            field,
+            0,
+            &mut Losses::default(),
+        )?;
+        return Ok(spell(sample.data_type()));
+    }
+    let is_number = field.metadata().contains_key(metadata::NUMBER_AS_TEXT);
+    Ok(match (field.data_type(), output.types) {
+        (List(_) | Struct(_), _) => "string".to_owned(),
+        (Int8 | Int16, Types::Sqoop) => {
+            if jdbc_type(field) == jdbc::TINYINT && field.data_type() == &Int8 { "tinyint" } else { "int" }.to_owned()
+        }
+        (Decimal128(..), Types::Sqoop) if jdbc_type(field) == jdbc::BIGINT => "bigint".to_owned(),
+        (Float32 | Decimal128(..), Types::Sqoop) => "double".to_owned(),
+        (Utf8, Types::Sqoop) if is_number => "double".to_owned(),
+        (Date32 | Timestamp(..) | Binary, Types::Sqoop) => "string".to_owned(),
+        (other, _) => spell(other),
+    })
+}
+
+pub fn spell(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Int8 => "tinyint".to_owned(),
+        DataType::Int16 => "smallint".to_owned(),
+        DataType::Int32 => "int".to_owned(),
+        DataType::Int64 => "bigint".to_owned(),
+        DataType::Timestamp(..) => "timestamp".to_owned(),
+        DataType::Time64(_) | DataType::Duration(_) => "string".to_owned(),
+        DataType::List(item) => format!("array<{}>", spell(item.data_type())),
+        DataType::Struct(members) => {
+            let members: Vec<_> =
+                members.iter().map(|member| format!("{}:{}", name(member.name()), spell(member.data_type()))).collect();
+            format!("struct<{}>", members.join(","))
+        }
+        other => type_names::name(other),
+    }
+}
+
+/// The native type of a scalar, and the most characters that it may have.
+pub fn parse(hive_type: &str) -> Option<(DataType, Option<usize>)> {
+    let plain = hive_type.to_lowercase().replace(' ', "");
+    let (word, arguments) = plain.trim_end_matches(')').split_once('(').unwrap_or((&plain, ""));
+    let data_type = match word {
+        "char" | "varchar" => return Some((DataType::Utf8, Some(arguments.parse().ok()?))),
+        "tinyint" => DataType::Int8,
+        "smallint" => DataType::Int16,
+        "int" | "integer" => DataType::Int32,
+        "bigint" => DataType::Int64,
+        "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
+        "decimal" | "numeric" => {
+            let (precision, scale) =
+                arguments.split_once(',').unwrap_or((if arguments.is_empty() { "10" } else { arguments }, "0"));
+            let (precision, scale): (u8, u8) = (precision.parse().ok()?, scale.parse().ok()?);
+            ((1..=38).contains(&precision) && scale <= precision)
+                .then_some(DataType::Decimal128(precision, scale as i8))?
+        }
+        "boolean" | "float" | "double" | "string" | "binary" | "date" => type_names::of_text(word),
+        _ => return None,
+    };
+    Some((data_type, None))
+}
+
+/// As the Metastore wants it, if it is a type that a user may ask for.
+pub fn normalise(hive_type: &str) -> Option<String> {
+    let plain = hive_type.to_lowercase().replace(' ', "");
+    match (parse(&plain), plain.strip_prefix("array<").and_then(|rest| rest.strip_suffix('>'))) {
+        (Some((_, Some(_))), _) => Some(plain),
+        (Some((data_type, None)), _) => Some(spell(&data_type)),
+        (None, item) => item.and_then(normalise).map(|item| format!("array<{item}>")),
+    }
+}
