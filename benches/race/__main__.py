@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from race import lineitem, report, tools
+from race import increments, lineitem, report, tools
 from race.databases import MARIADB, POSTGRES
 from race.results import Result, race
 from race.settings import CACHE, ROOT, say
@@ -53,6 +53,8 @@ def main() -> int:
     for database in (POSTGRES, MARIADB):
         lineitem.ensure_tables(database)
     lineitem.ensure_parquet()
+    if any(workload.table == increments.TABLE for workload in workloads.values()):
+        increments.ensure_tables()
 
     conditions = report.conditions(arguments.repeats)
     results: dict[str, Result] = {}

@@ -73,9 +73,9 @@ def load(database: Database) -> None:
     database.sql("ALTER TABLE loading RENAME TO lineitem")
 
 
-def warm(database: Database) -> None:
+def warm(database: Database, table: str) -> None:
     """Reads the whole table, so that the first tool does not pay for the disk."""
-    database.sql("SELECT max(l_tax) FROM lineitem")
+    database.sql(f"SELECT max(l_tax) FROM {table}")
 
 
 def ensure_parquet() -> None:

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 from urllib.error import HTTPError
 
@@ -10,7 +12,7 @@ from race import checksums, lineitem, webhdfs
 from race.checksums import Checksums, Format, WrongOutput
 from race.databases import Database
 from race.queries import PLAIN, Query
-from race.settings import OUTPUT
+from race.settings import HBASE_ROWS, OUTPUT
 
 
 class Output(Protocol):
@@ -74,6 +76,68 @@ class HdfsFiles(Files):
         except HTTPError as error:
             raise WrongOutput(f"{self.uri} cannot be read: {error}") from error
         return super().check(stdout)
+
+
+def ask(reader: Path, *arguments: str) -> str:
+    environment = os.environ | {"HADOOP_USER_NAME": webhdfs.USER}
+    done = subprocess.run(
+        [reader, *arguments], env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise WrongOutput(f"{reader.name} ended with status {done.returncode}\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+class HiveTable(HdfsFiles):
+    """Hive says where the table is and what columns it has, and reads a row. DuckDB then reads them all."""
+
+    NAME = "sqarrow_bench"
+    DIRECTORY = f"/warehouse/external/{NAME}"
+
+    @staticmethod
+    def hive(statements: str) -> list[list[str]]:
+        answer = ask(Path(os.environ["TEST_HIVE_BIN"], "hive"), "-S", "-e", statements)
+        return [[field.strip() for field in line.split("\t")] for line in answer.splitlines()]
+
+    def clear(self) -> None:
+        # Hive takes seconds to start.
+        if webhdfs.exists(self.DIRECTORY):
+            self.hive(f"DROP TABLE IF EXISTS {self.NAME}")
+        super().clear()
+
+    def check(self, stdout: str) -> int:
+        *description, row = self.hive(f"DESCRIBE FORMATTED {self.NAME}; SELECT * FROM {self.NAME} LIMIT 1")
+        if ["Location:", self.uri] not in (fields[:2] for fields in description):
+            raise WrongOutput(f"Hive does not have the table at {self.uri}")
+        if [fields[0] for fields in description if fields[0].startswith("l_")] != list(self.query.columns):
+            raise WrongOutput("Hive's columns are not the database's")
+        if len(row) != len(self.query.columns) or "NULL" in row:
+            raise WrongOutput(f"Hive reads the first row as {row}")
+        return super().check(stdout)
+
+
+@dataclass(frozen=True)
+class HbaseTable:
+    """The first orders of lineitem, with a cell for each column outside the key."""
+
+    database: Database
+
+    NAME = "sqarrow_bench"
+    FAMILY = "f"
+    KEY = ("l_orderkey", "l_linenumber")
+    WHERE = "l_orderkey <= 200000"
+    ROWS = 200_364
+
+    def clear(self) -> None:
+        ask(HBASE_ROWS, "drop", self.NAME)
+        Files(self.database).clear()
+
+    def check(self, stdout: str) -> None:
+        cells = [name for name in PLAIN.columns if name not in self.KEY]
+        OUTPUT.mkdir()
+        ask(HBASE_ROWS, "csv", self.NAME, str(OUTPUT / "rows"), self.FAMILY, *cells)
+        query = Query(f"{PLAIN.sql} WHERE {self.WHERE}", {name: PLAIN.columns[name] for name in [*self.KEY, *cells]})
+        Files(self.database, "text", query).check(stdout)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The results as Markdown and as JSON."""
 
 import json
+import math
 import os
 import platform
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ METRICS: dict[Metric, tuple[str, int]] = {
     "cpu_seconds": ("Client CPU s", 2),
     "peak_mb": ("Peak MB", 0),
     "output_mb": ("Output MB", 1),
+    "rows_per_second": ("Rows/s", 0),
 }
 
 
@@ -48,7 +50,10 @@ def verdict_cells(verdict: Verdict) -> list[str]:
     if verdict.value is None:
         return [figure, "", limit, "not measured"]
     outcome = {True: "met", False: "MISSED", None: ""}[verdict.met]
-    return [figure, f"{verdict.value:.{2 if target.of else places}f}", limit, outcome]
+    places = 2 if target.of else places
+    # Against sqarrow, so that a near miss never reads as the target itself.
+    rounded = math.floor if target.metric == "rows_per_second" else math.ceil
+    return [figure, f"{rounded(verdict.value * 10**places) / 10**places:.{places}f}", limit, outcome]
 
 
 def as_markdown(setting: dict[str, str], results: dict[str, Result]) -> str:

@@ -37,6 +37,8 @@ class Result:
 
 def run_once(entrant: Entrant) -> Figures:
     entrant.output.clear()
+    if entrant.earlier:
+        entrant.earlier.restore()
     usage = measure(entrant.command)
     size = entrant.output.check(usage.stdout)
     # Not reached after a failure, so that the output can be looked at.
@@ -48,6 +50,8 @@ def run_once(entrant: Entrant) -> Figures:
     }
     if size is not None:
         figures["output_mb"] = size / 1e6
+    if entrant.rows is not None:
+        figures["rows_per_second"] = entrant.rows / usage.wall_seconds
     return figures
 
 
@@ -65,7 +69,7 @@ def judge(target: Target, records: dict[str, Record]) -> Verdict:
 def race(name: str, workload: Workload, repeats: int) -> Result:
     entrants = workload.entrants
     records = {entrant.name: Record() for entrant in entrants}
-    lineitem.warm(workload.database)
+    lineitem.warm(workload.database, workload.table)
     for repeat in range(repeats):
         # Each round starts with the next entrant, so that none is always first.
         first = repeat % len(entrants)

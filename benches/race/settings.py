@@ -8,6 +8,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "benches" / "peers"
 CACHE = Path(os.environ["BENCH_CACHE"])
 JARS = Path(os.environ["BENCH_JARS"])
+# Runs readers/HBaseRows.java.
+HBASE_ROWS = CACHE / "hbase-rows"
 # What the tool under way writes; emptied before each run.
 OUTPUT = CACHE / "output"
 

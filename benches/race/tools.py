@@ -1,6 +1,7 @@
 """Each tool's command line for each kind of job."""
 
 import json
+import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from race import duck, lineitem
 from race.databases import Database
 from race.measure import Command
-from race.outputs import Files, Table
+from race.outputs import Files, HbaseTable, HiveTable, Table
 from race.queries import PLAIN
 from race.settings import JARS, OUTPUT, PEERS
 from race.webhdfs import USER
@@ -53,9 +54,19 @@ class Sqarrow:
         return Command([str(self.binary), tool, *connect, *flags], environment)
 
     def imports(self, files: Files, *flags: str) -> Command:
-        transform = [] if files.query is PLAIN else ["--transform", files.query.over("source")]
+        transform = [] if files.query.sql == PLAIN.sql else ["--transform", files.query.over("source")]
         target = ["--target-dir", files.uri, *SQARROW_FORMATS[files.file_format]]
         return self.run("import", files.database, "--table", files.table, *target, *transform, *flags)
+
+    def imports_to_hive(self, table: HiveTable) -> Command:
+        target = ["--hive-import", "--hive-overwrite", "--hive-table", table.NAME, *SQARROW_FORMATS[table.file_format]]
+        metastore = ["--hive-metastore", os.environ["TEST_HIVE_METASTORE_URL"]]
+        return self.run("import", table.database, "--table", table.table, *target, *metastore)
+
+    def imports_to_hbase(self, table: HbaseTable) -> Command:
+        target = ["--hbase-table", table.NAME, "--column-family", table.FAMILY, "--hbase-row-key", ",".join(table.KEY)]
+        target += ["--hbase-create-table", "--hbase-thrift", os.environ["TEST_HBASE_THRIFT"]]
+        return self.run("import", table.database, "--table", "lineitem", "--where", table.WHERE, *target)
 
     def exports(self, table: Table, *flags: str) -> Command:
         source = ["--export-dir", f"file://{lineitem.PARQUET}"]

@@ -6,6 +6,7 @@ import shutil
 import urllib.request
 from http.client import HTTPResponse
 from pathlib import Path
+from urllib.error import HTTPError
 
 USER = "bench"
 # The cluster is on loopback, whatever proxy the environment names.
@@ -16,6 +17,16 @@ def call(method: str, path: str, operation: str) -> HTTPResponse:
     url = f"{os.environ['TEST_WEBHDFS_URL']}/webhdfs/v1{path}?op={operation}&user.name={USER}"
     response: HTTPResponse = OPENER.open(urllib.request.Request(url, method=method), timeout=120)
     return response
+
+
+def exists(path: str) -> bool:
+    try:
+        call("GET", path, "GETFILESTATUS").close()
+    except HTTPError as error:
+        if error.code != 404:
+            raise
+        return False
+    return True
 
 
 def delete(directory: str) -> None:

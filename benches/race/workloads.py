@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from race import tools
+from race import increments, tools
 from race.databases import MARIADB, POSTGRES, Database
+from race.increments import EarlierRun
 from race.measure import Command
-from race.outputs import Discarded, Files, HdfsFiles, Output, Table, TenfoldFiles
+from race.outputs import Discarded, Files, HbaseTable, HdfsFiles, HiveTable, Output, Table, TenfoldFiles
 from race.queries import Q1, ROW_WISE
 from race.tools import Sqarrow
 
-Metric = Literal["wall_seconds", "cpu_seconds", "peak_mb", "output_mb"]
+Metric = Literal["wall_seconds", "cpu_seconds", "peak_mb", "output_mb", "rows_per_second"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Entrant:
     name: str
     command: Command
     output: Output
+    # What an increment goes on from.
+    earlier: EarlierRun | None = None
+    # How many rows it moves, if their rate is wanted.
+    rows: int | None = None
 
     @property
     def tool(self) -> str:
@@ -40,6 +45,7 @@ class Workload:
     database: Database
     entrants: list[Entrant]
     targets: list[Target]
+    table: str = "lineitem"
 
 
 MEMORY = Target("peak_mb", 256)
@@ -74,11 +80,20 @@ def catalogue(sqarrow: Sqarrow) -> dict[str, Workload]:
         ]
         return Workload(database, entrants, [Target("wall_seconds", 0.5, of="spark"), MEMORY])
 
+    def increment(name: str, files: Files, *, is_behind: bool = True) -> Entrant:
+        command = sqarrow.imports(files, *increments.MERGE, *increments.FILE_SIZE)
+        return Entrant(name, command, files, EarlierRun(command, before_the_change=is_behind))
+
     plain = Files(POSTGRES)
     tenfold = TenfoldFiles(POSTGRES)
     row_wise = Files(POSTGRES, query=ROW_WISE)
     q1 = Files(POSTGRES, query=Q1)
     text = Files(POSTGRES, "text")
+    stamped = Files(POSTGRES, query=increments.ROWS, table=increments.TABLE)
+    stamped_tenfold = Files(POSTGRES, query=increments.ROWS, table=increments.TENFOLD)
+    merge = increment("sqarrow merge", stamped)
+    hive = HiveTable(POSTGRES)
+    hbase = HbaseTable(POSTGRES)
     table = Table(POSTGRES)
     return {
         "pg-parquet": parquet(
@@ -111,6 +126,32 @@ def catalogue(sqarrow: Sqarrow) -> dict[str, Workload]:
             POSTGRES,
             [ours(Files(POSTGRES, "text", table="ten_rows"))],
             [Target("wall_seconds", SQOOP_TEN_ROWS_SECONDS / 20)],
+        ),
+        "pg-increment": Workload(
+            POSTGRES,
+            [ours(stamped, "sqarrow full"), increment("sqarrow idle", stamped, is_behind=False), merge],
+            [
+                Target("wall_seconds", 0.1, of="sqarrow full", entrant="sqarrow idle"),
+                Target("wall_seconds", 0.5, of="sqarrow full", entrant="sqarrow merge"),
+            ],
+            increments.TABLE,
+        ),
+        "merge-memory": Workload(
+            POSTGRES,
+            [merge, increment("sqarrow merge x10", stamped_tenfold)],
+            # Flat, by the measure of the plain import.
+            [Target("peak_mb", 1.25, of="sqarrow merge", entrant="sqarrow merge x10")],
+            increments.TABLE,
+        ),
+        "pg-hive": Workload(
+            POSTGRES,
+            [Entrant("sqarrow", sqarrow.imports_to_hive(hive), hive), ours(HdfsFiles(POSTGRES), "sqarrow hdfs")],
+            [Target("wall_seconds", 1.25, of="sqarrow hdfs")],
+        ),
+        "pg-hbase": Workload(
+            POSTGRES,
+            [Entrant("sqarrow", sqarrow.imports_to_hbase(hbase), hbase, rows=hbase.ROWS)],
+            [Target("rows_per_second", None)],
         ),
         "pg-export": export(POSTGRES),
         "mysql-export": export(MARIADB),
