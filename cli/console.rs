@@ -2,19 +2,23 @@
 
 use std::io::{self, Write};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use serde_json::{Value, json};
 use sqarrow_engine::{Error, Progress, Result};
 
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
+static AS_JSON: AtomicBool = AtomicBool::new(false);
 
 struct Logger {
     as_sqoop: bool,
 }
 
-pub fn start(as_sqoop: bool, verbose: bool) {
+pub fn start(as_sqoop: bool, as_json: bool, verbose: bool) {
+    AS_JSON.store(as_json, Relaxed);
     let _ = log::set_boxed_logger(Box::new(Logger { as_sqoop }));
     log::set_max_level(if verbose { LevelFilter::Debug } else { LevelFilter::Info });
     // A panic in a library is caught and reported as an error.
@@ -40,6 +44,9 @@ impl Log for Logger {
             return;
         }
         let level = if record.target().starts_with("hdfs_native") { Level::Debug } else { record.level() };
+        if AS_JSON.load(Relaxed) {
+            return write_line(&json_line(level, &record.args().to_string()).to_string());
+        }
         let prefix = match level {
             _ if self.as_sqoop => {
                 let class = sqoop_class(record.target()).unwrap_or("sqoop.Sqoop");
@@ -50,16 +57,28 @@ impl Log for Logger {
             Level::Info => String::new(),
             Level::Debug | Level::Trace => "debug: ".to_owned(),
         };
-        let line = format!("{prefix}{}\n", record.args());
-        // There is nowhere left to report a closed stderr.
-        let _ = BAR.suspend(|| io::stderr().write_all(line.as_bytes()));
+        write_line(&format!("{prefix}{}", record.args()));
     }
 
     fn flush(&self) {}
 }
 
+fn json_line(level: Level, message: &str) -> Value {
+    json!({ "time": format!("{:.3}", jiff::Timestamp::now()), "level": level.as_str().to_lowercase(), "message": message })
+}
+
+fn write_line(line: &str) {
+    // There is nowhere left to report a closed stderr.
+    let _ = BAR.suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+}
+
 /// `context` goes in front of the cause.
 pub fn failure(class: &str, context: &str, error: &Error) {
+    if AS_JSON.load(Relaxed) {
+        let mut line = json_line(Level::Error, &format!("{context}{error}"));
+        (line["help"], line["fault"]) = (json!(error.help()), json!(error.fault()));
+        return write_line(&line.to_string());
+    }
     let help = error.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
     log::error!(target: class, "{context}{error}{help}");
 }
@@ -77,6 +96,9 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Draws a bar, if stderr is a terminal, until `work` ends.
 pub async fn with_bar<T>(progress: &Progress, work: impl Future<Output = T>) -> T {
+    if AS_JSON.load(Relaxed) {
+        return work.await;
+    }
     BAR.set_draw_target(ProgressDrawTarget::stderr());
     let style = |template| ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
     BAR.set_style(style("{spinner} {human_pos} rows, {msg}, {elapsed}"));

@@ -12,10 +12,11 @@ mod summary;
 mod tool;
 mod tools;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::ExitCode;
 
-use sqarrow_engine::{Error, Progress, Result};
+use sqarrow_engine::{Error, Fault, Progress, Result, finish_cancelling};
 
 use args::Args;
 use defaults::Defaults;
@@ -23,8 +24,6 @@ use tool::Tool;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const FAILURE: u8 = 1;
 
 fn main() -> ExitCode {
     let mut words = std::env::args_os();
@@ -37,37 +36,50 @@ fn main() -> ExitCode {
     let is_given = |test: &dyn Fn(&[String]) -> bool| {
         words.as_deref().is_ok_and(|words| (0..words.len()).any(|at| test(&words[at..])))
     };
-    let as_sqoop =
-        program == "sqoop" || program.starts_with("sqoop-") || is_given(&|rest| compat_length(rest).is_some());
-    console::start(as_sqoop, is_given(&|rest| ["--verbose", "-verbose"].contains(&rest[0].as_str())));
+    let as_sqoop = program == "sqoop"
+        || program.starts_with("sqoop-")
+        || is_given(&|rest| setting_length(rest, "compat", "sqoop").is_some());
+    let as_json = is_given(&|rest| setting_length(rest, "log-format", "json").is_some());
+    console::start(as_sqoop, as_json, is_given(&|rest| ["--verbose", "-verbose"].contains(&rest[0].as_str())));
     let defaults = if as_sqoop { &defaults::SQOOP } else { &defaults::SQARROW };
 
     let status = words.and_then(|words| parse(&program, words, defaults)).and_then(|args| {
         let cannot_start =
             |error| Error::new(format!("cannot start: {error}"), "check the limits on threads and open files");
         let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
-        let status = runtime.block_on(run(&args, defaults));
+        let status = catch_unwind(AssertUnwindSafe(|| runtime.block_on(run(&args, defaults))));
         // A thread may still be waiting on a file or on SQLite, for a run that has already failed.
         runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-        Ok(status)
+        let help = "please report this, with the command and what it prints under --verbose";
+        status.map_err(|_| Error::new("internal error: sqarrow panicked", help).with_fault(Fault::Other))
     });
     ExitCode::from(status.unwrap_or_else(|error| {
         console::failure("tool.BaseSqoopTool", "", &error);
-        FAILURE
+        exit_status(&error, defaults)
     }))
 }
 
-/// How many words at the front say `--compat sqoop`.
-fn compat_length(words: &[String]) -> Option<usize> {
-    match words.first()?.strip_prefix('-')?.trim_start_matches('-').to_lowercase().as_str() {
-        "compat=sqoop" => Some(1),
-        "compat" => words.get(1).filter(|value| value.eq_ignore_ascii_case("sqoop")).map(|_| 2),
-        _ => None,
+/// Those of `sysexits.h`. Scripts written for Sqoop know only 1.
+fn exit_status(error: &Error, defaults: &Defaults) -> u8 {
+    match error.fault() {
+        _ if defaults.is_sqoop => 1,
+        Fault::Usage => 64,
+        Fault::Data => 65,
+        Fault::Transient => 75,
+        _ => 1,
+    }
+}
+
+/// How many words at the front give `flag` this value. Such flags count before the others can be parsed.
+fn setting_length(words: &[String], flag: &str, value: &str) -> Option<usize> {
+    match words.first()?.strip_prefix('-')?.trim_start_matches('-').to_lowercase().strip_prefix(flag)? {
+        "" => words.get(1).filter(|next| next.eq_ignore_ascii_case(value)).map(|_| 2),
+        rest => (rest.strip_prefix('=') == Some(value)).then_some(1),
     }
 }
 
 fn parse(program: &str, mut words: Vec<String>, defaults: &Defaults) -> Result<Args> {
-    words.drain(..compat_length(&words).unwrap_or(0));
+    words.drain(..setting_length(&words, "compat", "sqoop").unwrap_or(0));
     let tool = match (program.strip_prefix("sqoop-"), words.first().map(String::as_str)) {
         (Some(name), _) => return Args::parse(Tool::named(name)?, &words, defaults.is_sqoop),
         (None, None) => return Err(Error::new("no tool is named", format!("`{program} help` lists them"))),
@@ -87,5 +99,6 @@ async fn run(args: &Args, defaults: &Defaults) -> u8 {
         _ => "",
     };
     console::failure(args.tool.log_class(), context, &error);
-    signals::exit_status().unwrap_or(FAILURE)
+    finish_cancelling().await;
+    signals::exit_status().unwrap_or(exit_status(&error, defaults))
 }

@@ -6,6 +6,7 @@ use std::io::Read;
 use sqarrow_engine::{Error, Result};
 
 const MAX_BYTES: u64 = 4 << 20;
+const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 1000;
 
 /// `flag` is for messages.
@@ -23,11 +24,13 @@ pub fn read_text(flag: &str, path: &str) -> Result<String> {
 
 /// Replaces each `--options-file F` with the arguments in `F`.
 pub fn expand(words: Vec<String>) -> Result<Vec<String>> {
-    let (mut pending, mut expanded, mut files) = (std::collections::VecDeque::from(words), Vec::new(), 0);
-    while let Some(word) = pending.pop_front() {
+    // With how many files each lies in, and the next one last.
+    let mut pending: Vec<_> = words.into_iter().rev().map(|word| (word, 0)).collect();
+    let (mut expanded, mut files, mut bytes) = (Vec::new(), 0, 0);
+    while let Some((word, depth)) = pending.pop() {
         let path = match word.strip_prefix('-').map(|flag| flag.strip_prefix('-').unwrap_or(flag)) {
             Some("options-file") => {
-                pending.pop_front().ok_or_else(|| Error::new("--options-file needs a value", "name the file"))?
+                pending.pop().ok_or_else(|| Error::new("--options-file needs a value", "name the file"))?.0
             }
             Some(flag) if let Some(path) = flag.strip_prefix("options-file=") => path.to_owned(),
             _ => {
@@ -35,20 +38,26 @@ pub fn expand(words: Vec<String>) -> Result<Vec<String>> {
                 continue;
             }
         };
-        files += 1;
-        if files > MAX_FILES {
-            return Err(Error::new(format!("the options file {path} includes itself"), "remove the loop"));
+        if depth == MAX_DEPTH {
+            let cause = format!("the options file {path} includes itself, or lies more than {MAX_DEPTH} files deep");
+            return Err(Error::new(cause, "remove the loop"));
+        }
+        let text = read_text("--options-file", &path)?;
+        (files, bytes) = (files + 1, bytes + text.len() as u64);
+        if files > MAX_FILES || bytes > MAX_BYTES {
+            return Err(Error::new(
+                format!("with {path}, the options files pass the limit of 1000 files or 4 MiB"),
+                "use fewer",
+            ));
         }
         let at_line = |(line, cause)| Error::new(format!("{path}:{line}: {cause}"), "correct the options file");
-        for argument in parse(&read_text("--options-file", &path)?).map_err(at_line)?.into_iter().rev() {
-            pending.push_front(argument);
-        }
+        pending.extend(parse(&text).map_err(at_line)?.into_iter().rev().map(|word| (word, depth + 1)));
     }
     Ok(expanded)
 }
 
 /// An error never repeats its line, which may be a password.
-fn parse(text: &str) -> Result<Vec<String>, (usize, &'static str)> {
+pub fn parse(text: &str) -> Result<Vec<String>, (usize, &'static str)> {
     let (mut arguments, mut continued) = (Vec::new(), String::new());
     let text = text.replace("\r\n", "\n");
     for (number, line) in (1..).zip(text.split(['\n', '\r']).map(str::trim)) {

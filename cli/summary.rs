@@ -52,6 +52,7 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     );
     let moment = match report.point_in_time {
         true => "The result is one point in time.",
+        false if report.resumed_splits > 0 => "The result spans more than one snapshot, since it was resumed.",
         false => "The result is not one point in time: the splits shared no snapshot (see --consistent).",
     };
     log::info!(target: IMPORT_CLASS, "Read as {}: {}. {moment}", counted(report.splits, "split"), report.split_method);
@@ -114,7 +115,7 @@ pub fn outcome_json(outcome: Result<&Report, &Error>) -> Value {
 }
 
 pub fn status_json(failure: Option<&Error>) -> Value {
-    json!({ "status": if failure.is_none() { "succeeded" } else { "failed" }, "error": failure.map(ToString::to_string) })
+    json!({ "status": if failure.is_none() { "succeeded" } else { "failed" }, "error": failure.map(ToString::to_string), "fault": failure.map(Error::fault) })
 }
 
 pub fn merge(object: &mut Value, more: Value) {

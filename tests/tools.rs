@@ -123,7 +123,7 @@ fn help_lists_the_tools_and_each_tools_flags() {
 #[test]
 fn no_arguments_fail_and_point_to_the_help() {
     let run = sqarrow("").run();
-    assert_eq!(run.status, Some(1));
+    assert_eq!(run.status, Some(64));
     assert_mentions(&(run.stdout + &run.stderr), &["help"]);
 }
 

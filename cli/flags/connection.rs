@@ -13,7 +13,8 @@ pub const CONNECTION: Group = Group {
     flags: &[
         flag("connect", "URL", "a JDBC URL, or postgresql://, mysql:// or sqlite:FILE"),
         flag("username", "NAME", "the account"),
-        flag("password-file", "PATH", "read the password from a file, local or on HDFS"),
+        flag("password-file", "PATH", "read the password from a file, local, on HDFS or on S3"),
+        flag("password-alias", "ALIAS", "read it from the JCEKS stores in hadoop.security.credential.provider.path"),
         flag("P", "", "ask for the password; without any flag, SQARROW_PASSWORD is used"),
         flag("password", "TEXT", "the password, which other users of this machine can then see"),
         flag("connection-param-file", "FILE", "a Java properties file of driver parameters"),
@@ -23,7 +24,6 @@ pub const CONNECTION: Group = Group {
         flag("connection-manager", "CLASS", "accepted for Sqoop's own managers of those databases"),
         harmless("metadata-transaction-isolation-level", "LEVEL", "the catalog is read as committed"),
         harmless("oracle-escaping-disabled", "BOOLEAN", "it concerns Oracle only"),
-        refused("password-alias", "ALIAS", "credential stores are not supported yet; use --password-file"),
     ],
 };
 
@@ -35,9 +35,18 @@ pub const RUN: Group = Group {
         flag("memory-limit", "SIZE", "for rows in flight, sorts and lookups [1G]"),
         flag("time-zone", "ZONE", "for instants without an offset [UTC; as sqoop, the process's]"),
         flag("strict", "", "fail on any loss that would otherwise be counted and warned of"),
+        flag("retries", "N", "new tries of a split or a transaction after a lost connection [3]"),
+        flag("max-rows-per-second", "N", "for all connections together"),
+        flag("max-bytes-per-second", "SIZE", "of rows, for all connections together"),
         flag("dry-run", "", "print the plan, and move nothing"),
         flag("report", "FILE", "write the run's figures to a local file, as JSON"),
     ],
+};
+
+pub const RESUME: Group = Group {
+    title: "After a failure",
+    tools: &[Import, Export],
+    flags: &[flag("resume", "", "keep what is finished, so that the same command does only the rest")],
 };
 
 pub const EVAL: Group = Group {
@@ -56,8 +65,9 @@ pub const COMMON: Group = Group {
         flag("options-file", "FILE", "read arguments from a file, one on each line"),
         flag("compat", "sqoop", "take Sqoop's defaults and log format, as under the name sqoop"),
         flag("verbose", "", "log each statement"),
+        flag("log-format", "text|json", "json writes one object on each line of the log"),
         flag("help", "", "list the tool's flags").short('h'),
-        harmless("throw-on-error", "", "a failure always ends with status 1"),
+        harmless("throw-on-error", "", "a failure never ends with status 0"),
         harmless("skip-dist-cache", "", NO_CLUSTER_JOB),
         harmless("hadoop-home", "DIR", NO_CLUSTER_JOB),
         harmless("hadoop-mapred-home", "DIR", NO_CLUSTER_JOB),

@@ -101,6 +101,7 @@ pub const GROUPS: &[&Group] = &[
     &warehouse::HBASE_IMPORT,
     &increments::VALIDATION,
     &connection::RUN,
+    &connection::RESUME,
     &connection::EVAL,
     &connection::INSPECT,
     &warehouse::KERBEROS,

@@ -23,7 +23,7 @@ pub const PROPERTIES: &[Flag] = &[
     flag(STATEMENTS_PER_TRANSACTION, "N", "statements between an export's commits; -1 for one at the end"),
     flag(ISOLATION, "TRANSACTION_READ_COMMITTED", "the isolation level of an export"),
     harmless("org.apache.sqoop.splitter.allow_text_splitter", "", "a text key is always allowed, and safe"),
-    harmless("sqoop.export.mapred.map.max.attempts", "", "a failed export is not run again"),
+    harmless("sqoop.export.mapred.map.max.attempts", "", "--retries replays only what is not committed"),
     harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "a bad record is always shown"),
     harmless("sqoop.mysql.export.*", "", "it tunes mysqlimport, which is not run"),
     flag(JOB_STORE, "URL", "stands in for --meta-connect"),

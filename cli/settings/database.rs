@@ -31,8 +31,9 @@ pub async fn database(args: &Args, engine: &Engine) -> Result<Database> {
     database.schema = args.string("schema");
     database.read_uncommitted = args.has("relaxed-isolation");
     database.fallback_password = std::env::var("SQARROW_PASSWORD").ok().map(Secret::new);
-    database.password = match args.one_of(&["password", "password-file", "P"])? {
+    database.password = match args.one_of(&["password", "password-file", "password-alias", "P"])? {
         Some("password") => args.get("password").map(Secret::new),
+        Some("password-alias") => Some(engine.credential(args.required("password-alias")?).await?),
         Some("P") => Some(ask()?),
         Some(flag) => Some(read_password(engine, args.required(flag)?).await?),
         None => None,

@@ -64,6 +64,9 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
+    job.retries = super::retries(args)?.unwrap_or(job.retries);
+    job.resume = args.has("resume");
+    job.pace = super::pace(args)?;
     Ok(job)
 }
 

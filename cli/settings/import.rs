@@ -61,6 +61,9 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
+    job.retries = super::retries(args)?.unwrap_or(job.retries);
+    job.resume = args.has("resume");
+    job.pace = super::pace(args)?;
     job.hive = warehouse::hive_import(args, defaults)?;
     job.increment = increments::increment(args, defaults)?;
     job.validation = increments::validation(args, defaults)?;

@@ -7,7 +7,9 @@ mod increments;
 mod text;
 mod warehouse;
 
-use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Result, Transform, Zone};
+use std::num::NonZeroU64;
+
+use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Pace, Result, Transform, Zone};
 
 pub use database::database;
 pub use export::{destination, export};
@@ -17,6 +19,7 @@ pub use warehouse::{export_source, hbase_table};
 
 use crate::args::Args;
 use crate::defaults::Defaults;
+use crate::literals::size;
 use crate::options_file::read_text;
 
 const A_SIZE: &str = "a size such as 512M or 2G";
@@ -43,6 +46,17 @@ pub fn engine(args: &Args) -> Result<Engine> {
 
 pub fn time_zone(args: &Args, defaults: &Defaults) -> Zone {
     args.string("time-zone").map_or(defaults.time_zone.clone(), Zone::Named)
+}
+
+fn retries(args: &Args) -> Result<Option<u32>> {
+    args.number("retries", "a whole number")
+}
+
+fn pace(args: &Args) -> Result<Pace> {
+    let mut pace = Pace::default();
+    pace.rows_per_second = args.number("max-rows-per-second", "a whole number from 1")?;
+    pace.bytes_per_second = args.parsed("max-bytes-per-second", A_SIZE, |text| size(text).and_then(NonZeroU64::new))?;
+    Ok(pace)
 }
 
 fn transform(args: &Args) -> Result<Option<Transform>> {

@@ -9,7 +9,7 @@ use crate::defaults::Defaults;
 use crate::flags::properties;
 use crate::tool::Tool;
 
-const OF_HIVE_IMPORTS: [&str; 11] = [
+const OF_HIVE_IMPORTS: [&str; 14] = [
     "hive-table",
     "hive-database",
     "hive-overwrite",
@@ -17,6 +17,9 @@ const OF_HIVE_IMPORTS: [&str; 11] = [
     "external-table-dir",
     "map-column-hive",
     "hive-partition-key",
+    "hive-partition-value",
+    "hcatalog-partition-keys",
+    "hcatalog-partition-values",
     "hcatalog-database",
     "create-hcatalog-table",
     "drop-and-create-hcatalog-table",

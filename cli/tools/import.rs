@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde_json::json;
-use sqarrow_engine::{Engine, Error, Import, Progress, Report, Result, RunningJob, Source};
+use sqarrow_engine::{Engine, Error, Fault, Import, Progress, Report, Result, RunningJob, Source};
 
 use crate::args::Args;
 use crate::console::{self, print, with_bar};
@@ -77,7 +77,8 @@ pub async fn all_tables(args: &Args, defaults: &Defaults, progress: &Progress) -
         count => Err(Error::new(
             format!("{count} of {} failed: {}", summary::counted(tables.len(), "table"), failed.join(", ")),
             "the others are published; import these with `import --table` once the errors above are put right",
-        )),
+        )
+        .with_fault(common_fault(&tables))),
     });
 
     let reports = || tables.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
@@ -90,6 +91,7 @@ pub async fn all_tables(args: &Args, defaults: &Defaults, progress: &Progress) -
     report_file.write(json!({
         "status": if outcome.is_ok() { "succeeded" } else { "failed" },
         "error": outcome.as_ref().err().map(ToString::to_string),
+        "fault": outcome.as_ref().err().map(Error::fault),
         "rows": sum(|report| report.rows),
         "bytes": sum(|report| report.bytes),
         "files": sum(|report| report.files as u64),
@@ -97,6 +99,11 @@ pub async fn all_tables(args: &Args, defaults: &Defaults, progress: &Progress) -
         "tables": tables.iter().map(of_table).collect::<Vec<_>>(),
     }));
     outcome
+}
+
+fn common_fault(tables: &[(String, Result<Report>)]) -> Fault {
+    let faults = tables.iter().filter_map(|(_, outcome)| outcome.as_ref().err()).map(Error::fault);
+    faults.reduce(|one, other| if one == other { one } else { Fault::Other }).unwrap_or(Fault::Other)
 }
 
 async fn import_all(

@@ -100,7 +100,10 @@ fn to_save(mut args: Args, defaults: &Defaults) -> Result<SavedJob> {
         job.needs_password = true;
     }
     if job.needs_password {
-        log::warn!("the password is not saved: use --password-file, or have SQARROW_PASSWORD set when the job runs");
+        log::warn!(
+            "the password is not saved: use --password-file, or have SQARROW_PASSWORD set when the job runs; \
+             a key store's goes in a --connection-param-file"
+        );
     }
     args.properties.retain(|(name, value)| {
         let is_secret = ["password", "secret", "token"].iter().any(|word| name.to_lowercase().contains(word))
@@ -129,7 +132,8 @@ async fn execute(outer: &Args, store: JobStore, name: &str, progress: &Progress)
     running.is_overridden = overrides.has("last-value");
     let url_has_password = overrides.get("connect").is_some_and(|url| without_password(url) != url);
     args.override_with(overrides);
-    let has_password = url_has_password || args.one_of(&["password", "password-file", "P"])?.is_some();
+    let has_password =
+        url_has_password || args.one_of(&["password", "password-file", "password-alias", "P"])?.is_some();
     if job.needs_password && !has_password && std::env::var_os("SQARROW_PASSWORD").is_none() {
         log::info!("The job keeps no password, and SQARROW_PASSWORD is not set, so it is asked for.");
         args.override_with(Args::parse(args.tool, &["-P".to_owned()], false)?);

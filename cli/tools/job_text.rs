@@ -173,7 +173,11 @@ fn settings(text: &str) -> Vec<(&str, String)> {
         let pair = line.split_once(" = ").or(line.trim_end().strip_suffix(" =").map(|key| (key, "")));
         let is_sql = |key: &str| key.starts_with("db.query") || ["db.where.clause", "sqarrow.transform"].contains(&key);
         match (pair.filter(|(key, _)| is_key(key.trim())), settings.last_mut()) {
-            (Some((key, value)), _) => settings.push((key.trim(), value.to_owned())),
+            // Text that is copied from a terminal may be padded, but spaces count in a marker of NULL.
+            (Some((key, value)), _) => settings.push((
+                key.trim(),
+                if key.contains("null") || is_sql(key.trim()) { value } else { value.trim_end() }.to_owned(),
+            )),
             (None, Some((key, value))) if is_sql(key) => *value += &format!("\n{line}"),
             _ if let Some((key, _)) = pair => {
                 log::warn!("the setting `{}` is unknown, and is not taken over", redact(key.trim()))

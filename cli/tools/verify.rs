@@ -34,6 +34,7 @@ async fn verify(args: &Args, defaults: &Defaults, progress: &Progress, found: &m
         _ => Err(Error::new(
             format!("{path} differs from the source: {totals}"),
             "if the source has changed since, import again",
-        )),
+        )
+        .with_fault(sqarrow_engine::Fault::Data)),
     }
 }

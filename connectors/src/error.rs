@@ -7,10 +7,19 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The connection is gone, and with it any reply that was on its way.
     ConnectionLost,
+    /// No connection could be made.
+    Unreachable,
+    /// No new connection can see the moment that the others see.
+    SnapshotLost,
+    /// Others hold a lock, or all the connections.
+    Busy,
     /// The database rolled the transaction back, and it may succeed if it is run again.
     Deadlock,
     /// The database refused a value or a row, not the statement.
     BadData,
+    /// A disk or a server failed, through no fault of the request.
+    Failed,
+    /// The request must change.
     Other,
 }
 

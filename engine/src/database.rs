@@ -14,6 +14,12 @@ pub fn without_password(url: &str) -> String {
     db::without_password(url)
 }
 
+/// Call it before the runtime ends, after a job has failed. It waits briefly until the servers have been told to stop
+/// that job's statements.
+pub async fn finish_cancelling() {
+    db::finish_cancelling().await;
+}
+
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Database {

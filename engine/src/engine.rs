@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use sqarrow_connectors::Keytab;
 use sqarrow_connectors::store::{HadoopConfig, Stores};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Secret};
 
 /// Additions to the Hadoop configuration that is found through `HADOOP_CONF_DIR` or `HADOOP_HOME`.
 #[derive(Debug, Clone, Default)]
@@ -16,7 +16,7 @@ pub struct Hadoop {
     pub keytab: Option<(String, String)>,
 }
 
-/// Runs jobs. Paths are `hdfs://`, `viewfs://` or `file://` URIs, or bare ones that follow `fs.defaultFS`.
+/// Runs jobs. Paths are `hdfs://`, `viewfs://`, `s3a://` or `file://` URIs, or bare ones that follow `fs.defaultFS`.
 pub struct Engine {
     pub(crate) stores: Stores,
 }
@@ -42,6 +42,11 @@ impl Engine {
     /// Whether a path is on local disk only because no default file system is configured.
     pub fn is_local_by_default(&self, path: &str) -> bool {
         self.stores.is_local_by_default(path)
+    }
+
+    /// A password from the JCEKS stores that `hadoop.security.credential.provider.path` names.
+    pub async fn credential(&self, alias: &str) -> Result<Secret> {
+        self.stores.credential(alias).await.map_err(|error| Error::from(error).during("--password-alias"))
     }
 
     /// A small file, such as one that holds a password.

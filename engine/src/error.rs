@@ -1,8 +1,34 @@
 use arrow::error::ArrowError;
+use serde::Serialize;
+use sqarrow_connectors::ErrorKind;
 
 use crate::Validated;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What must happen before a failed job can succeed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fault {
+    /// The job, or its account's rights, must change.
+    Usage,
+    /// A value, a record or a file must be put right.
+    Data,
+    /// Perhaps nothing: it may work later as it is.
+    Transient,
+    Other,
+}
+
+/// How much a run can do again by itself, from the least hopeful on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Again {
+    Nothing,
+    /// Anything, if the server has answered before. Otherwise its address is more likely wrong.
+    IfReached,
+    WholeRun,
+    Anything,
+}
 
 /// Why a run failed. It displays the cause, with its place; [`Error::help`] is the remedy.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -10,12 +36,35 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     cause: String,
     help: Option<String>,
+    fault: Fault,
+    pub(crate) again: Again,
     pub(crate) validation: Option<Box<Validated>>,
 }
 
 impl Error {
+    /// A fault of [`Fault::Usage`].
     pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: Some(help.into()), validation: None }
+        Self::of(Fault::Usage, cause.into(), Some(help.into()))
+    }
+
+    pub(crate) fn data(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(cause, help).with_fault(Fault::Data)
+    }
+
+    pub(crate) fn transient(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::new(cause, help).with_fault(Fault::Transient)
+    }
+
+    fn of(fault: Fault, cause: String, help: Option<String>) -> Self {
+        Self { cause, help, fault, again: Again::Nothing, validation: None }
+    }
+
+    pub fn with_fault(self, fault: Fault) -> Self {
+        Self { fault, ..self }
+    }
+
+    pub fn fault(&self) -> Fault {
+        self.fault
     }
 
     pub fn help(&self) -> Option<&str> {
@@ -41,39 +90,72 @@ impl Error {
         Self { help: self.help.or_else(|| Some(help.into())), ..self }
     }
 
+    pub(crate) fn at_most(self, again: Again) -> Self {
+        Self { again: self.again.min(again), ..self }
+    }
+
+    /// For a failure on a server that this run has already used.
+    pub(crate) fn after_contact(self) -> Self {
+        Self { again: if self.again == Again::IfReached { Again::Anything } else { self.again }, ..self }
+    }
+
     pub(crate) fn interrupted() -> Self {
-        Self::new("interrupted", "run the same command to start again")
+        Self::transient("interrupted", "run the same command to start again")
     }
 
     pub(crate) fn temporary_file(error: std::io::Error) -> Self {
         Self::new(format!("cannot use a temporary file: {error}"), "point TMPDIR at a directory with more room")
+            .with_fault(Fault::Other)
     }
 
     pub(crate) fn internal(what: impl std::fmt::Display) -> Self {
         Self::new(format!("internal error: {what}"), "please report this, with the command and the table's definition")
+            .with_fault(Fault::Other)
     }
 }
 
 impl From<sqarrow_connectors::Error> for Error {
     fn from(error: sqarrow_connectors::Error) -> Self {
-        Self { cause: error.cause, help: error.help, validation: None }
+        let (fault, again) = match error.kind {
+            ErrorKind::ConnectionLost | ErrorKind::Deadlock => (Fault::Transient, Again::Anything),
+            ErrorKind::SnapshotLost => (Fault::Transient, Again::WholeRun),
+            ErrorKind::Unreachable => (Fault::Transient, Again::IfReached),
+            ErrorKind::Busy => (Fault::Transient, Again::Nothing),
+            ErrorKind::BadData => (Fault::Data, Again::Nothing),
+            ErrorKind::Failed => (Fault::Other, Again::Nothing),
+            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Other => (Fault::Usage, Again::Nothing),
+        };
+        Self { again, ..Self::of(fault, error.cause, error.help) }
     }
 }
 
 impl From<sqarrow_formats::Error> for Error {
     fn from(error: sqarrow_formats::Error) -> Self {
-        Self { cause: error.to_string(), help: None, validation: None }
+        of_library(&error)
     }
 }
 
 impl From<sqarrow_sql::Error> for Error {
     fn from(error: sqarrow_sql::Error) -> Self {
-        Self::new(error.cause, error.help)
+        Self::of(if error.is_of_data { Fault::Data } else { Fault::Usage }, error.cause, Some(error.help))
     }
 }
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        Self { cause: error.to_string(), help: None, validation: None }
+        of_library(&error)
+    }
+}
+
+/// How a store's failure reads inside a decoder's, since decoders keep only its text.
+pub const STORE_FAILED: &str = "the store failed: ";
+
+fn of_library(error: &dyn std::error::Error) -> Error {
+    let cause = error.to_string();
+    match cause.split_once(STORE_FAILED) {
+        Some((_, rest)) => {
+            Error { again: Again::Anything, ..Error::transient(rest, "check the store, and run the job again") }
+        }
+        None => Error::of(Fault::Data, cause, None),
     }
 }

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
-use crate::{Codec, Database, Error, HiveImport, Increment, Result, TextLayout, Validation};
+use crate::{Codec, Database, Error, HiveImport, Increment, Pace, Result, TextLayout, Validation};
 
 /// The rows to read.
 #[derive(Debug, Clone)]
@@ -53,6 +53,11 @@ pub struct Import {
     pub memory_limit: u64,
     /// For instants that are written or read without an offset.
     pub time_zone: Zone,
+    /// How often a split, or the whole run, starts again after a failure that may pass.
+    pub retries: u32,
+    /// Keep finished splits if the run fails, and use those that an earlier run has kept.
+    pub resume: bool,
+    pub pace: Pace,
 }
 
 impl Import {
@@ -75,6 +80,9 @@ impl Import {
             strict: false,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
+            retries: 3,
+            resume: false,
+            pace: Pace::default(),
         }
     }
 }

@@ -21,6 +21,7 @@ mod dataset;
 mod engine;
 mod error;
 mod export;
+mod facts;
 mod hbase;
 mod hive;
 mod import;
@@ -33,10 +34,12 @@ mod lookup;
 mod manifest;
 mod memory;
 mod merge;
+mod pace;
 mod progress;
 mod publish;
 mod read;
 mod report;
+mod retry;
 mod sink;
 mod tally;
 mod transform;
@@ -44,10 +47,10 @@ mod validate;
 mod values;
 mod verify;
 
-pub use database::{Answer, Database, redact, without_password};
+pub use database::{Answer, Database, finish_cancelling, redact, without_password};
 pub use dataset::TextInput;
 pub use engine::{Engine, Hadoop};
-pub use error::{Error, Result};
+pub use error::{Error, Fault, Result};
 pub use export::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
 pub use hbase::HBaseTable;
 pub use hive::{Creation, HiveImport, HiveTable};
@@ -57,7 +60,10 @@ pub use job::{
     Zone,
 };
 pub use jobs::{JobStore, RunningJob, SavedJob};
+#[cfg(fuzzing)]
+pub use manifest::fuzz as fuzz_manifest;
 pub use merge::Merge;
+pub use pace::Pace;
 pub use progress::Progress;
 pub use report::{Renamed, Report, Warning};
 pub use sqarrow_connectors::Secret;

@@ -116,12 +116,12 @@ impl Manifest {
             version: u32,
         }
         let damaged = |error: serde_json::Error| {
-            Error::new(error.to_string(), "restore it, or remove it to use the files without it")
+            Error::data(error.to_string(), "restore it, or remove it to use the files without it")
         };
         match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
             VERSION => serde_json::from_slice(json).map_err(damaged),
             later => {
-                Err(Error::new(format!("its version is {later}, and this sqarrow knows {VERSION}"), "upgrade sqarrow"))
+                Err(Error::data(format!("its version is {later}, and this sqarrow knows {VERSION}"), "upgrade sqarrow"))
             }
         }
     }
@@ -186,7 +186,35 @@ impl Manifest {
     }
 }
 
+/// What the fuzz target runs: whatever parses can be used, and is written back as something that parses alike.
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(json: &[u8]) {
+    let Ok(manifest) = Manifest::parse(json) else { return };
+    let _ = (manifest.zone(), manifest.output());
+    for column in manifest.columns.iter().chain(&manifest.partition_columns) {
+        arrow::array::new_empty_array(crate::dataset::manifest_field(column).data_type());
+    }
+    let again = manifest.to_json().and_then(|json| Manifest::parse(json.as_bytes()));
+    assert!(again.is_ok_and(|again| again.difference(&manifest).is_none()));
+}
+
 pub fn list(columns: &[Column]) -> String {
     let columns: Vec<_> = columns.iter().map(|column| format!("{} {}", column.name, column.type_name)).collect();
     format!("({})", columns.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_name_of_a_type_can_be_used() {
+        for name in ["decimal(38,10)", "decimal(0,0)", "decimal(200,-100)", "list<list<", ""] {
+            let column =
+                format!(r#"{{"name":"a","source_name":"a","type":"{name}","native_type":"{name}","jdbc_type":0}}"#);
+            let json = format!(
+                r#"{{"version":1,"format":"text","types":"native","time_zone":"UTC","columns":[{column}],"files":[]}}"#
+            );
+            assert!(super::Manifest::parse(json.as_bytes()).is_ok());
+            super::fuzz(json.as_bytes());
+        }
+    }
 }

@@ -1,6 +1,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::watch;
 
 use crate::{Error, Result};
@@ -14,6 +16,7 @@ struct Counters {
     rows: AtomicU64,
     expected_rows: AtomicU64,
     bytes: AtomicU64,
+    retries: AtomicU64,
     cancelled: watch::Sender<bool>,
 }
 
@@ -48,6 +51,27 @@ impl Progress {
 
     pub(crate) fn add_bytes(&self, bytes: u64) {
         self.0.bytes.fetch_add(bytes, Relaxed);
+    }
+
+    /// For rows that will be read again.
+    pub(crate) fn take_back_rows(&self, rows: u64) {
+        let _ = self.0.rows.fetch_update(Relaxed, Relaxed, |all| Some(all.saturating_sub(rows)));
+    }
+
+    pub(crate) fn start_again(&self) {
+        [&self.0.rows, &self.0.expected_rows, &self.0.bytes].iter().for_each(|count| count.store(0, Relaxed));
+    }
+
+    pub(crate) fn count_retry(&self) {
+        self.0.retries.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn retries(&self) -> u64 {
+        self.0.retries.load(Relaxed)
+    }
+
+    pub(crate) async fn pause(&self, time: Duration) -> Result<()> {
+        if time.is_zero() { Ok(()) } else { self.unless_cancelled(tokio::time::sleep(time).map(Ok)).await }
     }
 
     pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

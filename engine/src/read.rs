@@ -13,9 +13,13 @@ use tokio::sync::{Semaphore, mpsc};
 
 use crate::cpu::{Task, compute};
 use crate::memory::{Budget, Piece, Pieces};
+use crate::pace::Throttle;
 use crate::tally::{Tally, shorten};
 use crate::values::{batch_of, mapped};
 use crate::{Error, Progress, Result};
+
+/// Small, so that a limit on the rate is kept evenly.
+const THROTTLED_CHUNK_BYTES: usize = 16 << 10;
 
 /// The reading connections of a run, shared by all its tables.
 pub struct Pool {
@@ -25,6 +29,7 @@ pub struct Pool {
     slots: Semaphore,
     budget: Budget,
     progress: Progress,
+    throttle: Throttle,
     /// Chunks that one connection may have being decoded.
     depth: usize,
 }
@@ -62,6 +67,15 @@ impl Feed {
             label,
             tally,
         }
+    }
+
+    /// The same scan with counts of its own, for one try at one split.
+    pub fn afresh(&self, tally: Arc<Tally>) -> Self {
+        let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally);
+        if self.shortfall.get().is_some() {
+            fresh.shortfall.get_or_init(Default::default);
+        }
+        Self { schema: self.schema.clone(), ..fresh }
     }
 
     fn decode(&self, chunk: &Chunk) -> Result<RecordBatch> {
@@ -114,8 +128,18 @@ impl Pool {
             slots: Semaphore::new(connections),
             budget,
             progress,
+            throttle: Throttle::default(),
             depth,
         }
+    }
+
+    pub fn throttled(self, throttle: Throttle) -> Self {
+        Self { throttle, ..self }
+    }
+
+    /// What broke one connection has likely broken those that wait.
+    pub fn close_idle(&self) {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     /// Nothing happens until the stream is polled. It ends without an error only if the server confirmed the end.
@@ -149,7 +173,9 @@ impl Pool {
         let _slot = self.slots.acquire().await.map_err(Error::internal)?;
         let (mut reader, mut received) = (self.reader().await?, 0);
         reader.start(&feed.scan, split).await?;
-        while let Some(chunk) = reader.next(self.budget.chunk_bytes()).await? {
+        let chunk_bytes = if self.throttle.is_on() { THROTTLED_CHUNK_BYTES } else { self.budget.chunk_bytes() };
+        while let Some(chunk) = reader.next(chunk_bytes).await? {
+            self.progress.pause(self.throttle.admit(chunk.rows(), chunk.bytes())).await?;
             received += chunk.rows() as i64;
             let place = queue.reserve().await.map_err(|_| Error::interrupted())?;
             let reserved = self.budget.reserve(chunk.bytes()).await;
@@ -183,7 +209,7 @@ impl Pool {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         match idle {
             Some(reader) => Ok(reader),
-            None => Ok(self.readers.open().await?),
+            None => self.readers.open().await.map_err(|error| Error::from(error).after_contact()),
         }
     }
 }

@@ -17,6 +17,9 @@ pub struct Report {
     pub splits: usize,
     /// How the splits were cut, or why there is only one.
     pub split_method: String,
+    /// Those of the splits that an earlier run had finished.
+    pub resumed_splits: usize,
+    pub retries: u64,
     pub seconds: f64,
     /// Whether every row was read as of the same moment.
     pub point_in_time: bool,

@@ -9,6 +9,9 @@ use sqarrow_formats::{Loss, LossKind, Losses};
 
 use crate::{Error, OnUnrepresentable, Result, Warning};
 
+/// The losses of one kind in one column.
+pub type Count = ((String, LossKind), u64);
+
 pub struct Tally {
     on_unrepresentable: OnUnrepresentable,
     strict: bool,
@@ -54,6 +57,11 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, &'static str, String)
             "were rounded to the type that the table has",
             "give the table's column a type that holds them".to_owned(),
         ),
+        LossKind::JulianInHive => (
+            "julian_in_hive",
+            "are before 1582-10-15, so Hive will show them some days off, though Spark will not",
+            format!("use a text or Avro table, or {as_text}"),
+        ),
         LossKind::SeparatorInKey => (
             "separator_in_key",
             "hold `_`, which also joins the parts of the row key, so two rows may get the same key",
@@ -90,6 +98,20 @@ impl Tally {
         Ok(())
     }
 
+    /// The same rules, with nothing counted.
+    pub fn afresh(&self) -> Self {
+        Self::new(self.on_unrepresentable, self.strict, self.key.clone())
+    }
+
+    pub fn counts(&self) -> Vec<Count> {
+        self.counts.lock().unwrap_or_else(PoisonError::into_inner).clone().into_iter().collect()
+    }
+
+    pub fn add(&self, counts: &[Count]) {
+        let mut all = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        counts.iter().for_each(|(what, count)| *all.entry(what.clone()).or_default() += count);
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let warning = |((column, kind), &count): (&(String, LossKind), &u64)| {
             let (kind, what, remedy) = explain(*kind, column);
@@ -113,7 +135,7 @@ impl Tally {
         let column = batch.schema_ref().field(loss.column).name();
         let place = format!("column `{column}`{}", self.name_row(batch, loss));
         match &loss.detail {
-            Some(detail) => Error::new(
+            Some(detail) => Error::data(
                 format!("{place}: {detail}"),
                 format!(
                     "keep such values as text with --map-column-java {column}=String, or make them NULL, and count \
@@ -122,7 +144,7 @@ impl Tally {
             ),
             None => {
                 let (_, what, remedy) = explain(loss.kind, column);
-                Error::new(format!("{place}: --strict allows no loss, and values such as this one {what}"), remedy)
+                Error::data(format!("{place}: --strict allows no loss, and values such as this one {what}"), remedy)
             }
         }
     }

@@ -61,7 +61,7 @@ impl Validation {
             (true, _) => {}
             (false, true) => log::warn!("{cause}; {likely}"),
             (false, false) => {
-                let mut error = Error::new(cause, likely);
+                let mut error = Error::data(cause, likely);
                 error.validation = Some(Box::new(found.clone()));
                 return Err(error);
             }
@@ -73,8 +73,10 @@ impl Validation {
 /// One count of everything also shows that the splits cover it, but needs one snapshot, and all of it to be read.
 pub fn prepare(context: &Context<'_>, plan: &Plan) {
     let job = context.job;
-    let is_whole =
-        context.endpoint.dialect == Dialect::Postgres && job.boundary_query.is_none() && !plan.needs_all_rows();
+    let is_whole = context.endpoint.dialect == Dialect::Postgres
+        && job.boundary_query.is_none()
+        && !plan.needs_all_rows()
+        && !job.resume;
     if job.validation.is_some() && (!is_whole || plan.splits.splits.is_empty()) {
         plan.feed.shortfall.get_or_init(Default::default);
     }

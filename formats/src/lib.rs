@@ -6,6 +6,7 @@ pub mod avro;
 pub mod calendar;
 mod codec;
 mod input;
+mod legacy;
 mod loss;
 pub mod parquet;
 pub mod text;
@@ -16,6 +17,9 @@ use bytes::Bytes;
 pub use codec::Codec;
 pub use input::{ReadAt, Sequential};
 pub use loss::{Loss, LossKind, Losses};
+
+/// In a file that is read. The members of nested columns count too.
+pub const MAX_COLUMNS: usize = 20_000;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -31,6 +35,8 @@ pub enum Error {
     Avro(#[from] arrow_avro::errors::AvroError),
     #[error("{0}")]
     Unsupported(String),
+    #[error("it has more than {MAX_COLUMNS} columns, which is the limit")]
+    TooManyColumns,
     #[error("line {line}: a record is longer than {} MiB, which an unclosed quote or a wrong line terminator can cause",
         text::MAX_RECORD_BYTES >> 20)]
     RecordTooLong { line: u64 },

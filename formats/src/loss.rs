@@ -1,6 +1,7 @@
 //! Values that do not arrive exactly.
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum LossKind {
     /// The column's form cannot hold the value, which has become NULL.
     Unrepresentable,
@@ -16,6 +17,8 @@ pub enum LossKind {
     RoundedToFloat,
     /// It has more digits than the type of a table's column.
     RoundedToColumn,
+    /// A timestamp in Parquet is from before the Gregorian calendar.
+    JulianInHive,
     /// A part of an HBase row key holds the character that joins the parts.
     SeparatorInKey,
     /// HBase cannot hold a row that has no cell.

@@ -131,7 +131,7 @@ fn each_table_of_import_all_tables_is_checked() {
     assert_eq!(import.clone().succeeds().stderr.matches(PASSED).count(), 2);
     db.execute(r"UPDATE u SET v = E'up\ndown'");
     let run = import.run();
-    assert_eq!(run.status, Some(1));
+    assert_eq!(run.status, Some(65));
     assert!(!run.directory.path("out/u").exists());
 }
 

@@ -12,7 +12,7 @@ fn verify(db: &Login, dir: &Directory, flags: &str) -> (Vec<String>, [u64; 5]) {
     let report = side.json("r");
     let counts =
         ["missing", "extra", "changed", "source_rows", "target_rows"].map(|name| report[name].as_u64().unwrap());
-    assert_eq!(run.status, Some(i32::from(counts[..3] != [0; 3])));
+    assert_eq!(run.status, Some(if counts[..3] == [0; 3] { 0 } else { 65 }));
     let is_difference = |line: &&str| ["missing: ", "extra: ", "changed: "].iter().any(|kind| line.starts_with(kind));
     (sorted(run.stdout.lines().filter(is_difference).map(String::from)), counts)
 }

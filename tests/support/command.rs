@@ -100,7 +100,7 @@ impl Command {
         run
     }
 
-    /// It must exit with 1, mention each fact in its error, and leave the directory as it was.
+    /// It must fail, mention each fact in its error, and leave the directory as it was.
     #[track_caller]
     pub fn fails(mut self, facts: &[&str]) -> Run {
         let before = self.directory().contents();

@@ -50,7 +50,7 @@ pub struct Login {
 }
 
 impl Login {
-    pub(super) fn from_setting(engine: Engine, name: &str, database: &str) -> Self {
+    pub fn from_setting(engine: Engine, name: &str, database: &str) -> Self {
         let url = setting(name);
         let parts = Vec::from_iter(url.split_once("://").unwrap().1.split([':', '@']));
         let [user, password, host, port] = parts[..] else { panic!("{name} is not scheme://user:password@host:port") };
@@ -212,7 +212,7 @@ impl Database {
         Self::on_server(server, name.into(), "", setup)
     }
 
-    pub(super) fn on_server(server: Login, name: String, options: &str, setup: &str) -> Self {
+    pub fn on_server(server: Login, name: String, options: &str, setup: &str) -> Self {
         server.execute(&format!("CREATE DATABASE {name} {options}"));
         let database = Self { login: Login { database: name, ..server.clone() }, home: Home::Server(server) };
         database.execute(setup);

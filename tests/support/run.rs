@@ -26,7 +26,7 @@ impl Run {
     /// The facts must be in the error itself, not in the log above it.
     #[track_caller]
     pub fn assert_failed(&self, facts: &[&str]) {
-        assert_eq!(self.status, Some(1), "it should have failed");
+        assert!(matches!(self.status, Some(1 | 64 | 65 | 75)), "it should have failed");
         let start = self.stderr.find("error: ").or_else(|| self.stderr.find(" ERROR "));
         assert_mentions(&self.stderr[start.expect("no error was printed")..], facts);
     }

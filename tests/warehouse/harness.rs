@@ -124,9 +124,13 @@ impl Hive {
 
     /// Runs a script in Hive 4's own command line, which takes many seconds. Returns the rows, as `lines` does.
     pub fn run_in_hive(&self, script: &str) -> Vec<String> {
+        self.run_in_hive_at("UTC", script)
+    }
+
+    pub fn run_in_hive_at(&self, zone: &str, script: &str) -> Vec<String> {
         let mut hive = process::Command::new(setting("TEST_HIVE_BIN") + "/hive");
         hive.args(["-S", "--database", self.name(), "-e", script]);
-        let rows = output_of(hive.envs([("HADOOP_USER_NAME", self.name()), ("TZ", "UTC")]));
+        let rows = output_of(hive.envs([("HADOOP_USER_NAME", self.name()), ("TZ", zone)]));
         sorted(rows.lines().map(|row| row.replace('\t', "|").replace("NULL", NULL)))
     }
 }

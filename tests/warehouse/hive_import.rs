@@ -421,3 +421,35 @@ fn import_all_tables_makes_a_hive_table_of_each() {
     assert_eq!(hive.lines("people"), PEOPLE);
     assert_eq!(hive.lines("shops"), ["1|Bern"]);
 }
+
+#[test]
+fn a_list_of_timestamps_is_stored_as_strings() {
+    let (db, hive) = (
+        Database::new(Postgres, "CREATE TABLE t AS SELECT ARRAY[TIMESTAMP '2024-02-29 01:02:03'] AS seen"),
+        Hive::new(),
+    );
+    hive.import(&db, "--table t --as-parquetfile").succeeds();
+    assert_eq!(hive.columns("t"), ["seen array<string>"]);
+    assert!(hive.query("SELECT seen[0] AS first FROM t").lines()[0].starts_with("2024-02-29 01:02:03"));
+}
+
+#[test]
+fn a_merge_refuses_a_key_that_is_stored_with_loss_and_warns_of_files_that_are_gone() {
+    let rows = "(1, '2024-01-01 00:00:00.000001', '2024-01-01'), (2, '2024-01-01 00:00:00.000002', '2024-01-02')";
+    let db = Database::new(
+        Postgres,
+        &format!("CREATE TABLE t (id int PRIMARY KEY, k timestamp, u date); INSERT INTO t VALUES {rows}"),
+    );
+    let hive = Hive::new();
+    let import =
+        hive.import(&db, "--table t --incremental lastmodified --check-column u --as-avrodatafile --partition-by u");
+    import.clone().flags("--merge-key k").fails(&["merge key `k`", "exactly"]);
+
+    let import = import.flags("--merge-key id");
+    import.clone().succeeds();
+    hive.execute(&[
+        "ALTER TABLE t SET TBLPROPERTIES ('external.table.purge' = 'true')",
+        "ALTER TABLE t DROP PARTITION (u = '2024-01-01')",
+    ]);
+    assert_mentions(&import.succeeds().warning_text(), &["1 row(s) have left the target"]);
+}

@@ -54,6 +54,33 @@ fn hive_4_reads_each_format_and_a_transactional_table_goes_through_it_both_ways(
 }
 
 #[test]
+fn old_dates_and_timestamps_are_those_that_a_hive_in_another_zone_shows() {
+    let create = "CREATE TABLE t (id int, day date, seen timestamp)";
+    let rows = "(1, '0001-01-01', '2024-03-10 02:30:00.123'), (2, '1500-03-01', '1500-03-01 12:00:00')";
+    let (db, hive) = (Database::new(Postgres, &format!("{create}; INSERT INTO t VALUES {rows}")), Hive::new());
+    let warnings = STORED_AS.map(|(table, format)| {
+        hive.import(&db, &format!("--table t --hive-table {table} {format}")).succeeds().warnings()
+    });
+    assert_eq!(warnings, [vec![], vec!["julian_in_hive seen 1".to_owned()], vec![]]);
+
+    let script = "SELECT * FROM in_avro; SELECT id, day, IF(id = 1, seen, NULL) FROM in_parquet;
+        CREATE EXTERNAL TABLE its_parquet (id int, day date, seen timestamp) STORED AS PARQUET;
+        CREATE EXTERNAL TABLE its_avro (id int, day date, seen timestamp) STORED AS AVRO;
+        FROM in_text INSERT INTO its_parquet SELECT id, day, IF(id = 1, TIMESTAMP '2024-07-01 12:00:00', seen)
+                     INSERT INTO its_avro SELECT id, day, IF(id = 1, TIMESTAMP '2024-07-01 12:00:00', seen);";
+    let first = "1|0001-01-01|2024-03-10 02:30:00.123";
+    assert_eq!(
+        hive.run_in_hive_at("America/New_York", script),
+        [first, first, "2|1500-03-01|1500-03-01 12:00:00", "2|1500-03-01|<NULL>"]
+    );
+    for table in ["its_parquet", "its_avro"] {
+        let copy = Database::new(Postgres, create);
+        hive.export(table, &copy).succeeds();
+        assert_eq!(stored(&copy), ["1|0001-01-01|2024-07-01 12:00:00", "2|1500-03-01|1500-03-01 12:00:00"]);
+    }
+}
+
+#[test]
 fn the_program_is_found_by_the_flag_the_variable_or_the_path() {
     let (db, hive) = (people(Sqlite), StandIn::new());
     let import = hive.recording(db.import("--table people --hive-import"));
@@ -126,6 +153,20 @@ fn a_program_that_fails_fails_the_run_with_its_words() {
         hive.serving(db.import("--table people --hive-import")).env("COMPLAINT", "FAILED: no such database").run();
     run.assert_failed(&["hive", "64"]);
     assert_mentions(&run.stderr, &["FAILED: no such database"]);
+}
+
+#[test]
+fn the_cursor_of_a_table_that_hive_writes_belongs_to_that_table() {
+    let (db, hive, program) = (people(Postgres), Hive::new(), StandIn::new());
+    let create = |table| format!("CREATE TABLE {table} (id int, name string, qty int) STORED AS ORC");
+    hive.execute(&[&create("one"), &create("other"), &create("filled"), "INSERT INTO filled VALUES (1, 'ann', 10)"]);
+    let import = |table: &str| {
+        program.serving(
+            hive.import(&db, &format!("--table people --incremental append --check-column id --hive-table {table}")),
+        )
+    };
+    assert_eq!(["one", "one", "other"].map(|table| import(table).succeeds().figure("rows")), [3, 0, 3]);
+    import("filled").fails(&["has data, but no cursor"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::Dialect;
+use super::tls::Tls;
 use crate::{Error, Result, Secret};
 
 /// What becomes of MySQL's dates with a zero year, month or day.
@@ -37,6 +38,9 @@ pub struct Endpoint {
     pub read_uncommitted: bool,
     pub(super) connect_timeout: Option<Duration>,
     pub(super) socket_timeout: Option<Duration>,
+    pub(super) tls: Tls,
+    /// A file in the form of `~/.pgpass`.
+    pub(super) password_file: Option<String>,
     pub(super) application_name: String,
     /// PostgreSQL's `options`, or MySQL's `sessionVariables`.
     pub(super) session_options: Option<String>,
@@ -73,7 +77,6 @@ const HARMLESS: &[&str] = &[
     "uselegacydatetimecode",
     "useserverprepstmts",
     "useunicode",
-    "verifyservercertificate",
 ];
 
 impl Endpoint {
@@ -91,7 +94,10 @@ impl Endpoint {
             zero_dates: None,
             read_uncommitted: false,
             connect_timeout: Some(Duration::from_secs(30)),
-            socket_timeout: None,
+            // Long enough for a server that sorts a large table before it sends a row.
+            socket_timeout: Some(Duration::from_secs(3600)),
+            tls: Tls::new(dialect),
+            password_file: None,
             application_name: "sqarrow".to_owned(),
             session_options: None,
         }
@@ -115,22 +121,13 @@ impl Endpoint {
         };
         // Connector/J counts in milliseconds, and the others in seconds.
         let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
-        let needs_tls = || {
-            Error::new(format!("the connection parameter `{name}={value}` demands TLS, which sqarrow cannot do yet"))
-                .help("reach the server through a tunnel that encrypts, and remove the parameter")
-        };
+        if self.tls.set(name, value, flag)? {
+            return Ok(());
+        }
         match name.to_ascii_lowercase().as_str() {
             "user" => self.user = Some(value.to_owned()),
             "password" => self.password = Some(Secret::new(value)),
-            "ssl" | "usessl" | "requiressl" if flag()? => return Err(needs_tls()),
-            "ssl" | "usessl" | "requiressl" => {}
-            "sslmode" | "ssl-mode" => match word.as_str() {
-                "disable" | "disabled" | "allow" | "prefer" | "preferred" => {}
-                "require" | "required" | "trust" | "verifyca" | "verifyfull" | "verifyidentity" => {
-                    return Err(needs_tls());
-                }
-                _ => return Err(invalid("disable, allow or prefer")),
-            },
+            "passfile" => self.password_file = Some(value.to_owned()),
             "currentschema" => self.search_path = Some(value.to_owned()),
             "applicationname" | "application_name" => self.application_name = value.to_owned(),
             "options" | "sessionvariables" => self.session_options = Some(value.to_owned()),

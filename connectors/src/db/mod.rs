@@ -7,11 +7,14 @@
 mod activity;
 mod answer;
 mod calendar;
+mod cancel;
 pub mod check;
 mod column;
 mod decode;
 mod dialect;
 mod endpoint;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod mysql;
 mod postgres;
 mod pushdown;
@@ -20,6 +23,7 @@ mod scan;
 mod socket;
 pub mod split;
 mod sqlite;
+mod tls;
 mod url;
 pub mod write;
 
@@ -29,6 +33,7 @@ use async_trait::async_trait;
 
 pub use activity::Activity;
 pub use answer::{Answer, Class, Heading, Reply, Value};
+pub use cancel::finish_cancelling;
 pub use column::{Column, jdbc, metadata};
 pub use decode::{Flaw, Unfit};
 pub use dialect::Dialect;

@@ -78,7 +78,7 @@ pub struct Relation {
     /// Columns that lead an index, those of unique indexes first.
     pub(super) indexed: Vec<IndexedColumn>,
     /// The user's SQL.
-    pub(super) filter: Option<String>,
+    pub filter: Option<String>,
     /// SQL over the names of the columns, which leaves only an increment's rows.
     pub restriction: Option<String>,
 }

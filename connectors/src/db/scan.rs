@@ -35,6 +35,7 @@ pub struct Decoded {
 }
 
 /// Some columns of a relation, under further conditions.
+#[derive(Clone)]
 pub struct Scan {
     relation: Relation,
     projection: Vec<usize>,

@@ -5,10 +5,13 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use futures::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use super::cancel::Cancel;
+use super::tls::{self, Tls};
 use super::{Chunk, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
@@ -16,10 +19,24 @@ const SMALL_READ: usize = 64 << 10;
 /// Decoding costs memory for each field, however few bytes it has.
 const MAX_CHUNK_ROWS: usize = 32 << 10;
 
+/// Room is made for a long message as it comes, and not on the word of its header.
+const MAX_READ: usize = 8 << 20;
+pub const MAX_ROW_BYTES: usize = 1 << 30;
+
+trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
+
 pub struct Socket {
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     pub input: BytesMut,
     timeout: Option<Duration>,
+    pub address: (String, u16),
+    pub is_encrypted: bool,
+    /// Whether the server may be at work on what was sent.
+    pub is_busy: bool,
+    /// Used if the socket is dropped while it is busy.
+    pub cancel: Option<Cancel>,
 }
 
 /// What lies at the front of some input.
@@ -48,7 +65,9 @@ impl Socket {
                 return Err(failure);
             }
         }
-        Err(failure.help("check the scheme, host and port in --connect, and that the server is up and reachable"))
+        Err(failure
+            .kind(ErrorKind::Unreachable)
+            .help("check the scheme, host and port in --connect, and that the server is up and reachable"))
     }
 
     async fn open(host: &str, port: u16, timeout: Option<Duration>) -> Result<Self> {
@@ -57,16 +76,48 @@ impl Socket {
         // Finds a peer that vanished, and keeps firewalls from dropping the idle planning connection.
         let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
         SockRef::from(&stream).set_tcp_keepalive(&keepalive).map_err(lost)?;
-        Ok(Self { stream, input: BytesMut::new(), timeout })
+        Ok(Self {
+            stream: Box::new(stream),
+            input: BytesMut::new(),
+            timeout,
+            address: (host.to_owned(), port),
+            is_encrypted: false,
+            is_busy: false,
+            cancel: None,
+        })
+    }
+
+    pub async fn start_tls(&mut self, settings: &Tls) -> Result<()> {
+        // Anyone on the way could have put them there.
+        if !self.input.is_empty() {
+            return Err(Error::protocol("plain bytes after it agreed to TLS"));
+        }
+        let plain = std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()));
+        let (connector, name) = settings.connector(&self.address.0)?;
+        self.stream = Box::new(connector.connect(name, plain).await.map_err(broken)?);
+        self.is_encrypted = true;
+        Ok(())
+    }
+
+    /// The same endpoint, with only the host that this socket reached.
+    pub fn pinned(&self, endpoint: &Endpoint) -> Endpoint {
+        Endpoint { hosts: vec![self.address.clone()], ..endpoint.clone() }
     }
 
     pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        within(self.timeout, self.stream.write_all(bytes)).await?.map_err(broken)
+        self.is_busy = true;
+        within(self.timeout, write(&mut self.stream, bytes)).await?.map_err(|error| self.give_up(error))
     }
 
     /// Sends what fits without waiting, as a farewell may.
     pub fn send_now(&mut self, bytes: &[u8]) {
-        let _ = self.stream.try_write(bytes);
+        let _ = write(&mut self.stream, bytes).now_or_never();
+    }
+
+    /// The server may have restarted, and given this session's id to another.
+    fn give_up(&mut self, error: io::Error) -> Error {
+        self.cancel = None;
+        broken(error)
     }
 
     /// Waits until `bytes` of input are at hand.
@@ -95,6 +146,7 @@ impl Socket {
                     continue;
                 }
                 Frame::Other => break,
+                Frame::Row(len) if len > MAX_ROW_BYTES => return Err(too_large()),
                 Frame::Row(len) => len - rest.len(),
                 Frame::Incomplete => 1,
             };
@@ -108,15 +160,35 @@ impl Socket {
     }
 
     async fn read(&mut self, room: usize) -> Result<usize> {
+        let room = room.min(MAX_READ);
         if self.input.capacity() - self.input.len() < room {
             // The slack lets a chunk's last row end without another move.
             self.input.reserve(room + (16 << 10));
         }
-        match within(self.timeout, self.stream.read_buf(&mut self.input)).await?.map_err(broken)? {
-            0 => Err(broken(io::Error::other("the server closed it"))),
-            bytes => Ok(bytes),
+        match within(self.timeout, self.stream.read_buf(&mut self.input)).await? {
+            Ok(0) => Err(self.give_up(io::Error::other("the server closed it"))),
+            read => read.map_err(|error| self.give_up(error)),
         }
     }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        if let Some(cancel) = self.cancel.take().filter(|_| self.is_busy) {
+            cancel.start();
+        }
+    }
+}
+
+async fn write(stream: &mut Box<dyn Stream>, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(bytes).await?;
+    stream.flush().await
+}
+
+pub fn too_large() -> Error {
+    Error::new("a row is larger than 1 GiB, which is the limit")
+        .kind(ErrorKind::BadData)
+        .help("leave it out with --where, or its largest column with --columns")
 }
 
 async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T> {
@@ -133,5 +205,8 @@ fn lost(error: io::Error) -> Error {
 }
 
 fn broken(error: io::Error) -> Error {
+    if let Some(refusal) = tls::refusal(&error) {
+        return refusal;
+    }
     lost(error).during("the connection was lost").help("see the server's log for the reason, then run the job again")
 }

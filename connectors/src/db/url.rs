@@ -131,9 +131,19 @@ mod tests {
     }
 
     #[test]
-    fn a_demand_for_tls_is_refused() {
-        for parameter in ["sslmode=verify-full", "useSSL=true", "ssl", "sslMode=REQUIRED"] {
-            assert!(Endpoint::parse(&format!("mysql://db/x?{parameter}")).unwrap_err().cause.contains("TLS"));
+    fn each_drivers_words_for_tls_give_its_mode() {
+        use crate::db::tls::Mode::*;
+        for (url, mode) in [
+            ("postgresql://db/x?ssl", VerifyFull),
+            ("postgresql://db/x?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory", Require),
+            ("postgresql://db/x?sslmode=require&sslrootcert=ca.pem", VerifyCa),
+            ("mysql://db/x", Prefer),
+            ("mysql://db/x?useSSL=false&verifyServerCertificate=true", Disable),
+            ("mysql://db/x?useSSL=true&verifyServerCertificate=false", Require),
+            ("mysql://db/x?verifyServerCertificate=true&useSSL=true", VerifyCa),
+            ("mysql://db/x?sslMode=VERIFY_IDENTITY&useSSL=false", VerifyFull),
+        ] {
+            assert_eq!(Endpoint::parse(url).unwrap().tls.mode().unwrap(), mode, "{url}");
         }
     }
 }

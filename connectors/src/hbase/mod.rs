@@ -143,7 +143,12 @@ impl Family {
             return Ok(false);
         };
         match may_create {
-            true => self.call(method, &arguments).map(|_| true),
+            true => self.call(method, &arguments).map(|_| true).map_err(|error| {
+                match error.cause.contains("NamespaceNotFound") {
+                    true => error.help("create the namespace first, with create_namespace in HBase's shell"),
+                    false => error,
+                }
+            }),
             false => Err(Error::new(missing).kind(ErrorKind::NotFound).help(remedy)),
         }
     }

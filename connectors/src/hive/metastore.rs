@@ -74,7 +74,7 @@ impl Metastore {
             self.servers.rotate_left(1);
         }
         Err(Error::new(format!("cannot reach the Metastore at {}", failures.join("; or at ")))
-            .kind(ErrorKind::ConnectionLost)
+            .kind(ErrorKind::Unreachable)
             .help("check --hive-metastore, or hive.metastore.uris; its usual port is 9083, and 10000 is HiveServer2's"))
     }
 

@@ -3,12 +3,15 @@
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use crate::store::variable;
-use crate::{Error, Result, Secret};
+use crate::{Error, ErrorKind, Result, Secret};
+
+const LIMIT: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -68,9 +71,15 @@ impl Program {
             .stdout(std::io::stderr())
             .kill_on_drop(true)
             .status();
-        match running.await {
+        let overdue = |_| {
+            Error::new(format!("{} was stopped, since it had run for a day", path.display()))
+                .kind(ErrorKind::Failed)
+                .help("look for its query in Hive")
+        };
+        match tokio::time::timeout(LIMIT, running).await.map_err(overdue)? {
             Ok(status) if status.success() => Ok(()),
             Ok(status) => Err(Error::new(format!("{} failed, with {status}", path.display()))
+                .kind(ErrorKind::Failed)
                 .help("its own message is above; --verbose shows the statements")),
             Err(error) => Err(Error::new(format!("cannot run {}: {error}", path.display())).help("check --hive-home")),
         }

@@ -1,8 +1,10 @@
-//! Logging in to the services of a secured cluster: by Kerberos, or by a delegation token.
+//! Logging in to the services of a secured cluster: by Kerberos, or by a delegation token. Also Java's key stores.
 
 mod digest;
 mod gssapi;
 mod kerberos;
+pub mod keystore;
+mod serialized;
 mod tokens;
 
 pub use tokens::address_in_token;

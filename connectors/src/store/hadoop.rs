@@ -56,6 +56,11 @@ impl HadoopConfig {
         Ok(config)
     }
 
+    /// A relative path is taken in the directory of the configuration.
+    pub(super) fn beside(&self, path: &str) -> PathBuf {
+        self.directory.clone().unwrap_or_default().join(path)
+    }
+
     /// The first of these that is set, and is not empty.
     pub fn first(&self, names: &[&str]) -> Option<String> {
         names.iter().find_map(|name| self.get(name).filter(|value| !value.is_empty()))

@@ -11,8 +11,9 @@ use super::{Entry, FileReader, FileWriter, HadoopConfig, Store};
 use crate::security::{NO_TICKET, address_in_token};
 use crate::{Error, ErrorKind, Result};
 
-/// No call to a NameNode, with all its failovers, may take longer.
+/// No call to a NameNode, with all its failovers, may take longer. Nor may a read, or a write of so many bytes.
 const CALL_LIMIT: Duration = Duration::from_secs(300);
+const WRITE_BYTES: usize = 8 << 20;
 
 pub struct Hdfs {
     client: Client,
@@ -142,7 +143,10 @@ impl Store for Hdfs {
 #[async_trait]
 impl FileWriter for hdfs_native::file::FileWriter {
     async fn write(&mut self, bytes: Bytes) -> Result<()> {
-        self.write_bytes(bytes).await.map(drop).map_err(failure)
+        for start in (0..bytes.len()).step_by(WRITE_BYTES) {
+            call(self.write_bytes(bytes.slice(start..bytes.len().min(start + WRITE_BYTES)))).await?;
+        }
+        Ok(())
     }
 
     async fn close(mut self: Box<Self>) -> Result<()> {
@@ -185,6 +189,13 @@ fn failure(error: HdfsError) -> Error {
             ErrorKind::ConnectionLost,
             "check the NameNode's host and RPC port, or HADOOP_CONF_DIR for a name service, and that the cluster is up",
         ),
+        (HdfsError::DataTransferError(_) | HdfsError::OperationFailed(_), _)
+        | (_, "RetriableException" | "SafeModeException" | "NotReplicatedYetException") => {
+            (ErrorKind::ConnectionLost, "check the health of the DataNodes and the NameNodes")
+        }
+        (HdfsError::ChecksumError | HdfsError::BlocksNotFound(_), _) => {
+            (ErrorKind::Failed, "check the file with hdfs fsck")
+        }
         (HdfsError::NoSASLMechanism, _) | (_, "AuthenticationException" | "SecretManager$InvalidToken") => {
             (ErrorKind::Other, NO_TICKET)
         }
@@ -195,11 +206,11 @@ fn failure(error: HdfsError) -> Error {
         (_, "AccessControlException") => {
             (ErrorKind::Other, "give this user access there, or name another in HADOOP_USER_NAME")
         }
-        (_, "StandbyException") => (ErrorKind::Other, "use the name service's name, with HADOOP_CONF_DIR set"),
+        (_, "StandbyException") => (ErrorKind::ConnectionLost, "use the name service's name, with HADOOP_CONF_DIR set"),
         (_, "DSQuotaExceededException" | "NSQuotaExceededException") => {
-            (ErrorKind::Other, "raise the quota, or free some")
+            (ErrorKind::Failed, "raise the quota, or free some")
         }
-        _ => (ErrorKind::Other, "check the path and the cluster's health"),
+        _ => (ErrorKind::Failed, "check the path and the cluster's health"),
     };
     Error::new(cause).kind(kind).help(help)
 }

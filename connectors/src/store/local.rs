@@ -170,9 +170,13 @@ fn failure(error: io::Error) -> Error {
         io::ErrorKind::AlreadyExists | io::ErrorKind::DirectoryNotEmpty => (ErrorKind::AlreadyExists, "check the path"),
         io::ErrorKind::PermissionDenied => (ErrorKind::Other, "give this user access there, or use another path"),
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            (ErrorKind::Other, "free some space, and run again")
+            (ErrorKind::Failed, "free some space, and run again")
         }
-        _ => (ErrorKind::Other, "check the path and its disk"),
+        io::ErrorKind::NotADirectory
+        | io::ErrorKind::IsADirectory
+        | io::ErrorKind::InvalidFilename
+        | io::ErrorKind::Other => (ErrorKind::Other, "check the path"),
+        _ => (ErrorKind::Failed, "check the path and its disk"),
     };
     Error::new(error.to_string()).kind(kind).help(help)
 }

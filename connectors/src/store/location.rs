@@ -8,6 +8,7 @@ use bytes::Bytes;
 
 use super::hdfs::Hdfs;
 use super::local::Local;
+use super::s3::S3;
 use super::{Entry, FileReader, FileWriter, HadoopConfig, Store};
 use crate::{Error, Result};
 
@@ -15,11 +16,12 @@ use crate::{Error, Result};
 pub struct Stores {
     pub config: HadoopConfig,
     clusters: Mutex<HashMap<String, Arc<Hdfs>>>,
+    buckets: Mutex<HashMap<String, Arc<S3>>>,
 }
 
 impl Stores {
     pub fn new(config: HadoopConfig) -> Self {
-        Self { config, clusters: Mutex::default() }
+        Self { config, clusters: Mutex::default(), buckets: Mutex::default() }
     }
 
     /// Whether a path is on local disk only because no default file system is configured.
@@ -52,27 +54,43 @@ impl Stores {
                     .help("write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR"));
             }
             ("hdfs" | "viewfs", _) => {
-                let cluster = self.cluster(format!("{scheme}://{authority}"))?;
+                let cluster = client(&self.clusters, format!("{scheme}://{authority}"), |root| {
+                    Hdfs::connect(root, &self.config)
+                })?;
                 let home = cluster.home().to_owned();
                 (cluster, home)
             }
+            // Old scripts put the keys there. No message may repeat them, and a secret may hold a slash.
+            ("s3" | "s3a" | "s3n", _) if authority.is_empty() || authority.contains([':', '@']) => {
+                return Err(Error::new(format!("an {scheme}:// path must start with a bucket's name")).help(
+                    "give keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and a server in AWS_ENDPOINT_URL",
+                ));
+            }
+            ("s3" | "s3a" | "s3n", bucket) => {
+                let connect = |root: &str| S3::connect(root, bucket, &self.config);
+                (client(&self.buckets, format!("{scheme}://{bucket}"), connect)?, String::new())
+            }
             _ => {
                 return Err(Error::new(format!("sqarrow cannot reach `{scheme}://` paths"))
-                    .help("use an hdfs://, viewfs:// or file:// path"));
+                    .help("use an hdfs://, viewfs://, s3a:// or file:// path"));
             }
         };
         let absolute = if path.starts_with('/') { path.to_owned() } else { format!("{home}/{path}") };
         Ok(Location { store, path: normalise(&absolute) })
     }
+}
 
-    fn cluster(&self, root: String) -> Result<Arc<Hdfs>> {
-        let mut clusters = self.clusters.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(cluster) = clusters.get(&root) {
-            return Ok(cluster.clone());
-        }
-        let cluster = Arc::new(Hdfs::connect(&root, &self.config)?);
-        Ok(clusters.entry(root).or_insert(cluster).clone())
+fn client<T>(
+    known: &Mutex<HashMap<String, Arc<T>>>,
+    root: String,
+    connect: impl FnOnce(&str) -> Result<T>,
+) -> Result<Arc<T>> {
+    let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(client) = known.get(&root) {
+        return Ok(client.clone());
     }
+    let client = Arc::new(connect(&root)?);
+    Ok(known.entry(root).or_insert(client).clone())
 }
 
 /// The scheme in lower case, the authority and the path.
@@ -143,6 +161,39 @@ impl Location {
         let mut entries = self.store.list(&self.path).await.map_err(self.failed("list"))?;
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
+    }
+
+    /// The paths, from here, of all files below.
+    pub async fn files_below(&self) -> Result<Vec<String>> {
+        let (mut files, mut directories) = (Vec::new(), vec![String::new()]);
+        while let Some(directory) = directories.pop() {
+            for entry in self.join(&directory).list().await? {
+                match entry.is_dir {
+                    true => directories.push(format!("{directory}{}/", entry.name)),
+                    false => files.push(format!("{directory}{}", entry.name)),
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Then nothing but a small file can be renamed, and not atomically.
+    pub fn is_in_object_store(&self) -> bool {
+        self.store.objects().is_some()
+    }
+
+    fn objects(&self) -> Result<&S3> {
+        self.store.objects().ok_or_else(|| Error::new(format!("{self} is in no object store")))
+    }
+
+    /// Uploads to `destination`, where nothing appears yet. This object, which is in staging, then stands for the upload.
+    pub async fn create_deferred(&self, destination: &Self) -> Result<Box<dyn FileWriter>> {
+        self.objects()?.create_deferred(&self.path, &destination.path).await.map_err(destination.failed("create"))
+    }
+
+    /// Completes the upload that this object stands for, or else copies it. It stays, and `destination` is overwritten.
+    pub async fn deliver(&self, destination: &Self) -> Result<()> {
+        self.objects()?.deliver(&self.path, &destination.path).await.map_err(destination.failed("publish"))
     }
 
     /// The parent must exist. The directory may.

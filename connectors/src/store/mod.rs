@@ -1,9 +1,11 @@
-//! File stores: local disk and HDFS.
+//! File stores: local disk, HDFS and S3.
 
+mod credentials;
 mod hadoop;
 mod hdfs;
 mod local;
 mod location;
+mod s3;
 
 use std::time::SystemTime;
 
@@ -16,6 +18,9 @@ pub use location::{Location, Stores};
 
 use crate::Result;
 
+/// Only below a directory whose name starts so can an object stand for an unfinished upload.
+pub const STAGING: &str = ".sqarrow-staging-";
+
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub name: String,
@@ -25,7 +30,7 @@ pub struct Entry {
 }
 
 /// Paths are absolute. Nothing creates a missing parent or overwrites: a run whose staging directory has been taken
-/// away must fail, and not make it again.
+/// away must fail, and not make it again. An object store, having no directories, cannot keep to that.
 #[async_trait]
 trait Store: Send + Sync {
     /// The scheme and authority that make a path a URI.
@@ -53,6 +58,10 @@ trait Store: Send + Sync {
 
     /// Makes a directory's entries survive a loss of power.
     async fn sync_dir(&self, path: &str) -> Result<()>;
+
+    fn objects(&self) -> Option<&s3::S3> {
+        None
+    }
 }
 
 #[async_trait]

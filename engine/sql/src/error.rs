@@ -6,11 +6,13 @@ use datafusion::common::{DataFusionError, SchemaError};
 pub struct Error {
     pub cause: String,
     pub help: String,
+    /// Whether some row is at fault, and not the query alone.
+    pub is_of_data: bool,
 }
 
 impl Error {
     pub(crate) fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: help.into() }
+        Self { cause: cause.into(), help: help.into(), is_of_data: false }
     }
 
     pub(crate) fn planning(error: DataFusionError) -> Self {
@@ -48,10 +50,13 @@ impl Error {
                 format!("the transform cannot use its temporary files: {cause}"),
                 "free some space, or name another directory in TMPDIR",
             ),
-            _ => Self::new(
-                format!("the transform failed: {}", message(error)),
-                "correct the expression: cast to a wider type, or guard it with TRY_CAST, NULLIF or CASE",
-            ),
+            _ => Self {
+                is_of_data: true,
+                ..Self::new(
+                    format!("the transform failed: {}", message(error)),
+                    "correct the expression: cast to a wider type, or guard it with TRY_CAST, NULLIF or CASE",
+                )
+            },
         }
     }
 }

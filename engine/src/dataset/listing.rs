@@ -29,9 +29,13 @@ pub struct Listed {
 impl Listed {
     /// The manifest's entry for it, unless it has been replaced since.
     pub fn recorded(&self) -> Option<&manifest::File> {
+        self.entry().filter(|file| file.bytes == self.bytes)
+    }
+
+    /// The manifest's entry of the same name.
+    pub fn entry(&self) -> Option<&manifest::File> {
         let files = &self.manifest.as_ref()?.files;
-        let at = files.binary_search_by(|file| file.path.cmp(&self.in_table)).ok()?;
-        Some(&files[at]).filter(|file| file.bytes == self.bytes)
+        files.get(files.binary_search_by(|file| file.path.cmp(&self.in_table)).ok()?)
     }
 
     /// Empty, or ending in `/`.
@@ -83,6 +87,12 @@ impl Listing {
             )),
             None => Ok(listing),
         }
+    }
+
+    /// The rows of the files that the manifest lists, and that are not there.
+    pub fn rows_gone(&self) -> u64 {
+        let listed: u64 = self.manifest.iter().flat_map(|manifest| &manifest.files).map(|file| file.rows).sum();
+        listed.saturating_sub(self.files.iter().filter_map(Listed::entry).map(|file| file.rows).sum())
     }
 
     /// For the holder of its lock.
@@ -157,7 +167,7 @@ fn table_directory(path: &Location, is_dir: bool) -> Location {
 
 async fn settled_manifest(directory: &Location) -> Result<Option<Arc<Manifest>>> {
     if directory.join(publish::INTENT).exists().await? {
-        return Err(Error::new(
+        return Err(Error::transient(
             format!("{directory} may be incomplete: a run is publishing it, or died while it did"),
             "try again; after a crash, the next import to that directory repairs it",
         ));

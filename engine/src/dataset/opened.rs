@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use bytes::Bytes;
+use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{FileReader, Location};
 use sqarrow_formats::{ReadAt, avro, parquet};
 use tokio::runtime::Handle;
 
 use crate::cpu::blocking;
+use crate::error::STORE_FAILED;
 use crate::values::native::{Producer, native_schema};
 use crate::{Error, Result};
 
@@ -28,7 +30,7 @@ impl Opened {
         let input: Arc<dyn ReadAt> = Arc::new(Blocking { file, runtime: Handle::current() });
         let name = location.name().to_lowercase();
         let other_format = |format: &str| {
-            Err(Error::new(
+            Err(Error::data(
                 format!("it is {format}, which sqarrow does not read"),
                 "convert it to Parquet, Avro or text",
             ))
@@ -77,11 +79,16 @@ impl Opened {
 pub fn unreadable(location: &Location, error: Error) -> Error {
     let cause = error.to_string();
     match cause.strip_prefix("line ") {
-        Some(rest) => Error::new(
+        Some(rest) => Error::data(
             format!("{location}:{rest}"),
             error.help().unwrap_or("check the quotes and the terminators there"),
         ),
         None if cause.starts_with(&location.to_string()) => error,
+        // A decoder's panic.
+        None if cause.starts_with("internal error") => Error::data(
+            format!("cannot read {location}: it is damaged ({cause})"),
+            "check that the file is whole, and is what its name says",
+        ),
         None => error
             .during(format_args!("cannot read {location}"))
             .or_help("check that the file is whole, and is what its name says"),
@@ -99,6 +106,9 @@ impl ReadAt for Blocking {
     }
 
     fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
-        self.runtime.block_on(self.file.read(offset, bytes)).map_err(io::Error::other)
+        self.runtime.block_on(self.file.read(offset, bytes)).map_err(|error| match error.kind {
+            ErrorKind::ConnectionLost => io::Error::other(format!("{STORE_FAILED}{error}")),
+            _ => io::Error::other(error),
+        })
     }
 }

@@ -48,7 +48,7 @@ pub fn read_stored<T: Send + 'static>(
         let runs = blocking(move || match (&opened, &shape.output.format) {
             (Opened::Text(_), _) if listed.bytes == 0 => Ok(Box::new(std::iter::empty()) as Runs),
             (Opened::Text(_), Format::Text(layout)) => records(&listed, &opened, &shape, layout, &fields),
-            (Opened::Text(_), format) | (_, format @ Format::Text(_)) => Err(Error::new(
+            (Opened::Text(_), format) | (_, format @ Format::Text(_)) => Err(Error::data(
                 format!("it is {}, among files of {}", opened.format_name(), format.name()),
                 "move it out of the directory",
             )),
@@ -95,7 +95,7 @@ fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout,
         && !header.iter().map(|name| name.to_lowercase()).eq(names.iter().map(|name| name.to_lowercase()))
     {
         let cause = format!("its columns are ({}), and ({}) are expected", header.join(", "), names.join(", "));
-        return Err(Error::new(cause, "give all the files the same columns, in the same order"));
+        return Err(Error::data(cause, "give all the files the same columns, in the same order"));
     }
     // A delimiter that nothing protects shifts only the fields from the first string on.
     let first_string = shape.in_files.iter().position(|&column| is_string(shape.input.field(column)));
@@ -106,7 +106,7 @@ fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout,
     let mut next = move || {
         let Some(run) = file.next_run()? else {
             return match recorded.filter(|&rows| needs_fields && rows != found) {
-                Some(rows) => Err(Error::new(format!("it has {found} records, and {rows} were written"), remedy)),
+                Some(rows) => Err(Error::data(format!("it has {found} records, and {rows} were written"), remedy)),
                 None => Ok(None),
             };
         };
@@ -120,7 +120,7 @@ fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout,
                     Some((separator, _)) if count == 1 => format!("its separator seems to be {separator}"),
                     _ => remedy.to_owned(),
                 };
-                return Err(Error::new(
+                return Err(Error::data(
                     format!("line {}: {reason}: {}", record.line, text::show(&run, record)),
                     remedy,
                 ));

@@ -74,7 +74,7 @@ pub fn other_separator(source: &[u8], expected: char) -> Option<(&'static str, u
 pub fn header(run: &Records, record: &Record, layout: &TextLayout) -> Result<Vec<String>> {
     let source = run.source(record);
     let fault =
-        |what: &str, help: String| Error::new(format!("line {}: {what}: {}", record.line, show(run, record)), help);
+        |what: &str, help: String| Error::data(format!("line {}: {what}: {}", record.line, show(run, record)), help);
     if source.contains(&0) || str::from_utf8(source).is_err() {
         return Err(not_utf8(format!("line {}: the header is not in the expected encoding", record.line)));
     }
@@ -100,7 +100,7 @@ pub fn header(run: &Records, record: &Record, layout: &TextLayout) -> Result<Vec
 }
 
 pub fn not_utf8(cause: String) -> Error {
-    Error::new(cause, "save the file as UTF-8, or in an export name its encoding, as in --input-encoding windows-1252")
+    Error::data(cause, "save the file as UTF-8, or in an export name its encoding, as in --input-encoding windows-1252")
 }
 
 pub fn show(run: &Records, record: &Record) -> String {

@@ -14,7 +14,7 @@ use crate::manifest::Manifest;
 use crate::{Enclose, Error, Result, TextLayout};
 
 /// How text is to be read. What is left unset comes from the manifest, or else is Sqoop's default.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct TextInput {
     /// RFC 4180, with a header.
@@ -98,6 +98,9 @@ impl TextFile {
         file.first = file.next_run()?;
         if let Some(run) = file.first.as_mut().filter(|_| file.spelled.layout.csv) {
             let record = run.records.remove(0);
+            if record.field_count() > sqarrow_formats::MAX_COLUMNS {
+                return Err(sqarrow_formats::Error::TooManyColumns.into());
+            }
             file.header = Some((text::header(run, &record, &file.spelled.layout)?, run.source(&record).to_vec()));
         }
         if file.first.as_ref().is_some_and(|run| run.records.is_empty()) {

@@ -137,7 +137,7 @@ pub fn from_millis(millis: &ArrayRef, to: &DataType, zone: &TimeZone) -> Result<
             DataType::Date32 => local(millis).map(|local| local.div_euclid(MICROS_PER_DAY / 1000)),
             _ => local(millis).and_then(|local| local.checked_mul(1000)),
         };
-        value.ok_or_else(|| Error::new(format!("{millis} is beyond any time in milliseconds"), "correct the value"))
+        value.ok_or_else(|| Error::data(format!("{millis} is beyond any time in milliseconds"), "correct the value"))
     };
     let values = millis.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(convert)?;
     let strict = arrow::compute::CastOptions { safe: false, ..Default::default() };

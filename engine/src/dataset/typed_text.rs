@@ -103,9 +103,9 @@ impl TypedText {
                 }
                 None => "check the separator, and put quotes around values that hold it",
             };
-            return Error::new(format!("line {}: {reason}: {}", record.line, text::show(run, record)), remedy);
+            return Error::data(format!("line {}: {reason}: {}", record.line, text::show(run, record)), remedy);
         };
-        Error::new(
+        Error::data(
             format!("line {}: column `{column}`: \"{}\" {reason}", record.line, shorten(value)),
             "correct the value",
         )

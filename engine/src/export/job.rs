@@ -4,7 +4,9 @@ use std::num::{NonZeroU64, NonZeroUsize};
 
 use serde::Serialize;
 
-use crate::{Database, HBaseTable, HiveTable, Isolation, TextInput, Transform, Validated, Validation, Warning, Zone};
+use crate::{
+    Database, HBaseTable, HiveTable, Isolation, Pace, TextInput, Transform, Validated, Validation, Warning, Zone,
+};
 
 /// The rows to export.
 #[derive(Debug, Clone)]
@@ -62,6 +64,11 @@ pub struct Export {
     pub memory_limit: u64,
     /// For instants that are written without an offset, unless a manifest gives the zone.
     pub time_zone: Zone,
+    /// How often a transaction starts again after its connection is lost.
+    pub retries: u32,
+    /// Record in the database what is loaded, and pass over what earlier runs have recorded.
+    pub resume: bool,
+    pub pace: Pace,
 }
 
 impl Export {
@@ -87,6 +94,9 @@ impl Export {
             validation: None,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
+            retries: 3,
+            resume: false,
+            pace: Pace::default(),
         }
     }
 }
@@ -126,6 +136,9 @@ pub enum Commit {
 pub struct ExportReport {
     /// Records that were committed, with the updates that matched no row.
     pub rows: u64,
+    /// Records that earlier runs had committed. They are not among `rows`.
+    pub resumed_rows: u64,
+    pub retries: u64,
     pub unmatched: u64,
     pub rejected: u64,
     pub files: usize,

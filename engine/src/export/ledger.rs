@@ -32,6 +32,12 @@ impl Written {
         merged(&mut self.spans)
     }
 
+    /// Each input's name, with ordinals that follow one another.
+    pub fn joined(&self) -> Vec<(&str, std::ops::Range<u64>)> {
+        let runs = self.spans.chunk_by(|a, b| a.range.file == b.range.file && a.ordinals.end == b.ordinals.start);
+        runs.map(|run| (run[0].range.file.as_str(), run[0].ordinals.start..run[run.len() - 1].ordinals.end)).collect()
+    }
+
     pub fn add(&mut self, places: &[Place]) {
         for run in
             places.chunk_by(|a, b| std::sync::Arc::ptr_eq(&a.run.input, &b.run.input) && a.ordinal() + 1 == b.ordinal())

@@ -2,12 +2,14 @@
 
 mod advice;
 mod convert;
+mod intact;
 mod job;
 mod ledger;
 mod mapping;
 mod plan;
 mod queue;
 mod rejects;
+mod resume;
 mod rows;
 mod run;
 mod source;
@@ -22,9 +24,12 @@ use sqarrow_connectors::db::write::Writer;
 pub use job::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
 
 use crate::memory::Budget;
+use crate::pace::Throttle;
+use crate::retry::Retry;
 use crate::{Engine, Error, Progress, Result};
 use plan::{Context, Survey};
 use rejects::Rejects;
+use resume::Resume;
 use run::Run;
 use supply::Supply;
 
@@ -41,14 +46,44 @@ impl Engine {
         let mut job = job.clone();
         let outcome = match progress.unless_cancelled(Supply::open(self, &mut job, source, true)).await {
             Ok(supply) => {
-                let outcome = self.export_into(&mut report, &job, &supply, destination, progress).await;
+                let outcome = self.export_with_retries(&mut report, &job, &supply, destination, progress).await;
                 supply.clear_away().await;
                 outcome
             }
             Err(error) => Err(error),
         };
-        report.seconds = started.elapsed().as_secs_f64();
+        (report.retries, report.seconds) = (progress.retries(), started.elapsed().as_secs_f64());
         (report, outcome)
+    }
+
+    /// Writers replay their own transactions. The whole export starts again only while the table is as it was.
+    async fn export_with_retries(
+        &self,
+        report: &mut ExportReport,
+        job: &Export,
+        supply: &Supply,
+        destination: &Destination,
+        progress: &Progress,
+    ) -> Result<()> {
+        let mut retry = Retry::of_run(job.retries, progress);
+        loop {
+            match Box::pin(self.export_into(report, job, supply, destination, progress)).await {
+                Err(error) if report.rows == 0 && report.in_doubt.is_empty() => {
+                    retry.after(error, "the export").await?
+                }
+                outcome => return outcome,
+            }
+            if std::mem::take(report).rejected > 0 {
+                self.rejects(job)?.clear_directory().await?;
+            }
+            progress.start_again();
+        }
+    }
+
+    fn rejects(&self, job: &Export) -> Result<Rejects> {
+        let allowed =
+            job.rejects.as_ref().map(|(most, path)| self.stores.resolve(path).map(|directory| (*most, directory)));
+        Ok(Rejects::new(allowed.transpose()?))
     }
 
     async fn export_into(
@@ -61,9 +96,11 @@ impl Engine {
     ) -> Result<()> {
         let context = self.export_context(job, destination)?;
         let prepare = async {
-            let allowed =
-                job.rejects.as_ref().map(|(most, path)| self.stores.resolve(path).map(|directory| (*most, directory)));
-            let rejects = Arc::new(Rejects::new(allowed.transpose()?).await?);
+            let rejects = Arc::new(self.rejects(job)?);
+            if !job.resume {
+                rejects.check_directory().await?;
+            }
+            supply.check(job).await?;
             let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
             let survey = Survey::new(&context, &mut admin, supply, destination, Some(&rejects)).await?;
             Ok((rejects, admin, survey))
@@ -77,31 +114,64 @@ impl Engine {
         let plan = survey.into_plan(&context, &mut admin, destination).await?;
         // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
         admin.execute("ROLLBACK").await.ok();
+        let mut resume = None;
+        if job.resume {
+            let begun = progress
+                .unless_cancelled(Resume::begin(&context, &plan, supply.place(), creation.is_some(), &rejects))
+                .await?;
+            report.resumed_rows = begun.records;
+            if begun.is_complete {
+                log::warn!(
+                    "these files were already exported with --resume; to load them again, run: {}",
+                    begun.journal.forgetting()
+                );
+                return Ok(());
+            }
+            resume = Some(Arc::new(begun));
+        }
         let counts_added =
             job.mode == ExportMode::Insert && job.validation.is_some_and(|validation| !validation.whole_table);
         let before = if counts_added { count_rows(&mut admin, &plan).await? } else { 0 };
 
-        let mut run =
-            Run { context: &context, plan: &plan, rejects: rejects.clone(), ledger: Arc::default(), progress };
+        let mut run = Run {
+            context: &context,
+            plan: &plan,
+            rejects: rejects.clone(),
+            ledger: Arc::default(),
+            resume: resume.clone(),
+            progress,
+        };
         let outcome = run.all(&mut admin).await;
         let in_doubt = run.ledger.fill(report);
         let closed = rejects.close().await.map(|count| report.rejected = count);
+        if (outcome.is_err() && creation.is_some()) || (outcome.is_ok() && job.validation.is_some()) {
+            admin.revive(&context.endpoint, job.isolation).await.ok();
+        }
         if outcome.is_err() && creation.is_some() && report.rows + in_doubt == 0 {
             let dropped = admin.execute(&format!("DROP TABLE {}", plan.load.destination.sql)).await;
             dropped.inspect_err(|error| log::warn!("the new, empty table could not be dropped: {error}")).ok();
         }
         let mut outcome = outcome.and(closed);
+        if let Some(resume) = resume.filter(|_| outcome.is_ok()) {
+            let noted = resume.journal.complete(resume.records + report.rows).await;
+            noted
+                .inspect_err(|error| {
+                    log::warn!("all is loaded, but the same command must run once more to note that: {error}")
+                })
+                .ok();
+        }
         if let Some(validation) = job.validation.filter(|_| outcome.is_ok()) {
             let in_target = match counts_added || validation.whole_table {
                 true => count_rows(&mut admin, &plan).await.map(|after| after.saturating_sub(before)),
                 false => Ok(report.rows - report.unmatched),
             };
+            let earlier = if validation.whole_table { report.resumed_rows } else { 0 };
             outcome = in_target.and_then(|rows| {
-                let found = report.validation.insert(validation.judge(report.rows + report.rejected, rows));
+                let found = report.validation.insert(validation.judge(earlier + report.rows + report.rejected, rows));
                 validation.enforce(found, "look for bad or unmatched records, triggers, and other writers to the table")
             });
         }
-        outcome.map_err(|error| error.followed_by(account(report, in_doubt)))
+        outcome.map_err(|error| error.followed_by(account(job, report, in_doubt)))
     }
 
     /// Describes what [`Engine::export`] would do, and writes nothing.
@@ -151,12 +221,19 @@ impl Engine {
         if job.mode != ExportMode::Insert && job.mode.key().is_empty() {
             return Err(Error::new("an update needs a key", "name its columns with --update-key"));
         }
+        if job.resume && (job.transform.is_some() || matches!(job.commit, Commit::Staged { .. })) {
+            return Err(Error::new(
+                "--resume goes with neither --transform nor --staging-table, since it must know each row's record",
+                "remove it, and load all or nothing with --atomic or --staging-table",
+            ));
+        }
         let budget = Budget::new(job.memory_limit, job.connections.get())?;
         Ok(Context {
             engine: self,
             job,
             endpoint: job.database.endpoint(&job.time_zone)?,
             budget,
+            throttle: Throttle::new(job.pace),
             zone: job.time_zone.resolve()?,
         })
     }
@@ -170,9 +247,11 @@ async fn count_rows(admin: &mut Writer, plan: &plan::Plan) -> Result<u64> {
 }
 
 /// What a failed export has left in the database.
-fn account(report: &ExportReport, in_doubt: u64) -> String {
+fn account(job: &Export, report: &ExportReport, in_doubt: u64) -> String {
     let committed = match report.rows {
         0 if in_doubt == 0 => return "0 rows were committed, so the table is as it was".to_owned(),
+        rows if report.validation.is_some() => format!("{rows} rows were committed before the check, and stay"),
+        rows if job.resume => format!("{rows} rows were committed, and the same command loads the rest"),
         rows => format!("{rows} rows were committed (--report lists them, and --atomic loads all or nothing)"),
     };
     match in_doubt {

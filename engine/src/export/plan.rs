@@ -14,6 +14,7 @@ use super::source::{Part, Started};
 use super::supply::Supply;
 use crate::lookup::Lookups;
 use crate::memory::Budget;
+use crate::pace::Throttle;
 use crate::read::Pool;
 use crate::tally::Tally;
 use crate::transform::Stage;
@@ -24,6 +25,7 @@ pub struct Context<'a> {
     pub job: &'a Export,
     pub endpoint: Endpoint,
     pub budget: Budget,
+    pub throttle: Throttle,
     pub zone: TimeZone,
 }
 

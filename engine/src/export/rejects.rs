@@ -49,17 +49,37 @@ struct Entry {
 }
 
 impl Rejects {
-    pub async fn new(allowed: Option<(u64, Location)>) -> Result<Self> {
-        if let Some((_, directory)) = &allowed
-            && directory.exists().await?
-            && !directory.list().await?.is_empty()
-        {
-            return Err(Error::new(
-                format!("the reject directory {directory} already holds files"),
-                "name another, or empty it",
-            ));
+    pub fn new(allowed: Option<(u64, Location)>) -> Self {
+        Self { allowed, found: AtomicU64::new(0), files: Mutex::default() }
+    }
+
+    pub fn directory(&self) -> Option<String> {
+        self.allowed.as_ref().map(|(_, directory)| directory.to_string())
+    }
+
+    async fn contents(&self) -> Result<Vec<Location>> {
+        match &self.allowed {
+            Some((_, directory)) if directory.exists().await? => {
+                Ok(directory.list().await?.iter().map(|entry| directory.join(&entry.name)).collect())
+            }
+            _ => Ok(Vec::new()),
         }
-        Ok(Self { allowed, found: AtomicU64::new(0), files: Mutex::default() })
+    }
+
+    pub async fn check_directory(&self) -> Result<()> {
+        if self.contents().await?.is_empty() {
+            return Ok(());
+        }
+        let directory = self.directory().unwrap_or_default();
+        Err(Error::new(format!("the reject directory {directory} already holds files"), "name another, or empty it"))
+    }
+
+    /// Only for a directory that this job found empty.
+    pub async fn clear_directory(&self) -> Result<()> {
+        for location in self.contents().await? {
+            location.remove().await?;
+        }
+        Ok(())
     }
 
     /// Counts a record against the limit, or returns the error that ends the run.
@@ -71,7 +91,7 @@ impl Rejects {
                     "more records are bad than the {most} that --max-errors allows; the last is {}",
                     bad.error()
                 );
-                Err(Error::new(cause, &bad.help))
+                Err(Error::data(cause, &bad.help))
             }
             Some(_) => Ok(()),
         }
@@ -135,14 +155,7 @@ impl Rejects {
     /// Forgets everything, for a load that starts again.
     pub async fn discard(&self) -> Result<()> {
         self.found.store(0, Relaxed);
-        if let Some((_, directory)) = &self.allowed
-            && self.close().await? > 0
-        {
-            for entry in directory.list().await? {
-                directory.join(&entry.name).remove().await?;
-            }
-        }
-        Ok(())
+        if self.close().await? > 0 { self.clear_directory().await } else { Ok(()) }
     }
 }
 

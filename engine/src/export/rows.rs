@@ -114,7 +114,7 @@ impl Bad {
             Some((column, value)) => format!("{place}: column `{column}`: \"{}\" {}", shorten(value), self.reason),
             None => format!("{place}: {}; the record is: {}", self.reason, self.place.record()),
         };
-        Error::new(cause, format!("{}; or set such records aside with --max-errors and --reject-dir", self.help))
+        Error::data(cause, format!("{}; or set such records aside with --max-errors and --reject-dir", self.help))
     }
 }
 
@@ -130,6 +130,11 @@ pub struct Rows {
 impl Rows {
     pub fn len(&self) -> usize {
         self.places.len()
+    }
+
+    /// About what is sent of them.
+    pub fn value_bytes(&self) -> usize {
+        self.batch.columns().iter().filter_map(|array| array.to_data().get_slice_memory_size().ok()).sum()
     }
 
     pub fn concat(mut parts: Vec<Self>) -> Result<Option<Self>> {

@@ -13,6 +13,7 @@ use super::ledger::Ledger;
 use super::plan::{Context, Plan};
 use super::queue::Queue;
 use super::rejects::Rejects;
+use super::resume::Resume;
 use super::source::Reader;
 use super::writer::{self, Shared};
 use crate::cpu::Task;
@@ -26,6 +27,7 @@ pub struct Run<'a> {
     pub plan: &'a Plan,
     pub rejects: Arc<Rejects>,
     pub ledger: Arc<Ledger>,
+    pub resume: Option<Arc<Resume>>,
     pub progress: &'a Progress,
 }
 
@@ -85,6 +87,7 @@ impl Run<'_> {
             columns: load.columns.clone(),
             ledger: self.ledger.clone(),
             rejects: self.rejects.clone(),
+            resume: self.resume.clone(),
         });
         let shared = Arc::new(Shared {
             endpoint: context.endpoint.clone(),
@@ -93,9 +96,12 @@ impl Run<'_> {
             statement_rows: sizes.statement_rows,
             transaction_rows: sizes.transaction_rows,
             ends_by_size: !is_atomic && context.job.statements_per_transaction.is_none(),
+            retries: context.job.retries,
+            throttle: context.throttle.clone(),
             kept_bytes: context.budget.replay_bytes(),
             ledger: self.ledger.clone(),
             rejects: self.rejects.clone(),
+            resume: self.resume.clone(),
             progress: self.progress.clone(),
         });
         let parts = Arc::new(Mutex::new(VecDeque::from(plan.parts.clone())));
@@ -169,6 +175,7 @@ impl Run<'_> {
         let mut written = self.ledger.take_staged();
         loaded?;
         let moves = async {
+            admin.revive(&self.context.endpoint, self.context.job.isolation).await?;
             admin.begin().await?;
             if !load.key().is_empty() && !admin.execute(&load.repeated_key_in(table)).await?.rows.is_empty() {
                 return Ok(None);

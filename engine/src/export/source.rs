@@ -13,6 +13,7 @@ use super::convert::Converter;
 use super::ledger::Ledger;
 use super::mapping::{Fields, Mapper, Mapping};
 use super::rejects::Rejects;
+use super::resume::Resume;
 use super::rows::{Input, Original, Rows, Run};
 use crate::cpu::{blocking, compute};
 use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, unreadable};
@@ -229,6 +230,7 @@ pub struct Reader {
     pub columns: Vec<TargetColumn>,
     pub ledger: Arc<Ledger>,
     pub rejects: Arc<Rejects>,
+    pub resume: Option<Arc<Resume>>,
 }
 
 impl Reader {
@@ -259,11 +261,17 @@ impl Reader {
             ledger: self.ledger.clone(),
         });
         let (input, mut next_start) = (Arc::new(Input { slots, ..started.input }), 0);
+        let done = Arc::new(self.resume.as_ref().map(|resume| resume.done_in(&input.name)).unwrap_or_default());
         let convert = move |original: Original| {
-            let (converter, start) = (converter.clone(), next_start);
+            let (converter, done, start) = (converter.clone(), done.clone(), next_start);
             next_start += original.len() as u64;
-            let run = Run { input: input.clone(), start, original };
-            compute(move || converter.convert(run))
+            let (is_wanted, run) = (!done.covers(start..next_start), Run { input: input.clone(), start, original });
+            let convert = move || {
+                let (rows, mut bad) = converter.convert(run)?;
+                bad.retain(|bad| !done.has(bad.place.ordinal()));
+                Ok((done.leave_out(rows)?, bad))
+            };
+            std::future::ready(Ok(is_wanted.then(|| compute(convert))))
         };
         let settle = move |(rows, bad): (Rows, Vec<_>)| {
             let rejects = self.rejects.clone();
@@ -272,6 +280,6 @@ impl Reader {
                 rejects.set_aside(bad).await.map(|()| rows)
             }
         };
-        Ok(started.originals.map_ok(convert).try_buffered(2).and_then(settle).boxed())
+        Ok(started.originals.try_filter_map(convert).try_buffered(2).and_then(settle).boxed())
     }
 }

@@ -54,6 +54,25 @@ impl Supply {
         }
     }
 
+    pub fn place(&self) -> &str {
+        match self {
+            Self::Files { place, .. } => place,
+            Self::HBase(table) => &table.name,
+        }
+    }
+
+    /// Refuses, before a row moves, what could not be loaded as `job` asks.
+    pub async fn check(&self, job: &Export) -> Result<()> {
+        match self {
+            Self::Files { listing, copy: None, .. } => super::intact::check(listing).await,
+            _ if job.resume => Err(Error::new(
+                "--resume needs files that stay as they are, and this source has none",
+                "remove it, and load all or nothing with --atomic",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     pub fn describe(&self, parts: usize) -> String {
         match self {
             Self::Files { place, .. } => format!("{parts} file(s) at {place}"),

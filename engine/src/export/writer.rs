@@ -1,4 +1,5 @@
-//! One connection's share of an export: transactions, their replay after a deadlock, and the search for bad records.
+//! One connection's share of an export: transactions, their replay after a deadlock or a lost connection,
+//! and the search for bad records.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +13,10 @@ use sqarrow_connectors::db::write::{Action, Load, Writer};
 
 use super::ledger::{Ledger, Written, describe};
 use super::rejects::Rejects;
+use super::resume::{self, Resume};
 use super::rows::{Bad, Rows};
+use crate::pace::Throttle;
+use crate::retry::Retry;
 use crate::tally::show;
 use crate::values::batch_of;
 use crate::{Error, Isolation, Progress, Result};
@@ -20,6 +24,9 @@ use crate::{Error, Isolation, Progress, Result};
 const REPLAYS: u32 = 10;
 /// The rows under one savepoint, unless their bytes are reached first.
 const GROUP_ROWS: u64 = 50_000;
+/// Under a limit on the rate, a group has about this much of the allowance, and a transaction at most that.
+const THROTTLED_GROUP: Duration = Duration::from_millis(100);
+const THROTTLED_TRANSACTION: Duration = Duration::from_secs(2);
 
 /// What the writers of one load share.
 pub struct Shared {
@@ -32,6 +39,9 @@ pub struct Shared {
     pub ends_by_size: bool,
     /// For each writer, the memory of the rows that it keeps for a replay.
     pub kept_bytes: usize,
+    pub retries: u32,
+    pub throttle: Throttle,
+    pub resume: Option<Arc<Resume>>,
     pub ledger: Arc<Ledger>,
     pub rejects: Arc<Rejects>,
     pub progress: Progress,
@@ -57,6 +67,9 @@ struct Transaction {
     /// Whether groups have been let go, so that it cannot be replayed.
     is_partial: bool,
     is_open: bool,
+    /// Whether its COMMIT has been sent, and not answered.
+    is_in_doubt: bool,
+    retry: Option<Retry>,
     rows: u64,
     replays: u32,
     written: Written,
@@ -91,8 +104,13 @@ async fn write_all(shared: Arc<Shared>, mut groups: Groups) -> Result<()> {
             (Some(worker), _) => worker,
             (None, None) => return Ok(()),
             (None, Some(_)) => {
-                let connect = async { Ok(Writer::connect(&shared.endpoint, shared.isolation).await?) };
-                let writer = shared.progress.unless_cancelled(connect).await?;
+                let mut retry = Retry::of_part(shared.retries, &shared.progress);
+                let writer = loop {
+                    match connect(&shared).await {
+                        Ok(writer) => break writer,
+                        Err(error) => retry.after(error, "the connection").await?,
+                    }
+                };
                 worker.insert(Worker { shared: shared.clone(), writer, transaction: Transaction::default() })
             }
         };
@@ -104,12 +122,22 @@ async fn write_all(shared: Arc<Shared>, mut groups: Groups) -> Result<()> {
     }
 }
 
+async fn connect(shared: &Shared) -> Result<Writer> {
+    let connect = Writer::connect(&shared.endpoint, shared.isolation);
+    shared.progress.unless_cancelled(async { connect.await.map_err(|error| Error::from(error).after_contact()) }).await
+}
+
 impl Worker {
     async fn add(&mut self, group: Option<Rows>, is_last: bool) -> Result<()> {
         let (shared, transaction) = (self.shared.clone(), &mut self.transaction);
         transaction.rows += group.as_ref().map_or(0, |group| group.len() as u64);
+        if let Some(group) = &group {
+            shared.progress.pause(shared.throttle.admit(group.len(), group.value_bytes())).await?;
+        }
         transaction.groups.extend(group);
-        let is_large = transaction.groups.iter().map(|group| group.bytes).sum::<usize>() >= shared.kept_bytes / 2;
+        let bytes = |size: fn(&Rows) -> usize| transaction.groups.iter().map(size).sum::<usize>();
+        let is_large = bytes(|group| group.bytes) >= shared.kept_bytes / 2
+            || shared.throttle.cost(transaction.rows as usize, bytes(Rows::value_bytes)) >= THROTTLED_TRANSACTION;
         let commits = is_last || transaction.rows >= shared.transaction_rows || (is_large && shared.ends_by_size);
         loop {
             match self.advance(commits).await {
@@ -118,9 +146,15 @@ impl Worker {
                     self.prepare_replay(error).await?
                 }
                 Err(Failure::Database(error)) => {
-                    return Err(
-                        Error::from(error).during(format_args!("cannot write to {}", shared.load.destination.label))
-                    );
+                    let error =
+                        Error::from(error).during(format_args!("cannot write to {}", shared.load.destination.label));
+                    let recovered = self.recover(error).await;
+                    if self.transaction.is_in_doubt {
+                        shared.ledger.doubt(std::mem::take(&mut self.transaction.written));
+                    }
+                    if recovered? {
+                        break;
+                    }
                 }
                 Err(Failure::Other(error)) => return Err(error),
             }
@@ -153,13 +187,15 @@ impl Worker {
             self.transaction.applied += 1;
         }
         if commits && self.transaction.is_open {
+            if let Some(resume) = &shared.resume {
+                let stretches = resume::stretches(&self.transaction.written);
+                let record = async { Ok(resume.journal.record(&mut self.writer, &stretches).await) };
+                shared.progress.unless_cancelled(record).await.map_err(Failure::Other)??;
+            }
             let committed = self.writer.execute("COMMIT").await;
             let Err(error) = committed else { return Ok(()) };
-            let mut written = std::mem::take(&mut self.transaction.written);
-            let cause = format!("at the COMMIT of {}: {}", describe(&written.ranges()), error.cause);
-            if error.kind == ErrorKind::ConnectionLost {
-                shared.ledger.doubt(written);
-            }
+            let cause = format!("at the COMMIT of {}: {}", describe(&self.transaction.written.ranges()), error.cause);
+            self.transaction.is_in_doubt = error.kind == ErrorKind::ConnectionLost;
             let help =
                 if error.kind == ErrorKind::BadData { Some("correct the records".to_owned()) } else { error.help };
             return Err(sqarrow_connectors::Error { cause, help, kind: error.kind }.into());
@@ -258,25 +294,66 @@ impl Worker {
         })
     }
 
-    async fn prepare_replay(&mut self, cause: sqarrow_connectors::Error) -> Result<()> {
+    /// After a lost connection, opens another. Returns whether the transaction turns out to be committed; if not, it is
+    /// ready for a replay.
+    async fn recover(&mut self, mut error: Error) -> Result<bool> {
+        let (shared, transaction) = (&self.shared, &mut self.transaction);
+        let can_settle = shared.resume.is_some() || !transaction.is_in_doubt;
+        if !shared.load.destination.has_transactions
+            || !can_settle
+            || (transaction.is_partial && !transaction.is_in_doubt)
+        {
+            return Err(error);
+        }
+        let first = resume::stretches(&transaction.written).into_iter().next().filter(|_| transaction.is_in_doubt);
+        let retry = transaction.retry.get_or_insert_with(|| Retry::of_part(shared.retries, &shared.progress));
+        let is_committed = loop {
+            retry.after(error.clone(), "the transaction").await?;
+            let reconnect = async {
+                self.writer = connect(shared).await?;
+                match shared.resume.as_ref().zip(first.as_ref()) {
+                    Some((resume, first)) => Ok(resume.journal.has(first).await?),
+                    None => Ok(false),
+                }
+            };
+            match shared.progress.unless_cancelled(reconnect).await {
+                Ok(is_committed) => break is_committed,
+                Err(next) => error = next,
+            }
+        };
+        transaction.is_in_doubt = false;
+        match is_committed {
+            true => {}
+            false if transaction.is_partial => return Err(error),
+            false => self.rewind(),
+        }
+        Ok(is_committed)
+    }
+
+    fn rewind(&mut self) {
         let transaction = &mut self.transaction;
+        self.shared.rejects.withdraw(std::mem::take(&mut transaction.bad).len());
+        (transaction.applied, transaction.is_open, transaction.written) = (0, false, Written::default());
+        transaction.replays += 1;
+    }
+
+    async fn prepare_replay(&mut self, cause: sqarrow_connectors::Error) -> Result<()> {
+        let transaction = &self.transaction;
         let reason = match transaction.is_partial {
             true => "is too large to be replayed".to_owned(),
             false => format!("was replayed {REPLAYS} times"),
         };
-        if transaction.is_partial || transaction.replays == REPLAYS {
+        if transaction.is_partial || transaction.replays >= REPLAYS {
             let help = "run the job when others do not write to the table, or with -m 1";
-            return Err(Error::new(
+            return Err(Error::transient(
                 format!("a transaction lost a deadlock or waited too long, and {reason}: {cause}"),
                 help,
             ));
         }
         log::debug!("replaying a transaction: {cause}");
-        self.shared.rejects.withdraw(std::mem::take(&mut transaction.bad).len());
-        (transaction.applied, transaction.is_open, transaction.written) = (0, false, Written::default());
-        transaction.replays += 1;
+        self.rewind();
         // At random, so that two that collided do not start together again.
-        let pause = Duration::from_millis(fastrand::u64(10..=10 << transaction.replays.min(8)));
+        let pause = Duration::from_millis(fastrand::u64(10..=10 << self.transaction.replays.min(8)));
         // It fails only where the database has already rolled back, or where the next statement will fail too.
         let _ = self.writer.execute("ROLLBACK").await;
         tokio::time::sleep(pause).await;
@@ -304,6 +381,8 @@ impl Groups {
             }
         }
         let Some(mut group) = Rows::concat(std::mem::take(&mut self.waiting))? else { return Ok(None) };
+        let cost = shared.throttle.cost(group.len(), group.value_bytes());
+        let most_rows = most_rows.min((group.len() as f64 * THROTTLED_GROUP.div_duration_f64(cost)).max(1.0) as u64);
         let count = match group.len() {
             rows if rows as u64 >= most_rows => most_rows as usize,
             rows if has_ended || rows < shared.statement_rows => rows,

@@ -115,7 +115,7 @@ impl Regions {
                             show(key),
                             show(qualifier)
                         );
-                        return Err(Error::new(cause, "add the column, or name those to export with --columns"));
+                        return Err(Error::data(cause, "add the column, or name those to export with --columns"));
                     }
                 }
             }
@@ -130,7 +130,7 @@ impl Regions {
                         parts.len(),
                         self.key.len()
                     );
-                    return Err(Error::new(
+                    return Err(Error::data(
                         cause,
                         "import it with -D sqoop.hbase.add.row.key=true, or export it whole to one column",
                     ));
@@ -153,7 +153,7 @@ fn array(values: Vec<Option<&[u8]>>, field: &Field, keys: &[&[u8]]) -> Result<Ar
         return Ok(Arc::new(parsed.zip(&values).map(|(parsed, raw)| parsed.or(*raw)).collect::<BinaryArray>()));
     }
     match texts.iter().zip(&values).position(|(text, value)| text.is_some() != value.is_some()) {
-        Some(row) => Err(Error::new(
+        Some(row) => Err(Error::data(
             format!("row '{}': `{}` is not UTF-8 text", show(keys[row]), field.name()),
             "cells must be text, as Sqoop writes them; export this one to a binary column",
         )),

@@ -16,6 +16,7 @@ use crate::cpu::{Task, blocking};
 use crate::import::{Context, Plan, open_pool};
 use crate::increment::Unstored;
 use crate::memory::Pieces;
+use crate::retry::Retry;
 use crate::sink::Shape;
 use crate::tally::{Tally, show};
 use crate::{Engine, Error, Import, Output, Progress, Report, Result, RunningJob, Source, TextLayout};
@@ -49,7 +50,31 @@ impl Engine {
         table: &HBaseTable,
         progress: &Progress,
     ) -> Result<Report> {
-        let (started, job) = (Instant::now(), for_cells(job)?);
+        let (started, mut retry) = (Instant::now(), Retry::of_run(job.retries, progress));
+        loop {
+            match Box::pin(self.put_all(saved.as_deref_mut(), job, source, table, progress)).await {
+                Ok(report) => {
+                    return Ok(Report {
+                        retries: progress.retries(),
+                        seconds: started.elapsed().as_secs_f64(),
+                        ..report
+                    });
+                }
+                Err(error) => retry.after(error, "the import").await?,
+            }
+            progress.start_again();
+        }
+    }
+
+    async fn put_all(
+        &self,
+        mut saved: Option<&mut RunningJob>,
+        job: &Import,
+        source: &Source,
+        table: &HBaseTable,
+        progress: &Progress,
+    ) -> Result<Report> {
+        let job = for_cells(job)?;
         let context = self.context(&job)?;
         let mut family = table.connect(self)?;
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
@@ -101,7 +126,6 @@ impl Engine {
             bytes: progress.bytes(),
             splits: plan.splits.splits.len(),
             split_method: plan.splits.method.clone(),
-            seconds: started.elapsed().as_secs_f64(),
             point_in_time: plan.splits.splits.len() <= 1 || pool.readers.share_a_snapshot(),
             warnings: plan.tally.warnings(),
             increment: increment.map(|increment| increment.report),
@@ -132,9 +156,9 @@ impl Engine {
 
 /// Cells are spelled as the fields of plain text are.
 fn for_cells(job: &Import) -> Result<Import> {
-    if job.hive.is_some() || job.validation.is_some() || !job.output.partition_by.is_empty() {
+    if job.hive.is_some() || job.validation.is_some() || job.resume || !job.output.partition_by.is_empty() {
         return Err(Error::new(
-            "an import to HBase goes with neither --hive-import, --validate nor --partition-by",
+            "an import to HBase goes with neither --hive-import, --validate, --resume nor --partition-by",
             "remove them",
         ));
     }
@@ -237,7 +261,7 @@ impl Writer {
                 self.shape.stored_name(column),
                 place.join(" and ")
             );
-            Error::new(cause, "leave such rows out with --where, or name other columns with --hbase-row-key")
+            Error::data(cause, "leave such rows out with --where, or name other columns with --hbase-row-key")
         };
         let mut key = Vec::new();
         for (part, &column) in self.key.iter().enumerate() {

@@ -5,7 +5,8 @@ mod import;
 
 use sqarrow_connectors::hbase::Family;
 
-use crate::{Engine, Result};
+use crate::error::Again;
+use crate::{Engine, Error, Result};
 
 /// Between the parts of a row key.
 const SEPARATOR: u8 = b'_';
@@ -40,11 +41,12 @@ impl HBaseTable {
     }
 
     fn connect(&self, engine: &Engine) -> Result<Family> {
-        Ok(Family::connect(
+        Family::connect(
             self.gateway.as_deref(),
             &engine.stores.config.with_site("hbase", None)?,
             &self.name,
             &self.family,
-        )?)
+        )
+        .map_err(|error| Error::from(error).at_most(Again::IfReached))
     }
 }

@@ -199,5 +199,7 @@ impl Matcher<'_> {
 pub fn is_stored_as(field: &Field, hive_type: &str, output: &Output) -> bool {
     let is_spelled = matches!(output.format, Format::Text(_)) && hive_type == "string";
     let is_time = matches!(field.data_type(), DataType::Time64(_) | DataType::Duration(_));
-    is_spelled || (types::spell(field.data_type()) == hive_type && !is_time)
+    let is_nested_alike =
+        field.data_type().is_nested() && types::of_field(field, output).is_ok_and(|own| own == hive_type);
+    is_spelled || is_nested_alike || (types::spell(field.data_type()) == hive_type && !is_time)
 }

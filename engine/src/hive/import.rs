@@ -4,13 +4,16 @@ use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use sqarrow_connectors::db;
+use sqarrow_connectors::store::Location;
 
 use super::script::Passage;
 use super::{HiveImport, Load, Route};
 use crate::dataset::Listing;
+use crate::error::Again;
 use crate::import::{Context, Plan};
+use crate::manifest::Manifest;
 use crate::publish;
-use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source};
+use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Start};
 
 impl Engine {
     /// Creates the table that `job` would import into, with no rows. One that exists is left as it is.
@@ -68,6 +71,9 @@ impl Load {
     ) -> Result<Report> {
         let (started, context, directory) =
             (Instant::now(), self.context(engine)?, engine.stores.resolve(&self.directory)?);
+        if self.route != Route::Direct && self.metastore.is_some() {
+            self.check_cursor(engine, &directory, saved.as_deref()).await?;
+        }
         let existed = directory.exists().await?;
         let mut created = Vec::new();
         if self.route == Route::Direct {
@@ -88,10 +94,27 @@ impl Load {
         }
         let mut report = imported?;
         if self.route != Route::Direct {
-            self.hand_over(engine, existed, progress).await?;
+            self.hand_over(engine, existed, progress).await.map_err(|error| error.at_most(Again::Nothing))?;
             report.seconds = started.elapsed().as_secs_f64();
         }
         Ok(Report { hive_table: Some(format!("{}.{}", self.name.database(), self.name.table)), ..report })
+    }
+
+    /// Where Hive itself loads an increment, its cursor lies apart from the table's rows, and must not outlive or lack them.
+    async fn check_cursor(&self, engine: &Engine, directory: &Location, saved: Option<&RunningJob>) -> Result<()> {
+        let Some(increment) = &self.job.increment else { return Ok(()) };
+        let Some(table) = self.existing() else { return Ok(directory.remove().await?) };
+        let (own, has_start) = (engine.stores.resolve(&table.storage().location())?, increment.start != Start::Target);
+        if has_start || saved.and_then(RunningJob::cursor).is_some() || Manifest::read(directory).await?.is_some() {
+            return Ok(());
+        }
+        match own.exists().await? && !own.files_below().await?.is_empty() {
+            true => Err(Error::new(
+                format!("{} has data, but no cursor", self.name),
+                "say where its rows end with --last-value, or give --last-value none to add all of this source's",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// Has Hive take the files from the target. Those of an increment that it does not take wait for the next run.

@@ -126,6 +126,16 @@ impl Load {
             (Route::Direct, Ok(format), _) => format,
             (.., asked) => asked.clone(),
         };
+        if let (Format::Text(asked), Format::Text(written)) = (&self.asked.format, &self.job.output.format)
+            && !asked.hive
+            && (asked.enclose != written.enclose || asked.escape.is_some_and(|escape| Some(escape) != written.escape))
+        {
+            log::warn!(
+                "the flags for quotes and escapes have no effect, since {} would not undo them; a table that is made under the \
+                 name sqarrow keeps delimiters inside their values",
+                self.name
+            );
+        }
         if self.job.output.format.name() != self.asked.format.name() {
             self.job.output.codec = self.job.output.codec.filter(|_| self.route == Route::Direct);
             log::debug!("{} is written as {}", self.name, self.job.output.format.name());
@@ -170,16 +180,23 @@ impl Load {
                 "merge into a text, Parquet or Avro table, through the Metastore",
             ));
         }
+        if self.job.resume && self.metastore.is_some() {
+            return Err(Error::new(format!("{because}, so its import cannot be resumed"), "remove --resume"));
+        }
         self.program.path().map_err(|error| Error::from(error).during(&because).or_help(super::NAME_PROGRAM))?;
         self.spec.overwrite = self.replaces();
         if self.job.output.if_exists == IfExists::ReplacePartitions {
             self.job.output.if_exists = IfExists::Fail;
         }
-        // An increment's cursor must be found again, so it stays with the target.
-        if self.metastore.is_some() && self.job.increment.is_none() {
+        if self.metastore.is_some() {
             let database = self.with_metastore(|metastore| metastore.database_location(self.name.database()))?;
-            self.directory =
-                engine.stores.resolve(&database)?.root().join(&format!("tmp/sqarrow-{}", new_run_id())).to_string();
+            let database = engine.stores.resolve(&database)?;
+            self.directory = match self.job.increment {
+                // Its cursor must be found again. No table's name has a hyphen.
+                Some(_) => database.join(&format!("sqarrow-increments/{}", self.name.table)),
+                None => database.root().join(&format!("tmp/sqarrow-{}", new_run_id())),
+            }
+            .to_string();
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ use crate::{Engine, Error, Result};
 
 const NAME_METASTORE: &str = "name one with --hive-metastore thrift://HOST:9083, or set HIVE_CONF_DIR";
 const NAME_PROGRAM: &str =
-    "name Hive's directory with --hive-home, HiveServer2 with --hs2-url, or the Metastore with --hive-metastore";
+    "name Hive's directory with --hive-home, or HiveServer2 with --hs2-url; other tables need only --hive-metastore";
 
 /// Plain words, in lower case.
 #[derive(Clone)]

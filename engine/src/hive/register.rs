@@ -9,6 +9,7 @@ use sqarrow_connectors::hive::{Partition, Table};
 use sqarrow_connectors::store::Location;
 
 use super::{Load, storage};
+use crate::error::Again;
 use crate::manifest::{self, Manifest};
 use crate::publish::{self, Publication};
 use crate::sink::partition_path;
@@ -76,7 +77,7 @@ impl Load {
             (Vec::from_iter(touched), engine.stores.resolve(&self.directory)?, Changes::default());
         let outcome = match self.prepare(engine, &touched, &mut changes) {
             Ok(()) => publication.commit(manifest, earlier, self.job.output.success_marker).await,
-            Err(error) => Err(publication.abort(error).await),
+            Err(error) => Err(publication.abort(error.at_most(Again::Nothing)).await),
         };
         let (afterwards, what) = match outcome {
             Ok(()) => (

@@ -3,7 +3,9 @@
 pub mod append;
 mod explain;
 mod plan;
+mod resume;
 pub mod run;
+mod splits;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,11 +13,15 @@ use std::time::Instant;
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::{self, Database};
 use sqarrow_connectors::names;
+use sqarrow_connectors::store::Location;
 
+use crate::error::Again;
 use crate::hive::Load;
 use crate::memory::Budget;
+use crate::pace::Throttle;
 use crate::publish::{self, Publication};
 use crate::read::Pool;
+use crate::retry::Retry;
 use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Types, increment};
 pub use explain::{explain, explain_reading};
 pub use plan::{Context, Demands, Plan, describe, table_name};
@@ -28,6 +34,30 @@ impl Engine {
 
     /// As [`Engine::import`]. If it is the run of a saved job, an increment goes by that job's cursor, and moves it.
     pub async fn import_as(
+        &self,
+        mut saved: Option<&mut RunningJob>,
+        job: &Import,
+        source: &Source,
+        target: &str,
+        progress: &Progress,
+    ) -> Result<Report> {
+        let (started, mut retry) = (Instant::now(), Retry::of_run(job.retries, progress));
+        loop {
+            match Box::pin(self.import_once(saved.as_deref_mut(), job, source, target, progress)).await {
+                Ok(report) => {
+                    return Ok(Report {
+                        retries: progress.retries(),
+                        seconds: started.elapsed().as_secs_f64(),
+                        ..report
+                    });
+                }
+                Err(error) => retry.after(error, "the import").await?,
+            }
+            progress.start_again();
+        }
+    }
+
+    async fn import_once(
         &self,
         saved: Option<&mut RunningJob>,
         job: &Import,
@@ -115,8 +145,8 @@ impl Engine {
         mut on_table: impl FnMut(&str, Result<Report>),
     ) -> Result<()> {
         let context = self.context(job)?;
-        if job.increment.is_some() {
-            return Err(Error::new("an increment is of one table", "import each with its own check column"));
+        if job.increment.is_some() || job.resume {
+            return Err(Error::new("an increment, or a run that resumes, is of one table", "import each by itself"));
         }
         let root = self.stores.resolve(warehouse)?;
         if job.hive.is_some() {
@@ -127,27 +157,54 @@ impl Engine {
             }
             return Ok(());
         }
+        let (mut tables, mut retry) = (tables.to_vec(), Retry::of_run(job.retries, progress));
+        loop {
+            let mut unlucky = Vec::new();
+            let sort = |table: &str, outcome: Result<Report>| match outcome {
+                Err(error) if error.again >= Again::WholeRun => unlucky.push((table.to_owned(), error)),
+                outcome => on_table(table, outcome),
+            };
+            if let Err(error) = Self::import_together(&context, &tables, &root, progress, sort).await {
+                retry.after(error, "the import").await?;
+                continue;
+            }
+            let Some((_, error)) = unlucky.first() else { return Ok(()) };
+            if retry.after(error.clone(), "the import of the remaining tables, from a new snapshot,").await.is_err() {
+                unlucky.into_iter().for_each(|(table, error)| on_table(&table, Err(error)));
+                return Ok(());
+            }
+            tables = unlucky.into_iter().map(|(table, _)| table).collect();
+        }
+    }
+
+    /// From one snapshot. It fails as a whole only before `on_table` has heard of any.
+    async fn import_together(
+        context: &Context<'_>,
+        tables: &[String],
+        root: &Location,
+        progress: &Progress,
+        mut on_table: impl FnMut(&str, Result<Report>),
+    ) -> Result<()> {
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
-        let mut plans = Vec::new();
+        let (mut plans, mut unplanned) = (Vec::new(), Vec::new());
         for table in tables {
             let (source, target) = (Source::table(table), root.join(&Self::directory_name(table)));
-            let planned = async { Ok(Plan::new(&context, database.as_mut(), &source, target).await) };
+            let planned = async { Ok(Plan::new(context, database.as_mut(), &source, target).await) };
             match progress.unless_cancelled(planned).await? {
                 Ok(plan) => plans.push((table, plan)),
-                Err(error) => on_table(table, Err(error)),
+                // The connection is of no use to the others either.
+                Err(error) if error.again >= Again::WholeRun => return Err(error),
+                Err(error) => unplanned.push((table, error)),
             }
         }
-        if plans.is_empty() {
-            return Ok(());
-        }
         let all: Vec<_> = plans.iter().map(|(_, plan)| plan).collect();
-        let pool = progress.unless_cancelled(open_pool(&context, database.as_mut(), &all, progress)).await?;
+        let pool = &progress.unless_cancelled(open_pool(context, database.as_mut(), &all, progress)).await?;
         // Made once, so that a table that fails does not take it away from one that is starting.
-        let created = publish::make_dirs(&root).await?;
-        let (context, pool) = (&context, &pool);
+        let created = publish::make_dirs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
+        unplanned.into_iter().for_each(|(table, error)| on_table(table, Err(error)));
         let mut outcomes = stream::iter(&plans)
             .map(|(table, plan)| async move { (table, run::run(context, plan, pool, progress, Instant::now()).await) })
-            .buffer_unordered(job.connections.get());
+            .buffer_unordered(context.job.connections.get());
         while let Some((table, outcome)) = outcomes.next().await {
             on_table(table, outcome);
         }
@@ -194,8 +251,22 @@ impl Engine {
         if job.consistent && endpoint.read_uncommitted {
             return Err(Error::new("--consistent and --relaxed-isolation contradict each other", "remove one"));
         }
+        if job.resume && job.increment.is_some() {
+            return Err(Error::new(
+                "--resume does not go with --incremental",
+                "remove it; an increment goes on from its cursor",
+            ));
+        }
         let budget = Budget::new(job.memory_limit, job.connections.get())?;
-        Ok(Context { engine: self, job, endpoint, budget, zone: job.time_zone.resolve()?, hive })
+        Ok(Context {
+            engine: self,
+            job,
+            endpoint,
+            budget,
+            throttle: Throttle::new(job.pace),
+            zone: job.time_zone.resolve()?,
+            hive,
+        })
     }
 }
 
@@ -210,5 +281,7 @@ pub async fn open_pool(
         plans.iter().map(|plan| plan.splits.splits.len()).sum::<usize>().clamp(1, context.job.connections.get());
     progress.expect_rows(plans.iter().map(|plan| plan.splits.rows).sum::<Option<u64>>().unwrap_or(0));
     let readers = database.readers(&relations, connections, context.job.consistent).await?;
-    Ok(Arc::new(Pool::new(readers, connections, context.budget.clone(), progress.clone())))
+    Ok(Arc::new(
+        Pool::new(readers, connections, context.budget.clone(), progress.clone()).throttled(context.throttle.clone()),
+    ))
 }

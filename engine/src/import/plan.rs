@@ -14,6 +14,7 @@ use crate::hive;
 use crate::lookup::Lookups;
 use crate::manifest::{self, Manifest};
 use crate::memory::{Budget, Pieces};
+use crate::pace::Throttle;
 use crate::publish::Publication;
 use crate::read::{Feed, Pool, mapped_schema};
 use crate::sink::Shape;
@@ -30,6 +31,7 @@ pub struct Context<'a> {
     pub job: &'a Import,
     pub endpoint: db::Endpoint,
     pub budget: Budget,
+    pub throttle: Throttle,
     pub zone: TimeZone,
     pub hive: Option<&'a hive::Load>,
 }
@@ -103,6 +105,12 @@ impl Plan {
             let planned =
                 Stage::plan(&transform.sql, &schema, table_name(&relation), schemas, &context.budget, &context.zone)
                     .await?;
+            if job.resume && !planned.query.is_row_wise {
+                return Err(Error::new(
+                    "the transform needs all rows at once, so no part of it can be kept",
+                    "remove --resume",
+                ));
+            }
             let pushdown = Pushdown { relation: &relation, projection: &projection, types: &types };
             conditions = planned
                 .query
@@ -188,8 +196,15 @@ impl Plan {
             false => self.splits.splits.iter().map(|split| pool.read(self.feed.clone(), split.clone())).collect(),
         };
         let Some(stage) = self.stage.as_ref().filter(|_| !streams.is_empty()) else { return Ok(streams) };
-        self.lookups.load(stage, Some(pool)).await?;
+        self.load_lookups(pool).await?;
         Ok(streams.into_iter().map(|pieces| stage.apply(pieces)).collect())
+    }
+
+    pub async fn load_lookups(&self, pool: &Arc<Pool>) -> Result<()> {
+        match &self.stage {
+            Some(stage) => self.lookups.load(stage, Some(pool)).await,
+            None => Ok(()),
+        }
     }
 
     /// All that the readers will read.
@@ -267,6 +282,7 @@ fn split_request(job: &Import, shape: &Shape) -> split::Request {
         preferred: None,
         rows: None,
         bytes_per_split: FILE_BYTES * shrinkage,
+        is_resumable: job.resume,
     }
 }
 

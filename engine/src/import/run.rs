@@ -8,6 +8,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::append::{self, Existing};
 use super::plan::{Context, Plan, table_name};
+use super::resume::Notes;
+use super::splits::Splits;
 use crate::cpu::Task;
 use crate::dataset::Listing;
 use crate::manifest::{self, Manifest};
@@ -27,7 +29,8 @@ pub async fn run(
     let output = &context.job.output;
     // After a cancellation, tables that are still to come must not so much as take their lock.
     progress.unless_cancelled(async { Ok(()) }).await?;
-    let publication = Publication::begin(&plan.target, output.if_exists, &new_run_id()).await?;
+    let publication =
+        Publication::begin_or_resume(&plan.target, output.if_exists, &new_run_id(), context.job.resume).await?;
     let work = async {
         let existing = match output.if_exists {
             IfExists::Append | IfExists::ReplacePartitions if publication.existed => match context.registered() {
@@ -38,13 +41,20 @@ pub async fn run(
         };
         let first_number = if output.if_exists == IfExists::Append { existing.next_number } else { 0 };
         let sink = Arc::new(sink(context, plan, &publication, progress));
-        let mut files = transfer(context, plan, pool, &sink, first_number).await?;
+        let notes =
+            if context.job.resume { Some(Notes::open(context, plan, &publication, first_number).await?) } else { None };
+        let mut files = match plan.needs_all_rows() {
+            true => transfer(context, plan, pool, &sink, first_number).await?,
+            false => Splits { context, plan, pool, sink: &sink, notes: notes.as_ref() }.transfer(first_number).await?,
+        };
         // One empty file tells readers the schema.
         // In a fixed partition, it also takes the place of the old rows.
         if files.is_empty() && first_number == 0 {
             files = sink.write(0, stream::empty().boxed(), true).await?;
         }
-        Ok((conclude(context, plan, pool, &publication, files).await?, existing))
+        let (mut report, mut manifest) = conclude(context, plan, pool, &publication, files).await?;
+        notes.iter().for_each(|notes| notes.account(&mut report, &mut manifest));
+        Ok(((report, manifest), existing))
     };
     let ((mut report, manifest), existing) = match progress.unless_cancelled(work).await {
         Ok(outcome) => outcome,
@@ -57,12 +67,15 @@ pub async fn run(
 
 pub fn sink(context: &Context<'_>, plan: &Plan, publication: &Publication, progress: &Progress) -> FileSink {
     let writers = if plan.needs_all_rows() { 1 } else { context.job.connections.get().min(plan.splits.splits.len()) };
+    let merges_as_one = context.job.increment.as_ref().is_some_and(|increment| increment.like_sqoop);
     FileSink {
+        deferred_to: publication.deferring().filter(|_| context.job.validation.is_none() && !merges_as_one),
         has_idle_cores: rayon::current_num_threads() > 2 * writers,
-        ..FileSink::new(publication.directory(), plan.shape.clone(), plan.tally.clone(), &context.budget, progress)
+        ..FileSink::new(publication, plan.shape.clone(), plan.tally.clone(), &context.budget, progress)
     }
 }
 
+/// For rows that have effects beyond their own split's files, so that a failure must start them all again.
 pub async fn transfer(
     context: &Context<'_>,
     plan: &Plan,
@@ -71,12 +84,16 @@ pub async fn transfer(
     first_number: u64,
 ) -> Result<Vec<manifest::File>> {
     validate::prepare(context, plan);
-    // Scripts written for Sqoop count on a file for each split.
-    let (sink, even_if_empty) = (sink.clone(), context.job.split_strategy != SplitStrategy::Auto);
+    let (sink, even_if_empty) = (sink.clone(), writes_empty_splits(context));
     let write =
         move |(number, pieces): (u64, Pieces)| Task::spawn(sink.clone().write(number, pieces, even_if_empty)).join();
     let writes: Vec<_> = (first_number..).zip(plan.streams(pool).await?).collect();
     stream::iter(writes).map(write).buffer_unordered(context.job.connections.get()).boxed().try_concat().await
+}
+
+/// Scripts written for Sqoop count on a file for each split.
+pub fn writes_empty_splits(context: &Context<'_>) -> bool {
+    context.job.split_strategy != SplitStrategy::Auto
 }
 
 /// Validates the staged `files` if that is asked for, and describes them.

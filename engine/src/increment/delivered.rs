@@ -55,7 +55,7 @@ impl Loading {
     pub fn finish(self, facts: &DeliveredFile) -> Result<Delivered> {
         let length = self.file.metadata().map_err(Error::temporary_file)?.len();
         if self.checksum.finalize() != facts.crc32 || Some(length / MARK_BYTES as u64) != facts.rows.checked_add(1) {
-            return Err(Error::new(format!("{} is cut short or damaged", facts.name), LOST));
+            return Err(Error::data(format!("{} is cut short or damaged", facts.name), LOST));
         }
         let met = (0..facts.rows.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
         let (facts, file) = (facts.clone(), self.file);
@@ -73,7 +73,7 @@ const LOST: &str = "restore it, or remove `cursors` from the manifest and start 
 impl Delivered {
     pub async fn load(directory: &Location, facts: &DeliveredFile) -> Result<Self> {
         let (location, mut loading) = (directory.join(&facts.name), Loading::new()?);
-        let file = location.open().await.map_err(|error| Error::new(error.to_string(), LOST))?;
+        let file = location.open().await.map_err(|error| Error::data(error.to_string(), LOST))?;
         for offset in (0..file.size()).step_by(PIECE_BYTES) {
             loading.push(&file.read(offset, PIECE_BYTES).await.map_err(location.failed("read"))?)?;
         }

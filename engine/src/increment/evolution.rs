@@ -18,7 +18,7 @@ pub struct Evolution {
 /// `subject` starts a message, such as "cannot add to DIR".
 pub async fn follow(listing: &Listing, new: &Manifest, subject: &str) -> Result<Evolution> {
     let refusal = |reason: String| {
-        Error::new(
+        Error::data(
             format!("{subject}: {reason}"),
             "keep to the target's columns and settings (--types sqoop, if Sqoop wrote it), or import anew to another directory",
         )

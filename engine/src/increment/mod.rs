@@ -17,6 +17,7 @@ use std::time::Instant;
 use futures::{StreamExt, TryStreamExt, stream};
 use sqarrow_connectors::db;
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::LossKind;
 
 pub use cursor::Cursor;
 pub use delivered::{Delivered, Loading, PIECE_BYTES};
@@ -26,11 +27,13 @@ pub use unstored::Unstored;
 use crate::dataset::Listing;
 use crate::import::append::Existing;
 use crate::import::{Context, explain, open_pool, run};
+use crate::keys::Speller;
 use crate::manifest::{self, Manifest};
 use crate::merge::{Old, Policy, Rewriter};
 use crate::publish::{Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
+use crate::tally::Tally;
 use crate::{Error, IfExists, Progress, Report, Result, RunningJob, Source};
 use plan::Planned;
 
@@ -136,6 +139,7 @@ impl Run<'_> {
         let sink =
             Arc::new(FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) });
         let mut files = run::transfer(context, plan, &pool, &sink, existing.next_number).await?;
+        planned.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &plan.tally))?;
         if files.iter().all(|file| file.rows == 0) {
             for file in files.drain(..) {
                 sink.directory.join(&file.path).remove().await?;
@@ -223,5 +227,22 @@ impl Run<'_> {
             listed.location.remove().await?;
         }
         Ok(removed)
+    }
+}
+
+/// Two keys that are stored alike would later take each other's rows away.
+fn check_key_is_exact(key: &Speller, tally: &Tally) -> Result<()> {
+    use LossKind::{HiveDelimitersChanged, RoundedToColumn, RoundedToFloat, TimeCutToMillis};
+    let is_of_key = |name: &String| key.columns.iter().any(|&column| key.shape.input.field(column).name() == name);
+    let is_changed =
+        |kind: &LossKind| matches!(kind, HiveDelimitersChanged | RoundedToColumn | RoundedToFloat | TimeCutToMillis);
+    match tally.counts().into_iter().find(|((name, kind), _)| is_of_key(name) && is_changed(kind)) {
+        Some(((name, _), count)) => Err(Error::data(
+            format!(
+                "{count} value(s) of the merge key `{name}` cannot be stored exactly, so rows could be taken for each other"
+            ),
+            "store that column in a type that holds it, such as text, or merge by another key",
+        )),
+        None => Ok(()),
     }
 }

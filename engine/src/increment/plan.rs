@@ -93,6 +93,15 @@ impl Planned {
             _ => evolution::follow(listing, &plan.shape.manifest(), &format!("cannot add to {}", run.target)).await?,
         };
         let mut caveats = [beginning.caveats, window.caveats.clone()].concat();
+        // Files that are only added to may be taken away by their readers, but a table or a merge should equal its source.
+        let should_be_whole = context.registered().is_some() || !increment.merge_key.is_empty();
+        let lost = listing.rows_gone();
+        caveats.extend((should_be_whole && lost > 0 && previous.is_some()).then(|| {
+            format!(
+                "files with {lost} row(s) have left the target, and the cursor stays past them; if they were not just \
+                 rewritten or dropped on purpose, empty the target and run with --last-value none"
+            )
+        }));
         caveats.extend(
             evolution
                 .added
@@ -164,8 +173,12 @@ impl Planned {
 
 fn blank_cursor(run: &Run<'_>, relation: &Relation, check: &CheckColumn) -> Cursor {
     let filter = if let Source::Table { filter, .. } = run.source { filter.as_deref() } else { None };
+    // Files that wait for Hive may share a directory with those of another of its tables.
+    let table = run.context.hive.filter(|_| run.context.registered().is_none());
+    let check_column =
+        table.map_or(check.name.clone(), |load| format!("{} {}.{}", check.name, load.name.database(), load.name.table));
     Cursor {
-        source: Cursor::source_id(&run.context.endpoint, &relation.origin, filter, &check.name),
+        source: Cursor::source_id(&run.context.endpoint, &relation.origin, filter, &check_column),
         database: run.context.endpoint.to_string(),
         table: table_name(relation).map(str::to_owned),
         check_column: check.name.clone(),

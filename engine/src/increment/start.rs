@@ -44,6 +44,12 @@ impl Sources<'_> {
                 let cause = format!("the job's cursor is on `{}` of {}", cursor.check_column, cursor.describe_source());
                 return Err(Error::new(cause, "to move the job to other rows, override its last value too"));
             }
+            if cursor.source != self.blank.source {
+                log::warn!(
+                    "the job's server or filter is not that of its last run, and its cursor moves all the same: no later run \
+                     takes the rows that this one passes over"
+                );
+            }
             return Ok(Beginning { delivered: job.delivered(&cursor).await?, ..self.after(&cursor)? });
         }
         let cursors = self.listing.manifest.iter().flat_map(|manifest| &manifest.cursors);

@@ -172,7 +172,7 @@ impl JobStore {
         if is_held {
             Ok(())
         } else {
-            Err(Error::new(format!("the job `{name}` is already running"), "wait for it to end"))
+            Err(Error::transient(format!("the job `{name}` is already running"), "wait for it to end"))
         }
     }
 }

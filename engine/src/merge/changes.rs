@@ -130,7 +130,7 @@ impl Changes {
 
     fn repeated_key(&self) -> Error {
         let names = (0..self.key.columns.len()).map(|index| self.key.name(index)).collect::<Vec<_>>().join(", ");
-        Error::new(
+        Error::data(
             format!("the merge key ({names}) is not unique: two of the source's rows have the same"),
             format!("add columns to --merge-key; `GROUP BY {names} HAVING count(*) > 1` finds the rows"),
         )

@@ -65,8 +65,7 @@ impl Rewriter {
     /// Writes to the directory of `like`, and in its shape.
     pub async fn rewrite(&self, like: &FileSink, mut old: Vec<Old>) -> Result<Vec<manifest::File>> {
         let shape = Arc::new(like.shape.for_copying());
-        let sink =
-            Arc::new(FileSink::new(like.directory.clone(), shape, like.tally.clone(), &like.budget, &like.progress));
+        let sink = Arc::new(FileSink { shape, key: None, has_idle_cores: false, ..like.clone() });
         old.retain(|old| old.rows != Some(old.dropped_rows()));
         old.sort_by(|a, b| a.listed.directory().cmp(b.listed.directory()));
         let (mut groups, mut bytes): (Vec<Vec<Old>>, u64) = (Vec::new(), 0);

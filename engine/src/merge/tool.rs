@@ -98,7 +98,10 @@ impl Engine {
         let repeats: u64 = files[older_files..].iter().map(Old::dropped_rows).sum();
 
         let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, false, Vec::new()));
-        let sink = Arc::new(FileSink::new(publication.directory(), shape, tally, &budget, progress));
+        let sink = Arc::new(FileSink {
+            deferred_to: publication.deferring(),
+            ..FileSink::new(publication, shape, tally, &budget, progress)
+        });
         manifest.files =
             Rewriter { as_one: job.as_one_file, first_number: 0, at_once: workers }.rewrite(&sink, files).await?;
         if manifest.files.is_empty() {

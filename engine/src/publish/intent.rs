@@ -3,12 +3,13 @@
 //! Each goes into or out of the run's staging directory, so renaming that directory stops the run at once. The
 //! last is the commit: once it is done the intent is complete, and until then it is undone.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::Location;
 
 use crate::{Error, Result};
 
-const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Intent {
@@ -32,15 +33,10 @@ impl Intent {
     }
 
     pub fn parse(json: &[u8]) -> Result<Self> {
-        let remedy = "upgrade sqarrow if a later version wrote it; otherwise restore the directory from its staging";
-        let intent: Self = serde_json::from_slice(json).map_err(|error| Error::new(error.to_string(), remedy))?;
-        let leaves_the_target = |path: &String| path.split('/').any(|name| ["", ".", ".."].contains(&name));
-        let paths: Vec<_> =
-            intent.moves.iter().map(|(Move::Out(path) | Move::In(path))| path).chain([&intent.run]).collect();
-        if intent.version != VERSION || paths.into_iter().any(leaves_the_target) {
-            return Err(Error::new(format!("it is not an intent of version {VERSION}"), remedy));
-        }
-        Ok(intent)
+        parse(json, |intent: &Self| {
+            let paths = intent.moves.iter().map(|(Move::Out(path) | Move::In(path))| path);
+            intent.version == VERSION && paths.chain([&intent.run]).all(|path| stays_inside(path))
+        })
     }
 
     fn ends(&self, index: usize, target: &Location, staging: &Location) -> (Location, Location) {
@@ -76,6 +72,18 @@ impl Intent {
         }
         Ok(false)
     }
+}
+
+pub fn parse<T: DeserializeOwned>(json: &[u8], is_sound: impl Fn(&T) -> bool) -> Result<T> {
+    let remedy = "upgrade sqarrow if a later version wrote it; otherwise restore the directory from its staging";
+    let intent = serde_json::from_slice(json).map_err(|error| Error::data(error.to_string(), remedy))?;
+    Some(intent)
+        .filter(is_sound)
+        .ok_or_else(|| Error::data(format!("it is not an intent of version {VERSION}"), remedy))
+}
+
+pub fn stays_inside(path: &str) -> bool {
+    path.split('/').all(|name| !["", ".", ".."].contains(&name))
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! One run at a time on a target.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +16,20 @@ use crate::{Error, Result};
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// Long enough for a NameNode's failover, and for clocks that differ a little.
 const EXPIRY: Duration = Duration::from_secs(300);
+
+/// The runs of this process that hold a lock, or are taking one. A run that could not release its own is not here.
+fn live_runs() -> MutexGuard<'static, BTreeSet<String>> {
+    static RUNS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    RUNS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct Live(String);
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        live_runs().remove(&self.0);
+    }
+}
 
 /// What a lock file holds. Fields may be added, but these keep their meaning in every version.
 #[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +64,9 @@ impl Holder {
         if self.pid_space.is_empty() || self.pid_space != observer.pid_space {
             return false;
         }
+        if (self.pid, &self.started) == (observer.pid, &observer.started) {
+            return self.run == observer.run || !live_runs().contains(&self.run);
+        }
         match start_time(self.pid) {
             Some(started) => started.as_ref() != Some(&self.started),
             // `/proc` may hide other users' processes, and a signal does not.
@@ -68,12 +87,15 @@ pub struct Lock {
     file: Location,
     holder: Holder,
     _heartbeat: Task<()>,
+    _live: Live,
 }
 
 impl Lock {
     /// Takes over a lock whose holder is gone. `target` is for messages.
     pub async fn acquire(workspace: &Workspace, run: &str, target: &Location) -> Result<Self> {
         let (file, holder) = (workspace.lock(), Holder::this_process(run));
+        live_runs().insert(run.to_owned());
+        let live = Live(run.to_owned());
         // Written aside and renamed, so that a lock is never seen without its holder.
         let draft = workspace.scratch("lock", run);
         draft.write(serde_json::to_vec(&holder).map_err(Error::internal)?).await?;
@@ -90,7 +112,7 @@ impl Lock {
                 let _ = beating.touch().await;
             }
         });
-        Ok(Self { file, holder, _heartbeat: heartbeat })
+        Ok(Self { file, holder, _heartbeat: heartbeat, _live: live })
     }
 
     pub async fn is_still_held(&self) -> Result<bool> {
@@ -115,7 +137,7 @@ async fn place(draft: &Location, file: &Location, aside: &Location, me: &Holder,
         }
         let (Some(holder), Some(entry)) = (read_holder(file).await?, file.entry().await?) else { continue };
         if !holder.is_seen_dead(me) && entry.modified.elapsed().unwrap_or_default() < EXPIRY {
-            return Err(Error::new(
+            return Err(Error::transient(
                 format!(
                     "another run is writing to {target}: process {} on {} holds the lock {file}",
                     holder.pid, holder.host
@@ -131,7 +153,7 @@ async fn place(draft: &Location, file: &Location, aside: &Location, me: &Holder,
             aside.remove().await?;
         }
     }
-    Err(Error::new(format!("another run is taking the lock on {target}"), "wait for it to end"))
+    Err(Error::transient(format!("another run is taking the lock on {target}"), "wait for it to end"))
 }
 
 async fn read_holder(file: &Location) -> Result<Option<Holder>> {

@@ -1,11 +1,13 @@
 //! Making a run's files appear all at once, or not at all.
 //!
 //! Files are written to a hidden staging directory, under a lock. A new target is that directory, renamed. An
-//! existing one takes several renames, which are first written down as an [`intent`].
+//! existing one takes several renames, which are first written down as an [`intent`]. A store
+//! with no rename has steps of its own, in [`objects`].
 
 mod intent;
 mod lock;
 mod moves;
+mod objects;
 mod workspace;
 
 use std::collections::{BTreeSet, HashSet};
@@ -15,6 +17,7 @@ use sqarrow_connectors::store::Location;
 
 pub use workspace::INTENT;
 
+use crate::error::Again;
 use crate::manifest::{self, Manifest};
 use crate::{Error, IfExists, Result};
 use intent::{Intent, Move};
@@ -24,6 +27,9 @@ use workspace::Workspace;
 const SUCCESS: &str = "_SUCCESS";
 /// The directory in staging that has the target's new content.
 const NEW: &str = "new";
+const INTENT_DRAFT: &str = "intent";
+/// The directory in staging that says what a later run may keep of it.
+const RESUME: &str = "resume";
 
 pub fn new_run_id() -> String {
     format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
@@ -31,12 +37,14 @@ pub fn new_run_id() -> String {
 
 /// It must end with [`Publication::commit`] or [`Publication::abort`]. If it is dropped, the next run clears up.
 pub struct Publication {
-    target: Location,
+    pub target: Location,
     if_exists: IfExists,
     pub existed: bool,
     /// Files of the target that leave it, by their paths in it.
     pub removed: Vec<String>,
     pub run: String,
+    /// Whether staging is taken over from an earlier run, and left for a later one.
+    is_resumable: bool,
     workspace: Workspace,
     staging: Location,
     lock: Lock,
@@ -47,7 +55,8 @@ pub struct Publication {
 impl Publication {
     /// Whether the target exists. It fails where [`Publication::begin`] would for that reason, and changes nothing.
     pub async fn check(target: &Location, if_exists: IfExists) -> Result<bool> {
-        match target.entry().await? {
+        let entry = target.entry().await.map_err(|error| Error::from(error).at_most(Again::IfReached))?;
+        match entry {
             None => Ok(false),
             Some(_) if target.parent().is_none() => {
                 Err(Error::new(format!("the target {target} is the root"), "name a directory"))
@@ -55,25 +64,37 @@ impl Publication {
             Some(entry) if !entry.is_dir => {
                 Err(Error::new(format!("the target {target} already exists, as a file"), "name a directory"))
             }
+            Some(_) if target.is_in_object_store() && objects::is_unused(target).await? => Ok(false),
             Some(_) if if_exists == IfExists::Fail => Err(already_exists(target)),
             Some(_) => Ok(true),
         }
     }
 
     pub async fn begin(target: &Location, if_exists: IfExists, run: &str) -> Result<Self> {
+        Self::begin_or_resume(target, if_exists, run, false).await
+    }
+
+    pub async fn begin_or_resume(
+        target: &Location,
+        if_exists: IfExists,
+        run: &str,
+        is_resumable: bool,
+    ) -> Result<Self> {
         let parent = target.parent().unwrap_or_else(|| target.clone());
         let (inside, beside) = (Workspace::inside(target), Workspace::beside(target, &parent));
-        let checked = Self::check(target, if_exists).await;
-        // What a dead run left is cleared up even where this run will not work.
-        if checked.is_err() && inside.lock().exists().await.unwrap_or(false) {
-            clear_up(&inside, run, target).await?;
+        let (mut checked, in_object_store) = (Self::check(target, if_exists).await, target.is_in_object_store());
+        // What a dead run left is cleared up even where this run will not work. Objects of its own may be all that is there.
+        let is_reached = !checked.as_ref().is_err_and(|error| error.again != Again::Nothing);
+        if is_reached && (checked.is_err() || in_object_store) && inside.has_leftovers().await.unwrap_or(false) {
+            clear_up(&inside, run, target, true).await?;
+            checked = Self::check(target, if_exists).await;
         }
-        if !matches!(checked, Ok(false)) && beside.lock().exists().await.unwrap_or(false) {
-            let _ = clear_up(&beside, run, target).await;
+        if is_reached && !matches!(checked, Ok(false)) && beside.lock().exists().await.unwrap_or(false) {
+            let _ = clear_up(&beside, run, target, false).await;
         }
         let existed = checked?;
-        let created_parents = if existed { Vec::new() } else { make_dirs(&parent).await? };
-        let workspace = if existed { inside } else { beside };
+        let created_parents = if existed || in_object_store { Vec::new() } else { make_dirs(&parent).await? };
+        let workspace = if existed || in_object_store { inside } else { beside };
         let lock = match Lock::acquire(&workspace, run, target).await {
             Ok(lock) => lock,
             Err(error) => {
@@ -82,12 +103,13 @@ impl Publication {
             }
         };
         let staging = workspace.scratch("staging", run);
-        let publication = Self {
+        let mut publication = Self {
             target: target.clone(),
             if_exists,
             existed,
             removed: Vec::new(),
             run: run.to_owned(),
+            is_resumable,
             workspace,
             staging,
             lock,
@@ -99,15 +121,35 @@ impl Publication {
         }
     }
 
-    async fn prepare(&self) -> Result<()> {
-        self.workspace.recover().await?;
-        self.staging.make_dir().await?;
+    async fn prepare(&mut self) -> Result<()> {
+        match self.workspace.recover(self.is_resumable).await? {
+            Some(kept) if self.target.is_in_object_store() => self.staging = kept,
+            Some(kept) => {
+                kept.rename(&self.staging).await?;
+                self.staging.join(INTENT_DRAFT).remove().await?;
+            }
+            None => self.staging.make_dir().await?,
+        }
+        // No rename will find that another run has published there since the check.
+        if self.target.is_in_object_store() {
+            self.existed = Self::check(&self.target, self.if_exists).await?;
+        }
         Ok(self.directory().make_dir().await?)
     }
 
     /// Where the run writes.
     pub fn directory(&self) -> Location {
         self.staging.join(NEW)
+    }
+
+    /// Where a resumable run notes its plan, and each split that is finished.
+    pub fn notes(&self) -> Location {
+        self.staging.join(RESUME)
+    }
+
+    /// Where a run that does not read its files back may upload them at once.
+    pub fn deferring(&self) -> Option<Location> {
+        Some(self.target.clone()).filter(Location::is_in_object_store)
     }
 
     /// `manifest` lists the new files. Those of `earlier` that stay are added to it.
@@ -117,7 +159,8 @@ impl Publication {
                 self.finish().await;
                 Ok(())
             }
-            Err(error) => Err(self.abort(error).await),
+            // It may have worked after all, and an append must not be made twice.
+            Err(error) => Err(self.abort(error.at_most(Again::Nothing)).await),
         }
     }
 
@@ -136,15 +179,32 @@ impl Publication {
         let leaving: HashSet<_> =
             data.iter().filter_map(|step| if let Move::Out(path) = step { Some(path) } else { None }).collect();
         earlier.retain(|file| !leaving.contains(&file.path));
+        let new_files: Vec<_> = manifest.files.iter().map(|file| file.path.clone()).collect();
         manifest.files.extend(earlier);
         manifest.files.sort_by(|a, b| a.path.cmp(&b.path));
-        staged.join(manifest::FILE_NAME).write(manifest.to_json()?).await?;
+        let json = manifest.to_json()?;
+        staged.join(manifest::FILE_NAME).write(json.clone()).await?;
         if success_marker {
             staged.join(SUCCESS).write("").await?;
         }
         staged.sync_dir().await?;
         if !self.lock.is_still_held().await? {
             return Err(self.taken_over());
+        }
+        if self.target.is_in_object_store() {
+            // Its uploads are about to be spent.
+            self.notes().remove().await?;
+            let delivered = manifest
+                .cursors
+                .iter()
+                .filter(|cursor| cursor.run == self.run)
+                .filter_map(|cursor| cursor.delivered.as_ref());
+            let added = new_files.into_iter().chain(delivered.map(|file| file.name.clone())).collect();
+            let moves = moves::with_markers(&self.target, data, success_marker, self.if_exists).await?;
+            return objects::Intent::new(&self.target, &json, added, &moves)
+                .await?
+                .publish(&self.workspace, &self.staging)
+                .await;
         }
         if self.existed {
             let moves = moves::with_markers(&self.target, data, success_marker, self.if_exists).await?;
@@ -157,7 +217,7 @@ impl Publication {
     }
 
     async fn move_all(&self, intent: Intent) -> Result<()> {
-        let draft = self.staging.join("intent");
+        let draft = self.staging.join(INTENT_DRAFT);
         draft.write(serde_json::to_vec(&intent).map_err(Error::internal)?).await?;
         draft.rename(&self.workspace.intent()).await?;
         self.target.sync_dir().await?;
@@ -173,7 +233,10 @@ impl Publication {
     }
 
     fn taken_over(&self) -> Error {
-        Error::new(format!("another run has taken over the lock on {}", self.target), "run the job again after it")
+        Error::transient(
+            format!("another run has taken over the lock on {}", self.target),
+            "run the job again after it",
+        )
     }
 
     /// The data is published, so whatever fails here is only untidy.
@@ -198,13 +261,26 @@ impl Publication {
         if self.lock.is_still_held().await.is_ok_and(|is_held| !is_held) {
             return self.taken_over();
         }
+        // Files that fail their validation would only fail it again.
+        let may_keep = self.is_resumable && reason.validation.is_none();
+        // Notes that cannot be listed now may be there all the same.
+        let is_kept = may_keep
+            && self
+                .notes()
+                .list()
+                .await
+                .map_or_else(|error| error.kind != ErrorKind::NotFound, |notes| notes.len() > 1);
         let tidy = async {
             // An intent that could not be undone needs its staging, which has the old files.
-            if !self.workspace.intent().exists().await? {
+            if is_kept {
+                log::info!("The finished splits are kept in {}, and the same command does the rest.", self.staging);
+            } else if !self.workspace.intent().exists().await? {
                 // Renamed first, as a write that is still under way could otherwise add a file during the removal.
                 let abandoned = self.workspace.scratch("abandoned", &self.run);
-                let _ = self.staging.rename(&abandoned).await;
-                abandoned.remove().await?;
+                if !self.target.is_in_object_store() {
+                    let _ = self.staging.rename(&abandoned).await;
+                    abandoned.remove().await?;
+                }
                 self.staging.remove().await?;
             }
             self.lock.release().await
@@ -221,14 +297,14 @@ impl Publication {
 pub async fn settled_manifest(target: &Location) -> Result<Option<Manifest>> {
     let inside = Workspace::inside(target);
     if inside.intent().exists().await? {
-        clear_up(&inside, &new_run_id(), target).await?;
+        clear_up(&inside, &new_run_id(), target, true).await?;
     }
     Manifest::read(target).await
 }
 
-async fn clear_up(workspace: &Workspace, run: &str, target: &Location) -> Result<()> {
+async fn clear_up(workspace: &Workspace, run: &str, target: &Location, keeps_resumable: bool) -> Result<()> {
     let lock = Lock::acquire(workspace, run, target).await?;
-    let recovered = workspace.recover().await;
+    let recovered = workspace.recover(keeps_resumable).await.map(drop);
     lock.release().await.and(recovered)
 }
 

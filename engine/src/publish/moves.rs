@@ -56,7 +56,7 @@ pub async fn of_data(
                 None => ins.push(Move::In(path)),
                 Some(true) if entry.is_dir => directories.push((format!("{path}/"), format!("{path}/"))),
                 Some(_) => {
-                    return Err(Error::new(
+                    return Err(Error::transient(
                         format!("{} has appeared meanwhile", target.join(&path)),
                         "run the job again",
                     ));

@@ -4,7 +4,8 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
 use super::intent::Intent;
-use crate::{Error, Result};
+use super::{RESUME, objects};
+use crate::{Error, Fault, Result};
 
 const PREFIX: &str = ".sqarrow-";
 pub const INTENT: &str = ".sqarrow-intent";
@@ -47,44 +48,72 @@ impl Workspace {
         name.strip_prefix(&self.prefix).is_some_and(|rest| SCRATCH_KINDS.iter().any(|kind| rest.starts_with(kind)))
     }
 
+    pub async fn has_leftovers(&self) -> Result<bool> {
+        Ok(self.lock().exists().await? || self.intent().exists().await?)
+    }
+
     /// For the holder of the lock. Stops earlier runs from publishing, settles their intent, and removes their files.
-    pub async fn recover(&self) -> Result<()> {
+    /// If asked, it spares and returns a staging directory that can be resumed.
+    pub async fn recover(&self, keeps_resumable: bool) -> Result<Option<Location>> {
         let staging_prefix = format!("{}staging-", self.prefix);
         let mut leftovers = Vec::new();
         for entry in self.directory.list().await? {
             let mut location = self.directory.join(&entry.name);
-            if let Some(run) = entry.name.strip_prefix(&staging_prefix) {
-                let abandoned = self.scratch("abandoned", run);
-                location.rename(&abandoned).await?;
-                location = abandoned;
+            match entry.name.strip_prefix(&staging_prefix) {
+                Some(_) if location.is_in_object_store() => objects::stop(&location).await?,
+                Some(run) => {
+                    let abandoned = self.scratch("abandoned", run);
+                    location.rename(&abandoned).await?;
+                    location = abandoned;
+                }
+                None => {}
             }
             if self.owns(&entry.name) && ![self.lock().name(), self.intent().name()].contains(&entry.name.as_str()) {
-                leftovers.push(location);
+                leftovers.push((location, entry.is_dir));
             }
         }
-        self.settle_intent().await?;
-        for leftover in leftovers {
+        let is_published = self.settle_intent().await?;
+        let mut kept = None;
+        for (leftover, is_dir) in leftovers {
+            let is_resumable = is_dir && !is_published && leftover.join(RESUME).exists().await?;
+            if is_resumable && keeps_resumable && kept.is_none() {
+                kept = Some(leftover);
+                continue;
+            }
+            if is_resumable && !keeps_resumable {
+                log::warn!("the splits that an earlier run kept for --resume are discarded");
+            }
             leftover.remove().await?;
         }
-        Ok(())
+        Ok(kept)
     }
 
-    async fn settle_intent(&self) -> Result<()> {
+    /// Returns whether there was one, and it had been carried out.
+    async fn settle_intent(&self) -> Result<bool> {
         let file = self.intent();
-        let intent = match file.read(1 << 30).await {
-            Err(error) if error.kind == ErrorKind::NotFound => return Ok(()),
-            json => Intent::parse(&json?).map_err(|error| error.during(format_args!("cannot read {file}")))?,
+        let json = match file.read(1 << 30).await {
+            Err(error) if error.kind == ErrorKind::NotFound => return Ok(false),
+            json => json?,
         };
-        let staging = self.scratch("abandoned", &intent.run);
-        if !staging.exists().await? {
-            return Err(Error::new(
-                format!("a run died while it published {}, and its staging directory is gone", self.directory),
-                format!("the directory may be incomplete: check it, then remove {file}"),
-            ));
-        }
-        if !intent.settle(&self.directory, &staging).await? {
+        let unreadable = |error: Error| error.during(format_args!("cannot read {file}"));
+        let is_published = if self.directory.is_in_object_store() {
+            objects::Intent::parse(&json).map_err(unreadable)?.settle(&self.directory).await?
+        } else {
+            let intent = Intent::parse(&json).map_err(unreadable)?;
+            let staging = self.scratch("abandoned", &intent.run);
+            if !staging.exists().await? {
+                return Err(Error::new(
+                    format!("a run died while it published {}, and its staging directory is gone", self.directory),
+                    format!("the directory may be incomplete: check it, then remove {file}"),
+                )
+                .with_fault(Fault::Other));
+            }
+            intent.settle(&self.directory, &staging).await?
+        };
+        if !is_published {
             log::warn!("a run died while it published {}; its changes have been undone", self.directory);
         }
-        Ok(file.remove().await?)
+        file.remove().await?;
+        Ok(is_published)
     }
 }

@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use sqarrow_connectors::store::Location;
 use sqarrow_formats::{Encoder, Losses};
 use tokio::sync::mpsc;
 
 use super::FileSink;
 use crate::cpu::{Task, compute};
 use crate::keys::KeyRange;
-use crate::{Error, Progress, Result, manifest};
+use crate::{Error, Result, manifest};
 
 pub struct FileSeries {
     sink: Arc<FileSink>,
@@ -44,17 +43,12 @@ impl FileSeries {
 
     fn new_file(&self) -> Result<OpenFile> {
         let sink = &self.sink;
-        let path = self.directory.clone() + &sink.shape.file_name(self.number, self.earlier + self.finished.len());
+        let path = self.directory.clone()
+            + &sink.shape.file_name(self.number, self.earlier + self.finished.len(), sink.tag.as_deref());
         // The size of a row group is known only once it is compressed, so a small file has several.
         let row_group_bytes = sink.shape.output.max_file_bytes.map_or(usize::MAX, |limit| (limit / 2) as usize);
         let encoder = sink.shape.encoder(sink.budget.row_group_bytes().min(row_group_bytes), sink.has_idle_cores)?;
-        Ok(OpenFile {
-            upload: Upload::start(sink.directory.join(&path), sink.progress.clone()),
-            path,
-            encoder,
-            rows: 0,
-            keys: None,
-        })
+        Ok(OpenFile { upload: Upload::start(sink.clone(), path.clone()), path, encoder, rows: 0, keys: None })
     }
 
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -125,15 +119,15 @@ struct Upload {
 }
 
 impl Upload {
-    fn start(location: Location, progress: Progress) -> Self {
+    fn start(sink: Arc<FileSink>, path: String) -> Self {
         let (queue, mut waiting) = mpsc::channel::<Vec<Bytes>>(1);
         let task = Task::spawn(async move {
-            let mut file = location.create().await?;
+            let (mut file, location) = (sink.create(&path).await?, sink.directory.join(&path));
             let mut checksum = crc32fast::Hasher::new();
             while let Some(pieces) = waiting.recv().await {
                 for piece in pieces {
                     checksum.update(&piece);
-                    progress.add_bytes(piece.len() as u64);
+                    sink.progress.add_bytes(piece.len() as u64);
                     file.write(piece).await.map_err(location.failed("write"))?;
                 }
             }

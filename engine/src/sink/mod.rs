@@ -11,18 +11,26 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
-use sqarrow_connectors::store::Location;
+use sqarrow_connectors::store::{FileWriter, Location};
 
 pub use files::FileSeries;
 pub use shape::{Arrangement, Shape};
 
 use crate::keys::{KeyRange, Speller};
 use crate::memory::{Budget, Pieces};
+use crate::publish::Publication;
 use crate::tally::Tally;
 use crate::{Progress, Result, manifest};
 
+#[derive(Clone)]
 pub struct FileSink {
     pub directory: Location,
+    /// In an object store, what makes the names of this run's files differ from all others.
+    pub tag: Option<String>,
+    /// In an object store, where files are uploaded to, to be completed when they are published.
+    pub deferred_to: Option<Location>,
+    /// Whether a failed try may have left files of the same names.
+    pub overwrites: bool,
     pub shape: Arc<Shape>,
     pub tally: Arc<Tally>,
     pub budget: Budget,
@@ -32,12 +40,12 @@ pub struct FileSink {
     /// The merge key, of whose first column each file's range is noted.
     pub key: Option<Arc<Speller>>,
     /// The partitions that any writer has met.
-    pub partitions: Mutex<HashSet<String>>,
+    pub partitions: Arc<Mutex<HashSet<String>>>,
 }
 
 impl FileSink {
     pub fn new(
-        directory: Location,
+        publication: &Publication,
         shape: Arc<Shape>,
         tally: Arc<Tally>,
         budget: &Budget,
@@ -45,14 +53,17 @@ impl FileSink {
     ) -> Self {
         let (budget, progress) = (budget.clone(), progress.clone());
         Self {
-            directory,
+            directory: publication.directory(),
+            tag: publication.target.is_in_object_store().then(|| publication.run.clone()),
+            deferred_to: None,
+            overwrites: false,
             shape,
             tally,
             budget,
             progress,
             has_idle_cores: false,
             key: None,
-            partitions: Mutex::default(),
+            partitions: Arc::default(),
         }
     }
 
@@ -62,6 +73,17 @@ impl FileSink {
             self.directory.join(&directory[..end]).make_dir().await?;
         }
         Ok(())
+    }
+
+    async fn create(&self, path: &str) -> Result<Box<dyn FileWriter>> {
+        let staged = self.directory.join(path);
+        if self.overwrites {
+            staged.remove().await?;
+        }
+        Ok(match &self.deferred_to {
+            Some(target) => staged.create_deferred(&target.join(path)).await?,
+            None => staged.create().await?,
+        })
     }
 
     fn key_range(&self, batch: &RecordBatch) -> Result<Option<KeyRange>> {

@@ -275,7 +275,8 @@ impl Shape {
     }
 
     /// `sequel` counts the files that a split has already filled.
-    pub fn file_name(&self, number: u64, sequel: usize) -> String {
+    pub fn file_name(&self, number: u64, sequel: usize, tag: Option<&str>) -> String {
+        let tag = tag.map(|tag| format!("-{tag}")).unwrap_or_default();
         let sequel = if sequel == 0 { String::new() } else { format!("_{sequel:05}") };
         let (extension, compression) = match &self.output.format {
             Format::Parquet => (".parquet", ""),
@@ -284,7 +285,7 @@ impl Shape {
         };
         // As Hadoop names the files of a map, and those of a merge.
         let kind = if self.is_copying { 'r' } else { 'm' };
-        format!("{}-{kind}-{number:05}{sequel}{extension}{compression}", self.output.basename)
+        format!("{}-{kind}-{number:05}{sequel}{tag}{extension}{compression}", self.output.basename)
     }
 
     pub fn stored_name(&self, column: usize) -> &str {

@@ -71,7 +71,7 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         let differs = |&row: &usize| back.slice(row, 1).as_ref() != array.slice(row, 1).as_ref();
         if let Some(row) = (back.as_ref() != array.as_ref()).then(|| (0..array.len()).find(differs)).flatten() {
             let value = arrow::util::display::array_value_to_string(array, row)?;
-            return Err(Error::new(
+            return Err(Error::data(
                 format!("{value} is finer than a microsecond"),
                 "sqarrow carries microseconds: cut it where it is made",
             ));
@@ -99,7 +99,7 @@ fn check_precision(array: &ArrayRef) -> Result<()> {
             let (decimals, limit) = (array.as_primitive::<Decimal128Type>(), 10_u128.pow(precision.into()));
             if decimals.values().iter().any(|units| units.unsigned_abs() >= limit) {
                 let overflow =
-                    |error| Error::new(format!("decimal overflow: {error}"), "cast to a type with fewer places");
+                    |error| Error::data(format!("decimal overflow: {error}"), "cast to a type with fewer places");
                 decimals.validate_decimal_precision(precision).map_err(overflow)?;
             }
             Ok(())

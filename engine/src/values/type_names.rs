@@ -44,7 +44,7 @@ pub fn of_text(name: &str) -> DataType {
         let (precision, scale) = name.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?;
         Some(DataType::Decimal128(
             precision.parse().ok().filter(|digits| (1..=38).contains(digits))?,
-            scale.parse().ok()?,
+            scale.parse().ok().filter(|places| (0..=38).contains(places))?,
         ))
     };
     scalars()

@@ -7,3 +7,6 @@ mod write;
 pub use read::File;
 pub use schema::{ColumnNotes, Record, schema_json};
 pub use write::Writer;
+
+/// Unless it is true, Hive takes dates before 1582 for Julian ones.
+const PROLEPTIC_KEY: &str = "writer.proleptic";

@@ -12,7 +12,8 @@ use arrow_avro::writer::WriterBuilder;
 use arrow_avro::writer::format::AvroFormat;
 use bytes::Bytes;
 
-use super::{Record, schema_json};
+use super::{PROLEPTIC_KEY, Record, schema_json};
+use crate::legacy::{LEGACY_CONVERSION_KEY, ZONE_KEY};
 use crate::{Codec, Encoder, Losses, Result};
 
 pub struct Writer {
@@ -75,8 +76,13 @@ impl AvroFormat for Container {
         let codec = compression.map_or("null".to_owned(), |codec| format!("{codec:?}").to_lowercase());
         let json = schema.metadata().get(SCHEMA_METADATA_KEY).map_or("", String::as_str);
         let mut header = b"Obj\x01".to_vec();
-        write_count(2, &mut header);
-        for text in [SCHEMA_METADATA_KEY, json, "avro.codec", &codec] {
+        let mut entries = vec![[SCHEMA_METADATA_KEY, json], ["avro.codec", &codec], [PROLEPTIC_KEY, "true"]];
+        // Only Hive's types have these, and Hive would show them in its own zone.
+        if json.contains("timestamp-millis") {
+            entries.extend([[ZONE_KEY, "UTC"], [LEGACY_CONVERSION_KEY, "false"]]);
+        }
+        write_count(entries.len(), &mut header);
+        for text in entries.concat() {
             write_count(text.len(), &mut header);
             header.extend_from_slice(text.as_bytes());
         }

@@ -11,6 +11,8 @@ use parquet::file::writer::SerializedColumnWriter;
 use parquet::schema::types::{Type, TypePtr};
 
 use crate::calendar::MICROS_PER_DAY;
+use crate::legacy::FIRST_GREGORIAN_DAY;
+use crate::{LossKind, Losses};
 
 const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
 
@@ -49,4 +51,13 @@ pub fn write_int96(arrays: &[ArrayRef], mut column: SerializedColumnWriter<'_>) 
         column.typed::<Int96Type>().write_batch(&values, Some(&levels), None)?;
     }
     column.close()
+}
+
+/// Hive reads INT96 by the Julian calendar whatever the file says, and all others by the Gregorian.
+pub fn note_julian(array: &ArrayRef, column: usize, losses: &mut Losses) {
+    for (row, micros) in array.as_primitive_opt::<TimestampMicrosecondType>().into_iter().flatten().enumerate() {
+        if micros.is_some_and(|micros| micros < FIRST_GREGORIAN_DAY * MICROS_PER_DAY) {
+            losses.note(LossKind::JulianInHive, column, row);
+        }
+    }
 }

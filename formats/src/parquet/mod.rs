@@ -1,6 +1,7 @@
 //! Parquet.
 
 mod bounds;
+mod claims;
 mod dictionary;
 mod flat;
 mod hive;
@@ -9,3 +10,6 @@ mod write;
 
 pub use read::File;
 pub use write::{Options, Writer};
+
+/// Unless it is true, Hive takes dates before 1582 for Julian ones.
+const PROLEPTIC_KEY: &str = "writer.date.proleptic";

@@ -1,5 +1,6 @@
 //! Reading Parquet from any writer.
 
+use std::io::BufRead;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, RecordBatchIterator};
@@ -8,10 +9,13 @@ use arrow::error::ArrowError;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{LogicalType, Type as Physical};
+use parquet::basic::{Compression, LogicalType, Type as Physical};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::{PROLEPTIC_KEY, claims};
+use crate::legacy::{Legacy, ZONE_KEY};
 use crate::{Batches, ReadAt, Result, Sequential};
 
 const BATCH_BYTES: i64 = 1 << 20;
@@ -24,10 +28,12 @@ pub struct File {
     /// With INT96 in microseconds, since nanoseconds wrap round outside 1677 to 2262.
     wide: ArrowReaderMetadata,
     int96_fields: Vec<usize>,
+    legacy: Legacy,
 }
 
 impl File {
     pub fn open(file: Arc<dyn ReadAt>) -> Result<Self> {
+        claims::check_schema(file.as_ref())?;
         let input = Input(file);
         // A stored Arrow schema would bring dictionaries, views and other forms of the same values.
         let plain = ArrowReaderMetadata::load(&input, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
@@ -43,7 +49,7 @@ impl File {
             let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
             wide = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
         }
-        Ok(Self { input, plain, wide, int96_fields })
+        Ok(Self { legacy: legacy(plain.metadata().file_metadata())?, input, plain, wide, int96_fields })
     }
 
     pub fn schema(&self) -> &SchemaRef {
@@ -62,17 +68,18 @@ impl File {
     pub fn read(&self) -> Result<Batches> {
         let batches = self.reader(&self.wide, ProjectionMask::all())?;
         if self.int96_fields.is_empty() {
-            return Ok(batches);
+            return Ok(self.legacy.undo(batches));
         }
         let only_int96 = ProjectionMask::roots(self.plain.parquet_schema(), self.int96_fields.clone());
         let (nanos, fields) = (self.reader(&self.plain, only_int96)?, self.int96_fields.clone());
         let checked = batches.zip(nanos).map(move |(batch, nanos)| whole_micros(batch?, &nanos?, &fields));
-        Ok(Box::new(RecordBatchIterator::new(checked, self.schema().clone())))
+        Ok(self.legacy.undo(Box::new(RecordBatchIterator::new(checked, self.schema().clone()))))
     }
 
     /// Only these columns, which are in ascending order.
     pub fn read_columns(&self, columns: &[usize]) -> Result<Batches> {
-        self.reader(&self.wide, ProjectionMask::roots(self.plain.parquet_schema(), columns.iter().copied()))
+        let columns = ProjectionMask::roots(self.plain.parquet_schema(), columns.iter().copied());
+        Ok(self.legacy.undo(self.reader(&self.wide, columns)?))
     }
 
     fn reader(&self, metadata: &ArrowReaderMetadata, columns: ProjectionMask) -> Result<Batches> {
@@ -87,11 +94,34 @@ impl File {
         let batch_rows = (BATCH_BYTES
             / metadata.metadata().row_groups().iter().map(row_bytes).max().unwrap_or(1).max(1))
         .clamp(1, 8192);
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(self.input.clone(), metadata.clone())
+        let mut chunks = metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+        let ratio = if chunks.any(|chunk| matches!(chunk.compression(), Compression::ZSTD(_))) { 40_000 } else { 1100 };
+        let pages = Pages { input: self.input.clone(), ratio };
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, metadata.clone())
             .with_projection(columns)
             .with_batch_size(batch_rows as usize);
         Ok(Box::new(reader.build()?))
     }
+}
+
+/// By the marks that Hive and Spark leave, and as each reads a file of its own that has none.
+fn legacy(file: &FileMetaData) -> Result<Legacy> {
+    let entry = |key: &str| file.key_value_metadata()?.iter().find(|entry| entry.key == key);
+    let value = |key: &str| entry(key)?.value.as_deref();
+    let has_int96 = file.schema_descr().columns().iter().any(|leaf| leaf.physical_type() == Physical::INT96);
+    if let Some(spark) = value("org.apache.spark.version") {
+        let julian_dates = spark < "3.0.0" || entry("org.apache.spark.legacyDateTime").is_some();
+        let julian_int96 = spark < "3.1.0" || entry("org.apache.spark.legacyINT96").is_some();
+        return Ok(Legacy {
+            julian_dates,
+            julian_timestamps: if has_int96 { julian_int96 } else { julian_dates },
+            zone: None,
+        });
+    }
+    let is_of_hive = file.schema().name() == "hive_schema";
+    let julian_dates = value(PROLEPTIC_KEY).map_or(is_of_hive, |is_proleptic| is_proleptic == "false");
+    let zone = Legacy::zone_named(value(ZONE_KEY).filter(|_| has_int96))?;
+    Ok(Legacy { julian_dates, julian_timestamps: is_of_hive && has_int96, zone })
 }
 
 /// Fails if reading INT96 in microseconds dropped anything.
@@ -130,5 +160,30 @@ impl ChunkReader for Input {
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
         let bytes = self.0.read_at(start, length)?;
         if bytes.len() == length { Ok(bytes) } else { Err(ParquetError::EOF("the file is cut short".to_owned())) }
+    }
+}
+
+/// The library asks for a stream only to read a page's header.
+struct Pages {
+    input: Input,
+    ratio: i64,
+}
+
+impl Length for Pages {
+    fn len(&self) -> u64 {
+        self.input.len()
+    }
+}
+
+impl ChunkReader for Pages {
+    type T = Sequential;
+
+    fn get_read(&self, start: u64) -> Result<Sequential, ParquetError> {
+        let mut stream = self.input.get_read(start)?;
+        claims::check_page(stream.fill_buf()?, self.ratio).map(|()| stream)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.input.get_bytes(start, length)
     }
 }

@@ -10,12 +10,15 @@ use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Type as Physical};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
+use super::PROLEPTIC_KEY;
 use super::flat::FlatColumn;
 use super::hive;
+use crate::legacy::{LEGACY_CONVERSION_KEY, ZONE_KEY};
 use crate::{Codec, Encoder, Error, Losses, Result};
 
 const MAX_ROW_GROUP_ROWS: usize = 1 << 20;
@@ -63,8 +66,13 @@ impl Writer {
         };
         // A wide table shares the memory among more dictionaries and open pages.
         let column_bytes = (options.row_group_bytes / (4 * schema.fields().len().max(1))).clamp(16 << 10, 256 << 10);
+        let marks = [(PROLEPTIC_KEY, "true"), (ZONE_KEY, "UTC"), (LEGACY_CONVERSION_KEY, "false")];
+        let marks = if options.for_hive { &marks[..] } else { &marks[..1] };
         let properties = WriterProperties::builder()
             .set_compression(compression)
+            .set_key_value_metadata(Some(
+                marks.iter().map(|&(key, value)| KeyValue::new(key.to_owned(), value.to_owned())).collect(),
+            ))
             // Impala 3 does not know the encoding that the library gives to dictionaries.
             .set_dictionary_enabled(!options.for_hive)
             .set_dictionary_page_size_limit(column_bytes)
@@ -162,9 +170,12 @@ impl Column {
 }
 
 impl Encoder for Writer {
-    fn write(&mut self, batch: &RecordBatch, _: &mut Losses) -> Result<Vec<Bytes>> {
+    fn write(&mut self, batch: &RecordBatch, losses: &mut Losses) -> Result<Vec<Bytes>> {
         if self.columns.is_empty() {
             self.start_row_group()?;
+        }
+        for (index, _) in self.columns.iter().enumerate().filter(|(_, column)| matches!(column, Column::Int96(_))) {
+            hive::note_julian(batch.column(index), index, losses);
         }
         let write = |(index, column): (usize, &mut Column)| column.write(self.schema.field(index), batch.column(index));
         match self.options.parallel {

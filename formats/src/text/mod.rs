@@ -1,6 +1,8 @@
 //! Delimited text: Sqoop's, and CSV.
 
 mod compress;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod layout;
 pub mod parse;
 mod records;

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use mysql_common::constants::CapabilityFlags as Capability;
 use mysql_common::io::ParseBuf;
-use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse};
+use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest};
 use mysql_common::proto::MySerialize;
 
 use super::wire::{EOF, HEADER, OK, Session};
-use crate::db::socket::Socket;
+use crate::db::cancel::Cancel;
+use crate::db::socket::{MAX_ROW_BYTES, Socket};
+use crate::db::tls::Mode;
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, Result, Secret};
 
@@ -16,13 +18,16 @@ const MORE_DATA: u8 = 0x01;
 const FAST_AUTH_SUCCEEDED: u8 = 0x03;
 const FULL_AUTH_NEEDED: u8 = 0x04;
 const SEND_PUBLIC_KEY: u8 = 0x02;
+const UTF8MB4: u8 = 45;
 
 /// Each of these, set globally, would otherwise cut a result short or end a long read.
 const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
                         net_write_timeout = 86400, wait_timeout = 604800, autocommit = 1";
 
 pub async fn open(endpoint: &Endpoint) -> Result<Session> {
-    let mut session = Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await?;
+    let (mut session, id) = connect(endpoint).await?;
+    let pinned = session.socket.pinned(endpoint);
+    session.socket.cancel = Some(Cancel::new(move || Box::pin(cancel(pinned, id))));
     let time_limit = if session.is_mariadb { "max_statement_time" } else { "max_execution_time" };
     session.answer(&format!("SET NAMES utf8mb4, {SETTINGS}, {time_limit} = 0")).await?;
     if let Some(variables) = &endpoint.session_options {
@@ -38,7 +43,16 @@ pub async fn open(endpoint: &Endpoint) -> Result<Session> {
     Ok(session)
 }
 
-async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Session> {
+/// With the server's id for the session.
+async fn connect(endpoint: &Endpoint) -> Result<(Session, u32)> {
+    Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await
+}
+
+async fn cancel(endpoint: Endpoint, id: u32) -> Result<()> {
+    connect(&endpoint).await?.0.answer(&format!("KILL QUERY {id}")).await.map(drop)
+}
+
+async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Session, u32)> {
     session.socket.fill(HEADER).await?;
     // A greeting is the first packet, and short. Anything else is another kind of server.
     if session.socket.input[2..HEADER] != [0, 0] {
@@ -55,7 +69,7 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
         Some(AuthPlugin::CachingSha2Password) => AuthPlugin::CachingSha2Password,
         _ => AuthPlugin::MysqlNativePassword,
     };
-    let wanted = Capability::CLIENT_PROTOCOL_41
+    let mut wanted = Capability::CLIENT_PROTOCOL_41
         | Capability::CLIENT_SECURE_CONNECTION
         | Capability::CLIENT_LONG_PASSWORD
         | Capability::CLIENT_LONG_FLAG
@@ -65,6 +79,20 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
         | Capability::CLIENT_MULTI_RESULTS
         | Capability::CLIENT_PS_MULTI_RESULTS
         | Capability::CLIENT_PLUGIN_AUTH;
+    if endpoint.tls.mode()? != Mode::Disable {
+        if greeting.capabilities().contains(Capability::CLIENT_SSL) {
+            wanted |= Capability::CLIENT_SSL;
+            // MySQL takes the capabilities from this packet, and not from the next.
+            let mut all = wanted & greeting.capabilities() | Capability::CLIENT_CONNECT_ATTRS;
+            all.set(Capability::CLIENT_CONNECT_WITH_DB, !endpoint.database.is_empty());
+            let mut request = Vec::new();
+            SslRequest::new(all, MAX_ROW_BYTES as u32, UTF8MB4).serialize(&mut request);
+            session.send(&request).await?;
+            session.socket.start_tls(&endpoint.tls).await?;
+        } else {
+            endpoint.tls.note_not_offered()?;
+        }
+    }
     let response = HandshakeResponse::new(
         Some(proof(&plugin, password, &nonce)?),
         greeting.server_version_parsed().unwrap_or((5, 7, 0)),
@@ -73,7 +101,7 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
         Some(plugin),
         wanted & greeting.capabilities(),
         Some(HashMap::from([("program_name".to_owned(), endpoint.application_name.clone())])),
-        1 << 30,
+        MAX_ROW_BYTES as u32,
     );
     let mut payload = Vec::new();
     response.serialize(&mut payload);
@@ -82,8 +110,11 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
     loop {
         let reply = session.receive().await?;
         match &reply[..] {
-            [OK, ..] => return Ok(session),
+            [OK, ..] => return Ok((session, greeting.connection_id())),
             [MORE_DATA, FAST_AUTH_SUCCEEDED] => {}
+            [MORE_DATA, FULL_AUTH_NEEDED] if session.socket.is_encrypted => {
+                session.send(&[password.as_bytes(), &[0]].concat()).await?
+            }
             [MORE_DATA, FULL_AUTH_NEEDED] => session.send(&[SEND_PUBLIC_KEY]).await?,
             [MORE_DATA, key @ ..] => session.send(&encrypt(password, &nonce, key)?).await?,
             [EOF, ..] => {

@@ -38,6 +38,19 @@ impl MySql {
     }
 }
 
+#[cfg(any(test, fuzzing))]
+pub(super) fn fuzzed_column(kind: u8, flags: u8, length: u8, decimals: u8) -> Option<super::Column> {
+    let definition = mysql_common::packets::Column::new(kind.try_into().ok()?)
+        .with_flags(mysql_common::constants::ColumnFlags::from_bits_truncate(u16::from(flags & 0x20)))
+        .with_character_set(if flags & 4 > 0 { 63 } else { 45 })
+        .with_column_length(length.into())
+        .with_decimals(decimals);
+    let mut endpoint = Endpoint::new(Dialect::MySql, Vec::new(), String::new());
+    endpoint.tinyint_is_boolean = Some(flags & 2 > 0);
+    endpoint.session_zone = Endpoint::time_zone("+01:00").filter(|_| flags & 8 > 0);
+    Some(types::column(&definition, None, flags & 1 > 0, &endpoint))
+}
+
 #[async_trait]
 impl Database for MySql {
     async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {

@@ -11,7 +11,7 @@ use super::wire::{Rows, Session, Statement};
 use super::{login, values};
 use crate::db::split::Split;
 use crate::db::{Chunk, Endpoint, Reader, Readers, Scan};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub struct Pool {
     endpoint: Endpoint,
@@ -19,12 +19,20 @@ pub struct Pool {
     together: Mutex<Vec<Session>>,
     snapshots: AtomicUsize,
     transactional: bool,
+    /// A second snapshot must not be opened.
+    insists: bool,
 }
 
 impl Pool {
     pub fn new(endpoint: &Endpoint, tables: &[Touched]) -> Self {
         let transactional = !endpoint.read_uncommitted && tables.iter().all(|table| table.lacks_transactions.is_none());
-        Self { endpoint: endpoint.clone(), together: Mutex::default(), snapshots: AtomicUsize::new(0), transactional }
+        Self {
+            endpoint: endpoint.clone(),
+            together: Mutex::default(),
+            snapshots: AtomicUsize::new(0),
+            transactional,
+            insists: false,
+        }
     }
 
     /// Opens `count` snapshots while `locker` keeps writers away from the tables.
@@ -42,8 +50,9 @@ impl Pool {
             ))
             .help("read it with -m 1, which is one statement, or convert it to InnoDB"));
         }
+        let pool = Self { insists: !tables.is_empty(), ..Self::new(endpoint, tables) };
         if count == 1 || tables.is_empty() {
-            return Ok(Self::new(endpoint, tables));
+            return Ok(pool);
         }
         let mut sessions = try_join_all((0..count).map(|_| login::open(endpoint))).await?;
         // Writers queue behind a waiting lock, so the wait is short. Without autocommit, InnoDB takes its own lock
@@ -51,11 +60,15 @@ impl Pool {
         locker.answer("SET autocommit = 0, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10").await?;
         let list: Vec<_> = tables.iter().map(|table| format!("{} READ", table.sql)).collect();
         let locked = locker.answer(&format!("LOCK TABLES {}", list.join(", "))).await;
-        locked.map_err(|error| error.during("--consistent cannot take its brief LOCK TABLES"))?;
+        locked.map_err(|error| {
+            // Trying again at once would hold up the writers again.
+            let kind = if error.kind == ErrorKind::Deadlock { ErrorKind::Busy } else { error.kind };
+            error.during("--consistent cannot take its brief LOCK TABLES").kind(kind)
+        })?;
         try_join_all(sessions.iter_mut().map(|session| begin(session, endpoint))).await?;
         locker.answer("UNLOCK TABLES").await?;
         locker.answer("SET autocommit = 1").await?;
-        Ok(Self { together: Mutex::new(sessions), snapshots: AtomicUsize::new(1), ..Self::new(endpoint, tables) })
+        Ok(Self { together: Mutex::new(sessions), snapshots: AtomicUsize::new(1), ..pool })
     }
 }
 
@@ -73,7 +86,11 @@ impl Readers for Pool {
         let session = match ready {
             Some(session) => session,
             None => {
-                self.snapshots.fetch_add(1, Ordering::Relaxed);
+                if self.snapshots.fetch_add(1, Ordering::Relaxed) > 0 && self.insists {
+                    return Err(Error::new("a connection was lost, and with it the snapshot of --consistent")
+                        .kind(ErrorKind::SnapshotLost)
+                        .help("run the job again"));
+                }
                 let mut session = login::open(&self.endpoint).await?;
                 begin(&mut session, &self.endpoint).await?;
                 session

@@ -8,7 +8,7 @@ use mysql_common::packets::Column as Definition;
 
 use super::types;
 use crate::db::answer::Answer;
-use crate::db::socket::{Frame, Socket};
+use crate::db::socket::{Frame, MAX_ROW_BYTES, Socket, too_large};
 use crate::db::{Chunk, Reply};
 use crate::{Error, ErrorKind, Result};
 
@@ -85,6 +85,9 @@ impl Session {
             loop {
                 let piece = self.receive_piece().await?;
                 whole.extend_from_slice(&piece);
+                if whole.len() > MAX_ROW_BYTES {
+                    return Err(too_large());
+                }
                 if piece.len() < MAX_PAYLOAD {
                     break;
                 }
@@ -92,7 +95,10 @@ impl Session {
             payload = whole.freeze();
         }
         match payload.first() {
-            Some(&ERROR) => Err(server_error(&payload)),
+            Some(&ERROR) => {
+                self.socket.is_busy = false;
+                Err(server_error(&payload))
+            }
             Some(_) => Ok(payload),
             None => Err(Error::protocol("an empty packet")),
         }
@@ -116,11 +122,15 @@ impl Session {
         Ok(definitions)
     }
 
+    fn ended(&mut self, packet: &[u8]) -> Result<Outcome> {
+        outcome(packet).inspect(|outcome| self.socket.is_busy = outcome.more_results)
+    }
+
     /// The columns of a result, or else how a statement without one ended.
     async fn result_start(&mut self) -> Result<Result<Vec<Definition>, Outcome>> {
         let first = self.receive().await?;
         match (first[0], ParseBuf(&first).checked_eat_lenenc_int()) {
-            (OK, _) => Ok(Err(outcome(&first)?)),
+            (OK, _) => Ok(Err(self.ended(&first)?)),
             (NULL, _) | (_, None) => Err(Error::protocol("a request for a local file")),
             (_, Some(count)) => Ok(Ok(self.definitions(count).await?)),
         }
@@ -148,7 +158,7 @@ impl Session {
         loop {
             let packet = self.receive().await?;
             if packet[0] == EOF && packet.len() < 9 {
-                return outcome(&packet);
+                return self.ended(&packet);
             }
             let mut fields = ParseBuf(&packet);
             let value = |column| match fields.0.first() {
@@ -210,7 +220,8 @@ impl Session {
     }
 
     pub async fn close(&mut self, statement: &Statement) -> Result<()> {
-        self.command(command::CLOSE, &statement.id.to_le_bytes()).await
+        // It has no answer.
+        self.command(command::CLOSE, &statement.id.to_le_bytes()).await.inspect(|()| self.socket.is_busy = false)
     }
 
     /// Runs a query without parameters, and returns the columns of the rows that follow.
@@ -228,7 +239,7 @@ impl Session {
         let packet = self.receive().await?;
         match packet[0] {
             OK => Ok(Rows::Some(Chunk { data: [&[0; HEADER], &packet[..]].concat().into(), rows: 1 })),
-            _ => outcome(&packet).map(Rows::End),
+            _ => self.ended(&packet).map(Rows::End),
         }
     }
 }
@@ -289,7 +300,11 @@ fn server_error(packet: &[u8]) -> Error {
         (1146, _) => (ErrorKind::NotFound, "`sqarrow list-tables` shows the names"),
         (1045, _) => (ErrorKind::Other, "check --username and the password"),
         (1044 | 1142 | 1143 | 1227, _) => (ErrorKind::Other, "grant this account the privilege, or use another"),
-        (1040 | 1203 | 1226, _) => (ErrorKind::Other, "lower -m; sqarrow needs one connection more than that"),
+        (1053 | 1152 | 1158..=1161 | 1317 | 1927 | 3169 | 4031, _) => {
+            (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
+        }
+        (3159, _) => (ErrorKind::Other, "connect with sslMode=REQUIRED or stronger"),
+        (1040 | 1203 | 1226, _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
         (1148 | 3948 | 4166, _) => (ErrorKind::Other, "set local_infile on the server, or export without --direct"),
         (1364, _) => (ErrorKind::Other, "give the column a default, or a value from the files"),
         (1060, _) => (ErrorKind::Other, "give each column of the query its own name, with AS"),
@@ -297,7 +312,7 @@ fn server_error(packet: &[u8]) -> Error {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
         (_, b"42" | b"21") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
-        _ => (ErrorKind::Other, "see the server's log for more, then run the job again"),
+        _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };
     Error::new(format!("{} (error {code})", String::from_utf8_lossy(message))).kind(kind).help(help)
 }

@@ -1,14 +1,18 @@
 //! Opening a session, with the settings that make values independent of the server's.
 
+use bytes::BytesMut;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
+use super::pgpass;
 use super::wire::{Session, server_error};
+use crate::db::cancel::Cancel;
 use crate::db::socket::Socket;
+use crate::db::tls::Mode;
 use crate::db::{Dialect, Endpoint};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// `lc_monetary` is left alone: it decides how many decimal places stored `money` has.
 const SETTINGS: [(&str, &str); 5] = [
@@ -20,7 +24,13 @@ const SETTINGS: [(&str, &str); 5] = [
 ];
 
 pub async fn open(endpoint: &Endpoint) -> Result<Session> {
-    let mut session = Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await?;
+    let mut session = match Socket::connect(endpoint, |socket| authenticate(socket, endpoint)).await {
+        Err(error) if endpoint.tls.mode()? == Mode::Allow && error.cause.ends_with("(SQLSTATE 28000)") => {
+            let encrypted = Endpoint { tls: endpoint.tls.with_mode(Mode::Require), ..endpoint.clone() };
+            Socket::connect(&encrypted, |socket| authenticate(socket, &encrypted)).await?
+        }
+        session => session?,
+    };
     // Set after login, as connection poolers refuse most settings in it.
     let mut statements: Vec<_> = SETTINGS.iter().map(|(name, value)| format!("SET {name} = '{value}'")).collect();
     statements.push(match endpoint.session_zone_names() {
@@ -38,8 +48,42 @@ pub async fn open(endpoint: &Endpoint) -> Result<Session> {
     Ok(session)
 }
 
-async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Session> {
-    let user = endpoint.login_name();
+async fn negotiate_tls(socket: &mut Socket, endpoint: &Endpoint) -> Result<()> {
+    if endpoint.tls.mode()? < Mode::Prefer {
+        return Ok(());
+    }
+    let mut request = BytesMut::new();
+    frontend::ssl_request(&mut request);
+    socket.send(&request).await?;
+    match socket.take(1).await?[0] {
+        b'S' => socket.start_tls(&endpoint.tls).await,
+        b'N' => endpoint.tls.note_not_offered(),
+        // Its words are not shown, since nothing vouches for them yet.
+        b'E' => Err(Error::new("the server cannot take a connection now").kind(ErrorKind::ConnectionLost)),
+        _ => Err(Error::protocol("a greeting")),
+    }
+}
+
+async fn cancel(endpoint: Endpoint, process: i32, key: i32) -> Result<()> {
+    let send = |mut socket: Socket| {
+        let endpoint = &endpoint;
+        async move {
+            negotiate_tls(&mut socket, endpoint).await?;
+            let mut request = BytesMut::new();
+            frontend::cancel_request(process, key, &mut request);
+            socket.send(&request).await?;
+            // The server closes it once it has acted.
+            let _ = socket.fill(1).await;
+            Ok(())
+        }
+    };
+    Socket::connect(&endpoint, send).await
+}
+
+async fn authenticate(mut socket: Socket, endpoint: &Endpoint) -> Result<Session> {
+    negotiate_tls(&mut socket, endpoint).await?;
+    let (user, pinned, mut session) = (endpoint.login_name(), socket.pinned(endpoint), Session::new(socket));
+    let given = endpoint.password.clone().or_else(|| pgpass::find(&pinned, &user));
     let mut parameters = vec![("user", user.as_str()), ("application_name", &endpoint.application_name)];
     parameters.push(("client_encoding", "UTF8"));
     parameters.extend(Some(("database", endpoint.database.as_str())).filter(|(_, name)| !name.is_empty()));
@@ -47,9 +91,9 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
     session.send(|out| frontend::startup_message(parameters, out)).await?;
 
     let password = || {
-        endpoint.password.as_ref().map(|password| password.expose().as_bytes()).ok_or_else(|| {
+        given.as_ref().map(|password| password.expose().as_bytes()).ok_or_else(|| {
             Error::new(format!("the server wants a password for `{user}`"))
-                .help("give one with --password-file, -P or the variable SQARROW_PASSWORD")
+                .help("give one with --password-file, -P, the variable SQARROW_PASSWORD or ~/.pgpass")
         })
     };
     let impostor = |error| Error::new(format!("the server failed the SCRAM exchange: {error}"));
@@ -85,6 +129,15 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<Sessi
             _ => return Err(Error::protocol("a greeting")),
         }
     }
-    session.until_ready(|_| Ok(())).await?;
+    let mut backend = None;
+    session
+        .until_ready(|message| {
+            if let Message::BackendKeyData(body) = message {
+                backend = Some((body.process_id(), body.secret_key()));
+            }
+            Ok(())
+        })
+        .await?;
+    session.socket.cancel = backend.map(|(process, key)| Cancel::new(move || Box::pin(cancel(pinned, process, key))));
     Ok(session)
 }

@@ -4,6 +4,7 @@ mod catalog;
 mod destination;
 mod login;
 mod numeric;
+mod pgpass;
 mod pipe;
 mod types;
 mod values;
@@ -18,7 +19,7 @@ pub(super) use values::locate_fields;
 
 use super::split::{Extent, Key, Split, Survey};
 use super::{Chunk, Database, Dialect, Endpoint, Reader, Readers, Reading, Relation, Reply, Scan, Selection};
-use crate::Result;
+use crate::{ErrorKind, Result};
 use wire::Session;
 
 /// Pages sampled for quantiles. Neighbouring rows have like keys, so it is pages that must be many.
@@ -55,6 +56,18 @@ impl Postgres {
         let ended = self.session.answer(end).await;
         outcome.and_then(|value| ended.map(|_| value))
     }
+}
+
+#[cfg(any(test, fuzzing))]
+pub(super) fn fuzzed_column(kind: u8, flags: u8, precision: u8, scale: u8) -> super::Column {
+    use types::oid::*;
+    let known =
+        [BOOL, BIT, INT2, INT4, INT8, OID, FLOAT4, FLOAT8, NUMERIC, TEXT, JSONB, UUID, BYTEA, DATE, TIME, TIMESTAMP];
+    let oid = known[usize::from(kind) % known.len()];
+    let modifier = if oid == BIT { 1 } else { (i32::from(precision % 64) << 16 | i32::from(scale % 64)) + 4 };
+    let facts = types::TypeFacts { sql_type: String::new(), element: (flags & 1 > 0).then_some(oid) };
+    let reading = Reading { non_finite: flags & 2 > 0, ..Reading::default() };
+    types::column(wire::Described { name: "c".to_owned(), oid, modifier }, facts, false, &reading)
 }
 
 /// Limits that an administrator set for interactive sessions would end a long read.
@@ -131,7 +144,8 @@ impl Readers for Snapshot {
         let id = Dialect::Postgres.string(&self.id);
         let join = format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {id}");
         session.answer(&join).await.map_err(|error| {
-            error.during("cannot join the planning connection's snapshot").help(
+            let kind = if error.kind == ErrorKind::ConnectionLost { error.kind } else { ErrorKind::SnapshotLost };
+            error.during("cannot join the planning connection's snapshot").kind(kind).help(
                 "if that session was ended, run the job again; a pooler must send all connections to the same server",
             )
         })?;

@@ -21,7 +21,7 @@ pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 pub const END_OF_COPY: &[u8] = &[0xff, 0xff];
 
 pub struct Session {
-    socket: Socket,
+    pub(super) socket: Socket,
     output: BytesMut,
     pub(super) version: u32,
 }
@@ -64,7 +64,10 @@ impl Session {
                     self.version = major.and_then(|major| major.parse().ok()).unwrap_or(1);
                 }
                 Some(Message::NoticeResponse(_) | Message::ParameterStatus(_) | Message::NotificationResponse(_)) => {}
-                Some(message) => return Ok(message),
+                Some(message) => {
+                    self.socket.is_busy &= !matches!(message, Message::ReadyForQuery(_));
+                    return Ok(message);
+                }
                 None => return Err(Error::protocol("half a message")),
             }
         }
@@ -253,9 +256,12 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
         ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),
         ("3D000", _) => (ErrorKind::NotFound, "check the database's name in --connect"),
         ("42501", _) => (ErrorKind::Other, "grant this account the privilege, or use another"),
-        ("53300", _) => (ErrorKind::Other, "lower -m; sqarrow needs one connection more than that"),
+        ("57P01" | "57P02" | "57P03" | "25P03" | "08000" | "08003" | "08006", _) => {
+            (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
+        }
+        ("53300", _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
         ("55P03", _) => (
-            ErrorKind::Other,
+            ErrorKind::Busy,
             "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",
         ),
         (_, "28") => (ErrorKind::Other, "check --username and the password"),
@@ -263,7 +269,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
         (_, "42") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
-        _ => (ErrorKind::Other, "see the server's log for more, then run the job again"),
+        _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };
     Error::new(format!("{cause} (SQLSTATE {state})")).kind(kind).help(field(b'H').unwrap_or_else(|| help.to_owned()))
 }

@@ -20,6 +20,9 @@ use crate::{Error, Result};
 const MIN_SPLIT_ROWS: u64 = 10_000;
 /// An increment this small is one split, or a year of nights would leave thousands of tiny files.
 const MIN_INCREMENT_ROWS: u64 = 200_000;
+/// So that little is lost with those that are under way, unless that makes them smaller than these bytes.
+const RESUMABLE_SPLITS: u64 = 32;
+const MIN_RESUMABLE_BYTES: u64 = 16 << 20;
 const MAX_SPLITS: usize = 100_000;
 
 /// The unit of work: the rows that meet a condition, or all of them.
@@ -54,6 +57,8 @@ pub struct Request {
     pub rows: Option<u64>,
     /// The size in the database beyond which a split that costs no extra scan is cut again.
     pub bytes_per_split: u64,
+    /// Each row must stay in its split from one snapshot to another.
+    pub is_resumable: bool,
 }
 
 #[derive(Debug)]
@@ -77,6 +82,9 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
     let is_bounded = request.boundary_query.is_some();
     if request.rows == Some(0) {
         return Ok(Plan { splits: Vec::new(), ..Plan::whole("there are no rows to read") });
+    }
+    if request.is_resumable {
+        return resumable(database, relation, request).await;
     }
     if !relation.takes_conditions() {
         return match is_bounded {
@@ -127,6 +135,18 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
         .map_err(|error| error.during(format_args!("cannot split {} by {}", relation.label(), key.name)))
 }
 
+async fn resumable(database: &mut dyn Database, relation: &Relation, request: &Request) -> Result<Plan> {
+    let named = request.split_by.as_ref().map(|split_by| Key::named(relation, split_by)).transpose()?;
+    let Some(key) = named.or(Key::natural(relation, false)).filter(|key| key.is_primary) else {
+        return Err(Error::new(format!("--resume must split {} by a column of its primary key", relation.label()))
+            .help("import a table that has one, with no other --split-by; or remove --resume"));
+    };
+    let limit = if let Strategy::Even { limit, .. } = request.strategy { limit } else { None };
+    by_key(database, relation, request, &key, limit)
+        .await
+        .map_err(|error| error.during(format_args!("cannot split {} by {}", relation.label(), key.name)))
+}
+
 async fn by_key(
     database: &mut dyn Database,
     relation: &Relation,
@@ -155,9 +175,10 @@ async fn by_key(
     let mut rows = None;
     let (cuts, method) = match even_cuts {
         Some(cuts) => (cuts, format!("even ranges of {}", key.name)),
-        None if request.connections == 1 => (Vec::new(), "one connection".to_owned()),
+        None if request.connections == 1 && !request.is_resumable => (Vec::new(), "one connection".to_owned()),
         None => {
-            let survey = database.survey(relation, key, request.connections).await?;
+            let least = if request.is_resumable { RESUMABLE_SPLITS as usize } else { 1 };
+            let survey = database.survey(relation, key, request.connections.max(least)).await?;
             rows = Some(survey.rows);
             match parts(&survey, key, request) {
                 1 => (Vec::new(), "the table is small".to_owned()),
@@ -188,7 +209,8 @@ fn parts(survey: &Survey, key: &Key, request: &Request) -> usize {
 
 /// Raises a count of splits until each is small enough, in whole rounds so that no connection idles at the end.
 fn more_for_size(parts: usize, bytes: u64, request: &Request) -> usize {
-    match bytes.div_ceil(request.bytes_per_split).min(MAX_SPLITS as u64) as usize {
+    let for_resume = (bytes / MIN_RESUMABLE_BYTES).min(if request.is_resumable { RESUMABLE_SPLITS } else { 0 });
+    match bytes.div_ceil(request.bytes_per_split).max(for_resume).min(MAX_SPLITS as u64) as usize {
         needed if needed > request.connections => needed.next_multiple_of(request.connections),
         needed => parts.max(needed),
     }

@@ -5,6 +5,7 @@
 
 mod cells;
 mod ddl;
+mod journal;
 mod load;
 mod writer;
 
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 
 pub(super) use cells::{Cell, Cells, write_escaped};
 pub use ddl::create_table;
+pub use journal::{Earlier, Journal, Stretch};
 pub use load::{Action, Load};
 pub use writer::{Isolation, Writer};
 

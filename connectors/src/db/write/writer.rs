@@ -57,6 +57,14 @@ impl Writer {
         Ok(Self { pipe, dialect, schema, prepared: HashMap::new(), unanswered: 0, unmatched: 0, keys_repeat: false })
     }
 
+    /// Connects again if the connection broke while it was idle.
+    pub async fn revive(&mut self, endpoint: &Endpoint, isolation: Option<Isolation>) -> Result<()> {
+        if self.execute("SELECT 1").await.is_err() {
+            *self = Self::connect(endpoint, isolation).await?;
+        }
+        Ok(())
+    }
+
     pub async fn table(&mut self, name: &str) -> Result<Destination> {
         self.pipe.table(self.schema.as_deref(), name).await
     }

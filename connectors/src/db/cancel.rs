@@ -1,0 +1,41 @@
+//! Stopping a statement on the server once its connection is given up. Closing a socket alone may go unnoticed there.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+
+use crate::Result;
+
+const LIMIT: Duration = Duration::from_secs(2);
+
+/// Each session, and each request that is under way, holds a receiver.
+static PENDING: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
+
+pub struct Cancel {
+    request: Box<dyn FnOnce() -> BoxFuture<'static, Result<()>> + Send + Sync>,
+    pending: watch::Receiver<()>,
+}
+
+impl Cancel {
+    pub fn new(request: impl FnOnce() -> BoxFuture<'static, Result<()>> + Send + Sync + 'static) -> Self {
+        Self { request: Box::new(request), pending: PENDING.subscribe() }
+    }
+
+    pub fn start(self) {
+        let (Self { request, pending }, Ok(runtime)) = (self, Handle::try_current()) else { return };
+        runtime.spawn(async move {
+            if let Ok(Err(error)) = tokio::time::timeout(LIMIT, request()).await {
+                log::debug!("a statement could not be cancelled: {error}");
+            }
+            drop(pending);
+        });
+    }
+}
+
+/// Waits briefly until every session is closed, and the servers have been told to stop what was running in them.
+pub async fn finish_cancelling() {
+    let _ = tokio::time::timeout(LIMIT, PENDING.closed()).await;
+}

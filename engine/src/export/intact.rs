@@ -1,0 +1,39 @@
+//! Checking files against their manifest, since a cut between two lines, or a changed bit, shows in no other way.
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::dataset::{Listed, Listing};
+use crate::{Error, Result, manifest};
+
+const FILES_AT_ONCE: usize = 4;
+const READ_BYTES: usize = 4 << 20;
+
+pub async fn check(listing: &Listing) -> Result<()> {
+    let checks: Vec<_> = listing.files.iter().map(check_file).collect();
+    stream::iter(checks).buffer_unordered(FILES_AT_ONCE).boxed().try_collect().await
+}
+
+async fn check_file(listed: &Listed) -> Result<()> {
+    // The entries of bad records have no size, since those are there to be edited.
+    let Some(written) = listed.entry().filter(|written| written.bytes > 0) else { return Ok(()) };
+    let (location, mut checksum) = (&listed.location, crc32fast::Hasher::new());
+    let fault = if listed.bytes == written.bytes {
+        let file = location.open().await?;
+        for offset in (0..file.size()).step_by(READ_BYTES) {
+            checksum.update(&file.read(offset, READ_BYTES).await.map_err(location.failed("read"))?);
+        }
+        if checksum.finalize() == written.crc32 {
+            return Ok(());
+        }
+        "its checksum is not the one that was written".to_owned()
+    } else {
+        format!("it has {} bytes, and {} were written", listed.bytes, written.bytes)
+    };
+    Err(Error::data(
+        format!("{location} is cut short, damaged or edited: {fault}"),
+        format!(
+            "restore it; if it was changed on purpose, give it another name, or remove its entry from {}",
+            manifest::FILE_NAME
+        ),
+    ))
+}

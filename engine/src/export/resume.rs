@@ -1,0 +1,179 @@
+//! `--resume`: knowing which records earlier runs have committed, from the progress table.
+
+use std::collections::HashMap;
+use std::hash::Hasher;
+use std::ops::Range;
+
+use arrow::array::BooleanArray;
+use serde::{Deserialize, Serialize};
+use siphasher::sip128::{Hasher128, SipHasher13};
+use sqarrow_connectors::db::write::{Journal, Stretch};
+
+use super::ledger::Written;
+use super::plan::{Context, Plan};
+use super::rejects::Rejects;
+use super::rows::Rows;
+use super::source::Part;
+use crate::facts::Facts;
+use crate::job::zone_name;
+use crate::publish::new_run_id;
+use crate::{Error, ExportMode, Result};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    job: Facts,
+    /// It was empty when the job began, so what it holds is the job's own.
+    reject_directory: Option<String>,
+}
+
+pub struct Resume {
+    pub journal: Journal,
+    /// For each input, in order, with neighbours joined.
+    done: HashMap<String, Vec<Range<u64>>>,
+    /// By earlier runs.
+    pub records: u64,
+    pub is_complete: bool,
+}
+
+impl Resume {
+    /// `place` names the source. A table that `is_new` has none of the rows that may be recorded.
+    pub async fn begin(
+        context: &Context<'_>,
+        plan: &Plan,
+        place: &str,
+        is_new: bool,
+        rejects: &Rejects,
+    ) -> Result<Self> {
+        let destination = &plan.load.destination;
+        if !destination.has_transactions {
+            return Err(Error::new(
+                format!("{} has no transactions, which --resume needs", destination.label),
+                "convert it to InnoDB",
+            ));
+        }
+        let journal = Journal::new(
+            &context.endpoint,
+            destination,
+            digest(&format!("{}\n{place}", destination.sql)),
+            new_run_id(),
+        );
+        let now = Stored { version: VERSION, job: facts(context, plan).await?, reject_directory: rejects.directory() };
+        let (locked, mut earlier) = journal.open().await?;
+        let mut resume = Self { journal, done: HashMap::new(), records: 0, is_complete: false };
+        let mut owns_rejects = false;
+        if let Some(earlier) = &mut earlier {
+            let old = serde_json::from_slice::<Stored>(&earlier.facts).ok().filter(|old| old.version == VERSION);
+            let old = old.ok_or_else(|| resume.journal.damaged())?;
+            owns_rejects = earlier.complete.is_none() && old.reject_directory == now.reject_directory;
+            match (now.job.changes_since(&old.job), earlier.complete) {
+                _ if is_new => earlier.stretches.clear(),
+                (None, Some(records)) => return Ok(Self { records, is_complete: true, ..resume }),
+                (Some(changes), None) if !earlier.stretches.is_empty() => {
+                    return Err(Error::new(
+                        format!(
+                            "cannot resume the export to {}, which has changed since it began:{changes}",
+                            destination.label
+                        ),
+                        format!(
+                            "run it as it was; or take its rows out of the table, then run: {}",
+                            resume.journal.forgetting()
+                        ),
+                    ));
+                }
+                _ => resume.note(&mut earlier.stretches),
+            }
+        }
+        // Bad records are never committed, so this run finds them all again.
+        if owns_rejects {
+            rejects.clear_directory().await?
+        } else {
+            rejects.check_directory().await?
+        }
+        resume.journal.claim(locked, &serde_json::to_vec(&now).map_err(Error::internal)?, earlier.as_ref()).await?;
+        if resume.records > 0 {
+            log::info!("Resuming: {} records are already committed.", resume.records);
+        }
+        Ok(resume)
+    }
+
+    fn note(&mut self, stretches: &mut [Stretch]) {
+        stretches.sort_by_key(|(_, records)| records.start);
+        for (input, records) in stretches {
+            self.records += records.end.saturating_sub(records.start);
+            let ranges = self.done.entry(input.clone()).or_default();
+            match ranges.last_mut().filter(|last| last.end == records.start) {
+                Some(last) => last.end = records.end,
+                None => ranges.push(records.clone()),
+            }
+        }
+    }
+
+    pub fn done_in(&self, input: &str) -> Done {
+        Done(self.done.get(&digest(input)).cloned().unwrap_or_default())
+    }
+}
+
+/// The records of one input that are committed.
+#[derive(Default)]
+pub struct Done(Vec<Range<u64>>);
+
+impl Done {
+    pub fn covers(&self, records: Range<u64>) -> bool {
+        self.0
+            .get(self.0.partition_point(|range| range.end <= records.start))
+            .is_some_and(|range| range.start <= records.start && records.end <= range.end)
+    }
+
+    pub fn has(&self, ordinal: u64) -> bool {
+        self.covers(ordinal..ordinal + 1)
+    }
+
+    pub fn leave_out(&self, mut rows: Rows) -> Result<Rows> {
+        if rows.places.iter().any(|place| self.has(place.ordinal())) {
+            let wanted: BooleanArray = rows.places.iter().map(|place| Some(!self.has(place.ordinal()))).collect();
+            rows.batch = arrow::compute::filter_record_batch(&rows.batch, &wanted)?;
+            rows.places.retain(|place| !self.has(place.ordinal()));
+        }
+        Ok(rows)
+    }
+}
+
+pub fn stretches(written: &Written) -> Vec<Stretch> {
+    written.joined().into_iter().map(|(input, records)| (digest(input), records)).collect()
+}
+
+fn digest(text: &str) -> String {
+    let mut hasher = SipHasher13::new();
+    hasher.write(text.as_bytes());
+    format!("{:032x}", hasher.finish128().as_u128())
+}
+
+/// What decides which record is which, and what becomes of it.
+async fn facts(context: &Context<'_>, plan: &Plan) -> Result<Facts> {
+    let (job, mut facts, mut files) = (context.job, Facts::default(), String::new());
+    for part in &plan.parts {
+        let Part::File(listed) = part else { continue };
+        let modified = listed.location.entry().await?.and_then(|entry| jiff::Timestamp::try_from(entry.modified).ok());
+        let state = format!("{} bytes, changed at {:.3}", listed.bytes, modified.unwrap_or_default());
+        // So many names would not fit in a statement.
+        match plan.parts.len() {
+            ..=1000 => facts.add(format!("the file {}", listed.location), state),
+            _ => files = digest(&format!("{files} {} {state}", listed.location)),
+        }
+    }
+    facts.add("the checksum of the files' names, sizes and times", files);
+    let columns: Vec<_> =
+        plan.load.columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).collect();
+    facts.add("the list of columns", columns.join(", "));
+    facts.add("--columns", job.columns.join(","));
+    facts.add("--update-key", job.mode.key().join(","));
+    facts.add_flag("--update-mode allowinsert", matches!(job.mode, ExportMode::Upsert(_)));
+    facts.add("the time zone", zone_name(&context.zone));
+    for (name, value) in serde_json::to_value(&job.text).map_err(Error::internal)?.as_object().into_iter().flatten() {
+        facts.add_json(&format!("the text's {}", name.replace('_', " ")), value);
+    }
+    Ok(facts)
+}

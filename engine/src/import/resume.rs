@@ -1,0 +1,161 @@
+//! `--resume`: the notes in staging from which a later run learns the splits, and which of them are finished.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::db::split::Split;
+use sqarrow_connectors::store::Location;
+
+use super::plan::{Context, Plan};
+use super::splits::Receipt;
+use crate::facts::Facts;
+use crate::manifest::Manifest;
+use crate::publish::Publication;
+use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result};
+
+const VERSION: u64 = 1;
+const PLAN: &str = "plan.json";
+const MAX_BYTES: u64 = 1 << 28;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u64,
+    job: Facts,
+    method: String,
+    splits: Vec<Split>,
+}
+
+pub struct Notes {
+    directory: Location,
+    pub splits: Vec<Split>,
+    method: String,
+    /// By earlier runs.
+    pub finished: BTreeMap<usize, Receipt>,
+    /// Whether staging may hold files of splits that were cut short.
+    pub is_taken_over: bool,
+}
+
+impl Notes {
+    pub async fn open(
+        context: &Context<'_>,
+        plan: &Plan,
+        publication: &Publication,
+        first_number: u64,
+    ) -> Result<Self> {
+        let (directory, job) = (publication.notes(), facts(context, plan, first_number)?);
+        let is_taken_over = directory.exists().await?;
+        let earlier = match read(&directory.join(PLAN)).await? {
+            Some(json) if json["version"].as_u64().is_some_and(|version| version > VERSION) => {
+                return Err(Error::new(
+                    format!("a later sqarrow wrote {directory}"),
+                    "upgrade sqarrow, or start again without --resume",
+                ));
+            }
+            json => json.and_then(|json| Stored::deserialize(json).ok()),
+        };
+        let finished =
+            if earlier.is_some() { finished(&directory, &publication.directory()).await? } else { BTreeMap::new() };
+        let stored = match earlier.filter(|_| !finished.is_empty()) {
+            Some(stored) => stored,
+            None => {
+                let (method, splits) = (plan.splits.method.clone(), plan.splits.splits.clone());
+                let stored = Stored { version: VERSION, job: job.clone(), method, splits };
+                directory.remove().await?;
+                directory.make_dir().await?;
+                directory.join(PLAN).write(serde_json::to_vec(&stored).map_err(Error::internal)?).await?;
+                stored
+            }
+        };
+        if let Some(changes) = job.changes_since(&stored.job) {
+            return Err(Error::new(
+                format!("cannot resume the import to {}, which has changed since it began:{changes}", plan.target),
+                "run it as it was, or start again without --resume, which discards the finished splits",
+            ));
+        }
+        if !finished.is_empty() {
+            log::info!("Resuming: {} of {} splits are finished.", finished.len(), stored.splits.len());
+        }
+        Ok(Self { directory, splits: stored.splits, method: stored.method, finished, is_taken_over })
+    }
+
+    /// Its files must be durable by now.
+    pub async fn record(&self, index: usize, receipt: &Receipt) -> Result<()> {
+        Ok(self
+            .directory
+            .join(&format!("{index}.json"))
+            .write(serde_json::to_vec(receipt).map_err(Error::internal)?)
+            .await?)
+    }
+
+    pub fn account(&self, report: &mut Report, manifest: &mut Manifest) {
+        (report.splits, report.resumed_splits) = (self.splits.len(), self.finished.len());
+        report.split_method.clone_from(&self.method);
+        report.point_in_time &= self.finished.is_empty();
+        manifest.last_run.iter_mut().for_each(|run| run.point_in_time = report.point_in_time);
+    }
+}
+
+/// `None` if it is missing, or a crash cut it short.
+async fn read(file: &Location) -> Result<Option<serde_json::Value>> {
+    match file.read(MAX_BYTES).await {
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+        json => Ok(serde_json::from_slice(&json?).ok()),
+    }
+}
+
+/// The receipts whose files are all there. Others are removed.
+async fn finished(directory: &Location, staged: &Location) -> Result<BTreeMap<usize, Receipt>> {
+    let (present, mut finished): (HashSet<_>, _) = (staged.files_below().await?.into_iter().collect(), BTreeMap::new());
+    for entry in directory.list().await? {
+        let Some(index) = entry.name.strip_suffix(".json").and_then(|number| number.parse().ok()) else { continue };
+        let file = directory.join(&entry.name);
+        match read(&file).await?.and_then(|json| Receipt::deserialize(json).ok()) {
+            Some(receipt) if receipt.files.iter().all(|file| present.contains(&file.path)) => {
+                drop(finished.insert(index, receipt))
+            }
+            _ => file.remove().await?,
+        }
+    }
+    Ok(finished)
+}
+
+/// Nothing that only sets the speed is among them.
+fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts> {
+    let (job, written, mut facts) = (context.job, plan.shape.manifest(), Facts::default());
+    facts.add("the database", &context.endpoint);
+    facts.add("the source", plan.relation.label());
+    facts.add("--where", plan.relation.filter.as_deref().unwrap_or_default());
+    facts.add(
+        "the schema",
+        context.endpoint.schema.iter().chain(&context.endpoint.search_path).cloned().collect::<Vec<_>>().join(" "),
+    );
+    for column in plan.projection.iter().map(|&column| &plan.relation.columns[column]) {
+        facts.add(format!("the source's column `{}`", column.name), &column.sql_type);
+    }
+    let key: Vec<_> =
+        plan.relation.primary_key.iter().map(|&column| plan.relation.columns[column].name.as_str()).collect();
+    facts.add("the primary key", key.join(", "));
+    facts.add("--boundary-query", job.boundary_query.as_deref().unwrap_or_default());
+    if let Some(transform) = &job.transform {
+        facts.add("--transform", &transform.sql);
+        for (name, Lookup::Files(place) | Lookup::Table(place)) in &transform.lookups {
+            facts.add(format!("the lookup `{name}`"), place);
+        }
+    }
+    facts.add("the list of columns", crate::manifest::list(&written.columns));
+    facts.add("the list of partition columns", crate::manifest::list(&written.partition_columns));
+    facts.add("the fixed partition", plan.shape.fixed_directory()?.unwrap_or_default());
+    facts.add("the format", &written.format);
+    facts.add_json("the layout of text", &written.text);
+    facts.add_json("--types", &written.types);
+    facts.add_json("the codec", &plan.shape.codec);
+    facts.add("the time zone", &written.time_zone);
+    facts.add("the base name", &job.output.basename);
+    facts.add_flag("--on-unrepresentable null", job.on_unrepresentable == OnUnrepresentable::Null);
+    facts.add_flag("--strict", job.strict);
+    facts.add_flag("--validate", job.validation.is_some());
+    facts.add_flag("--append", job.output.if_exists == IfExists::Append);
+    facts.add("the number of the first file", first_number);
+    Ok(facts)
+}
