@@ -20,6 +20,8 @@ mod partitions;
 mod publishing;
 mod recipes;
 mod reporting;
+mod s3;
+mod secure;
 mod sources;
 mod split_queries;
 mod splits;
