@@ -5,6 +5,7 @@ mod avro;
 mod bad_input;
 mod consistency;
 mod export;
+mod faults;
 mod flags;
 mod grammar;
 mod hdfs;

@@ -1,6 +1,6 @@
 """What is raced, and the targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from race import increments, tools
@@ -9,6 +9,7 @@ from race.increments import EarlierRun
 from race.measure import Command
 from race.outputs import Discarded, Files, HbaseTable, HdfsFiles, HiveTable, Output, Table, TenfoldFiles
 from race.queries import Q1, ROW_WISE
+from race.resuming import KilledRun
 from race.tools import Sqarrow
 
 Metric = Literal["wall_seconds", "cpu_seconds", "peak_mb", "output_mb", "rows_per_second"]
@@ -20,8 +21,8 @@ class Entrant:
     name: str
     command: Command
     output: Output
-    # What an increment goes on from.
-    earlier: EarlierRun | None = None
+    # What an increment or a resumed run goes on from.
+    earlier: EarlierRun | KilledRun | None = None
     # How many rows it moves, if their rate is wanted.
     rows: int | None = None
 
@@ -92,6 +93,7 @@ def catalogue(sqarrow: Sqarrow) -> dict[str, Workload]:
     stamped = Files(POSTGRES, query=increments.ROWS, table=increments.TABLE)
     stamped_tenfold = Files(POSTGRES, query=increments.ROWS, table=increments.TENFOLD)
     merge = increment("sqarrow merge", stamped)
+    resumable = ours(plain, "sqarrow full", "--resume")
     hive = HiveTable(POSTGRES)
     hbase = HbaseTable(POSTGRES)
     table = Table(POSTGRES)
@@ -142,6 +144,11 @@ def catalogue(sqarrow: Sqarrow) -> dict[str, Workload]:
             # Flat, by the measure of the plain import.
             [Target("peak_mb", 1.25, of="sqarrow merge", entrant="sqarrow merge x10")],
             increments.TABLE,
+        ),
+        "pg-resume": Workload(
+            POSTGRES,
+            [resumable, replace(resumable, name="sqarrow resumed", earlier=KilledRun(resumable.command))],
+            [Target("wall_seconds", 0.4, of="sqarrow full", entrant="sqarrow resumed")],
         ),
         "pg-hive": Workload(
             POSTGRES,

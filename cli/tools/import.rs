@@ -11,7 +11,7 @@ use crate::args::Args;
 use crate::console::{self, print, with_bar};
 use crate::defaults::Defaults;
 use crate::settings;
-use crate::signals::cancel_on_signal;
+use crate::signals::{cancel_on_signal, unless_signalled};
 use crate::summary::{self, IMPORT_CLASS, ReportFile, merge, outcome_json};
 
 pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
@@ -42,8 +42,8 @@ async fn import_one(
     }
     if args.has("dry-run") {
         let plan = match &hbase {
-            Some(table) => engine.explain_hbase(saved, &job, &source, table).await,
-            None => engine.explain_as(saved, &job, &source, &target).await,
+            Some(table) => unless_signalled(engine.explain_hbase(saved, &job, &source, table)).await,
+            None => unless_signalled(engine.explain_as(saved, &job, &source, &target)).await,
         };
         return print(&plan?).map(|()| Report::default());
     }

@@ -15,6 +15,7 @@ use crate::args::Args;
 use crate::console::print;
 use crate::defaults::Defaults;
 use crate::settings;
+use crate::signals::unless_signalled;
 use crate::tool::Tool;
 
 pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
@@ -33,7 +34,9 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
         Tool::Verify => verify::run(args, defaults, progress).await,
         Tool::Job => Box::pin(job::run(args, defaults, progress)).await,
         Tool::CreateHiveTable => import::create_hive_table(args, defaults).await,
-        Tool::Eval => eval::run(&database().await?, args.required("query")?, &defaults.time_zone).await,
+        Tool::Eval => {
+            unless_signalled(eval::run(&database().await?, args.required("query")?, &defaults.time_zone)).await
+        }
         Tool::ListTables => print_lines(database().await?.tables().await?),
         Tool::ListDatabases => print_lines(database().await?.databases().await?),
         Tool::Inspect => {

@@ -7,6 +7,7 @@ use crate::args::Args;
 use crate::console::{print, with_bar};
 use crate::defaults::Defaults;
 use crate::settings;
+use crate::signals::unless_signalled;
 use crate::summary::{ReportFile, merge, status_json};
 
 pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Result<()> {
@@ -23,7 +24,8 @@ async fn verify(args: &Args, defaults: &Defaults, progress: &Progress, found: &m
     let mut job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
     job.split_strategy = SplitStrategy::Auto;
     let (path, source) = (args.required("target-dir")?, settings::source(args, &crate::defaults::SQARROW, &job)?);
-    *found = with_bar(progress, engine.verify(&job, &source, path, &args.list("key"), progress)).await?;
+    *found =
+        with_bar(progress, unless_signalled(engine.verify(&job, &source, path, &args.list("key"), progress))).await?;
     found.warnings.iter().for_each(|warning| log::warn!("{}", warning.message));
     let Verified { source_rows, target_rows, missing, extra, changed, examples, .. } = &*found;
     let totals = format!("{missing} missing, {extra} extra, {changed} changed");

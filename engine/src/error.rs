@@ -38,6 +38,8 @@ pub struct Error {
     help: Option<String>,
     fault: Fault,
     pub(crate) again: Again,
+    /// The staged files are at fault, so they must not be kept for a later run.
+    pub(crate) is_in_staging: bool,
     pub(crate) validation: Option<Box<Validated>>,
 }
 
@@ -56,7 +58,7 @@ impl Error {
     }
 
     fn of(fault: Fault, cause: String, help: Option<String>) -> Self {
-        Self { cause, help, fault, again: Again::Nothing, validation: None }
+        Self { cause, help, fault, again: Again::Nothing, is_in_staging: false, validation: None }
     }
 
     pub fn with_fault(self, fault: Fault) -> Self {
@@ -92,6 +94,10 @@ impl Error {
 
     pub(crate) fn at_most(self, again: Again) -> Self {
         Self { again: self.again.min(again), ..self }
+    }
+
+    pub(crate) fn of_staged_files(self) -> Self {
+        Self { is_in_staging: self.fault == Fault::Data, ..self }
     }
 
     /// For a failure on a server that this run has already used.

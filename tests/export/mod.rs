@@ -6,7 +6,7 @@ mod columns;
 mod create_table;
 mod csv;
 mod deadlocks;
-mod harness;
+pub mod harness;
 mod interruptions;
 mod other_writers;
 mod paths;

@@ -151,3 +151,13 @@ fn a_run_without_bad_records_leaves_the_reject_directory_ready_for_the_next() {
         assert_eq!(db.export(&dir, LENIENT).flags(UPSERT).loads(3).figure("rejected"), 0);
     }
 }
+
+#[test]
+fn records_of_another_encoding_can_be_mended_and_exported_by_the_same_flags() {
+    let (db, dir) = (Database::new(Postgres, PEOPLE), input(b"A title\n1,Zo\xeb,many\n2,bob,20\n"));
+    let flags = "--input-encoding windows-1252 --skip-lines 1";
+    db.export(&dir, LENIENT).flags(flags).loads(1);
+    mend(&dir, "many", "10");
+    db.export(&input(dir.read(&format!("rejects/{}", dir.data_files("rejects")[0]))), flags).loads(1);
+    assert_eq!(db.stored(), ["1|Zoë|10", "2|bob|20"]);
+}

@@ -1,6 +1,6 @@
 //! Hive and HBase, in both directions, and the same services under Kerberos.
 
-mod harness;
+pub mod harness;
 mod hbase;
 mod hbase_export;
 mod hive_existing;

@@ -97,6 +97,11 @@ pub trait Readers: Send + Sync {
 
     /// Whether all the readers opened so far see the same moment.
     fn share_a_snapshot(&self) -> bool;
+
+    /// Whether another can take the place of one that is lost.
+    fn are_replaceable(&self) -> bool {
+        true
+    }
 }
 
 #[async_trait]

@@ -166,7 +166,7 @@ impl Socket {
             self.input.reserve(room + (16 << 10));
         }
         match within(self.timeout, self.stream.read_buf(&mut self.input)).await? {
-            Ok(0) => Err(self.give_up(io::Error::other("the server closed it"))),
+            Ok(0) => Err(self.give_up(io::ErrorKind::UnexpectedEof.into())),
             read => read.map_err(|error| self.give_up(error)),
         }
     }
@@ -208,5 +208,8 @@ fn broken(error: io::Error) -> Error {
     if let Some(refusal) = tls::refusal(&error) {
         return refusal;
     }
-    lost(error).during("the connection was lost").help("see the server's log for the reason, then run the job again")
+    let is_closed = error.kind() == io::ErrorKind::UnexpectedEof;
+    lost(if is_closed { io::Error::other("the server closed it") } else { error })
+        .during("the connection was lost")
+        .help("see the server's log for the reason, then run the job again")
 }

@@ -49,6 +49,8 @@ pub struct Listing {
     pub files: Vec<Listed>,
     /// The first one found.
     pub manifest: Option<Arc<Manifest>>,
+    /// Whether it is of the very directory that has the manifest.
+    pub is_whole_table: bool,
     /// Subdirectories that are not partitions.
     other_directories: Vec<Location>,
 }
@@ -77,6 +79,7 @@ impl Listing {
             if known.as_ref().is_none_or(|(directory, _)| directory != table.path()) {
                 known = Some((table.path().to_owned(), settled_manifest(&table).await?));
             }
+            listing.is_whole_table = table.path() == path.path();
             let file_bytes = (!entry.is_dir).then_some(entry.bytes);
             listing.add(&root, &table, file_bytes, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
         }

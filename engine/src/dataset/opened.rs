@@ -83,7 +83,7 @@ pub fn unreadable(location: &Location, error: Error) -> Error {
             format!("{location}:{rest}"),
             error.help().unwrap_or("check the quotes and the terminators there"),
         ),
-        None if cause.starts_with(&location.to_string()) => error,
+        None if cause.trim_start_matches("cannot read ").starts_with(&location.to_string()) => error,
         // A decoder's panic.
         None if cause.starts_with("internal error") => Error::data(
             format!("cannot read {location}: it is damaged ({cause})"),

@@ -9,6 +9,11 @@ const FILES_AT_ONCE: usize = 4;
 const READ_BYTES: usize = 4 << 20;
 
 pub async fn check(listing: &Listing) -> Result<()> {
+    // Old partitions are dropped on purpose, so this is no failure.
+    let gone = listing.rows_gone();
+    if gone > 0 && listing.is_whole_table {
+        log::warn!("the manifest lists files with {gone} row(s) that are not there, and so are not exported");
+    }
     let checks: Vec<_> = listing.files.iter().map(check_file).collect();
     stream::iter(checks).buffer_unordered(FILES_AT_ONCE).boxed().try_collect().await
 }

@@ -1,6 +1,6 @@
 //! `--resume`: the notes in staging from which a later run learns the splits, and which of them are finished.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
@@ -9,8 +9,9 @@ use sqarrow_connectors::store::Location;
 
 use super::plan::{Context, Plan};
 use super::splits::Receipt;
+use crate::dataset::Listing;
 use crate::facts::Facts;
-use crate::manifest::Manifest;
+use crate::manifest::{self, Manifest};
 use crate::publish::Publication;
 use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result};
 
@@ -104,16 +105,19 @@ async fn read(file: &Location) -> Result<Option<serde_json::Value>> {
     }
 }
 
-/// The receipts whose files are all there. Others are removed.
+/// The receipts whose files are all there, whole. Others are removed.
 async fn finished(directory: &Location, staged: &Location) -> Result<BTreeMap<usize, Receipt>> {
-    let (present, mut finished): (HashSet<_>, _) = (staged.files_below().await?.into_iter().collect(), BTreeMap::new());
+    let (listing, mut finished) = (Listing::described_by(staged, None).await?, BTreeMap::new());
+    let sizes: HashMap<_, _> = listing.files.iter().map(|listed| (&listed.relative, listed.bytes)).collect();
+    // An object may only stand for an upload.
+    let is_whole = |file: &manifest::File| {
+        sizes.get(&file.path).is_some_and(|&bytes| bytes == file.bytes || staged.is_in_object_store())
+    };
     for entry in directory.list().await? {
         let Some(index) = entry.name.strip_suffix(".json").and_then(|number| number.parse().ok()) else { continue };
         let file = directory.join(&entry.name);
         match read(&file).await?.and_then(|json| Receipt::deserialize(json).ok()) {
-            Some(receipt) if receipt.files.iter().all(|file| present.contains(&file.path)) => {
-                drop(finished.insert(index, receipt))
-            }
+            Some(receipt) if receipt.files.iter().all(is_whole) => drop(finished.insert(index, receipt)),
             _ => file.remove().await?,
         }
     }
@@ -143,8 +147,8 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
             facts.add(format!("the lookup `{name}`"), place);
         }
     }
-    facts.add("the list of columns", crate::manifest::list(&written.columns));
-    facts.add("the list of partition columns", crate::manifest::list(&written.partition_columns));
+    facts.add("the list of columns", manifest::list(&written.columns));
+    facts.add("the list of partition columns", manifest::list(&written.partition_columns));
     facts.add("the fixed partition", plan.shape.fixed_directory()?.unwrap_or_default());
     facts.add("the format", &written.format);
     facts.add_json("the layout of text", &written.text);

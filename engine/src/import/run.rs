@@ -17,7 +17,7 @@ use crate::memory::Pieces;
 use crate::publish::{Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
-use crate::{IfExists, Progress, Report, Result, SplitStrategy, validate};
+use crate::{Error, IfExists, Progress, Report, Result, SplitStrategy, validate};
 
 pub async fn run(
     context: &Context<'_>,
@@ -133,7 +133,9 @@ pub async fn conclude(
         warnings: plan.tally.warnings(),
         renamed: plan.shape.renamed(),
         avro_schema: plan.shape.avro_schema(),
-        validation: validate::import(context, plan, pool, &publication.directory(), &manifest).await?,
+        validation: validate::import(context, plan, pool, &publication.directory(), &manifest)
+            .await
+            .map_err(Error::of_staged_files)?,
         ..Report::of_files(&manifest.files)
     };
     Ok((report, manifest))

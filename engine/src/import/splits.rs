@@ -73,6 +73,7 @@ impl Splits<'_> {
         let receipt = loop {
             match self.attempt(first_number + index as u64, split, has_strays.load(Relaxed)).await {
                 Ok(receipt) => break receipt,
+                Err(error) if !self.pool.readers.are_replaceable() => return Err(error),
                 Err(error) => retry.after(error, &format!("split {}", index + 1)).await?,
             }
             has_strays.store(true, Relaxed);

@@ -98,7 +98,11 @@ impl Lock {
         let live = Live(run.to_owned());
         // Written aside and renamed, so that a lock is never seen without its holder.
         let draft = workspace.scratch("lock", run);
-        draft.write(serde_json::to_vec(&holder).map_err(Error::internal)?).await?;
+        match draft.write(serde_json::to_vec(&holder).map_err(Error::internal)?).await {
+            // A run that has just taken the lock cleared the draft away.
+            Err(error) if error.kind == ErrorKind::NotFound => return Err(being_taken(target)),
+            written => written?,
+        }
         let placed = place(&draft, &file, &workspace.scratch("stale", run), &holder, target).await;
         if placed.is_err() {
             let _ = draft.remove().await;
@@ -153,7 +157,11 @@ async fn place(draft: &Location, file: &Location, aside: &Location, me: &Holder,
             aside.remove().await?;
         }
     }
-    Err(Error::transient(format!("another run is taking the lock on {target}"), "wait for it to end"))
+    Err(being_taken(target))
+}
+
+fn being_taken(target: &Location) -> Error {
+    Error::transient(format!("another run is taking the lock on {target}"), "wait for it to end")
 }
 
 async fn read_holder(file: &Location) -> Result<Option<Holder>> {

@@ -261,8 +261,7 @@ impl Publication {
         if self.lock.is_still_held().await.is_ok_and(|is_held| !is_held) {
             return self.taken_over();
         }
-        // Files that fail their validation would only fail it again.
-        let may_keep = self.is_resumable && reason.validation.is_none();
+        let may_keep = self.is_resumable && !reason.is_in_staging;
         // Notes that cannot be listed now may be there all the same.
         let is_kept = may_keep
             && self

@@ -1,5 +1,6 @@
 //! Avro container files.
 
+mod blocks;
 mod read;
 mod schema;
 mod write;

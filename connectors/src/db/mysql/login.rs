@@ -48,8 +48,9 @@ async fn connect(endpoint: &Endpoint) -> Result<(Session, u32)> {
     Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await
 }
 
+/// Ending only the query would start the next one that was sent.
 async fn cancel(endpoint: Endpoint, id: u32) -> Result<()> {
-    connect(&endpoint).await?.0.answer(&format!("KILL QUERY {id}")).await.map(drop)
+    connect(&endpoint).await?.0.answer(&format!("KILL CONNECTION {id}")).await.map(drop)
 }
 
 async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Session, u32)> {

@@ -99,6 +99,10 @@ impl Readers for Pool {
         Ok(Box::new(RowReader { session, statement: None }))
     }
 
+    fn are_replaceable(&self) -> bool {
+        !self.insists
+    }
+
     fn share_a_snapshot(&self) -> bool {
         self.transactional && self.snapshots.load(Ordering::Relaxed) <= 1
     }
