@@ -1,5 +1,6 @@
 //! The `sqarrow` command: flags in, a typed job to the engine, and logs and an exit status out.
 
+mod allocator;
 mod args;
 mod console;
 mod defaults;
@@ -22,10 +23,8 @@ use args::Args;
 use defaults::Defaults;
 use tool::Tool;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::return_memory_soon();
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
     let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();

@@ -100,6 +100,14 @@ fn rewrite(expression: Expr, schema: &DFSchema, config: &ConfigOptions) -> Resul
         {
             Checked::call(*left, op, *right)
         }
+        // Arrow would take each date apart and put it together again.
+        (Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::Plus | Operator::Minus), right }), _)
+            if type_of(&left) == DataType::Date32
+                && let Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(span)), _) = *right
+                && (span.months, span.nanoseconds) == (0, 0) =>
+        {
+            cast(Checked::call(cast(*left, DataType::Int32), op, lit(span.days)), DataType::Date32)
+        }
         (Expr::Negative(operand), _) if type_of(&operand).is_signed_integer() => {
             Checked::call(lit(ScalarValue::new_zero(&type_of(&operand))?), Operator::Minus, *operand)
         }

@@ -12,44 +12,73 @@ use arrow_avro::writer::WriterBuilder;
 use arrow_avro::writer::format::AvroFormat;
 use bytes::Bytes;
 
+use super::blocks::read_count;
 use super::{PROLEPTIC_KEY, Record, schema_json};
 use crate::legacy::{LEGACY_CONVERSION_KEY, ZONE_KEY};
 use crate::{Codec, Encoder, Losses, Result};
 
+const CODEC_KEY: &str = "avro.codec";
+
 pub struct Writer {
     file: arrow_avro::writer::Writer<Output, Container>,
     output: Output,
+    /// Snappy is applied here, since the library spends as long on its checksum as on compressing.
+    snappy: Option<Box<snap::raw::Encoder>>,
 }
 
 impl Writer {
     pub fn new(schema: &Schema, record: &Record, codec: Codec) -> Result<Self> {
         let compression = match codec {
-            Codec::None => None,
-            Codec::Snappy => Some(CompressionCodec::Snappy),
+            Codec::None | Codec::Snappy => None,
             Codec::Zstd => Some(CompressionCodec::ZStandard),
             Codec::Gzip | Codec::Deflate => Some(CompressionCodec::Deflate),
             Codec::Bzip2 => Some(CompressionCodec::Bzip2),
             Codec::Xz => Some(CompressionCodec::Xz),
         };
         let json = schema_json(schema, record)?.to_string();
-        let schema = schema.clone().with_metadata([(SCHEMA_METADATA_KEY.to_owned(), json)]);
+        let plain = if codec == Codec::Snappy { "snappy" } else { "null" };
+        let name = compression.map_or(plain.to_owned(), |codec| format!("{codec:?}").to_lowercase());
+        let schema =
+            schema.clone().with_metadata([(SCHEMA_METADATA_KEY.to_owned(), json), (CODEC_KEY.to_owned(), name)]);
         let output = Output::default();
         let builder = WriterBuilder::new(schema).with_compression(compression).with_capacity(1 << 20);
-        Ok(Self { file: builder.build(output.clone())?, output })
+        Ok(Self {
+            file: builder.build(output.clone())?,
+            output,
+            snappy: (codec == Codec::Snappy).then(|| Box::new(snap::raw::Encoder::new())),
+        })
     }
 }
 
 impl Encoder for Writer {
     fn write(&mut self, batch: &RecordBatch, _: &mut Losses) -> Result<Vec<Bytes>> {
+        let mut ready = vec![self.output.take()];
         if batch.num_rows() > 0 {
             self.file.write(batch)?;
+            let block = self.output.take();
+            match &mut self.snappy {
+                Some(encoder) => ready.extend(with_snappy(encoder, &block)?),
+                None => ready.push(block),
+            }
         }
-        Ok(self.output.take())
+        Ok(ready)
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<Bytes>> {
-        Ok(self.output.take())
+        Ok(vec![self.output.take()])
     }
+}
+
+/// The same block, compressed.
+fn with_snappy(encoder: &mut snap::raw::Encoder, mut block: &[u8]) -> std::io::Result<[Bytes; 3]> {
+    let counts = read_count(&mut block).zip(read_count(&mut block));
+    let parts = counts.and_then(|(rows, length)| Some((rows, block.split_at_checked(length as usize)?)));
+    let (rows, (records, marker)) = parts.ok_or_else(|| std::io::Error::other("the Avro library wrote no block"))?;
+    let (compressed, checksum, mut head) =
+        (encoder.compress_vec(records)?, crc32fast::hash(records).to_be_bytes(), Vec::new());
+    write_count(rows as usize, &mut head);
+    write_count(compressed.len() + checksum.len(), &mut head);
+    Ok([head, compressed, [&checksum, marker].concat()].map(Bytes::from))
 }
 
 /// The library's own container writes a schema made anew from Arrow, without names, defaults or Sqoop's properties.
@@ -71,12 +100,12 @@ impl AvroFormat for Container {
         &mut self,
         writer: &mut W,
         schema: &Schema,
-        compression: Option<CompressionCodec>,
+        _: Option<CompressionCodec>,
     ) -> Result<(), AvroError> {
-        let codec = compression.map_or("null".to_owned(), |codec| format!("{codec:?}").to_lowercase());
+        let codec = schema.metadata().get(CODEC_KEY).map_or("", String::as_str);
         let json = schema.metadata().get(SCHEMA_METADATA_KEY).map_or("", String::as_str);
         let mut header = b"Obj\x01".to_vec();
-        let mut entries = vec![[SCHEMA_METADATA_KEY, json], ["avro.codec", &codec], [PROLEPTIC_KEY, "true"]];
+        let mut entries = vec![[SCHEMA_METADATA_KEY, json], [CODEC_KEY, codec], [PROLEPTIC_KEY, "true"]];
         // Only Hive's types have these, and Hive would show them in its own zone.
         if json.contains("timestamp-millis") {
             entries.extend([[ZONE_KEY, "UTC"], [LEGACY_CONVERSION_KEY, "false"]]);
@@ -111,8 +140,8 @@ fn write_count(count: usize, out: &mut Vec<u8>) {
 struct Output(Arc<Mutex<Vec<u8>>>);
 
 impl Output {
-    fn take(&self) -> Vec<Bytes> {
-        vec![std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()]
+    fn take(&self) -> Bytes {
+        std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()
     }
 }
 

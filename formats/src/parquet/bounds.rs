@@ -2,6 +2,7 @@
 
 use parquet::basic::Type as Physical;
 use parquet::file::statistics::{Statistics, ValueStatistics};
+use parquet::schema::types::ColumnDescriptor;
 
 /// Longer strings are cut.
 const KEPT: usize = 64;
@@ -9,6 +10,7 @@ const KEPT: usize = 64;
 #[derive(Default)]
 pub struct Bounds {
     numbers: Option<(i64, i64)>,
+    decimals: Option<(i128, i128)>,
     /// One byte longer than is kept, which shows that they were cut.
     strings: Option<(Vec<u8>, Vec<u8>)>,
 }
@@ -19,6 +21,12 @@ impl Bounds {
             let widen = |(least, greatest): (i64, i64), &value: &i64| (least.min(value), greatest.max(value));
             self.numbers = Some(values.iter().fold(self.numbers.unwrap_or((first, first)), widen));
         }
+    }
+
+    #[inline]
+    pub fn add_decimal(&mut self, units: i128) {
+        let (least, greatest) = self.decimals.unwrap_or((units, units));
+        self.decimals = Some((least.min(units), greatest.max(units)));
     }
 
     #[inline]
@@ -34,12 +42,19 @@ impl Bounds {
         }
     }
 
-    pub fn statistics(self, physical: Physical, nulls: u64) -> Statistics {
+    pub fn statistics(self, column: &ColumnDescriptor, nulls: u64) -> Statistics {
         fn between<T>(bounds: Option<(T, T)>, nulls: u64) -> ValueStatistics<T> {
             let (least, greatest) = bounds.unzip();
             ValueStatistics::new(least, greatest, None, Some(nulls), false)
         }
-        match physical {
+        match column.physical_type() {
+            Physical::FIXED_LEN_BYTE_ARRAY => {
+                let bytes = |units: i128| units.to_be_bytes()[16 - column.type_length() as usize..].to_vec().into();
+                Statistics::FixedLenByteArray(between(
+                    self.decimals.map(|(least, greatest)| (bytes(least), bytes(greatest))),
+                    nulls,
+                ))
+            }
             Physical::INT32 => {
                 let narrow = self.numbers.map(|(least, greatest)| (least as i32, greatest as i32));
                 Statistics::Int32(between(narrow, nulls).with_backwards_compatible_min_max(true))

@@ -59,6 +59,16 @@ impl Dictionary {
         position
     }
 
+    /// It is stored as its last `width` bytes, big-endian.
+    #[inline]
+    pub fn decimal(&mut self, units: i128, width: usize) -> u32 {
+        let (bytes, is_short) = (units.to_be_bytes(), units.unsigned_abs() < 1 << 62);
+        let value = &bytes[16 - width..];
+        let key = if is_short { (units + (1 << 62)) as u64 } else { hash(&bytes) | 1 << 63 };
+        let is_same = |entry: &Entry, plain: &[u8]| is_short || &plain[entry.start as usize..][..width] == value;
+        self.find(key, is_same).unwrap_or_else(|slot| self.add(slot, key, &[], value))
+    }
+
     /// The string is the first `length` bytes of `data`. The rest lets a short one be read as one word.
     #[inline]
     pub fn string(&mut self, data: &[u8], length: usize) -> u32 {

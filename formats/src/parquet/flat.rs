@@ -1,4 +1,4 @@
-//! Pages for the commonest columns: integers, dates, timestamps, short decimals and strings, at the top level.
+//! Pages for the commonest columns: integers, dates, timestamps, decimals and strings, at the top level.
 //!
 //! The library's general writer spends most of an import's time on these. It still writes all other columns, the
 //! page headers and the footer.
@@ -57,7 +57,8 @@ struct Totals {
 
 impl FlatColumn {
     pub fn takes(data_type: &DataType, physical: Physical) -> bool {
-        !data_type.is_nested() && matches!(physical, Physical::INT32 | Physical::INT64 | Physical::BYTE_ARRAY)
+        matches!(data_type, DataType::Decimal128(..))
+            || (!data_type.is_nested() && matches!(physical, Physical::INT32 | Physical::INT64 | Physical::BYTE_ARRAY))
     }
 
     /// The column must be optional.
@@ -113,6 +114,7 @@ impl FlatColumn {
             }
             match strings {
                 Some((offsets, data)) => self.add_strings(&step, offsets, data),
+                None if self.descriptor.physical_type() == Physical::FIXED_LEN_BYTE_ARRAY => self.add_fixed(&step),
                 None => self.add_numbers(&step)?,
             }
             if self.present.len() >= PAGE_ROWS || self.plain.len().max(4 * self.positions.len()) >= self.page_bytes {
@@ -146,6 +148,20 @@ impl FlatColumn {
             (false, false) => self.plain.extend(values.iter().flat_map(|&value| (value as i32).to_le_bytes())),
         }
         Ok(())
+    }
+
+    /// Decimals as big-endian bytes. Their precision has been checked, so the bytes that are left out hold only the sign.
+    fn add_fixed(&mut self, array: &ArrayRef) {
+        let width = self.descriptor.type_length() as usize;
+        for units in array.as_primitive::<Decimal128Type>().iter().flatten() {
+            self.bounds.add_decimal(units);
+            match self.uses_dictionary {
+                true => self.positions.push(self.dictionary.decimal(units, width)),
+                false => {
+                    crate::append_prefix::<16>(&(units << (128 - 8 * width)).to_be_bytes(), width, &mut self.plain)
+                }
+            }
+        }
     }
 
     fn add_strings(&mut self, array: &ArrayRef, offsets: &[i32], data: &[u8]) {
@@ -234,6 +250,7 @@ impl FlatColumn {
             .filter(|_| physical == Physical::BYTE_ARRAY)
             .for_each(|value| self.bounds.add_string(value));
         let Totals { rows, nulls, string_bytes, compressed, uncompressed } = self.totals;
+        let statistics = self.bounds.statistics(&self.descriptor, nulls as u64);
         let metadata = ColumnChunkMetaData::builder(self.descriptor)
             .set_compression(self.compression)
             .set_encodings(self.encodings)
@@ -242,7 +259,7 @@ impl FlatColumn {
             .set_total_uncompressed_size(uncompressed as i64)
             .set_dictionary_page_offset((data_offset > 0).then_some(0))
             .set_data_page_offset(data_offset)
-            .set_statistics(self.bounds.statistics(physical, nulls as u64))
+            .set_statistics(statistics)
             .set_unencoded_byte_array_data_bytes((physical == Physical::BYTE_ARRAY).then_some(string_bytes as i64))
             .build()?;
         let (bytes_written, rows_written) = (compressed as u64, rows as u64);
@@ -294,7 +311,7 @@ impl ReadAt for Pages {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Int32Array, Int64Array, RecordBatch, StringArray};
+    use arrow::array::{Decimal128Array, Int32Array, Int64Array, RecordBatch, StringArray};
     use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
     use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 
@@ -311,7 +328,9 @@ mod tests {
             let keys: Vec<_> =
                 (0..70_001).map(|_| (random.f64() >= null_share).then(|| random.i64(0..distinct) - 2)).collect();
             let text = |key: i64| key.to_string().repeat(key.rem_euclid(19) as usize);
-            let columns: [(_, ArrayRef, _); 3] = [
+            let units: Decimal128Array = keys.iter().map(|key| key.map(|key| i128::from(key) << 60)).collect();
+            let columns: [(_, ArrayRef, _); 4] = [
+                ("units", Arc::new(units.with_precision_and_scale(25, 2).unwrap()), true),
                 ("wide", Arc::new(keys.iter().map(|key| key.map(|key| key << 33)).collect::<Int64Array>()), true),
                 ("narrow", Arc::new(keys.iter().map(|key| key.map(|key| key as i32)).collect::<Int32Array>()), true),
                 ("text", Arc::new(keys.iter().map(|key| key.map(text)).collect::<StringArray>()), true),
@@ -333,6 +352,8 @@ mod tests {
             let wide = || keys.iter().flatten().map(|key| key << 33);
             assert_eq!(least.as_primitive::<Int64Type>().iter().next(), Some(wide().min()));
             assert_eq!(greatest.as_primitive::<Int64Type>().iter().next(), Some(wide().max()));
+            let least_units = bounds("units").0.as_primitive::<Decimal128Type>().iter().next();
+            assert_eq!(least_units, Some(wide().min().map(|least| i128::from(least) << 27)));
             let within = first.as_string::<i32>().value(0)..=last.as_string::<i32>().value(0);
             assert!(keys.iter().flatten().all(|&key| within.contains(&text(key).as_str())));
             let read = reader.with_batch_size(keys.len()).build().unwrap().next().unwrap().unwrap();
