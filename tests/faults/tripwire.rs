@@ -201,6 +201,10 @@ impl Shared {
                     let _ = client.shutdown(Shutdown::Both);
                 }
                 if is_silent.load(SeqCst) {
+                    // A request may take several packets, and its answer comes only after the last.
+                    if is_request && loses_answer.load(SeqCst) {
+                        let _ = to.write_all(&buffer[..length]);
+                    }
                     continue;
                 }
                 let effect = self.effect_on(&buffer[..length], is_request);

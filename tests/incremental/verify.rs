@@ -17,6 +17,11 @@ fn verify(db: &Login, dir: &Directory, flags: &str) -> (Vec<String>, [u64; 5]) {
     (sorted(run.stdout.lines().filter(is_difference).map(String::from)), counts)
 }
 
+/// The lines without the values that differ.
+fn keys(lines: Vec<String>) -> Vec<String> {
+    Vec::from_iter(lines.iter().map(|line| line.split(": `").next().unwrap().to_owned()))
+}
+
 #[test]
 fn missing_extra_and_changed_rows_are_named_on_each_database_and_in_each_format() {
     for (engine, format) in ENGINES.into_iter().zip(ALL_FORMATS) {
@@ -27,7 +32,8 @@ fn missing_extra_and_changed_rows_are_named_on_each_database_and_in_each_format(
         let rows = [insert(4, "four", 4), insert(5, "five", 4), update(2, "Two", 2)].join("; ");
         db.execute(&format!("{rows}; DELETE FROM t WHERE id = 1"));
         let (lines, counts) = verify(&db, &dir, "--table t");
-        assert_eq!(lines, ["changed: id = 2", "extra: id = 1", "missing: id = 4", "missing: id = 5"]);
+        let changed = "changed: id = 2: `v` is Two in the source, and two in the files";
+        assert_eq!(lines, [changed, "extra: id = 1", "missing: id = 4", "missing: id = 5"]);
         assert_eq!(counts, [2, 1, 1, 4, 3]);
     }
 }
@@ -41,7 +47,7 @@ fn one_changed_character_is_found_in_a_million_rows() {
     let dir = db.import("--table t").format(Parquet).succeeds().directory;
     db.execute("UPDATE t SET v = 'rOw 765432' WHERE id = 765432");
     let (lines, counts) = verify(&db, &dir, "--table t --key id");
-    assert_eq!(lines, ["changed: id = 765432"]);
+    assert_eq!(keys(lines), ["changed: id = 765432"]);
     assert_eq!(counts, [0, 0, 1, 1_000_000, 1_000_000]);
 }
 
@@ -68,7 +74,10 @@ fn the_smallest_differences_count_and_equal_values_do_not() {
         db.execute(&String::from_iter(
             (1..).zip(changes).map(|(id, set)| format!("UPDATE t SET {set} WHERE id = {id};")),
         ));
-        assert_eq!(verify(&db, &dir, "--table t").0, Vec::from_iter((1..=7).map(|id| format!("changed: id = {id}"))));
+        assert_eq!(
+            keys(verify(&db, &dir, "--table t").0),
+            Vec::from_iter((1..=7).map(|id| format!("changed: id = {id}")))
+        );
     }
 }
 
@@ -96,7 +105,8 @@ fn the_source_may_be_narrowed_as_in_the_import() {
         let db = events(Postgres);
         let dir = db.import(source).format(Avro).succeeds().directory;
         db.execute(&[update(1, "uno", 4), update(2, "dos", 4), update(3, "three", 4)].join("; "));
-        assert_eq!(verify(&db, &dir, &format!("{source} {key}")), (vec![difference.into()], [0, 0, 1, 2, 2]));
+        let (lines, counts) = verify(&db, &dir, &format!("{source} {key}"));
+        assert_eq!((keys(lines), counts), (vec![difference.into()], [0, 0, 1, 2, 2]));
     }
 }
 

@@ -16,6 +16,8 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
+import org.apache.hadoop.hdfs.client.BlockReportOptions;
+import org.apache.hadoop.hdfs.protocol.HdfsConstants.SafeModeAction;
 import org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider;
 
 /**
@@ -120,7 +122,20 @@ public final class FragileCluster {
             if (wait == 2400) {
                 throw new IOException("the cluster has not recovered");
             }
+            if (wait % 60 == 59) {
+                hasten();
+            }
             Thread.sleep(50);
+        }
+    }
+
+    /** A NameNode may wait for a report that is not due for hours, or for blocks of files that were deleted meanwhile. */
+    private void hasten() throws IOException {
+        for (var node : cluster.getDataNodes()) {
+            node.triggerBlockReport(new BlockReportOptions.Factory().setIncremental(false).build());
+        }
+        for (int index = 0; index < 2; index++) {
+            cluster.getNameNodeRpc(index).setSafeMode(SafeModeAction.SAFEMODE_FORCE_EXIT, false);
         }
     }
 
