@@ -106,8 +106,15 @@ impl Metastore {
                 "the Metastore refused {method}: {}",
                 exception.text(1).lines().next().unwrap_or_default()
             ))
-            .kind(if field == absent { ErrorKind::NotFound } else { ErrorKind::Other })
-            .help("check this account's rights on the table and its directory, and the Metastore's log")),
+            .kind(match exception.text(1) {
+                _ if field == absent => ErrorKind::NotFound,
+                // It could not make a directory, and does not always say why.
+                cause if cause.contains("Quota") || cause.contains("unable to create") => ErrorKind::Failed,
+                _ => ErrorKind::Other,
+            })
+            .help(
+                "check this account's rights on the table and its directory, the quota there, and the Metastore's log",
+            )),
         }
     }
 
