@@ -48,6 +48,9 @@ apt_install() {
     ) 8>"$CACHE/apt.lock"
 }
 
+# For the features odbc and sqlserver.
+need_driver_libraries() { apt_install unixodbc-dev libkrb5-dev libclang-dev libssl-dev pkg-config; }
+
 # Some crates compile C, and Rust needs a linker.
 need_c_toolchain() {
     { command -v cc && command -v c++ && command -v make; } >/dev/null || apt_install build-essential
@@ -80,6 +83,28 @@ ensure_jars() {
         mvn --batch-mode --file "$pom" -Dmaven.repo.local="$CACHE/maven" -DoutputDirectory="$jars" \
         org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
     cp "$pom" "$jars/pom.xml"
+}
+
+# conda_install PREFIX PACKAGE...: installs programs from conda-forge, once.
+conda_install() {
+    local prefix=$1
+    shift
+    if [[ -e $prefix/ready ]]; then return; fi
+    command -v micromamba >/dev/null || die "$1 is installed with micromamba, which is not on PATH." \
+        "It is a single program: see 'Micromamba Installation' in Mamba's documentation, then run this again."
+    mkdir -p "$CACHE"
+    (
+        # Servers share the cache, and two may want the same programs.
+        flock 7
+        if [[ -e $prefix/ready ]]; then exit; fi
+        say "installing $*"
+        rm -rf "$prefix"
+        # The servers' account must be able to read it.
+        umask 022
+        quietly micromamba create --yes --root-prefix "$CACHE/mamba" --prefix "$prefix" \
+            --override-channels --channel conda-forge "$@"
+        touch "$prefix/ready"
+    ) 7>"$CACHE/mamba.lock"
 }
 
 # use_services NAME...: exports the servers' settings. Those that were not up are started, and stopped at exit.

@@ -8,18 +8,7 @@ MYSQL_PORT=23307
 MYSQL_VERSION=9.6
 MYSQL_PREFIX=$STATE/mysql-$MYSQL_VERSION
 
-mysql_install() {
-    if [[ -e $MYSQL_PREFIX/ready ]]; then return; fi
-    command -v micromamba >/dev/null || die "MySQL is installed with micromamba, which is not on PATH." \
-        "It is a single program: see 'Micromamba Installation' in Mamba's documentation, then run this again."
-    say "installing MySQL $MYSQL_VERSION"
-    rm -rf "$MYSQL_PREFIX"
-    # The servers' account must be able to read it.
-    umask 022
-    quietly micromamba create --yes --root-prefix "$CACHE/mamba" --prefix "$MYSQL_PREFIX" \
-        --override-channels --channel conda-forge "mysql-server=$MYSQL_VERSION" "mysql-client=$MYSQL_VERSION"
-    touch "$MYSQL_PREFIX/ready"
-}
+mysql_install() { conda_install "$MYSQL_PREFIX" "mysql-server=$MYSQL_VERSION" "mysql-client=$MYSQL_VERSION"; }
 
 mysql_up() {
     local dir=$STATE/mysql

@@ -6,24 +6,10 @@ S3_ACCESS_KEY=tester
 S3_VERSION=2025.01.20.14.49.07
 S3_PREFIX=$STATE/minio-$S3_VERSION
 
-s3_install() {
-    if [[ -e $S3_PREFIX/ready ]]; then return; fi
-    command -v micromamba >/dev/null || die "MinIO is installed with micromamba, which is not on PATH." \
-        "It is a single program: see 'Micromamba Installation' in Mamba's documentation, then run this again."
-    say "installing MinIO $S3_VERSION"
-    rm -rf "$S3_PREFIX"
-    # The servers' account must be able to read it.
-    umask 022
-    # MySQL may be installing from the same cache.
-    quietly flock "$STATE/mysql.lock" micromamba create --yes --root-prefix "$CACHE/mamba" --prefix "$S3_PREFIX" \
-        --override-channels --channel conda-forge "minio-server=$S3_VERSION"
-    touch "$S3_PREFIX/ready"
-}
-
 s3_up() {
     local dir=$STATE/s3
     apt_install curl
-    s3_install
+    conda_install "$S3_PREFIX" "minio-server=$S3_VERSION"
     if ! is_running s3; then
         fresh_server_dir "$dir"
         MINIO_ROOT_USER=$S3_ACCESS_KEY MINIO_ROOT_PASSWORD=$(password) \

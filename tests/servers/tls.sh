@@ -147,7 +147,7 @@ tls_mysql_up() {
 tls_up() {
     apt_install openssl postgresql postgresql-client mariadb-server-core mariadb-client
     # Their own servers may be installing them now.
-    (flock 7 && mysql_install) 7>"$STATE/mysql.lock"
+    mysql_install
     (flock 7 && hdfs_install) 7>"$STATE/hdfs.lock"
     if [[ ! -e $TLS_FILES/ready ]]; then
         tls_down
