@@ -1,0 +1,51 @@
+//! What the suite cannot ask of every connector, through ODBC.
+
+use super::site::{Site, files};
+use crate::support::*;
+
+#[test]
+fn a_data_source_is_found_by_its_name() {
+    let mut site = Site::odbc(Postgres);
+    let table = site.create("id {key}").insert(["7"]).name.clone();
+    let attributes = site.url.trim_start_matches("odbc:").replace(['{', '}'], "").replace(';', "\n");
+    let home = Directory::new();
+    home.write("odbc.ini", format!("[shop]\n{}\n", attributes.replace("Server=", "Servername=")));
+    for url in ["odbc:DSN=shop", "odbc:shop"] {
+        site.url = url.into();
+        let import = site.query(&format!("SELECT id FROM {table}"), "--verbose");
+        let run = import.env("ODBCINI", home.path("odbc.ini").to_str().unwrap()).succeeds();
+        assert_eq!(run.table().lines(), ["7"]);
+        assert!(!run.stderr.contains(site.password.as_ref().unwrap()), "the password was shown");
+    }
+}
+
+#[test]
+fn a_missing_driver_is_named_and_the_password_is_not() {
+    let run =
+        sqarrow("list-tables --verbose --connect 'odbc:Driver={No Such};UID=etl;PWD=Hush4711'").fails(&["No Such"]);
+    assert!(!run.stderr.contains("Hush4711"), "the password was shown");
+}
+
+#[test]
+fn what_odbc_cannot_do_is_refused() {
+    let site = Site::odbc(Postgres);
+    let (table, input) = (site.create("id {key}"), files("1\n"));
+    for flag in ["--resume", "--create-table"] {
+        table.export(&input, flag).fails(&[flag]);
+    }
+    site.command("export --export-dir out --call add_one").within(&input).fails(&["--call"]);
+    assert_eq!(table.lines(), [""; 0]);
+
+    table.insert(["1", "2", "3"]);
+    table.import("--consistent --split-by id -m 2").fails(&["--consistent"]);
+    assert_each_once(&table.import("--consistent -m 1").succeeds().table(), 3);
+}
+
+#[test]
+fn pages_of_a_key_with_two_columns_have_each_row_once() {
+    // Pages end within runs of the first column, whose collation takes `a` and `A` for equal.
+    let site = Site::odbc(MariaDb);
+    let columns = "id int, word varchar(9) COLLATE utf8mb4_general_ci, pad varchar(200), PRIMARY KEY (word, id)";
+    let table = site.generate(columns, r"n, elt(1 + n % 5, 'a', 'A', 'é', 'o''\\', 'Z'), repeat('x', 200)", MANY);
+    assert_each_once(&table.read(), MANY);
+}
