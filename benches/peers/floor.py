@@ -1,7 +1,8 @@
 """The least that an import can cost: every row is read in the binary protocol, and none is looked at.
 
 Prints the number of rows that the server says it sent. Nothing is parsed on the way, so each connection
-sends its goodbye behind its query, and reads until the server hangs up.
+sends its goodbye behind its query, and reads until the server hangs up. It has no TLS, and logs in only by
+PostgreSQL's SCRAM or trust, or MySQL's native password.
 """
 
 import base64
@@ -13,15 +14,15 @@ import re
 import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from urllib.parse import urlsplit
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 READ_BYTES = 1 << 18
 TAIL_BYTES = 512
 
-job = json.loads(os.environ["BENCH_JOB"])
+job = json.loads(Path("job.json").read_text())
 url = urlsplit(job["url"])
-user, password, database = (str(part).encode() for part in (url.username, url.password, url.path[1:]))
+user, password, database = (unquote(part or "").encode() for part in (url.username, url.password, url.path[1:]))
 
 
 def xor(left: bytes, right: bytes) -> bytes:
@@ -55,8 +56,8 @@ class Postgres(Connection):
     def __init__(self) -> None:
         super().__init__()
         self.send(b"", struct.pack("!HH", 3, 0) + b"user\0%b\0database\0%b\0\0" % (user, database))
-        self.receive(b"R")
-        self.scram()
+        if self.receive(b"R") != bytes(4):
+            self.scram()
         self.receive(b"Z")
 
     def send(self, kind: bytes, body: bytes) -> None:
@@ -82,11 +83,8 @@ class Postgres(Connection):
         signature = hmac.digest(hashlib.sha256(key).digest(), b",".join([first, challenge, last]), "sha256")
         self.send(b"p", last + b",p=" + base64.b64encode(xor(key, signature)))
 
-    def discard_half(self, side: bytes) -> int:
-        # By page, the cheapest scan there is.
-        self.send(b"Q", b"SELECT relpages / 2 FROM pg_class WHERE oid = 'lineitem'::regclass\0")
-        middle = self.receive(b"D")[6:]
-        self.send(b"Q", b"COPY (SELECT * FROM lineitem WHERE ctid %b '(%b,0)') TO STDOUT BINARY\0" % (side, middle))
+    def discard(self, query: str) -> int:
+        self.send(b"Q", b"COPY (%b) TO STDOUT BINARY\0" % query.encode())
         self.send(b"X", b"")
         return self.drain(rb"COPY (\d+)\0Z")
 
@@ -104,7 +102,8 @@ class MariaDb(Connection):
         proof = xor(hashed, hashlib.sha1(greeting[4:12] + greeting[31:43] + hashlib.sha1(hashed).digest()).digest())
         header = struct.pack("<IIB23x", self.CAPABILITIES, 1 << 24, self.UTF8MB4)
         self.send(header + b"%b\0%c%b%b\0" % (user, len(proof), proof, database), sequence=1)
-        self.receive()
+        if self.receive()[0]:
+            raise ConnectionError("the server wants another kind of login")
 
     def send(self, body: bytes, sequence: int = 0) -> None:
         self.socket.sendall(struct.pack("<I", sequence << 24 | len(body)) + body)
@@ -124,9 +123,9 @@ class MariaDb(Connection):
         return self.drain(rb"Rows_sent.(\d+)")
 
 
-if url.scheme == "postgresql":
-    readers = [partial(Postgres().discard_half, side) for side in (b"<", b">=")]
-else:
-    readers = [partial(MariaDb().discard, half) for half in job["halves"]]
-with ThreadPoolExecutor() as pool:
-    print(sum(pool.map(lambda read: read(), readers)))
+def discard(query: str) -> int:
+    return (Postgres() if url.scheme == "postgresql" else MariaDb()).discard(query)
+
+
+with ThreadPoolExecutor(job["connections"]) as pool:
+    print(sum(pool.map(discard, job["queries"])))

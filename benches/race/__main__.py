@@ -1,75 +1,71 @@
-"""The command line. Its usage text is in benches/run."""
+"""Races the chosen workloads, and reports after each, so that an interrupted race keeps what it has."""
 
-import argparse
-import os
 import subprocess
 import sys
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
-from race import increments, lineitem, report, tools
-from race.databases import MARIADB, POSTGRES
-from race.results import Result, race
-from race.settings import CACHE, ROOT, say
-from race.workloads import Workload, catalogue
+import duckdb
 
-RELEASE_BINARY = ROOT / os.environ["CARGO_TARGET_DIR"] / "release" / "sqarrow"
+from race.report import chart, conditions, store, tables
+from race.results import Result, judge
+from race.settings import CACHE, OPTIONS, ROOT, SCALE, say
+from race.turns import race
+from race.workloads import CATALOGUE, imports
+from race.workloads.model import Workload, tool_of
 
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="benches/run", usage="see benches/run --help", add_help=False)
-    parser.add_argument("workloads", nargs="*")
-    parser.add_argument("--tools", type=lambda names: names.split(","), default=tools.NAMES)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--bin", type=lambda path: Path(path).absolute())
-    parser.add_argument("--json", type=Path, default=CACHE / "results.json")
-    arguments = parser.parse_intermixed_args()
-    if arguments.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    if arguments.bin and not (arguments.bin.is_file() and os.access(arguments.bin, os.X_OK)):
-        parser.error(f"{arguments.bin} is not a program")
-    return arguments
+OUT: Path = OPTIONS.out or CACHE / "results"
 
 
-def choose(workloads: dict[str, Workload], names: list[str], tool_names: list[str]) -> dict[str, Workload]:
-    for kind, given, known in (("workload", names, list(workloads)), ("tool", tool_names, tools.NAMES)):
-        if unknown := [name for name in given if name not in known]:
-            raise SystemExit(f"error: no {kind} is named '{unknown[0]}'; the names are: {', '.join(known)}")
-    chosen = {}
-    for name in names or workloads:
-        if entrants := [entrant for entrant in workloads[name].entrants if entrant.tool in tool_names]:
-            chosen[name] = replace(workloads[name], entrants=entrants)
-    if not chosen:
-        raise SystemExit("error: none of these tools takes part in these workloads")
-    return chosen
+def chosen() -> dict[str, Callable[[], Workload]]:
+    if OPTIONS.connect:
+        return {f"table {OPTIONS.table}": imports.own_table}
+    if unknown := [name for name in OPTIONS.workloads if name not in CATALOGUE]:
+        raise SystemExit(f"error: no workload is named '{unknown[0]}'; the names are: {', '.join(CATALOGUE)}")
+    return {name: CATALOGUE[name] for name in OPTIONS.workloads or CATALOGUE}
+
+
+def report(result: Result) -> None:
+    order = {name: place for place, name in enumerate(CATALOGUE)}
+    results = store.add(OUT / "results.json", result)
+    results.sort(key=lambda each: (order.get(each.workload, len(order)), each.scale))
+    (OUT / "results.md").write_text(tables.as_markdown(results))
+    (OUT / "results.svg").write_text(chart.as_svg(results))
 
 
 def main() -> int:
-    arguments = parse_arguments()
-    sqarrow = tools.Sqarrow(arguments.bin or RELEASE_BINARY)
-    workloads = choose(catalogue(sqarrow), arguments.workloads, arguments.tools)
-    if "sqarrow" in arguments.tools and not arguments.bin:
-        subprocess.run(["cargo", "build", "--release", "--workspace"], cwd=ROOT, check=True)
-    for database in (POSTGRES, MARIADB):
-        lineitem.ensure_tables(database)
-    lineitem.ensure_parquet()
-    if any(workload.table == increments.TABLE for workload in workloads.values()):
-        increments.ensure_tables()
-
-    conditions = report.conditions(arguments.repeats)
-    results: dict[str, Result] = {}
-    for name, workload in workloads.items():
-        results[name] = race(name, workload, arguments.repeats)
-        # After each workload, so that an interrupted race keeps what it has.
-        arguments.json.write_text(report.as_json(conditions, results))
-    print(report.as_markdown(conditions, results))
-    say(f"the figures of every run are in {arguments.json}")
-    return int(any(record.error for result in results.values() for record in result.records.values()))
+    workloads = chosen()
+    OUT.mkdir(parents=True, exist_ok=True)
+    if "sqarrow" in OPTIONS.tools and not (OPTIONS.bin or OPTIONS.load_only):
+        subprocess.run(["cargo", "build", "--release", "--features", "odbc"], cwd=ROOT, check=True)
+    results = []
+    for name, build in workloads.items():
+        workload = build()
+        entrants = [entrant for entrant in workload.entrants if tool_of(entrant.name) in OPTIONS.tools]
+        for entrant in entrants:
+            entrant.output.expected()
+        if OPTIONS.load_only or not entrants:
+            continue
+        workload.source.warm()
+        records = race(name, entrants)
+        verdicts = [judge(target, records) for target in workload.targets]
+        results.append(Result(name, SCALE, workload.about, conditions.current(workload.source), records, verdicts))
+        report(results[-1])
+    if OPTIONS.load_only:
+        return 0
+    if not results:
+        raise SystemExit("error: none of these tools takes part in these workloads")
+    print(tables.as_markdown(results))
+    say(f"results.json, results.md and results.svg are in {OUT}")
+    ours = (record for result in results for name, record in result.records.items() if tool_of(name) == "sqarrow")
+    return int(any(record.error for record in ours))
 
 
 try:
     sys.exit(main())
 except subprocess.CalledProcessError as error:
     sys.exit(f"error: {error.cmd[0]} ended with status {error.returncode}")
+except duckdb.Error as error:
+    sys.exit(f"error: DuckDB cannot take the database's checksums: {error}")
 except KeyboardInterrupt:
     sys.exit(130)

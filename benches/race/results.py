@@ -1,90 +1,65 @@
-"""Runs a workload's entrants in turns, and judges the medians."""
+"""What a race finds, and the judging of its medians."""
 
 import statistics
 from dataclasses import dataclass, field
 
-from race import lineitem
-from race.checksums import WrongOutput
-from race.measure import ToolFailed, measure
-from race.settings import say
-from race.workloads import Entrant, Metric, Target, Workload
+from race.workloads.model import FASTEST_PEER, Metric, Target, tool_of
 
 Figures = dict[Metric, float]
 
 
 @dataclass
 class Record:
-    """One entrant's runs. After an error it has no medians, since a wrong answer's speed means nothing."""
+    """One entrant's runs."""
 
     runs: list[Figures] = field(default_factory=list)
-    medians: Figures = field(default_factory=dict)
     error: str | None = None
+
+    @property
+    def medians(self) -> Figures:
+        """None after an error, since a wrong answer's speed means nothing."""
+        if self.error or not self.runs:
+            return {}
+        return {metric: statistics.median(run[metric] for run in self.runs) for metric in self.runs[0]}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    target: Target
+    metric: Metric
+    entrant: str
+    of: str | None
+    at_most: float | None
     # None if an entrant failed or was left out.
     value: float | None
-    met: bool | None
+
+    @property
+    def met(self) -> bool | None:
+        return None if self.value is None or self.at_most is None else self.value <= self.at_most
 
 
 @dataclass(frozen=True)
 class Result:
+    workload: str
+    scale: float
+    about: str
+    # The machine, the versions and the options.
+    conditions: dict[str, str]
     records: dict[str, Record]
     verdicts: list[Verdict]
 
-
-def run_once(entrant: Entrant) -> Figures:
-    entrant.output.clear()
-    if entrant.earlier:
-        entrant.earlier.restore()
-    usage = measure(entrant.command)
-    size = entrant.output.check(usage.stdout)
-    # Not reached after a failure, so that the output can be looked at.
-    entrant.output.clear()
-    figures: Figures = {
-        "wall_seconds": usage.wall_seconds,
-        "cpu_seconds": usage.cpu_seconds,
-        "peak_mb": usage.peak_bytes / 1e6,
-    }
-    if size is not None:
-        figures["output_mb"] = size / 1e6
-    if entrant.rows is not None:
-        figures["rows_per_second"] = entrant.rows / usage.wall_seconds
-    return figures
+    @property
+    def label(self) -> str:
+        return self.workload + ("" if self.scale == 1 else f" at scale {self.scale:g}")
 
 
 def judge(target: Target, records: dict[str, Record]) -> Verdict:
-    def median(name: str) -> float | None:
-        return records.get(name, Record()).medians.get(target.metric)
-
-    figure, unit = median(target.entrant), median(target.of) if target.of else 1.0
-    if figure is None or unit is None:
-        return Verdict(target, None, None)
-    value = figure / unit
-    return Verdict(target, value, None if target.at_most is None else value <= target.at_most)
-
-
-def race(name: str, workload: Workload, repeats: int) -> Result:
-    entrants = workload.entrants
-    records = {entrant.name: Record() for entrant in entrants}
-    lineitem.warm(workload.database, workload.table)
-    for repeat in range(repeats):
-        # Each round starts with the next entrant, so that none is always first.
-        first = repeat % len(entrants)
-        for entrant in entrants[first:] + entrants[:first]:
-            record = records[entrant.name]
-            if record.error:
-                continue
-            try:
-                record.runs.append(run_once(entrant))
-                outcome = f"{record.runs[-1]['wall_seconds']:.2f} s, output checked"
-            except (ToolFailed, WrongOutput) as error:
-                record.error = str(error)
-                outcome = f"FAILED: {error}"
-            say(f"{name} {repeat + 1}/{repeats} {entrant.name}: {outcome}")
-    for record in records.values():
-        if not record.error:
-            record.medians = {key: statistics.median(run[key] for run in record.runs) for key in record.runs[0]}
-    return Result(records, [judge(target, records) for target in workload.targets])
+    medians = {
+        name: record.medians[target.metric] for name, record in records.items() if target.metric in record.medians
+    }
+    of, unit = target.of, medians.get(target.of) if target.of else 1.0
+    peers = [(median, name) for name, median in medians.items() if tool_of(name) not in ("sqarrow", "floor")]
+    if of == FASTEST_PEER and peers:
+        unit, name = min(peers)
+        of = f"{FASTEST_PEER}, {name}"
+    value = medians[target.entrant] / unit if unit and target.entrant in medians else None
+    return Verdict(target.metric, target.entrant, of, target.at_most, value)

@@ -4,13 +4,16 @@ import json
 import os
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from race.checksums import WrongOutput
+from race.checks.checksums import WrongOutput
+from race.data.databases import postgres
 from race.measure import Command, ToolFailed
-from race.settings import OUTPUT, say
+from race.settings import OUTPUT, SCALE, say
+from race.workloads.imports import ours, whole
+from race.workloads.model import Workload, wall
 
-LEAST_SPLITS = 20
+LEAST_SPLITS = 20 if SCALE >= 1 else 1
 SHARE = 0.8
 
 
@@ -40,3 +43,11 @@ class KilledRun:
         if splits < LEAST_SPLITS:
             raise WrongOutput(f"there are {splits} splits, and the target is for {LEAST_SPLITS} or more")
         say(f"the first run was killed after {finished} of {splits} splits")
+
+
+def against_full() -> Workload:
+    files = whole(postgres())
+    full = ours(files, "sqarrow full", "--resume")
+    resumed = replace(full, name="sqarrow resumed", earlier=KilledRun(full.command))
+    about = f"An import of lineitem, and the rest of one that was killed at {SHARE:.0%}."
+    return Workload(about, files.source, [full, resumed], [wall(0.4, full.name, resumed.name)])

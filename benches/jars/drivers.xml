@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- Only a list of JDBC drivers for Spark. Nothing is built from it. -->
+<!-- Only a list of JDBC drivers, for Spark and Sqoop. Nothing is built from it. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>sqarrow</groupId>

@@ -1,12 +1,13 @@
 """Just enough WebHDFS to fetch and remove what a run wrote."""
 
 import json
-import os
 import shutil
 import urllib.request
 from http.client import HTTPResponse
 from pathlib import Path
 from urllib.error import HTTPError
+
+from race import services
 
 USER = "bench"
 # The cluster is on loopback, whatever proxy the environment names.
@@ -14,7 +15,7 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def call(method: str, path: str, operation: str) -> HTTPResponse:
-    url = f"{os.environ['TEST_WEBHDFS_URL']}/webhdfs/v1{path}?op={operation}&user.name={USER}"
+    url = f"{services.settings('hdfs')['TEST_WEBHDFS_URL']}/webhdfs/v1{path}?op={operation}&user.name={USER}"
     response: HTTPResponse = OPENER.open(urllib.request.Request(url, method=method), timeout=120)
     return response
 

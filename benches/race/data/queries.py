@@ -1,28 +1,24 @@
-"""The rows that a run must produce. The SQL means the same to PostgreSQL, DuckDB and sqarrow."""
+"""The rows that a run must produce. The SQL means the same to PostgreSQL, DuckDB, Spark and sqarrow."""
 
 from dataclasses import dataclass
 
-from race import lineitem
+from race.data.source import EXACT, Columns
 
 
 @dataclass(frozen=True)
 class Query:
     # Reads from `{source}`.
     sql: str
-    # The result's columns, with the types in which they are compared.
-    columns: dict[str, str]
+    # The result's, unless they are the source's.
+    columns: Columns | None = None
+    # Whether the answers for the parts of a table make up the answer for the whole.
+    is_row_wise: bool = True
 
     def over(self, table: str) -> str:
-        return " ".join(self.sql.format(source=table).split())
+        return " ".join(self.sql.split()).format(source=table)
 
 
-# Wider than the table's, so that a wrong digit past the scale is not rounded away.
-EXACT = "DECIMAL(18,6)"
-
-PLAIN = Query(
-    "SELECT * FROM {source}",
-    {name: EXACT if sql_type.startswith("DECIMAL") else sql_type for name, sql_type in lineitem.COLUMNS.items()},
-)
+PLAIN = Query("SELECT * FROM {source}")
 
 ROW_WISE = Query(
     """
@@ -38,8 +34,7 @@ ROW_WISE = Query(
            lower(l_shipinstruct) AS l_shipinstruct, replace(l_shipmode, ' ', '_') AS l_shipmode,
            upper(l_comment) AS l_comment
     FROM {source}
-    """,
-    PLAIN.columns,
+    """
 )
 
 Q1 = Query(
@@ -61,4 +56,5 @@ Q1 = Query(
         **dict.fromkeys(["avg_qty", "avg_price", "avg_disc"], "DECIMAL(18,4)"),
         "count_order": "BIGINT",
     },
+    is_row_wise=False,
 )

@@ -1,0 +1,1 @@
+"""The databases, and the tables that are raced over."""

@@ -1,0 +1,1 @@
+"""The results as JSON, as Markdown and as a chart."""

@@ -1,0 +1,1 @@
+"""Each tool's command lines, set up as its best users would."""
