@@ -13,7 +13,8 @@ from race.data.queries import Query
 from race.data.source import JSON, OPAQUE, PADDED, Columns, Source
 from race.settings import CACHE, say
 
-Format = Literal["parquet", "avro", "text"]
+Format = Literal["parquet", "avro", "text", "mysqldump"]
+CSV_DIALECTS = {"text": "quote = '\"', escape = '\"'", "mysqldump": "quote = '''', escape = '\\'"}
 Checksums = dict[str, int]
 
 # Of the caller's own table, which may have changed by the next race.
@@ -96,9 +97,9 @@ def of_source(source: Source, query: Query, then: Query | None = None) -> Checks
 def of_files(files: list[Path], file_format: Format, columns: Columns, *, by_column: bool) -> Checksums:
     paths = f"[{', '.join(map(duck.literal, files))}]"
     relation = f"read_{file_format}({paths})"
-    if file_format == "text":
+    if dialect := CSV_DIALECTS.get(file_format):
         types = ", ".join(f"{name}: '{sql_type}'" for name, sql_type in columns.items())
-        relation = f"read_csv({paths}, auto_detect = false, header = false, columns = {{{types}}})"
+        relation = f"read_csv({paths}, auto_detect = false, header = false, {dialect}, columns = {{{types}}})"
     try:
         return compute(duck.load("avro") if file_format == "avro" else "", relation, columns, by_column=by_column)
     except duckdb.Error as error:

@@ -23,7 +23,8 @@ def ask(reader: Path, *arguments: str) -> str:
 
 
 class HdfsFiles(Files):
-    DIRECTORY = "/tmp/sqarrow-bench"
+    # Sqoop writes Parquet only under a name of letters, digits and underscores.
+    DIRECTORY = "/tmp/sqarrow_bench"
 
     @property
     def uri(self) -> str:

@@ -9,7 +9,7 @@ from race.data import lineitem
 from race.data.queries import PLAIN
 from race.data.source import JSON, OPAQUE, Source
 from race.measure import Command
-from race.settings import CONNECTIONS, DRIVERS
+from race.settings import CONNECTIONS, DRIVERS, PEERS
 
 JAVA_HOME = Path(os.environ["BENCH_JAVA_8"])
 JARS = Path(os.environ["BENCH_SQOOP_JARS"])
@@ -36,6 +36,8 @@ PARAMETERS = {
 FORMATS = {
     "parquet": ["--as-parquetfile", "--compression-codec", "snappy"],
     "text": ["--as-textfile", "--optionally-enclosed-by", '"'],
+    # With other delimiters, --direct parses each line again, in one parser that the local runner's threads share.
+    "mysqldump": ["--as-textfile", "--mysql-delimiters"],
 }
 LOG = """log4j.rootLogger=WARN,stderr
 log4j.appender.stderr=org.apache.log4j.ConsoleAppender
@@ -64,7 +66,8 @@ def run(tool: str, source: Source, *flags: str) -> Command:
     arguments += ["--bindir", ".", "--skip-dist-cache", "-m", str(source.connections), *flags]
     if source.schema:
         arguments += ["--", "--schema", source.schema]
-    return Command(arguments, {"HADOOP_USER_NAME": USER}, {"password": database.password, "log4j.properties": LOG})
+    environment = {"HADOOP_USER_NAME": USER, "PATH": f"{PEERS}:{os.environ['PATH']}"}
+    return Command(arguments, environment, {"password": database.password, "log4j.properties": LOG})
 
 
 def imports(files: Files, *flags: str) -> Command:

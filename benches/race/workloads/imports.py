@@ -51,12 +51,14 @@ def parquet(database: Database) -> Workload:
 
 def text(database: Database) -> Workload:
     files = whole(database, "text")
-    direct = Entrant("sqoop direct", sqoop.imports(files, "--direct"), files)
+    dump = files if database.is_postgres else whole(database, "mysqldump")
+    direct = Entrant("sqoop direct", sqoop.imports(dump, "--direct"), dump)
+    targets = [wall(0.22, "sqoop"), wall(None, direct.name)]
     if not database.is_postgres:
-        about = "lineitem to text. Sqoop's --direct is left out: it writes fragments of MariaDB's dump as records."
-        return against_peers(about, files, [wall(0.22, "sqoop"), wall(None, FASTEST_PEER)], direct)
+        about = "lineitem to text. Sqoop's --direct runs mysqldump, and keeps its delimiters."
+        return against_peers(about, files, [*targets, wall(None, FASTEST_PEER)], direct)
     about = "lineitem to text. Sqoop's --direct runs psql, over one connection whatever -m says."
-    return against_peers(about, files, [wall(0.22, "sqoop"), wall(None, direct.name), wall(0.75, "duckdb")], direct)
+    return against_peers(about, files, [*targets, wall(0.75, "duckdb")], direct)
 
 
 def hdfs(database: Database) -> Workload:
