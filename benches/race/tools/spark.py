@@ -1,24 +1,28 @@
 """Spark's JDBC source and sink."""
 
 import json
+import platform
 import sys
 import sysconfig
+from functools import cache
 from pathlib import Path
+from zipfile import ZipFile
 
 from race.checks.outputs import Files, Table
 from race.checks.webhdfs import USER
 from race.data import lineitem
 from race.data.databases import Database
 from race.measure import Command
-from race.settings import CONNECTIONS, DRIVERS, PEERS
+from race.settings import CACHE, CONNECTIONS, DRIVERS, PEERS
 
+HOME = Path(sysconfig.get_path("purelib"), "pyspark")
 LOCAL = f"local[{CONNECTIONS}]"
 # Executors in processes of their own, with a core each.
 CLUSTER = f"local-cluster[{CONNECTIONS},1,2048]"
 # For sqarrow's application too.
 SETTINGS = ["spark.ui.enabled=false", "spark.executor.memory=2g"]
 ENVIRONMENT = {
-    "SPARK_HOME": str(Path(sysconfig.get_path("purelib"), "pyspark")),
+    "SPARK_HOME": str(HOME),
     "SPARK_LOCAL_IP": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
 }
@@ -46,11 +50,20 @@ OPTIONS = {
 }
 
 
+@cache
+def snappy_directory() -> Path:
+    """Of the library for glibc. Left to itself, Snappy takes musl's wherever musl is installed, and cannot load it."""
+    (jar,) = HOME.glob("jars/snappy-java-*.jar")
+    with ZipFile(jar) as archive:
+        library = archive.extract(f"org/xerial/snappy/native/Linux/{platform.machine()}/libsnappyjava.so", CACHE)
+    return Path(library).parent
+
+
 def submit(master: str, database: Database, **job: object) -> Command:
     settings = [*SETTINGS, "spark.driver.memory=2g", "spark.log.level=WARN"]
+    java = f"-XX:+UseParallelGC -Duser.timezone=UTC -Dorg.xerial.snappy.lib.path={snappy_directory()}"
     for role in ("driver", "executor"):
-        settings += [f"spark.{role}.extraClassPath={DRIVERS}/*"]
-        settings += [f"spark.{role}.extraJavaOptions=-XX:+UseParallelGC -Duser.timezone=UTC"]
+        settings += [f"spark.{role}.extraClassPath={DRIVERS}/*", f"spark.{role}.extraJavaOptions={java}"]
     # Under spark-submit the JVM is the process that is measured; under plain Python it would go uncounted.
     arguments = ["spark-submit", "--master", master, *(word for setting in settings for word in ("--conf", setting))]
     properties = OPTIONS[database.scheme] | {"user": database.user, "password": database.password}

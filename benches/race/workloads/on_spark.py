@@ -1,5 +1,8 @@
 """sqarrow's Spark runner, and the cost of many splits."""
 
+import atexit
+import shutil
+
 from race.checks.outputs import Files, Plan
 from race.data import lineitem, shapes
 from race.data.databases import postgres
@@ -10,7 +13,13 @@ from race.workloads.model import Entrant, Workload, wall
 UNCOUNTED = "CPU and memory leave out the executors."
 
 
+def tidy_at_exit() -> None:
+    """Each application leaves its executors' files behind, and sqarrow's binary is among them."""
+    atexit.register(shutil.rmtree, spark.HOME / "work", ignore_errors=True)
+
+
 def against_jdbc() -> Workload:
+    tidy_at_exit()
     files = Files(lineitem.in_database(postgres()))
     entrants = [ours(files, "sqarrow", *sqarrow.ON_SPARK), Entrant("spark", spark.imports(files, spark.CLUSTER), files)]
     about = f"lineitem to Parquet: --runner spark and Spark's JDBC source, both on {spark.CLUSTER}. {UNCOUNTED}"
@@ -18,6 +27,7 @@ def against_jdbc() -> Workload:
 
 
 def many_splits() -> Workload:
+    tidy_at_exit()
     source = shapes.numbers()
     widths = {shapes.NUMBERS // width: width for width in (100, 10)}
     few, many = widths
