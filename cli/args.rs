@@ -8,7 +8,8 @@ use crate::flags::{self, Flag, Status, properties};
 use crate::tool::Tool;
 
 /// Flags whose repeats add up. Of any other, the first counts, as in Sqoop.
-const REPEATABLE: [&str; 6] = ["D", "conf", "lookup", "map-column-java", "map-column-hive", "input-date-format"];
+const REPEATABLE: [&str; 7] =
+    ["D", "conf", "spark-conf", "lookup", "map-column-java", "map-column-hive", "input-date-format"];
 
 /// Flags of which one overrides the others.
 const ALTERNATIVES: [&[&str]; 5] = [

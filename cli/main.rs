@@ -17,7 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::ExitCode;
 
-use sqarrow_engine::{Error, Fault, Progress, Result, finish_cancelling};
+use sqarrow_engine::{Error, Fault, Progress, Result, WORKER_COMMAND, finish_cancelling, serve_as_worker};
 
 use args::Args;
 use defaults::Defaults;
@@ -27,6 +27,9 @@ fn main() -> ExitCode {
     allocator::return_memory_soon();
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
+    if std::env::args_os().nth(1).is_some_and(|word| word == WORKER_COMMAND) {
+        return serve_as_worker().into();
+    }
     let program = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
     let not_text = |_| Error::new("an argument is not UTF-8", "check the encoding of the script");
     let words =

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use sqarrow_engine::{Error, Fault, Progress, Result};
+use sqarrow_engine::{Error, Progress, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
@@ -20,7 +20,7 @@ pub async fn unless_signalled<T>(work: impl Future<Output = Result<T>>) -> Resul
     on_signal(|| SIGNALLED.notify_one())?;
     tokio::select! {
         outcome = work => outcome,
-        () = SIGNALLED.notified() => Err(Error::new("interrupted", "run the same command to start again").with_fault(Fault::Transient)),
+        () = SIGNALLED.notified() => Err(Error::interrupted()),
     }
 }
 

@@ -43,6 +43,17 @@ pub const RUN: Group = Group {
     ],
 };
 
+pub const CLUSTER: Group = Group {
+    title: "On a cluster",
+    tools: &[Import, ImportAllTables, Export],
+    flags: &[
+        flag("runner", "local|spark", "where the rows are moved [local]"),
+        flag("spark-master", "URL", "yarn, spark://HOST:PORT, k8s://URL or local-cluster[..] [Spark's default]"),
+        flag("spark-conf", "NAME=VALUE", "a setting of Spark's; repeatable"),
+        flag("spark-worker", "FILE", "the binary to ship, or local:PATH for one that the nodes have [this one]"),
+    ],
+};
+
 pub const RESUME: Group = Group {
     title: "After a failure",
     tools: &[Import, Export],

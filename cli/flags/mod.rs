@@ -101,6 +101,7 @@ pub const GROUPS: &[&Group] = &[
     &warehouse::HBASE_IMPORT,
     &increments::VALIDATION,
     &connection::RUN,
+    &connection::CLUSTER,
     &connection::RESUME,
     &connection::EVAL,
     &connection::INSPECT,

@@ -67,6 +67,7 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.retries = super::retries(args)?.unwrap_or(job.retries);
     job.resume = args.has("resume");
     job.pace = super::pace(args)?;
+    job.runner = super::runner(args)?;
     Ok(job)
 }
 

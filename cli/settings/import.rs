@@ -64,6 +64,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.retries = super::retries(args)?.unwrap_or(job.retries);
     job.resume = args.has("resume");
     job.pace = super::pace(args)?;
+    job.runner = super::runner(args)?;
     job.hive = warehouse::hive_import(args, defaults)?;
     job.increment = increments::increment(args, defaults)?;
     job.validation = increments::validation(args, defaults)?;

@@ -9,7 +9,7 @@ mod warehouse;
 
 use std::num::NonZeroU64;
 
-use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Pace, Result, Transform, Zone};
+use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Pace, Result, Runner, Spark, Transform, Zone};
 
 pub use database::database;
 pub use export::{destination, export};
@@ -57,6 +57,25 @@ fn pace(args: &Args) -> Result<Pace> {
     pace.rows_per_second = args.number("max-rows-per-second", "a whole number from 1")?;
     pace.bytes_per_second = args.parsed("max-bytes-per-second", A_SIZE, |text| size(text).and_then(NonZeroU64::new))?;
     Ok(pace)
+}
+
+fn runner(args: &Args) -> Result<Runner> {
+    if args.choice("runner", &[("local", false), ("spark", true)])? != Some(true) {
+        let stray = ["spark-master", "spark-conf", "spark-worker"]
+            .into_iter()
+            .find(|flag| args.has(flag) && !args.has("runner"));
+        return stray
+            .map_or(Ok(Runner::Local), |flag| Err(Error::new(format!("--{flag} needs Spark"), "add --runner spark")));
+    }
+    let setting = |setting: &str| {
+        let named = setting.split_once('=').filter(|(name, _)| name.starts_with("spark."));
+        let invalid = || Error::new("--spark-conf takes one of Spark's settings", "write it as spark.NAME=VALUE");
+        named.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or_else(invalid)
+    };
+    let mut spark = Spark::default();
+    (spark.master, spark.worker) = (args.string("spark-master"), args.string("spark-worker"));
+    spark.settings = args.all("spark-conf").map(setting).collect::<Result<_>>()?;
+    Ok(Runner::Spark(spark))
 }
 
 fn transform(args: &Args) -> Result<Option<Transform>> {

@@ -13,5 +13,5 @@ pub mod store;
 mod thrift;
 
 pub use error::{Error, ErrorKind, Result};
-pub use secret::Secret;
-pub use security::Keytab;
+pub use secret::{Secret, exposed};
+pub use security::{Keytab, channel};

@@ -19,3 +19,18 @@ impl fmt::Debug for Secret {
         f.write_str("***")
     }
 }
+
+/// For `#[serde(with)]`, in a message that is encrypted on its way and never stored.
+pub mod exposed {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Secret;
+
+    pub fn serialize<S: Serializer>(secret: &Option<Secret>, serializer: S) -> Result<S::Ok, S::Error> {
+        secret.as_ref().map(Secret::expose).serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<Secret>, D::Error> {
+        Ok(Option::deserialize(deserializer)?.map(Secret))
+    }
+}

@@ -1,5 +1,6 @@
 //! A database, and the small jobs that need nothing else.
 
+use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::{self, Endpoint, Reply, Value};
 
 use crate::{Result, Secret, Zone};
@@ -98,6 +99,10 @@ impl Database {
         Ok(db::connect(&endpoint).await?.run(sql, &mut on_reply).await?)
     }
 
+    pub(crate) fn unnamed() -> Self {
+        Self::new("")
+    }
+
     pub(crate) fn endpoint(&self, zone: &Zone) -> Result<Endpoint> {
         let mut endpoint = Endpoint::parse(&self.url)?;
         self.parameters.iter().try_for_each(|(name, value)| endpoint.set_parameter(name, value))?;
@@ -108,6 +113,41 @@ impl Database {
         endpoint.tinyint_is_boolean = endpoint.tinyint_is_boolean.or(self.tinyint_is_boolean);
         endpoint.session_zone = endpoint.session_zone.or(Some(zone.resolve()?));
         Ok(endpoint)
+    }
+}
+
+/// A database with its password, for the encrypted channel to a worker.
+#[derive(Serialize, Deserialize)]
+pub struct Login {
+    url: String,
+    user: Option<String>,
+    #[serde(with = "sqarrow_connectors::exposed")]
+    password: Option<Secret>,
+    parameters: Vec<(String, String)>,
+    schema: Option<String>,
+    read_uncommitted: bool,
+    tinyint_is_boolean: Option<bool>,
+}
+
+impl Login {
+    pub fn new(database: &Database, endpoint: &Endpoint) -> Self {
+        let Database { url, parameters, schema, read_uncommitted, tinyint_is_boolean, .. } = database.clone();
+        let (user, password) = endpoint.login();
+        Self { url, user, password, parameters, schema, read_uncommitted, tinyint_is_boolean }
+    }
+
+    pub fn into_database(self) -> Database {
+        let Self { url, user, password, parameters, schema, read_uncommitted, tinyint_is_boolean } = self;
+        Database {
+            url,
+            user,
+            password,
+            fallback_password: None,
+            parameters,
+            schema,
+            read_uncommitted,
+            tinyint_is_boolean,
+        }
     }
 }
 

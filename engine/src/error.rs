@@ -1,5 +1,5 @@
 use arrow::error::ArrowError;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
 
 use crate::Validated;
@@ -7,7 +7,7 @@ use crate::Validated;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What must happen before a failed job can succeed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Fault {
@@ -21,7 +21,7 @@ pub enum Fault {
 }
 
 /// How much a run can do again by itself, from the least hopeful on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Again {
     Nothing,
     /// Anything, if the server has answered before. Otherwise its address is more likely wrong.
@@ -92,6 +92,11 @@ impl Error {
         Self { help: self.help.or_else(|| Some(help.into())), ..self }
     }
 
+    /// For a failure that another try may well not meet.
+    pub(crate) fn passing(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { again: Again::Anything, ..Self::transient(cause, help) }
+    }
+
     pub(crate) fn at_most(self, again: Again) -> Self {
         Self { again: self.again.min(again), ..self }
     }
@@ -105,7 +110,8 @@ impl Error {
         Self { again: if self.again == Again::IfReached { Again::Anything } else { self.again }, ..self }
     }
 
-    pub(crate) fn interrupted() -> Self {
+    /// For a run that was told to stop.
+    pub fn interrupted() -> Self {
         Self::transient("interrupted", "run the same command to start again")
     }
 
@@ -117,6 +123,22 @@ impl Error {
     pub(crate) fn internal(what: impl std::fmt::Display) -> Self {
         Self::new(format!("internal error: {what}"), "please report this, with the command and the table's definition")
             .with_fault(Fault::Other)
+    }
+}
+
+/// An error on its way from a worker.
+#[derive(Serialize, Deserialize)]
+pub struct Sent(String, Option<String>, Fault, Again);
+
+impl From<Error> for Sent {
+    fn from(error: Error) -> Self {
+        Self(error.cause, error.help, error.fault, error.again)
+    }
+}
+
+impl From<Sent> for Error {
+    fn from(Sent(cause, help, fault, again): Sent) -> Self {
+        Self { again, ..Self::of(fault, cause, help) }
     }
 }
 
@@ -159,9 +181,7 @@ pub const STORE_FAILED: &str = "the store failed: ";
 fn of_library(error: &dyn std::error::Error) -> Error {
     let cause = error.to_string();
     match cause.split_once(STORE_FAILED) {
-        Some((_, rest)) => {
-            Error { again: Again::Anything, ..Error::transient(rest, "check the store, and run the job again") }
-        }
+        Some((_, rest)) => Error::passing(rest, "check the store, and run the job again"),
         None => Error::of(Fault::Data, cause, None),
     }
 }

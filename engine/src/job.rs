@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
-use crate::{Codec, Database, Error, HiveImport, Increment, Pace, Result, TextLayout, Validation};
+use crate::{Codec, Database, Error, HiveImport, Increment, Pace, Result, Runner, TextLayout, Validation};
 
 /// The rows to read.
 #[derive(Debug, Clone)]
@@ -24,9 +24,11 @@ impl Source {
     }
 }
 
-#[derive(Debug, Clone)]
+/// Its serialised form is only for a cluster's workers. It is partial, and may change.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Import {
+    #[serde(skip, default = "Database::unnamed")]
     pub database: Database,
     /// All of them if empty.
     pub columns: Vec<String>,
@@ -42,8 +44,11 @@ pub struct Import {
     pub consistent: bool,
     pub transform: Option<Transform>,
     /// The target is then only where files wait, if Hive itself must load them.
+    #[serde(skip)]
     pub hive: Option<HiveImport>,
+    #[serde(skip)]
     pub increment: Option<Increment>,
+    #[serde(skip)]
     pub validation: Option<Validation>,
     pub output: Output,
     pub on_unrepresentable: OnUnrepresentable,
@@ -58,6 +63,8 @@ pub struct Import {
     /// Keep finished splits if the run fails, and use those that an earlier run has kept.
     pub resume: bool,
     pub pace: Pace,
+    #[serde(skip)]
+    pub runner: Runner,
 }
 
 impl Import {
@@ -83,12 +90,13 @@ impl Import {
             retries: 3,
             resume: false,
             pace: Pace::default(),
+            runner: Runner::Local,
         }
     }
 }
 
 /// A form that a column is read in, in place of its own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ColumnType {
     /// The database's own text.
@@ -100,7 +108,7 @@ pub enum ColumnType {
     Boolean,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SplitStrategy {
     /// Page ranges, or key ranges with equal numbers of rows.
@@ -110,7 +118,7 @@ pub enum SplitStrategy {
 }
 
 /// What becomes of a value that its column's form cannot hold.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum OnUnrepresentable {
     Fail,
@@ -121,7 +129,7 @@ pub enum OnUnrepresentable {
 }
 
 /// SQL that is applied in flight to the table `source`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Transform {
     pub sql: String,
@@ -135,7 +143,7 @@ impl Transform {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Lookup {
     /// A directory, a file or a glob.
@@ -144,7 +152,7 @@ pub enum Lookup {
     Table(String),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Output {
     pub format: Format,
@@ -181,7 +189,7 @@ impl Default for Output {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Format {
     Parquet,
@@ -213,7 +221,7 @@ pub enum Types {
 }
 
 /// What to do with a target that is already there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum IfExists {
     Fail,
@@ -223,7 +231,7 @@ pub enum IfExists {
     ReplacePartitions,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Zone {
     Utc,
@@ -242,6 +250,14 @@ impl Zone {
                 Error::new(format!("there is no time zone `{name}`"), "use a name such as Europe/Berlin, or +05:30")
             }),
         }
+    }
+}
+
+/// The same zone, for a process on another machine.
+pub(crate) fn portable_zone(zone: &TimeZone) -> Result<Zone> {
+    match zone.iana_name().is_some() || zone.to_fixed_offset().is_ok() {
+        true => Ok(Zone::Named(zone_name(zone))),
+        false => Err(Error::new("this machine's time zone has no name that workers could know", "give --time-zone")),
     }
 }
 

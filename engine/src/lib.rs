@@ -15,6 +15,7 @@
 //!
 //! It needs a multi-threaded tokio runtime. Warnings go to the `log` crate.
 
+mod cluster;
 mod cpu;
 mod database;
 mod dataset;
@@ -47,6 +48,9 @@ mod validate;
 mod values;
 mod verify;
 
+pub use cluster::{RanOn, Runner, Spark};
+#[doc(hidden)]
+pub use cluster::{WORKER_COMMAND, serve_as_worker};
 pub use database::{Answer, Database, finish_cancelling, redact, without_password};
 pub use dataset::TextInput;
 pub use engine::{Engine, Hadoop};

@@ -6,12 +6,13 @@ use arrow::datatypes::SchemaRef;
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{Database, Reading, Relation, Scan, Selection};
+use sqarrow_connectors::store::Location;
 
 use crate::dataset::{self, Dataset};
 use crate::read::{Feed, Pool};
 use crate::tally::Tally;
 use crate::transform::Stage;
-use crate::{Engine, Lookup, Result, Transform};
+use crate::{Engine, Error, Lookup, Result, Transform};
 
 enum Planned {
     Files(Arc<Dataset>),
@@ -22,10 +23,11 @@ enum Planned {
 pub struct Lookups(Vec<(String, Planned)>);
 
 impl Lookups {
+    /// `database` is needed if [`Transform::reads_tables`].
     pub async fn plan(
         transform: &Transform,
         engine: &Engine,
-        database: &mut dyn Database,
+        mut database: Option<&mut (dyn Database + '_)>,
         zone: &TimeZone,
         tally: &Arc<Tally>,
     ) -> Result<Self> {
@@ -36,7 +38,10 @@ impl Lookups {
                     let reading = dataset::Reading { sqoop_zone: Some(zone.clone()), ..Default::default() };
                     Dataset::open(engine, path, reading).await.map(|dataset| Planned::Files(Arc::new(dataset)))
                 }
-                Lookup::Table(table) => plan_table(database, table, tally).await,
+                Lookup::Table(table) => match database.as_deref_mut() {
+                    Some(database) => plan_table(database, table, tally).await,
+                    None => Err(Error::internal("there is no database")),
+                },
             };
             lookups.push((name.clone(), planned.map_err(|error| error.during(format_args!("lookup `{name}`")))?));
         }
@@ -72,6 +77,25 @@ impl Lookups {
             }
         };
         stage.load_lookups(self.0.iter().enumerate().filter_map(rows).collect()).await
+    }
+}
+
+impl Transform {
+    pub(crate) fn reads_tables(&self) -> bool {
+        self.lookups.iter().any(|(_, lookup)| matches!(lookup, Lookup::Table(_)))
+    }
+
+    /// Makes the paths of its lookups full URIs, which mean the same on another machine, and returns them.
+    pub(crate) fn locate_lookups(&mut self, engine: &Engine) -> Result<Vec<Location>> {
+        let mut locations = Vec::new();
+        for (_, lookup) in &mut self.lookups {
+            if let Lookup::Files(path) = lookup {
+                let location = engine.stores.resolve(path)?;
+                *path = location.to_string();
+                locations.push(location);
+            }
+        }
+        Ok(locations)
     }
 }
 

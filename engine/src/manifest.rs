@@ -130,6 +130,22 @@ impl Manifest {
         serde_json::to_string_pretty(self).map(|json| json + "\n").map_err(Error::internal)
     }
 
+    /// The same description of other files, without the cost of copying its own.
+    pub fn with_files(&self, files: Vec<File>) -> Self {
+        Self {
+            format: self.format.clone(),
+            text: self.text.clone(),
+            time_zone: self.time_zone.clone(),
+            columns: self.columns.clone(),
+            partition_columns: self.partition_columns.clone(),
+            files,
+            cursors: Vec::new(),
+            last_run: self.last_run.clone(),
+            hive_table: self.hive_table.clone(),
+            ..*self
+        }
+    }
+
     pub fn zone(&self) -> Result<TimeZone> {
         Zone::Named(self.time_zone.clone()).resolve()
     }

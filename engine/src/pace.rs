@@ -1,5 +1,6 @@
 //! Keeping a run below a rate, to spare a busy database.
 
+use serde::{Deserialize, Serialize};
 use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -8,11 +9,19 @@ use std::time::{Duration, Instant};
 const CREDIT: Duration = Duration::from_millis(100);
 
 /// The most that all of a run's connections together may move.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Pace {
     pub rows_per_second: Option<NonZeroU64>,
     pub bytes_per_second: Option<NonZeroU64>,
+}
+
+impl Pace {
+    /// For each of so many workers.
+    pub(crate) fn divided(self, workers: usize) -> Self {
+        let share = |rate: NonZeroU64| NonZeroU64::new(rate.get() / workers as u64).unwrap_or(NonZeroU64::MIN);
+        Self { rows_per_second: self.rows_per_second.map(share), bytes_per_second: self.bytes_per_second.map(share) }
+    }
 }
 
 /// Clones share the same allowance.

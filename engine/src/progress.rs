@@ -62,8 +62,8 @@ impl Progress {
         [&self.0.rows, &self.0.expected_rows, &self.0.bytes].iter().for_each(|count| count.store(0, Relaxed));
     }
 
-    pub(crate) fn count_retry(&self) {
-        self.0.retries.fetch_add(1, Relaxed);
+    pub(crate) fn add_retries(&self, retries: u64) {
+        self.0.retries.fetch_add(retries, Relaxed);
     }
 
     pub(crate) fn retries(&self) -> u64 {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use arrow::array::{BooleanArray, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::split::Split;
@@ -12,6 +12,7 @@ use sqarrow_formats::{Loss, LossKind, Losses};
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::cpu::{Task, compute};
+use crate::increment::Sieve;
 use crate::memory::{Budget, Piece, Pieces};
 use crate::pace::Throttle;
 use crate::tally::{Tally, shorten};
@@ -34,17 +35,13 @@ pub struct Pool {
     depth: usize,
 }
 
-/// Chooses the rows that go on, if not all. It sees the scan's columns as they came, then the feed's.
-pub type Sieve = Box<dyn Fn(&RecordBatch, &RecordBatch) -> Result<Option<BooleanArray>> + Send + Sync>;
-
 /// A scan, with what happens to its rows before they count as read.
 pub struct Feed {
     pub scan: Scan,
     pub schema: SchemaRef,
-    /// Those that passed the sieve, and those that did not.
+    /// Those that passed the sieve.
     pub rows: AtomicU64,
-    pub sifted_out: AtomicU64,
-    pub sieve: OnceLock<Sieve>,
+    pub sieve: OnceLock<Arc<Sieve>>,
     /// If set, the server counts each split again, and this is how many more rows it found than arrived.
     pub shortfall: OnceLock<AtomicI64>,
     label: String,
@@ -57,25 +54,20 @@ impl Feed {
     pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<Tally>) -> Self {
         let fields = mapped_schema(scan.schema(), types).fields;
         let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
-        Self {
-            scan,
-            schema,
-            rows: 0.into(),
-            sifted_out: 0.into(),
-            sieve: OnceLock::new(),
-            shortfall: OnceLock::new(),
-            label,
-            tally,
-        }
+        Self { scan, schema, rows: 0.into(), sieve: OnceLock::new(), shortfall: OnceLock::new(), label, tally }
     }
 
     /// The same scan with counts of its own, for one try at one split.
-    pub fn afresh(&self, tally: Arc<Tally>) -> Self {
+    pub fn afresh(&self, tally: Arc<Tally>, sieve: Option<Arc<Sieve>>) -> Self {
         let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally);
         if self.shortfall.get().is_some() {
             fresh.shortfall.get_or_init(Default::default);
         }
-        Self { schema: self.schema.clone(), ..fresh }
+        Self { schema: self.schema.clone(), sieve: sieve.map(OnceLock::from).unwrap_or_default(), ..fresh }
+    }
+
+    pub fn sifted_out(&self) -> u64 {
+        self.sieve.get().map_or(0, |sieve| sieve.left_out())
     }
 
     fn decode(&self, chunk: &Chunk) -> Result<RecordBatch> {
@@ -97,9 +89,8 @@ impl Feed {
             .collect::<Result<_>>()?;
         self.tally.settle(losses, &decoded.batch).map_err(|error| error.during(&self.label))?;
         let mut batch = batch_of(&self.schema, columns, decoded.batch.num_rows())?;
-        if let Some(kept) = self.sieve.get().map_or(Ok(None), |sieve| sieve(&decoded.batch, &batch))? {
+        if let Some(kept) = self.sieve.get().map_or(Ok(None), |sieve| sieve.sift(&decoded.batch, &batch))? {
             batch = arrow::compute::filter_record_batch(&batch, &kept)?;
-            self.sifted_out.fetch_add(kept.false_count() as u64, Relaxed);
         }
         self.rows.fetch_add(batch.num_rows() as u64, Relaxed);
         Ok(batch)
@@ -135,6 +126,13 @@ impl Pool {
 
     pub fn throttled(self, throttle: Throttle) -> Self {
         Self { throttle, ..self }
+    }
+
+    /// Another pool, which takes over the idle connections.
+    pub fn counting_for(&self, progress: &Progress) -> Self {
+        let idle = std::mem::take(&mut *self.idle.lock().unwrap_or_else(PoisonError::into_inner));
+        let fresh = Self::new(self.readers.clone(), self.connections, self.budget.clone(), progress.clone());
+        Self { idle: idle.into(), ..fresh.throttled(self.throttle.clone()) }
     }
 
     /// What broke one connection has likely broken those that wait.

@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use crate::{IncrementReport, Validated, manifest};
+use crate::{IncrementReport, RanOn, Validated, manifest};
 
 /// The figures of an import that succeeded.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -20,6 +20,7 @@ pub struct Report {
     /// Those of the splits that an earlier run had finished.
     pub resumed_splits: usize,
     pub retries: u64,
+    pub runner: RanOn,
     pub seconds: f64,
     /// Whether every row was read as of the same moment.
     pub point_in_time: bool,

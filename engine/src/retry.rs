@@ -1,9 +1,9 @@
 //! Trying again after a failure that may pass.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::error::Again;
-use crate::{Error, Progress, Result};
+use crate::{Error, Progress, Report, Result};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -24,6 +24,22 @@ impl Retry {
 
     pub fn of_run(allowed: u32, progress: &Progress) -> Self {
         Self { needs: Again::WholeRun, ..Self::of_part(allowed, progress) }
+    }
+
+    /// What follows a try at a whole import: its report, or nothing once it is time for another.
+    pub async fn conclude(&mut self, outcome: Result<Report>, started: Instant) -> Result<Option<Report>> {
+        match outcome {
+            Ok(report) => Ok(Some(Report {
+                retries: self.progress.retries(),
+                seconds: started.elapsed().as_secs_f64(),
+                ..report
+            })),
+            Err(error) => {
+                self.after(error, "the import").await?;
+                self.progress.start_again();
+                Ok(None)
+            }
+        }
     }
 
     pub fn has_retried(&self) -> bool {
@@ -47,7 +63,7 @@ impl Retry {
             .min(LONGEST_PAUSE)
             .mul_f64(0.75 + fastrand::f64() / 2.0);
         self.made += 1;
-        self.progress.count_retry();
+        self.progress.add_retries(1);
         let cause = error.to_string();
         log::warn!(
             "{}; {what} starts again in {:.1} s (retry {} of {})",

@@ -76,7 +76,8 @@ pub fn prepare(context: &Context<'_>, plan: &Plan) {
     let is_whole = context.endpoint.dialect == Dialect::Postgres
         && job.boundary_query.is_none()
         && !plan.needs_all_rows()
-        && !job.resume;
+        && !job.resume
+        && context.cluster.is_none();
     if job.validation.is_some() && (!is_whole || plan.splits.splits.is_empty()) {
         plan.feed.shortfall.get_or_init(Default::default);
     }
@@ -94,7 +95,7 @@ pub async fn import(
     let feed = &plan.feed;
     let shortfall = match feed.shortfall.get() {
         Some(shortfall) => shortfall.load(Relaxed),
-        None => pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.sifted_out.load(Relaxed)) as i64,
+        None => pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.sifted_out()) as i64,
     };
     let written: u64 = manifest.files.iter().map(|file| file.rows).sum();
     let is_text = matches!(plan.shape.output.format, Format::Text(_));

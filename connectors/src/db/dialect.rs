@@ -12,6 +12,11 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// Whether it is a server that sqarrow speaks to itself, and can keep tables of its own in.
+    pub fn is_native_server(self) -> bool {
+        matches!(self, Self::Postgres | Self::MySql)
+    }
+
     pub fn quote(self, name: &str) -> String {
         match self {
             Self::Postgres => format!("\"{}\"", name.replace('"', "\"\"")),

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use super::Dialect;
 use super::tls::Tls;
+use super::{Dialect, postgres};
 use crate::{Error, Result, Secret};
 
 /// What becomes of MySQL's dates with a zero year, month or day.
@@ -36,6 +36,8 @@ pub struct Endpoint {
     pub tinyint_is_boolean: Option<bool>,
     pub zero_dates: Option<ZeroDates>,
     pub read_uncommitted: bool,
+    /// Another process's [`super::Readers::snapshot`], which readers are to join.
+    pub snapshot: Option<String>,
     pub(super) connect_timeout: Option<Duration>,
     pub(super) socket_timeout: Option<Duration>,
     pub(super) tls: Tls,
@@ -93,6 +95,7 @@ impl Endpoint {
             tinyint_is_boolean: None,
             zero_dates: None,
             read_uncommitted: false,
+            snapshot: None,
             connect_timeout: Some(Duration::from_secs(30)),
             // Long enough for a server that sorts a large table before it sends a row.
             socket_timeout: Some(Duration::from_secs(3600)),
@@ -176,6 +179,19 @@ impl Endpoint {
         let offset = jiff::Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();
         let is_utc = offset == "+00:00" && zone.iana_name().is_none_or(|name| name.ends_with("UTC"));
         (!is_utc).then(|| (zone.iana_name(), offset))
+    }
+
+    /// The account and the password that a login would use, also if this machine's files or user supply them.
+    pub fn login(&self) -> (Option<String>, Option<Secret>) {
+        match self.dialect {
+            Dialect::Postgres | Dialect::MySql => {
+                let user = self.login_name();
+                let from_file = || (self.dialect == Dialect::Postgres).then(|| postgres::pgpass::find(self, &user))?;
+                let password = self.password.clone().or_else(from_file);
+                (Some(user), password)
+            }
+            _ => (self.user.clone(), self.password.clone()),
+        }
     }
 
     pub(super) fn login_name(&self) -> String {

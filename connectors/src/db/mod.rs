@@ -69,7 +69,7 @@ pub trait Database: Send {
 
     /// Prepares up to `count` connections that read `relations`, from one snapshot if that is free or `insist` is set.
     ///
-    /// `self` must outlive the readers.
+    /// `self` must outlive the readers, unless they join the snapshot of another process.
     async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>>;
 
     /// The table's physical extent, if ranges of it can be read without a scan of the rest.
@@ -97,6 +97,11 @@ pub trait Readers: Send + Sync {
 
     /// Whether all the readers opened so far see the same moment.
     fn share_a_snapshot(&self) -> bool;
+
+    /// The name of that moment, if readers in other processes can see it too.
+    fn snapshot(&self) -> Option<String> {
+        None
+    }
 
     /// Whether another can take the place of one that is lost.
     fn are_replaceable(&self) -> bool {

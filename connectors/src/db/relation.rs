@@ -6,7 +6,7 @@ use crate::{Error, ErrorKind, Result, names};
 /// Stands for a split's condition in a user's query.
 pub(super) const CONDITIONS: &str = "$CONDITIONS";
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub enum Selection {
     /// The name is not SQL. If no table has it, it is read as `schema.table`.
     Table {
@@ -17,7 +17,7 @@ pub enum Selection {
 }
 
 /// Choices about the Arrow form of columns.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Reading {
     /// Columns wanted as the database's own text.
     pub as_text: Vec<String>,
@@ -71,6 +71,7 @@ pub(super) fn with_condition(query: &str, condition: Option<&str>) -> String {
 #[derive(Clone)]
 pub struct Relation {
     pub dialect: Dialect,
+    pub selection: Selection,
     pub origin: Origin,
     pub columns: Vec<Column>,
     /// Positions in `columns`.
@@ -116,7 +117,7 @@ impl Relation {
             Selection::Table { filter, .. } => filter.clone().filter(|filter| !filter.trim().is_empty()),
             Selection::Query(_) => None,
         };
-        Self { dialect, origin, columns, primary_key, indexed, filter, restriction: None }
+        Self { dialect, selection: selection.clone(), origin, columns, primary_key, indexed, filter, restriction: None }
     }
 
     /// How messages name it.

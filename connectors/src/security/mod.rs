@@ -1,5 +1,7 @@
-//! Logging in to the services of a secured cluster: by Kerberos, or by a delegation token. Also Java's key stores.
+//! Logging in to the services of a secured cluster: by Kerberos, or by a delegation token. Also Java's key stores,
+//! and the channel to a cluster's workers.
 
+pub mod channel;
 mod digest;
 mod gssapi;
 mod kerberos;

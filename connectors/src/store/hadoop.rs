@@ -138,6 +138,27 @@ impl HadoopConfig {
         self.values.keys().filter_map(|name| Some((name.clone(), self.get(name)?))).collect()
     }
 
+    /// All settings, for a process that has neither this one's files nor its variables.
+    pub fn for_another_machine(&self) -> HashMap<String, String> {
+        let mut settings = self.expanded();
+        let keys =
+            [("ACCESS_KEY_ID", "access.key"), ("SECRET_ACCESS_KEY", "secret.key"), ("SESSION_TOKEN", "session.token")];
+        let places = [
+            ("ENDPOINT_URL_S3", "endpoint"),
+            ("ENDPOINT_URL", "endpoint"),
+            ("ENDPOINT", "endpoint"),
+            ("REGION", "endpoint.region"),
+            ("DEFAULT_REGION", "endpoint.region"),
+        ];
+        let has_keys = self.first(&["fs.s3a.access.key"]).is_some();
+        for (name, setting) in keys.into_iter().filter(|_| !has_keys).chain(places) {
+            if let Some(value) = env::var(format!("AWS_{name}")).ok().filter(|value| !value.is_empty()) {
+                settings.entry(format!("fs.s3a.{setting}")).or_insert(value);
+            }
+        }
+        settings
+    }
+
     pub(super) fn default_fs(&self) -> Option<String> {
         self.get("fs.defaultFS").filter(|value| !value.is_empty())
     }

@@ -177,6 +177,10 @@ impl Location {
         Ok(files)
     }
 
+    pub fn is_on_local_disk(&self) -> bool {
+        self.store.root().starts_with("file:")
+    }
+
     /// Then nothing but a small file can be renamed, and not atomically.
     pub fn is_in_object_store(&self) -> bool {
         self.store.objects().is_some()

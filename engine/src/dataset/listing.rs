@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::{Entry, Location};
 
 use crate::manifest::{self, Manifest};
 use crate::sink::partition_path;
-use crate::{Error, Result, publish};
+use crate::{Engine, Error, Result, publish};
 
 /// A link that leads to its own parent would otherwise be followed for ever.
 const MAX_DEPTH: usize = 32;
@@ -41,6 +42,33 @@ impl Listed {
     /// Empty, or ending in `/`.
     pub fn directory(&self) -> &str {
         &self.relative[..self.relative.rfind('/').map_or(0, |slash| slash + 1)]
+    }
+}
+
+/// A file on its way to a worker. Its manifest lists no other.
+#[derive(Serialize, Deserialize)]
+pub struct SentFile {
+    uri: String,
+    bytes: u64,
+    relative: String,
+    in_table: String,
+    partitions: Vec<(String, Option<String>)>,
+    manifest: Option<Manifest>,
+    hive_table: Option<String>,
+}
+
+impl SentFile {
+    pub fn of(listed: &Listed) -> Self {
+        let Listed { location, bytes, relative, in_table, partitions, manifest } = listed.clone();
+        let hive_table = manifest.as_ref().and_then(|manifest| manifest.hive_table.clone());
+        let manifest = manifest.map(|manifest| manifest.with_files(listed.entry().cloned().into_iter().collect()));
+        Self { uri: location.to_string(), bytes, relative, in_table, partitions, manifest, hive_table }
+    }
+
+    pub fn into_listed(self, engine: &Engine) -> Result<Listed> {
+        let Self { uri, bytes, relative, in_table, partitions, manifest, hive_table } = self;
+        let manifest = manifest.map(|manifest| Arc::new(Manifest { hive_table, ..manifest }));
+        Ok(Listed { location: engine.stores.resolve(&uri)?, bytes, relative, in_table, partitions, manifest })
     }
 }
 
@@ -90,6 +118,10 @@ impl Listing {
             )),
             None => Ok(listing),
         }
+    }
+
+    pub fn of_files(files: Vec<Listed>) -> Self {
+        Self { manifest: files.iter().find_map(|listed| listed.manifest.clone()), files, ..Self::default() }
     }
 
     /// The rows of the files that the manifest lists, and that are not there.

@@ -18,7 +18,7 @@ use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_formats::text::parse::Parsing;
 
-pub use listing::{Listed, Listing};
+pub use listing::{Listed, Listing, SentFile};
 pub use opened::{Opened, unreadable};
 pub use stored::{StoredRows, read_stored};
 pub use text_file::{Spelled, TextFile, TextInput};

@@ -8,13 +8,15 @@ use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::{self as format, Record, RecordReader, Records};
 use sqarrow_formats::{ReadAt, Sequential};
 
+use serde::{Deserialize, Serialize};
+
 use super::Listed;
 use super::text::{self, Nulls};
 use crate::manifest::Manifest;
 use crate::{Enclose, Error, Result, TextLayout};
 
 /// How text is to be read. What is left unset comes from the manifest, or else is Sqoop's default.
-#[derive(Debug, Clone, Default, serde::Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TextInput {
     /// RFC 4180, with a header.

@@ -8,21 +8,28 @@ use crate::{Error, Result, manifest};
 const FILES_AT_ONCE: usize = 4;
 const READ_BYTES: usize = 4 << 20;
 
-pub async fn check(listing: &Listing) -> Result<()> {
+pub async fn check(listing: &Listing, reads_checksums: bool) -> Result<()> {
     // Old partitions are dropped on purpose, so this is no failure.
     let gone = listing.rows_gone();
     if gone > 0 && listing.is_whole_table {
         log::warn!("the manifest lists files with {gone} row(s) that are not there, and so are not exported");
     }
-    let checks: Vec<_> = listing.files.iter().map(check_file).collect();
+    check_files(&listing.files, reads_checksums).await
+}
+
+pub async fn check_files(files: &[Listed], reads_checksums: bool) -> Result<()> {
+    let checks: Vec<_> = files.iter().map(|listed| check_file(listed, reads_checksums)).collect();
     stream::iter(checks).buffer_unordered(FILES_AT_ONCE).boxed().try_collect().await
 }
 
-async fn check_file(listed: &Listed) -> Result<()> {
+async fn check_file(listed: &Listed, reads_checksum: bool) -> Result<()> {
     // The entries of bad records have no size, since those are there to be edited.
     let Some(written) = listed.entry().filter(|written| written.bytes > 0) else { return Ok(()) };
     let (location, mut checksum) = (&listed.location, crc32fast::Hasher::new());
     let fault = if listed.bytes == written.bytes {
+        if !reads_checksum {
+            return Ok(());
+        }
         let file = location.open().await?;
         for offset in (0..file.size()).step_by(READ_BYTES) {
             checksum.update(&file.read(offset, READ_BYTES).await.map_err(location.failed("read"))?);

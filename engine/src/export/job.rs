@@ -2,10 +2,11 @@
 
 use std::num::{NonZeroU64, NonZeroUsize};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Database, HBaseTable, HiveTable, Isolation, Pace, TextInput, Transform, Validated, Validation, Warning, Zone,
+    Database, HBaseTable, HiveTable, Isolation, Pace, RanOn, Runner, TextInput, Transform, Validated, Validation,
+    Warning, Zone,
 };
 
 /// The rows to export.
@@ -22,7 +23,7 @@ pub enum ExportSource {
     HBase(HBaseTable),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Destination {
     /// Perhaps as `schema.name`.
@@ -31,9 +32,11 @@ pub enum Destination {
     Procedure(String),
 }
 
-#[derive(Debug, Clone)]
+/// Its serialised form is only for a cluster's workers. It is partial, and may change.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Export {
+    #[serde(skip, default = "Database::unnamed")]
     pub database: Database,
     /// The columns to fill. For text, they also name its first fields.
     pub columns: Vec<String>,
@@ -59,6 +62,7 @@ pub struct Export {
     pub upsert_on_any_unique_key: bool,
     /// Fail on anything that would only be counted.
     pub strict: bool,
+    #[serde(skip)]
     pub validation: Option<Validation>,
     /// In bytes.
     pub memory_limit: u64,
@@ -69,6 +73,8 @@ pub struct Export {
     /// Record in the database what is loaded, and pass over what earlier runs have recorded.
     pub resume: bool,
     pub pace: Pace,
+    #[serde(skip)]
+    pub runner: Runner,
 }
 
 impl Export {
@@ -97,12 +103,13 @@ impl Export {
             retries: 3,
             resume: false,
             pace: Pace::default(),
+            runner: Runner::Local,
         }
     }
 }
 
 /// Updates and upserts name the columns of their key.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ExportMode {
     Insert,
@@ -119,7 +126,7 @@ impl ExportMode {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Commit {
     /// Each writer commits every so many rows, and a failure leaves those.
@@ -139,6 +146,7 @@ pub struct ExportReport {
     /// Records that earlier runs had committed. They are not among `rows`.
     pub resumed_rows: u64,
     pub retries: u64,
+    pub runner: RanOn,
     pub unmatched: u64,
     pub rejected: u64,
     pub files: usize,
@@ -151,7 +159,7 @@ pub struct ExportReport {
 }
 
 /// Records that follow one another, by their lines in text and otherwise by their rows, counted from 1.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RecordRange {
     pub file: String,

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::rows::Place;
 use crate::{Error, ExportReport, RecordRange, Warning};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Notice {
     Rounded,
     IgnoredFields,
@@ -16,8 +18,8 @@ pub enum Notice {
 
 /// Records that follow one another in one input.
 pub struct Span {
-    ordinals: std::ops::Range<u64>,
-    range: RecordRange,
+    pub ordinals: std::ops::Range<u64>,
+    pub range: RecordRange,
 }
 
 /// What one transaction has written.
@@ -28,14 +30,20 @@ pub struct Written {
 }
 
 impl Written {
-    pub fn ranges(&mut self) -> Vec<RecordRange> {
-        merged(&mut self.spans)
+    pub fn ranges(&self) -> Vec<RecordRange> {
+        self.joined().into_iter().map(|span| span.range).collect()
     }
 
-    /// Each input's name, with ordinals that follow one another.
-    pub fn joined(&self) -> Vec<(&str, std::ops::Range<u64>)> {
-        let runs = self.spans.chunk_by(|a, b| a.range.file == b.range.file && a.ordinals.end == b.ordinals.start);
-        runs.map(|run| (run[0].range.file.as_str(), run[0].ordinals.start..run[run.len() - 1].ordinals.end)).collect()
+    /// In order, with neighbours as one.
+    pub fn joined(&self) -> Vec<Span> {
+        let mut spans: Vec<_> = self.spans.iter().collect();
+        spans.sort_by_key(|span| (&span.range.file, span.ordinals.start));
+        let join = |run: &[&Span]| {
+            let (first, last) = (run[0], run[run.len() - 1]);
+            let range = RecordRange { last: last.range.last, ..first.range.clone() };
+            Span { ordinals: first.ordinals.start..last.ordinals.end, range }
+        };
+        spans.chunk_by(|a, b| a.range.file == b.range.file && a.ordinals.end == b.ordinals.start).map(join).collect()
     }
 
     pub fn add(&mut self, places: &[Place]) {
@@ -58,7 +66,11 @@ struct Entries {
     in_doubt: Written,
     notices: BTreeMap<(Notice, String), u64>,
     failure: Option<Error>,
+    is_unknown: bool,
 }
+
+/// Notices, each with its column and its count.
+pub type Notices = Vec<((Notice, String), u64)>;
 
 impl Ledger {
     fn entries(&self) -> MutexGuard<'_, Entries> {
@@ -69,6 +81,15 @@ impl Ledger {
         if count > 0 {
             *self.entries().notices.entry((notice, column.to_owned())).or_default() += count;
         }
+    }
+
+    pub fn notices(&self) -> Notices {
+        self.entries().notices.clone().into_iter().collect()
+    }
+
+    /// For when it cannot be learnt what a cluster's workers have committed.
+    pub fn lose_track(&self) {
+        self.entries().is_unknown = true;
     }
 
     pub fn commit(&self, written: Written) {
@@ -84,7 +105,7 @@ impl Ledger {
     /// Takes back what is committed, and forgets what is in doubt: it is only in a staging table.
     pub fn take_staged(&self) -> Written {
         let mut entries = self.entries();
-        entries.in_doubt = Written::default();
+        (entries.in_doubt, entries.is_unknown) = (Written::default(), false);
         std::mem::take(&mut entries.committed)
     }
 
@@ -97,9 +118,9 @@ impl Ledger {
         self.entries().failure.clone()
     }
 
-    /// Returns how many records are in doubt.
-    pub fn fill(&self, report: &mut ExportReport) -> u64 {
-        let mut entries = self.entries();
+    /// Returns how many records are in doubt, if that is known.
+    pub fn fill(&self, report: &mut ExportReport) -> Option<u64> {
+        let entries = self.entries();
         let count = |written: &Written| written.spans.iter().map(|span| span.ordinals.end - span.ordinals.start).sum();
         (report.rows, report.unmatched) = (count(&entries.committed), entries.committed.unmatched);
         report.committed = entries.committed.ranges();
@@ -107,7 +128,7 @@ impl Ledger {
         report
             .warnings
             .extend(entries.notices.iter().map(|((notice, column), &count)| warning(*notice, column, count)));
-        count(&entries.in_doubt)
+        (!entries.is_unknown).then(|| count(&entries.in_doubt))
     }
 }
 
@@ -117,12 +138,6 @@ pub fn describe(ranges: &[RecordRange]) -> String {
     let named: Vec<_> =
         ranges.iter().take(NAMED).map(|range| format!("{}:{}-{}", range.file, range.first, range.last)).collect();
     named.join(", ") + if ranges.len() > NAMED { " and more" } else { "" }
-}
-
-fn merged(spans: &mut [Span]) -> Vec<RecordRange> {
-    spans.sort_by(|a, b| (&a.range.file, a.ordinals.start).cmp(&(&b.range.file, b.ordinals.start)));
-    let runs = spans.chunk_by(|a, b| a.range.file == b.range.file && a.ordinals.end == b.ordinals.start);
-    runs.map(|run| RecordRange { last: run[run.len() - 1].range.last, ..run[0].range.clone() }).collect()
 }
 
 fn warning(notice: Notice, column: &str, count: u64) -> Warning {

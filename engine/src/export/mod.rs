@@ -9,6 +9,7 @@ mod mapping;
 mod plan;
 mod queue;
 mod rejects;
+pub mod remote;
 mod resume;
 mod rows;
 mod run;
@@ -23,12 +24,14 @@ use sqarrow_connectors::db::write::Writer;
 
 pub use job::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
 
+use crate::cluster::Cluster;
 use crate::memory::Budget;
 use crate::pace::Throttle;
 use crate::retry::Retry;
-use crate::{Engine, Error, Progress, Result};
+use crate::{Engine, Error, Progress, RanOn, Result};
 use plan::{Context, Survey};
 use rejects::Rejects;
+use remote::Workers;
 use resume::Resume;
 use run::Run;
 use supply::Supply;
@@ -46,7 +49,10 @@ impl Engine {
         let mut job = job.clone();
         let outcome = match progress.unless_cancelled(Supply::open(self, &mut job, source, true)).await {
             Ok(supply) => {
-                let outcome = self.export_with_retries(&mut report, &job, &supply, destination, progress).await;
+                let cluster = Cluster::of(&job.runner, self, job.memory_limit, None);
+                let outcome =
+                    self.export_with_retries(&mut report, &job, cluster.as_ref(), &supply, destination, progress).await;
+                Cluster::stop(cluster).await;
                 supply.clear_away().await;
                 outcome
             }
@@ -61,13 +67,23 @@ impl Engine {
         &self,
         report: &mut ExportReport,
         job: &Export,
+        cluster: Option<&Cluster>,
         supply: &Supply,
         destination: &Destination,
         progress: &Progress,
     ) -> Result<()> {
-        let mut retry = Retry::of_run(job.retries, progress);
+        let context = Context { cluster, ..self.export_context(job, destination)? };
+        remote::check(&context, supply)?;
+        let (mut retry, mut is_checked) = (Retry::of_run(job.retries, progress), false);
         loop {
-            match Box::pin(self.export_into(report, job, supply, destination, progress)).await {
+            let once = async {
+                if !is_checked {
+                    progress.unless_cancelled(supply.check(job)).await?;
+                    is_checked = true;
+                }
+                self.export_into(report, &context, supply, destination, progress).await
+            };
+            match Box::pin(once).await {
                 Err(error) if report.rows == 0 && report.in_doubt.is_empty() => {
                     retry.after(error, "the export").await?
                 }
@@ -89,35 +105,36 @@ impl Engine {
     async fn export_into(
         &self,
         report: &mut ExportReport,
-        job: &Export,
+        context: &Context<'_>,
         supply: &Supply,
         destination: &Destination,
         progress: &Progress,
     ) -> Result<()> {
-        let context = self.export_context(job, destination)?;
+        let job = context.job;
         let prepare = async {
             let rejects = Arc::new(self.rejects(job)?);
             if !job.resume {
                 rejects.check_directory().await?;
             }
-            supply.check(job).await?;
             let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
-            let survey = Survey::new(&context, &mut admin, supply, destination, Some(&rejects)).await?;
+            let survey = Survey::new(context, &mut admin, supply, destination, Some(&rejects)).await?;
             Ok((rejects, admin, survey))
         };
         let (rejects, mut admin, survey) = progress.unless_cancelled(prepare).await?;
         report.files = survey.files;
-        let creation = survey.create_statement(&context, destination)?;
+        let creation = survey.create_statement(context, destination)?;
         if let Some(statement) = &creation {
             admin.execute(statement).await.map_err(|error| Error::from(error).during("cannot create the table"))?;
         }
-        let plan = survey.into_plan(&context, &mut admin, destination).await?;
+        let plan = survey.into_plan(context, &mut admin, destination).await?;
         // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
         admin.execute("ROLLBACK").await.ok();
+        let workers = progress.unless_cancelled(Workers::of(context, &plan, supply, destination)).await?;
+        report.runner = if workers.is_some() { RanOn::Spark } else { RanOn::Local };
         let mut resume = None;
         if job.resume {
             let begun = progress
-                .unless_cancelled(Resume::begin(&context, &plan, supply.place(), creation.is_some(), &rejects))
+                .unless_cancelled(Resume::begin(context, &plan, supply.place(), creation.is_some(), &rejects))
                 .await?;
             report.resumed_rows = begun.records;
             if begun.is_complete {
@@ -134,12 +151,13 @@ impl Engine {
         let before = if counts_added { count_rows(&mut admin, &plan).await? } else { 0 };
 
         let mut run = Run {
-            context: &context,
+            context,
             plan: &plan,
             rejects: rejects.clone(),
             ledger: Arc::default(),
             resume: resume.clone(),
             progress,
+            workers,
         };
         let outcome = run.all(&mut admin).await;
         let in_doubt = run.ledger.fill(report);
@@ -147,7 +165,7 @@ impl Engine {
         if (outcome.is_err() && creation.is_some()) || (outcome.is_ok() && job.validation.is_some()) {
             admin.revive(&context.endpoint, job.isolation).await.ok();
         }
-        if outcome.is_err() && creation.is_some() && report.rows + in_doubt == 0 {
+        if outcome.is_err() && creation.is_some() && report.rows == 0 && in_doubt == Some(0) {
             let dropped = admin.execute(&format!("DROP TABLE {}", plan.load.destination.sql)).await;
             dropped.inspect_err(|error| log::warn!("the new, empty table could not be dropped: {error}")).ok();
         }
@@ -184,9 +202,11 @@ impl Engine {
         let job = &mut job.clone();
         let supply = Supply::open(self, job, source, false).await?;
         let context = self.export_context(job, destination)?;
+        remote::check(&context, &supply)?;
         let mut admin = Writer::connect(&context.endpoint, job.isolation).await?;
         let survey = Survey::new(&context, &mut admin, &supply, destination, None).await?;
-        let mut lines = vec![format!("Source: {}", supply.describe(survey.files))];
+        let files = survey.files;
+        let mut lines = vec![format!("Source: {}", supply.describe(files))];
         if let Some(statement) = survey.create_statement(&context, destination)? {
             return Ok(format!("{}\nTarget: a new table in {}\n  {statement}\n", lines[0], context.endpoint));
         }
@@ -206,7 +226,8 @@ impl Engine {
         ));
         let moves = plan.staging.iter().flat_map(|staging| plan.load.apply_from(&staging.destination.sql));
         lines.extend(load.describe().into_iter().chain(moves).map(|statement| format!("  {statement}")));
-        Ok(lines.join("\n") + "\n")
+        let workers = job.connections.get().min(files);
+        Ok(lines.join("\n") + "\n" + &job.runner.explain(remote::obstacle(&context, &plan, &supply), workers))
     }
 
     fn export_context<'a>(&'a self, job: &'a Export, destination: &Destination) -> Result<Context<'a>> {
@@ -235,6 +256,7 @@ impl Engine {
             budget,
             throttle: Throttle::new(job.pace),
             zone: job.time_zone.resolve()?,
+            cluster: None,
         })
     }
 }
@@ -247,7 +269,8 @@ async fn count_rows(admin: &mut Writer, plan: &plan::Plan) -> Result<u64> {
 }
 
 /// What a failed export has left in the database.
-fn account(job: &Export, report: &ExportReport, in_doubt: u64) -> String {
+fn account(job: &Export, report: &ExportReport, in_doubt: Option<u64>) -> String {
+    let Some(in_doubt) = in_doubt else { return "it is not known which rows were committed".to_owned() };
     let committed = match report.rows {
         0 if in_doubt == 0 => return "0 rows were committed, so the table is as it was".to_owned(),
         rows if report.validation.is_some() => format!("{rows} rows were committed before the check, and stay"),

@@ -10,8 +10,9 @@ use sqarrow_connectors::{ErrorKind, names};
 
 use super::mapping::Mapper;
 use super::rejects::Rejects;
-use super::source::{Part, Started};
+use super::source::{Batches, Part, Started};
 use super::supply::Supply;
+use crate::cluster::Cluster;
 use crate::lookup::Lookups;
 use crate::memory::Budget;
 use crate::pace::Throttle;
@@ -27,12 +28,17 @@ pub struct Context<'a> {
     pub budget: Budget,
     pub throttle: Throttle,
     pub zone: TimeZone,
+    pub cluster: Option<&'a Cluster>,
 }
 
 /// The input, and the destination if it exists yet.
 pub struct Survey {
     pub parts: Vec<Part>,
     pub files: usize,
+    /// Under a transform that works row by row, the result for each file.
+    pub by_file: Option<Vec<Part>>,
+    /// The columns to fill, if another process has settled them.
+    pub filled: Option<Vec<usize>>,
     /// The first part that has any fields.
     first: Option<Started>,
     existing: Option<write::Destination>,
@@ -40,6 +46,7 @@ pub struct Survey {
 
 pub struct Plan {
     pub parts: Vec<Part>,
+    pub by_file: Option<Vec<Part>>,
     pub mapper: Mapper,
     /// Positions in the destination.
     pub filled: Vec<usize>,
@@ -71,9 +78,9 @@ impl Survey {
                 table => Some(table?),
             },
         };
-        let (parts, files) = match &job.transform {
+        let (parts, files, by_file) = match &job.transform {
             Some(transform) => transformed(context, transform, supply, existing.as_ref(), rejects).await?,
-            None => supply.parts(context, existing.as_ref()).map(|parts| (parts.clone(), parts.len()))?,
+            None => supply.parts(context, existing.as_ref()).map(|parts| (parts.clone(), parts.len(), None))?,
         };
         let mut first = None;
         for part in &parts {
@@ -82,7 +89,7 @@ impl Survey {
                 break;
             }
         }
-        Ok(Self { parts, files, first, existing })
+        Ok(Self { parts, files, by_file, filled: None, first, existing })
     }
 
     /// The statement that creates the table, if it is missing.
@@ -141,6 +148,7 @@ impl Survey {
             }
             None => mapper.in_order(),
         };
+        let filled = self.filled.unwrap_or(filled);
         let key_position = |name: &String| {
             let column = target.position(name)?;
             let missing = || {
@@ -165,7 +173,7 @@ impl Survey {
                 format!("{} has no transactions, so it cannot be loaded all or nothing", load.destination.label);
             return Err(Error::new(cause, "convert it to InnoDB, or export without --atomic and --staging-table"));
         }
-        Ok(Plan { parts: self.parts, mapper, filled, load, staging })
+        Ok(Plan { parts: self.parts, by_file: self.by_file, mapper, filled, load, staging })
     }
 }
 
@@ -201,19 +209,26 @@ async fn transformed(
     supply: &Supply,
     target: Option<&write::Destination>,
     rejects: Option<&Arc<Rejects>>,
-) -> Result<(Vec<Part>, usize)> {
-    let (source, files) = supply.whole(context, target, rejects).await?;
-    let mut database = db::connect(&context.endpoint).await?;
+) -> Result<(Vec<Part>, usize, Option<Vec<Part>>)> {
+    let (source, files, each) = supply.whole(context, target, rejects).await?;
+    let mut database = if transform.reads_tables() { Some(db::connect(&context.endpoint).await?) } else { None };
     let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, true, Vec::new()));
-    let lookups = Lookups::plan(transform, context.engine, database.as_mut(), &context.zone, &tally).await?;
+    let lookups = Lookups::plan(transform, context.engine, database.as_deref_mut(), &context.zone, &tally).await?;
     let name = Some(source.name.as_str()).filter(|name| !name.is_empty());
     let stage =
         Stage::plan(&transform.sql, &source.schema, name, lookups.schemas(), &context.budget, &context.zone).await?;
     if rejects.is_some() {
         let relations: Vec<_> = lookups.relations().collect();
-        let readers = if relations.is_empty() { None } else { Some(database.readers(&relations, 1, false).await?) };
+        let readers = match &mut database {
+            Some(database) => Some(database.readers(&relations, 1, false).await?),
+            None => None,
+        };
         let pool = readers.map(|readers| Arc::new(Pool::new(readers, 1, context.budget.clone(), Progress::default())));
         lookups.load(&stage, pool.as_ref()).await?;
     }
-    Ok((vec![Part::Batches(source.transformed(stage))], files))
+    let stage = Arc::new(stage);
+    let result = |name: String, rows: Batches| Part::Batches(rows.transformed(stage.clone(), name));
+    let by_file =
+        stage.query.is_row_wise.then(|| each.into_iter().map(|rows| result(rows.name.clone(), rows)).collect());
+    Ok((vec![result("the transform's result".to_owned(), source)], files, by_file))
 }

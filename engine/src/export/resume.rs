@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher13};
 use sqarrow_connectors::db::write::{Journal, Stretch};
 
-use super::ledger::Written;
+use super::ledger::{Span, Written};
 use super::plan::{Context, Plan};
 use super::rejects::Rejects;
 use super::rows::Rows;
@@ -17,7 +17,7 @@ use super::source::Part;
 use crate::facts::Facts;
 use crate::job::zone_name;
 use crate::publish::new_run_id;
-use crate::{Error, ExportMode, Result};
+use crate::{Error, ExportMode, RecordRange, Result};
 
 const VERSION: u32 = 1;
 
@@ -36,6 +36,8 @@ pub struct Resume {
     /// By earlier runs.
     pub records: u64,
     pub is_complete: bool,
+    /// Records that are committed are converted all the same, since what an earlier try counted in them is lost.
+    pub recounts: bool,
 }
 
 impl Resume {
@@ -62,7 +64,7 @@ impl Resume {
         );
         let now = Stored { version: VERSION, job: facts(context, plan).await?, reject_directory: rejects.directory() };
         let (locked, mut earlier) = journal.open().await?;
-        let mut resume = Self { journal, done: HashMap::new(), records: 0, is_complete: false };
+        let mut resume = Self::of(journal, &mut []);
         let mut owns_rejects = false;
         if let Some(earlier) = &mut earlier {
             let old = serde_json::from_slice::<Stored>(&earlier.facts).ok().filter(|old| old.version == VERSION);
@@ -99,9 +101,15 @@ impl Resume {
         Ok(resume)
     }
 
+    pub fn of(journal: Journal, stretches: &mut [Stretch]) -> Self {
+        let mut resume = Self { journal, done: HashMap::new(), records: 0, is_complete: false, recounts: false };
+        resume.note(stretches);
+        resume
+    }
+
     fn note(&mut self, stretches: &mut [Stretch]) {
-        stretches.sort_by_key(|(_, records)| records.start);
-        for (input, records) in stretches {
+        stretches.sort_by_key(|stretch| stretch.records.start);
+        for Stretch { input, records, .. } in stretches {
             self.records += records.end.saturating_sub(records.start);
             let ranges = self.done.entry(input.clone()).or_default();
             match ranges.last_mut().filter(|last| last.end == records.start) {
@@ -141,11 +149,30 @@ impl Done {
     }
 }
 
+/// Each notes its first and last line, and the first also the updates that matched nothing.
 pub fn stretches(written: &Written) -> Vec<Stretch> {
-    written.joined().into_iter().map(|(input, records)| (digest(input), records)).collect()
+    let stretch = |(index, Span { ordinals, range }): (usize, Span)| {
+        let note = format!("{} {} {}", range.first, range.last, if index == 0 { written.unmatched } else { 0 });
+        Stretch { input: digest(&range.file), records: ordinals, note }
+    };
+    written.joined().into_iter().enumerate().map(stretch).collect()
 }
 
-fn digest(text: &str) -> String {
+/// The reverse, for stretches of these inputs, less those that `earlier` runs committed.
+pub fn written(stretches: Vec<Stretch>, inputs: impl Iterator<Item = String>, earlier: &Resume) -> Written {
+    let inputs: HashMap<_, _> = inputs.map(|name| (digest(&name), (earlier.done_in(&name), name))).collect();
+    let mut written = Written::default();
+    for Stretch { input, records, note } in stretches {
+        let Some((_, file)) = inputs.get(&input).filter(|(done, _)| !done.has(records.start)) else { continue };
+        let mut numbers = note.split(' ').map(|number| number.parse().unwrap_or(0));
+        let [first, last, unmatched] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+        written.spans.push(Span { ordinals: records, range: RecordRange { file: file.clone(), first, last } });
+        written.unmatched += unmatched;
+    }
+    written
+}
+
+pub fn digest(text: &str) -> String {
     let mut hasher = SipHasher13::new();
     hasher.write(text.as_bytes());
     format!("{:032x}", hasher.finish128().as_u128())

@@ -13,8 +13,9 @@ use super::ledger::Ledger;
 use super::plan::{Context, Plan};
 use super::queue::Queue;
 use super::rejects::Rejects;
+use super::remote::Workers;
 use super::resume::Resume;
-use super::source::Reader;
+use super::source::{Part, Reader};
 use super::writer::{self, Shared};
 use crate::cpu::Task;
 use crate::{Commit, Error, Progress, Result};
@@ -29,6 +30,8 @@ pub struct Run<'a> {
     pub ledger: Arc<Ledger>,
     pub resume: Option<Arc<Resume>>,
     pub progress: &'a Progress,
+    /// If the rows are not loaded from here.
+    pub workers: Option<Workers<'a>>,
 }
 
 /// How a load's rows are cut and shared.
@@ -58,10 +61,7 @@ pub fn sizes(context: &Context<'_>, load: &Load, is_atomic: bool) -> Sizes {
         Some(statements) => u64::from(statements).saturating_mul(statement_rows as u64),
         None => usual_transaction.max(statement_rows as u64) / statement_rows as u64 * statement_rows as u64,
     };
-    // With no unique index, two writers could each find a key missing, and insert it.
-    let may_duplicate =
-        matches!(load.action, Action::Upsert { .. }) && !load.has_unique_key() && !load.takes_many_rows();
-    let is_alone = is_atomic || may_duplicate || load.destination.dialect == Dialect::Sqlite;
+    let is_alone = is_atomic || load.may_duplicate() || load.destination.dialect == Dialect::Sqlite;
     Sizes { writers: if is_alone { 1 } else { job.connections.get() }, statement_rows, transaction_rows, in_order }
 }
 
@@ -74,6 +74,13 @@ impl Run<'_> {
     }
 
     async fn load(&self, load: &Load, is_atomic: bool) -> Result<()> {
+        match self.workers.as_ref().filter(|_| !is_atomic) {
+            Some(workers) => workers.load(self, load).await,
+            None => self.load_here(load, &self.plan.parts, is_atomic).await,
+        }
+    }
+
+    pub async fn load_here(&self, load: &Load, parts: &[Part], is_atomic: bool) -> Result<()> {
         let (context, plan) = (self.context, self.plan);
         if !load.destination.has_transactions {
             log::warn!("{} has no transactions, so its rows are written one at a time", load.destination.label);
@@ -104,7 +111,7 @@ impl Run<'_> {
             resume: self.resume.clone(),
             progress: self.progress.clone(),
         });
-        let parts = Arc::new(Mutex::new(VecDeque::from(plan.parts.clone())));
+        let (count, parts) = (parts.len(), Arc::new(Mutex::new(VecDeque::from(parts.to_vec()))));
         let streams = || {
             let (parts, reader) = (parts.clone(), reader.clone());
             stream::iter(std::iter::from_fn(move || parts.lock().unwrap_or_else(PoisonError::into_inner).pop_front()))
@@ -113,9 +120,7 @@ impl Run<'_> {
         // In order, each writer takes whole files. Otherwise all take from one queue, so that one file of any kind,
         // compressed or quoted, keeps them all busy.
         let queues: Vec<_> = match sizes.in_order || sizes.writers == 1 {
-            true => {
-                (0..sizes.writers.min(plan.parts.len())).map(|_| Queue::new(streams().flatten().boxed(), 4)).collect()
-            }
+            true => (0..sizes.writers.min(count)).map(|_| Queue::new(streams().flatten().boxed(), 4)).collect(),
             false => vec![
                 Queue::new(
                     streams().flatten_unordered(sizes.writers.div_ceil(4).min(FILES_AT_ONCE)).boxed(),

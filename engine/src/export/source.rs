@@ -38,9 +38,9 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn transformed(self, stage: Stage) -> Self {
+    pub fn transformed(self, stage: Arc<Stage>, name: String) -> Self {
         let schema = Arc::new(result_fields(&stage.schema, &self.schema));
-        Self { name: "the transform's result".to_owned(), schema, open: Arc::new(move || stage.apply((self.open)())) }
+        Self { name, schema, open: Arc::new(move || stage.apply((self.open)())) }
     }
 }
 
@@ -262,10 +262,12 @@ impl Reader {
         });
         let (input, mut next_start) = (Arc::new(Input { slots, ..started.input }), 0);
         let done = Arc::new(self.resume.as_ref().map(|resume| resume.done_in(&input.name)).unwrap_or_default());
+        let recounts = self.resume.as_ref().is_some_and(|resume| resume.recounts);
         let convert = move |original: Original| {
             let (converter, done, start) = (converter.clone(), done.clone(), next_start);
             next_start += original.len() as u64;
-            let (is_wanted, run) = (!done.covers(start..next_start), Run { input: input.clone(), start, original });
+            let (is_wanted, run) =
+                (recounts || !done.covers(start..next_start), Run { input: input.clone(), start, original });
             let convert = move || {
                 let (rows, mut bad) = converter.convert(run)?;
                 bad.retain(|bad| !done.has(bad.place.ordinal()));

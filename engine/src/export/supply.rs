@@ -7,13 +7,14 @@ use futures::{StreamExt, stream};
 use sqarrow_connectors::db::write;
 use sqarrow_connectors::store::Location;
 
+use super::intact;
 use super::mapping::Mapper;
 use super::plan::Context;
 use super::rejects::Rejects;
 use super::source::{Batches, Part};
-use crate::dataset::{self, Dataset, Listing};
+use crate::dataset::{self, Dataset, Listed, Listing};
 use crate::hbase::export::Regions;
-use crate::{Engine, Error, Export, ExportSource, HBaseTable, Result, hive};
+use crate::{Engine, Error, Export, ExportSource, HBaseTable, Result, Runner, hive};
 
 pub enum Supply {
     /// `copy` is a directory that Hive filled for this run.
@@ -64,7 +65,10 @@ impl Supply {
     /// Refuses, before a row moves, what could not be loaded as `job` asks.
     pub async fn check(&self, job: &Export) -> Result<()> {
         match self {
-            Self::Files { listing, copy: None, .. } => super::intact::check(listing).await,
+            // Workers read the checksums, each of its own files.
+            Self::Files { listing, copy: None, .. } => {
+                intact::check(listing, matches!(job.runner, Runner::Local)).await
+            }
             _ if job.resume => Err(Error::new(
                 "--resume needs files that stay as they are, and this source has none",
                 "remove it, and load all or nothing with --atomic",
@@ -94,12 +98,13 @@ impl Supply {
     }
 
     /// All rows as one table for a transform, under the name that it may go by, and the count of files or regions.
+    /// For files, also each one by itself, under the name of its result.
     pub async fn whole(
         &self,
         context: &Context<'_>,
         target: Option<&write::Destination>,
         rejects: Option<&Arc<Rejects>>,
-    ) -> Result<(Batches, usize)> {
+    ) -> Result<(Batches, usize, Vec<Batches>)> {
         let (listing, place) = match self {
             Self::Files { listing, place, .. } => (listing, place),
             Self::HBase(table) => {
@@ -110,7 +115,7 @@ impl Supply {
                         .flatten_unordered(at_once)
                         .boxed()
                 };
-                return Ok((Batches { name, schema, open: Arc::new(open) }, count));
+                return Ok((Batches { name, schema, open: Arc::new(open) }, count, Vec::new()));
             }
         };
         let reading = dataset::Reading {
@@ -125,11 +130,18 @@ impl Supply {
             .and_then(|manifest| manifest.hive_table.clone().or_else(|| manifest.last_run.as_ref()?.table.clone()))
             .unwrap_or_default();
         let dataset = Arc::new(Dataset::of(listing.clone(), place, reading).await?);
-        Ok((
-            Batches { name, schema: dataset.schema.clone(), open: Arc::new(move || dataset.clone().read_all()) },
-            listing.files.len(),
-        ))
+        let of_file = |(file, listed): (usize, &Listed)| {
+            let (name, schema, dataset) = (result_name(listed), dataset.schema.clone(), dataset.clone());
+            Batches { name, schema, open: Arc::new(move || dataset.clone().read(file)) }
+        };
+        let (files, schema): (Vec<_>, _) =
+            (listing.files.iter().enumerate().map(of_file).collect(), dataset.schema.clone());
+        Ok((Batches { name, schema, open: Arc::new(move || dataset.clone().read_all()) }, files.len(), files))
     }
+}
+
+pub fn result_name(listed: &Listed) -> String {
+    format!("the transform's result for {}", listed.location)
 }
 
 /// The target's columns that unnamed fields fill, in order.

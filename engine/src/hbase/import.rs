@@ -11,7 +11,7 @@ use sqarrow_connectors::hbase::{Family, Row};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
-use super::{HBaseTable, SEPARATOR};
+use super::{HBaseTable, ONE_GATEWAY, SEPARATOR};
 use crate::cpu::{Task, blocking};
 use crate::import::{Context, Plan, open_pool};
 use crate::increment::Unstored;
@@ -19,7 +19,7 @@ use crate::memory::Pieces;
 use crate::retry::Retry;
 use crate::sink::Shape;
 use crate::tally::{Tally, show};
-use crate::{Engine, Error, Import, Output, Progress, Report, Result, RunningJob, Source, TextLayout};
+use crate::{Engine, Error, Import, Output, Progress, Report, Result, Runner, RunningJob, Source, TextLayout};
 
 const MAX_KEY_BYTES: usize = i16::MAX as usize;
 /// A gateway that uses frames takes 2 MB in a call.
@@ -50,19 +50,13 @@ impl Engine {
         table: &HBaseTable,
         progress: &Progress,
     ) -> Result<Report> {
+        job.runner.log_staying(Some(ONE_GATEWAY));
         let (started, mut retry) = (Instant::now(), Retry::of_run(job.retries, progress));
         loop {
-            match Box::pin(self.put_all(saved.as_deref_mut(), job, source, table, progress)).await {
-                Ok(report) => {
-                    return Ok(Report {
-                        retries: progress.retries(),
-                        seconds: started.elapsed().as_secs_f64(),
-                        ..report
-                    });
-                }
-                Err(error) => retry.after(error, "the import").await?,
+            let outcome = Box::pin(self.put_all(saved.as_deref_mut(), job, source, table, progress)).await;
+            if let Some(report) = retry.conclude(outcome, started).await? {
+                return Ok(report);
             }
-            progress.start_again();
         }
     }
 
@@ -141,13 +135,13 @@ impl Engine {
         source: &Source,
         table: &HBaseTable,
     ) -> Result<String> {
-        let job = for_cells(job)?;
+        let (runner, job) = (job.runner.explain(Some(ONE_GATEWAY), 0), for_cells(job)?);
         let (context, family) = (self.context(&job)?, table.connect(self)?);
         let (plan, _) = plan(&context, db::connect(&context.endpoint).await?.as_mut(), source, saved).await?;
         let key: Vec<_> =
             row_key(&context, &plan, table)?.into_iter().map(|column| plan.shape.stored_name(column)).collect();
         Ok(format!(
-            "{}Target: {family}\nRow key: {}\n",
+            "{}Target: {family}\nRow key: {}\n{runner}",
             crate::import::explain_reading(&context, &plan),
             key.join(", ")
         ))
@@ -162,7 +156,7 @@ fn for_cells(job: &Import) -> Result<Import> {
             "remove them",
         ));
     }
-    Ok(Import { output: Output { types: job.output.types, ..Output::default() }, ..job.clone() })
+    Ok(Import { output: Output { types: job.output.types, ..Output::default() }, runner: Runner::Local, ..job.clone() })
 }
 
 async fn plan(

@@ -8,6 +8,8 @@ use sqarrow_connectors::hbase::Family;
 use crate::error::Again;
 use crate::{Engine, Error, Result};
 
+/// Why a cluster is of no use.
+pub const ONE_GATEWAY: &str = "HBase is reached through one gateway";
 /// Between the parts of a row key.
 const SEPARATOR: u8 = b'_';
 

@@ -1,13 +1,13 @@
 //! Running an import into Hive, by whichever route its table takes.
 
 use std::num::NonZeroUsize;
-use std::time::Instant;
 
 use sqarrow_connectors::db;
 use sqarrow_connectors::store::Location;
 
 use super::script::Passage;
 use super::{HiveImport, Load, Route};
+use crate::cluster::Cluster;
 use crate::dataset::Listing;
 use crate::error::Again;
 use crate::import::{Context, Plan};
@@ -67,10 +67,11 @@ impl Load {
         engine: &Engine,
         saved: Option<&mut RunningJob>,
         source: &Source,
+        cluster: Option<&Cluster>,
         progress: &Progress,
     ) -> Result<Report> {
-        let (started, context, directory) =
-            (Instant::now(), self.context(engine)?, engine.stores.resolve(&self.directory)?);
+        let (context, directory) =
+            (Context { cluster, ..self.context(engine)? }, engine.stores.resolve(&self.directory)?);
         if self.route != Route::Direct && self.metastore.is_some() {
             self.check_cursor(engine, &directory, saved.as_deref()).await?;
         }
@@ -92,10 +93,9 @@ impl Load {
         if imported.is_err() {
             publish::remove_if_empty(&created).await;
         }
-        let mut report = imported?;
+        let report = imported?;
         if self.route != Route::Direct {
             self.hand_over(engine, existed, progress).await.map_err(|error| error.at_most(Again::Nothing))?;
-            report.seconds = started.elapsed().as_secs_f64();
         }
         Ok(Report { hive_table: Some(format!("{}.{}", self.name.database(), self.name.table)), ..report })
     }

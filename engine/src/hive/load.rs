@@ -1,16 +1,14 @@
 //! One table's way into Hive: where its files go, and in what shape.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use jiff::tz::TimeZone;
+use arrow::datatypes::{DataType, Field, Schema};
 use sqarrow_connectors::hive::{Column, Metastore, Program, Storage, Table};
 
-use super::columns::{Definition, Matcher, is_stored_as};
-use super::{Creation, HiveImport, Name, storage, types};
+use super::columns::{Definition, Matcher};
+use super::layout::{Layout, Placed};
+use super::{Creation, HiveImport, Name, storage};
 use crate::publish::new_run_id;
-use crate::sink::{Arrangement, Shape};
-use crate::values::conversion::Conversion;
 use crate::{Engine, Error, Format, IfExists, Import, IncrementMode, Output, Result, Source, Types};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -229,11 +227,12 @@ impl Load {
     }
 
     /// The files that hold rows of `source` as the table wants them.
-    pub fn shape(&self, source: &SchemaRef, zone: &TimeZone) -> Result<Shape> {
+    pub fn layout(&self, source: &Schema) -> Result<Layout> {
         let (output, label) = (&self.job.output, self.name.to_string());
         let mut fields: Vec<_> = source.fields().iter().map(|field| field.as_ref().clone()).collect();
         fields.extend(self.spec.table.partition.iter().map(|(key, _)| Field::new(key, DataType::Utf8, true)));
-        let mut constants: Vec<_> = self.spec.table.partition.iter().map(|(_, value)| Some(value.clone())).collect();
+        let mut constants: Vec<_> =
+            self.spec.table.partition.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect();
         let is_text = matches!(output.format, Format::Text(_));
         let asked = if self.route == Route::Direct || self.route == Route::LoadData {
             output.format.clone()
@@ -252,67 +251,23 @@ impl Load {
             None => matcher.new_table()?,
         };
 
-        let mut place = |(column, source): (&Column, Option<usize>), is_partition: bool| {
-            let position = source.unwrap_or_else(|| {
-                fields.push(Field::new(&column.name, DataType::Utf8, true));
-                constants.push(None);
-                fields.len() - 1
+        let mut place = |column: &Column, position: Option<usize>| {
+            let position = position.unwrap_or_else(|| {
+                constants.push((column.name.clone(), None));
+                source.fields().len() + constants.len() - 1
             });
-            let conversion = conversion(&fields[position], column, is_partition, output, zone)
-                .map_err(|error| error.during(&label))?;
-            Ok::<_, Error>((position, column.name.clone(), conversion))
+            Placed { position, name: column.name.clone(), hive_type: column.hive_type.clone() }
         };
-        let mut in_files = definition
-            .columns
-            .iter()
-            .map(|(column, source)| place((column, *source), false))
-            .collect::<Result<Vec<_>>>()?;
+        let mut in_files: Vec<_> = definition.columns.iter().map(|(column, source)| place(column, *source)).collect();
         let is_named_in_statement = self.route != Route::Direct && self.is_one_partition(&definition);
         let partitions = definition.partition_columns.iter().filter(|_| !is_named_in_statement);
-        let is_in_paths = !matches!(self.route, Route::Insert(_));
-        let mut in_paths = partitions
-            .map(|(column, source)| place((column, Some(*source)), is_in_paths))
-            .collect::<Result<Vec<_>>>()?;
-        if !is_in_paths {
+        let mut in_paths: Vec<_> = partitions.map(|(column, source)| place(column, Some(*source))).collect();
+        if matches!(self.route, Route::Insert(_)) {
             in_files.append(&mut in_paths);
         }
         self.definition.get_or_init(|| definition);
-        Shape::arranged(
-            Arc::new(Schema::new(fields)),
-            Arrangement { in_files, in_paths, constants },
-            output,
-            zone.clone(),
-            Some(&self.name.table),
-        )
+        Ok(Layout { label, table: self.name.table.clone(), constants, in_files, in_paths })
     }
-}
-
-fn conversion(
-    field: &Field,
-    column: &Column,
-    is_partition: bool,
-    output: &Output,
-    zone: &TimeZone,
-) -> Result<Option<Conversion>> {
-    let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
-    let is_same = if is_partition {
-        types::spell(field.data_type()) == column.hive_type && !is_instant
-    } else {
-        is_stored_as(field, &column.hive_type, output)
-    };
-    if is_same {
-        return Ok(None);
-    }
-    let is_text = !is_partition && matches!(output.format, Format::Text(_));
-    let convert =
-        |(to, characters)| Conversion::new(field.data_type(), to, characters, &column.hive_type, is_text, zone);
-    types::parse(&column.hive_type).and_then(convert).map(Some).ok_or_else(|| {
-        let (name, from) = (&column.name, types::spell(field.data_type()));
-        Error::new(
-            format!("column `{name}` is {}, which cannot hold the source's {from}", column.hive_type),
-            "cast it in a --transform",
-        )
-    })
 }
 
 /// The output that a new table is made for.

@@ -4,6 +4,7 @@ mod columns;
 pub mod export;
 mod import;
 mod job;
+mod layout;
 mod load;
 mod register;
 mod script;
@@ -15,6 +16,7 @@ use std::fmt;
 use sqarrow_connectors::hive::{Metastore, Program, quote};
 
 pub use job::{Creation, HiveImport, HiveTable};
+pub use layout::Layout;
 pub use load::{Load, Route};
 
 use crate::{Engine, Error, Result};

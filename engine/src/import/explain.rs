@@ -3,6 +3,7 @@
 use sqarrow_connectors::db::metadata;
 
 use super::plan::{Context, Plan};
+use super::remote;
 use crate::values::type_names;
 
 const SPLITS_SHOWN: usize = 16;
@@ -50,10 +51,11 @@ pub fn explain(context: &Context<'_>, plan: &Plan, target_exists: bool) -> Strin
         _ => "replaced",
     };
     let (reading, format) = (explain_reading(context, plan), shape.output.format.name());
+    let runner = context.job.runner.explain(remote::obstacle(plan), remote::workers(context, plan));
     format!(
         "{reading}Target: {}, to be {action}
 Format: {format}, codec {}
-",
+{runner}",
         plan.target, shape.codec
     )
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Selection, split};
 use sqarrow_connectors::store::Location;
-use sqarrow_formats::text::spell::Spelling;
-use sqarrow_sql::Condition;
 
+use super::pushdown::Pushdown;
+use super::remote;
+use crate::cluster::Cluster;
 use crate::hive;
 use crate::lookup::Lookups;
 use crate::manifest::{self, Manifest};
@@ -34,9 +36,12 @@ pub struct Context<'a> {
     pub throttle: Throttle,
     pub zone: TimeZone,
     pub hive: Option<&'a hive::Load>,
+    pub cluster: Option<&'a Cluster>,
 }
 
 pub struct Plan {
+    /// What a worker needs to make the same plan.
+    pub demands: Demands,
     pub relation: Relation,
     /// The relation's columns that are read: the feed's, then the hidden ones.
     pub projection: Vec<usize>,
@@ -49,8 +54,8 @@ pub struct Plan {
     pub target: Location,
 }
 
-/// What an increment asks of a plan.
-#[derive(Default)]
+/// What an increment, or a Hive table, asks of a plan.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Demands {
     /// Columns to read even if they are not written.
     pub columns: Vec<usize>,
@@ -59,6 +64,7 @@ pub struct Demands {
     pub rows: Option<u64>,
     /// The column to split by, unless the user names one.
     pub split_by: Option<usize>,
+    pub layout: Option<hive::Layout>,
 }
 
 impl Plan {
@@ -77,9 +83,10 @@ impl Plan {
         database: &mut dyn Database,
         relation: Relation,
         target: Location,
-        demands: Demands,
+        mut demands: Demands,
     ) -> Result<Self> {
         let job = context.job;
+        remote::check(context, &target)?;
         let mut projection = match job.columns.as_slice() {
             [] => (0..relation.columns.len()).collect(),
             names => names.iter().map(|name| relation.position(name)).collect::<Result<Vec<_>, _>>()?,
@@ -100,7 +107,7 @@ impl Plan {
         let tally = Arc::new(Tally::new(context.on_unrepresentable(), job.strict, key));
         let (mut stage, mut lookups, mut conditions) = (None, Lookups::default(), Vec::new());
         if let Some(transform) = &job.transform {
-            lookups = Lookups::plan(transform, context.engine, database, &context.zone, &tally).await?;
+            lookups = Lookups::plan(transform, context.engine, Some(database), &context.zone, &tally).await?;
             let schemas = lookups.schemas();
             let planned =
                 Stage::plan(&transform.sql, &schema, table_name(&relation), schemas, &context.budget, &context.zone)
@@ -123,8 +130,9 @@ impl Plan {
             schema = planned.schema.clone();
             stage = Some(Arc::new(planned));
         }
-        let shape = Arc::new(match context.hive {
-            Some(load) => load.shape(&schema, &context.zone)?,
+        demands.layout = context.hive.map(|load| load.layout(&schema)).transpose()?.or(demands.layout);
+        let shape = Arc::new(match &demands.layout {
+            Some(layout) => layout.shape(&schema, &job.output, &context.zone)?,
             None => Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?,
         });
         let fixed = shape.fixed_directory()?;
@@ -138,7 +146,7 @@ impl Plan {
         };
         let names_rows =
             job.transform.is_none() && (projection.iter().any(may_not_fit) || types.iter().any(Option::is_some));
-        let wanted = relation.primary_key.iter().copied().filter(|_| names_rows).chain(demands.columns);
+        let wanted = relation.primary_key.iter().copied().filter(|_| names_rows).chain(demands.columns.clone());
         let hidden: BTreeSet<_> = wanted.filter(|column| !projection.contains(column)).collect();
         projection.extend(&hidden);
         let feed = Arc::new(Feed::new(
@@ -148,7 +156,7 @@ impl Plan {
             relation.label(),
             tally.clone(),
         ));
-        Ok(Self { relation, projection, feed, stage, lookups, shape, tally, splits, target })
+        Ok(Self { demands, relation, projection, feed, stage, lookups, shape, tally, splits, target })
     }
 
     /// Reads these columns of the feed from all of `relation`, and writes nothing.
@@ -173,6 +181,7 @@ impl Plan {
             ..split_request(context.job, &self.shape)
         };
         Ok(Self {
+            demands: Demands::default(),
             splits: split::plan(database, relation, &request).await?,
             feed: Arc::new(Feed::new(scan, &types, 0, relation.label(), tally.clone())),
             relation: relation.clone(),
@@ -250,22 +259,25 @@ pub fn table_name(relation: &Relation) -> Option<&str> {
 }
 
 pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source: &Source) -> Result<Relation> {
+    let selection = match source.clone() {
+        Source::Table { name, filter } => Selection::Table { name, filter },
+        Source::Query(text) => Selection::Query(text),
+    };
+    Ok(database.describe(&selection, &reading(context)).await?)
+}
+
+pub fn reading(context: &Context<'_>) -> Reading {
     let job = context.job;
     let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
     let has_no_lists = matches!(job.output.format, Format::Text(_))
         || job.output.types == Types::Sqoop
         || context.hive.is_some_and(|load| load.asked.types == Types::Sqoop);
-    let reading = Reading {
+    Reading {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
         as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
         non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none() && context.hive.is_none(),
         arrays_as_text: has_no_lists && job.transform.is_none(),
-    };
-    let selection = match source.clone() {
-        Source::Table { name, filter } => Selection::Table { name, filter },
-        Source::Query(text) => Selection::Query(text),
-    };
-    Ok(database.describe(&selection, &reading).await?)
+    }
 }
 
 fn split_request(job: &Import, shape: &Shape) -> split::Request {
@@ -283,27 +295,5 @@ fn split_request(job: &Import, shape: &Shape) -> split::Request {
         rows: None,
         bytes_per_split: FILE_BYTES * shrinkage,
         is_resumable: job.resume,
-    }
-}
-
-/// Turns a transform's filters into the database's SQL, as far as they mean the same there.
-struct Pushdown<'a> {
-    relation: &'a Relation,
-    projection: &'a [usize],
-    types: &'a [Option<DataType>],
-}
-
-impl Pushdown<'_> {
-    fn sql(&self, condition: &Condition) -> Option<String> {
-        let unmapped = |column: usize| Some(self.projection[column]).filter(|&column| self.types[column].is_none());
-        let join = |terms: Vec<String>, word: &str| (!terms.is_empty()).then(|| format!("({})", terms.join(word)));
-        match condition {
-            Condition::Compare { column, operator, value } => {
-                self.relation.comparison(unmapped(*column)?, operator, Spelling::plain().strings(value).ok()?.value(0))
-            }
-            Condition::IsNull { column, is_null } => self.relation.null_test(unmapped(*column)?, *is_null),
-            Condition::And(terms) => join(terms.iter().filter_map(|term| self.sql(term)).collect(), " AND "),
-            Condition::Or(terms) => join(terms.iter().map(|term| self.sql(term)).collect::<Option<_>>()?, " OR "),
-        }
     }
 }

@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::append::{self, Existing};
 use super::plan::{Context, Plan, table_name};
+use super::remote::{self, Workers};
 use super::resume::Notes;
 use super::splits::Splits;
 use crate::cpu::Task;
@@ -17,16 +18,10 @@ use crate::memory::Pieces;
 use crate::publish::{Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
-use crate::{Error, IfExists, Progress, Report, Result, SplitStrategy, validate};
+use crate::{Error, IfExists, Progress, RanOn, Report, Result, SplitStrategy, validate};
 
-pub async fn run(
-    context: &Context<'_>,
-    plan: &Plan,
-    pool: &Arc<Pool>,
-    progress: &Progress,
-    started: Instant,
-) -> Result<Report> {
-    let output = &context.job.output;
+pub async fn run(context: &Context<'_>, plan: &Plan, pool: &Arc<Pool>, progress: &Progress) -> Result<Report> {
+    let (started, output) = (Instant::now(), &context.job.output);
     // After a cancellation, tables that are still to come must not so much as take their lock.
     progress.unless_cancelled(async { Ok(()) }).await?;
     let publication =
@@ -43,10 +38,7 @@ pub async fn run(
         let sink = Arc::new(sink(context, plan, &publication, progress));
         let notes =
             if context.job.resume { Some(Notes::open(context, plan, &publication, first_number).await?) } else { None };
-        let mut files = match plan.needs_all_rows() {
-            true => transfer(context, plan, pool, &sink, first_number).await?,
-            false => Splits { context, plan, pool, sink: &sink, notes: notes.as_ref() }.transfer(first_number).await?,
-        };
+        let mut files = transfer(context, plan, pool, &sink, notes.as_ref(), first_number).await?;
         // One empty file tells readers the schema.
         // In a fixed partition, it also takes the place of the old rows.
         if files.is_empty() && first_number == 0 {
@@ -58,7 +50,10 @@ pub async fn run(
     };
     let ((mut report, manifest), existing) = match progress.unless_cancelled(work).await {
         Ok(outcome) => outcome,
-        Err(error) => return Err(publication.abort(error).await),
+        Err(error) => {
+            release(context).await;
+            return Err(publication.abort(error).await);
+        }
     };
     context.publish(publication, Manifest { cursors: existing.cursors, ..manifest }, existing.files).await?;
     report.seconds = started.elapsed().as_secs_f64();
@@ -75,15 +70,44 @@ pub fn sink(context: &Context<'_>, plan: &Plan, publication: &Publication, progr
     }
 }
 
-/// For rows that have effects beyond their own split's files, so that a failure must start them all again.
+/// Moves the rows to files in staging, here or on the cluster.
 pub async fn transfer(
+    context: &Context<'_>,
+    plan: &Plan,
+    pool: &Arc<Pool>,
+    sink: &Arc<FileSink>,
+    notes: Option<&Notes>,
+    first_number: u64,
+) -> Result<Vec<manifest::File>> {
+    validate::prepare(context, plan);
+    context.job.runner.log_staying(remote::obstacle(plan));
+    let workers = match remote::cluster_for(context, plan) {
+        Some(cluster) => Some(Workers::new(cluster, context, plan, pool, sink).await?),
+        None if plan.needs_all_rows() || plan.feed.sieve.get().is_some() => {
+            return transfer_as_one(context, plan, pool, sink, first_number).await;
+        }
+        None => None,
+    };
+    let outcome = Splits { context, plan, pool, sink, notes, workers }.transfer(first_number).await;
+    release(context).await;
+    outcome
+}
+
+/// No worker may write once staging is read, or removed.
+pub async fn release(context: &Context<'_>) {
+    if let Some(cluster) = context.cluster {
+        cluster.release().await;
+    }
+}
+
+/// For rows that have effects beyond their own split's files, so that a failure must start them all again.
+async fn transfer_as_one(
     context: &Context<'_>,
     plan: &Plan,
     pool: &Arc<Pool>,
     sink: &Arc<FileSink>,
     first_number: u64,
 ) -> Result<Vec<manifest::File>> {
-    validate::prepare(context, plan);
     let (sink, even_if_empty) = (sink.clone(), writes_empty_splits(context));
     let write =
         move |(number, pieces): (u64, Pieces)| Task::spawn(sink.clone().write(number, pieces, even_if_empty)).join();
@@ -106,7 +130,9 @@ pub async fn conclude(
 ) -> Result<(Report, Manifest)> {
     let is_one_statement =
         plan.splits.splits.len() <= 1 && plan.relations().count() == 1 && !context.endpoint.read_uncommitted;
-    let point_in_time = is_one_statement || pool.readers.share_a_snapshot();
+    let is_remote = remote::cluster_for(context, plan).is_some();
+    let is_shared = if is_remote { pool.readers.snapshot().is_some() } else { pool.readers.share_a_snapshot() };
+    let point_in_time = is_one_statement || is_shared;
     if let Some(key) = plan.splits.movable_key.as_ref().filter(|_| !point_in_time) {
         log::warn!(
             "{} was split by {key}, which is outside its primary key, with no shared snapshot: a row whose key changed \
@@ -130,6 +156,7 @@ pub async fn conclude(
         splits: plan.splits.splits.len(),
         split_method: plan.splits.method.clone(),
         point_in_time,
+        runner: if is_remote { RanOn::Spark } else { RanOn::Local },
         warnings: plan.tally.warnings(),
         renamed: plan.shape.renamed(),
         avro_schema: plan.shape.avro_schema(),

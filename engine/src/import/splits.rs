@@ -1,6 +1,6 @@
 //! Reading and writing each split by itself, so that one that fails can start again without the others.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -9,14 +9,16 @@ use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::split::Split;
 
 use super::plan::{Context, Plan};
+use super::remote::Workers;
 use super::resume::Notes;
-use super::run::writes_empty_splits;
+use super::run::{release, writes_empty_splits};
 use crate::cpu::Task;
+use crate::increment::Sieve;
 use crate::read::Pool;
 use crate::retry::Retry;
 use crate::sink::FileSink;
 use crate::tally::Count;
-use crate::{Result, manifest, publish, validate};
+use crate::{Result, manifest};
 
 /// What a finished split adds to the run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,19 +30,44 @@ pub struct Receipt {
     losses: Vec<Count>,
 }
 
+/// One try at one split, with counts of its own. It is the same here and in a worker.
+pub async fn attempt(
+    plan: &Plan,
+    pool: &Arc<Pool>,
+    sink: FileSink,
+    sieve: Option<Arc<Sieve>>,
+    (number, split): (u64, &Split),
+    even_if_empty: bool,
+) -> Result<Receipt> {
+    let tally = Arc::new(plan.tally.afresh());
+    let feed = Arc::new(plan.feed.afresh(tally.clone(), sieve));
+    let mut pieces = pool.read(feed.clone(), split.clone());
+    if let Some(stage) = &plan.stage {
+        pieces = stage.apply(pieces);
+    }
+    let (progress, sink) = (sink.progress.clone(), Arc::new(FileSink { tally: tally.clone(), ..sink }));
+    let written = Task::spawn(sink.write(number, pieces, even_if_empty)).join().await;
+    let (rows_read, shortfall) = (feed.rows.load(Relaxed), feed.shortfall.get().map_or(0, |rows| rows.load(Relaxed)));
+    let files = written.inspect_err(|_| progress.take_back_rows(rows_read))?;
+    Ok(Receipt { files, rows_read, shortfall, losses: tally.counts() })
+}
+
 pub struct Splits<'a> {
     pub context: &'a Context<'a>,
     pub plan: &'a Plan,
     pub pool: &'a Arc<Pool>,
     pub sink: &'a FileSink,
     pub notes: Option<&'a Notes>,
+    /// If the tries are not made here.
+    pub workers: Option<Workers<'a>>,
 }
 
 impl Splits<'_> {
     pub async fn transfer(&self, first_number: u64) -> Result<Vec<manifest::File>> {
         let plan = self.plan;
-        validate::prepare(self.context, plan);
-        plan.load_lookups(self.pool).await?;
+        if self.workers.is_none() {
+            plan.load_lookups(self.pool).await?;
+        }
         let splits = self.notes.map_or(&plan.splits.splits, |notes| &notes.splits);
         let has_strays = AtomicBool::new(self.notes.is_some_and(|notes| notes.is_taken_over));
         let work: Vec<_> = splits
@@ -48,8 +75,9 @@ impl Splits<'_> {
             .enumerate()
             .map(|(index, split)| self.finish(index, first_number, split, &has_strays))
             .collect();
-        let receipts: Vec<_> =
-            stream::iter(work).buffer_unordered(self.context.job.connections.get()).boxed().try_collect().await?;
+        // Workers are as many as the connections. They should not wait while the files of their last splits are moved.
+        let at_once = self.context.job.connections.get() * if self.workers.is_some() { 2 } else { 1 };
+        let receipts: Vec<_> = stream::iter(work).buffer_unordered(at_once).boxed().try_collect().await?;
         let mut files = Vec::new();
         for receipt in receipts {
             plan.feed.rows.fetch_add(receipt.rows_read, Relaxed);
@@ -58,6 +86,7 @@ impl Splits<'_> {
             files.extend(receipt.files);
         }
         if has_strays.into_inner() {
+            release(self.context).await;
             self.sweep(&files).await?;
         }
         Ok(files)
@@ -86,37 +115,27 @@ impl Splits<'_> {
     }
 
     async fn attempt(&self, number: u64, split: &Split, overwrites: bool) -> Result<Receipt> {
-        let tally = Arc::new(self.plan.tally.afresh());
-        let feed = Arc::new(self.plan.feed.afresh(tally.clone()));
-        let mut pieces = self.pool.read(feed.clone(), split.clone());
-        if let Some(stage) = &self.plan.stage {
-            pieces = stage.apply(pieces);
+        let (sink, even_if_empty) = (FileSink { overwrites, ..self.sink.clone() }, writes_empty_splits(self.context));
+        match &self.workers {
+            Some(workers) => workers.attempt(self.plan, &sink, number, split).await,
+            None => attempt(self.plan, self.pool, sink, None, (number, split), even_if_empty).await,
         }
-        let sink = Arc::new(FileSink { tally: tally.clone(), overwrites, ..self.sink.clone() });
-        let written = Task::spawn(sink.write(number, pieces, writes_empty_splits(self.context))).join().await;
-        let (rows_read, shortfall) =
-            (feed.rows.load(Relaxed), feed.shortfall.get().map_or(0, |rows| rows.load(Relaxed)));
-        let files = written.inspect_err(|_| self.sink.progress.take_back_rows(rows_read))?;
-        Ok(Receipt { files, rows_read, shortfall, losses: tally.counts() })
     }
 
     /// Removes whatever the tries that failed have left in staging.
     async fn sweep(&self, files: &[manifest::File]) -> Result<()> {
-        let (staged, wanted) = (&self.sink.directory, files.iter().map(|file| &file.path).collect::<HashSet<_>>());
-        for stray in staged.files_below().await?.iter().filter(|path| !wanted.contains(path)) {
-            staged.join(stray).remove().await?;
-        }
-        let needed: HashSet<_> =
-            wanted.iter().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end])).collect();
-        let (mut pending, mut empty) = (vec![String::new()], BTreeSet::new());
+        let parents = files.iter().flat_map(|file| file.path.match_indices('/').map(|(end, _)| &file.path[..end]));
+        let wanted: HashSet<_> = files.iter().map(|file| file.path.as_str()).chain(parents).collect();
+        let mut pending = vec![String::new()];
         while let Some(directory) = pending.pop() {
-            for entry in staged.join(&directory).list().await?.into_iter().filter(|entry| entry.is_dir) {
+            for entry in self.sink.directory.join(&directory).list().await? {
                 let path = format!("{directory}{}", entry.name);
-                pending.push(format!("{path}/"));
-                empty.extend(Some(path).filter(|path| !needed.contains(path.as_str())));
+                match wanted.contains(path.as_str()) {
+                    true => pending.extend(entry.is_dir.then(|| path + "/")),
+                    false => self.sink.directory.join(&path).remove().await?,
+                }
             }
         }
-        publish::remove_if_empty(&empty.iter().map(|path| staged.join(path)).collect::<Vec<_>>()).await;
         Ok(())
     }
 }

@@ -14,7 +14,7 @@ use futures::stream::BoxStream;
 use sqarrow_connectors::store::Location;
 
 use super::cursor::DeliveredFile;
-use crate::keys::Entry;
+use crate::keys::{Entry, upload};
 use crate::{Error, Result};
 
 const HEADER: &[u8; MARK_BYTES] = b"sqarrow rows v1\n";
@@ -106,6 +106,16 @@ impl Delivered {
         let Some(file) = file else { return Ok(None) };
         file.close().await.map_err(location.failed("write"))?;
         Ok(Some(DeliveredFile { crc32: checksum.finalize(), ..facts }))
+    }
+
+    /// For [`Delivered::load`].
+    pub async fn copy_to(&self, directory: &Location) -> Result<()> {
+        upload(&self.file, &directory.join(&self.facts.name)).await
+    }
+
+    pub fn forget_meetings(&self) {
+        self.met.iter().for_each(|bits| bits.store(0, Relaxed));
+        self.repeats.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     pub fn may_have(&self, check_value: i64) -> bool {

@@ -6,13 +6,12 @@ pub mod evolution;
 mod job;
 mod overlap;
 mod plan;
+mod sieve;
 mod start;
 mod unstored;
 mod window;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sqarrow_connectors::db;
@@ -22,6 +21,7 @@ use sqarrow_formats::LossKind;
 pub use cursor::Cursor;
 pub use delivered::{Delivered, Loading, PIECE_BYTES};
 pub use job::{Increment, IncrementMode, IncrementReport, Lookback, Start};
+pub use sieve::{Sieve, SieveOrder, Sifted};
 pub use unstored::Unstored;
 
 use crate::dataset::Listing;
@@ -34,7 +34,7 @@ use crate::publish::{Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
 use crate::tally::Tally;
-use crate::{Error, IfExists, Progress, Report, Result, RunningJob, Source};
+use crate::{Error, IfExists, Progress, Report, Result, Runner, RunningJob, Source};
 use plan::Planned;
 
 pub struct Run<'a> {
@@ -63,13 +63,15 @@ impl Run<'_> {
         let planned = Planned::new(self, db::connect(&self.context.endpoint).await?.as_mut(), &listing, job).await?;
         let mut lines = vec![format!("Increment: {} row(s), where {}", planned.window.rows, planned.window.condition)];
         lines.extend(planned.key.map(|_| format!("Merged by: {}", self.increment.merge_key.join(", "))));
+        let merges_here = planned.changes.is_some() && !matches!(self.context.job.runner, Runner::Local);
+        lines.extend(merges_here.then(|| "Old files are merged on the submitting machine".to_owned()));
         lines.extend(planned.report.caveats.iter().map(|caveat| format!("Note: {caveat}")));
         Ok(explain(self.context, &planned.plan, existed) + &lines.join("\n") + "\n")
     }
 
     /// The lock comes first, since the cursor is read from the target.
     pub async fn run(&self, mut job: Option<&mut RunningJob>) -> Result<Report> {
-        let (started, if_exists) = (Instant::now(), self.if_exists()?);
+        let if_exists = self.if_exists()?;
         if let Some(job) = &mut job {
             job.look_up_last_run(self.context.engine).await?;
         }
@@ -89,10 +91,13 @@ impl Run<'_> {
             }
             Ok(staged)
         };
-        let Staged { mut report, manifest, earlier, removed, is_news, .. } =
+        let Staged { report, manifest, earlier, removed, is_news, .. } =
             match self.progress.unless_cancelled(stage).await {
                 Ok(staged) => staged,
-                Err(error) => return Err(publication.abort(error).await),
+                Err(error) => {
+                    run::release(self.context).await;
+                    return Err(publication.abort(error).await);
+                }
             };
         if is_news {
             publication.removed = removed;
@@ -103,7 +108,6 @@ impl Run<'_> {
         if let Some(job) = job {
             job.confirm().await;
         }
-        report.seconds = started.elapsed().as_secs_f64();
         Ok(report)
     }
 
@@ -138,7 +142,7 @@ impl Run<'_> {
         };
         let sink =
             Arc::new(FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) });
-        let mut files = run::transfer(context, plan, &pool, &sink, existing.next_number).await?;
+        let mut files = run::transfer(context, plan, &pool, &sink, None, existing.next_number).await?;
         planned.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &plan.tally))?;
         if files.iter().all(|file| file.rows == 0) {
             for file in files.drain(..) {
@@ -146,8 +150,7 @@ impl Run<'_> {
             }
         }
         let (mut report, mut manifest) = run::conclude(context, plan, &pool, publication, files).await?;
-        let mut figures =
-            IncrementReport { already_delivered: plan.feed.sifted_out.load(Relaxed), ..planned.report.clone() };
+        let mut figures = IncrementReport { already_delivered: plan.feed.sifted_out(), ..planned.report.clone() };
         let mut removed = self.merge(&planned, &pool, &sink, &listing, &mut manifest, &mut figures).await?;
         let is_changed = !(manifest.files.is_empty() && removed.is_empty());
         // One empty file tells readers the schema.

@@ -1,10 +1,12 @@
 //! Dropping the rows that an earlier run delivered, and noting those that the next run will read again.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::check::{CheckColumn, DAY, Kind, Position};
 use sqarrow_connectors::store::Location;
 
@@ -20,7 +22,14 @@ use crate::values::form::is_string;
 const MAX_TIES: u64 = 20_000;
 
 pub struct Overlap {
-    pub earlier: Option<Delivered>,
+    pub rules: Rules,
+    pub earlier: Option<Arc<Delivered>>,
+    pub ties: AtomicU64,
+    pub noted: Sorter,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rules {
     /// Rows are known by their check value alone, since no two share one.
     pub by_value: bool,
     /// The columns that a row is known by.
@@ -30,11 +39,9 @@ pub struct Overlap {
     /// Rough values: rows from the first on are noted, and those below the second need not be if they are many.
     noted_from: i64,
     closed_below: i64,
-    ties: AtomicU64,
-    noted: Sorter,
 }
 
-impl Overlap {
+impl Rules {
     /// `data_type` is the check column's, as it is read.
     pub fn new(check: &CheckColumn, data_type: &DataType, identity: Vec<String>, window: &Window) -> Self {
         let rough = |position: &Position| position.whole().clamp(i64::MIN.into(), i64::MAX.into()) as i64;
@@ -50,34 +57,38 @@ impl Overlap {
             below(&bound.value).saturating_add((!bound.inclusive && data_type.is_integer()).into())
         };
         Self {
-            earlier: None,
             by_value: false,
             identity,
             check_column: check.name.clone(),
             kind: check.kind,
             noted_from: window.settled.as_ref().map_or(i64::MIN, from),
             closed_below: window.closed.as_ref().map_or(i64::MIN, |closed| below(closed) + 1),
-            ties: AtomicU64::new(0),
-            noted: Sorter::default(),
         }
+    }
+}
+
+impl Overlap {
+    pub fn new(rules: Rules, earlier: Option<Arc<Delivered>>) -> Self {
+        Self { rules, earlier, ties: AtomicU64::new(0), noted: Sorter::default() }
     }
 
     /// The rows to keep, if not all.
     pub fn sift(&self, batch: &RecordBatch) -> Result<Option<BooleanArray>> {
-        let values = rough_values(batch.column(batch.schema_ref().index_of(&self.check_column)?), self.kind)?;
-        let is_tie = |value: i64| (self.noted_from..self.closed_below).contains(&value);
+        let values =
+            rough_values(batch.column(batch.schema_ref().index_of(&self.rules.check_column)?), self.rules.kind)?;
+        let is_tie = |value: i64| (self.rules.noted_from..self.rules.closed_below).contains(&value);
         let ties = values.iter().filter(|&&value| is_tie(value)).count() as u64;
         let has_many_ties = self.ties.fetch_add(ties, Relaxed) + ties > MAX_TIES;
-        let is_noted = |&row: &usize| values[row] >= self.noted_from && !(has_many_ties && is_tie(values[row]));
+        let is_noted = |&row: &usize| values[row] >= self.rules.noted_from && !(has_many_ties && is_tie(values[row]));
         let noted: Vec<_> = (0..values.len()).filter(is_noted).collect();
-        let hashes = hash_rows(batch, &noted, &self.identity)?;
+        let hashes = hash_rows(batch, &noted, &self.rules.identity)?;
         self.noted.add(noted.iter().zip(hashes).map(|(&row, hash)| Entry { key: [values[row], hash], tag: 0 }))?;
 
         let Some(earlier) = &self.earlier else { return Ok(None) };
         let suspects: Vec<_> = (0..values.len()).filter(|&row| earlier.may_have(values[row])).collect();
         let mut kept = vec![true; values.len()];
         for (&row, hash) in suspects.iter().zip(hash_rows(batch, &suspects, &earlier.facts.columns)?) {
-            kept[row] = !earlier.meet([values[row], hash], self.by_value)?;
+            kept[row] = !earlier.meet([values[row], hash], self.rules.by_value)?;
         }
         Ok(kept.contains(&false).then(|| kept.into()))
     }
@@ -92,9 +103,9 @@ impl Overlap {
             name: format!(".sqarrow-delivered-{run}"),
             rows: 0,
             crc32: 0,
-            columns: self.identity.clone(),
+            columns: self.rules.identity.clone(),
         };
-        let least = if self.has_closed() { self.closed_below } else { i64::MIN };
+        let least = if self.has_closed() { self.rules.closed_below } else { i64::MIN };
         Delivered::store(directory, facts, self.noted.sorted(budget).await?, least).await
     }
 }

@@ -7,10 +7,10 @@ use sqarrow_connectors::db::{Database, Origin, Relation};
 
 use super::cursor::Bound;
 use super::evolution::Evolution;
-use super::overlap::Overlap;
+use super::overlap::{Overlap, Rules};
 use super::start::Sources;
 use super::window::{Surveyor, Window};
-use super::{Cursor, IncrementMode, IncrementReport, Run, evolution};
+use super::{Cursor, IncrementMode, IncrementReport, Run, Sieve, evolution};
 use crate::dataset::Listing;
 use crate::import::{Demands, Plan, describe, table_name};
 use crate::keys::Speller;
@@ -77,6 +77,7 @@ impl Planned {
             sees_every_row: !increment.merge_key.is_empty(),
             rows: Some(window.rows).filter(|&rows| rows == 0 || !is_first || !listing.files.is_empty()),
             split_by: increment.merge_key.first().and_then(|name| whole.position(name).ok()).filter(|_| is_auto_table),
+            layout: None,
         };
         let plan = Plan::of(context, database, relation, run.target.clone(), demands).await?;
         if plan.needs_all_rows() {
@@ -111,13 +112,12 @@ impl Planned {
 
         let (identity, is_keyless) = identity(run, &plan, &check);
         let data_type = whole.columns[check.position].data_type();
-        let mut overlap = Overlap::new(&check, data_type, identity, &window);
-        overlap.earlier = beginning.delivered;
+        let (mut rules, earlier) =
+            (Rules::new(&check, data_type, identity, &window), beginning.delivered.map(Arc::new));
         if is_keyless {
             let is_exact = data_type.is_integer() || data_type.is_temporal();
-            overlap.by_value =
-                is_exact && overlap.earlier.is_some() && check.is_distinct(database, &plan.relation).await?;
-            caveats.extend((!overlap.by_value).then(|| {
+            rules.by_value = is_exact && earlier.is_some() && check.is_distinct(database, &plan.relation).await?;
+            caveats.extend((!rules.by_value).then(|| {
                 format!(
                     "{} has no primary key, so a row that is read again, and has changed, may be added twice",
                     whole.label()
@@ -138,21 +138,10 @@ impl Planned {
             key_scan = Some(plan.of_columns(context, database, &whole, &in_feed.clone().unwrap_or_default()).await?);
         }
 
-        let overlap = Arc::new(overlap);
-        let (sifter, noter) = (overlap.clone(), changes.clone());
-        plan.feed.sieve.get_or_init(|| {
-            Box::new(move |scanned, fed| {
-                let kept = sifter.sift(scanned)?;
-                if let Some((changes, columns)) = noter.as_ref().zip(in_feed.as_ref()) {
-                    let keys = fed.project(columns)?;
-                    let keys = kept
-                        .as_ref()
-                        .map_or(Ok(keys.clone()), |kept| arrow::compute::filter_record_batch(&keys, kept))?;
-                    changes.note_changed(keys.columns())?;
-                }
-                Ok(kept)
-            })
-        });
+        let overlap = Arc::new(Overlap::new(rules, earlier));
+        plan.feed
+            .sieve
+            .get_or_init(|| Arc::new(Sieve::new(overlap.clone(), changes.clone(), in_feed.unwrap_or_default())));
         let spell = |position| check.spell(position, !increment.like_sqoop);
         let (previous_value, last_value) = (previous.as_ref().map(spell), window.value.as_ref().map(spell));
         let report = IncrementReport { previous_value, last_value, caveats, ..IncrementReport::default() };

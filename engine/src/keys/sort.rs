@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Int64Type, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use sqarrow_connectors::store::Location;
 use sqarrow_sql::{Query, Settings};
 
 use crate::dataset::pull;
@@ -16,6 +18,8 @@ use crate::{Error, Result};
 
 const ENTRY_BYTES: usize = 24;
 const BATCH_ENTRIES: u64 = 8192;
+/// Whole entries, since several files may be added at once.
+const COPY_BYTES: usize = ENTRY_BYTES << 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Entry {
@@ -31,7 +35,11 @@ pub struct Sorter(Mutex<Option<BufWriter<File>>>);
 impl Sorter {
     pub fn add(&self, entries: impl Iterator<Item = Entry>) -> Result<()> {
         let bytes: Vec<_> =
-            entries.map(|entry| [entry.key[0], entry.key[1], entry.tag].map(i64::to_ne_bytes)).collect();
+            entries.map(|entry| [entry.key[0], entry.key[1], entry.tag].map(i64::to_le_bytes)).collect();
+        self.add_bytes(bytes.as_flattened().as_flattened())
+    }
+
+    fn add_bytes(&self, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
@@ -40,15 +48,33 @@ impl Sorter {
             Some(file) => file,
             None => BufWriter::new(tempfile::tempfile().map_err(Error::temporary_file)?),
         };
-        spool.insert(file).write_all(bytes.as_flattened().as_flattened()).map_err(Error::temporary_file)
+        spool.insert(file).write_all(bytes).map_err(Error::temporary_file)
+    }
+
+    fn take(&self) -> Result<Option<File>> {
+        let spool = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        spool.map(BufWriter::into_inner).transpose().map_err(|error| Error::temporary_file(error.into_error()))
+    }
+
+    /// For another process's [`Sorter::add_from`].
+    pub async fn move_to(&self, location: &Location) -> Result<()> {
+        match self.take()? {
+            Some(file) => upload(&file, location).await,
+            None => Ok(location.write("").await?),
+        }
+    }
+
+    pub async fn add_from(&self, location: &Location) -> Result<()> {
+        let file = location.open().await?;
+        for offset in (0..file.size()).step_by(COPY_BYTES) {
+            self.add_bytes(&file.read(offset, COPY_BYTES).await.map_err(location.failed("read"))?)?;
+        }
+        Ok(())
     }
 
     /// Takes all that were added.
     pub async fn sorted(&self, budget: &Budget) -> Result<BoxStream<'static, Result<Vec<Entry>>>> {
-        let Some(spool) = self.0.lock().unwrap_or_else(PoisonError::into_inner).take() else {
-            return Ok(stream::empty().boxed());
-        };
-        let mut file = spool.into_inner().map_err(|error| Error::temporary_file(error.into_error()))?;
+        let Some(mut file) = self.take()? else { return Ok(stream::empty().boxed()) };
         file.rewind().map_err(Error::temporary_file)?;
         let schema =
             Arc::new(Schema::new(["a", "b", "c"].map(|name| Field::new(name, DataType::Int64, false)).to_vec()));
@@ -69,7 +95,7 @@ impl Sorter {
                 .map_err(Error::temporary_file)?;
             let numbers = bytes.as_chunks::<8>().0;
             let column = |index: usize| {
-                let values = numbers.iter().skip(index).step_by(3).map(|number| i64::from_ne_bytes(*number));
+                let values = numbers.iter().skip(index).step_by(3).map(|number| i64::from_le_bytes(*number));
                 Arc::new(Int64Array::from_iter_values(values)) as ArrayRef
             };
             let batch = RecordBatch::try_new(schema.clone(), (0..3).map(column).collect())?;
@@ -81,4 +107,15 @@ impl Sorter {
         };
         Ok(query.run(pull(std::iter::from_fn(move || next_batch().transpose()))).map_ok(entries).boxed())
     }
+}
+
+/// Copies a temporary file to a store.
+pub async fn upload(file: &File, location: &Location) -> Result<()> {
+    let (length, mut writer) = (file.metadata().map_err(Error::temporary_file)?.len(), location.create().await?);
+    for offset in (0..length).step_by(COPY_BYTES) {
+        let mut bytes = vec![0; (length - offset).min(COPY_BYTES as u64) as usize];
+        file.read_exact_at(&mut bytes, offset).map_err(Error::temporary_file)?;
+        writer.write(bytes.into()).await.map_err(location.failed("write"))?;
+    }
+    Ok(writer.close().await.map_err(location.failed("write"))?)
 }

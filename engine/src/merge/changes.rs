@@ -37,7 +37,7 @@ pub struct Counts {
 
 pub struct Changes {
     key: Arc<Speller>,
-    entries: Sorter,
+    pub entries: Sorter,
     /// Each old file's range if it is known, and whether a changed key may be in it.
     files: Vec<(Option<KeyRange>, AtomicBool)>,
 }
@@ -45,8 +45,34 @@ pub struct Changes {
 impl Changes {
     pub fn new(key: Arc<Speller>, files: &[Listed]) -> Self {
         let range = |listed: &Listed| listed.recorded()?.keys.clone().filter(|range| range.column == key.name(0));
-        let files = files.iter().map(|listed| (range(listed), AtomicBool::new(false))).collect();
+        let ranges = files.iter().map(range).collect();
+        Self::of_ranges(key, ranges)
+    }
+
+    pub fn of_ranges(key: Arc<Speller>, ranges: Vec<Option<KeyRange>>) -> Self {
+        let files = ranges.into_iter().map(|range| (range, AtomicBool::new(false))).collect();
         Self { key, entries: Sorter::default(), files }
+    }
+
+    pub fn ranges(&self) -> Vec<Option<KeyRange>> {
+        self.files.iter().map(|(range, _)| range.clone()).collect()
+    }
+
+    /// For the same files, with nothing noted.
+    pub fn afresh(&self) -> Self {
+        Self::of_ranges(self.key.clone(), self.ranges())
+    }
+
+    /// The files that a changed key may be in.
+    pub fn suspects(&self) -> Vec<usize> {
+        (0..self.files.len()).filter(|&file| self.files[file].1.load(Relaxed)).collect()
+    }
+
+    pub fn suspect(&self, files: &[usize]) {
+        files
+            .iter()
+            .filter_map(|&file| self.files.get(file))
+            .for_each(|(_, is_suspect)| is_suspect.store(true, Relaxed));
     }
 
     /// `keys` are native arrays, from the source.

@@ -51,10 +51,15 @@ impl FileSink {
         budget: &Budget,
         progress: &Progress,
     ) -> Self {
+        let tag = publication.target.is_in_object_store().then(|| publication.run.clone());
+        Self { tag, ..Self::at(publication.directory(), shape, tally, budget, progress) }
+    }
+
+    pub fn at(directory: Location, shape: Arc<Shape>, tally: Arc<Tally>, budget: &Budget, progress: &Progress) -> Self {
         let (budget, progress) = (budget.clone(), progress.clone());
         Self {
-            directory: publication.directory(),
-            tag: publication.target.is_in_object_store().then(|| publication.run.clone()),
+            directory,
+            tag: None,
             deferred_to: None,
             overwrites: false,
             shape,
@@ -73,6 +78,16 @@ impl FileSink {
             self.directory.join(&directory[..end]).make_dir().await?;
         }
         Ok(())
+    }
+
+    /// Takes a file that was written to the same `path` below another directory.
+    pub async fn adopt(&self, from: &Location, path: &str) -> Result<()> {
+        self.make_partition(&path[..path.rfind('/').map_or(0, |slash| slash + 1)]).await?;
+        let staged = self.directory.join(path);
+        if self.overwrites {
+            staged.remove().await?;
+        }
+        Ok(from.join(path).rename(&staged).await?)
     }
 
     async fn create(&self, path: &str) -> Result<Box<dyn FileWriter>> {

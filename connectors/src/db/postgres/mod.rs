@@ -4,7 +4,7 @@ mod catalog;
 mod destination;
 mod login;
 mod numeric;
-mod pgpass;
+pub(super) mod pgpass;
 mod pipe;
 mod types;
 mod values;
@@ -43,8 +43,10 @@ impl Postgres {
             // READ COMMITTED, so that the snapshot is taken after the locks. One from before a TRUNCATE that a lock
             // had to wait for would see an empty table.
             let settings = without_timeouts(self.session.version);
+            // Another process has the locks, so this one could only wait for someone who waits for that.
+            let wait = if self.endpoint.snapshot.is_some() { "10s" } else { "10min" };
             let begin =
-                format!("{settings}; SET lock_timeout = '10min'; BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
+                format!("{settings}; SET lock_timeout = '{wait}'; BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
             self.session.answer(&begin).await?;
             self.holding = true;
         }
@@ -109,8 +111,11 @@ impl Database for Postgres {
     }
 
     async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<Arc<dyn Readers>> {
-        let exported = self.session.answer("SELECT pg_catalog.pg_export_snapshot()").await?;
-        Ok(Arc::new(Snapshot { endpoint: self.endpoint.clone(), id: exported.scalar().unwrap_or_default() }))
+        let id = match self.endpoint.snapshot.clone() {
+            Some(id) => id,
+            None => self.session.answer("SELECT pg_catalog.pg_export_snapshot()").await?.scalar().unwrap_or_default(),
+        };
+        Ok(Arc::new(Snapshot { endpoint: self.endpoint.clone(), id }))
     }
 
     async fn extent(&mut self, relation: &Relation) -> Result<Option<Extent>> {
@@ -154,6 +159,10 @@ impl Readers for Snapshot {
 
     fn share_a_snapshot(&self) -> bool {
         true
+    }
+
+    fn snapshot(&self) -> Option<String> {
+        Some(self.id.clone())
     }
 }
 

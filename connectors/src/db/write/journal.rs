@@ -2,28 +2,40 @@
 //!
 //! Each job has a head row, which names the run that owns it. A writer holds a shared lock on that row from just before
 //! its COMMIT. So whoever gets the exclusive lock knows that no COMMIT is still on its way, and an ousted run stops.
+//!
+//! On a cluster each task has a row too, which names the one try at it that may commit.
 
 use std::ops::Range;
 
 use super::{Destination, Writer};
+use crate::db::answer::Row;
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 const TABLE: &str = "sqarrow_export_progress";
 const HEAD: &str = "input = 'head'";
+const TASKS: &str = "input = 'task'";
 /// In place of an owner.
 const COMPLETE: &str = "complete";
 const ROWS_IN_A_STATEMENT: usize = 1000;
 
-/// Records of one input, which is named by at most 32 letters and digits.
-pub type Stretch = (String, Range<u64>);
+/// Records of one input.
+pub struct Stretch {
+    /// At most 32 letters and digits.
+    pub input: String,
+    pub records: Range<u64>,
+    /// At most 40 digits and spaces.
+    pub note: String,
+}
 
 /// It opens a connection for each step of its own, so that those see what others have committed.
 pub struct Journal {
     endpoint: Endpoint,
     table: String,
-    job: String,
-    run: String,
+    pub job: String,
+    pub run: String,
+    /// The task, and this try at it.
+    task: Option<(usize, String)>,
 }
 
 /// What earlier runs of the job have left.
@@ -40,7 +52,7 @@ impl Journal {
         let quote = &endpoint.dialect.quote("")[..1];
         let schema =
             destination.sql.split_once(&format!("{quote}.{quote}")).map(|(schema, _)| format!("{schema}{quote}."));
-        Self { endpoint: endpoint.clone(), table: schema.unwrap_or_default() + TABLE, job, run }
+        Self { endpoint: endpoint.clone(), table: schema.unwrap_or_default() + TABLE, job, run, task: None }
     }
 
     fn rows(&self) -> String {
@@ -69,22 +81,66 @@ impl Journal {
                 && writer.execute(&probe).await.is_err()
             {
                 return Err(error
-                    .during(format_args!("--resume cannot create {}", self.table))
+                    .during(format_args!("cannot create {}, where the progress is kept", self.table))
                     .help(format!("have someone run: {create}")));
             }
         }
         let Some((owner, total, facts)) = self.lock(&mut writer).await? else { return Ok((writer, None)) };
-        let answer =
-            writer.execute(&format!("SELECT input, first_record, end_record {} AND NOT ({HEAD})", self.rows())).await?;
-        let number = |text: &str| text.parse().map_err(|_| self.damaged());
-        let stretches =
-            answer.rows.iter().map(|row| Ok((row.text(0).to_string(), number(&row.text(1))?..number(&row.text(2))?)));
         let earlier = Earlier {
             facts: hex::decode(facts).map_err(|_| self.damaged())?,
-            stretches: stretches.collect::<Result<_>>()?,
-            complete: (owner == COMPLETE).then(|| number(&total)).transpose()?,
+            stretches: self.stretches(&mut writer).await?,
+            complete: (owner == COMPLETE).then(|| self.number(&total)).transpose()?,
         };
         Ok((writer, Some(earlier)))
+    }
+
+    async fn stretches(&self, writer: &mut Writer) -> Result<Vec<Stretch>> {
+        let sql = format!("SELECT input, first_record, end_record, owner {} AND NOT ({HEAD} OR {TASKS})", self.rows());
+        let stretch = |row: &Row| {
+            let records = self.number(&row.text(1))?..self.number(&row.text(2))?;
+            Ok(Stretch { input: row.text(0), records, note: row.text(3) })
+        };
+        writer.execute(&sql).await?.rows.iter().map(stretch).collect()
+    }
+
+    fn number(&self, text: &str) -> Result<u64> {
+        text.parse().map_err(|_| self.damaged())
+    }
+
+    /// Begins a try at a task. Once it returns, no earlier try can add to what it returns.
+    pub async fn enter(&mut self, writer: &mut Writer, task: usize, attempt: &str) -> Result<Vec<Stretch>> {
+        self.lock_as_owner(writer).await?;
+        let Self { table, job, .. } = &*self;
+        writer.execute(&format!("{} AND {TASKS} AND first_record = {task}", self.forgetting())).await?;
+        writer
+            .execute(&format!("INSERT INTO {table} VALUES ('{job}', 'task', {task}, {task}, '{attempt}', NULL)"))
+            .await?;
+        let stretches = self.stretches(writer).await?;
+        writer.execute("COMMIT").await?;
+        self.task = Some((task, attempt.to_owned()));
+        Ok(stretches)
+    }
+
+    /// Stops all tasks from committing, and returns all that is committed.
+    pub async fn dismiss_tasks(&self) -> Result<Vec<Stretch>> {
+        let mut writer = Writer::connect(&self.endpoint, None).await?;
+        self.lock_as_owner(&mut writer).await?;
+        writer.execute(&format!("{} AND {TASKS}", self.forgetting())).await?;
+        let stretches = self.stretches(&mut writer).await?;
+        writer.execute("COMMIT").await?;
+        Ok(stretches)
+    }
+
+    /// For a job that no later run will resume.
+    pub async fn forget(&self) -> Result<()> {
+        let mut writer = Writer::connect(&self.endpoint, None).await?;
+        self.lock_as_owner(&mut writer).await?;
+        writer.execute(&self.forgetting()).await?;
+        writer.execute("COMMIT").await.map(drop)
+    }
+
+    async fn lock_as_owner(&self, writer: &mut Writer) -> Result<()> {
+        self.lock(writer).await?.filter(|(owner, ..)| *owner == self.run).map(drop).ok_or_else(ousted)
     }
 
     pub fn damaged(&self) -> Error {
@@ -129,28 +185,32 @@ impl Journal {
             Dialect::MySql => " LOCK IN SHARE MODE",
             Dialect::Sqlite => "",
         };
-        let owner =
-            writer.execute(&format!("SELECT owner {} AND {HEAD}{share}", self.rows())).await?.scalar::<String>();
-        if owner.as_ref() != Some(&self.run) {
-            return Err(ousted());
+        let task = self.task.iter().map(|(task, attempt)| (format!("{TASKS} AND first_record = {task}"), attempt));
+        for (row, owner) in [(HEAD.to_owned(), &self.run)].into_iter().chain(task) {
+            let found = writer.execute(&format!("SELECT owner {} AND {row}{share}", self.rows())).await?;
+            if found.scalar::<String>().as_ref() != Some(owner) {
+                return Err(ousted());
+            }
         }
         for some in stretches.chunks(ROWS_IN_A_STATEMENT) {
-            let row =
-                |(input, records): &Stretch| format!("('{}', '{input}', {}, {})", self.job, records.start, records.end);
+            let row = |Stretch { input, records, note }: &Stretch| {
+                format!("('{}', '{input}', {}, {}, '{note}')", self.job, records.start, records.end)
+            };
             let values = some.iter().map(row).collect::<Vec<_>>().join(", ");
             writer
-                .execute(&format!("INSERT INTO {} (job, input, first_record, end_record) VALUES {values}", self.table))
+                .execute(&format!(
+                    "INSERT INTO {} (job, input, first_record, end_record, owner) VALUES {values}",
+                    self.table
+                ))
                 .await?;
         }
         Ok(())
     }
 
     /// Whether the transaction that recorded this, and whose COMMIT had no answer, was committed.
-    pub async fn has(&self, (input, records): &Stretch) -> Result<bool> {
+    pub async fn has(&self, Stretch { input, records, .. }: &Stretch) -> Result<bool> {
         let mut writer = Writer::connect(&self.endpoint, None).await?;
-        if self.lock(&mut writer).await?.is_none_or(|(owner, ..)| owner != self.run) {
-            return Err(ousted());
-        }
+        self.lock_as_owner(&mut writer).await?;
         let found = writer
             .execute(&format!("SELECT 1 {} AND input = '{input}' AND first_record = {}", self.rows(), records.start))
             .await?;

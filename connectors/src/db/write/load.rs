@@ -88,6 +88,13 @@ impl Load {
             .is_unique(&self.key().iter().map(|&column| self.columns[column].name.as_str()).collect::<Vec<_>>())
     }
 
+    /// With no unique index, two writers could each find a key missing, and insert it.
+    pub fn may_duplicate(&self) -> bool {
+        let on_any_key = matches!(self.action, Action::Upsert { on_any_unique_key: true, .. });
+        let is_guarded = self.has_unique_key() || (on_any_key && self.destination.dialect == Dialect::MySql);
+        matches!(self.action, Action::Upsert { .. }) && !is_guarded
+    }
+
     /// Whether one statement can take many rows. The others run in order for each row, which keeps the last of
     /// repeated keys and counts those that match nothing, under the database's own idea of equality.
     pub fn takes_many_rows(&self) -> bool {

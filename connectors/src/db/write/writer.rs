@@ -17,7 +17,7 @@ const PREPARED_SIZES: usize = 32;
 /// A statement is cut beyond this, well before any server's limit, to keep its buffer small.
 const STATEMENT_BYTES: usize = 2 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Isolation {
     ReadUncommitted,

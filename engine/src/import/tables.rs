@@ -1,0 +1,130 @@
+//! Importing many tables in one run.
+
+use futures::{StreamExt, stream};
+use sqarrow_connectors::store::Location;
+use sqarrow_connectors::{db, names};
+
+use super::{Context, Plan, open_pool, remote, run};
+use crate::cluster::Cluster;
+use crate::error::Again;
+use crate::retry::Retry;
+use crate::{Engine, Error, Import, Progress, Report, Result, Source, publish};
+
+impl Engine {
+    /// Imports each table to its own directory under `warehouse`, through one pool of connections and, where the
+    /// database can, from one snapshot. A table that fails does not stop the others; `on_table` hears of each.
+    /// Tables that go to Hive are read one after another, each from a snapshot of its own.
+    pub async fn import_tables(
+        &self,
+        job: &Import,
+        tables: &[String],
+        warehouse: &str,
+        progress: &Progress,
+        on_table: impl FnMut(&str, Result<Report>),
+    ) -> Result<()> {
+        let cluster = Cluster::of(&job.runner, self, job.memory_limit, Some(job.connections.get()));
+        let context = Context { cluster: cluster.as_ref(), ..self.context(job)? };
+        let outcome = self.import_each(&context, tables, warehouse, progress, on_table).await;
+        Cluster::stop(cluster).await;
+        outcome
+    }
+
+    async fn import_each(
+        &self,
+        context: &Context<'_>,
+        tables: &[String],
+        warehouse: &str,
+        progress: &Progress,
+        mut on_table: impl FnMut(&str, Result<Report>),
+    ) -> Result<()> {
+        let job = context.job;
+        if job.increment.is_some() || job.resume {
+            return Err(Error::new("an increment, or a run that resumes, is of one table", "import each by itself"));
+        }
+        let root = self.stores.resolve(warehouse)?;
+        if job.hive.is_some() {
+            for table in tables {
+                progress.unless_cancelled(async { Ok(()) }).await?;
+                let target = root.join(&Self::directory_name(table)).to_string();
+                on_table(
+                    table,
+                    self.import_on(context.cluster, None, job, &Source::table(table), &target, progress).await,
+                );
+            }
+            return Ok(());
+        }
+        remote::check(context, &root)?;
+        let (mut tables, mut retry) = (tables.to_vec(), Retry::of_run(job.retries, progress));
+        loop {
+            let mut unlucky = Vec::new();
+            let sort = |table: &str, outcome: Result<Report>| match outcome {
+                Err(error) if error.again >= Again::WholeRun => unlucky.push((table.to_owned(), error)),
+                outcome => on_table(table, outcome),
+            };
+            if let Err(error) = Self::import_together(context, &tables, &root, progress, sort).await {
+                retry.after(error, "the import").await?;
+                continue;
+            }
+            let Some((_, error)) = unlucky.first() else { return Ok(()) };
+            if retry.after(error.clone(), "the import of the remaining tables, from a new snapshot,").await.is_err() {
+                unlucky.into_iter().for_each(|(table, error)| on_table(&table, Err(error)));
+                return Ok(());
+            }
+            tables = unlucky.into_iter().map(|(table, _)| table).collect();
+        }
+    }
+
+    /// From one snapshot. It fails as a whole only before `on_table` has heard of any.
+    async fn import_together(
+        context: &Context<'_>,
+        tables: &[String],
+        root: &Location,
+        progress: &Progress,
+        mut on_table: impl FnMut(&str, Result<Report>),
+    ) -> Result<()> {
+        let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
+        let (mut plans, mut unplanned) = (Vec::new(), Vec::new());
+        for table in tables {
+            let (source, target) = (Source::table(table), root.join(&Self::directory_name(table)));
+            let planned = async { Ok(Plan::new(context, database.as_mut(), &source, target).await) };
+            match progress.unless_cancelled(planned).await? {
+                Ok(plan) => plans.push((table, plan)),
+                // The connection is of no use to the others either.
+                Err(error) if error.again >= Again::WholeRun => return Err(error),
+                Err(error) => unplanned.push((table, error)),
+            }
+        }
+        let all: Vec<_> = plans.iter().map(|(_, plan)| plan).collect();
+        let pool = &progress.unless_cancelled(open_pool(context, database.as_mut(), &all, progress)).await?;
+        // Made once, so that a table that fails does not take it away from one that is starting.
+        let created = publish::make_dirs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
+        unplanned.into_iter().for_each(|(table, error)| on_table(table, Err(error)));
+        let mut outcomes = stream::iter(&plans)
+            .map(|(table, plan)| async move { (table, run::run(context, plan, pool, progress).await) })
+            .buffer_unordered(context.job.connections.get());
+        while let Some((table, outcome)) = outcomes.next().await {
+            on_table(table, outcome);
+        }
+        publish::remove_if_empty(&created).await;
+        Ok(())
+    }
+
+    /// The tables of [`crate::Database::tables`] without the `excluded`. A name that matches none is warned of.
+    pub fn without_tables(mut tables: Vec<String>, excluded: &[String]) -> Vec<String> {
+        for name in excluded {
+            match names::position(name, tables.iter().map(String::as_str)) {
+                Some(index) => drop(tables.remove(index)),
+                None => log::warn!("there is no table `{name}` to exclude"),
+            }
+        }
+        tables
+    }
+
+    /// The directory that a table has in a warehouse: its name, unless that would lead elsewhere.
+    pub fn directory_name(table: &str) -> String {
+        match table {
+            "." | ".." => table.replace('.', "%2E"),
+            _ => table.replace('%', "%25").replace('/', "%2F"),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! What an increment does with each row that it reads: drop it if it was delivered before, and note its key for the merge.
+//!
+//! On a cluster each try at a split has a sieve of its own, whose notes join the run's if it succeeds.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::array::{BooleanArray, RecordBatch};
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::store::Location;
+
+use super::Delivered;
+use super::cursor::DeliveredFile;
+use super::overlap::{Overlap, Rules};
+use crate::Result;
+use crate::keys::{KeyRange, Speller};
+use crate::merge::Changes;
+
+const NOTED: &str = ".noted";
+const CHANGED: &str = ".changed";
+
+pub struct Sieve {
+    overlap: Arc<Overlap>,
+    changes: Option<Arc<Changes>>,
+    /// The merge key's positions in the feed.
+    key: Vec<usize>,
+    left_out: AtomicU64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SieveOrder {
+    rules: Rules,
+    earlier: Option<DeliveredFile>,
+    /// Those of the target's files, if changes are to be noted.
+    ranges: Option<Vec<Option<KeyRange>>>,
+    key: Vec<usize>,
+}
+
+/// What a worker's sieve has found, besides the hashes in its files.
+#[derive(Serialize, Deserialize)]
+pub struct Sifted {
+    left_out: u64,
+    ties: u64,
+    suspects: Vec<usize>,
+}
+
+impl Sieve {
+    pub fn new(overlap: Arc<Overlap>, changes: Option<Arc<Changes>>, key: Vec<usize>) -> Self {
+        Self { overlap, changes, key, left_out: 0.into() }
+    }
+
+    /// The rows that go on, if not all. It sees the scan's columns as they came, then the feed's.
+    pub fn sift(&self, scanned: &RecordBatch, fed: &RecordBatch) -> Result<Option<BooleanArray>> {
+        let kept = self.overlap.sift(scanned)?;
+        self.left_out.fetch_add(kept.as_ref().map_or(0, |kept| kept.false_count() as u64), Relaxed);
+        if let Some(changes) = &self.changes {
+            let keys = fed.project(&self.key)?;
+            let keys =
+                kept.as_ref().map_or(Ok(keys.clone()), |kept| arrow::compute::filter_record_batch(&keys, kept))?;
+            changes.note_changed(keys.columns())?;
+        }
+        Ok(kept)
+    }
+
+    pub fn left_out(&self) -> u64 {
+        self.left_out.load(Relaxed)
+    }
+
+    /// Whether rows that are alike would have to be counted against those that were delivered.
+    pub fn counts_repeats(&self) -> bool {
+        self.overlap.earlier.is_some() && !self.overlap.rules.by_value
+    }
+
+    /// Workers find the delivered rows in `shared`.
+    pub async fn order(&self, shared: &Location) -> Result<SieveOrder> {
+        if let Some(earlier) = &self.overlap.earlier {
+            earlier.copy_to(shared).await?;
+        }
+        Ok(SieveOrder {
+            rules: self.overlap.rules.clone(),
+            earlier: self.overlap.earlier.as_ref().map(|earlier| earlier.facts.clone()),
+            ranges: self.changes.as_ref().map(|changes| changes.ranges()),
+            key: self.key.clone(),
+        })
+    }
+
+    pub async fn of_order(order: SieveOrder, key: Option<Arc<Speller>>, shared: &Location) -> Result<Self> {
+        let earlier = match &order.earlier {
+            Some(facts) => Some(Arc::new(Delivered::load(shared, facts).await?)),
+            None => None,
+        };
+        let changes = key.zip(order.ranges).map(|(key, ranges)| Arc::new(Changes::of_ranges(key, ranges)));
+        Ok(Self::new(Arc::new(Overlap::new(order.rules, earlier)), changes, order.key))
+    }
+
+    /// The same rules, with nothing noted. Only one of them may be in use at a time.
+    pub fn afresh(&self) -> Self {
+        let Overlap { rules, earlier, .. } = &*self.overlap;
+        earlier.iter().for_each(|earlier| earlier.forget_meetings());
+        let changes = self.changes.as_ref().map(|changes| Arc::new(changes.afresh()));
+        Self::new(Arc::new(Overlap::new(rules.clone(), earlier.clone())), changes, self.key.clone())
+    }
+
+    pub async fn hand_in(&self, directory: &Location) -> Result<Sifted> {
+        self.overlap.noted.move_to(&directory.join(NOTED)).await?;
+        if let Some(changes) = &self.changes {
+            changes.entries.move_to(&directory.join(CHANGED)).await?;
+        }
+        let suspects = self.changes.as_ref().map(|changes| changes.suspects()).unwrap_or_default();
+        Ok(Sifted { left_out: self.left_out(), ties: self.overlap.ties.load(Relaxed), suspects })
+    }
+
+    pub async fn absorb(&self, sifted: Sifted, directory: &Location) -> Result<()> {
+        self.left_out.fetch_add(sifted.left_out, Relaxed);
+        self.overlap.ties.fetch_add(sifted.ties, Relaxed);
+        self.overlap.noted.add_from(&directory.join(NOTED)).await?;
+        if let Some(changes) = &self.changes {
+            changes.suspect(&sifted.suspects);
+            changes.entries.add_from(&directory.join(CHANGED)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Exports load what the local runner loads.
+
+use super::harness::*;
+
+const PROGRESS: &str = "sqarrow_export_progress";
+
+#[test]
+fn on_real_spark_an_export_loads_the_rows_that_the_local_one_does() {
+    let (db, hdfs) = (lineitem(), Hdfs::new());
+    hdfs.targeting("in", db.import("--table lineitem --split-by l_orderkey -m 5").format(Parquet)).succeeds();
+    db.execute("CREATE TABLE t (LIKE lineitem)");
+    let export = export_from(&hdfs, &db, "-m 2 --direct --validate");
+    let local = export.clone().loads(50_000);
+    db.execute("CREATE TABLE by_local AS TABLE t; TRUNCATE t");
+    let spark = Spark::real();
+    let run = spark.runs(export).loads(50_000);
+
+    assert_runner(&local, "local");
+    assert_runner(&run, "spark");
+    for field in ["files", "warnings", "validation", "committed", "in_doubt", "retries"] {
+        assert_eq!(run.report[field], local.report[field], "{field}");
+    }
+    for other in ["by_local", "lineitem"] {
+        let differing = format!("((TABLE t EXCEPT ALL TABLE {other}) UNION ALL (TABLE {other} EXCEPT ALL TABLE t)) d");
+        assert_eq!(db.count(&differing), 0, "rows that differ from {other}");
+    }
+    assert_eq!((spark.applications(), spark.executors_of_tasks().len()), (1, 2), "applications and tasks");
+}
+
+#[test]
+fn each_server_is_loaded_and_the_same_export_again_loads_again() {
+    let dir = files_of_records(5, 200);
+    for engine in SERVERS {
+        let (db, spark) = (Database::new(engine, KEYLESS), Spark::stand_in());
+        let export = spark.runs(db.export(&dir, "-m 3"));
+        assert_runner(&export.clone().loads(1000), "spark");
+        assert_loaded_once(&db, 1000);
+        // Without --resume, what the first run recorded must not count.
+        export.loads(1000);
+        assert_eq!(db.count("t"), 2000);
+    }
+}
+
+#[test]
+fn a_row_wise_transform_with_a_lookup_gives_the_local_runners_rows() {
+    let (db, dir, spark) = (Database::new(Postgres, KEYLESS), files_of_records(4, 250), Spark::stand_in());
+    dir.write("days.csv", "qty,day\n0,Sunday\n1,Monday\n");
+    let query = "SELECT id, day AS name, s.qty + 1 AS qty FROM source s JOIN days d ON CAST(d.qty AS INT) = s.qty";
+    let export = db.export(&dir, "-m 2 --lookup days=days.csv").with("--transform", query);
+    export.clone().loads(285);
+    let expected = db.stored();
+    db.execute("DELETE FROM t");
+    assert_runner(&spark.runs(export).loads(285), "spark");
+    assert_eq!(db.stored(), expected);
+}
+
+#[test]
+fn a_staging_table_makes_it_all_or_nothing() {
+    let (dir, spark) = (files_of_records(4, 250), Spark::stand_in());
+    let db = Database::new(Postgres, &format!("{KEYLESS}; CREATE TABLE s (LIKE t)"));
+    let export = spark.runs(db.export(&dir, "-m 2 --staging-table s").generic(SMALL_TRANSACTIONS));
+    dir.write("in/part-9", records(1001..=1200) + "1201,name,many\n");
+    assert_ends(&export.clone().stops(&["part-9:201", "qty", "many"]), DATA, &[]);
+    assert_eq!((db.count("t"), db.count("s")), (0, 0));
+
+    dir.write("in/part-9", records(1001..=1201));
+    assert_runner(&export.loads(1201), "spark");
+    assert_loaded_once(&db, 1201);
+    assert_eq!(db.count("s"), 0);
+}
+
+#[test]
+fn updates_and_upserts_are_counted_as_they_are_locally() {
+    let (dir, spark) = (files_of_records(4, 25), Spark::stand_in());
+    let db = Database::new(Postgres, &KEYLESS.replace("id int", "id int PRIMARY KEY"));
+    db.execute("INSERT INTO t SELECT n, 'old' FROM generate_series(1, 60) AS n");
+    let export = spark.runs(db.export(&dir, "-m 2 --update-key id"));
+    let run = export.clone().loads(100);
+    assert_runner(&run, "spark");
+    assert_eq!((run.figure("unmatched"), db.count("t WHERE name = 'name' || id")), (40, 60));
+    assert_runner(&export.flags("--update-mode allowinsert").loads(100), "spark");
+    assert_loaded_once(&db, 100);
+}
+
+#[test]
+fn m_caps_the_connections() {
+    let (db, dir, spark) = (Database::new(Postgres, KEYLESS), files_of_records(20, 50), Spark::stand_in());
+    let account = db.reader("three-at-most");
+    let user = &account.user;
+    db.execute(&format!(
+        "ALTER ROLE {user} CONNECTION LIMIT 3; GRANT INSERT ON t TO {user}; GRANT CREATE ON SCHEMA public TO {user}"
+    ));
+    assert_runner(&spark.runs(account.export(&dir, "-m 2 --retries 0")).loads(1000), "spark");
+    assert_loaded_once(&db, 1000);
+}
+
+#[test]
+fn a_failure_says_what_is_committed_and_a_resumed_export_loads_the_rest() {
+    let (dir, spark) = (files_of_records(4, 500), Spark::stand_in());
+    let db = Database::new(Postgres, &KEYLESS.replace("id int", "id int CONSTRAINT fussy CHECK (id <> 1250)"));
+    let export = spark.runs(db.export(&dir, "-m 2 --resume").generic(SMALL_TRANSACTIONS));
+    let failed = export.clone().stops(&["part-2:250", "fussy"]);
+    assert_ends(&failed, DATA, &[]);
+    let loaded = db.count("t");
+    assert!(loaded >= 200, "only {loaded} rows were committed");
+    assert_eq!(failed.figure("rows"), loaded as u64);
+
+    db.execute("ALTER TABLE t DROP CONSTRAINT fussy");
+    assert_eq!(export.clone().loads(2000 - loaded).figure("resumed_rows"), loaded as u64);
+    assert_mentions(&export.loads(0).warning_text(), &["already exported"]);
+    assert_loaded_once(&db, 2000);
+}
+
+#[test]
+fn an_account_that_may_not_create_the_progress_table_is_told_before_spark_starts() {
+    let (db, dir, spark) = (Database::new(Postgres, KEYLESS), input(records(1..=10)), Spark::stand_in());
+    let account = db.reader("inserting-only");
+    db.execute(&format!("GRANT INSERT ON t TO {}", account.user));
+    assert_ends(&spark.runs(account.export(&dir, "")).stops(&[PROGRESS, "CREATE TABLE"]), USAGE, &[]);
+    assert_eq!((spark.applications(), db.count("t")), (0, 0));
+}
+
+#[test]
+fn a_damaged_file_is_named_and_not_loaded() {
+    let dir = numbered(Sqlite, 1000).imported("--table t --split-strategy even -m 2");
+    dir.write("in/part-m-00001", dir.read("in/part-m-00001").replacen("900,", "901,", 1));
+    let (db, spark) = (Database::new(Postgres, "CREATE TABLE t (id int, pad text)"), Spark::stand_in());
+    assert_ends(&spark.runs(db.export(&dir, "-m 2")).stops(&["part-m-00001", "checksum"]), DATA, &[]);
+    assert_eq!(db.count("t WHERE id > 600"), 0);
+}
