@@ -27,26 +27,26 @@ ENVIRONMENT = {
     "PYSPARK_PYTHON": sys.executable,
 }
 
-# Spark passes what it does not know on to the driver.
 OPTIONS = {
-    "postgresql": {
-        "driver": "org.postgresql.Driver",
-        "fetchsize": "10000",
-        "batchsize": "10000",
-        "reWriteBatchedInserts": "true",
-    },
+    "postgresql": {"driver": "org.postgresql.Driver", "fetchsize": "10000", "batchsize": "10000"},
     "mysql": {
         "driver": "com.mysql.cj.jdbc.Driver",
         # This driver's sign to stream.
         "fetchsize": str(-(2**31)),
         # A whole batch becomes one prepared statement, which may have 65,535 parameters.
         "batchsize": "1000",
-        "rewriteBatchedStatements": "true",
-        "useServerPrepStmts": "true",
-        "cachePrepStmts": "true",
-        "prepStmtCacheSqlLimit": "1000000",
-        "tinyInt1isBit": "false",
     },
+}
+# The drivers' own go in the URL: among the options of a read, they do not take effect.
+PARAMETERS = {
+    "postgresql": ["reWriteBatchedInserts=true"],
+    "mysql": [
+        "rewriteBatchedStatements=true",
+        "useServerPrepStmts=true",
+        "cachePrepStmts=true",
+        "prepStmtCacheSqlLimit=1000000",
+        "tinyInt1isBit=false",
+    ],
 }
 
 
@@ -67,7 +67,8 @@ def submit(master: str, database: Database, **job: object) -> Command:
     # Under spark-submit the JVM is the process that is measured; under plain Python it would go uncounted.
     arguments = ["spark-submit", "--master", master, *(word for setting in settings for word in ("--conf", setting))]
     properties = OPTIONS[database.scheme] | {"user": database.user, "password": database.password}
-    job |= {"url": database.jdbc_url(), "properties": properties, "connections": CONNECTIONS}
+    url = database.jdbc_url(*PARAMETERS[database.scheme])
+    job |= {"url": url, "properties": properties, "connections": CONNECTIONS}
     # In a file, since 500 tables are too many for a variable.
     files = {"job.json": json.dumps(job)}
     return Command([*arguments, str(PEERS / "with_spark.py")], ENVIRONMENT | {"HADOOP_USER_NAME": USER}, files)
