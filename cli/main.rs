@@ -96,7 +96,7 @@ async fn run(args: &Args, defaults: &Defaults) -> u8 {
     let progress = Progress::default();
     let Err(error) = tools::run(args, defaults, &progress, None).await else { return 0 };
     let context = match args.tool {
-        Tool::Import | Tool::ImportAllTables if defaults.is_sqoop => "Import failed: ",
+        Tool::Import | Tool::ImportAllTables | Tool::ImportMainframe if defaults.is_sqoop => "Import failed: ",
         Tool::Export if defaults.is_sqoop => "Export failed: ",
         _ => "",
     };

@@ -6,6 +6,7 @@ use crate::args::nearest;
 pub enum Tool {
     Import,
     ImportAllTables,
+    ImportMainframe,
     Export,
     Merge,
     Verify,
@@ -23,16 +24,14 @@ pub const MOVING_JOBS: &str = "keep a team's jobs in PostgreSQL or MySQL with --
                                there: give the output of its `job --show` to `job --import`";
 
 /// Sqoop's other tools, with what to do instead.
-pub const REFUSED_TOOLS: [(&str, &str); 3] = [
-    ("metastore", MOVING_JOBS),
-    ("codegen", "no Java class is needed to import; remove this step"),
-    ("import-mainframe", "mainframe data sets are not supported yet"),
-];
+pub const REFUSED_TOOLS: [(&str, &str); 2] =
+    [("metastore", MOVING_JOBS), ("codegen", "no Java class is needed to import; remove this step")];
 
 impl Tool {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Import,
         Self::ImportAllTables,
+        Self::ImportMainframe,
         Self::Export,
         Self::Merge,
         Self::Verify,
@@ -52,6 +51,9 @@ impl Tool {
             Self::Import => ("import", "Import a table or a query to files", "tool.ImportTool"),
             Self::ImportAllTables => {
                 ("import-all-tables", "Import each table of a database", "tool.ImportAllTablesTool")
+            }
+            Self::ImportMainframe => {
+                ("import-mainframe", "Import a data set of z/OS, over FTP", "tool.MainframeImportTool")
             }
             Self::Export => ("export", "Export files to a table or a procedure", "tool.ExportTool"),
             Self::Merge => ("merge", "Merge two directories into a third, by key", "tool.MergeTool"),

@@ -3,6 +3,7 @@
 mod append;
 mod avro;
 mod bad_input;
+mod conformance;
 mod consistency;
 mod export;
 mod faults;
@@ -14,6 +15,7 @@ mod incremental;
 mod interruptions;
 mod logins;
 mod lookups;
+mod mainframe;
 mod memory;
 mod names;
 mod parquet;

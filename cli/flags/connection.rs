@@ -1,17 +1,21 @@
 //! Flags that several tools share, and those of the small tools.
 
-use super::{Group, flag, harmless, refused};
+use super::{Group, flag, harmless};
 use crate::tool::Tool::{self, *};
 
 const WITH_DATABASE: &[Tool] =
-    &[Import, ImportAllTables, Export, Verify, CreateHiveTable, Eval, ListTables, ListDatabases];
+    &[Import, ImportAllTables, ImportMainframe, Export, Verify, CreateHiveTable, Eval, ListTables, ListDatabases];
 const NO_CLUSTER_JOB: &str = "no MapReduce job runs";
 
 pub const CONNECTION: Group = Group {
     title: "Connection",
     tools: WITH_DATABASE,
     flags: &[
-        flag("connect", "URL", "a JDBC URL, or postgresql://, mysql:// or sqlite:FILE"),
+        flag(
+            "connect",
+            "URL",
+            "a JDBC URL, postgresql://, mysql://, sqlite:FILE or odbc:DSN=NAME; for a mainframe, its host",
+        ),
         flag("username", "NAME", "the account"),
         flag("password-file", "PATH", "read the password from a file, local, on HDFS or on S3"),
         flag("password-alias", "ALIAS", "read it from the JCEKS stores in hadoop.security.credential.provider.path"),
@@ -19,17 +23,19 @@ pub const CONNECTION: Group = Group {
         flag("password", "TEXT", "the password, which other users of this machine can then see"),
         flag("connection-param-file", "FILE", "a Java properties file of driver parameters"),
         flag("schema", "NAME", "the schema of tables that are named without one"),
+        flag("table-hints", "HINTS", "for reading a table of SQL Server, such as NOLOCK"),
+        flag("identity-insert", "", "let an export fill an identity column of SQL Server"),
         flag("relaxed-isolation", "", "read uncommitted rows on MySQL; the others have no such level"),
-        flag("driver", "CLASS", "accepted for PostgreSQL, MySQL, MariaDB and SQLite, whose drivers are built in"),
+        flag("driver", "CLASS", "accepted for the databases whose drivers are built in"),
         flag("connection-manager", "CLASS", "accepted for Sqoop's own managers of those databases"),
         harmless("metadata-transaction-isolation-level", "LEVEL", "the catalog is read as committed"),
-        harmless("oracle-escaping-disabled", "BOOLEAN", "it concerns Oracle only"),
+        harmless("oracle-escaping-disabled", "BOOLEAN", "a name is tried as it is typed, and then in capitals"),
     ],
 };
 
 pub const RUN: Group = Group {
     title: "The run",
-    tools: &[Import, ImportAllTables, Export],
+    tools: &[Import, ImportAllTables, ImportMainframe, Export],
     flags: &[
         flag("num-mappers", "N", "connections that move rows [4]").short('m'),
         flag("memory-limit", "SIZE", "for rows in flight, sorts and lookups [1G]"),
@@ -45,7 +51,7 @@ pub const RUN: Group = Group {
 
 pub const CLUSTER: Group = Group {
     title: "On a cluster",
-    tools: &[Import, ImportAllTables, Export],
+    tools: &[Import, ImportAllTables, ImportMainframe, Export],
     flags: &[
         flag("runner", "local|spark", "where the rows are moved [local]"),
         flag("spark-master", "URL", "yarn, spark://HOST:PORT, k8s://URL or local-cluster[..] [Spark's default]"),
@@ -56,7 +62,7 @@ pub const CLUSTER: Group = Group {
 
 pub const RESUME: Group = Group {
     title: "After a failure",
-    tools: &[Import, Export],
+    tools: &[Import, ImportMainframe, Export],
     flags: &[flag("resume", "", "keep what is finished, so that the same command does only the rest")],
 };
 
@@ -99,7 +105,6 @@ pub const GENERIC: Group = Group {
     ],
 };
 
-const FOR_SQL_SERVER: &str = "it is for SQL Server, which is not supported yet; remove it";
 const FOR_MYSQLDUMP: &str = "it tunes mysqldump, which is not run";
 
 pub const AFTER_DASHES: Group = Group {
@@ -114,8 +119,8 @@ pub const AFTER_DASHES: Group = Group {
         harmless("quick", "", FOR_MYSQLDUMP),
         harmless("skip-lock-tables", "", FOR_MYSQLDUMP),
         harmless("compress", "", FOR_MYSQLDUMP),
-        refused("table-hints", "HINTS", FOR_SQL_SERVER),
-        refused("identity-insert", "", FOR_SQL_SERVER),
-        refused("non-resilient", "", FOR_SQL_SERVER),
+        flag("table-hints", "HINTS", "the same as before --"),
+        flag("identity-insert", "", "the same as before --"),
+        harmless("non-resilient", "", "--retries says how often a lost connection is tried again"),
     ],
 };

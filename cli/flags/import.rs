@@ -3,7 +3,7 @@
 use super::{Group, flag, harmless, refused};
 use crate::tool::Tool::{self, *};
 
-const IMPORTS: &[Tool] = &[Import, ImportAllTables];
+const IMPORTS: &[Tool] = &[Import, ImportAllTables, ImportMainframe];
 
 pub const ROWS: Group = Group {
     title: "What to import",
@@ -16,6 +16,25 @@ pub const ROWS: Group = Group {
         flag("split-by", "SQL", "the column or expression whose ranges are read side by side"),
         flag("boundary-query", "SQL", "gives the least and the greatest key; rows outside them are left out"),
         flag("map-column-java", "A=TYPE,..", "read columns as String, Integer, Long, Float, Double or Boolean"),
+    ],
+};
+
+pub const DATA_SET: Group = Group {
+    title: "The data set",
+    tools: &[ImportMainframe],
+    flags: &[
+        flag("dataset", "NAME", "its full name"),
+        flag("datasettype", "p|s|g", "partitioned, sequential, or the latest of a generation data group [p]"),
+        flag("as-binary-records", "", "transfer records as they are, and not as text"),
+        flag("record-length", "N", "of binary records, if the server does not give it"),
+        harmless("tape", "BOOLEAN", "a data set on tape is fetched like any other"),
+    ],
+};
+
+pub const TARGET: Group = Group {
+    title: "The target",
+    tools: &[Import, ImportMainframe],
+    flags: &[
         flag("target-dir", "PATH", "the directory to write"),
         flag("partition-by", "A,B", "write Hive's A=1/B=x/ directories"),
         flag("overwrite-partitions", "", "replace only the partitions that this run writes"),
@@ -30,7 +49,7 @@ pub const ALL_TABLES: Group = Group {
 
 pub const READING: Group = Group {
     title: "Reading",
-    tools: IMPORTS,
+    tools: &[Import, ImportAllTables],
     flags: &[
         flag("split-strategy", "auto|even", "equal numbers of rows, or Sqoop's equal ranges [auto; as sqoop, even]"),
         flag("split-limit", "N", "the widest an even range may be, in seconds for dates and times"),
@@ -46,7 +65,7 @@ pub const READING: Group = Group {
 
 pub const TRANSFORM: Group = Group {
     title: "SQL in flight",
-    tools: &[Import, Export, Verify],
+    tools: &[Import, ImportMainframe, Export, Verify],
     flags: &[
         flag("transform", "SQL", "a query over the table `source`, run by sqarrow and not by the database"),
         flag("transform-file", "FILE", "the same, from a local file"),
@@ -78,7 +97,7 @@ pub const FILES: Group = Group {
 
 pub const TEXT: Group = Group {
     title: "Delimited text",
-    tools: &[Import, ImportAllTables, Merge, Verify, CreateHiveTable],
+    tools: &[Import, ImportAllTables, ImportMainframe, Merge, Verify, CreateHiveTable],
     flags: &[
         flag("fields-terminated-by", "CHAR", "a character, or \\t, \\001, \\0x1f and the like [,]"),
         flag("lines-terminated-by", "CHAR", "the same, for records [\\n]"),
@@ -97,7 +116,7 @@ const NO_CLASS: &str = "no Java class is generated";
 
 pub const JAVA: Group = Group {
     title: "Code generation",
-    tools: &[Import, ImportAllTables, Export],
+    tools: &[Import, ImportAllTables, ImportMainframe, Export],
     flags: &[
         harmless("package-name", "NAME", NO_CLASS),
         harmless("bindir", "DIR", NO_CLASS),

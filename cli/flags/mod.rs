@@ -77,6 +77,8 @@ impl Flag {
 pub const GROUPS: &[&Group] = &[
     &connection::CONNECTION,
     &import::ROWS,
+    &import::DATA_SET,
+    &import::TARGET,
     &import::ALL_TABLES,
     &import::READING,
     &increments::INCREMENTS,

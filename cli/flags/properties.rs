@@ -9,6 +9,7 @@ pub const RECORDS_PER_STATEMENT: &str = "sqoop.export.records.per.statement";
 pub const STATEMENTS_PER_TRANSACTION: &str = "sqoop.export.statements.per.transaction";
 pub const HBASE_STORES_KEY: &str = "sqoop.hbase.add.row.key";
 pub const JOB_STORE: &str = "sqoop.metastore.client.autoconnect.url";
+pub const ORACLE_ZONE: &str = "oracle.sessionTimeZone";
 pub const ISOLATION: &str = "jdbc.transaction.isolation";
 
 const NO_PLUG_INS: &str = "Java plug-ins cannot run here; remove it";
@@ -22,6 +23,7 @@ pub const PROPERTIES: &[Flag] = &[
     flag(RECORDS_PER_STATEMENT, "N", "rows in an export's statement, within the server's limits"),
     flag(STATEMENTS_PER_TRANSACTION, "N", "statements between an export's commits; -1 for one at the end"),
     flag(ISOLATION, "TRANSACTION_READ_COMMITTED", "the isolation level of an export"),
+    flag(ORACLE_ZONE, "ZONE", "the zone in which Oracle reads your own SQL"),
     harmless("org.apache.sqoop.splitter.allow_text_splitter", "", "a text key is always allowed, and safe"),
     harmless("sqoop.export.mapred.map.max.attempts", "", "--retries replays only what is not committed"),
     harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "a bad record is always shown"),

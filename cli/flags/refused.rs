@@ -7,7 +7,7 @@ const NO_ACCUMULO: &str = "Accumulo is not supported; import to files";
 
 pub const OTHER_TARGETS: Group = Group {
     title: "Accumulo",
-    tools: &[Import, ImportAllTables, Export],
+    tools: &[Import, ImportAllTables, ImportMainframe, Export],
     flags: &[
         refused("accumulo-table", "NAME", NO_ACCUMULO),
         refused("accumulo-column-family", "NAME", NO_ACCUMULO),

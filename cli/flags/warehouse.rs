@@ -5,7 +5,7 @@ use crate::tool::Tool::*;
 
 pub const HIVE_ACCESS: Group = Group {
     title: "Reaching Hive",
-    tools: &[Import, ImportAllTables, Export, CreateHiveTable],
+    tools: &[Import, ImportMainframe, ImportAllTables, Export, CreateHiveTable],
     flags: &[
         flag("hive-metastore", "URI,..", "thrift://HOST:PORT, tried in order [those of hive-site.xml]"),
         flag("hive-home", "DIR", "where bin/hive and conf/hive-site.xml are [HIVE_HOME]"),
@@ -22,13 +22,13 @@ pub const HIVE_ACCESS: Group = Group {
 
 pub const HIVE_TABLE: Group = Group {
     title: "The Hive table",
-    tools: &[Import, Export, CreateHiveTable],
+    tools: &[Import, ImportMainframe, Export, CreateHiveTable],
     flags: &[flag("hive-table", "NAME", "perhaps as DATABASE.NAME [in an import, the source's name]")],
 };
 
 pub const HIVE_IMPORT: Group = Group {
     title: "Importing to Hive",
-    tools: &[Import, ImportAllTables, CreateHiveTable],
+    tools: &[Import, ImportMainframe, ImportAllTables, CreateHiveTable],
     flags: &[
         flag("hive-import", "", "add the rows to a Hive table, which is created if it is missing"),
         flag("hive-overwrite", "", "replace the rows of the fixed partition, or else of the table"),
@@ -59,7 +59,7 @@ pub const CREATE_TABLE: Group = Group {
 
 pub const HCATALOG: Group = Group {
     title: "HCatalog's names for the same",
-    tools: &[Import, Export],
+    tools: &[Import, ImportMainframe, Export],
     flags: &[
         flag("hcatalog-table", "NAME", "a Hive table, which must exist unless a flag creates it"),
         flag("hcatalog-database", "NAME", "[default]"),
@@ -70,7 +70,7 @@ pub const HCATALOG: Group = Group {
 
 pub const HCATALOG_CREATION: Group = Group {
     title: "Creating a table, in HCatalog's words",
-    tools: &[Import],
+    tools: &[Import, ImportMainframe],
     flags: &[
         flag("create-hcatalog-table", "", "create it; it must not exist"),
         flag("drop-and-create-hcatalog-table", "", "create it, in place of one that exists"),
@@ -80,7 +80,7 @@ pub const HCATALOG_CREATION: Group = Group {
 
 pub const HBASE: Group = Group {
     title: "HBase",
-    tools: &[Import, Export],
+    tools: &[Import, ImportMainframe, Export],
     flags: &[
         flag("hbase-table", "NAME", "perhaps as NAMESPACE:NAME"),
         flag("column-family", "NAME", "the family of the cells"),
@@ -95,7 +95,7 @@ pub const HBASE: Group = Group {
 
 pub const HBASE_IMPORT: Group = Group {
     title: "Importing to HBase",
-    tools: &[Import],
+    tools: &[Import, ImportMainframe],
     flags: &[
         flag("hbase-create-table", "", "create the table or the family if it is missing"),
         flag("hbase-bulkload", "", "accepted with a warning: the rows are loaded by puts"),

@@ -5,14 +5,30 @@ use std::io::IsTerminal;
 use sqarrow_engine::{Database, Engine, Error, Result, Secret};
 
 use crate::args::Args;
+use crate::flags::properties;
 use crate::literals::java_properties;
 use crate::options_file::read_text;
+use crate::tool::Tool;
 
 /// Parts of the names of the drivers, and of Sqoop's managers, for the databases that are built in.
-const BUILT_IN: [&str; 5] = ["postgres", "mysql", "mariadb", "sqlite", "genericjdbcmanager"];
+const BUILT_IN: [&str; 10] = [
+    "postgres",
+    "mysql",
+    "mariadb",
+    "sqlite",
+    "oracle",
+    "sqlserver",
+    "jtds",
+    "trino",
+    "mainframe",
+    "genericjdbcmanager",
+];
 
 pub async fn database(args: &Args, engine: &Engine) -> Result<Database> {
-    let mut database = Database::new(args.required("connect")?);
+    let mut database = Database::new(match args.required("connect")? {
+        host if args.tool == Tool::ImportMainframe && !host.contains("://") => format!("ftp://{host}"),
+        url => url.to_owned(),
+    });
     for flag in ["driver", "connection-manager"] {
         let is_built_in = |class: &&str| {
             BUILT_IN.iter().any(|part| class.to_lowercase().contains(part))
@@ -20,13 +36,14 @@ pub async fn database(args: &Args, engine: &Engine) -> Result<Database> {
         };
         if let Some(class) = args.get(flag).filter(|class| !is_built_in(class)) {
             let help =
-                "Java classes cannot run here; the drivers for PostgreSQL, MySQL, MariaDB and SQLite are built in";
+                "Java classes cannot run here; remove it, and reach a database that is not built in as odbc:DSN=NAME";
             return Err(Error::new(format!("--{flag} {class} is refused"), help));
         }
     }
     if let Some(path) = args.get("connection-param-file") {
         database.parameters = java_properties(&read_text("--connection-param-file", path)?);
     }
+    database.parameters.extend(parameters_of_flags(args)?);
     database.user = args.string("username");
     database.schema = args.string("schema");
     database.read_uncommitted = args.has("relaxed-isolation");
@@ -39,6 +56,19 @@ pub async fn database(args: &Args, engine: &Engine) -> Result<Database> {
         None => None,
     };
     Ok(database)
+}
+
+/// Flags that concern one connector are its parameters.
+fn parameters_of_flags(args: &Args) -> Result<Vec<(String, String)>> {
+    let parameters = [
+        ("tableHints", args.get("table-hints")),
+        ("identityInsert", args.get("identity-insert")),
+        (properties::ORACLE_ZONE, args.property(properties::ORACLE_ZONE)),
+        ("datasetType", args.choice("datasettype", &[("p", "p"), ("s", "s"), ("g", "g")])?),
+        ("binary", args.get("as-binary-records")),
+        ("recordLength", args.get("record-length")),
+    ];
+    Ok(parameters.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect())
 }
 
 /// Without the line ending or byte-order mark that `echo` and editors add.

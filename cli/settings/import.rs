@@ -10,8 +10,12 @@ use crate::args::Args;
 use crate::defaults::Defaults;
 use crate::flags::properties;
 use crate::literals::size;
+use crate::tool::Tool;
 
 pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> {
+    if args.tool == Tool::ImportMainframe {
+        return Ok(Source::table(args.required("dataset")?));
+    }
     let Some(flag) = args.one_of(&["table", "query"])? else {
         return Err(Error::new(
             format!("`{}` needs --table or --query", args.tool.name()),

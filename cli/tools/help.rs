@@ -11,7 +11,9 @@ fn groups() -> impl Iterator<Item = &'static Group> {
 }
 
 pub fn version(defaults: &Defaults) -> String {
-    let ours = concat!("sqarrow ", env!("CARGO_PKG_VERSION"));
+    let features = [("odbc", cfg!(feature = "odbc")), ("sqlserver", cfg!(feature = "sqlserver"))];
+    let features: String = features.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| format!(" +{name}")).collect();
+    let ours = format!("sqarrow {}{features}", env!("CARGO_PKG_VERSION"));
     // Scripts look for Sqoop's first line.
     if defaults.is_sqoop {
         format!("Sqoop 1.4.7\nthe command line of Sqoop, as served by {ours}\n")

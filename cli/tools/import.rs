@@ -33,7 +33,10 @@ async fn import_one(
         Some("target-dir") => args.required("target-dir")?.to_owned(),
         _ => in_warehouse(
             args,
-            ["table", "hive-table", "hcatalog-table"].into_iter().find_map(|flag| args.get(flag)).unwrap_or("query"),
+            ["table", "dataset", "hive-table", "hcatalog-table"]
+                .into_iter()
+                .find_map(|flag| args.get(flag))
+                .unwrap_or("query"),
         )?,
     };
     let hbase = settings::hbase_table(args, defaults)?;

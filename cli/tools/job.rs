@@ -79,7 +79,7 @@ fn store(args: &Args) -> Result<Database> {
 fn to_save(mut args: Args, defaults: &Defaults) -> Result<SavedJob> {
     match args.tool {
         Tool::Job => return Err(Error::new("a job cannot be a `job`", "save the command that it would run")),
-        Tool::Import => {
+        Tool::Import | Tool::ImportMainframe => {
             let job = settings::import(&args, defaults, Database::new(args.required("connect")?))?;
             settings::source(&args, defaults, &job)?;
         }

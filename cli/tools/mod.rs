@@ -27,7 +27,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
         Tool::Help => print(&help::on(args.positional.first().map(String::as_str))?),
         tool if args.has("help") => print(&help::on(Some(tool.name()))?),
         Tool::Version => print(&help::version(defaults)),
-        Tool::Import => import::one(args, defaults, progress, saved).await,
+        Tool::Import | Tool::ImportMainframe => import::one(args, defaults, progress, saved).await,
         Tool::ImportAllTables => import::all_tables(args, defaults, progress).await,
         Tool::Export => export::run(args, defaults, progress).await,
         Tool::Merge => merge::run(args, defaults, progress).await,

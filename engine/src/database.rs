@@ -81,7 +81,7 @@ impl Database {
     /// Runs SQL as it is and commits. Values come in the database's own spelling, and binary ones in hex.
     pub async fn eval(&self, sql: &str, zone: &Zone, mut on_answer: impl FnMut(Answer) + Send) -> Result<()> {
         let text = |value: Value| match value {
-            Value::Number(text) | Value::Text(text) => text,
+            Value::Number(text) | Value::Text(text) | Value::Typed { text, .. } => text,
             Value::Bytes(bytes) => bytes.iter().fold("0x".to_owned(), |hex, byte| hex + &format!("{byte:02x}")),
         };
         let mut endpoint = self.endpoint(zone)?;

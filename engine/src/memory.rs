@@ -74,7 +74,7 @@ impl Budget {
 
     /// For sorting the hashes of keys. More would save little time, and memory would grow with the table.
     pub fn key_sort_bytes(&self) -> usize {
-        (self.limit / 2).min(64 << 20)
+        (self.limit / 2).min(16 << 20)
     }
 
     /// For a transform's sorts, joins and aggregates, and its lookups.

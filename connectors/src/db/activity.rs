@@ -28,6 +28,7 @@ impl Activity {
             Dialect::MySql => mysql(database).await,
             // It has one writer at a time, so rows commit in the order in which they are written.
             Dialect::Sqlite => Ok(Self::default()),
+            _ => Ok(Self { hides_writers: true, hides_ages: true, ..Self::default() }),
         }
     }
 }

@@ -35,12 +35,17 @@ pub enum Value {
     Number(String),
     Text(String),
     Bytes(Vec<u8>),
+    /// One that the database would not take from a plain string.
+    Typed {
+        text: String,
+        sql: String,
+    },
 }
 
 impl Value {
     pub fn text(&self) -> Cow<'_, str> {
         match self {
-            Self::Number(text) | Self::Text(text) => Cow::Borrowed(text),
+            Self::Number(text) | Self::Text(text) | Self::Typed { text, .. } => Cow::Borrowed(text),
             Self::Bytes(bytes) => String::from_utf8_lossy(bytes),
         }
     }

@@ -19,9 +19,14 @@ pub struct Cancel {
     pending: watch::Receiver<()>,
 }
 
+/// Until it is dropped, [`finish_cancelling`] waits.
+pub fn pending() -> watch::Receiver<()> {
+    PENDING.subscribe()
+}
+
 impl Cancel {
     pub fn new(request: impl FnOnce() -> BoxFuture<'static, Result<()>> + Send + Sync + 'static) -> Self {
-        Self { request: Box::new(request), pending: PENDING.subscribe() }
+        Self { request: Box::new(request), pending: pending() }
     }
 
     pub fn start(self) {

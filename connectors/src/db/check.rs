@@ -6,7 +6,8 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Database, Dialect, Relation, jdbc};
+use super::textual::times;
+use super::{Answer, Database, Dialect, Relation, jdbc};
 use crate::{Error, Result};
 
 pub const SECOND: i64 = 1_000_000;
@@ -91,9 +92,14 @@ impl CheckColumn {
             Dialect::Postgres => column.sql_type.ends_with("with time zone"),
             Dialect::MySql => column.sql_type.starts_with("timestamp"),
             Dialect::Sqlite => false,
+            _ => {
+                matches!(column.data_type(), DataType::Timestamp(_, Some(_)))
+                    || column.sql_type.to_lowercase().ends_with("zone")
+                    || column.sql_type.starts_with("datetimeoffset")
+            }
         };
         let kind = match column.jdbc_type {
-            _ if column.sql_type == "money" || column.data_type() == &DataType::Float32 => None,
+            _ if column.sql_type.ends_with("money") || column.data_type() == &DataType::Float32 => None,
             // SQLite gives a computed column no type. If it holds anything else, its greatest value shows that.
             _ if column.sql_type.is_empty() => Some(Kind::Number),
             _ if column.data_type().is_integer() => Some(Kind::Number),
@@ -166,6 +172,9 @@ impl CheckColumn {
             (Dialect::MySql, Kind::Instant) => format!("UNIX_TIMESTAMP({name})"),
             // Its times are text in several spellings, which it compares to the millisecond.
             (Dialect::Sqlite, Kind::Date | Kind::Timestamp) => format!("strftime('%Y-%m-%d %H:%M:%f', {name})"),
+            (Dialect::Trino, Kind::Instant) => format!("at_timezone({name}, 'UTC')"),
+            // How its `datetime` compares with finer types depends on the database's compatibility level.
+            (Dialect::SqlServer, Kind::Timestamp) => format!("CAST({name} AS datetime2)"),
             _ => name,
         }
     }
@@ -198,12 +207,28 @@ impl CheckColumn {
             }
             (Dialect::MySql, _) => format!("{value} {operator} CAST('{}' AS DATETIME(6))", text(micros)),
             (Dialect::Sqlite, _) => format!("{value} {operator} '{}'", wall(micros).strftime("%F %T.%3f")),
+            (dialect, kind) => {
+                // The column may have finer digits, and a position stands for all values within its microsecond.
+                let (operator, micros) = match operator {
+                    ">" => (">=", micros.saturating_add(1)),
+                    "<=" => ("<", micros.saturating_add(1)),
+                    _ => (operator, micros),
+                };
+                let bound = match kind {
+                    Kind::Date => wall(micros.saturating_add(DAY - 1)).date().to_string(),
+                    // MySQL's session is in UTC, and it takes no offset.
+                    Kind::Instant if dialect.grammar() != Dialect::MySql => text(micros) + " +00:00",
+                    _ => text(micros),
+                };
+                let value = if dialect == Dialect::Trino { dialect.quote(&self.name) } else { value };
+                format!("{value} {operator} {}", dialect.literal(&dialect.moment(bound, kind == Kind::Instant)))
+            }
         }
     }
 
     pub async fn clock(&self, database: &mut dyn Database) -> Result<Clock> {
         // UTC, then the server's own zone now and in an hour.
-        let sql = match self.dialect {
+        let sql = match self.dialect.grammar() {
             Dialect::Postgres => {
                 "SELECT t AT TIME ZONE 'UTC', t AT TIME ZONE reset_val, (t + interval '1 hour') AT TIME ZONE reset_val \
                  FROM pg_catalog.clock_timestamp() t, pg_catalog.pg_settings WHERE name = 'TimeZone'"
@@ -216,11 +241,16 @@ impl CheckColumn {
                 "SELECT datetime('now', 'subsec'), datetime('now', 'localtime', 'subsec'), \
                  datetime('now', '+1 hour', 'localtime', 'subsec')"
             }
+            Dialect::Oracle => "SELECT SYS_EXTRACT_UTC(SYSTIMESTAMP), CAST(SYSTIMESTAMP AS TIMESTAMP) FROM DUAL",
+            Dialect::SqlServer => "SELECT SYSUTCDATETIME(), SYSDATETIME()",
+            Dialect::Trino => "SELECT CAST(at_timezone(current_timestamp(6), 'UTC') AS timestamp(6))",
+            // Products have no common way to tell the time, so this machine's stands in.
+            _ => "",
         };
-        let answer = database.answer(sql).await?;
+        let answer = if sql.is_empty() { Answer::default() } else { database.answer(sql).await? };
         let read = |column| answer.rows.first().and_then(|row| row.parse::<DateTime>(column));
         let now = read(0).and_then(|utc| Offset::UTC.to_timestamp(utc).ok());
-        let now = now.ok_or_else(|| Error::protocol("no time of day"))?;
+        let now = now.or(sql.is_empty().then(Timestamp::now)).ok_or_else(|| Error::protocol("no time of day"))?;
         if self.kind == Kind::Instant {
             let micros = now.as_microsecond();
             return Ok(Clock { earliest: micros, latest: micros, past: micros });
@@ -248,7 +278,8 @@ impl CheckColumn {
         let (taken, past) = (only(upper), only(is_past.as_deref()));
         let name = self.dialect.quote(&self.name);
         let rows = relation.rows_where("", &format!("({} OR {name} IS NULL)", lower.unwrap_or("1 = 1")));
-        let sql = format!("SELECT MAX({taken}), MAX({past}), COUNT({taken}), COUNT({value}), COUNT(*) {rows}");
+        let counts = [&taken, &value, "*"].map(|what| self.dialect.count(what)).join(", ");
+        let sql = format!("SELECT MAX({taken}), MAX({past}), {counts} {rows}");
         let answer = database.answer(&sql).await?;
         let row = answer.rows.first().ok_or_else(|| Error::protocol("no row of totals"))?;
         let position = |column| row.get(column).map(|value| self.parse_answer(&value.text())).transpose();
@@ -263,6 +294,9 @@ impl CheckColumn {
     }
 
     fn parse_answer(&self, text: &str) -> Result<Position> {
+        if self.dialect.is_foreign() && self.kind != Kind::Number {
+            return times::moment(text).map_or_else(|| self.parse(text), |(micros, _)| Ok(Position::Micros(micros)));
+        }
         if (self.dialect, self.kind) != (Dialect::MySql, Kind::Instant) {
             return self.parse(text);
         }
@@ -274,8 +308,8 @@ impl CheckColumn {
     /// Whether no two of the relation's rows have the same value.
     pub async fn is_distinct(&self, database: &mut dyn Database, relation: &Relation) -> Result<bool> {
         let rows = relation.rows_where("", "1 = 1");
-        let repeats =
-            database.answer(&format!("SELECT COUNT(*) - COUNT(DISTINCT {}) {rows}", self.value_sql())).await?;
+        let [all, distinct] = ["*", &format!("DISTINCT {}", self.value_sql())].map(|what| self.dialect.count(what));
+        let repeats = database.answer(&format!("SELECT {all} - {distinct} {rows}")).await?;
         Ok(repeats.scalar() == Some(0))
     }
 }

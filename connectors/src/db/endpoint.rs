@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::tls::Tls;
-use super::{Dialect, postgres};
+use super::{Dialect, foreign_parameters, postgres, textual, url};
 use crate::{Error, Result, Secret};
 
 /// What becomes of MySQL's dates with a zero year, month or day.
@@ -23,7 +23,7 @@ pub struct Endpoint {
     pub dialect: Dialect,
     /// Tried in order.
     pub hosts: Vec<(String, u16)>,
-    /// For SQLite, the file.
+    /// For SQLite the file, and for Oracle the connect string.
     pub database: String,
     pub user: Option<String>,
     pub password: Option<Secret>,
@@ -46,6 +46,8 @@ pub struct Endpoint {
     pub(super) application_name: String,
     /// PostgreSQL's `options`, or MySQL's `sessionVariables`.
     pub(super) session_options: Option<String>,
+    /// Those of a foreign driver, any of which may be a secret.
+    pub(super) parameters: Vec<(String, Secret)>,
 }
 
 /// Driver parameters that tune what sqarrow does not have, or ask for what it always does.
@@ -103,6 +105,7 @@ impl Endpoint {
             password_file: None,
             application_name: "sqarrow".to_owned(),
             session_options: None,
+            parameters: Vec::new(),
         }
     }
 
@@ -124,7 +127,7 @@ impl Endpoint {
         };
         // Connector/J counts in milliseconds, and the others in seconds.
         let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
-        if self.tls.set(name, value, flag)? {
+        if foreign_parameters::set(self, name, value)? || self.tls.set(name, value, flag)? {
             return Ok(());
         }
         match name.to_ascii_lowercase().as_str() {
@@ -146,7 +149,7 @@ impl Endpoint {
                     _ => return Err(invalid("exception, convertToNull or round")),
                 });
             }
-            "servertimezone" | "connectiontimezone" => {
+            "servertimezone" | "connectiontimezone" | "timezone" | "oracle.sessiontimezone" => {
                 self.session_zone = match word.as_str() {
                     "local" => Some(TimeZone::system()),
                     "server" => None,
@@ -205,12 +208,18 @@ impl fmt::Display for Endpoint {
         let scheme = match self.dialect {
             Dialect::Postgres => "postgresql",
             Dialect::MySql => "mysql",
+            Dialect::SqlServer => "sqlserver",
+            Dialect::Trino => "trino",
+            Dialect::Mainframe => "ftp",
             Dialect::Sqlite => return write!(f, "sqlite:{}", self.database),
+            Dialect::Oracle => return write!(f, "oracle:@{}", self.database),
+            Dialect::Odbc(_) => {
+                let shown = self.parameters.iter().filter(|(name, _)| !textual::url::is_secret(name));
+                let shown: Vec<_> = shown.map(|(name, value)| format!("{name}={}", value.expose())).collect();
+                return write!(f, "odbc:{}", shown.join(";"));
+            }
         };
-        let spell = |(host, port): &(String, u16)| match host.contains(':') {
-            true => format!("[{host}]:{port}"),
-            false => format!("{host}:{port}"),
-        };
-        write!(f, "{scheme}://{}/{}", self.hosts.iter().map(spell).collect::<Vec<_>>().join(","), self.database)
+        let hosts: Vec<_> = self.hosts.iter().map(|(host, port)| url::address(host, *port)).collect();
+        write!(f, "{scheme}://{}/{}", hosts.join(","), self.database)
     }
 }

@@ -13,8 +13,11 @@ mod column;
 mod decode;
 mod dialect;
 mod endpoint;
+mod fields;
+mod foreign_parameters;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod mainframe;
 mod mysql;
 mod postgres;
 mod pushdown;
@@ -23,11 +26,12 @@ mod scan;
 mod socket;
 pub mod split;
 mod sqlite;
+mod textual;
 mod tls;
 mod url;
 pub mod write;
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use async_trait::async_trait;
 
@@ -47,11 +51,24 @@ use split::{Key, Survey};
 
 /// Opens the planning connection.
 pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Database>> {
+    note_if_unproven(endpoint.dialect);
     Ok(match endpoint.dialect {
         Dialect::Postgres => Box::new(postgres::Postgres::connect(endpoint).await?),
         Dialect::MySql => Box::new(mysql::MySql::connect(endpoint).await?),
         Dialect::Sqlite => Box::new(sqlite::Sqlite::open(endpoint)?),
+        Dialect::Mainframe => Box::new(mainframe::Mainframe::connect(endpoint).await?),
+        _ => Box::new(textual::Textual::connect(endpoint).await?),
     })
+}
+
+fn note_if_unproven(dialect: Dialect) {
+    static SAID: Once = Once::new();
+    let advice = match dialect {
+        Dialect::Oracle | Dialect::SqlServer => "docs/databases.md says how to test it on yours",
+        Dialect::Mainframe => "compare the first import with its data set",
+        _ => return,
+    };
+    SAID.call_once(|| log::info!("The connector for {dialect} has not been run against a real server; {advice}."));
 }
 
 #[async_trait]
@@ -74,6 +91,16 @@ pub trait Database: Send {
 
     /// The table's physical extent, if ranges of it can be read without a scan of the rest.
     async fn extent(&mut self, _relation: &Relation) -> Result<Option<split::Extent>> {
+        Ok(None)
+    }
+
+    /// Splits that the source itself lays down, whatever is asked for.
+    fn given_splits(&self, _relation: &Relation) -> Option<split::Plan> {
+        None
+    }
+
+    /// A way to cut a table that has no key.
+    async fn keyless_splits(&mut self, _relation: &Relation, _parts: usize) -> Result<Option<split::Plan>> {
         Ok(None)
     }
 

@@ -5,12 +5,22 @@
 
 use arrow::datatypes::DataType;
 
-use super::{Dialect, Relation, Scan};
+use super::{Column, Dialect, Relation, Scan};
 
 impl Relation {
+    /// A foreign driver's expression only spells a value. One of ours may change it.
+    fn comparable(&self, position: usize) -> Option<&Column> {
+        let is_read_as_it_is = |column: &&Column| match self.dialect {
+            Dialect::Mainframe => false,
+            dialect if dialect.is_foreign() => column.expression.is_none() || column.data_type().is_numeric(),
+            _ => column.expression.is_none(),
+        };
+        self.columns.get(position).filter(is_read_as_it_is)
+    }
+
     /// `value` is of the column's Arrow type, spelled in plain digits or ISO 8601.
     pub fn comparison(&self, position: usize, operator: &str, value: &str) -> Option<String> {
-        let column = self.columns.get(position).filter(|column| column.expression.is_none())?;
+        let column = self.comparable(position)?;
         // Each database has its own range of years, and MySQL's zero dates may have been moved into the first.
         let is_common_year = value.find('-') == Some(4) && value >= "1000" && !value.ends_with("BC");
         let literal = match (column.data_type(), self.dialect) {
@@ -19,6 +29,8 @@ impl Relation {
             (_, Dialect::Sqlite) => return None,
             // MySQL reads 70 as the year 1970, and PostgreSQL -1 as the highest oid.
             _ if ["year", "oid", "bit"].iter().any(|name| column.sql_type.starts_with(name)) => return None,
+            // Trino and SQL Server would widen the column to the literal's type, which may overflow.
+            (DataType::Decimal128(..), dialect) if dialect.is_foreign() => return None,
             (number, _) if number.is_integer() || matches!(number, DataType::Decimal128(..)) => value.to_owned(),
             (DataType::Boolean, Dialect::Postgres) => value.to_owned(),
             (DataType::Date32 | DataType::Timestamp(..), Dialect::Postgres) if is_common_year => {
@@ -33,7 +45,7 @@ impl Relation {
     }
 
     pub fn null_test(&self, position: usize, is_null: bool) -> Option<String> {
-        let column = self.columns.get(position).filter(|column| column.expression.is_none())?;
+        let column = self.comparable(position)?;
         // A value that does not fit its column may become NULL only on arrival.
         let always_fits = self.dialect != Dialect::Sqlite
             && (column.data_type().is_integer() || column.data_type() == &DataType::Utf8);

@@ -82,6 +82,8 @@ pub struct Relation {
     pub filter: Option<String>,
     /// SQL over the names of the columns, which leaves only an increment's rows.
     pub restriction: Option<String>,
+    /// What follows the table's name: SQL Server's hints, or Oracle's SCN.
+    pub(super) table_clause: String,
 }
 
 #[derive(Clone, Copy)]
@@ -117,7 +119,8 @@ impl Relation {
             Selection::Table { filter, .. } => filter.clone().filter(|filter| !filter.trim().is_empty()),
             Selection::Query(_) => None,
         };
-        Self { dialect, selection: selection.clone(), origin, columns, primary_key, indexed, filter, restriction: None }
+        let (selection, restriction, table_clause) = (selection.clone(), None, String::new());
+        Self { dialect, selection, origin, columns, primary_key, indexed, filter, restriction, table_clause }
     }
 
     /// How messages name it.
@@ -152,9 +155,12 @@ impl Relation {
     pub(super) fn rows_where(&self, sampling: &str, condition: &str) -> String {
         let restriction = self.restriction.iter().map(|restriction| format!(" AND {restriction}"));
         let condition: String = [condition.to_owned()].into_iter().chain(restriction).collect();
+        let sampling = format!("{}{sampling}", self.table_clause);
         // The line breaks end any comment in the user's SQL.
         match (&self.origin, &self.filter) {
-            (Origin::Query(text), _) => format!("FROM ({}\n) AS q WHERE {condition}", with_condition(text, None)),
+            (Origin::Query(text), _) => {
+                format!("FROM {} WHERE {condition}", self.dialect.subquery(&with_condition(text, None), "q"))
+            }
             (Origin::Table { sql, .. }, None) => format!("FROM {sql}{sampling} WHERE {condition}"),
             (Origin::Table { sql, .. }, Some(filter)) => {
                 format!("FROM {sql}{sampling} WHERE ({filter}\n) AND {condition}")

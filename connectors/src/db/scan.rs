@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::decode::{Cells, Flaws, Span};
 use super::relation::{has_word, with_condition};
 use super::split::Split;
-use super::{Column, Dialect, Flaw, Origin, Relation, mysql, postgres, sqlite};
+use super::{Column, Dialect, Flaw, Origin, Relation, fields, mysql, postgres};
 use crate::{Error, Result};
 
 /// Whole rows, as the database sent them.
@@ -37,7 +37,7 @@ pub struct Decoded {
 /// Some columns of a relation, under further conditions.
 #[derive(Clone)]
 pub struct Scan {
-    relation: Relation,
+    pub(super) relation: Relation,
     projection: Vec<usize>,
     conditions: Vec<String>,
     schema: SchemaRef,
@@ -58,7 +58,7 @@ impl Scan {
     pub fn column_sql(relation: &Relation, column: usize) -> String {
         match (&relation.origin, relation.dialect) {
             // By position, since a query's columns may share a name.
-            (Origin::Query(_), Dialect::Postgres) => format!("c{}", column + 1),
+            (Origin::Query(_), dialect) if names_by_position(dialect) => format!("c{}", column + 1),
             (_, dialect) => dialect.quote(&relation.columns[column].name),
         }
     }
@@ -68,12 +68,16 @@ impl Scan {
     }
 
     pub fn sql(&self, split: &Split) -> String {
-        let relation = &self.relation;
+        let (relation, dialect) = (&self.relation, self.relation.dialect);
+        if dialect == Dialect::Mainframe {
+            return format!("RETR '{}'", split.condition.as_deref().unwrap_or_default());
+        }
         let select = |&index: &usize| {
             let name = Self::column_sql(relation, index);
             relation.columns[index].expression.map_or(name.clone(), |expression| expression(&name))
         };
         let list = match self.projection.as_slice() {
+            [] if dialect.is_foreign() => "'x' AS one".to_owned(),
             [] => "NULL".to_owned(),
             columns => columns.iter().map(select).collect::<Vec<_>>().join(", "),
         };
@@ -82,22 +86,22 @@ impl Scan {
             Origin::Table { sql, .. } => {
                 conditions.extend(relation.filter.iter().map(|filter| format!("({filter}\n)")));
                 conditions.extend(relation.restriction.iter().chain(&split.condition).map(|sql| format!("({sql})")));
-                sql.clone()
+                format!("{sql}{}", relation.table_clause)
             }
             Origin::Query(text) => {
                 let mut query = with_condition(text, split.condition.as_deref());
                 if let Some(restriction) = &relation.restriction {
-                    query = format!("SELECT * FROM ({query}\n) AS r WHERE {restriction}");
+                    query = format!("SELECT * FROM {} WHERE {restriction}", dialect.subquery(&query, "r"));
                 }
                 let as_it_is = self.projection.iter().copied().eq(0..relation.columns.len())
                     && self.columns().all(|column| column.expression.is_none());
-                match relation.dialect {
+                match dialect.grammar() {
                     // MySQL forgets the order of a subquery, so a query is wrapped only if it must be.
                     _ if as_it_is && conditions.is_empty() => return query,
-                    Dialect::Postgres => {
+                    _ if names_by_position(dialect) => {
                         let aliases: Vec<_> =
                             (0..relation.columns.len()).map(|i| Self::column_sql(relation, i)).collect();
-                        format!("({query}\n) AS q({})", aliases.join(", "))
+                        dialect.subquery(&query, &format!("q({})", aliases.join(", ")))
                     }
                     // It keeps the order of one that has a limit.
                     Dialect::MySql
@@ -105,7 +109,7 @@ impl Scan {
                     {
                         format!("({query}\nLIMIT {}) AS q", u64::MAX)
                     }
-                    _ => format!("({query}\n) AS q"),
+                    _ => dialect.subquery(&query, "q"),
                 }
             }
         };
@@ -117,7 +121,7 @@ impl Scan {
 
     pub(super) fn count_sql(&self, split: &Split) -> String {
         let rows = Self::new(&self.relation, Vec::new(), self.conditions.clone()).sql(split);
-        format!("SELECT COUNT(*) FROM ({rows}\n) AS counted")
+        format!("SELECT {} FROM {}", self.relation.dialect.count("*"), self.relation.dialect.subquery(&rows, "counted"))
     }
 
     pub fn decode(&self, chunk: &Chunk) -> Result<Decoded> {
@@ -129,7 +133,7 @@ impl Scan {
             _ if i32::try_from(data.len()).is_err() => None,
             Dialect::Postgres => postgres::locate_fields(data, rows, &mut spans),
             Dialect::MySql => mysql::locate_fields(data, rows, self.columns(), &mut spans),
-            Dialect::Sqlite => sqlite::locate_fields(data, rows, &mut spans),
+            _ => fields::locate(data, rows, &mut spans),
         };
         located.ok_or_else(|| Error::protocol("a malformed row"))?;
 
@@ -146,4 +150,8 @@ impl Scan {
             .map_err(|error| Error::new(format!("cannot assemble the rows of {}: {error}", self.relation.label())))?;
         Ok(Decoded { batch, flaws: all_flaws })
     }
+}
+
+fn names_by_position(dialect: Dialect) -> bool {
+    matches!(dialect.grammar(), Dialect::Postgres | Dialect::SqlServer | Dialect::Trino)
 }

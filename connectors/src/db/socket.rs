@@ -191,7 +191,7 @@ pub fn too_large() -> Error {
         .help("leave it out with --where, or its largest column with --columns")
 }
 
-async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T> {
+pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T> {
     let Some(limit) = limit else { return Ok(work.await) };
     tokio::time::timeout(limit, work).await.map_err(|_| {
         Error::new(format!("timed out after {limit:?} with no answer from the server"))

@@ -2,10 +2,12 @@
 
 use percent_encoding::percent_decode_str;
 
+use super::textual::url as foreign;
 use super::{Dialect, Endpoint};
 use crate::{Error, Result, Secret};
 
-const FORMS: &str = "use jdbc:postgresql://HOST:PORT/DATABASE, jdbc:mysql://HOST:PORT/DATABASE or sqlite:FILE";
+const FORMS: &str = "use jdbc:postgresql://HOST:PORT/DATABASE, jdbc:mysql://HOST:PORT/DATABASE or sqlite:FILE; \
+                     docs/databases.md has the URLs of Oracle, SQL Server, Trino and ODBC";
 
 impl Endpoint {
     /// No error repeats the URL, since a password may stand anywhere in a malformed one.
@@ -18,7 +20,18 @@ impl Endpoint {
             "postgresql" | "postgres" => (Dialect::Postgres, 5432),
             "mysql" | "mariadb" => (Dialect::MySql, 3306),
             "sqlite" => (Dialect::Sqlite, 0),
-            other => return Err(Error::new(format!("sqarrow has no connector for `{other}` URLs")).help(FORMS)),
+            "trino" => (Dialect::Trino, 8080),
+            "ftp" | "ftps" => (Dialect::Mainframe, 21),
+            "oracle" => return foreign::oracle(rest),
+            "sqlserver" => return foreign::sql_server(rest, false),
+            "jtds" if let Some(rest) = strip_prefix_ignoring_case(rest, "sqlserver:") => {
+                return foreign::sql_server(rest, true);
+            }
+            "odbc" => return foreign::odbc(rest),
+            other => {
+                let help = format!("reach that database through its ODBC driver, as odbc:DSN=NAME; or {FORMS}");
+                return Err(Error::new(format!("sqarrow has no connector for `{other}` URLs")).help(help));
+            }
         };
         let (address, parameters) = rest.split_once('?').unwrap_or((rest, ""));
         let mut endpoint = match (dialect, address.strip_prefix("//")) {
@@ -32,12 +45,22 @@ impl Endpoint {
             }
             _ => return Err(Error::new("the connection URL has no `//` before its host").help(FORMS)),
         };
+        if scheme.eq_ignore_ascii_case("ftps") {
+            endpoint.set_parameter("sslmode", "verify-full")?;
+        }
         for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
             endpoint.set_parameter(&decode(name)?, &decode(value)?)?;
         }
+        if scheme.eq_ignore_ascii_case("ftps") && endpoint.tls.mode()? < super::tls::Mode::Require {
+            return Err(Error::new("ftps:// needs TLS").help("use sslmode=require or a stronger one, or ftp://"));
+        }
         Ok(endpoint)
     }
+}
+
+pub(super) fn address(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
 fn parse_address(dialect: Dialect, address: &str, default_port: u16) -> Result<Endpoint> {
@@ -81,8 +104,8 @@ fn strip_prefix_ignoring_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str
 
 /// Makes a word that may be a URL fit to show: everything after the scheme goes if it could hold a password.
 pub fn redact(word: &str) -> String {
-    match word.find("://").or(word.find('=')) {
-        Some(end) if word.contains('@') || word.to_ascii_lowercase().contains("password") => {
+    match own_scheme(word).map(|(_, end)| end).or(word.find("://")).or(word.find('=')) {
+        Some(end) if word.contains('@') || foreign::is_secret(word) => {
             format!("{}...", &word[..end])
         }
         _ => word.to_owned(),
@@ -91,12 +114,37 @@ pub fn redact(word: &str) -> String {
 
 /// The same URL, less a password in its login or among its parameters.
 pub fn without_password(url: &str) -> String {
+    match own_scheme(url).map(|(scheme, end)| (scheme, url.split_at(end))) {
+        Some(("oracle:", (scheme, rest))) => {
+            let Some((login, place)) = rest.rsplit_once('@') else { return url.to_owned() };
+            let user = login.split('/').next().unwrap_or(login);
+            // A lone slash asks for the login of the operating system, or of a wallet.
+            format!("{scheme}{}@{}", if login.ends_with('/') { login } else { user }, without_secret_parameters(place))
+        }
+        Some((_, (scheme, rest))) => {
+            let is_kept =
+                |attribute: &&str| !attribute.split_once('=').is_some_and(|(name, _)| foreign::is_secret(name));
+            scheme.to_owned() + &foreign::split_attributes(rest).filter(is_kept).collect::<Vec<_>>().join(";")
+        }
+        None => without_secret_parameters(url),
+    }
+}
+
+/// The scheme of a URL that has a grammar of its own, and where it ends.
+fn own_scheme(url: &str) -> Option<(&'static str, usize)> {
+    let (lower, head) = (url.to_ascii_lowercase(), url.find(['/', '@', ';']).unwrap_or(url.len()));
+    ["oracle:", "sqlserver:", "odbc:"]
+        .into_iter()
+        .find_map(|scheme| Some((scheme, lower[..head].find(scheme)? + scheme.len())))
+}
+
+fn without_secret_parameters(url: &str) -> String {
     let (address, parameters) = url.split_once('?').unwrap_or((url, ""));
     let stripped = address.split_once("//").and_then(|(scheme, rest)| {
         let (login, place) = rest.rsplit_once('@')?;
         Some(format!("{scheme}//{}@{place}", login.split_once(':')?.0))
     });
-    let is_secret = |name: &str| decode(name).is_ok_and(|name| name.to_ascii_lowercase().contains("password"));
+    let is_secret = |name: &str| decode(name).is_ok_and(|name| foreign::is_secret(&name));
     let kept: Vec<_> = parameters
         .split('&')
         .filter(|pair| !pair.is_empty() && !is_secret(pair.split('=').next().unwrap_or(pair)))
@@ -125,7 +173,7 @@ mod tests {
 
     #[test]
     fn no_error_shows_the_password() {
-        for url in ["mysql://u:hunter2?@db/x", "oracle:thin:u/hunter2@db", "mysql://db/x;password=hunter2"] {
+        for url in ["mysql://u:hunter2?@db/x", "oracle:thin:u/hunter2", "mysql://db/x;password=hunter2"] {
             assert!(!format!("{:?}", Endpoint::parse(url).unwrap_err()).contains("hunter2"), "{url}");
         }
     }

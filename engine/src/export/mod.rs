@@ -248,11 +248,18 @@ impl Engine {
                 "remove it, and load all or nothing with --atomic or --staging-table",
             ));
         }
-        let budget = Budget::new(job.memory_limit, job.connections.get())?;
+        let (budget, endpoint) =
+            (Budget::new(job.memory_limit, job.connections.get())?, job.database.endpoint(&job.time_zone)?);
+        if endpoint.dialect.is_foreign() && (job.resume || job.create_table) {
+            return Err(Error::new(
+                format!("--resume and --create-table do not work on {}", endpoint.dialect),
+                "create the table with `eval`, and load all or nothing with --atomic or --staging-table",
+            ));
+        }
         Ok(Context {
             engine: self,
             job,
-            endpoint: job.database.endpoint(&job.time_zone)?,
+            endpoint,
             budget,
             throttle: Throttle::new(job.pace),
             zone: job.time_zone.resolve()?,
@@ -262,7 +269,8 @@ impl Engine {
 }
 
 async fn count_rows(admin: &mut Writer, plan: &plan::Plan) -> Result<u64> {
-    let counted = admin.execute(&format!("SELECT COUNT(*) FROM {}", plan.load.destination.sql)).await;
+    let table = &plan.load.destination;
+    let counted = admin.execute(&format!("SELECT {} FROM {}", table.dialect.count("*"), table.sql)).await;
     // Ends the snapshot that MySQL has begun.
     admin.execute("ROLLBACK").await.ok();
     Ok(counted.map_err(|error| Error::from(error).during("--validate cannot count the rows"))?.scalar().unwrap_or(0))

@@ -69,7 +69,7 @@ impl Survey {
             Destination::Procedure(name) => Some(admin.procedure(name).await?),
             Destination::Table(name) => match admin.table(name).await {
                 Err(error) if error.kind == ErrorKind::NotFound && job.create_table => None,
-                Err(error) if error.kind == ErrorKind::NotFound => {
+                Err(error) if error.kind == ErrorKind::NotFound && !context.endpoint.dialect.is_foreign() => {
                     return Err(Error::new(
                         error.cause,
                         format!("{}; --create-table makes it", error.help.unwrap_or_default()),

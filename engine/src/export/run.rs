@@ -52,6 +52,7 @@ pub fn sizes(context: &Context<'_>, load: &Load, is_atomic: bool) -> Sizes {
         Dialect::MySql => (500, 50_000),
         Dialect::Postgres => (400, 50_000),
         Dialect::Sqlite => (100, 50_000),
+        _ => (1000, 50_000),
     };
     let statement_rows = job.rows_per_statement.map_or(usual_rows, usize::from);
     let transaction_rows = match job.statements_per_transaction {
@@ -145,7 +146,7 @@ impl Run<'_> {
         let table = &staging.destination.sql;
         if clear {
             empty(admin, table).await?;
-        } else if !admin.execute(&format!("SELECT 1 FROM {table} LIMIT 1")).await?.rows.is_empty() {
+        } else if !admin.execute(&staging.destination.dialect.any_row(table)).await?.rows.is_empty() {
             let cause = format!("the staging {} is not empty", staging.destination.label);
             return Err(Error::new(cause, "empty it, or add --clear-staging-table"));
         }

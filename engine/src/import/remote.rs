@@ -39,7 +39,8 @@ pub fn check(context: &Context<'_>, target: &Location) -> Result<()> {
         Dialect::Sqlite if job.runner.is_spread() => {
             Err(Error::new("the nodes of a cluster cannot read a SQLite file on this machine", "use --runner local"))
         }
-        Dialect::MySql | Dialect::Sqlite if job.consistent && !matches!(job.runner, Runner::Local) => Err(Error::new(
+        Dialect::Postgres | Dialect::Oracle => Ok(()),
+        _ if job.consistent && !matches!(job.runner, Runner::Local) => Err(Error::new(
             format!("--consistent does not go with --runner spark on {dialect}, whose snapshots cannot be shared"),
             "remove one, or read from a replica that is paused",
         )),

@@ -67,8 +67,11 @@ impl Surveyor<'_> {
         let usual = if is_time { HOUR } else { USUAL_LOOKBACK_VALUES };
         let overlap = lookback.unwrap_or(if is_blind { usual } else { 0 });
         if is_blind {
-            let reason =
-                if activity.is_replica { "this is a replica" } else { "this account may not see other sessions" };
+            let reason = match () {
+                () if activity.is_replica => "this is a replica",
+                () if self.relation.dialect.is_foreign() => "this connector does not see other sessions",
+                () => "this account may not see other sessions",
+            };
             let span = if is_time { format!("{} s", overlap / SECOND) } else { format!("{overlap} values") };
             caveats.push(format!(
                 "{reason}, so a row that commits late is found only within {span} of the cursor (see --lookback)"

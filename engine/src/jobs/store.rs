@@ -42,6 +42,12 @@ impl JobStore {
     pub async fn open(database: &Database) -> Result<Self> {
         let endpoint = database.endpoint(&Zone::Utc)?;
         let open = async {
+            if endpoint.dialect.is_foreign() {
+                return Err(Error::new(
+                    format!("{} cannot keep jobs", endpoint.dialect),
+                    "use PostgreSQL, MySQL or SQLite",
+                ));
+            }
             if endpoint.dialect == Dialect::Sqlite {
                 private_file(&endpoint.database)?;
             }
@@ -164,7 +170,7 @@ impl JobStore {
                 let sql = format!("SELECT GET_LOCK(CONCAT('sqarrow ', CRC32(DATABASE()), ' {number}'), 0)");
                 self.execute(&sql, &[]).await?.scalar() == Some(1)
             }
-            Dialect::Sqlite => {
+            _ => {
                 let file = private_file(&format!("{}.{number:08x}.lock", self.endpoint.database))?;
                 self.lock.insert(file).try_lock().is_ok()
             }

@@ -183,6 +183,10 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) 
     if let Some(years) = typed.as_primitive_opt::<Int64Type>().filter(|_| limits.is_year) {
         find(Misfit::OutOfRange, &|row| !matches!(years.value(row), 0 | 1901..=2155));
     }
+    if let Some(holds) = limits.holds_time {
+        let micros = cast(typed, &DataType::Int64)?;
+        find(Misfit::TooPrecise, &|row| !holds(micros.as_primitive::<Int64Type>().value(row)));
+    }
     match limits.decimal_places {
         Some(places @ 0..6) if typed.data_type().is_temporal() => {
             let micros = cast(typed, &DataType::Int64)?;

@@ -21,7 +21,7 @@ const SEND_PUBLIC_KEY: u8 = 0x02;
 const UTF8MB4: u8 = 45;
 
 /// Each of these, set globally, would otherwise cut a result short or end a long read.
-const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
+pub const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
                         net_write_timeout = 86400, wait_timeout = 604800, autocommit = 1";
 
 pub async fn open(endpoint: &Endpoint) -> Result<Session> {

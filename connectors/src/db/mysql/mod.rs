@@ -17,6 +17,8 @@ use async_trait::async_trait;
 
 pub(super) use pipe::{Pipe, load_statement};
 pub(super) use values::locate_fields;
+#[cfg(feature = "odbc")]
+pub(super) use {login::SETTINGS, pipe::SQL_MODE};
 
 use super::split::{Key, Survey};
 use super::{Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};

@@ -17,7 +17,7 @@ use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 /// Whatever the server's own mode, a value that does not fit is an error, a zero id is kept, and so is `''`.
-const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,\
+pub const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,\
                         ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
 /// Warnings about a statement's syntax or its logging, which say nothing of its values.
 const HARMLESS_WARNINGS: [u16; 4] = [1287, 1592, 1681, 3090];

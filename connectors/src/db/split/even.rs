@@ -4,11 +4,11 @@ use jiff::civil::DateTime;
 
 use super::{Bounds, MAX_SPLITS};
 use crate::db::calendar::{self, MICROS_PER_DAY};
-use crate::db::{Class, Value};
+use crate::db::{Class, Dialect, Value};
 use crate::{Error, Result};
 
 /// `None` for keys that have no width, such as text, which only the database can order.
-pub(super) fn cuts(bounds: &Bounds, parts: usize, limit: Option<u64>) -> Result<Option<Vec<Value>>> {
+pub(super) fn cuts(dialect: Dialect, bounds: &Bounds, parts: usize, limit: Option<u64>) -> Result<Option<Vec<Value>>> {
     let (Some(low), Some(high)) = (&bounds.low, &bounds.high) else { return Ok(Some(Vec::new())) };
     let (low, high) = (low.text(), high.text());
     if limit.is_some() && matches!(bounds.class, Class::Fraction | Class::Other) {
@@ -27,7 +27,8 @@ pub(super) fn cuts(bounds: &Bounds, parts: usize, limit: Option<u64>) -> Result<
         Class::Date | Class::Timestamp => match (millis(&low), millis(&high)) {
             (Some(low), Some(high)) => {
                 let cuts = integer_cuts(low, high, parts, limit.map(|seconds| seconds * 1000))?;
-                cuts.into_iter().map(|cut| spell_moment(cut as i64 * 1000, bounds.class)).collect()
+                let moment = |cut| Some(dialect.moment(spell_moment(cut as i64 * 1000, bounds.class)?, false));
+                cuts.into_iter().map(moment).collect()
             }
             _ => None,
         },
@@ -63,15 +64,19 @@ fn integer_cuts(low: i128, high: i128, parts: usize, limit: Option<i128>) -> Res
 
 /// Any offset is ignored: a cut need only lie somewhere between the bounds.
 fn millis(text: &str) -> Option<i128> {
-    text.parse::<DateTime>().ok().map(|moment| calendar::nanos_of(moment).div_euclid(1_000_000))
+    let wall = text.match_indices(' ').nth(1).map_or(text, |(end, _)| &text[..end]);
+    wall.parse::<DateTime>()
+        .ok()
+        .filter(|_| !text.ends_with("BC"))
+        .map(|moment| calendar::nanos_of(moment).div_euclid(1_000_000))
 }
 
-fn spell_moment(micros: i64, class: Class) -> Option<Value> {
-    Some(Value::Text(match class {
+fn spell_moment(micros: i64, class: Class) -> Option<String> {
+    Some(match class {
         // A date is below a moment within its day, so the range starts the day after.
         Class::Date => calendar::moment_at(micros + MICROS_PER_DAY - 1)?.date().to_string(),
         _ => calendar::moment_at(micros)?.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string(),
-    }))
+    })
 }
 
 #[cfg(test)]

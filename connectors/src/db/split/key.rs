@@ -5,7 +5,10 @@ use crate::db::relation::has_word;
 use crate::db::{Dialect, Origin, Relation, Value};
 use crate::{Error, Result, names};
 
-const UNSTEADY: [&str; 10] = [
+const UNSTEADY: [&str; 13] = [
+    "newid",
+    "sys_guid",
+    "getdate",
     "random",
     "rand",
     "randomblob",
@@ -41,7 +44,8 @@ impl Key {
     /// A column if one has that name, and otherwise SQL.
     pub(super) fn named(relation: &Relation, text: &str) -> Result<Self> {
         let text = text.trim();
-        let find = |name: &str| names::position(name.trim_matches(['"', '`']), relation.column_names());
+        let named = |name: &str| names::position(name, relation.column_names());
+        let find = |name: &str| named(name).or_else(|| named(name.trim_matches(['"', '`', '[', ']'])));
         if let Some(column) = find(text) {
             return Ok(Self::of_column(relation, column));
         }

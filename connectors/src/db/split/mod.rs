@@ -80,6 +80,9 @@ impl Plan {
 
 pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Request) -> Result<Plan> {
     let is_bounded = request.boundary_query.is_some();
+    if let Some(given) = database.given_splits(relation) {
+        return Ok(given);
+    }
     if request.rows == Some(0) {
         return Ok(Plan { splits: Vec::new(), ..Plan::whole("there are no rows to read") });
     }
@@ -120,7 +123,8 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
             return Err(Error::new(format!("{} has no primary key to split by", relation.label()))
                 .help("name a column with --split-by, or read it whole with -m 1 or --autoreset-to-one-mapper"));
         }
-        return Ok(Plan::whole("there is no key to split by; name one with --split-by"));
+        let keyless = if is_auto { database.keyless_splits(relation, request.connections).await? } else { None };
+        return Ok(keyless.unwrap_or_else(|| Plan::whole("there is no key to split by; name one with --split-by")));
     };
     if let Some(reason) = query::obstacle(database, relation).await? {
         if is_bounded {
@@ -169,7 +173,7 @@ async fn by_key(
         }
     };
     let even_cuts = match &bounds {
-        Some(bounds) => even::cuts(bounds, request.connections, limit)?,
+        Some(bounds) => even::cuts(relation.dialect, bounds, request.connections, limit)?,
         None => None,
     };
     let mut rows = None;

@@ -8,11 +8,11 @@ use crate::db::{Database, Origin, Relation};
 pub(super) async fn obstacle(database: &mut dyn Database, relation: &Relation) -> Result<Option<&'static str>> {
     let Origin::Query(text) = &relation.origin else { return Ok(None) };
     let after = text.split_once(CONDITIONS).map_or("", |(_, after)| after);
-    if ["limit", "offset", "fetch"].iter().any(|word| has_word(after, word)) {
+    if ["limit", "offset", "fetch"].iter().any(|word| has_word(after, word)) || limits_at_the_top(relation, text) {
         return Ok(Some("its LIMIT would apply to each split"));
     }
     // A row that comes when no row may would come in every split, as in `a OR b AND $CONDITIONS`.
-    let escapees = format!("SELECT 1 FROM ({}\n) AS q LIMIT 1", with_condition(text, Some("1 = 0")));
+    let escapees = relation.dialect.any_row(&relation.dialect.subquery(&with_condition(text, Some("1 = 0")), "q"));
     match database.answer(&escapees).await {
         Ok(answer) if !answer.rows.is_empty() => {
             return Ok(Some("some of its rows do not depend on $CONDITIONS, and would be repeated"));
@@ -26,4 +26,8 @@ pub(super) async fn obstacle(database: &mut dyn Database, relation: &Relation) -
         );
     }
     Ok(None)
+}
+
+fn limits_at_the_top(relation: &Relation, query: &str) -> bool {
+    relation.dialect.is_foreign() && ["top", "rownum"].iter().any(|word| has_word(query, word))
 }

@@ -47,9 +47,10 @@ impl Survey {
     /// Keeps the rows that draw the lowest numbers, for a view or a query of unknown length. It takes one pass.
     pub(in crate::db) async fn of_any(database: &mut dyn Database, relation: &Relation, key: &Key) -> Result<Self> {
         let (random, rows) = (random_fraction(relation.dialect), relation.rows_where("", "1 = 1"));
-        let drawn = format!("SELECT {} AS k, {random} AS r {rows} ORDER BY 2 LIMIT {SAMPLE_ROWS}", key.outside);
+        let drawn = format!("SELECT {} AS k, {random} AS r {rows} ORDER BY 2", key.outside);
+        let drawn = relation.dialect.subquery(&relation.dialect.first_rows(&drawn, SAMPLE_ROWS), "s");
         let answer =
-            database.answer(&format!("SELECT k, r FROM ({drawn}) AS s ORDER BY k")).await.map_err(|error| {
+            database.answer(&format!("SELECT k, r FROM {drawn} ORDER BY k")).await.map_err(|error| {
                 error.help("split by a column that the query selects under a name of its own, or give the key's bounds with --boundary-query")
             })?;
         let highest_draw = answer.rows.iter().filter_map(|row| row.parse(1)).fold(f64::MIN_POSITIVE, f64::max);
@@ -59,6 +60,27 @@ impl Survey {
         };
         let points = answer.rows.iter().filter_map(|row| Some((row.get(0)?.clone(), 1))).collect();
         Ok(Self { rows, bytes: 0, points })
+    }
+
+    /// Has the database sort the keys into equal runs, in standard SQL, which has neither a sample nor chance.
+    pub(in crate::db) async fn of_tiles(
+        database: &mut dyn Database,
+        relation: &Relation,
+        key: &Key,
+        parts: usize,
+    ) -> Result<Self> {
+        let (key, tiles) = (&key.outside, parts * 16);
+        let rows = relation.rows_where("", &format!("{key} IS NOT NULL"));
+        let sql = format!(
+            "SELECT k, n FROM (SELECT k, t, COUNT(*) OVER (PARTITION BY t) AS n, \
+             ROW_NUMBER() OVER (PARTITION BY t ORDER BY k) AS place \
+             FROM (SELECT {key} AS k, NTILE({tiles}) OVER (ORDER BY {key}) AS t {rows}) AS a) AS b WHERE place = 1 ORDER BY t"
+        );
+        let answer = database.answer(&sql).await.map_err(|error| {
+            error.help("check the key; for a database without window functions, use --split-strategy even or -m 1")
+        })?;
+        let points: Vec<_> = answer.rows.iter().filter_map(|row| Some((row.get(0)?.clone(), row.parse(1)?))).collect();
+        Ok(Self { rows: points.iter().map(|(_, rows)| rows).sum(), bytes: 0, points })
     }
 
     /// Up to `parts - 1` distinct keys that divide the weight most evenly.
@@ -81,9 +103,12 @@ impl Survey {
 
 fn random_fraction(dialect: Dialect) -> &'static str {
     match dialect {
-        Dialect::Postgres => "random()",
         Dialect::MySql => "RAND()",
         Dialect::Sqlite => "((random() & 1073741823) / 1073741824.0)",
+        Dialect::Oracle => "DBMS_RANDOM.VALUE",
+        // Without a seed of its own, every row would draw the same number.
+        Dialect::SqlServer => "RAND(CHECKSUM(NEWID()))",
+        _ => "random()",
     }
 }
 

@@ -14,7 +14,6 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement};
 
 pub(super) use pipe::Pipe;
-pub(super) use values::locate_fields;
 
 use super::answer::{Answer, Row};
 use super::relation::{IndexPart, name_readings, no_such_table};

@@ -9,11 +9,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::{failure, open_file, values};
+use crate::db::fields::Fields;
 use crate::db::split::Split;
 use crate::db::{Chunk, Reader, Readers, Scan};
 use crate::{Error, Result};
 
-const CHUNK_BYTES: usize = 256 << 10;
 const SNAPSHOT_ATTEMPTS: usize = 200;
 
 pub struct Pool {
@@ -84,7 +84,7 @@ impl Reader for RowReader {
         let sql = scan.sql(split);
         log::debug!("SQL: {sql}");
         let (sender, receiver) = mpsc::channel(1);
-        let read = move || send_rows(&connection, &sql, &sender).map_err(failure).map(|()| connection);
+        let read = move || send_rows(&connection, &sql, &sender).map(|()| connection);
         *self = Self::Reading(receiver, tokio::task::spawn_blocking(read));
         Ok(())
     }
@@ -107,26 +107,19 @@ impl Reader for RowReader {
     }
 }
 
-fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Chunk>) -> rusqlite::Result<()> {
-    let mut statement = connection.prepare(sql)?;
+fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Chunk>) -> Result<()> {
+    let mut statement = connection.prepare(sql).map_err(failure)?;
     let columns = statement.column_count();
-    let mut cursor = statement.query([])?;
-    loop {
-        let (mut data, mut rows) = (Vec::with_capacity(CHUNK_BYTES + (16 << 10)), 0);
-        let mut ended = false;
-        while data.len() < CHUNK_BYTES && !ended {
-            match cursor.next()? {
-                Some(row) => {
-                    (0..columns)
-                        .try_for_each(|column| row.get_ref(column).map(|v| values::write_field(v, &mut data)))?;
-                    rows += 1;
-                }
-                None => ended = true,
-            }
+    let (mut cursor, mut fields) = (statement.query([]).map_err(failure)?, Fields::default());
+    let is_abandoned = |chunk: Option<Chunk>| chunk.is_some_and(|chunk| sender.blocking_send(chunk).is_err());
+    while let Some(row) = cursor.next().map_err(failure)? {
+        for column in 0..columns {
+            values::write_field(row.get_ref(column).map_err(failure)?, &mut fields);
         }
-        let abandoned = rows > 0 && sender.blocking_send(Chunk { data: data.into(), rows }).is_err();
-        if ended || abandoned {
-            return Ok(());
+        if is_abandoned(fields.end_row()?) {
+            break;
         }
     }
+    is_abandoned(fields.take());
+    Ok(())
 }

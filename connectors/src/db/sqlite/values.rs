@@ -1,12 +1,13 @@
 //! SQLite's values. Any of them can be in any column, so each is checked against the declared type.
 //!
-//! A reader copies each field into its chunk as a length, a storage class and the bytes.
+//! A reader copies each field into its chunk as a storage class and the bytes.
 
 use arrow::datatypes::{Date32Type, Float64Type, Int64Type};
 use jiff::civil::{DateTime, Time};
 use rusqlite::types::ValueRef;
 
-use crate::db::decode::{Decoder, Fit, Span, parse_decimal};
+use crate::db::decode::{Decoder, Fit, parse_decimal};
+use crate::db::fields::Fields;
 use crate::db::{Column, Unfit, calendar, jdbc};
 
 const INTEGER: u8 = 1;
@@ -14,33 +15,20 @@ const REAL: u8 = 2;
 const TEXT: u8 = 3;
 const BLOB: u8 = 4;
 
-pub fn write_field(value: ValueRef<'_>, out: &mut Vec<u8>) {
+pub fn write_field(value: ValueRef<'_>, out: &mut Fields) {
     let mut write = |class: u8, bytes: &[u8]| {
-        out.extend_from_slice(&(bytes.len() as u32 + 1).to_le_bytes());
-        out.push(class);
-        out.extend_from_slice(bytes);
+        out.push_with(|out| {
+            out.push(class);
+            out.extend_from_slice(bytes);
+        })
     };
     match value {
         ValueRef::Integer(number) => write(INTEGER, &number.to_le_bytes()),
         ValueRef::Real(number) => write(REAL, &number.to_le_bytes()),
         ValueRef::Text(bytes) => write(TEXT, bytes),
         ValueRef::Blob(bytes) => write(BLOB, bytes),
-        ValueRef::Null => out.extend_from_slice(&[0; 4]),
+        ValueRef::Null => out.push(None),
     }
-}
-
-pub fn locate_fields(data: &[u8], rows: usize, spans: &mut [Span]) -> Option<()> {
-    let mut at = 0;
-    for row in 0..rows {
-        for span in spans[row..].iter_mut().step_by(rows) {
-            let length = u32::from_le_bytes(*data.get(at..)?.first_chunk()?) as usize;
-            if length > 0 {
-                *span = Span::new(at + 4, length);
-            }
-            at += 4 + length;
-        }
-    }
-    Some(())
 }
 
 #[inline]

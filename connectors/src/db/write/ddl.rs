@@ -61,5 +61,6 @@ fn sql_type(dialect: Dialect, field: &Field, is_key: bool) -> Option<String> {
         Dialect::Postgres => postgres.to_owned(),
         Dialect::MySql => mysql.to_owned(),
         Dialect::Sqlite => sqlite.to_owned(),
+        _ => return None,
     })
 }

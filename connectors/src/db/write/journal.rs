@@ -183,7 +183,7 @@ impl Journal {
         let share = match self.endpoint.dialect {
             Dialect::Postgres => " FOR SHARE",
             Dialect::MySql => " LOCK IN SHARE MODE",
-            Dialect::Sqlite => "",
+            _ => "",
         };
         let task = self.task.iter().map(|(task, attempt)| (format!("{TASKS} AND first_record = {task}"), attempt));
         for (row, owner) in [(HEAD.to_owned(), &self.run)].into_iter().chain(task) {

@@ -68,7 +68,7 @@ impl Load {
         let is_bulk = bulk
             && action == Action::Insert
             && destination.call_with.is_none()
-            && destination.dialect != Dialect::Sqlite;
+            && destination.dialect.is_native_server();
         // A COPY is all binary or all text.
         if is_bulk && destination.dialect == Dialect::Postgres && columns.iter().any(|column| !column.is_binary) {
             columns.iter_mut().for_each(|column| (column.is_binary, column.sent_as) = (false, DataType::Utf8));
@@ -103,6 +103,7 @@ impl Load {
         match self.action {
             Action::Insert => destination.call_with.is_none(),
             Action::Update(_) => false,
+            Action::Upsert { .. } if destination.dialect.is_foreign() => self.merges(),
             Action::Upsert { on_any_unique_key: true, .. } if destination.dialect == Dialect::MySql => true,
             // The database's own upsert checks the row that it would insert even when it updates.
             Action::Upsert { .. } => {
@@ -111,6 +112,11 @@ impl Load {
                     && destination.columns.iter().all(|column| !column.is_required || is_written(column))
             }
         }
+    }
+
+    fn merges(&self) -> bool {
+        matches!(self.action, Action::Upsert { .. })
+            && matches!(self.destination.dialect, Dialect::Oracle | Dialect::SqlServer)
     }
 
     /// The column that the server's complaint about one row names, by its name or its parameter.
@@ -162,10 +168,17 @@ impl Load {
             let values: Vec<_> = (0..rows).map(|_| format!("({})", marks.row())).collect();
             format!("{} VALUES {}{}", self.insert_into(), values.join(", "), self.on_conflict())
         };
+        let merge = |marks: &mut Marks<'_>| {
+            let row = (0..self.columns.len()).map(|column| format!("{} AS {}", marks.of(column), self.name(column)));
+            let dual = if self.destination.dialect == Dialect::Oracle { " FROM DUAL" } else { "" };
+            self.merge_from(&format!("(SELECT {}{dual})", row.collect::<Vec<_>>().join(", ")))
+        };
         match (self.destination.call_with, &self.action) {
             (Some(word), _) => vec![step(&|marks| format!("{word} {table}({})", marks.row()))],
+            _ if self.merges() => vec![step(&merge)],
             _ if self.takes_many_rows() => vec![step(&insert)],
             (_, Action::Update(_)) => vec![step(&update)],
+            _ if self.destination.dialect.is_foreign() => vec![step(&update), step(&insert)],
             _ => vec![step(&update), step(&insert_missing)],
         }
     }
@@ -186,18 +199,43 @@ impl Load {
 
     fn insert_into(&self) -> String {
         let (table, names) = (&self.destination.sql, self.each(0..self.columns.len(), ", ", str::to_owned));
-        match self.destination.dialect {
+        match self.destination.dialect.grammar() {
             // An identity column takes the file's value, as it does in COPY.
             Dialect::Postgres => format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE"),
-            Dialect::MySql => format!("INSERT INTO {table} ({names})"),
             // A table may ask for rows that clash to be dropped.
             Dialect::Sqlite => format!("INSERT OR ABORT INTO {table} ({names})"),
+            _ => format!("{}INSERT INTO {table} ({names})", self.preamble()),
         }
+    }
+
+    fn preamble(&self) -> String {
+        let Destination { sql, sets_identity, .. } = &self.destination;
+        if *sets_identity { format!("SET IDENTITY_INSERT {sql} ON; ") } else { String::new() }
+    }
+
+    /// `source` is a table, or a query in brackets.
+    fn merge_from(&self, source: &str) -> String {
+        let (lock, end) =
+            if self.destination.dialect == Dialect::SqlServer { (" WITH (HOLDLOCK)", ";") } else { ("", "") };
+        let (preamble, table, matches) = (self.preamble(), &self.destination.sql, self.keys_match());
+        let mut sql = format!("{preamble}MERGE INTO {table}{lock} t USING {source} s ON ({matches})");
+        // Oracle refuses to set a column of the key, even to itself.
+        if self.columns.len() > self.key().len() || matches!(self.action, Action::Update(_)) {
+            let set = self.each(self.to_set(), ", ", |name| format!("{name} = s.{name}"));
+            sql += &format!(" WHEN MATCHED THEN UPDATE SET {set}");
+        }
+        if matches!(self.action, Action::Upsert { .. }) {
+            let [names, values] =
+                ["", "s."].map(|row| self.each(0..self.columns.len(), ", ", |name| format!("{row}{name}")));
+            sql += &format!(" WHEN NOT MATCHED THEN INSERT ({names}) VALUES ({values})");
+        }
+        sql + end
     }
 
     fn on_conflict(&self) -> String {
         match (self.key(), self.destination.dialect) {
             ([], _) => String::new(),
+            (_, dialect) if dialect.is_foreign() => String::new(),
             (_, Dialect::MySql) => {
                 format!(
                     " ON DUPLICATE KEY UPDATE {}",
@@ -215,18 +253,19 @@ impl Load {
     /// A query that has a row if a key occurs twice in the table `staging`, so that order would matter.
     pub fn repeated_key_in(&self, staging: &str) -> String {
         let key = self.each(self.key().to_vec(), ", ", str::to_owned);
-        format!("SELECT 1 FROM {staging} GROUP BY {key} HAVING count(*) > 1 LIMIT 1")
+        self.destination.dialect.any_row(&format!("{staging} GROUP BY {key} HAVING count(*) > 1"))
     }
 
     /// A query for the number of rows of `staging` whose key the destination does not have.
     pub fn count_unmatched_in(&self, staging: &str) -> String {
-        format!("SELECT count(*) FROM {staging} AS s WHERE {}", self.is_missing())
+        format!("SELECT count(*) FROM {staging} s WHERE {}", self.is_missing())
     }
 
     /// The statements that apply the rows of `staging`, in which no key repeats.
     pub fn apply_from(&self, staging: &str) -> Vec<String> {
         let (table, matches) = (&self.destination.sql, self.keys_match());
-        let update = match self.destination.dialect {
+        let update = match self.destination.dialect.grammar() {
+            grammar if grammar.is_foreign() && self.action != Action::Insert => return vec![self.merge_from(staging)],
             Dialect::MySql => {
                 let set = self.each(self.to_set(), ", ", |name| format!("t.{name} = s.{name}"));
                 format!("UPDATE {table} AS t JOIN {staging} AS s ON {matches} SET {set}")
@@ -237,7 +276,7 @@ impl Load {
             }
         };
         let row = self.each(0..self.columns.len(), ", ", |name| format!("s.{name}"));
-        let insert = format!("{} SELECT {row} FROM {staging} AS s", self.insert_into());
+        let insert = format!("{} SELECT {row} FROM {staging} s", self.insert_into());
         match self.action {
             Action::Insert => vec![insert],
             Action::Update(_) => vec![update],
@@ -250,6 +289,6 @@ impl Load {
     }
 
     fn is_missing(&self) -> String {
-        format!("NOT EXISTS (SELECT 1 FROM {} AS t WHERE {})", self.destination.sql, self.keys_match())
+        format!("NOT EXISTS (SELECT 1 FROM {} t WHERE {})", self.destination.sql, self.keys_match())
     }
 }

@@ -39,6 +39,8 @@ pub struct Destination {
     pub has_transactions: bool,
     /// The word that calls it, if it is no table.
     pub(super) call_with: Option<&'static str>,
+    /// Whether SQL Server is told to take values for an identity column.
+    pub(super) sets_identity: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -68,6 +70,8 @@ pub struct Limits {
     pub characters: Option<usize>,
     /// Of a second, or of a number that is not a native decimal.
     pub decimal_places: Option<i32>,
+    /// Whether a time, in microseconds, is one that the column has, if decimal places cannot say.
+    pub holds_time: Option<fn(i64) -> bool>,
     /// Numbers that are not whole are stored as floats.
     pub stores_floats: bool,
     /// NaN is sent as the greatest decimal, and the infinities as the least and the greatest date or timestamp.
@@ -109,7 +113,8 @@ impl TargetColumn {
 impl Destination {
     pub(super) fn table(dialect: Dialect, name: &str, sql: String, columns: Vec<TargetColumn>) -> Self {
         let label = format!("table `{name}`");
-        Self { dialect, label, sql, columns, unique_keys: Vec::new(), has_transactions: true, call_with: None }
+        let (unique_keys, has_transactions, sets_identity) = (Vec::new(), true, false);
+        Self { dialect, label, sql, columns, unique_keys, has_transactions, call_with: None, sets_identity }
     }
 
     pub(super) fn procedure(

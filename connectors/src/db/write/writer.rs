@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 
 use super::{Action, Cells, Destination, Load, Pipe};
 use crate::db::answer::Answer;
-use crate::db::{Dialect, Endpoint, mysql, postgres, sqlite};
+use crate::db::{Dialect, Endpoint, mysql, postgres, sqlite, textual};
 use crate::{Error, ErrorKind, Result};
 
 /// Statements sent and not yet answered. Answers are tiny, so the server never waits for them to be read.
@@ -35,6 +35,8 @@ pub struct Writer {
     prepared: HashMap<usize, Vec<(u32, Vec<usize>)>>,
     unanswered: usize,
     unmatched: u64,
+    /// By the last statement that was answered.
+    matched: u64,
     /// PostgreSQL's upsert refuses a statement in which a key repeats. After that, each has one row.
     keys_repeat: bool,
 }
@@ -48,13 +50,31 @@ impl Writer {
             Isolation::RepeatableRead => "REPEATABLE READ",
             Isolation::Serializable => "SERIALIZABLE",
         });
+        crate::db::note_if_unproven(endpoint.dialect);
         let pipe: Box<dyn Pipe> = match endpoint.dialect {
             Dialect::Postgres => Box::new(postgres::Pipe::connect(endpoint, level).await?),
             Dialect::MySql => Box::new(mysql::Pipe::connect(endpoint, level).await?),
             Dialect::Sqlite => Box::new(sqlite::Pipe::open(endpoint)?),
+            dialect @ (Dialect::Trino | Dialect::Mainframe) => {
+                return Err(Error::new(format!("sqarrow cannot export to {dialect}"))
+                    .help("export to the database or the files behind it"));
+            }
+            #[cfg(feature = "odbc")]
+            _ => Box::new(textual::odbc::Pipe::connect(endpoint, level).await?),
+            #[cfg(not(feature = "odbc"))]
+            dialect => return Err(textual::missing_feature(dialect, true)),
         };
         let (dialect, schema) = (endpoint.dialect, endpoint.schema.clone());
-        Ok(Self { pipe, dialect, schema, prepared: HashMap::new(), unanswered: 0, unmatched: 0, keys_repeat: false })
+        Ok(Self {
+            pipe,
+            dialect,
+            schema,
+            prepared: HashMap::new(),
+            unanswered: 0,
+            unmatched: 0,
+            matched: 0,
+            keys_repeat: false,
+        })
     }
 
     /// Connects again if the connection broke while it was idle.
@@ -128,7 +148,15 @@ impl Writer {
                 .help("on MySQL, raise max_allowed_packet"));
             }
             start = range.end;
-            for (statement, parameters) in self.statements(load, range.len()).await? {
+            let prepared_rows = if self.dialect.is_foreign() { 1 } else { range.len() };
+            for (step, (statement, parameters)) in self.statements(load, prepared_rows).await?.into_iter().enumerate() {
+                // Through ODBC, an upsert's insert has no condition of its own.
+                if step > 0 && self.dialect.is_foreign() {
+                    self.drain(load).await?;
+                    if self.matched > 0 {
+                        break;
+                    }
+                }
                 if self.unanswered >= IN_FLIGHT {
                     self.receive(load).await?;
                 }
@@ -160,8 +188,8 @@ impl Writer {
 
     async fn receive(&mut self, load: &Load) -> Result<()> {
         self.unanswered -= 1;
-        let matched = self.pipe.receive(self.unanswered == 0).await?;
-        self.unmatched += u64::from(matched == 0 && matches!(load.action, Action::Update(_)));
+        self.matched = self.pipe.receive(self.unanswered == 0).await?;
+        self.unmatched += u64::from(self.matched == 0 && matches!(load.action, Action::Update(_)));
         Ok(())
     }
 

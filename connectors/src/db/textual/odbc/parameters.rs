@@ -1,0 +1,125 @@
+//! Running a prepared statement for arrays of parameters.
+
+use arrow::datatypes::DataType as Arrow;
+use odbc_api::DataType;
+use odbc_api::buffers::{BinColumn, TextColumn};
+use odbc_api::handles::{DiagnosticStream, SqlResult, Statement, StatementRef};
+use odbc_api::parameter::WithDataType;
+
+use super::failure::{Explain, of_record};
+use crate::Result;
+use crate::db::Dialect;
+use crate::db::dialect::Product;
+use crate::db::write::{Cell, Cells};
+
+/// Beyond this, some products need a long type.
+const SHORT: usize = 2000;
+
+pub enum Parameter {
+    Text(WithDataType<TextColumn<u16>>),
+    Binary(WithDataType<BinColumn>),
+}
+
+impl Parameter {
+    /// The bytes that each row takes in the array, which is as wide as its longest value.
+    pub fn width(cells: &Cells<'_>, rows: std::ops::Range<usize>) -> usize {
+        let length = |row| match cells.get(row) {
+            Cell::Text(bytes) | Cell::Binary(bytes) => bytes.len(),
+            _ => 32,
+        };
+        rows.map(length).max().unwrap_or(0).max(1)
+    }
+
+    pub fn new(dialect: Dialect, cells: &Cells<'_>, rows: std::ops::Range<usize>) -> Self {
+        let width = Self::width(cells, rows.clone());
+        let (length, is_short) = (width.try_into().ok(), width <= SHORT);
+        if cells.column.sent_as == Arrow::Binary {
+            let mut value = BinColumn::new(rows.len(), width);
+            for (index, row) in rows.enumerate() {
+                value.set_value(index, if let Cell::Binary(bytes) = cells.get(row) { Some(bytes) } else { None });
+            }
+            let data_type = if is_short { DataType::Varbinary { length } } else { DataType::LongVarbinary { length } };
+            return Self::Binary(WithDataType { value, data_type });
+        }
+        let (mut value, mut units) = (TextColumn::new(rows.len(), width), Vec::new());
+        for (index, row) in rows.enumerate() {
+            units.clear();
+            match cells.get(row) {
+                Cell::Text(text) => units.extend(String::from_utf8_lossy(text).encode_utf16()),
+                Cell::Float64(number) => units.extend(format!("{number:e}").encode_utf16()),
+                _ => {
+                    value.set_value(index, None);
+                    continue;
+                }
+            }
+            value.set_value(index, Some(&units));
+        }
+        // The standard has the driver convert text to the type that is named. Known servers read it better themselves.
+        let named = match cells.column.data_type {
+            _ if !matches!(dialect, Dialect::Odbc(Product::Other(_))) => None,
+            Arrow::Decimal128(digits, scale) => {
+                Some(DataType::Decimal { precision: digits.into(), scale: scale.into() })
+            }
+            Arrow::Date32 => Some(DataType::Date),
+            Arrow::Timestamp(..) => Some(DataType::Timestamp { precision: 6 }),
+            Arrow::Float32 | Arrow::Float64 => Some(DataType::Double),
+            ref other => other.is_integer().then_some(DataType::BigInt),
+        };
+        let text = if is_short { DataType::WVarchar { length } } else { DataType::WLongVarchar { length } };
+        Self::Text(WithDataType { value, data_type: named.unwrap_or(text) })
+    }
+}
+
+/// Returns the rows that the first set of parameters matched.
+///
+/// A driver may report that only some sets failed as a success, with the cause in its diagnostics. odbc-api's own
+/// calls clear those before they return, and so would lose rows unseen.
+#[allow(unsafe_code)]
+pub fn execute(
+    mut statement: StatementRef<'_>,
+    dialect: Dialect,
+    parameters: &[Parameter],
+    rows: usize,
+) -> Result<u64> {
+    let mut run = || {
+        // SAFETY: foreign calls. Each array has `rows` values, and stays where it is until it is unbound below.
+        unsafe {
+            for (number, parameter) in (1..).zip(parameters) {
+                let bound = match parameter {
+                    Parameter::Text(array) => statement.bind_input_parameter(number, array),
+                    Parameter::Binary(array) => statement.bind_input_parameter(number, array),
+                };
+                bound.into_result(&statement).explain(dialect)?;
+            }
+            statement.set_paramset_size(rows).into_result(&statement).explain(dialect)?;
+            let outcome = statement.execute();
+            check(outcome, &statement, dialect)?;
+            let matched = if let SqlResult::Success(count) = statement.row_count() { count.max(0) } else { 0 };
+            // The later sets' errors may wait behind the earlier ones' counts.
+            while let outcome = statement.more_results()
+                && outcome != SqlResult::NoData
+            {
+                check(outcome, &statement, dialect)?;
+            }
+            Ok(matched as u64)
+        }
+    };
+    let outcome = run();
+    let _ = (statement.close_cursor(), statement.reset_parameters());
+    outcome
+}
+
+fn check(outcome: SqlResult<()>, statement: &StatementRef<'_>, dialect: Dialect) -> Result<()> {
+    if matches!(outcome, SqlResult::Success(()) | SqlResult::NoData) {
+        return Ok(());
+    }
+    let mut records = DiagnosticStream::new(statement);
+    while let Some(record) = records.next() {
+        let state = record.state.as_str();
+        let is_remark = ["00", "01", "02"].iter().any(|class| state.starts_with(class));
+        if !is_remark || ["01004", "01S01", "01S07"].contains(&state) {
+            return Err(of_record(record, dialect));
+        }
+    }
+    outcome.into_result(statement).explain(dialect)
+}
