@@ -12,6 +12,7 @@ pub enum Tool {
     Verify,
     Job,
     CreateHiveTable,
+    Codegen,
     Eval,
     ListTables,
     ListDatabases,
@@ -24,11 +25,10 @@ pub const MOVING_JOBS: &str = "keep a team's jobs in PostgreSQL or MySQL with --
                                there: give the output of its `job --show` to `job --import`";
 
 /// Sqoop's other tools, with what to do instead.
-pub const REFUSED_TOOLS: [(&str, &str); 2] =
-    [("metastore", MOVING_JOBS), ("codegen", "no Java class is needed to import; remove this step")];
+pub const REFUSED_TOOLS: [(&str, &str); 1] = [("metastore", MOVING_JOBS)];
 
 impl Tool {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Import,
         Self::ImportAllTables,
         Self::ImportMainframe,
@@ -37,6 +37,7 @@ impl Tool {
         Self::Verify,
         Self::Job,
         Self::CreateHiveTable,
+        Self::Codegen,
         Self::Eval,
         Self::ListTables,
         Self::ListDatabases,
@@ -62,6 +63,7 @@ impl Tool {
             Self::CreateHiveTable => {
                 ("create-hive-table", "Create a Hive table like a table of the database", "tool.CreateHiveTableTool")
             }
+            Self::Codegen => ("codegen", "Write a table's Avro schema and Java record class", "tool.CodeGenTool"),
             Self::Eval => ("eval", "Run a SQL statement and print the result", "tool.EvalSqlTool"),
             Self::ListTables => ("list-tables", "List the tables of a database", "tool.ListTablesTool"),
             Self::ListDatabases => ("list-databases", "List the databases of a server", "tool.ListDatabasesTool"),

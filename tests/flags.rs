@@ -63,12 +63,7 @@ fn java_plug_ins_are_refused_by_name() {
 
 #[test]
 fn flags_for_what_is_not_built_are_refused_by_name() {
-    assert_refused_by_name(&[
-        "--as-sequencefile",
-        "--accumulo-table t",
-        "--accumulo-column-family f",
-        "--accumulo-create-table",
-    ]);
+    assert_refused_by_name(&["--accumulo-table t", "--accumulo-column-family f", "--accumulo-create-table"]);
 }
 
 #[test]
@@ -115,7 +110,7 @@ fn the_flags_of_export_are_refused_on_an_import() {
 
 #[test]
 fn tools_that_are_not_built_are_refused_by_name() {
-    for tool in ["codegen", "import-mainframe"] {
+    for tool in ["metastore", "import-mainframe"] {
         let run = sqarrow(tool).fails(&[tool]);
         assert!(!run.stderr.to_lowercase().contains("did you mean"), "{tool} is not known at all");
     }

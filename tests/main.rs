@@ -25,6 +25,7 @@ mod recipes;
 mod reporting;
 mod s3;
 mod secure;
+mod sequencefile;
 mod sources;
 mod split_queries;
 mod splits;

@@ -32,6 +32,8 @@ fn each_format_with_a_manifest_of_version_1_is_exported_whole_and_can_be_added_t
         ("v1-text", r"--escaped-by '\\' --null-string NA --time-zone Asia/Tokyo"),
         ("v1-csv", "--as-csv"),
         ("v1-avro", "--as-avrodatafile --types sqoop --time-zone Asia/Tokyo"),
+        ("v1-sequencefile", "--as-sequencefile -z --time-zone Asia/Tokyo"),
+        ("v1-lzop", r"--compression-codec lzop --escaped-by '\\'"),
         ("v1-parquet", "--as-parquetfile --partition-by day"),
     ] {
         let (db, dir) = (Database::new(Postgres, TABLE), copy_of(sample));
@@ -40,6 +42,18 @@ fn each_format_with_a_manifest_of_version_1_is_exported_whole_and_can_be_added_t
         db.import("--table t --append").flags(flags).within(&dir).succeeds();
         assert_mentions(&sqarrow("inspect out").within(&dir).succeeds().stdout, &["Rows: 4"]);
     }
+}
+
+#[test]
+fn a_jar_of_version_1_gives_a_merge_its_columns() {
+    let (db, dir) = (Database::new(Postgres, TABLE), copy_of("v1-sequencefile"));
+    fs::remove_file(dir.path("out").join(MANIFEST)).unwrap();
+    sqarrow("merge --new-data out --onto out --target-dir merged --merge-key id --time-zone Asia/Tokyo")
+        .with("--jar-file", in_project("tests/stored/v1-record.jar").to_str().unwrap())
+        .within(&dir)
+        .succeeds();
+    db.command("export {connect} --table t --export-dir merged").within(&dir).succeeds();
+    assert_eq!(db.lines("SELECT * FROM t ORDER BY id"), ROWS);
 }
 
 #[test]

@@ -3,8 +3,18 @@
 use super::{Group, flag, harmless};
 use crate::tool::Tool::{self, *};
 
-const WITH_DATABASE: &[Tool] =
-    &[Import, ImportAllTables, ImportMainframe, Export, Verify, CreateHiveTable, Eval, ListTables, ListDatabases];
+const WITH_DATABASE: &[Tool] = &[
+    Import,
+    ImportAllTables,
+    ImportMainframe,
+    Export,
+    Verify,
+    CreateHiveTable,
+    Codegen,
+    Eval,
+    ListTables,
+    ListDatabases,
+];
 const NO_CLUSTER_JOB: &str = "no MapReduce job runs";
 
 pub const CONNECTION: Group = Group {

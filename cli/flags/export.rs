@@ -1,6 +1,6 @@
 //! The flags of `export`.
 
-use super::{Group, flag, harmless, refused};
+use super::{Group, flag, harmless};
 use crate::tool::Tool::Export;
 
 pub const ROWS: Group = Group {
@@ -28,11 +28,12 @@ pub const WRITING: Group = Group {
         flag("batch", "", "send one-row statements in batches, in place of multi-row ones"),
         flag("max-errors", "N", "set aside up to this many bad records, and load the rest"),
         flag("reject-dir", "PATH", "where they go, with their reasons"),
-        harmless("map-column-java", "A=TYPE,..", "values are converted to the types of the table's columns"),
+        flag("map-column-java", "A=TYPE,..", "as the import had it, for SequenceFiles that have no manifest"),
         harmless("class-name", "NAME", "no Java class is generated"),
+        harmless("package-name", "NAME", "no Java class is generated"),
         harmless("outdir", "DIR", "no Java class is generated"),
         harmless("fetch-size", "N", "no rows are fetched"),
-        refused("as-sequencefile", "", "SequenceFile is not supported yet"),
+        harmless("as-sequencefile", "", "a file's first bytes tell its format"),
     ],
 };
 

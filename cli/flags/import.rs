@@ -1,6 +1,6 @@
 //! The flags of `import` and `import-all-tables`.
 
-use super::{Group, flag, harmless, refused};
+use super::{Group, flag, harmless};
 use crate::tool::Tool::{self, *};
 
 const IMPORTS: &[Tool] = &[Import, ImportAllTables, ImportMainframe];
@@ -82,22 +82,23 @@ pub const FILES: Group = Group {
         flag("append", "", "add files to the target"),
         flag("as-parquetfile", "", "write Parquet"),
         flag("as-avrodatafile", "", "write Avro"),
+        flag("as-sequencefile", "", "write SequenceFiles of the class that `codegen` makes"),
         flag("as-textfile", "", "write delimited text, as Sqoop does [the default]"),
         flag("as-csv", "", "write RFC 4180 CSV with a header"),
         flag("types", "native|sqoop|hive", "the forms of values in Parquet and Avro [native; as sqoop, sqoop]"),
-        flag("compress", "", "gzip for text, deflate for Avro, snappy for Parquet").short('z'),
-        flag("compression-codec", "NAME", "snappy, zstd, gzip, deflate, bzip2, xz, none, or Hadoop's class for one"),
+        flag("compress", "", "gzip for text, deflate for Avro and SequenceFile, snappy for Parquet").short('z'),
+        flag("compression-codec", "NAME", "snappy, zstd, gzip, deflate, bzip2, xz, lzop, none, or Hadoop's class"),
         flag("max-file-size", "SIZE", "start another file at about this size"),
-        flag("class-name", "NAME", "the name of Avro's record [the table's]"),
+        flag("class-name", "NAME", "the name of Avro's record, or of a SequenceFile's class [the table's]"),
+        flag("package-name", "NAME", "the package of a SequenceFile's class, if it is named after the table"),
         flag("outdir", "DIR", "where the .avsc file of an Avro import is left [as sqoop, the working directory]"),
         harmless("temporary-rootdir", "PATH", "files are staged in or beside the target"),
-        refused("as-sequencefile", "", "SequenceFile is not supported yet; use --as-avrodatafile or --as-parquetfile"),
     ],
 };
 
 pub const TEXT: Group = Group {
     title: "Delimited text",
-    tools: &[Import, ImportAllTables, ImportMainframe, Merge, Verify, CreateHiveTable],
+    tools: &[Import, ImportAllTables, ImportMainframe, Merge, Verify, CreateHiveTable, Codegen],
     flags: &[
         flag("fields-terminated-by", "CHAR", "a character, or \\t, \\001, \\0x1f and the like [,]"),
         flag("lines-terminated-by", "CHAR", "the same, for records [\\n]"),
@@ -112,14 +113,11 @@ pub const TEXT: Group = Group {
     ],
 };
 
-const NO_CLASS: &str = "no Java class is generated";
-
 pub const JAVA: Group = Group {
     title: "Code generation",
     tools: &[Import, ImportAllTables, ImportMainframe, Export],
     flags: &[
-        harmless("package-name", "NAME", NO_CLASS),
-        harmless("bindir", "DIR", NO_CLASS),
+        harmless("bindir", "DIR", "only `codegen` makes a Java class"),
         harmless("jar-file", "FILE", "no Java class is loaded; the catalog gives the columns"),
         harmless("escape-mapping-column-names", "BOOLEAN", "columns are mapped by their names in the database"),
         harmless("mapreduce-job-name", "NAME", "no MapReduce job runs"),

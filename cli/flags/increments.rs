@@ -1,6 +1,6 @@
 //! The flags of increments, merges, saved jobs and checks.
 
-use super::{Group, flag, harmless};
+use super::{Group, flag};
 use crate::tool::Tool::*;
 
 pub const INCREMENTS: Group = Group {
@@ -31,8 +31,6 @@ pub const VALIDATION: Group = Group {
     ],
 };
 
-const NO_CLASS: &str = "no Java class is loaded; the files or --columns give the columns";
-
 pub const MERGE: Group = Group {
     title: "What to merge",
     tools: &[Merge],
@@ -47,8 +45,9 @@ pub const MERGE: Group = Group {
         flag("compression-codec", "NAME", "as in an import [the manifest's]"),
         flag("memory-limit", "SIZE", "for rows in flight and the sort of their keys [1G]"),
         flag("report", "FILE", "write the run's figures to a local file, as JSON"),
-        harmless("jar-file", "FILE", NO_CLASS),
-        harmless("class-name", "NAME", NO_CLASS),
+        flag("jar-file", "FILE", "from `codegen`: the columns of text or SequenceFiles that have no manifest"),
+        flag("class-name", "NAME", "the class that the jar must have"),
+        flag("time-zone", "ZONE", "of the files that the jar describes [UTC; as sqoop, the process's]"),
     ],
 };
 

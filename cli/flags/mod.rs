@@ -1,5 +1,6 @@
 //! Every flag, with what sqarrow does about it. Parsing, help and the flag reference all come from these tables.
 
+pub mod codegen;
 mod connection;
 mod export;
 mod import;
@@ -85,6 +86,7 @@ pub const GROUPS: &[&Group] = &[
     &increments::MERGE,
     &increments::VERIFY,
     &increments::JOB,
+    &codegen::CLASS,
     &import::TRANSFORM,
     &import::FILES,
     &import::TEXT,
@@ -112,6 +114,7 @@ pub const GROUPS: &[&Group] = &[
     &connection::GENERIC,
     &import::JAVA,
     &import::INPUT_TEXT,
+    &codegen::INPUT_TEXT,
     &refused::OTHER_TARGETS,
 ];
 

@@ -25,6 +25,8 @@ pub fn destination(args: &Args) -> Result<Destination> {
 pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Export> {
     let mut job = Export::new(database);
     job.columns = args.list("columns");
+    // Other classes, such as java.sql.Timestamp, leave a column the type that it has in the table.
+    job.column_types = super::import::column_types(args).filter_map(Result::ok).collect();
     job.mode =
         match (args.list("update-key"), args.choice("update-mode", &[("updateonly", false), ("allowinsert", true)])?) {
             (key, Some(true)) if !key.is_empty() => ExportMode::Upsert(key),

@@ -35,6 +35,7 @@ pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> 
         () if args.has("where") => {
             Err(Error::new("--where does not apply to --query", "put the condition in the query"))
         }
+        () if args.tool == Tool::Codegen => Ok(Source::Query(text)),
         () if !args.has("target-dir") && !args.has("hbase-table") && job.hive.is_none() => {
             Err(Error::new("--query needs --target-dir", "name the directory to write"))
         }
@@ -53,7 +54,7 @@ pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> 
 pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Import> {
     let mut job = Import::new(database);
     job.columns = args.list("columns");
-    job.column_types = column_types(args)?;
+    job.column_types = column_types(args).collect::<Result<_>>()?;
     job.connections = args.number("num-mappers", "-m with a whole number from 1")?.unwrap_or(job.connections);
     job.split_strategy = split_strategy(args, defaults)?;
     job.split_by = args.string("split-by");
@@ -86,7 +87,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     Ok(job)
 }
 
-fn column_types(args: &Args) -> Result<Vec<(String, ColumnType)>> {
+pub fn column_types(args: &Args) -> impl Iterator<Item = Result<(String, ColumnType)>> {
     let mapping = |item: &str| {
         let (column, class) = item.rsplit_once('=').unwrap_or((item, ""));
         let column_type = match class.trim().trim_start_matches("java.lang.").to_lowercase().as_str() {
@@ -103,11 +104,7 @@ fn column_types(args: &Args) -> Result<Vec<(String, ColumnType)>> {
         };
         Ok((column.trim().replace("%2C", ","), column_type))
     };
-    args.all("map-column-java")
-        .flat_map(|list| list.split(','))
-        .filter(|item| !item.trim().is_empty())
-        .map(mapping)
-        .collect()
+    args.all("map-column-java").flat_map(|list| list.split(',')).filter(|item| !item.trim().is_empty()).map(mapping)
 }
 
 fn split_strategy(args: &Args, defaults: &Defaults) -> Result<SplitStrategy> {
@@ -133,23 +130,25 @@ fn split_strategy(args: &Args, defaults: &Defaults) -> Result<SplitStrategy> {
 
 fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
     let mut output = Output::default();
-    output.format = match args.one_of(&["as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile"])? {
-        Some("as-parquetfile") => Format::Parquet,
-        Some("as-avrodatafile") => Format::Avro,
-        Some("as-csv") => Format::Text(text::layout(args, TextLayout::csv())?),
-        _ if warehouse::is_hive_import(args) => {
-            Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
-        }
-        _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
-        _ => Format::Text(text::layout(args, TextLayout::default())?),
-    };
+    output.format =
+        match args.one_of(&["as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile", "as-sequencefile"])? {
+            Some("as-parquetfile") => Format::Parquet,
+            Some("as-avrodatafile") => Format::Avro,
+            Some("as-sequencefile") => Format::SequenceFile,
+            Some("as-csv") => Format::Text(text::layout(args, TextLayout::csv())?),
+            _ if warehouse::is_hive_import(args) => {
+                Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
+            }
+            _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
+            _ => Format::Text(text::layout(args, TextLayout::default())?),
+        };
     let usual_codec = match output.format {
         Format::Parquet => Codec::Snappy,
-        Format::Avro => Codec::Deflate,
+        Format::Avro | Format::SequenceFile => Codec::Deflate,
         _ => Codec::Gzip,
     };
     if !matches!(output.format, Format::Text(_)) {
-        text::warn_if_given(args, "Parquet or Avro");
+        text::warn_if_given(args, "Parquet, Avro or SequenceFile");
     }
     output.codec = named_codec(args)?.or(args.has("compress").then_some(usual_codec));
     let types = [("native", Types::Native), ("sqoop", Types::Sqoop), ("hive", Types::Hive)];
@@ -158,6 +157,7 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
     output.types = args.choice("types", &types)?.unwrap_or(usual_types);
     output.sqoop_logical_decimals = args.boolean_property(properties::LOGICAL_DECIMALS)?.unwrap_or(false);
     output.record_name = args.string("class-name");
+    output.package_name = args.string("package-name");
     output.basename = args.property(properties::BASENAME).map_or(output.basename, str::to_owned);
     output.partition_by = args.list("partition-by");
     output.max_file_bytes = args.parsed("max-file-size", A_SIZE, size)?;
@@ -186,7 +186,7 @@ fn direct_layout(args: &Args) -> TextLayout {
 }
 
 pub fn named_codec(args: &Args) -> Result<Option<Codec>> {
-    args.parsed("compression-codec", "snappy, zstd, gzip, deflate, bzip2, xz or none", codec)
+    args.parsed("compression-codec", "snappy, zstd, gzip, deflate, bzip2, xz, lzop or none", codec)
 }
 
 /// A short name, or Hadoop's class.
@@ -200,6 +200,7 @@ fn codec(name: &str) -> Option<Codec> {
         "deflate" | "default" => Codec::Deflate,
         "bzip2" | "bz2" => Codec::Bzip2,
         "xz" => Codec::Xz,
+        "lzop" => Codec::Lzop,
         _ => return None,
     })
 }

@@ -109,6 +109,9 @@ pub fn merge(args: &Args, defaults: &Defaults) -> Result<Merge> {
     let mut job = Merge::new(args.list("merge-key"));
     job.columns = args.list("columns");
     job.text = text::layout(args, if args.has("as-csv") { TextLayout::csv() } else { TextLayout::default() })?;
+    job.jar = args.get("jar-file").map(Into::into);
+    job.class_name = args.string("class-name");
+    job.time_zone = super::time_zone(args, defaults);
     job.codec = super::import::named_codec(args)?;
     job.replace = args.has("delete-target-dir");
     job.as_one_file = defaults.is_sqoop;

@@ -1,5 +1,6 @@
 //! What each tool does with its flags.
 
+mod codegen;
 mod eval;
 mod export;
 mod help;
@@ -34,6 +35,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
         Tool::Verify => verify::run(args, defaults, progress).await,
         Tool::Job => Box::pin(job::run(args, defaults, progress)).await,
         Tool::CreateHiveTable => import::create_hive_table(args, defaults).await,
+        Tool::Codegen => unless_signalled(codegen::run(args, defaults)).await,
         Tool::Eval => {
             unless_signalled(eval::run(&database().await?, args.required("query")?, &defaults.time_zone)).await
         }

@@ -68,7 +68,7 @@ async fn count_rows(dataset: &Arc<Dataset>, index: usize) -> Result<u64> {
             let count = blocking(move || Ok(file.rows()?));
             count.await.map_err(|error| unreadable(&listed.location, error))
         }
-        (Opened::Text(_), None) => {
+        (Opened::Sequence(_) | Opened::Text(_), None) => {
             dataset
                 .clone()
                 .read(index)

@@ -161,8 +161,10 @@ pub struct Output {
     pub types: Types,
     /// Under [`Types::Sqoop`], write decimals as decimals and not as text.
     pub sqoop_logical_decimals: bool,
-    /// The name of Avro's record. The table's if unset.
+    /// The name of Avro's record, or of a SequenceFile's class. The table's if unset.
     pub record_name: Option<String>,
+    /// The package of a class that is named after its table.
+    pub package_name: Option<String>,
     /// File names start with it.
     pub basename: String,
     pub partition_by: Vec<String>,
@@ -180,6 +182,7 @@ impl Default for Output {
             types: Types::Native,
             sqoop_logical_decimals: false,
             record_name: None,
+            package_name: None,
             basename: "part".to_owned(),
             partition_by: Vec::new(),
             max_file_bytes: None,
@@ -194,6 +197,8 @@ impl Default for Output {
 pub enum Format {
     Parquet,
     Avro,
+    /// Of the records of a Java class, as Sqoop writes it.
+    SequenceFile,
     Text(TextLayout),
 }
 
@@ -202,6 +207,7 @@ impl Format {
         match self {
             Self::Parquet => "parquet",
             Self::Avro => "avro",
+            Self::SequenceFile => "sequencefile",
             Self::Text(layout) if layout.csv => "csv",
             Self::Text(_) => "text",
         }

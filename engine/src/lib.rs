@@ -16,6 +16,7 @@
 //! It needs a multi-threaded tokio runtime. Warnings go to the `log` crate.
 
 mod cluster;
+mod codegen;
 mod cpu;
 mod database;
 mod dataset;

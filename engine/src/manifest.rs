@@ -9,17 +9,19 @@ use sqarrow_connectors::store::Location;
 
 use crate::increment::Cursor;
 use crate::keys::KeyRange;
+use crate::values::java::Kind;
 use crate::values::{form, type_names};
 use crate::{Codec, Error, Format, Output, Result, TextLayout, Types, Zone};
 
 pub const FILE_NAME: &str = ".sqarrow-manifest.json";
 pub const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 1 << 30;
+const LOCAL_TYPES: [&str; 4] = ["date", "time", "duration", "timestamp"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u32,
-    /// `parquet`, `avro`, `text` or `csv`.
+    /// `parquet`, `avro`, `sequencefile`, `text` or `csv`.
     pub format: String,
     pub types: Types,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -146,6 +148,10 @@ impl Manifest {
         }
     }
 
+    pub fn is_of(&self, format: &Format) -> bool {
+        self.format == format.name()
+    }
+
     pub fn zone(&self) -> Result<TimeZone> {
         Zone::Named(self.time_zone.clone()).resolve()
     }
@@ -155,14 +161,17 @@ impl Manifest {
         let format = match (self.format.as_str(), &self.text) {
             (_, Some(layout)) => Format::Text(layout.clone()),
             ("avro", _) => Format::Avro,
+            ("sequencefile", _) => Format::SequenceFile,
             _ => Format::Parquet,
         };
+        let table = self.last_run.as_ref().and_then(|run| run.table.clone());
         Output {
+            // A SequenceFile's class is in its header.
+            record_name: table.filter(|_| format != Format::SequenceFile),
             format,
             codec: self.last_run.as_ref().map(|run| run.codec),
             types: self.types,
             sqoop_logical_decimals: self.columns.iter().any(|column| column.type_name.starts_with("decimal")),
-            record_name: self.last_run.as_ref().and_then(|run| run.table.clone()),
             partition_by: self.partition_columns.iter().map(|column| column.source_name.clone()).collect(),
             ..Output::default()
         }
@@ -182,15 +191,20 @@ impl Manifest {
         };
         let is_local = |column: &Column| match old.format.as_str() {
             "text" => column.type_name == "instant",
-            _ => {
-                column.type_name == "int64"
-                    && ["date", "time", "duration", "timestamp"].contains(&column.native_type.as_str())
-            }
+            "sequencefile" => LOCAL_TYPES.contains(&column.native_type.as_str()),
+            _ => column.type_name == "int64" && LOCAL_TYPES.contains(&column.native_type.as_str()),
+        };
+        let fields = |manifest: &Self| {
+            let field = |column: &Column| {
+                format!("{:?}{}", Kind::of(column), if column.native_type == "instant" { " in UTC" } else { "" })
+            };
+            format!("({})", manifest.columns.iter().map(field).collect::<Vec<_>>().join(", "))
         };
         differs("format is", old.format.clone(), self.format.clone())
             .or_else(|| differs("text settings are", settings(old), settings(self)))
             .or_else(|| differs("partition columns are", list(&old.partition_columns), list(&self.partition_columns)))
             .or_else(|| differs("columns are", list(&old.columns), list(&self.columns)))
+            .or_else(|| differs("columns are", fields(old), fields(self)).filter(|_| old.is_of(&Format::SequenceFile)))
             .or_else(|| {
                 differs("types are", format!("{:?}", old.types), format!("{:?}", self.types))
                     .filter(|_| old.text.is_none())

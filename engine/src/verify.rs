@@ -97,6 +97,7 @@ async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
         match Opened::open(&first.location).await? {
             Opened::Parquet(_) => job.output.format = Format::Parquet,
             Opened::Avro(_) => job.output.format = Format::Avro,
+            Opened::Sequence(_) => job.output.format = Format::SequenceFile,
             Opened::Text(_) => {}
         }
     }
@@ -123,7 +124,7 @@ async fn check_columns(plan: &Plan, listing: &Listing) -> Result<()> {
     let cause = match (only(&ours, &theirs), only(&theirs, &ours)) {
         (Some(name), _) => format!("the source has the column `{name}`, and {} does not", plan.target),
         (_, Some(name)) => format!("{} has the column `{name}`, and the source does not", plan.target),
-        _ if ours != theirs && matches!(plan.shape.output.format, Format::Text(_)) => {
+        _ if ours != theirs && matches!(plan.shape.output.format, Format::Text(_) | Format::SequenceFile) => {
             format!("{} has the columns in another order", plan.target)
         }
         _ => return Ok(()),

@@ -14,6 +14,7 @@ pub enum Codec {
     Deflate,
     Bzip2,
     Xz,
+    Lzop,
 }
 
 impl fmt::Display for Codec {

@@ -11,6 +11,8 @@ use crate::{Batches, Error, Result};
 
 /// 1582-10-15.
 pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
+/// The Julian 0000-03-01. Years that start in March end with their leap day.
+const FIRST_MARCH: i64 = -719_470;
 /// Hive's keys in a file's metadata.
 pub const ZONE_KEY: &str = "writer.time.zone";
 pub const LEGACY_CONVERSION_KEY: &str = "writer.zone.conversion.legacy";
@@ -94,9 +96,7 @@ impl Legacy {
 }
 
 /// The day that has, in the Gregorian calendar, the date that this one had at the time.
-fn gregorian(day: i64) -> Result<i64, ArrowError> {
-    /// The Julian 0000-03-01. Years that start in March end with their leap day.
-    const FIRST_MARCH: i64 = -719_470;
+pub fn gregorian(day: i64) -> Result<i64, ArrowError> {
     if day >= FIRST_GREGORIAN_DAY {
         return Ok(day);
     }
@@ -109,6 +109,17 @@ fn gregorian(day: i64) -> Result<i64, ArrowError> {
             year + 1
         ))),
     }
+}
+
+/// The other way. `None` for the ten days that the change of calendars skipped.
+pub fn julian(day: i64) -> Option<i64> {
+    if day >= FIRST_GREGORIAN_DAY {
+        return Some(day);
+    }
+    let (year, month, _) = calendar::civil_date(day);
+    let year = year - i64::from(month < 3);
+    let in_year = day - calendar::days(year, 3, 1)?;
+    Some(FIRST_MARCH + (year * 1461).div_euclid(4) + in_year).filter(|&day| day < FIRST_GREGORIAN_DAY)
 }
 
 #[cfg(test)]

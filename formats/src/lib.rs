@@ -1,4 +1,4 @@
-//! Arrow to and from bytes: Parquet, Avro and delimited text. Nothing here opens a file or a socket.
+//! Arrow to and from bytes: Parquet, Avro, SequenceFile and delimited text. Nothing here opens a file or a socket.
 //!
 //! This crate is a part of sqarrow and has no stable interface. Programs embed `sqarrow-engine`.
 
@@ -9,6 +9,7 @@ mod input;
 mod legacy;
 mod loss;
 pub mod parquet;
+pub mod sequence;
 pub mod text;
 
 use arrow::array::RecordBatch;
@@ -40,6 +41,8 @@ pub enum Error {
     #[error("line {line}: a record is longer than {} MiB, which an unclosed quote or a wrong line terminator can cause",
         text::MAX_RECORD_BYTES >> 20)]
     RecordTooLong { line: u64 },
+    #[error("row {row} does not have the {columns} column(s) that are expected, or is damaged: {reason}")]
+    OtherColumns { row: u64, columns: usize, reason: String },
 }
 
 /// Turns batches into the bytes of one file.

@@ -66,6 +66,7 @@ fn a_missing_table_or_a_bad_name_writes_nothing() {
     codegen.clone().flags("--table missing").fails(&["missing"]);
     codegen.clone().flags("--table people --columns id,absent").fails(&["absent"]);
     codegen.clone().flags("--table people --class-name ../up").fails(&["--class-name"]);
+    codegen.clone().flags("--table people --input-escaped-by ~").fails(&["--input-escaped-by", "--escaped-by"]);
     codegen.flags("--table people --package-name 'a b'").fails(&["--package-name"]);
 }
 

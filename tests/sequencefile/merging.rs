@@ -95,3 +95,38 @@ fn rows_of_other_columns_are_not_appended() {
     import.clone().flags("--where 'id = 3'").fails(&["column"]);
     import.flags("--incremental append --check-column id --last-value 2").fails(&["column"]);
 }
+
+#[test]
+fn sqoops_files_are_added_to_only_with_their_own_columns() {
+    let db = Database::new(Postgres, &(sample_text("orders.sql") + &sample_text("orders-rows.sql")));
+    let directory = Directory::new();
+    directory.write(FIRST_FILE, fs::read(sample("orders.seq")).unwrap());
+    let import = db.import("--table orders --as-sequencefile --append").within(&directory);
+    import.clone().flags("--columns id,qty").fails(&["column"]);
+    import.clone().succeeds();
+    assert_mentions(&sqarrow("inspect out").within(&directory).succeeds().stdout, &["Rows: 6", "2024-02-29"]);
+    // Both are eight bytes in a record.
+    db.execute("ALTER TABLE orders ALTER day TYPE bigint USING 1");
+    import.fails(&["Date", "Long"]);
+}
+
+#[test]
+fn the_jar_gives_the_names_and_the_delimiters_of_text() {
+    let codegen = "codegen {connect} --table people --fields-terminated-by ; --input-fields-terminated-by ;";
+    let directory = with_java(people(Sqlite).command(codegen)).succeeds().directory;
+    directory.write("old/p", "1;a,b;1\n2;bob;2\n").write("new/p", "2;BOB;null\n");
+    let merge = merge(&directory).flags("--jar-file people.jar");
+    merge.clone().flags("--class-name Other").fails(&["people.jar", "Other"]);
+    merge.succeeds();
+    assert_eq!(directory.lines("out"), ["1;a,b;1", "2;BOB;null"]);
+}
+
+#[test]
+fn a_jar_is_not_read_for_files_that_have_a_manifest() {
+    let (db, directory) = (people(Sqlite), Directory::new());
+    for target in ["old", "new"] {
+        db.import("--table people").with("--target-dir", target).within(&directory).succeeds();
+    }
+    merge(&directory).flags("--jar-file sqoops.jar --class-name people").succeeds();
+    assert_eq!(directory.lines("out"), ["1,ann,10", "2,bob,null", "3,null,30"]);
+}

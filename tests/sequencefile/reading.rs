@@ -162,3 +162,43 @@ fn validate_reads_the_files_back() {
     let run = typed().import("--table t --as-sequencefile -z --validate").succeeds();
     assert_mentions(&run.stderr, &["valid"]);
 }
+
+#[test]
+fn mysqls_types_are_those_of_sqoops_class_and_of_its_mappings() {
+    let db = Database::new(
+        MariaDb,
+        "CREATE TABLE t (id int PRIMARY KEY, ok tinyint(1), tiny tinyint, medium mediumint unsigned, wide int unsigned,
+             huge bigint unsigned, y year, flag bit(1), span time, price decimal(5,2), code int, seen timestamp(6) NULL);
+         INSERT INTO t VALUES (1, 1, -128, 16777215, 4294967295, 5, 2024, 1, '-838:59:59', 1.5, 7, '2024-02-29 01:02:03.1')",
+    );
+    let (mapping, rows) = ("--map-column-java price=String,code=Long", stored(&db));
+    let directory = db.import("--table t --as-sequencefile").flags(mapping).like_sqoop().succeeds().directory;
+    fs::remove_file(directory.path("out").join(MANIFEST)).unwrap();
+    db.execute("TRUNCATE t");
+    export(&directory, &db).fails(&["part-m-00000", "price"]);
+    export(&directory, &db).flags(mapping).succeeds();
+    assert_eq!(stored(&db), rows);
+}
+
+#[test]
+fn a_transform_sees_the_tables_columns() {
+    let db = orders();
+    export(&with_sample("orders.seq"), &db)
+        .with("--transform", "SELECT id, total * 2 AS total, day FROM source WHERE paid")
+        .succeeds();
+    assert_eq!(db.lines("SELECT id, total, day FROM t"), ["1|39.98|2024-02-29"]);
+}
+
+#[test]
+fn verify_compares_them_with_or_without_the_manifest() {
+    let db = typed();
+    let directory = db.import("--table t --as-sequencefile --partition-by ok").succeeds().directory;
+    let verify = db.command("verify {connect} --table t --target-dir out").within(&directory);
+    verify.clone().succeeds();
+    fs::remove_file(directory.path("out").join(MANIFEST)).unwrap();
+    verify.clone().succeeds();
+    db.execute("UPDATE t SET seen = seen + '1 microsecond' WHERE id = 1");
+    let run = verify.run();
+    assert_ne!(run.status, Some(0));
+    assert_mentions(&(run.stdout + &run.stderr), &["id = 1", "seen"]);
+}

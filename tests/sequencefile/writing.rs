@@ -85,7 +85,13 @@ fn a_finer_time_of_day_is_cut_and_counted() {
 
 #[test]
 fn values_that_java_lacks_fail_the_import() {
-    for (kind, value) in [("numeric(5,2)", "NaN"), ("date", "infinity"), ("timestamp", "-infinity")] {
+    for (kind, value) in [
+        ("numeric(5,2)", "NaN"),
+        ("numeric", "NaN"),
+        ("date", "infinity"),
+        ("date", "1582-10-10"),
+        ("timestamp", "-infinity"),
+    ] {
         let db = Database::new(Postgres, &format!("CREATE TABLE t (odd {kind}); INSERT INTO t VALUES ('{value}')"));
         db.import("--table t --as-sequencefile -m 1").fails(&["odd", value]);
     }
@@ -150,4 +156,45 @@ fn a_codec_that_sequence_files_lack_is_refused() {
     for codec in ["xz", "lzop"] {
         db.import("--table people --as-sequencefile").with("--compression-codec", codec).fails(&[codec]);
     }
+}
+
+/// Java's zones know no local mean time.
+#[test]
+fn java_sees_early_dates_alike_in_any_zone() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, day date, seen timestamp);
+         INSERT INTO t VALUES (1, '0001-01-01', '1400-02-28 23:59:59'), (2, '1800-01-01', '1899-06-01 00:00:00'),
+             (3, '1901-01-01', '1916-07-01 00:00:00'), (4, '2018-11-04', '9999-12-31 23:59:59')",
+    );
+    let (class, rows) = (Class::generate(&db, "--table t"), stored(&db));
+    for zone in ["Europe/Berlin", "America/Sao_Paulo", "Asia/Kolkata"] {
+        let run = db.import("--table t --as-sequencefile -m 1").with("--time-zone", zone).succeeds();
+        assert_eq!(class.in_zone(zone).records(&run.directory, "out"), text_records(&db, ""));
+        db.execute("TRUNCATE t");
+        export(&run.directory, &db).succeeds();
+        assert_eq!(stored(&db), rows);
+    }
+}
+
+#[test]
+fn a_numeric_of_any_size_is_a_big_decimal() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, n numeric);
+         INSERT INTO t VALUES (1, 1.50), (2, -0.001), (3, 1e60), (4, -1e-100), (5, NULL), (6, 0.00)",
+    );
+    let (run, rows) = (db.import("--table t --as-sequencefile -m 1").succeeds(), stored(&db));
+    let class = Class::generate(&db, "--table t");
+    assert_eq!(class.fields("1,1.50")[1], "n BigDecimal 1.50");
+    assert_eq!(class.records(&run.directory, "out"), text_records(&db, ""));
+    db.command("verify {connect} --table t --target-dir out").within(&run.directory).succeeds();
+    db.execute("TRUNCATE t");
+    export(&run.directory, &db).succeeds();
+    assert_eq!(stored(&db), rows);
+}
+
+#[test]
+fn hive_is_refused() {
+    people(Sqlite).import("--table people --as-sequencefile --hive-import").fails(&["--as-sequencefile", "Hive"]);
 }

@@ -187,8 +187,9 @@ impl Listing {
     }
 }
 
+/// hadoop-lzo keeps an index beside each file.
 fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_'])
+    name.starts_with(['.', '_']) || name.ends_with(".lzo.index")
 }
 
 /// Where the manifest of a file or a partition would be.

@@ -2,6 +2,7 @@
 
 mod listing;
 mod opened;
+pub mod sequence_file;
 mod stored;
 pub mod text;
 mod text_file;
@@ -40,6 +41,8 @@ pub struct Reading {
     pub text: Option<TextInput>,
     /// The columns of text that names none, if their number is right.
     pub offered: Vec<Field>,
+    /// Those of a SequenceFile that has no manifest.
+    pub in_records: Vec<Field>,
     /// The zone in which Sqoop's milliseconds become dates and times again.
     pub sqoop_zone: Option<TimeZone>,
     pub set_aside: Option<SetAside>,
@@ -145,6 +148,10 @@ pub fn pull<T: Send + 'static>(
 async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(SchemaRef, Batches)> {
     let location = listed.location.clone();
     let start = move || {
+        if let Opened::Sequence(file) = &opened {
+            let zone = reading.sqoop_zone.unwrap_or(TimeZone::UTC);
+            return sequence_file::read(&listed, file, reading.in_records, &zone);
+        }
         let Opened::Text(bytes) = &opened else { return read_typed(&listed, &opened, reading.sqoop_zone.as_ref()) };
         let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
         let file = TextFile::open(&listed, bytes.clone(), &reading.text.unwrap_or_default(), &zone, csv_by_name)?;

@@ -7,7 +7,7 @@ use arrow::datatypes::Schema;
 use bytes::Bytes;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{FileReader, Location};
-use sqarrow_formats::{ReadAt, avro, parquet};
+use sqarrow_formats::{ReadAt, avro, parquet, sequence};
 use tokio::runtime::Handle;
 
 use crate::cpu::blocking;
@@ -20,6 +20,7 @@ use crate::{Error, Result};
 pub enum Opened {
     Parquet(parquet::File),
     Avro(avro::File),
+    Sequence(sequence::File),
     Text(Arc<dyn ReadAt>),
 }
 
@@ -44,7 +45,7 @@ impl Opened {
             // What follows the magic is never text.
             [b'P', b'A', b'R', b'1', ..0x20, ..] if head[4] != b'\t' => Ok(Self::Parquet(parquet::File::open(input)?)),
             [b'O', b'b', b'j', 1, ..] => Ok(Self::Avro(avro::File::open(input)?)),
-            [b'S', b'E', b'Q', 2..=6, ..] => other_format("a SequenceFile"),
+            [b'S', b'E', b'Q', 2..=6, ..] => Ok(Self::Sequence(sequence::File::open(input)?)),
             [b'O', b'R', b'C', ..]
                 if input.read_at(input.size().saturating_sub(4), 3).is_ok_and(|end| end == "ORC") =>
             {
@@ -62,16 +63,17 @@ impl Opened {
         match self {
             Self::Parquet(_) => "parquet",
             Self::Avro(_) => "avro",
+            Self::Sequence(_) => "sequencefile",
             Self::Text(_) => "text",
         }
     }
 
-    /// Text has none.
+    /// Text and SequenceFiles have none.
     pub fn native_schema(&self) -> Option<Schema> {
         match self {
             Self::Parquet(file) => Some(native_schema(file.schema(), Producer::File)),
             Self::Avro(file) => Some(native_schema(file.schema(), Producer::File)),
-            Self::Text(_) => None,
+            Self::Sequence(_) | Self::Text(_) => None,
         }
     }
 }

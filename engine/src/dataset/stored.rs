@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::names::position;
 use sqarrow_formats::text::Records;
 
-use super::{Listed, Opened, TextFile, TextInput, pull, text, unreadable};
+use super::{Listed, Opened, TextFile, TextInput, pull, sequence_file, text, unreadable};
 use crate::cpu::blocking;
 use crate::sink::Shape;
 use crate::values::batch_of;
@@ -48,7 +48,12 @@ pub fn read_stored<T: Send + 'static>(
         let runs = blocking(move || match (&opened, &shape.output.format) {
             (Opened::Text(_), _) if listed.bytes == 0 => Ok(Box::new(std::iter::empty()) as Runs),
             (Opened::Text(_), Format::Text(layout)) => records(&listed, &opened, &shape, layout, &fields),
-            (Opened::Text(_), format) | (_, format @ Format::Text(_)) => Err(Error::data(
+            (Opened::Sequence(file), Format::SequenceFile) => {
+                let batches = sequence_file::stored(file, &shape.java_record()?)?;
+                Ok(Box::new(batches.map(move |batch| Ok(StoredRows::Typed(batch?.project(&fields)?)))) as Runs)
+            }
+            (Opened::Text(_) | Opened::Sequence(_), format)
+            | (_, format @ (Format::Text(_) | Format::SequenceFile)) => Err(Error::data(
                 format!("it is {}, among files of {}", opened.format_name(), format.name()),
                 "move it out of the directory",
             )),
@@ -70,7 +75,7 @@ fn batches(opened: &Opened, wanted: Schema) -> Result<Runs> {
         Opened::Parquet(file) if (1..own.fields().len()).contains(&present.len()) => file.read_columns(&present)?,
         Opened::Parquet(file) => file.read()?,
         Opened::Avro(file) => file.read()?,
-        Opened::Text(_) => return Err(Error::internal("text has no schema")),
+        Opened::Sequence(_) | Opened::Text(_) => return Err(Error::internal("the file has no schema")),
     };
     let own = Arc::new(native_schema(&batches.schema(), Producer::File));
     let places: Vec<_> = wanted.fields().iter().map(|field| find(&own, field)).collect();

@@ -22,7 +22,7 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
     let batches = match opened {
         Opened::Parquet(file) => file.read()?,
         Opened::Avro(file) => file.read()?,
-        Opened::Text(_) => return Err(Error::internal("text has no schema")),
+        Opened::Sequence(_) | Opened::Text(_) => return Err(Error::internal("the file has no schema")),
     };
     let stored = Arc::new(opened.native_schema().unwrap_or_else(Schema::empty));
     let zone = match (&listed.manifest, sqoop_zone) {
@@ -40,7 +40,7 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
         let is_uuid = match opened {
             Opened::Parquet(file) => file.is_uuid(index),
             Opened::Avro(file) => file.is_uuid(index),
-            Opened::Text(_) => false,
+            Opened::Sequence(_) | Opened::Text(_) => false,
         };
         let original = original.or(is_uuid.then_some(DataType::Utf8));
         Field::new(field.name(), original.unwrap_or(field.data_type().clone()), true).with_metadata(facts)

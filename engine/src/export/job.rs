@@ -5,8 +5,8 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Database, HBaseTable, HiveTable, Isolation, Pace, RanOn, Runner, TextInput, Transform, Validated, Validation,
-    Warning, Zone,
+    ColumnType, Database, HBaseTable, HiveTable, Isolation, Pace, RanOn, Runner, TextInput, Transform, Validated,
+    Validation, Warning, Zone,
 };
 
 /// The rows to export.
@@ -40,6 +40,8 @@ pub struct Export {
     pub database: Database,
     /// The columns to fill. For text, they also name its first fields.
     pub columns: Vec<String>,
+    /// The types that columns were imported as in place of their own, for SequenceFiles that have no manifest.
+    pub column_types: Vec<(String, ColumnType)>,
     pub mode: ExportMode,
     pub commit: Commit,
     pub connections: NonZeroUsize,
@@ -82,6 +84,7 @@ impl Export {
         Self {
             database,
             columns: Vec::new(),
+            column_types: Vec::new(),
             mode: ExportMode::Insert,
             commit: Commit::AsItGoes,
             connections: NonZeroUsize::MIN.saturating_add(3),

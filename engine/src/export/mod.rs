@@ -8,6 +8,7 @@ mod ledger;
 mod mapping;
 mod plan;
 mod queue;
+mod records;
 mod rejects;
 pub mod remote;
 mod resume;

@@ -84,7 +84,7 @@ impl Survey {
         };
         let mut first = None;
         for part in &parts {
-            first = Some(part.start(job, &context.zone).await?).filter(|started| !started.is_void);
+            first = Some(part.start(job, &context.zone, existing.as_ref()).await?).filter(|started| !started.is_void);
             if first.is_some() {
                 break;
             }

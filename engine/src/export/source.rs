@@ -6,17 +6,18 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_connectors::db::write::{Destination, TargetColumn};
 use sqarrow_formats::text::parse::Parsing;
 
 use super::convert::Converter;
 use super::ledger::Ledger;
 use super::mapping::{Fields, Mapper, Mapping};
+use super::records;
 use super::rejects::Rejects;
 use super::resume::Resume;
 use super::rows::{Input, Original, Rows, Run};
 use crate::cpu::{blocking, compute};
-use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, unreadable};
+use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, sequence_file, unreadable};
 use crate::memory::Pieces;
 use crate::transform::Stage;
 use crate::values::fit::fit;
@@ -67,7 +68,7 @@ enum Naming {
 }
 
 impl Part {
-    pub async fn start(&self, job: &Export, zone: &TimeZone) -> Result<Started> {
+    pub async fn start(&self, job: &Export, zone: &TimeZone, target: Option<&Destination>) -> Result<Started> {
         let parsing = Parsing {
             zone: zone.clone(),
             date_formats: job.text.date_formats.clone(),
@@ -87,6 +88,10 @@ impl Part {
             }
         };
         let (opened, text_input) = (Opened::open(&listed.location).await?, job.text.clone());
+        let in_records = match opened {
+            Opened::Sequence(_) => records::fields(job, target)?,
+            _ => Vec::new(),
+        };
         let location = listed.location.clone();
         let start = move || {
             let started = match &opened {
@@ -94,7 +99,10 @@ impl Part {
                     Started::text(&listed, TextFile::open(&listed, bytes.clone(), &text_input, &parsing.zone, false)?)
                 }
                 typed => {
-                    let (schema, batches) = dataset::read_typed(&listed, typed, Some(&parsing.zone))?;
+                    let (schema, batches) = match typed {
+                        Opened::Sequence(file) => sequence_file::read(&listed, file, in_records, &parsing.zone)?,
+                        _ => dataset::read_typed(&listed, typed, Some(&parsing.zone))?,
+                    };
                     Started::new(
                         Input::of_file(&listed, None),
                         &schema,
@@ -239,7 +247,7 @@ impl Reader {
     }
 
     async fn rows(self: Arc<Self>, part: Part) -> Result<BoxStream<'static, Result<Rows>>> {
-        let started = part.start(&self.job, &self.zone).await?;
+        let started = part.start(&self.job, &self.zone, Some(&self.mapper.destination)).await?;
         if started.is_void {
             return Ok(stream::empty().boxed());
         }

@@ -10,6 +10,7 @@ use sqarrow_connectors::store::Location;
 use super::intact;
 use super::mapping::Mapper;
 use super::plan::Context;
+use super::records;
 use super::rejects::Rejects;
 use super::source::{Batches, Part};
 use crate::dataset::{self, Dataset, Listed, Listing};
@@ -121,6 +122,7 @@ impl Supply {
         let reading = dataset::Reading {
             text: Some(context.job.text.clone()),
             offered: target.map_or(Ok(Vec::new()), |target| filled(context, target))?,
+            in_records: records::fields(context.job, target)?,
             sqoop_zone: Some(context.zone.clone()),
             set_aside: rejects.cloned().map(Rejects::for_dataset),
         };

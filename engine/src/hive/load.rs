@@ -272,6 +272,12 @@ impl Load {
 
 /// The output that a new table is made for.
 fn asked_output(job: &Import, spec: &HiveImport) -> Result<Output> {
+    if job.output.format == Format::SequenceFile {
+        return Err(Error::new(
+            "--as-sequencefile does not go with Hive, which cannot read the records of a Java class",
+            "use --as-parquetfile, --as-avrodatafile or text",
+        ));
+    }
     let mut output = job.output.clone();
     output.types = if output.types == Types::Sqoop { Types::Sqoop } else { Types::Hive };
     match spec.storage.as_deref().and_then(plain_format) {

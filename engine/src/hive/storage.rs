@@ -99,7 +99,8 @@ pub fn written_layout(table: TextLayout, asked: &TextLayout) -> TextLayout {
 /// The container, and the SerDe's settings, of a new table.
 pub fn of_format(format: &Format) -> (Container, BTreeMap<String, String>) {
     let layout = match format {
-        Format::Parquet => return (Container::Parquet, BTreeMap::new()),
+        // A SequenceFile is refused before this.
+        Format::Parquet | Format::SequenceFile => return (Container::Parquet, BTreeMap::new()),
         Format::Avro => return (Container::Avro, BTreeMap::new()),
         Format::Text(layout) => layout,
     };

@@ -67,6 +67,9 @@ async fn foreign_difference(file: &dataset::Listed, new: &Manifest) -> Result<Op
     if let Some(difference) = other_layout(file, &opened, new) {
         return Ok(Some(difference));
     }
+    if let dataset::Opened::Sequence(file) = opened {
+        return dataset::sequence_file::difference(file, new).await;
+    }
     let Some(schema) = opened.native_schema() else { return Ok(None) };
     let columns =
         schema.fields().iter().map(|field| format!("{} {}", field.name(), type_names::name(field.data_type())));

@@ -269,7 +269,7 @@ pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source
 pub fn reading(context: &Context<'_>) -> Reading {
     let job = context.job;
     let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
-    let has_no_lists = matches!(job.output.format, Format::Text(_))
+    let has_no_lists = matches!(job.output.format, Format::Text(_) | Format::SequenceFile)
         || job.output.types == Types::Sqoop
         || context.hive.is_some_and(|load| load.asked.types == Types::Sqoop);
     Reading {

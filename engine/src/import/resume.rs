@@ -151,6 +151,9 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     facts.add("the list of partition columns", manifest::list(&written.partition_columns));
     facts.add("the fixed partition", plan.shape.fixed_directory()?.unwrap_or_default());
     facts.add("the format", &written.format);
+    if !plan.shape.class.is_empty() {
+        facts.add("the record class", &plan.shape.class);
+    }
     facts.add_json("the layout of text", &written.text);
     facts.add_json("--types", &written.types);
     facts.add_json("the codec", &plan.shape.codec);

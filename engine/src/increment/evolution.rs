@@ -2,11 +2,12 @@
 
 use arrow::datatypes::DataType;
 
-use crate::dataset::{Listed, Listing, Opened};
+use crate::dataset::{Listed, Listing, Opened, sequence_file};
 use crate::import::append;
 use crate::manifest::{Column, Manifest};
+use crate::values::java::Kind;
 use crate::values::type_names;
-use crate::{Error, Result};
+use crate::{Error, Format, Result};
 
 #[derive(Default)]
 pub struct Evolution {
@@ -52,6 +53,9 @@ async fn foreign_differs(listed: &Listed, new: &Manifest, added: &mut Vec<String
     if let Some(difference) = append::other_layout(listed, &opened, new) {
         return Ok(Err(difference));
     }
+    if let Opened::Sequence(file) = opened {
+        return Ok(sequence_file::difference(file, new).await?.map_or(Ok(false), Err));
+    }
     let Some(schema) = opened.native_schema() else { return Ok(Ok(false)) };
     let column = |field: &std::sync::Arc<arrow::datatypes::Field>| {
         let found = Column::of(field, field.name(), field.data_type());
@@ -68,11 +72,12 @@ async fn foreign_differs(listed: &Listed, new: &Manifest, added: &mut Vec<String
 
 /// Whether files with the `old` columns must be written again, or why they cannot be.
 fn compare(old: &[Column], new: &Manifest, added: &mut Vec<String>) -> Result<bool, String> {
+    let is_sequence = new.is_of(&Format::SequenceFile);
     for column in old {
         let name = &column.source_name;
         match new.columns.iter().find(|new| new.name == column.name) {
             None => return Err(format!("it has the column `{name}`, which the source no longer gives")),
-            Some(new) if !holds(new, column) => {
+            Some(new) if !holds(new, column) || (is_sequence && Kind::of(new) != Kind::of(column)) => {
                 let pick = |c: &Column| {
                     if new.native_type == column.native_type { c.type_name.clone() } else { c.native_type.clone() }
                 };
@@ -81,11 +86,12 @@ fn compare(old: &[Column], new: &Manifest, added: &mut Vec<String>) -> Result<bo
             Some(_) => {}
         }
     }
-    if new.text.is_some() {
+    if new.text.is_some() || is_sequence {
+        let format = if is_sequence { "a SequenceFile" } else { "text" };
         let moved =
             new.columns.iter().enumerate().find(|(at, new)| old.get(*at).is_none_or(|old| old.name != new.name));
         let reason = |(_, column): (_, &Column)| {
-            format!("column `{}` is new or has moved, and text knows its fields by position", column.name)
+            format!("column `{}` is new or has moved, and {format} knows its fields by position", column.name)
         };
         return moved.map(reason).map_or(Ok(false), Err);
     }

@@ -1,6 +1,7 @@
 //! Merging: finding the rows of old files that newer ones replace, and writing those files again without them.
 
 mod changes;
+mod described;
 mod rewrite;
 mod tool;
 

@@ -1,13 +1,14 @@
 //! The `merge` tool: two directories into a third, with one record for each key.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use futures::{StreamExt, stream};
 
-use super::{Changes, Old, Policy, Rewriter};
-use crate::dataset::{self, Dataset, Listing, TextInput};
+use super::{Changes, Old, Policy, Rewriter, described};
+use crate::dataset::{self, Dataset, Listing, Opened, TextInput};
 use crate::increment::evolution;
 use crate::keys::Speller;
 use crate::manifest::Manifest;
@@ -18,6 +19,7 @@ use crate::tally::Tally;
 use crate::values::type_names;
 use crate::{
     Codec, Engine, Error, Format, IfExists, OnUnrepresentable, Output, Progress, Report, Result, TextLayout, Warning,
+    Zone,
 };
 
 #[derive(Debug, Clone)]
@@ -28,6 +30,12 @@ pub struct Merge {
     pub columns: Vec<String>,
     /// For text that has no manifest.
     pub text: TextLayout,
+    /// A local jar from [`Engine::codegen`], for text or SequenceFiles whose columns nothing else gives.
+    pub jar: Option<PathBuf>,
+    /// The class that the jar must have.
+    pub class_name: Option<String>,
+    /// The zone in which the files that the jar describes were written.
+    pub time_zone: Zone,
     /// If unset, that of the new files, as far as it is known.
     pub codec: Option<Codec>,
     /// Replace a target that exists.
@@ -41,7 +49,18 @@ pub struct Merge {
 impl Merge {
     pub fn new(key: Vec<String>) -> Self {
         let text = TextLayout::default();
-        Self { key, columns: Vec::new(), text, codec: None, replace: false, as_one_file: false, memory_limit: 1 << 30 }
+        Self {
+            key,
+            columns: Vec::new(),
+            text,
+            jar: None,
+            class_name: None,
+            time_zone: Zone::Utc,
+            codec: None,
+            replace: false,
+            as_one_file: false,
+            memory_limit: 1 << 30,
+        }
     }
 }
 
@@ -74,15 +93,25 @@ impl Engine {
         let (old, new) = (self.stores.resolve(paths[0])?, self.stores.resolve(paths[1])?);
         let listings = [Listing::of(&old).await?, Listing::of(&new).await?];
         let has_bytes = listings[1].files.iter().any(|listed| listed.bytes > 0);
-        let known = listings.iter().rev().find_map(|listing| listing.manifest.clone());
-        let (shape, mut manifest) = self.shape_of(paths[usize::from(has_bytes)], job, known.as_deref()).await?;
+        let mut known = listings.iter().rev().find_map(|listing| listing.manifest.clone());
+        let first = match listings[usize::from(has_bytes)].files.iter().find(|listed| listed.bytes > 0) {
+            Some(listed) => Some((listed, Opened::open(&listed.location).await?)),
+            None => None,
+        };
+        if let (None, Some((_, opened))) = (&known, &first) {
+            known = described::by_jar(job, opened).await?.map(Arc::new);
+        }
+        let (shape, mut manifest) = match first {
+            Some((listed, Opened::Sequence(file))) => described::sequence_files(job, listed, &file, known.as_deref())?,
+            _ => self.shape_of(paths[usize::from(has_bytes)], job, known.as_deref()).await?,
+        };
         for (listing, location) in listings.iter().zip([&old, &new]) {
             evolution::follow(listing, &manifest, &format!("cannot merge {location}")).await?;
         }
         let unnamed = |error: Error| match shape.stored_name(0) {
             "c1" => Error::new(
                 error.to_string(),
-                "text does not name its fields: give their names with --columns, or use c1, c2 and so on",
+                "text does not name its fields: give their names with --columns or --jar-file, or use c1, c2 and so on",
             ),
             _ => error,
         };

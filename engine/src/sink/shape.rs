@@ -8,14 +8,15 @@ use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_formats::text::spell::Spelling;
-use sqarrow_formats::{Encoder, Losses, avro, parquet, text};
+use sqarrow_formats::{Encoder, Losses, avro, parquet, sequence, text};
 
 use super::partition_path;
+use crate::codegen::class_name;
 use crate::job::zone_name;
 use crate::manifest::Manifest;
 use crate::values::conversion::Conversion;
 use crate::values::form::{self, Form};
-use crate::values::{batch_of, names};
+use crate::values::{batch_of, java, names};
 use crate::{Codec, Error, Format, Output, Renamed, Result, Types, manifest};
 
 #[derive(Clone)]
@@ -32,6 +33,8 @@ pub struct Shape {
     pub in_paths: Vec<usize>,
     pub file_schema: SchemaRef,
     record: avro::Record,
+    /// The full name of a SequenceFile's record class.
+    pub class: String,
     /// Its batches come from other files: in their stored form, or for text as whole records.
     is_copying: bool,
     /// For each input column.
@@ -90,6 +93,7 @@ impl Shape {
             zone,
             stored: input.fields().iter().map(|field| field.as_ref().clone()).collect(),
             record: avro_record(&input.project(&positions)?, output, table),
+            class: if output.format == Format::SequenceFile { class_name::of(output, table)? } else { String::new() },
             in_files: positions,
             in_paths: Vec::new(),
             file_schema: input.clone(),
@@ -209,6 +213,7 @@ impl Shape {
             zone,
             stored: stored.fields().iter().map(bare).collect(),
             record: avro_record(&input.project(&in_files)?, output, None),
+            class: output.record_name.clone().unwrap_or_else(|| "QueryResult".to_owned()),
             input: Arc::new(input),
             in_paths: (in_files.len()..stored.fields().len()).collect(),
             in_files,
@@ -266,12 +271,17 @@ impl Shape {
                 Box::new(parquet::Writer::new(schema.clone(), options)?)
             }
             Format::Avro => Box::new(avro::Writer::new(schema, &self.record, codec)?),
+            Format::SequenceFile => Box::new(sequence::Writer::new(&self.java_record()?, &self.class, codec)?),
             Format::Text(layout) => {
                 let is_string = self.in_files.iter().map(|&column| form::is_string(self.input.field(column))).collect();
                 let writer = text::Writer::new(schema, is_string, layout.clone(), self.zone.clone(), codec)?;
                 if self.is_copying { Box::new(text::Verbatim(writer)) } else { Box::new(writer) }
             }
         })
+    }
+
+    pub fn java_record(&self) -> Result<sequence::Record> {
+        Ok(java::record(self.file_schema.clone(), &self.input.project(&self.in_files)?))
     }
 
     /// `sequel` counts the files that a split has already filled.
@@ -281,6 +291,7 @@ impl Shape {
         let (extension, compression) = match &self.output.format {
             Format::Parquet => (".parquet", ""),
             Format::Avro => (".avro", ""),
+            Format::SequenceFile => ("", ""),
             Format::Text(layout) => (if layout.csv { ".csv" } else { "" }, text::suffix(self.codec)),
         };
         // As Hadoop names the files of a map, and those of a merge.
@@ -329,6 +340,10 @@ impl Shape {
             .zip(&self.stored)
             .filter(|(input, stored)| !is_same(input.name(), stored.name()));
         changed.map(|(input, stored)| Renamed { from: input.name().clone(), to: stored.name().clone() }).collect()
+    }
+
+    pub fn avro_name(&self) -> &str {
+        &self.record.name
     }
 
     pub fn avro_schema(&self) -> Option<String> {

@@ -11,7 +11,7 @@ use sqarrow_formats::calendar::{self, MICROS_PER_DAY, Occurs};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
-use super::names;
+use super::{java, names};
 use crate::tally::show;
 use crate::{Error, Format, Output, Result, Types};
 
@@ -19,6 +19,7 @@ use crate::{Error, Format, Output, Result, Types};
 enum Container {
     Parquet,
     Avro,
+    Sequence,
     Text,
 }
 
@@ -31,13 +32,14 @@ pub struct Form {
 }
 
 /// Notes a loss at a row of the array at hand.
-type Note<'a> = dyn FnMut(LossKind, usize, Option<String>) + 'a;
+pub type Note<'a> = dyn FnMut(LossKind, usize, Option<String>) + 'a;
 
 impl Form {
     pub fn new(output: &Output, zone: TimeZone) -> Self {
         let container = match output.format {
             Format::Parquet => Container::Parquet,
             Format::Avro => Container::Avro,
+            Format::SequenceFile => Container::Sequence,
             Format::Text(_) => Container::Text,
         };
         Self { container, types: output.types, logical_decimals: output.sqoop_logical_decimals, zone }
@@ -58,6 +60,7 @@ impl Form {
             (Container::Text, _) => {
                 Spelling::plain().column(&array.slice(0, 0)).map(|_| array.clone()).map_err(Error::from)
             }
+            (Container::Sequence, _) => self.as_java(array, field, &mut note),
             (_, Types::Sqoop) => self.as_sqoop(array, field, &mut note),
             _ => self.as_native(array, false, &mut note),
         }
@@ -111,6 +114,20 @@ impl Form {
                 return Err(sqarrow_formats::Error::Unsupported(format!("the format has no form for {other}")).into());
             }
         })
+    }
+
+    /// The fields of Sqoop's record class.
+    fn as_java(&self, array: &ArrayRef, field: &Field, note: &mut Note) -> Result<ArrayRef> {
+        match array.data_type() {
+            moment if moment.is_temporal() && !matches!(moment, DataType::Interval(_)) => {
+                java::store_moments(array, &self.zone, note)
+            }
+            DataType::Utf8 if java::is_number_as_text(field) => Ok(Arc::new(java::decimals(array.as_string(), note))),
+            DataType::Decimal128(..) if self.types != Types::Sqoop || jdbc_type(field) != jdbc::BIGINT => {
+                Ok(array.clone())
+            }
+            _ => self.as_sqoop(array, field, note),
+        }
     }
 
     /// Sqoop's Avro schema, from which it also makes Parquet.

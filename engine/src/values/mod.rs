@@ -3,6 +3,7 @@
 pub mod conversion;
 pub mod fit;
 pub mod form;
+pub mod java;
 pub mod mapped;
 pub mod names;
 pub mod native;

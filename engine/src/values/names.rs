@@ -13,7 +13,11 @@ pub fn legal(name: &str) -> String {
     let kept = name.chars().filter(|c| !c.is_whitespace());
     let plain: String = kept.map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     let starts_well = plain.starts_with(|c: char| c.is_ascii_alphabetic());
-    if starts_well && !JAVA_WORDS.split(' ').any(|word| word == plain) { plain } else { format!("_{plain}") }
+    if starts_well && !is_java_word(&plain) { plain } else { format!("_{plain}") }
+}
+
+pub fn is_java_word(name: &str) -> bool {
+    JAVA_WORDS.split(' ').any(|word| word == name)
 }
 
 /// Changes each name by `rule`, and adds `_2`, `_3` and so on where two then agree under `fold`. A name that the rule

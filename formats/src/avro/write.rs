@@ -15,7 +15,7 @@ use bytes::Bytes;
 use super::blocks::read_count;
 use super::{PROLEPTIC_KEY, Record, schema_json};
 use crate::legacy::{LEGACY_CONVERSION_KEY, ZONE_KEY};
-use crate::{Codec, Encoder, Losses, Result};
+use crate::{Codec, Encoder, Error, Losses, Result};
 
 const CODEC_KEY: &str = "avro.codec";
 
@@ -34,6 +34,7 @@ impl Writer {
             Codec::Gzip | Codec::Deflate => Some(CompressionCodec::Deflate),
             Codec::Bzip2 => Some(CompressionCodec::Bzip2),
             Codec::Xz => Some(CompressionCodec::Xz),
+            Codec::Lzop => return Err(Error::Unsupported(format!("Avro has no {codec} codec"))),
         };
         let json = schema_json(schema, record)?.to_string();
         let plain = if codec == Codec::Snappy { "snappy" } else { "null" };

@@ -2,18 +2,20 @@
 
 use std::io::{self, BufRead, Read, Write};
 
+use super::lzop;
 use crate::{Codec, Error, Result};
 
 /// Hadoop's decompressor has a buffer of 256 KiB, which a block and its overhead must fit.
 const SNAPPY_BLOCK: usize = 128 << 10;
 const MAX_SNAPPY_CHUNK: usize = 64 << 20;
 
-const SUFFIXES: [(Codec, &str); 5] = [
+const SUFFIXES: [(Codec, &str); 6] = [
     (Codec::Gzip, ".gz"),
     (Codec::Deflate, ".deflate"),
     (Codec::Bzip2, ".bz2"),
     (Codec::Zstd, ".zst"),
     (Codec::Snappy, ".snappy"),
+    (Codec::Lzop, ".lzo"),
 ];
 
 pub fn suffix(codec: Codec) -> &'static str {
@@ -33,6 +35,7 @@ pub enum Compressor {
     Bzip2(bzip2::write::BzEncoder<Vec<u8>>),
     Zstd(zstd::Encoder<'static, Vec<u8>>),
     Snappy(Box<snap::raw::Encoder>),
+    Lzop(lzop::Encoder),
 }
 
 impl Compressor {
@@ -44,6 +47,7 @@ impl Compressor {
             Codec::Bzip2 => Self::Bzip2(bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::best())),
             Codec::Zstd => Self::Zstd(zstd::Encoder::new(Vec::new(), 0)?),
             Codec::Snappy => Self::Snappy(Box::new(snap::raw::Encoder::new())),
+            Codec::Lzop => Self::Lzop(lzop::Encoder::start()),
             Codec::Xz => return Err(Error::Unsupported("Hadoop has no xz codec for text".to_owned())),
         })
     }
@@ -53,6 +57,7 @@ impl Compressor {
         let ready = match self {
             Self::None => return Ok(text),
             Self::Snappy(encoder) => return snappy_blocks(encoder, &text),
+            Self::Lzop(encoder) => return encoder.push(&text),
             Self::Gzip(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
             Self::Deflate(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
             Self::Bzip2(stream) => stream.write_all(&text).map(|()| stream.get_mut()),
@@ -64,12 +69,21 @@ impl Compressor {
     pub fn finish(self) -> io::Result<Vec<u8>> {
         match self {
             Self::None | Self::Snappy(_) => Ok(Vec::new()),
+            Self::Lzop(encoder) => Ok(encoder.finish()),
             Self::Gzip(stream) => stream.finish(),
             Self::Deflate(stream) => stream.finish(),
             Self::Bzip2(stream) => stream.finish(),
             Self::Zstd(stream) => stream.finish(),
         }
     }
+}
+
+/// As one whole stream.
+pub fn compress(codec: Codec, plain: Vec<u8>) -> Result<Vec<u8>> {
+    let mut compressor = Compressor::new(codec)?;
+    let mut packed = compressor.push(plain)?;
+    packed.extend(compressor.finish()?);
+    Ok(packed)
 }
 
 /// A block is its plain length, then chunks that each have their compressed length in front.
@@ -91,6 +105,7 @@ pub fn decompress(codec: Codec, mut input: impl BufRead + Send + 'static) -> io:
         Codec::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(input)),
         Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
         Codec::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
+        Codec::Lzop => Box::new(lzop::Decoder::new(input)),
         Codec::Snappy => Box::new(SnappyReader { input, left_in_block: 0, chunk: io::Cursor::default() }),
     })
 }

@@ -4,11 +4,13 @@ mod compress;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod layout;
+mod lzop;
 pub mod parse;
 mod records;
 pub mod spell;
 mod write;
 
+pub(crate) use compress::compress;
 pub use compress::{codec_of, decompress, suffix};
 pub use layout::{Enclose, Layout};
 pub use records::{MAX_RECORD_BYTES, Problem, Record, RecordReader, Records};

@@ -1,0 +1,54 @@
+//! The fields that Sqoop's class for a table has, by which its SequenceFiles are read.
+
+use std::collections::HashMap;
+
+use arrow::datatypes::{DataType, Field};
+use sqarrow_connectors::db::write::{Destination, TargetColumn};
+use sqarrow_connectors::db::{Dialect, metadata};
+use sqarrow_connectors::names::position;
+
+use super::mapping::Mapper;
+use crate::values::fit::is_number;
+use crate::values::form::jdbc_type;
+use crate::values::mapped;
+use crate::{Export, Result};
+
+/// None if the table is yet to be made.
+pub fn fields(job: &Export, target: Option<&Destination>) -> Result<Vec<Field>> {
+    let Some(target) = target else { return Ok(Vec::new()) };
+    let is_mysql = target.dialect == Dialect::MySql;
+    let tinyint_is_boolean = is_mysql && job.database.endpoint(&job.time_zone)?.tinyint_is_boolean != Some(false);
+    let field = |column: &TargetColumn| {
+        let names = job.column_types.iter().map(|(name, _)| name.as_str());
+        let asked = position(&column.name, names).map(|at| job.column_types[at].1);
+        let data_type = match &column.data_type {
+            _ if let Some(asked) = asked => mapped::arrow_type(asked).unwrap_or(DataType::Utf8),
+            _ if is_mysql && let Some(integer) = mysql_integer(&column.sql_type, tinyint_is_boolean) => integer,
+            _ if target.dialect == Dialect::Postgres && column.sql_type == "oid" => DataType::Int64,
+            DataType::Int8 | DataType::Int16 => DataType::Int32,
+            // The records may have another scale, which is for the export to round or refuse. SQL needs real numbers.
+            DataType::Decimal128(..) if job.transform.is_none() => DataType::Utf8,
+            other => other.clone(),
+        };
+        let field = Field::new(&column.name, data_type, true);
+        let mut facts = HashMap::from([(metadata::JDBC_TYPE.to_owned(), jdbc_type(&field).to_string())]);
+        if asked.is_none() && field.data_type() == &DataType::Utf8 && is_number(column) {
+            facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+        }
+        field.with_metadata(facts)
+    };
+    let in_order = Mapper::new(target.clone(), &job.columns, false, false)?.in_order();
+    Ok(in_order.into_iter().map(|column| field(&target.columns[column])).collect())
+}
+
+/// A destination has one type for all of these.
+fn mysql_integer(declared: &str, tinyint_is_boolean: bool) -> Option<DataType> {
+    Some(match declared.split(['(', ' ']).next()? {
+        "tinyint" if tinyint_is_boolean && declared.starts_with("tinyint(1)") => DataType::Boolean,
+        "bit" if declared == "bit(1)" => DataType::Boolean,
+        "int" if declared.contains("unsigned") => DataType::Int64,
+        "tinyint" | "smallint" | "mediumint" | "int" | "year" => DataType::Int32,
+        "bigint" => DataType::Int64,
+        _ => return None,
+    })
+}

@@ -1,0 +1,67 @@
+//! What stands in for the manifest of files that Sqoop wrote, and the shape of SequenceFiles.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use sqarrow_formats::sequence;
+
+use super::Merge;
+use crate::codegen::jar::Class;
+use crate::cpu::blocking;
+use crate::dataset::{Listed, Opened, manifest_field, partition_field};
+use crate::job::zone_name;
+use crate::manifest::{self, Manifest};
+use crate::sink::Shape;
+use crate::{Error, Format, Output, Result, TextLayout};
+
+/// The jar is read only for files that nothing else describes, so that Sqoop's own jar may stay in a script.
+pub async fn by_jar(job: &Merge, first: &Opened) -> Result<Option<Manifest>> {
+    let is_text = matches!(first, Opened::Text(_)) && job.columns.is_empty() && !job.text.csv;
+    let Some(jar) = job.jar.clone().filter(|_| is_text || matches!(first, Opened::Sequence(_))) else {
+        return Ok(None);
+    };
+    let name = job.class_name.clone();
+    let Class { mut columns, text, types, .. } = blocking(move || Class::read(&jar, name.as_deref())).await?;
+    let layout = if job.text == TextLayout::default() { text } else { job.text.clone() };
+    for column in columns.iter_mut().filter(|_| is_text) {
+        (column.name, column.type_name) = (column.source_name.clone(), column.native_type.clone());
+    }
+    Ok(Some(Manifest {
+        version: manifest::VERSION,
+        format: first.format_name().to_owned(),
+        types,
+        text: is_text.then_some(layout),
+        time_zone: zone_name(&job.time_zone.resolve()?),
+        columns,
+        partition_columns: Vec::new(),
+        files: Vec::new(),
+        cursors: Vec::new(),
+        last_run: None,
+        hive_table: None,
+    }))
+}
+
+/// The new files keep the class of the `first`.
+pub fn sequence_files(
+    job: &Merge,
+    first: &Listed,
+    file: &sequence::File,
+    known: Option<&Manifest>,
+) -> Result<(Arc<Shape>, Manifest)> {
+    let known = known.ok_or_else(|| {
+        Error::new(
+            format!("{} is a SequenceFile, which does not say which columns it has", first.location),
+            "make its class with `sqarrow codegen`, and give that with --jar-file",
+        )
+    })?;
+    let output = Output {
+        format: Format::SequenceFile,
+        codec: job.codec.or(Some(file.codec)),
+        record_name: Some(file.class.clone()),
+        ..known.output()
+    };
+    let in_paths = first.partitions.iter().map(|(name, _)| partition_field(first, name));
+    let fields: Vec<_> = known.columns.iter().map(manifest_field).chain(in_paths).collect();
+    let shape = Shape::of_files(Arc::new(Schema::new(fields)), first.partitions.len(), &output, known.zone()?)?;
+    Ok((Arc::new(shape), Manifest { last_run: None, ..known.with_files(Vec::new()) }))
+}
