@@ -82,7 +82,7 @@ fn records(command: Command) -> Vec<String> {
 fn binary_records(command: Command) -> Vec<String> {
     let table = command.flags("--as-binary-records").format(Parquet).succeeds().table();
     assert_eq!((&table.names[..], &table.types[..]), (&["DEFAULT_COLUMN".to_owned()][..], &["binary".to_owned()][..]));
-    table.lines_in_order()
+    table.lines_in_order().iter().map(|record| record.strip_prefix("0x").unwrap().to_owned()).collect()
 }
 
 #[test]

@@ -31,7 +31,7 @@ enum As {
 
 pub fn all(mut cursor: impl Cursor, scan: &Scan, rows: &mut Rows) -> Result<()> {
     let dialect = scan.relation.dialect;
-    let mut columns: Vec<_> = scan.columns().map(plan).collect();
+    let mut columns: Vec<_> = scan.columns().map(|column| plan(column, dialect)).collect();
     columns.extend(columns.is_empty().then_some((As::Text, Some(SHORT))));
     let buffer = |&(how, length): &(As, Option<usize>)| match how {
         As::Double => Some(BufferDesc::F64 { nullable: true }),
@@ -57,12 +57,16 @@ pub fn all(mut cursor: impl Cursor, scan: &Scan, rows: &mut Rows) -> Result<()> 
 }
 
 /// How a column is fetched, and the most units that a value can have.
-fn plan(column: &Column) -> (As, Option<usize>) {
+fn plan(column: &Column, dialect: Dialect) -> (As, Option<usize>) {
     let declared = name_and_sizes(&column.sql_type).1.first().and_then(|&size| usize::try_from(size).ok());
     let declared = declared.filter(|size| (1..=MODEST_LENGTH).contains(size));
     match (column.jdbc_type, column.data_type()) {
         (jdbc::VARBINARY, _) => (As::Binary, declared),
         (jdbc::REAL | jdbc::DOUBLE, _) => (As::Double, None),
+        // MariaDB's driver ends UTF-16 at a NUL. The session's bytes are UTF-8.
+        (jdbc::VARCHAR, _) if dialect.grammar() == Dialect::MySql => {
+            (As::Binary, declared.map(|characters| 4 * characters))
+        }
         (jdbc::VARCHAR, _) => (As::Text, declared.map(|characters| 2 * characters)),
         (jdbc::OTHER, _) | (jdbc::NUMERIC, DataType::Utf8) => (As::Text, None),
         _ => (As::Text, Some(SHORT)),

@@ -6,6 +6,7 @@ use super::Odbc;
 use crate::Result;
 use crate::db::Dialect::{self, Oracle, SqlServer};
 use crate::db::dialect::Product;
+use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::{Kind, name_and_sizes};
 use crate::db::textual::{Described, Session, catalog, oracle, sqlserver};
 use crate::db::write::{Destination, TargetColumn};
@@ -15,7 +16,8 @@ const POSTGRES: Dialect = Dialect::Odbc(Product::Postgres);
 
 pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity: bool) -> Result<Destination> {
     let dialect = session.dialect;
-    let (table, described) = catalog::find_table(session, schema, name)?;
+    let (table, mut described) = catalog::find_table(session, schema, name)?;
+    let has_transactions = dialect != MYSQL || complete_for_mysql(session, &table, &mut described)?;
     let computed = match dialect {
         Oracle => session.answer(&oracle::sql::computed_columns(&table))?.first_column(),
         SqlServer => session.answer(&sqlserver::sql::computed_columns(&table))?.first_column(),
@@ -25,17 +27,20 @@ pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity
     let columns = columns.map(|column| TargetColumn { is_generated: computed.contains(&column.name), ..column });
     let mut destination = Destination::table(dialect, table.name(), table.sql(dialect), columns.collect());
     destination.unique_keys = Some(session.primary_key(&table)?).into_iter().filter(|key| !key.is_empty()).collect();
-    destination.sets_identity = sets_identity;
-    if dialect == MYSQL {
-        let schema = table.part(1).map_or("DATABASE()".to_owned(), |schema| dialect.string(schema));
-        let plain = format!(
-            "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) \
-             WHERE table_schema = {schema} AND table_name = {} AND transactions <> 'YES'",
-            dialect.string(table.name())
-        );
-        destination.has_transactions = session.answer(&plain)?.rows.is_empty();
+    Ok(Destination { sets_identity, has_transactions, ..destination })
+}
+
+/// Its drivers give neither the digits of a second nor the labels. Returns whether the table has transactions.
+fn complete_for_mysql(session: &mut Odbc, table: &TableName, columns: &mut [Described]) -> Result<bool> {
+    let schema = table.part(1).map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema));
+    let is_it = format!("table_schema = {schema} AND table_name = {}", MYSQL.string(table.name()));
+    for row in
+        session.answer(&format!("SELECT column_name, column_type FROM information_schema.columns WHERE {is_it}"))?.rows
+    {
+        columns.iter_mut().filter(|column| column.name == row.text(0)).for_each(|column| column.sql_type = row.text(1));
     }
-    Ok(destination)
+    let engine = "information_schema.tables JOIN information_schema.engines USING (engine)";
+    Ok(session.answer(&format!("SELECT 1 FROM {engine} WHERE {is_it} AND transactions <> 'YES'"))?.rows.is_empty())
 }
 
 fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Described) -> TargetColumn {
@@ -55,6 +60,7 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
     limits.no_infinity = limits.no_nan;
     limits.no_empty = matches!(kind, Kind::Other | Kind::Number);
     match (kind, type_name.as_str()) {
+        (_, "enum" | "set") => limits.has_labels = true,
         (Kind::Text, _) => limits.characters = sizes.first().and_then(|&size| size.try_into().ok()),
         (Kind::Number, "numeric" | "decimal") => limits.decimal_places = sizes.get(1).copied(),
         (Kind::Decimal(..), _) => limits.decimal_places = sizes.get(1).copied().filter(|&scale| scale < 0),
@@ -65,7 +71,7 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
             limits.holds_time = Some(|micros| matches!(micros.rem_euclid(10_000), 0 | 3000 | 7000))
         }
         (Kind::Time | Kind::Elapsed | Kind::Timestamp | Kind::Instant, _) => {
-            limits.decimal_places = sizes.first().copied()
+            limits.decimal_places = sizes.first().copied().or((dialect == MYSQL).then_some(0))
         }
         (Kind::Integer(_), "year") => limits.is_year = true,
         (Kind::Integer(8), _) => limits.takes_booleans = true,

@@ -11,6 +11,8 @@ use crate::db::dialect::Product;
 use crate::db::textual::form::{Kind, name_and_sizes};
 use crate::db::textual::{Described, Form, oracle, sqlserver};
 
+const UNKNOWN: &str = "unknown";
+
 pub fn describe(result: &mut impl ResultSetMetadata, dialect: Dialect) -> Result<Vec<Described>> {
     let count = result.num_result_cols().explain(dialect)? as u16;
     let column = |number| {
@@ -46,6 +48,8 @@ fn type_name(result: &mut impl ResultSetMetadata, column: u16) -> String {
 fn sql_type(name: &str, data_type: DataType) -> String {
     use DataType::*;
     let sizes = match data_type {
+        // A driver that does not know the type has guessed at its size.
+        _ if name.is_empty() => return UNKNOWN.to_owned(),
         Numeric { precision, scale } | Decimal { precision, scale } if precision > 0 => format!("{precision},{scale}"),
         Time { precision } | Timestamp { precision } => precision.to_string(),
         Char { length: Some(length) }
@@ -62,6 +66,7 @@ fn sql_type(name: &str, data_type: DataType) -> String {
 fn form(dialect: Dialect, sql_type: &str, data_type: DataType, is_unsigned: bool) -> Form {
     let (name, kind) = (name_and_sizes(sql_type).0, standard_kind(data_type));
     match dialect {
+        _ if name == UNKNOWN && kind == Kind::Text => (Kind::Other, None),
         Dialect::Oracle => oracle::sql::form(sql_type),
         Dialect::SqlServer => sqlserver::sql::form(sql_type),
         Dialect::Odbc(Product::Postgres) => postgres(&name, kind),
