@@ -8,7 +8,7 @@ use crate::flags::{self, Flag, Status, properties};
 use crate::tool::Tool;
 
 /// Flags whose repeats add up. Of any other, the first counts, as in Sqoop.
-const REPEATABLE: [&str; 7] =
+pub const REPEATABLE: [&str; 7] =
     ["D", "conf", "spark-conf", "lookup", "map-column-java", "map-column-hive", "input-date-format"];
 
 /// Flags of which one overrides the others.
@@ -99,6 +99,11 @@ impl Args {
 
     fn unknown(&self, word: &str, known: &[&'static Flag]) -> Error {
         let tool = self.tool.name();
+        if word.trim().is_empty() {
+            let help =
+                "check for an unset variable, or for a space or a carriage return after a line's final backslash";
+            return Error::new("an argument is blank, and no flag takes it as its value", help);
+        }
         // It may be the rest of a password that had a space in it.
         let follows_secret =
             self.given.last().is_some_and(|(flag, _)| flag.name.ends_with("password")) && !word.starts_with("--");

@@ -34,6 +34,20 @@ fn the_driver_and_manager_of_a_supported_database_are_accepted() {
     }
 }
 
+#[test]
+fn a_time_zone_among_the_java_options_of_the_mappers_is_taken() {
+    let db = Database::new(Postgres, "CREATE TABLE t (at timestamptz); INSERT INTO t VALUES ('2020-01-01 00:00Z')");
+    for (properties, flags, hour) in [
+        ("-Dmapreduce.map.java.opts=-Xmx2g", "", "00"),
+        ("'-Dmapreduce.map.java.opts= -Xmx2g -Duser.timezone=Asia/Shanghai'", "", "08"),
+        ("-D mapred.child.java.opts=-Duser.timezone=GMT+3", "", "03"),
+        ("-D mapred.child.java.opts=-Duser.timezone=GMT+3", "--time-zone Europe/Berlin", "01"),
+    ] {
+        let run = db.import("--table t -m 1").generic(properties).flags(flags).like_sqoop().succeeds();
+        assert_eq!(run.lines(), [format!("2020-01-01 {hour}:00:00.0")]);
+    }
+}
+
 /// The table does not exist, so a flag that slipped through could start nothing.
 #[track_caller]
 fn assert_refused_by_name(flags: &[&str]) {

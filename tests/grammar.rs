@@ -88,6 +88,13 @@ fn a_stray_word_is_refused() {
 }
 
 #[test]
+fn a_blank_after_a_backslash_in_a_script_is_explained() {
+    for blank in ["' '", "'\r'", "''"] {
+        people(Sqlite).import("--table people").flags(blank).fails(&["blank", "backslash"]);
+    }
+}
+
+#[test]
 fn the_command_that_airflows_sqoop_hook_builds_works() {
     let (db, hdfs, dir) = (people(Postgres), Hdfs::new(), Directory::new());
     db.execute("CREATE SCHEMA sales; ALTER TABLE people SET SCHEMA sales");

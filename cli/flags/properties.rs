@@ -11,6 +11,9 @@ pub const HBASE_STORES_KEY: &str = "sqoop.hbase.add.row.key";
 pub const JOB_STORE: &str = "sqoop.metastore.client.autoconnect.url";
 pub const ORACLE_ZONE: &str = "oracle.sessionTimeZone";
 pub const ISOLATION: &str = "jdbc.transaction.isolation";
+/// Hadoop takes the first that is set.
+pub const MAPPER_JAVA_OPTIONS: [&str; 3] =
+    ["mapreduce.map.java.opts", "mapred.map.child.java.opts", "mapred.child.java.opts"];
 
 const NO_PLUG_INS: &str = "Java plug-ins cannot run here; remove it";
 const OTHER_CONNECTOR: &str = "it belongs to a connector that is not in use";
@@ -24,6 +27,9 @@ pub const PROPERTIES: &[Flag] = &[
     flag(STATEMENTS_PER_TRANSACTION, "N", "statements between an export's commits; -1 for one at the end"),
     flag(ISOLATION, "TRANSACTION_READ_COMMITTED", "the isolation level of an export"),
     flag(ORACLE_ZONE, "ZONE", "the zone in which Oracle reads your own SQL"),
+    flag(MAPPER_JAVA_OPTIONS[0], "OPTIONS", "a -Duser.timezone=ZONE among them stands in for --time-zone"),
+    flag(MAPPER_JAVA_OPTIONS[1], "OPTIONS", "the same"),
+    flag(MAPPER_JAVA_OPTIONS[2], "OPTIONS", "the same"),
     harmless("org.apache.sqoop.splitter.allow_text_splitter", "", "a text key is always allowed, and safe"),
     harmless("sqoop.export.mapred.map.max.attempts", "", "--retries replays only what is not committed"),
     harmless("org.apache.sqoop.export.text.dump_data_on_error", "", "a bad record is always shown"),

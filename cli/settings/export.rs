@@ -163,5 +163,17 @@ fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
     text.decimal_separator = args.choice("input-decimal-separator", &[(".", '.'), (",", ',')])?;
     text.skip_lines = args.number("skip-lines", "a whole number")?.unwrap_or(0);
     text.allow_short_rows = defaults.lenient_exports;
+    if defaults.is_sqoop && args.has("hcatalog-table") {
+        leave_to_table(&mut text);
+    }
     Ok(text)
+}
+
+/// Sqoop reads such a table through HCatalog, so old scripts carry flags that do not describe it.
+fn leave_to_table(text: &mut TextInput) {
+    let delimiters = [text.field_terminator.take(), text.line_terminator.take(), text.escape.take()];
+    let (enclose, nulls) = (text.enclose.take(), [text.null_string.take(), text.null_non_string.take()]);
+    if delimiters.iter().any(Option::is_some) || enclose.is_some() || nulls.iter().any(Option::is_some) {
+        log::warn!("the flags for delimiters and NULL have no effect with --hcatalog-table, which has its own");
+    }
 }

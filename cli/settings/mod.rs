@@ -19,6 +19,7 @@ pub use warehouse::{export_source, hbase_table};
 
 use crate::args::Args;
 use crate::defaults::Defaults;
+use crate::flags::properties;
 use crate::literals::size;
 use crate::options_file::read_text;
 
@@ -45,7 +46,11 @@ pub fn engine(args: &Args) -> Result<Engine> {
 }
 
 pub fn time_zone(args: &Args, defaults: &Defaults) -> Zone {
-    args.string("time-zone").map_or(defaults.time_zone.clone(), Zone::Named)
+    let mapper_options = properties::MAPPER_JAVA_OPTIONS.into_iter().find_map(|name| args.property(name));
+    let of_mappers = mapper_options.into_iter().flat_map(str::split_whitespace).rev().find_map(|option| {
+        option.trim_matches(['"', '\'']).strip_prefix("-Duser.timezone=").map(|zone| zone.trim_matches(['"', '\'']))
+    });
+    args.get("time-zone").or(of_mappers).map_or(defaults.time_zone.clone(), |name| Zone::Named(name.to_owned()))
 }
 
 fn retries(args: &Args) -> Result<Option<u32>> {

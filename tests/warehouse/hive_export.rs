@@ -34,6 +34,16 @@ fn each_format_is_found_and_its_columns_are_matched_by_name() {
 }
 
 #[test]
+fn as_sqoop_an_hcatalog_tables_own_delimiters_win_over_the_flags() {
+    let (hive, db) = (Hive::new(), Database::new(Postgres, PEOPLE_TABLE));
+    hive.import(&people(Postgres), "--table people").succeeds();
+    let export = db.command(r"export {connect} --table t --hcatalog-table people --input-fields-terminated-by \t");
+    let export = export.flags("--input-null-string ann").with("--hcatalog-database", hive.name());
+    assert_mentions(&hive.reached_by(export).like_sqoop().succeeds().warning_text(), &["no effect"]);
+    assert_eq!(stored(&db), PEOPLE);
+}
+
+#[test]
 fn partitions_become_columns_and_can_be_chosen() {
     let hive = Hive::new();
     hive.execute_with_sparks_writers(&[
