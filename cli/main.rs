@@ -6,6 +6,7 @@ mod console;
 mod defaults;
 mod flags;
 mod literals;
+mod manual;
 mod options_file;
 mod settings;
 mod signals;

@@ -85,6 +85,12 @@ pub const EVAL: Group = Group {
 pub const INSPECT: Group =
     Group { title: "What to show", tools: &[Inspect], flags: &[flag("rows", "N", "how many of the first rows [10]")] };
 
+pub const HELP: Group = Group {
+    title: "Other forms of help",
+    tools: &[Help],
+    flags: &[flag("generate", "bash|zsh|fish|man", "print a shell's completions, or the man page")],
+};
+
 pub const COMMON: Group = Group {
     title: "Every tool",
     tools: &Tool::ALL,

@@ -109,6 +109,7 @@ pub const GROUPS: &[&Group] = &[
     &connection::RESUME,
     &connection::EVAL,
     &connection::INSPECT,
+    &connection::HELP,
     &warehouse::KERBEROS,
     &connection::COMMON,
     &connection::GENERIC,
@@ -119,6 +120,10 @@ pub const GROUPS: &[&Group] = &[
 ];
 
 pub use connection::AFTER_DASHES;
+
+pub fn groups() -> impl Iterator<Item = &'static Group> {
+    GROUPS.iter().copied().chain([&AFTER_DASHES])
+}
 
 pub fn of_tool(tool: Tool) -> impl Iterator<Item = &'static Flag> + Clone {
     GROUPS.iter().filter(move |group| group.tools.contains(&tool)).flat_map(|group| group.flags)

@@ -3,12 +3,8 @@
 use sqarrow_engine::Result;
 
 use crate::defaults::Defaults;
-use crate::flags::{self, Group, Status};
+use crate::flags::{Status, groups};
 use crate::tool::Tool;
-
-fn groups() -> impl Iterator<Item = &'static Group> {
-    flags::GROUPS.iter().copied().chain([&flags::AFTER_DASHES])
-}
 
 pub fn version(defaults: &Defaults) -> String {
     let features = [("odbc", cfg!(feature = "odbc")), ("sqlserver", cfg!(feature = "sqlserver"))];
@@ -46,7 +42,7 @@ pub fn on(tool: Option<&str>) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::flags::Flag;
+    use crate::flags::{self, Flag};
     use crate::tool::REFUSED_TOOLS;
 
     fn row(spelling: String, flag: &Flag) -> String {

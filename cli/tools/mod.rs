@@ -15,6 +15,7 @@ use sqarrow_engine::{Error, Progress, Result, RunningJob};
 use crate::args::Args;
 use crate::console::print;
 use crate::defaults::Defaults;
+use crate::manual;
 use crate::settings;
 use crate::signals::unless_signalled;
 use crate::tool::Tool;
@@ -25,7 +26,10 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
     let database = async || settings::database(args, &settings::engine(args)?).await;
     let print_lines = |names: Vec<String>| print(&names.into_iter().map(|name| name + "\n").collect::<String>());
     match args.tool {
-        Tool::Help => print(&help::on(args.positional.first().map(String::as_str))?),
+        Tool::Help => match args.choice("generate", &manual::GENERATORS)? {
+            Some(generate) => print(&generate()),
+            None => print(&help::on(args.positional.first().map(String::as_str))?),
+        },
         tool if args.has("help") => print(&help::on(Some(tool.name()))?),
         Tool::Version => print(&help::version(defaults)),
         Tool::Import | Tool::ImportMainframe => import::one(args, defaults, progress, saved).await,

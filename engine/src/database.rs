@@ -79,6 +79,7 @@ impl Database {
     }
 
     /// Runs SQL as it is and commits. Values come in the database's own spelling, and binary ones in hex.
+    #[doc(hidden)]
     pub async fn eval(&self, sql: &str, zone: &Zone, mut on_answer: impl FnMut(Answer) + Send) -> Result<()> {
         let text = |value: Value| match value {
             Value::Number(text) | Value::Text(text) | Value::Typed { text, .. } => text,

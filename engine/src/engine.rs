@@ -40,6 +40,7 @@ impl Engine {
     }
 
     /// Whether a path is on local disk only because no default file system is configured.
+    #[doc(hidden)]
     pub fn is_local_by_default(&self, path: &str) -> bool {
         self.stores.is_local_by_default(path)
     }
@@ -50,6 +51,7 @@ impl Engine {
     }
 
     /// A small file, such as one that holds a password.
+    #[doc(hidden)]
     pub async fn read_small_file(&self, path: &str) -> Result<Vec<u8>> {
         Ok(self.stores.resolve(path)?.read(1 << 20).await?.into())
     }

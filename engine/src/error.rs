@@ -45,6 +45,7 @@ pub struct Error {
 
 impl Error {
     /// A fault of [`Fault::Usage`].
+    #[doc(hidden)]
     pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
         Self::of(Fault::Usage, cause.into(), Some(help.into()))
     }
@@ -61,6 +62,7 @@ impl Error {
         Self { cause, help, fault, again: Again::Nothing, is_in_staging: false, validation: None }
     }
 
+    #[doc(hidden)]
     pub fn with_fault(self, fault: Fault) -> Self {
         Self { fault, ..self }
     }
@@ -111,6 +113,7 @@ impl Error {
     }
 
     /// For a run that was told to stop.
+    #[doc(hidden)]
     pub fn interrupted() -> Self {
         Self::transient("interrupted", "run the same command to start again")
     }

@@ -16,6 +16,7 @@ const FILES_SHOWN: usize = 20;
 
 impl Engine {
     /// Describes a directory, a file or a glob for people to read. The layout may change.
+    #[doc(hidden)]
     pub async fn inspect(&self, path: &str, first_rows: usize) -> Result<String> {
         let dataset = Arc::new(Dataset::open(self, path, Default::default()).await?);
         let (mut rows, mut bytes) = (0, 0);

@@ -13,7 +13,11 @@
 //! # }
 //! ```
 //!
-//! It needs a multi-threaded tokio runtime. Warnings go to the `log` crate.
+//! [`Engine::stream`] gives the rows as Arrow batches instead, and [`Engine::export`] goes the other way. All need a
+//! multi-threaded tokio runtime. Warnings go to the `log` crate.
+//!
+//! What this documentation shows follows semantic versioning. Hidden items, the text of messages and the serialised
+//! forms of jobs may change in any release.
 
 mod cluster;
 mod codegen;
@@ -49,22 +53,21 @@ mod validate;
 mod values;
 mod verify;
 
+pub use arrow;
 pub use cluster::{RanOn, Runner, Spark};
-#[doc(hidden)]
-pub use cluster::{WORKER_COMMAND, serve_as_worker};
-pub use database::{Answer, Database, finish_cancelling, redact, without_password};
+pub use database::{Database, finish_cancelling};
 pub use dataset::TextInput;
 pub use engine::{Engine, Hadoop};
 pub use error::{Error, Fault, Result};
 pub use export::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
 pub use hbase::HBaseTable;
 pub use hive::{Creation, HiveImport, HiveTable};
+pub use import::Batches;
 pub use increment::{Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use job::{
     ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
     Zone,
 };
-pub use jobs::{JobStore, RunningJob, SavedJob};
 #[cfg(fuzzing)]
 pub use manifest::fuzz as fuzz_manifest;
 pub use merge::Merge;
@@ -78,3 +81,11 @@ pub use sqarrow_formats::Codec;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
 pub use validate::{Threshold, Validated, Validation};
 pub use verify::Verified;
+
+// For the `sqarrow` command alone.
+#[doc(hidden)]
+pub use {
+    cluster::{WORKER_COMMAND, serve_as_worker},
+    database::{Answer, redact, without_password},
+    jobs::{JobStore, RunningJob, SavedJob},
+};

@@ -42,6 +42,7 @@ struct Writer {
 impl Engine {
     /// Imports into one family of an HBase table. If it fails, the rows that were written stay. An increment's cursor
     /// can be kept only by a `saved` job.
+    #[doc(hidden)]
     pub async fn import_to_hbase(
         &self,
         mut saved: Option<&mut RunningJob>,
@@ -128,6 +129,7 @@ impl Engine {
     }
 
     /// Describes what [`Engine::import_to_hbase`] would do, and writes nothing.
+    #[doc(hidden)]
     pub async fn explain_hbase(
         &self,
         saved: Option<&mut RunningJob>,

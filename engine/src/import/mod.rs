@@ -8,6 +8,7 @@ pub mod remote;
 mod resume;
 pub mod run;
 mod splits;
+mod stream;
 mod tables;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use crate::retry::Retry;
 use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Types, increment};
 pub use explain::{explain, explain_reading};
 pub use plan::{Context, Demands, Plan, describe, table_name};
+pub use stream::Batches;
 
 impl Engine {
     /// Imports one table or query. If it fails, or is cancelled, the target is left as it was.
@@ -33,6 +35,7 @@ impl Engine {
     }
 
     /// As [`Engine::import`]. If it is the run of a saved job, an increment goes by that job's cursor, and moves it.
+    #[doc(hidden)]
     pub async fn import_as(
         &self,
         saved: Option<&mut RunningJob>,
@@ -106,6 +109,7 @@ impl Engine {
     }
 
     /// Describes what [`Engine::import_as`] would do.
+    #[doc(hidden)]
     pub async fn explain_as(
         &self,
         saved: Option<&mut RunningJob>,

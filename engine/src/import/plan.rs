@@ -216,6 +216,17 @@ impl Plan {
         }
     }
 
+    /// For a run whose splits see different moments.
+    pub fn warn_of_movable_key(&self) {
+        if let Some(key) = &self.splits.movable_key {
+            log::warn!(
+                "{} was split by {key}, which is outside its primary key, with no shared snapshot: a row whose key \
+                 changed meanwhile may be missing or repeated; use --consistent",
+                self.relation.label()
+            );
+        }
+    }
+
     /// All that the readers will read.
     pub fn relations(&self) -> impl Iterator<Item = &Relation> {
         self.lookups.relations().chain([&self.relation])

@@ -133,12 +133,8 @@ pub async fn conclude(
     let is_remote = remote::cluster_for(context, plan).is_some();
     let is_shared = if is_remote { pool.readers.snapshot().is_some() } else { pool.readers.share_a_snapshot() };
     let point_in_time = is_one_statement || is_shared;
-    if let Some(key) = plan.splits.movable_key.as_ref().filter(|_| !point_in_time) {
-        log::warn!(
-            "{} was split by {key}, which is outside its primary key, with no shared snapshot: a row whose key changed \
-             meanwhile may be missing or repeated; use --consistent",
-            plan.relation.label()
-        );
+    if !point_in_time {
+        plan.warn_of_movable_key();
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     let run = manifest::Run {

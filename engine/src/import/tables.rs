@@ -110,6 +110,7 @@ impl Engine {
     }
 
     /// The tables of [`crate::Database::tables`] without the `excluded`. A name that matches none is warned of.
+    #[doc(hidden)]
     pub fn without_tables(mut tables: Vec<String>, excluded: &[String]) -> Vec<String> {
         for name in excluded {
             match names::position(name, tables.iter().map(String::as_str)) {
@@ -121,6 +122,7 @@ impl Engine {
     }
 
     /// The directory that a table has in a warehouse: its name, unless that would lead elsewhere.
+    #[doc(hidden)]
     pub fn directory_name(table: &str) -> String {
         match table {
             "." | ".." => table.replace('.', "%2E"),
