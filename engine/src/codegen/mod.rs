@@ -18,6 +18,7 @@ use crate::{Engine, Error, Format, Import, Output, Result, Source, SplitStrategy
 impl Engine {
     /// Writes the schema and the class for what `job` would import to the local directory `sources`, and where there is a
     /// JDK, the class's jar to `jars`. The class has the job's layout of text. Returns the files.
+    #[doc(hidden)]
     pub async fn codegen(&self, job: &Import, source: &Source, sources: &Path, jars: &Path) -> Result<Vec<PathBuf>> {
         let layout = match &job.output.format {
             Format::Text(layout) if !layout.csv => layout.clone(),
