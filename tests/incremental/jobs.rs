@@ -104,6 +104,15 @@ fn a_job_keeps_the_defaults_that_it_was_created_under() {
 }
 
 #[test]
+fn a_format_given_for_one_run_takes_the_place_of_the_jobs_own() {
+    for format in ["--as-textfile", "--as-csv", "--as-avrodatafile", "--as-sequencefile"] {
+        let (db, dir) = (people(Sqlite), Directory::new());
+        saved(&db, &dir, "", &format!("--table people {format}")).flags("-- --as-parquetfile").succeeds();
+        assert_eq!(dir.table("out", Parquet).rows.len(), 3);
+    }
+}
+
+#[test]
 fn a_job_keeps_its_cursor_and_its_late_commit_state_when_its_target_is_emptied() {
     for store in [Sqlite, MySql].map(|engine| Database::new(engine, "SELECT 1")) {
         let (db, dir) = (events(Postgres), Directory::new());
