@@ -40,7 +40,7 @@ def children_cpu_seconds() -> float:
 
 
 def last_words(stderr: str) -> list[str]:
-    """The end of a log, without Java's stack frames and chatter, and without passwords, since results are passed around."""
+    """The end of a log, without Java's noise, and without passwords, since results are passed around."""
     lines = re.sub(r"(://[^:/\s]*):[^@\s]*@", r"\1@", stderr).splitlines()
     return [line[:300] for line in lines if line.strip() and not line.startswith(("\t", "SLF4J"))][-20:]
 
