@@ -135,11 +135,13 @@ pub struct Transform {
     pub sql: String,
     /// Further tables, by the names that the SQL uses.
     pub lookups: Vec<(String, Lookup)>,
+    /// What `now()` gives, if not the moment of planning.
+    pub(crate) now: Option<std::time::SystemTime>,
 }
 
 impl Transform {
     pub fn new(sql: impl Into<String>) -> Self {
-        Self { sql: sql.into(), lookups: Vec::new() }
+        Self { sql: sql.into(), lookups: Vec::new(), now: None }
     }
 }
 

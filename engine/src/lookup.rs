@@ -1,6 +1,7 @@
 //! The further tables of a transform.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use arrow::datatypes::SchemaRef;
 use jiff::tz::TimeZone;
@@ -85,8 +86,9 @@ impl Transform {
         self.lookups.iter().any(|(_, lookup)| matches!(lookup, Lookup::Table(_)))
     }
 
-    /// Makes the paths of its lookups full URIs, which mean the same on another machine, and returns them.
-    pub(crate) fn locate_lookups(&mut self, engine: &Engine) -> Result<Vec<Location>> {
+    /// Makes it mean the same on every machine: `now()` is fixed, and its lookups' paths, which it returns, are full URIs.
+    pub(crate) fn make_portable(&mut self, engine: &Engine) -> Result<Vec<Location>> {
+        self.now = Some(SystemTime::now());
         let mut locations = Vec::new();
         for (_, lookup) in &mut self.lookups {
             if let Lookup::Files(path) = lookup {

@@ -13,7 +13,7 @@ use crate::job::zone_name;
 use crate::memory::{Budget, Piece, Pieces};
 use crate::values::native::{Producer, conform, native_schema};
 use crate::values::{batch_of, names};
-use crate::{Error, Result};
+use crate::{Error, Result, Transform};
 
 pub struct Stage {
     pub query: Arc<Query>,
@@ -27,7 +27,7 @@ pub struct Stage {
 
 impl Stage {
     pub async fn plan(
-        sql: &str,
+        transform: &Transform,
         source: &Schema,
         source_name: Option<&str>,
         lookups: Vec<(String, SchemaRef)>,
@@ -45,9 +45,10 @@ impl Stage {
             lookups: lookups.clone(),
             memory_bytes,
             zone,
+            now: transform.now,
             text_number_marker: metadata::NUMBER_AS_TEXT,
         };
-        let query = Query::plan(sql, settings).await?;
+        let query = Query::plan(&transform.sql, settings).await?;
         let inputs: Vec<_> =
             lookups.iter().map(|(_, schema)| schema).chain([&source]).flat_map(|schema| schema.fields()).collect();
         let result = |field: &Arc<Field>| {

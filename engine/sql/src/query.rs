@@ -34,6 +34,8 @@ pub struct Settings {
     pub memory_bytes: usize,
     /// An IANA name or an offset, for literals without one.
     pub zone: String,
+    /// What `now()` gives, if not the moment of planning.
+    pub now: Option<std::time::SystemTime>,
     /// The key in field metadata that marks a number carried as text.
     pub text_number_marker: &'static str,
 }
@@ -233,5 +235,9 @@ fn session(
     for (name, table) in tables {
         context.register_table(TableReference::bare(*name), table.clone())?;
     }
-    Ok(context.state())
+    let mut state = context.state();
+    if let Some(now) = settings.now {
+        state.execution_props_mut().query_execution_start_time = Some(now.into());
+    }
+    Ok(state)
 }

@@ -22,6 +22,7 @@ use crate::{Error, Progress, Result};
 const SILENCE: Duration = Duration::from_secs(120);
 const GREETING: Duration = Duration::from_secs(60);
 const PARTING: Duration = Duration::from_secs(15);
+const LAST_TASKS: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Stage {
@@ -131,22 +132,39 @@ async fn supervise(shared: &Arc<Shared>, submission: Submission) -> Result<()> {
                 Ok(Ok(Ok((task, link)))) => drop(workers.insert(task, Task::spawn(employ(link, shared.clone())))),
                 _ => log::debug!("a caller was not a worker of this run"),
             },
-            failure = driver.failure() => break Err(failure),
+            failure = driver.end() => break Err(failure),
             () = shared.reached(Stage::Dismissed) => break Ok(()),
         }
     };
     shared.failure.send_replace(outcome.clone().err());
     shared.advance(Stage::Dismissed);
+    let is_orderly = outcome.is_ok() && !workers.is_empty();
     let _ = timeout(PARTING, futures::future::join_all(workers.into_values().map(Task::join))).await;
     shared.advance(Stage::WorkersGone);
+    // So that Spark records its tasks as done, and not as cancelled.
+    if is_orderly {
+        drop(greetings);
+        tokio::select! {
+            _ = timeout(LAST_TASKS, driver.end()) => {}
+            () = turn_away(&listener, &key) => {}
+        }
+    }
     driver.stop().await;
     outcome
 }
 
-async fn greet(socket: TcpStream, key: SharedKey, settings: Arc<ToWorker>) -> io::Result<(usize, Link)> {
+/// For the workers of tasks that had to wait for a core until the work was done.
+async fn turn_away(listener: &TcpListener, key: &SharedKey) {
+    let mut greetings = JoinSet::new();
+    while let Ok((socket, _)) = listener.accept().await {
+        greetings.spawn(greet(socket, key.clone(), Arc::new(ToWorker::End)));
+    }
+}
+
+async fn greet(socket: TcpStream, key: SharedKey, answer: Arc<ToWorker>) -> io::Result<(usize, Link)> {
     let mut link = Link::new(key.accept(socket).await?);
     let FromWorker::Hello { task } = link.receive().await? else { return Err(io::ErrorKind::InvalidData.into()) };
-    link.send(&*settings).await.map(|()| (task, link))
+    link.send(&*answer).await.map(|()| (task, link))
 }
 
 /// Gives a worker one part after another, until it is lost or dismissed.

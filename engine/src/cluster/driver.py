@@ -6,6 +6,7 @@ Nodes may have a Python as old as 3.7.
 from __future__ import annotations
 
 import json
+import math
 import os
 import re
 import shutil
@@ -14,7 +15,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
 from pyspark import SparkConf, SparkContext, SparkFiles
 
@@ -28,13 +30,15 @@ def run_worker(job: dict[str, Any], task: int, tokens: bytes | None) -> None:
     program = job["installed"] or os.path.abspath(SparkFiles.get(os.path.basename(job["shipped"])))
     invitation = {"task": task, **{name: job[name] for name in ("version", "host", "port", "key")}}
     environment = {**os.environ, **job["environment"]}
-    with tempfile.NamedTemporaryFile() as token_file, tempfile.TemporaryFile() as errors:
+    # Spark clears its own directories, also after an executor is killed.
+    sparks_own = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+    with tempfile.TemporaryDirectory(dir=sparks_own) as scratch, tempfile.TemporaryFile() as errors:
+        environment["TMPDIR"] = scratch = os.path.abspath(scratch)
         if tokens is None:
             environment["HADOOP_USER_NAME"] = job["user"]
         else:
-            token_file.write(tokens)
-            token_file.flush()
-            environment.setdefault(TOKEN_FILE, token_file.name)
+            environment[TOKEN_FILE] = os.path.join(scratch, "tokens")
+            Path(environment[TOKEN_FILE]).write_bytes(tokens)
             environment.pop("KRB5CCNAME", None)
         # The worker ends when this pipe closes, so it cannot outlive the task.
         reader, writer = os.pipe()
@@ -69,12 +73,25 @@ def delegation_tokens(context: Any, file_systems: list[str]) -> bytes | None:
     return bytes(buffer.getData()[: buffer.getLength()])
 
 
+def ask_for_room(job: dict[str, Any], settings: SparkConf) -> None:
+    """Enough executors for all the workers at once, each with memory for those that it runs."""
+    cpus = int(settings.get("spark.task.cpus", "1"))
+    cores = int(settings.get("spark.executor.cores", str(cpus)))
+    each = max(1, min(cores // cpus, job["workers"]))
+    executors = math.ceil(job["workers"] / each)
+    settings.setIfMissing("spark.executor.instances", str(executors))
+    settings.setIfMissing("spark.cores.max", str(executors * cores))
+    settings.setIfMissing("spark.executor.memoryOverhead", f"{each * job['worker_mib']}m")
+    # Otherwise each worker would start threads for all the node's cores.
+    job["environment"].update(dict.fromkeys(("RAYON_NUM_THREADS", "TOKIO_WORKER_THREADS"), str(max(cpus, 2))))
+
+
 def run_application(job: dict[str, Any], submitter: socket.socket, contexts: list[SparkContext]) -> None:
     SparkContext._ensure_initialized()
     settings = SparkConf()
     for name, value in job["defaults"].items():
         settings.setIfMissing(name, value)
-    settings.setIfMissing("spark.cores.max", str(job["workers"] * int(settings.get("spark.task.cpus", "1"))))
+    ask_for_room(job, settings)
     context = SparkContext(conf=settings)
     contexts.append(context)
     tell(submitter, "started", context.applicationId)
@@ -83,6 +100,7 @@ def run_application(job: dict[str, Any], submitter: socket.socket, contexts: lis
         context.addFile(job["shipped"])
     tokens = delegation_tokens(context, job["file_systems"])
     context.parallelize(range(job["workers"]), job["workers"]).foreach(lambda task: run_worker(job, task, tokens))
+    tell(submitter, "ended", context.applicationId)
 
 
 def tell(submitter: socket.socket, kind: str, text: str) -> None:
@@ -92,7 +110,7 @@ def tell(submitter: socket.socket, kind: str, text: str) -> None:
 def report_failure(job: dict[str, Any], submitter: socket.socket, contexts: list[SparkContext]) -> None:
     try:
         run_application(job, submitter, contexts)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - the submitter reports it
         of_worker = re.search(r"RuntimeError: \[(refused|failed)\] (.*)", str(error))
         lines = [line for line in str(error).splitlines() if not line.lstrip().startswith("at ")]
         kind, text = of_worker.groups() if of_worker else ("failed", " ".join(lines[:3]))
@@ -104,9 +122,12 @@ def report_failure(job: dict[str, Any], submitter: socket.socket, contexts: list
 
 def main() -> None:
     submitter = socket.socket(socket.AF_UNIX)
-    submitter.connect(sys.argv[1])
-    lines = submitter.makefile()
-    job = json.loads(lines.readline())
+    try:
+        submitter.connect(sys.argv[1])
+        lines = submitter.makefile()
+        job = json.loads(lines.readline())
+    except (OSError, ValueError):
+        leave()
     contexts: list[SparkContext] = []
     # The context sets a signal handler, which only the main thread may.
     threading.Thread(target=stop_with_submitter, args=(lines, contexts)).start()
@@ -117,11 +138,17 @@ def stop_with_submitter(lines: Any, contexts: list[SparkContext]) -> None:
     try:
         lines.read()
     finally:
-        for context in contexts:
-            context.stop()
-        # The submitter may have been killed.
-        shutil.rmtree(os.path.dirname(sys.argv[1]), ignore_errors=True)
-        os._exit(0)
+        try:
+            for context in contexts:
+                context.stop()
+        finally:
+            leave()
+
+
+def leave() -> NoReturn:
+    # The submitter may have been killed, and its directory can hold a Kerberos ticket.
+    shutil.rmtree(os.path.dirname(sys.argv[1]), ignore_errors=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

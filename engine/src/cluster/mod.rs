@@ -139,6 +139,11 @@ impl Cluster {
         serde_json::from_value(outcome).map_err(Error::internal)
     }
 
+    /// How many workers may be busy, on this order and on others, while one that has work for `own` is done.
+    pub fn busy_workers(&self, own: usize) -> usize {
+        self.lasting_workers.unwrap_or(own).max(1)
+    }
+
     fn application(&self, order: &Order) -> Arc<Application> {
         let mut applications = self.applications.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(running) = applications.last().filter(|application| !application.is_dismissed()) {
@@ -147,7 +152,7 @@ impl Cluster {
         let started = Arc::new(Application::start(spark::Submission {
             spark: self.spark.clone(),
             hadoop: self.hadoop.clone(),
-            workers: self.lasting_workers.unwrap_or(order.workers).max(1),
+            workers: self.busy_workers(order.workers),
             memory_limit: self.memory_limit,
             file_systems: order.file_systems.clone(),
         }));

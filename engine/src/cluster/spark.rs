@@ -34,9 +34,19 @@ const TIME_TO_STOP: Duration = Duration::from_secs(30);
 /// For Python, and for the worker's code and threads.
 const OVERHEAD_MIB: u64 = 384;
 /// Spark shows its environment, and hands it on.
-const PASSWORDS: [&str; 3] = ["SQARROW_PASSWORD", "PGPASSWORD", "MYSQL_PWD"];
-const HANDED_ON: [&str; 7] =
-    ["PGSSLMODE", "PGREQUIRESSL", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY", "AWS_CA_BUNDLE", "TNS_ADMIN"];
+const PASSWORDS: [&str; 4] = ["SQARROW_PASSWORD", "SQARROW_META_PASSWORD", "PGPASSWORD", "MYSQL_PWD"];
+/// Variables that hold no secret, and that a worker must obey as this process would.
+const HANDED_ON: [&str; 9] = [
+    "PGSSLMODE",
+    "PGREQUIRESSL",
+    "PGSSLROOTCERT",
+    "PGSSLCERT",
+    "PGSSLKEY",
+    "AWS_CA_BUNDLE",
+    "AWS_SERVER_SIDE_ENCRYPTION",
+    "AWS_SSE_KMS_KEY_ID",
+    "TNS_ADMIN",
+];
 
 pub struct Submission {
     pub spark: Spark,
@@ -54,6 +64,8 @@ enum News {
     /// A worker could not be run, or would not.
     Refused(String),
     Failed(String),
+    /// Every task has succeeded.
+    Ended(String),
 }
 
 impl Submission {
@@ -78,10 +90,7 @@ impl Submission {
         };
         let environment: HashMap<_, _> =
             HANDED_ON.into_iter().filter_map(|name| Some((name, env::var(name).ok()?))).collect();
-        let workers = self.workers.to_string();
         let mut defaults = json!({
-            "spark.executor.instances": workers,
-            "spark.executor.memoryOverhead": format!("{}m", (self.memory_limit >> 20) + OVERHEAD_MIB),
             "spark.kerberos.access.hadoopFileSystems": self.file_systems.join(","),
         });
         if let Some(queue) = self.hadoop.first(&["mapreduce.job.queuename", "mapred.job.queue.name"]) {
@@ -93,6 +102,7 @@ impl Submission {
             "port": listening.port(),
             "key": key,
             "workers": self.workers,
+            "worker_mib": (self.memory_limit >> 20) + OVERHEAD_MIB,
             "installed": installed,
             "shipped": shipped.as_deref().map(Path::to_string_lossy),
             "command": WORKER_COMMAND,
@@ -109,7 +119,8 @@ impl Submission {
         let home = env::var_os("SPARK_HOME").filter(|home| !home.is_empty());
         let mut command =
             Command::new(home.map_or("spark-submit".into(), |home| PathBuf::from(home).join("bin/spark-submit")));
-        command.args(["--name", "sqarrow"]);
+        // Of two values for a setting, the later counts.
+        command.args(["--conf", "spark.app.name=sqarrow"]);
         command.args(self.spark.master.iter().flat_map(|master| ["--master", master]));
         for (name, value) in &self.spark.settings {
             command.arg("--conf").arg(format!("{name}={value}"));
@@ -184,8 +195,8 @@ impl Driver {
         Ok(Self { process, talk, complaints, has_called, last_lines, _follower, _directory: directory })
     }
 
-    /// Waits for an end that nobody asked for.
-    pub async fn failure(&mut self) -> Error {
+    /// Waits until the tasks or the driver end, which is a failure while there is work.
+    pub async fn end(&mut self) -> Error {
         tokio::select! {
             biased;
             Some(error) = self.complaints.recv() => return error,
@@ -222,6 +233,10 @@ async fn listen(socket: tokio::net::UnixStream) -> Option<Error> {
             News::Refused(cause) => {
                 let help = "name a binary of this version that runs on the nodes with --spark-worker";
                 return Some(Error::new(format!("a worker cannot run: {cause}"), help));
+            }
+            News::Ended(id) => {
+                let cause = format!("the tasks of Spark's application {id} ended before the work was done");
+                return Some(Error::new(cause, "check that --spark-worker names sqarrow"));
             }
             News::Failed(cause) => return Some(Error::transient(format!("Spark failed: {cause}"), SEE_THE_LOG)),
         }

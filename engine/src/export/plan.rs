@@ -215,8 +215,7 @@ async fn transformed(
     let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, true, Vec::new()));
     let lookups = Lookups::plan(transform, context.engine, database.as_deref_mut(), &context.zone, &tally).await?;
     let name = Some(source.name.as_str()).filter(|name| !name.is_empty());
-    let stage =
-        Stage::plan(&transform.sql, &source.schema, name, lookups.schemas(), &context.budget, &context.zone).await?;
+    let stage = Stage::plan(transform, &source.schema, name, lookups.schemas(), &context.budget, &context.zone).await?;
     if rejects.is_some() {
         let relations: Vec<_> = lookups.relations().collect();
         let readers = match &mut database {

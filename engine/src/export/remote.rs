@@ -33,7 +33,7 @@ pub fn check(context: &Context<'_>, supply: &Supply) -> Result<()> {
         listing.files.iter().try_for_each(|listed| job.runner.check_reach("the file", &listed.location))?;
     }
     let lookups =
-        job.transform.clone().map_or(Ok(Vec::new()), |mut transform| transform.locate_lookups(context.engine))?;
+        job.transform.clone().map_or(Ok(Vec::new()), |mut transform| transform.make_portable(context.engine))?;
     lookups.iter().try_for_each(|lookup| job.runner.check_reach("the lookup", lookup))
 }
 
@@ -126,7 +126,7 @@ impl<'a> Workers<'a> {
         (job.connections, job.pace) = (NonZeroUsize::MIN, job.pace.divided(lists.len()));
         (job.time_zone, job.create_table) = (portable_zone(&context.zone)?, false);
         let mut places =
-            job.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.locate_lookups(context.engine))?;
+            job.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.make_portable(context.engine))?;
         places.extend(self.files.iter().map(|listed| listed.location.clone()));
         let order = Order {
             login: Login::new(&job.database, &context.endpoint),

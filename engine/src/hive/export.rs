@@ -247,7 +247,15 @@ async fn choose(
     let (sql, budget) =
         (format!("SELECT \"partition number\" FROM source WHERE {filter}"), Budget::new(job.memory_limit, 1)?);
     let chosen = async {
-        let stage = Stage::plan(&sql, &batch.schema(), None, Vec::new(), &budget, &job.time_zone.resolve()?).await?;
+        let stage = Stage::plan(
+            &crate::Transform::new(&sql),
+            &batch.schema(),
+            None,
+            Vec::new(),
+            &budget,
+            &job.time_zone.resolve()?,
+        )
+        .await?;
         stage.apply(stream::iter([Ok(batch.into())]).boxed()).try_collect::<Vec<_>>().await
     };
     let chosen = chosen.await.map_err(|error| error.during("--partition-filter"))?;

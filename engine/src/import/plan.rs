@@ -110,8 +110,7 @@ impl Plan {
             lookups = Lookups::plan(transform, context.engine, Some(database), &context.zone, &tally).await?;
             let schemas = lookups.schemas();
             let planned =
-                Stage::plan(&transform.sql, &schema, table_name(&relation), schemas, &context.budget, &context.zone)
-                    .await?;
+                Stage::plan(transform, &schema, table_name(&relation), schemas, &context.budget, &context.zone).await?;
             if job.resume && !planned.query.is_row_wise {
                 return Err(Error::new(
                     "the transform needs all rows at once, so no part of it can be kept",

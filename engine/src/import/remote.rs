@@ -31,7 +31,7 @@ pub fn check(context: &Context<'_>, target: &Location) -> Result<()> {
     let (job, dialect) = (context.job, context.endpoint.dialect);
     job.runner.check_reach("the target", target)?;
     for lookup in
-        job.transform.clone().map_or(Ok(Vec::new()), |mut transform| transform.locate_lookups(context.engine))?
+        job.transform.clone().map_or(Ok(Vec::new()), |mut transform| transform.make_portable(context.engine))?
     {
         job.runner.check_reach("the lookup", &lookup)?;
     }
@@ -125,11 +125,11 @@ impl<'a> Workers<'a> {
         pool: &Pool,
         sink: &FileSink,
     ) -> Result<Self> {
-        let (workers, mut job) = (workers(context, plan).max(1), context.job.clone());
+        let (workers, mut job) = (cluster.busy_workers(workers(context, plan)), context.job.clone());
         (job.connections, job.pace, job.resume) = (NonZeroUsize::MIN, job.pace.divided(workers), false);
         (job.time_zone, job.output.if_exists) = (portable_zone(&context.zone)?, IfExists::Fail);
         let mut places =
-            job.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.locate_lookups(context.engine))?;
+            job.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.make_portable(context.engine))?;
         places.push(sink.directory.clone());
         tries(&sink.directory).make_dir().await?;
         let sieve = match plan.feed.sieve.get() {
@@ -163,7 +163,7 @@ impl<'a> Workers<'a> {
         let own = tries(&sink.directory).join(&attempt);
         let part = Part { number, split: split.clone(), attempt };
         let Outcome { receipt, sifted } = self.cluster.run(&self.order, &part, &sink.progress).await?;
-        for file in receipt.files.iter().filter(|_| !own.is_in_object_store()) {
+        for file in &receipt.files {
             sink.adopt(&own, &file.path).await?;
         }
         if let Some((sieve, sifted)) = plan.feed.sieve.get().zip(sifted) {

@@ -84,6 +84,7 @@ impl Sorter {
             lookups: Vec::new(),
             memory_bytes: budget.key_sort_bytes(),
             zone: "UTC".to_owned(),
+            now: None,
             text_number_marker: "",
         };
         let query = Arc::new(Query::plan("SELECT a, b, c FROM source ORDER BY a, b, c", settings).await?);

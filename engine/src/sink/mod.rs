@@ -7,7 +7,7 @@ mod shape;
 mod spill;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
@@ -20,7 +20,9 @@ use crate::keys::{KeyRange, Speller};
 use crate::memory::{Budget, Pieces};
 use crate::publish::Publication;
 use crate::tally::Tally;
-use crate::{Progress, Result, manifest};
+use crate::{Error, Progress, Result, manifest};
+
+const MAX_PARTITIONS: usize = 100_000;
 
 #[derive(Clone)]
 pub struct FileSink {
@@ -80,9 +82,27 @@ impl FileSink {
         Ok(())
     }
 
-    /// Takes a file that was written to the same `path` below another directory.
+    /// Counts a partition against the limit for the whole run.
+    fn meet_partition(&self, directory: &str) -> Result<()> {
+        let mut all = self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
+        all.insert(directory.to_owned());
+        if all.len() > MAX_PARTITIONS {
+            return Err(Error::new(
+                "--partition-by would make more than 100,000 partitions, which is the limit",
+                "partition by something coarser, such as a date made with --transform",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Takes a worker's file, which has the same `path` below another directory. An object is in its place already.
     pub async fn adopt(&self, from: &Location, path: &str) -> Result<()> {
-        self.make_partition(&path[..path.rfind('/').map_or(0, |slash| slash + 1)]).await?;
+        let partition = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+        self.meet_partition(partition)?;
+        if from.is_in_object_store() {
+            return Ok(());
+        }
+        self.make_partition(partition).await?;
         let staged = self.directory.join(path);
         if self.overwrites {
             staged.remove().await?;

@@ -4,7 +4,7 @@
 //! another, so memory and open files do not grow with their number, and each gets few, large files.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use futures::TryStreamExt;
@@ -18,7 +18,6 @@ use crate::memory::Pieces;
 use crate::tally::shorten;
 use crate::{Error, Result, manifest};
 
-const MAX_PARTITIONS: usize = 100_000;
 const MAX_NAME_BYTES: usize = 255;
 /// Closing a file is mostly waiting, so a few may overlap.
 const CLOSING_AT_ONCE: usize = 8;
@@ -75,14 +74,7 @@ impl Sorter {
     }
 
     fn register(&mut self, path: &str) -> Result<usize> {
-        let mut all = self.sink.partitions.lock().unwrap_or_else(PoisonError::into_inner);
-        all.insert(path.to_owned());
-        if all.len() > MAX_PARTITIONS {
-            return Err(Error::new(
-                "--partition-by would make more than 100,000 partitions, which is the limit",
-                "partition by something coarser, such as a date made with --transform",
-            ));
-        }
+        self.sink.meet_partition(path)?;
         self.ids.insert(path.to_owned(), self.partitions.len());
         self.partitions.push((path.to_owned(), 0));
         Ok(self.partitions.len() - 1)
