@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::s3::bucket::Bucket;
 use crate::support::*;
 
 const TABLE: &str =
@@ -87,6 +88,62 @@ fn a_cursor_of_version_1_goes_on_from_a_manifest_and_from_a_job_store() {
     fs::rename(dir.path("out"), dir.path(".sqarrow")).unwrap();
     db.command("job --exec nightly -- --password {password}").within(&dir).succeeds();
     assert_eq!(dir.table("out", Parquet).lines(), new);
+}
+
+/// A bucket with the objects of the directory.
+fn bucket_of(dir: &Directory) -> Bucket {
+    let bucket = Bucket::new();
+    for (name, content) in dir.contents() {
+        content.into_iter().for_each(|content| bucket.write(&name, content));
+    }
+    bucket
+}
+
+fn entry_of(dir: &Directory, has: impl Fn(&str) -> bool) -> String {
+    dir.contents().into_keys().find(|name| has(name)).unwrap()
+}
+
+/// In the sample, a run that replaces row 1 with rows 2 and 3 has died just before it wrote the manifest.
+#[test]
+fn an_intent_of_version_1_on_s3_is_undone_or_finished_and_a_later_one_is_refused() {
+    let db = numbered(Postgres, 3);
+    let append = |bucket: &Bucket| bucket.import(&db, "--table t --columns id --where 'id < 0' --append");
+    let dir = copy_of("v1-s3-cut-short");
+    let bucket = bucket_of(&dir);
+    append(&bucket).succeeds();
+    assert_eq!(bucket.published().lines("out"), ["1"]);
+
+    let staged = entry_of(&dir, |name| name.ends_with(&format!("new/{MANIFEST}")));
+    let bucket = bucket_of(dir.write(&format!("out/{MANIFEST}"), dir.read(&staged)));
+    append(&bucket).succeeds();
+    assert_eq!(bucket.published().lines("out"), ["2", "3"]);
+
+    dir.write("out/.sqarrow-intent", dir.read("out/.sqarrow-intent").replace(r#""version":1"#, r#""version":2"#));
+    let bucket = bucket_of(&dir);
+    append(&bucket).fails(&["version", "upgrade"]);
+    let after = bucket.download();
+    assert_eq!(after.data_files("out"), dir.data_files("out"));
+    assert_eq!(after.read("out/.sqarrow-intent"), dir.read("out/.sqarrow-intent"));
+}
+
+/// The sample has the first of two splits as an upload that is not completed. The store gives each upload a new id.
+#[test]
+fn an_upload_that_a_note_of_version_1_stands_for_is_completed_or_aborted() {
+    let db = Database::named(
+        "stored_upload",
+        "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT n, 'new' FROM generate_series(1, 4) AS n",
+    );
+    for (flags, first) in [("--resume", ["1,old", "2,old"]), ("", ["1,new", "2,new"])] {
+        let dir = copy_of("v1-s3-upload");
+        let (bucket, name) = (bucket_of(&dir), entry_of(&dir, |name| name.contains("new/part-m-00000")));
+        let note = dir.read(&name);
+        let lines = Vec::from_iter(note.lines());
+        bucket.write(&name, note.replace(lines[2], &bucket.begin_upload(lines[1], "1,old\n2,old\n")));
+        assert_eq!(bucket.incomplete_uploads(), [lines[1]]);
+
+        bucket.import(&db, "--table t -m 2 --split-strategy even").flags(flags).succeeds();
+        assert_eq!(bucket.published().lines("out"), [first, ["3,new", "4,new"]].concat());
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 """Buckets as pyarrow sees them. curl makes the requests that pyarrow has no call for."""
 
+import hashlib
 import html
 import os
 import re
@@ -57,5 +58,16 @@ def incomplete_uploads(bucket: str) -> list[str]:
     return uploads_at(*(f"{bucket}?prefix={quote(key, safe='')}&uploads=" for key in keys)) if keys else []
 
 
+def begin_upload(path: str, part: str) -> str:
+    """Leaves an upload of one part incomplete, and returns its id."""
+    begun = request(f"{path}?uploads=", options=("--request", "POST")).decode()
+    upload_id: str = re.findall("<UploadId>(.*?)</UploadId>", begun)[0]
+    # curl signs the body's hash, and its older versions do not send it.
+    checksum = f"x-amz-content-sha256: {hashlib.sha256(part.encode()).hexdigest()}"
+    put = ("--request", "PUT", "--header", checksum, "--data-binary", part)
+    request(f"{path}?partNumber=1&uploadId={upload_id}", options=put)
+    return upload_id
+
+
 if __name__ == "__main__":
-    serve(make_directory, remove_bucket, upload, download, incomplete_uploads)
+    serve(make_directory, remove_bucket, upload, download, incomplete_uploads, begin_upload)

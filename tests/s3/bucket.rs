@@ -57,6 +57,11 @@ impl Bucket {
         copy
     }
 
+    /// Leaves an upload of one part incomplete, and returns its id.
+    pub fn begin_upload(&self, path: &str, part: &str) -> String {
+        READER.ask(json!(["begin_upload", format!("{}/{path}", self.name), part])).as_str().unwrap().to_owned()
+    }
+
     pub fn incomplete_uploads(&self) -> Vec<String> {
         serde_json::from_value(READER.ask(json!(["incomplete_uploads", self.name]))).unwrap()
     }

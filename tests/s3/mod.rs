@@ -2,7 +2,7 @@
 //!
 //! Every command has keys and the endpoint, since without them a client turns to a cloud's own addresses.
 
-mod bucket;
+pub mod bucket;
 mod crashes;
 mod gate;
 mod reading;
