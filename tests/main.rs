@@ -29,6 +29,7 @@ mod s3;
 mod secure;
 mod sequencefile;
 mod sources;
+mod spark;
 mod split_queries;
 mod splits;
 mod sqoop_cases;

@@ -63,7 +63,7 @@ fn exports_that_need_one_place_run_here() {
         (Postgres, "", "--update-key id --update-mode allowinsert", "unique index"),
         (Postgres, "", "--transform 'SELECT DISTINCT * FROM source'", "transform"),
         (MariaDb, "ENGINE = MyISAM", "", "transactions"),
-        (Sqlite, "", "", "SQLite"),
+        (Sqlite, "", "", "only PostgreSQL and MySQL"),
     ] {
         let (db, dir) = (Database::new(engine, &format!("{KEYLESS} {table_options}")), files_of_records(2, 10));
         assert_runs_here(db.export(&dir, flags), reason);

@@ -135,6 +135,14 @@ impl Spark {
         self.processes().into_iter().filter(Process::is_worker).collect()
     }
 
+    /// The name and text of each file that Spark has written by now.
+    pub fn written(&self) -> Vec<(String, String)> {
+        let files = |top: &'static str| self.home.data_files(top).into_iter().map(move |file| format!("{top}/{file}"));
+        let read =
+            |file: &str| String::from_utf8_lossy(&fs::read(self.home.path(file)).unwrap_or_default()).into_owned();
+        ["events", "work", "tmp"].into_iter().flat_map(files).map(|file| (file.clone(), read(&file))).collect()
+    }
+
     /// The entries of one kind in the event log, such as `TaskEnd`.
     pub fn events(&self, kind: &str) -> Vec<Value> {
         let log = self.home.text("events");
@@ -226,4 +234,11 @@ pub fn files_of_records(files: usize, each: usize) -> Directory {
 pub fn assert_loaded_once(db: &Login, rows: usize) {
     let found = db.value("SELECT count(*), count(DISTINCT id), min(id), max(id) FROM t");
     assert_eq!(found, format!("{rows}|{rows}|1|{rows}"), "rows, distinct ids, the least and the greatest");
+}
+
+/// `t` must hold just the rows of the other table.
+#[track_caller]
+pub fn assert_same_rows(db: &Login, other: &str) {
+    let differing = format!("((TABLE t EXCEPT ALL TABLE {other}) UNION ALL (TABLE {other} EXCEPT ALL TABLE t)) d");
+    assert_eq!(db.count(&differing), 0, "rows that differ from {other}");
 }

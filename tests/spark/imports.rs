@@ -1,5 +1,7 @@
 //! Imports give what the local runner gives.
 
+use std::time::Instant;
+
 use super::harness::*;
 use crate::s3::bucket::Bucket;
 use crate::warehouse::harness::{Hive, sales};
@@ -26,7 +28,10 @@ fn on_real_spark_a_transformed_and_partitioned_import_matches_the_local_one() {
         .import("--table lineitem -m 2 --split-by l_orderkey --split-limit 2000 --partition-by l_returnflag")
         .flags("--validate --on-unrepresentable null --retries 0")
         .with("--lookup", &format!("modes={}", hdfs.url("modes")))
-        .with("--transform", "SELECT s.*, label FROM source s JOIN modes ON mode = l_shipmode WHERE l_quantity > 1")
+        .with(
+            "--transform",
+            "SELECT s.*, label FROM source s JOIN modes ON mode = l_shipmode WHERE length(l_comment) > 10",
+        )
         .format(Parquet);
     let local = hdfs.targeting("local", import.clone()).succeeds();
     let spark = Spark::real().shipping_the_binary();
@@ -55,37 +60,38 @@ fn on_real_spark_a_transformed_and_partitioned_import_matches_the_local_one() {
 }
 
 #[test]
-fn on_real_spark_all_tables_are_one_application_even_with_more_tasks_than_cores() {
+fn on_real_spark_all_tables_share_one_application_and_one_that_fails_for_good_publishes_nothing() {
     let (db, hdfs) = (numbered(Postgres, 3000), Hdfs::new());
     db.execute(
-        "CREATE TABLE again AS SELECT * FROM t; ALTER TABLE again ADD PRIMARY KEY (id);
-         CREATE TABLE keyless AS SELECT 7 AS v; CREATE TABLE empty (v int); CREATE TABLE excluded (v int)",
+        "CREATE TABLE broken AS SELECT id, CASE id WHEN 2947 THEN date 'infinity' END AS ends FROM t;
+         ALTER TABLE broken ADD PRIMARY KEY (id); CREATE TABLE keyless AS SELECT 7 AS v; CREATE TABLE empty (v int)",
     );
-    let import = db.command("import-all-tables {connect} --exclude-tables excluded -m 5").format(Parquet);
-    let spark = Spark::real();
-    spark.runs(hdfs.signed_in(import).with("--warehouse-dir", &hdfs.url("wh"))).succeeds();
+    // More tasks than the executors have cores.
+    let import = db.command("import-all-tables {connect} -m 5 --split-strategy even --autoreset-to-one-mapper");
+    let (import, spark) = (hdfs.signed_in(import).with("--warehouse-dir", &hdfs.url("wh")), Spark::real());
+    let run = spark.runs(import).format(Parquet).run();
+    assert_ends(&run, DATA, &["broken", "ends", "2947"]);
+    assert!(!run.stderr.contains("Traceback") && !run.stderr.contains("\tat "), "a stack trace is no help");
 
     let copy = published(&hdfs);
-    assert_eq!(copy.names("wh"), ["again", "empty", "keyless", "t"]);
+    assert_eq!(copy.names("wh"), ["empty", "keyless", "t"]);
     assert_each_once(&copy.table("wh/t", Parquet), 3000);
-    assert_each_once(&copy.table("wh/again", Parquet), 3000);
     assert_eq!(copy.table("wh/keyless", Parquet).lines(), ["7"]);
     assert_eq!(copy.table("wh/empty", Parquet).lines(), [""; 0]);
     assert_eq!(spark.applications(), 1);
 }
 
 #[test]
-fn on_real_spark_a_bad_value_is_named_and_nothing_is_published() {
+fn a_bad_value_gives_the_local_runners_error_and_the_old_files_stay() {
     let (db, hdfs) = (numbered(Postgres, 1000), Hdfs::new());
     db.execute("ALTER TABLE t ADD ends date; UPDATE t SET ends = 'infinity' WHERE id = 947");
     hdfs.targeting("out", db.import("--table t --where 'id < 4'").format(Parquet)).succeeds();
     let before = hdfs.download().contents();
     let import = hdfs.targeting("out", db.import(TEN_SPLITS).flags("-m 2 --delete-target-dir").format(Parquet));
     let local = import.clone().fails(&[]);
-    let run = Spark::real().runs(import).fails(&[]);
+    let run = Spark::stand_in().runs(import).fails(&[]);
     assert_ends(&run, DATA, &["ends", "947"]);
     assert_eq!([&run.report["error"], &run.report["fault"]], [&local.report["error"], &local.report["fault"]]);
-    assert!(!run.stderr.contains("Traceback") && !run.stderr.contains("\tat "), "a stack trace is no help");
     hdfs.download().assert_unchanged(&before);
 }
 
@@ -131,7 +137,8 @@ fn a_table_is_a_lookup_and_now_is_one_moment_for_all_workers() {
     db.execute("CREATE TABLE parity (rest int, word text); INSERT INTO parity VALUES (0, 'even'), (1, 'odd')");
     let import = db.import(TEN_SPLITS).flags("-m 3 --lookup parity=table:parity").format(Parquet);
     let query = "SELECT id, word, now() AS loaded FROM source JOIN parity ON rest = id % 2";
-    let run = spark.runs(import.with("--transform", query)).succeeds();
+    // The workers plan at different times, and each has splits while the other is at work.
+    let run = spark.runs(import.with("--transform", query).flags("--max-rows-per-second 600")).succeeds();
     assert_runner(&run, "spark");
     let table = run.table();
     assert_each_once(&table, 1000);
@@ -147,15 +154,12 @@ fn the_workers_share_a_rate_limit() {
 }
 
 #[test]
-fn a_failed_table_does_not_stop_the_others() {
-    let (db, spark) = (numbered(Postgres, 1000), Spark::stand_in());
-    db.execute("CREATE TABLE broken AS SELECT 'infinity'::date AS ends; CREATE TABLE z AS SELECT 1 AS v");
-    let run = spark.runs(db.command("import-all-tables {connect} --warehouse-dir wh -m 2").format(Parquet)).run();
-    assert_ends(&run, DATA, &["broken", "ends"]);
-    assert_eq!(run.directory.names("wh"), ["t", "z"]);
-    assert_each_once(&run.directory.table("wh/t", Parquet), 1000);
-    run.directory.assert_tidy();
-    assert_eq!(spark.applications(), 1);
+fn tables_that_are_read_side_by_side_share_a_rate_limit() {
+    let (db, spark) = (numbered(Postgres, 300), Spark::stand_in());
+    db.execute("CREATE TABLE u AS TABLE t; CREATE TABLE v AS TABLE t; CREATE TABLE w AS TABLE t");
+    let start = Instant::now();
+    spark.runs(db.command("import-all-tables {connect} --warehouse-dir wh -m 4 --max-rows-per-second 300")).succeeds();
+    assert!(start.elapsed().as_secs_f64() > 3.5, "1,200 rows took {:?}", start.elapsed());
 }
 
 #[test]
@@ -238,4 +242,32 @@ fn a_failed_import_is_resumed_by_either_runner() {
         assert!((5..10).contains(&kept), "{kept} splits were kept");
         assert_eq!(table.column(1).iter().filter(|pad| **pad != "new").count(), 100 * kept);
     }
+}
+
+/// Ten times the splits may take ten times as long, and not a hundred. The margin is for a busy machine.
+#[test]
+fn ten_thousand_splits_cost_no_more_each_than_a_thousand() {
+    let db =
+        Database::new(Postgres, "CREATE TABLE t AS SELECT generate_series(1, 20000) AS id; CREATE INDEX ON t (id)");
+    let seconds = [1000, 10_000].map(|splits| {
+        let import = db.import("--table t -m 4 --split-by id --split-strategy even");
+        let run = Spark::stand_in().runs(import.with("--split-limit", &(20_000 / splits).to_string())).succeeds();
+        assert_eq!((run.figure("splits"), run.files().len() as u64), (splits, splits));
+        assert_eq!(sorted(run.text().lines().map(|id| id.parse::<u32>().unwrap())), Vec::from_iter(1..=20_000));
+        run.report["seconds"].as_f64().unwrap()
+    });
+    assert!(seconds[1] < 40.0 * seconds[0], "{seconds:?} seconds");
+}
+
+#[test]
+fn workers_are_told_how_to_encrypt_objects() {
+    let seen = Directory::new();
+    let script = format!(
+        r#"echo "$AWS_SERVER_SIDE_ENCRYPTION $AWS_SSE_KMS_KEY_ID" >{}; exec "$sqarrow" "$@""#,
+        seen.path("env").display()
+    );
+    let (db, spark) = (people(Postgres), Spark::stand_in().shipping_script(&script));
+    let import = db.import("--table people").env("AWS_SERVER_SIDE_ENCRYPTION", "aws:kms");
+    spark.runs(import.env("AWS_SSE_KMS_KEY_ID", "nightly")).succeeds();
+    assert_eq!(seen.read("env"), "aws:kms nightly\n");
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::harness::*;
+use crate::s3::bucket::Bucket;
 
 /// Kills an executor that has a worker, as the loss of its container would, and sees that the worker goes too.
 fn kill_an_executor(spark: &Spark) {
@@ -22,40 +23,77 @@ fn assert_retried(run: &Run) {
 }
 
 #[test]
-fn on_real_spark_an_import_outlives_an_executor() {
+fn on_real_spark_an_import_outlives_an_executor_and_its_password_is_nowhere() {
     let (db, hdfs, spark) = (numbered(Postgres, MANY), Hdfs::new(), Spark::real());
-    let relay = Relay::to(&db);
+    let (relay, password, side) = (Relay::to(&db), unique_name(), Directory::new());
+    let reader = db.reader(&password).through(&relay);
+    let import = reader
+        .command("import --connect {url}?password={password} --username {user}")
+        .with("--report", side.path("report.json").to_str().unwrap());
     // Small files, so that the lost try has finished some.
-    let import = db.through(&relay).import("--table t -m 2 --split-strategy even --max-file-size 100K").format(Text);
-    let running = relay.hold_midway(spark.runs(hdfs.targeting("out", import)), 2);
+    let import = import
+        .flags("--table t -m 1 --max-file-size 100K --max-rows-per-second 1000000 --verbose")
+        .env("SQARROW_PASSWORD", &password);
+    let running = relay.hold_midway(spark.runs(hdfs.targeting("out", import)).format(Text), 1);
+
+    // There is room for two.
+    assert_eq!(spark.workers().len(), 1);
+    let mut places = spark.written();
+    let processes = spark.processes();
+    places.extend(processes.iter().map(|process| (process.arguments(), process.arguments() + &process.environment())));
+    let staged = hdfs.download().contents().into_iter();
+    places.extend(staged.map(|(name, bytes)| (name, String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned())));
     kill_an_executor(&spark);
     relay.release();
-    let run = running.wait();
+    // This also looks for the password in the output, which has Spark's own log.
+    let mut run = running.wait();
+    run.report = side.json("report.json");
     assert_retried(&run);
+    assert_mentions(&run.stderr, &["SparkContext"]);
     assert_eq!([run.figure("rows"), run.figure("rows_read")], [MANY as u64; 2]);
-    assert_eq!(run.report["point_in_time"], true);
     assert_each_once(&published(&hdfs).table("out", Text), MANY);
+    assert_all_end(&processes);
+
+    assert_eq!((spark.events("TaskStart").len(), spark.executors_of_tasks().len()), (2, 1), "tries, and successes");
+    places.extend(spark.written());
+    assert!(places.iter().any(|(name, text)| name.ends_with("stderr") && text.contains("Running task")));
+    let showing = places.iter().filter(|(_, text)| text.contains(&password));
+    assert_eq!(Vec::from_iter(showing.map(|(name, _)| name)), [""; 0], "these hold the password");
 }
 
 #[test]
-fn on_real_spark_an_export_outlives_an_executor() {
-    let (db, hdfs) = (numbered(Postgres, 4000), Hdfs::new());
-    hdfs.targeting("in", db.import("--table t -m 2 --split-strategy even").format(Parquet)).succeeds();
-    db.execute("DROP TABLE t; CREATE TABLE t (id int, pad text)");
-    let spark = Spark::real();
-    let export = export_from(&hdfs, &db, "-m 2 --max-rows-per-second 400 --validate").generic(SMALL_TRANSACTIONS);
+fn on_real_spark_an_export_outlives_an_executor_and_loads_the_rows_that_the_local_one_does() {
+    let (db, hdfs) = (lineitem(), Hdfs::new());
+    db.execute(
+        "CREATE TABLE part AS SELECT row_number() OVER () AS n, * FROM lineitem LIMIT 4000; CREATE TABLE t (LIKE part)",
+    );
+    let import = db.import("--table part -m 2 --split-by n --split-strategy even").format(Parquet);
+    hdfs.targeting("in", import).succeeds();
+    let export = export_from(&hdfs, &db, "-m 2 --validate").generic(SMALL_TRANSACTIONS);
+    let local = export.clone().loads(4000);
+    // The trigger holds both workers in the middle of their files.
+    db.execute(
+        "CREATE TABLE by_local AS TABLE t; TRUNCATE t;
+         CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NEW; END';
+         CREATE TRIGGER midway BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.n % 2000 = 1050) EXECUTE FUNCTION hold()",
+    );
+    let (mut holder, spark) = (db.session(), Spark::real());
+    holder.execute("BEGIN; DO 'BEGIN PERFORM pg_advisory_xact_lock(1); END'");
     let mut export = spark.runs(export).begin();
-    let files_begun = "(SELECT DISTINCT id > 2000 FROM t) AS files";
-    wait_during(&mut export.running, "both files are begun", || db.count(files_begun) == 2);
-    // Holds both workers in the middle of their files.
-    let mut holder = db.session();
-    holder.execute("BEGIN; LOCK t");
+    let held = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+    wait_during(&mut export.running, "both workers are midway", || db.count(held) == 2);
+    assert_eq!(db.count("t"), 2000);
     kill_an_executor(&spark);
     holder.execute("COMMIT");
     let run = export.wait();
     assert_retried(&run);
-    assert_loaded_once(&db, 4000);
-    assert_eq!(run.figure("rows"), 4000);
+    for field in ["rows", "files", "warnings", "validation", "committed", "in_doubt"] {
+        assert_eq!(run.report[field], local.report[field], "{field}");
+    }
+    assert_same_rows(&db, "by_local");
+    assert_same_rows(&db, "part");
+    assert_eq!(db.count("sqarrow_export_progress"), 0);
 }
 
 #[test]
@@ -131,4 +169,18 @@ fn the_death_of_the_application_fails_the_run() {
     let run = running.wait();
     run.assert_failed(&["Spark"]);
     assert!(run.directory.contents().is_empty(), "files were left");
+}
+
+#[test]
+fn a_lost_workers_uploads_to_s3_are_aborted() {
+    let (db, bucket, spark) = (numbered(Postgres, MANY), Bucket::new(), Spark::stand_in().on("yarn"));
+    let relay = Relay::to(&db);
+    let import = bucket.import(&db.through(&relay), "--table t -m 1 --max-file-size 1M").format(Text);
+    // With a limit on the rate, rows go on in small chunks, and files are begun before the hold.
+    let mut running = relay.hold_midway(spark.runs(import.flags("--max-rows-per-second 1000000")), 1);
+    wait_during(&mut running, "an upload is open", || !bucket.incomplete_uploads().is_empty());
+    spark.workers()[0].kill();
+    relay.release();
+    assert_retried(&running.wait());
+    assert_each_once(&bucket.published().table("out", Text), MANY);
 }

@@ -15,7 +15,8 @@ fn on_real_spark_a_worker_of_another_version_is_refused() {
 #[test]
 fn on_real_spark_its_own_refusal_is_passed_on() {
     let (db, spark) = (people(Postgres), Spark::real());
-    let run = spark.runs(db.import("--table people --spark-conf spark.executor.memory=plenty")).fails(&["plenty"]);
+    let run =
+        spark.runs(db.import("--table people --spark-conf spark.executor.memory=plenty")).fails(&["Executor memory"]);
     assert_eq!(run.report["status"], "failed");
 }
 
@@ -24,6 +25,7 @@ fn a_worker_that_cannot_start_is_explained() {
     let db = people(Postgres);
     let spark = Spark::stand_in().shipping_script("echo 'version GLIBC_2.34 not found' >&2; exit 1");
     spark.runs(db.import("--table people")).fails(&["GLIBC_2.34"]);
+    Spark::stand_in().shipping_script("exit 0").runs(db.import("--table people")).fails(&["before the work was done"]);
 }
 
 #[test]

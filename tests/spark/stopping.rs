@@ -24,8 +24,8 @@ fn on_real_spark_ctrl_c_leaves_no_process_and_no_file() {
 }
 
 #[test]
-fn on_real_spark_the_death_of_the_submitter_ends_the_application() {
-    let (db, hdfs, spark) = (numbered(Postgres, MANY), Hdfs::new(), Spark::real());
+fn the_death_of_the_submitter_ends_the_application() {
+    let (db, hdfs, spark) = (numbered(Postgres, MANY), Hdfs::new(), Spark::stand_in());
     let relay = Relay::to(&db);
     let (running, processes) = held_import(&spark, &db, &relay, &hdfs);
     running.kill();

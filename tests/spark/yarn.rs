@@ -14,6 +14,7 @@ fn on_real_spark_under_yarn_workers_run_in_containers_as_the_submitters_user() {
     }
     // A bare path, so the workers need the name service from the submitter's configuration.
     let import = db.import("--table t -m 2 --split-strategy even --split-limit 100 --target-dir out").format(Parquet);
+    let import = import.flags("--memory-limit 128M --spark-conf spark.executor.cores=2");
     let run = spark.runs(hdfs.signed_in(import)).env("HADOOP_CONF_DIR", &cluster).succeeds();
     assert_runner(&run, "spark");
     let copy = published(&hdfs);
@@ -23,6 +24,6 @@ fn on_real_spark_under_yarn_workers_run_in_containers_as_the_submitters_user() {
     let containers = seen.names("");
     assert!(!containers.is_empty() && containers.iter().all(|name| name.starts_with("container_")), "{containers:?}");
     assert_eq!(spark.executors_of_tasks().len(), 2);
-    assert_eq!(spark.property("spark.executor.instances"), "2");
-    assert!(spark.property("spark.executor.memoryOverhead").is_string());
+    assert_eq!(spark.property("spark.executor.instances"), "1");
+    assert_eq!(spark.property("spark.executor.memoryOverhead"), "1024m");
 }

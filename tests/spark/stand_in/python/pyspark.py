@@ -34,6 +34,7 @@ class SparkContext:
         self._jvm = Mock(**{"org.apache.hadoop.security.UserGroupInformation.isSecurityEnabled.return_value": False})
         for name in os.environ.keys() - KEPT:
             del os.environ[name]
+        os.environ["SPARK_LOCAL_DIRS"] = str(HOME)
         os.chdir(HOME)
 
     @staticmethod
