@@ -80,7 +80,8 @@ pub fn fit(
 pub fn is_number(column: &TargetColumn) -> bool {
     let sql_type = column.sql_type.to_lowercase();
     column.data_type.is_numeric()
-        || ((sql_type.starts_with("numeric") || sql_type.starts_with("decimal")) && !sql_type.ends_with(']'))
+        || (["numeric", "decimal", "number", "float", "decfloat"].iter().any(|name| sql_type.starts_with(name))
+            && !sql_type.ends_with(']'))
 }
 
 /// The usual cases, in which no value needs to be looked at singly.

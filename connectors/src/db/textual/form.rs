@@ -9,6 +9,9 @@ use crate::db::column::Expression;
 use crate::db::decode::{Decoder, Fit, parse_decimal};
 use crate::db::{Class, Column, Dialect, Heading, Unfit, Value, jdbc};
 
+/// Stands for one of Oracle's empty LOBs, which its drivers fetch as NULL.
+pub const EMPTY_LOB: &str = "empty-5f0c9be1a7d44c3e8b62d19f7a30e5c4";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Boolean,
@@ -106,7 +109,16 @@ impl Described {
     pub fn into_column(self, as_text: bool) -> Column {
         let Self { name, sql_type, form: (kind, expression) } = self;
         let (jdbc_type, decoder) = kind.decoder();
-        let decoder = if as_text { Decoder::text() } else { decoder };
+        let unmarked = |value: &[u8], out: &mut Vec<u8>| {
+            out.extend_from_slice(if value == EMPTY_LOB.as_bytes() { &[] } else { value });
+            Ok(())
+        };
+        let decoder = match (expression.is_some() && sql_type.to_lowercase().ends_with("lob"), as_text) {
+            (true, false) if kind == Kind::Binary => Decoder::bytes(unmarked),
+            (true, _) => Decoder::spelled(unmarked),
+            (false, true) => Decoder::text(),
+            (false, false) => decoder,
+        };
         Column { name, sql_type, jdbc_type, decoder, as_text, expression, wire_type: 0 }
     }
 

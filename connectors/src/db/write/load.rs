@@ -52,13 +52,19 @@ impl Marks<'_> {
         (0..self.load.columns.len()).map(|column| self.of(column)).collect::<Vec<_>>().join(", ")
     }
 
-    fn equations(&mut self, columns: &[usize], between: &str) -> String {
+    fn key_matches(&mut self) -> String {
+        let load = self.load;
+        let term = |&column: &usize| format!("{} = {}", load.name(column), load.as_key(column, self.of(column)));
+        load.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
+    }
+
+    fn assignments(&mut self, columns: &[usize]) -> String {
         let load = self.load;
         columns
             .iter()
             .map(|&column| format!("{} = {}", load.name(column), self.of(column)))
             .collect::<Vec<_>>()
-            .join(between)
+            .join(", ")
     }
 }
 
@@ -115,8 +121,13 @@ impl Load {
     }
 
     fn merges(&self) -> bool {
+        // Oracle takes a long parameter only straight into its column.
+        let is_long = |column: &TargetColumn| column.sql_type.ends_with("lob") || column.sql_type.starts_with("long");
         matches!(self.action, Action::Upsert { .. })
-            && matches!(self.destination.dialect, Dialect::Oracle | Dialect::SqlServer)
+            && match self.destination.dialect {
+                Dialect::Oracle => !self.columns.iter().any(is_long),
+                dialect => dialect == Dialect::SqlServer,
+            }
     }
 
     /// The column that the server's complaint about one row names, by its name or its parameter.
@@ -153,15 +164,11 @@ impl Load {
             Step { sql, parameters: marks.parameters }
         };
         let update = |marks: &mut Marks<'_>| {
-            format!(
-                "UPDATE {table} SET {} WHERE {}",
-                marks.equations(&self.to_set(), ", "),
-                marks.equations(self.key(), " AND ")
-            )
+            format!("UPDATE {table} SET {} WHERE {}", marks.assignments(&self.to_set()), marks.key_matches())
         };
         let insert_missing = |marks: &mut Marks<'_>| {
             let (row, dual) = (marks.row(), if self.destination.dialect == Dialect::MySql { " FROM DUAL" } else { "" });
-            let exists = format!("SELECT 1 FROM {table} WHERE {}", marks.equations(self.key(), " AND "));
+            let exists = format!("SELECT 1 FROM {table} WHERE {}", marks.key_matches());
             format!("{} SELECT {row}{dual} WHERE NOT EXISTS ({exists})", self.insert_into())
         };
         let insert = |marks: &mut Marks<'_>| {
@@ -193,8 +200,13 @@ impl Load {
 
     /// The columns outside the key. If there are none, the key is set to itself.
     fn to_set(&self) -> Vec<usize> {
-        let others: Vec<_> = (0..self.columns.len()).filter(|column| !self.key().contains(column)).collect();
-        if others.is_empty() { self.key().to_vec() } else { others }
+        Some(self.outside_key()).filter(|others| !others.is_empty()).unwrap_or_else(|| self.key().to_vec())
+    }
+
+    /// Less SQL Server's identity column, which no update may set.
+    fn outside_key(&self) -> Vec<usize> {
+        let is_identity = |column: usize| self.destination.identity.as_ref() == Some(&self.columns[column].name);
+        (0..self.columns.len()).filter(|&column| !self.key().contains(&column) && !is_identity(column)).collect()
     }
 
     fn insert_into(&self) -> String {
@@ -209,8 +221,12 @@ impl Load {
     }
 
     fn preamble(&self) -> String {
-        let Destination { sql, sets_identity, .. } = &self.destination;
-        if *sets_identity { format!("SET IDENTITY_INSERT {sql} ON; ") } else { String::new() }
+        let Destination { sql, identity, .. } = &self.destination;
+        if self.columns.iter().any(|column| Some(&column.name) == identity.as_ref()) {
+            format!("SET IDENTITY_INSERT {sql} ON; ")
+        } else {
+            String::new()
+        }
     }
 
     /// `source` is a table, or a query in brackets.
@@ -220,7 +236,7 @@ impl Load {
         let (preamble, table, matches) = (self.preamble(), &self.destination.sql, self.keys_match());
         let mut sql = format!("{preamble}MERGE INTO {table}{lock} t USING {source} s ON ({matches})");
         // Oracle refuses to set a column of the key, even to itself.
-        if self.columns.len() > self.key().len() || matches!(self.action, Action::Update(_)) {
+        if !self.outside_key().is_empty() || matches!(self.action, Action::Update(_)) {
             let set = self.each(self.to_set(), ", ", |name| format!("{name} = s.{name}"));
             sql += &format!(" WHEN MATCHED THEN UPDATE SET {set}");
         }
@@ -285,7 +301,19 @@ impl Load {
     }
 
     fn keys_match(&self) -> String {
-        self.each(self.key().to_vec(), " AND ", |name| format!("t.{name} = s.{name}"))
+        let term = |&column: &usize| {
+            format!("t.{} = {}", self.name(column), self.as_key(column, format!("s.{}", self.name(column))))
+        };
+        self.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
+    }
+
+    /// Oracle passes over the blanks that pad a value only if both sides are of fixed length.
+    fn as_key(&self, column: usize, value: String) -> String {
+        match (self.destination.dialect, self.columns[column].sql_type.split('(').next()) {
+            (Dialect::Oracle, Some("char")) => format!("CAST({value} AS CHAR(2000))"),
+            (Dialect::Oracle, Some("nchar")) => format!("CAST({value} AS NCHAR(1000))"),
+            _ => value,
+        }
     }
 
     fn is_missing(&self) -> String {

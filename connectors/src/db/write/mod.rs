@@ -39,8 +39,8 @@ pub struct Destination {
     pub has_transactions: bool,
     /// The word that calls it, if it is no table.
     pub(super) call_with: Option<&'static str>,
-    /// Whether SQL Server is told to take values for an identity column.
-    pub(super) sets_identity: bool,
+    /// SQL Server's identity column, if it is to take the values that are sent.
+    pub(super) identity: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -113,8 +113,8 @@ impl TargetColumn {
 impl Destination {
     pub(super) fn table(dialect: Dialect, name: &str, sql: String, columns: Vec<TargetColumn>) -> Self {
         let label = format!("table `{name}`");
-        let (unique_keys, has_transactions, sets_identity) = (Vec::new(), true, false);
-        Self { dialect, label, sql, columns, unique_keys, has_transactions, call_with: None, sets_identity }
+        let (unique_keys, has_transactions) = (Vec::new(), true);
+        Self { dialect, label, sql, columns, unique_keys, has_transactions, call_with: None, identity: None }
     }
 
     pub(super) fn procedure(

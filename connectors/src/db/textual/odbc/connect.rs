@@ -1,6 +1,6 @@
 //! Connection strings, and what each known product needs to give and take values exactly.
 
-use odbc_api::{Connection, ConnectionOptions, Environment};
+use odbc_api::{Connection, ConnectionOptions, Cursor, Environment, Nullable};
 
 use super::failure::Explain;
 use crate::db::dialect::Product;
@@ -41,12 +41,33 @@ pub fn connect(endpoint: &Endpoint) -> Result<(Connection<'static>, Dialect)> {
         }
     };
     crate::db::note_if_unproven(dialect);
+    if product.starts_with("db2") {
+        check_width_of_lengths(&connection, dialect)?;
+    }
     if more.is_empty() {
         return Ok((connection, dialect));
     }
     // A data source's name does not tell the product, so its attributes need a second login.
     drop(connection);
     Ok((open(more)?, dialect))
+}
+
+/// Db2's usual library writes lengths of 32 bits where 64 are expected, which turns NULL into a value.
+fn check_width_of_lengths(connection: &Connection<'_>, dialect: Dialect) -> Result<()> {
+    let mut value = Nullable::new(0_i32);
+    if let Some(mut cursor) =
+        connection.execute("SELECT CAST(NULL AS INTEGER) FROM SYSIBM.SYSDUMMY1", (), None).explain(dialect)?
+        && let Some(mut row) = cursor.next_row().explain(dialect)?
+    {
+        row.get_data(1, &mut value).explain(dialect)?;
+    }
+    match value.into_opt() {
+        Some(_) => {
+            Err(Error::new("this driver has 32-bit lengths, and would change values")
+                .help("name libdb2o.so as the driver"))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Statements for the start of a session. Instants travel in UTC.

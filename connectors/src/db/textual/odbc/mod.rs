@@ -11,6 +11,7 @@ mod types;
 
 use std::sync::Arc;
 
+use odbc_api::handles::AsStatementRef;
 use odbc_api::{Connection, Cursor};
 
 pub use pipe::Pipe;
@@ -67,9 +68,12 @@ impl Session for Odbc {
     fn run(&mut self, sql: &str, on_reply: &mut dyn FnMut(Reply) -> Result<()>) -> Result<()> {
         let mut statement = self.connection.preallocate().explain(self.dialect)?;
         if let Some(mut cursor) = statement.execute(sql, ()).explain(self.dialect)? {
-            return fetch::replies(&mut cursor, self.dialect, on_reply);
+            fetch::replies(&mut cursor, self.dialect, on_reply)?;
+            return parameters::check_later_results(&mut cursor.as_stmt_ref(), self.dialect);
         }
-        on_reply(Reply::Changed(statement.row_count().explain(self.dialect)?.unwrap_or(0) as u64))
+        let changed = statement.row_count().explain(self.dialect)?.unwrap_or(0);
+        parameters::check_later_results(&mut statement.as_stmt_ref(), self.dialect)?;
+        on_reply(Reply::Changed(changed as u64))
     }
 
     fn describe(&mut self, query: &str) -> Result<Vec<Described>> {

@@ -32,7 +32,9 @@ impl Parameter {
 
     pub fn new(dialect: Dialect, cells: &Cells<'_>, rows: std::ops::Range<usize>) -> Self {
         let width = Self::width(cells, rows.clone());
-        let (length, is_short) = (width.try_into().ok(), width <= SHORT);
+        // To SQL Server no length means `max`, while the long types are ones that some collations refuse.
+        let is_max = dialect == Dialect::SqlServer && width > SHORT;
+        let (length, is_short) = (width.try_into().ok().filter(|_| !is_max), width <= SHORT || is_max);
         if cells.column.sent_as == Arrow::Binary {
             let mut value = BinColumn::new(rows.len(), width);
             for (index, row) in rows.enumerate() {
@@ -95,18 +97,24 @@ pub fn execute(
             let outcome = statement.execute();
             check(outcome, &statement, dialect)?;
             let matched = if let SqlResult::Success(count) = statement.row_count() { count.max(0) } else { 0 };
-            // The later sets' errors may wait behind the earlier ones' counts.
-            while let outcome = statement.more_results()
-                && outcome != SqlResult::NoData
-            {
-                check(outcome, &statement, dialect)?;
-            }
-            Ok(matched as u64)
+            check_later_results(&mut statement, dialect).map(|()| matched as u64)
         }
     };
     let outcome = run();
     let _ = (statement.close_cursor(), statement.reset_parameters());
     outcome
+}
+
+/// The error of a trigger, or of a later set of parameters, may wait behind a count of rows.
+#[allow(unsafe_code)]
+pub fn check_later_results(statement: &mut StatementRef<'_>, dialect: Dialect) -> Result<()> {
+    // SAFETY: a foreign call. No column is bound, so no result is written anywhere.
+    while let outcome = unsafe { statement.more_results() }
+        && outcome != SqlResult::NoData
+    {
+        check(outcome, statement, dialect)?;
+    }
+    Ok(())
 }
 
 fn check(outcome: SqlResult<()>, statement: &StatementRef<'_>, dialect: Dialect) -> Result<()> {

@@ -18,6 +18,8 @@ use crate::db::write::{self, Cells, Destination, TargetColumn};
 use crate::db::{Answer, Dialect, Endpoint, mysql};
 use crate::{Error, ErrorKind, Result};
 
+const TO_FIND_IT: &str = "to find it, commit each row: -D sqoop.export.records.per.statement=1 \
+                          -D sqoop.export.statements.per.transaction=1";
 const ARRAY_BYTES: usize = 4 << 20;
 
 pub struct Pipe {
@@ -102,11 +104,19 @@ impl State {
             "ROLLBACK TO SAVEPOINT sqarrow" => match (self.had_written_at_savepoint, self.savepoint, dialect) {
                 (false, ..) => return self.execute("ROLLBACK"),
                 (_, None, _) => {
-                    return Err(Error::new(format!("a row is refused, and with no savepoints it cannot be found: {}", self.refusal))
-                        .kind(ErrorKind::BadData)
-                        .help("to find it, commit each row: -D sqoop.export.records.per.statement=1 -D sqoop.export.statements.per.transaction=1"));
+                    return Err(Error::new(format!(
+                        "a row is refused, and with no savepoints it cannot be found: {}",
+                        self.refusal
+                    ))
+                    .kind(ErrorKind::BadData)
+                    .help(TO_FIND_IT));
                 }
-                (.., Dialect::SqlServer) => Some("ROLLBACK TRANSACTION sqarrow"),
+                (.., Dialect::SqlServer) => {
+                    // It rolls everything back after most errors of conversion.
+                    let ended = || Error::new(format!("a refused row has ended the transaction: {}", self.refusal));
+                    let undone = self.session.answer("ROLLBACK TRANSACTION sqarrow");
+                    return undone.map_err(|_| ended().kind(ErrorKind::BadData).help(TO_FIND_IT));
+                }
                 _ => Some(sql),
             },
             _ => Some(sql),

@@ -20,14 +20,19 @@ pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity
     let has_transactions = dialect != MYSQL || complete_for_mysql(session, &table, &mut described)?;
     let computed = match dialect {
         Oracle => session.answer(&oracle::sql::computed_columns(&table))?.first_column(),
-        SqlServer => session.answer(&sqlserver::sql::computed_columns(&table))?.first_column(),
+        SqlServer => {
+            session.answer(&sqlserver::sql::columns_where(&table, sqlserver::sql::IS_COMPUTED))?.first_column()
+        }
         _ => Vec::new(),
     };
     let columns = described.into_iter().map(|described| column(dialect, described));
     let columns = columns.map(|column| TargetColumn { is_generated: computed.contains(&column.name), ..column });
     let mut destination = Destination::table(dialect, table.name(), table.sql(dialect), columns.collect());
     destination.unique_keys = Some(session.primary_key(&table)?).into_iter().filter(|key| !key.is_empty()).collect();
-    Ok(Destination { sets_identity, has_transactions, ..destination })
+    if sets_identity && dialect == SqlServer {
+        destination.identity = session.answer(&sqlserver::sql::columns_where(&table, "is_identity = 1"))?.scalar();
+    }
+    Ok(Destination { has_transactions, ..destination })
 }
 
 /// Its drivers give neither the digits of a second nor the labels. Returns whether the table has transactions.
@@ -116,11 +121,20 @@ mod tests {
         assert_eq!(upsert(Oracle, ["NUMBER(9)", "TIMESTAMP"], oracle::sql::form).describe(), [expected]);
     }
 
+    #[test]
+    fn oracle_updates_a_lob_and_then_inserts_it_and_pads_its_key() {
+        let steps = [
+            r#"UPDATE "t" SET "at" = ? WHERE "id" = CAST(? AS CHAR(2000))"#,
+            r#"INSERT INTO "t" ("id", "at") VALUES (?, ?)"#,
+        ];
+        assert_eq!(upsert(Oracle, ["char(4)", "clob"], oracle::sql::form).describe(), steps);
+    }
+
     /// SQL Server's needs a semicolon, and HOLDLOCK against a race between two writers.
     #[test]
     fn sql_server_merges_and_checks_its_ticks() {
         let mut load = upsert(SqlServer, ["int", "datetime"], sqlserver::sql::form);
-        load.destination.sets_identity = true;
+        load.destination.identity = Some("id".to_owned());
         let expected = "SET IDENTITY_INSERT [t] ON; MERGE INTO [t] WITH (HOLDLOCK) t USING (SELECT ? AS [id], \
             CONVERT(datetime, CONVERT(datetime2(7), ?, 121)) AS [at]) s ON (t.[id] = s.[id]) WHEN MATCHED THEN UPDATE \
             SET [at] = s.[at] WHEN NOT MATCHED THEN INSERT ([id], [at]) VALUES (s.[id], s.[at]);";

@@ -96,8 +96,9 @@ fn standard_kind(data_type: DataType) -> Kind {
             Kind::Text
         }
         Binary { .. } | Varbinary { .. } | LongVarbinary { .. } => Kind::Binary,
-        // Db2's BLOB.
+        // Db2's BLOB, and then its CLOB, GRAPHIC and DBCLOB.
         Other { data_type: sys::SqlDataType(-98), .. } => Kind::Binary,
+        Other { data_type: sys::SqlDataType(-99 | -97..=-95 | -350), .. } => Kind::Text,
         Other { .. } | Unknown => Kind::Other,
     }
 }

@@ -3,7 +3,7 @@
 use crate::db::split::{Plan, Split};
 use crate::db::textual::Form;
 use crate::db::textual::catalog::TableName;
-use crate::db::textual::form::{Kind, name_and_sizes};
+use crate::db::textual::form::{EMPTY_LOB, Kind, name_and_sizes};
 use crate::db::{Database, Dialect::Oracle, Endpoint, Origin, Relation};
 use crate::{ErrorKind, Result};
 
@@ -24,11 +24,18 @@ pub fn form(sql_type: &str) -> Form {
         "timestamp with time zone" | "timestamp with local time zone" => {
             (Kind::Instant, Some(|name| timestamp(&format!("SYS_EXTRACT_UTC({name})"))))
         }
-        "char" | "nchar" | "varchar2" | "nvarchar2" | "clob" | "nclob" | "long" => (Kind::Text, None),
-        "raw" | "long raw" | "blob" | "bfile" => (Kind::Binary, None),
+        "char" | "nchar" | "varchar2" | "nvarchar2" | "long" => (Kind::Text, None),
+        "clob" => (Kind::Text, Some(|name| marked_if_empty(name, "TO_CLOB", EMPTY_LOB))),
+        "nclob" => (Kind::Text, Some(|name| marked_if_empty(name, "TO_NCLOB", EMPTY_LOB))),
+        "blob" => (Kind::Binary, Some(|name| marked_if_empty(name, "TO_BLOB", &hex::encode(EMPTY_LOB)))),
+        "raw" | "long raw" | "bfile" => (Kind::Binary, None),
         "interval year to month" | "interval day to second" => (Kind::Other, Some(|name| format!("TO_CHAR({name})"))),
         _ => (Kind::Other, None),
     }
+}
+
+fn marked_if_empty(name: &str, conversion: &str, mark: &str) -> String {
+    format!("CASE WHEN DBMS_LOB.GETLENGTH({name}) = 0 THEN {conversion}('{mark}') ELSE {name} END")
 }
 
 fn timestamp(name: &str) -> String {
@@ -183,6 +190,17 @@ mod tests {
         ] {
             assert_eq!(form(&oracle_type.to_string()).0, kind, "{oracle_type}");
         }
+    }
+
+    #[test]
+    fn an_empty_lob_is_not_null() {
+        use crate::db::decode::{Cells, Flaws, Span};
+        let column = Described::new("c", "CLOB", form).into_column(false);
+        assert!(column.expression.unwrap()("c").contains(&format!("= 0 THEN TO_CLOB('{EMPTY_LOB}')")));
+        let cells =
+            Cells { data: EMPTY_LOB.as_bytes(), spans: &[Span::new(0, EMPTY_LOB.len()), Span::NULL, Span::new(0, 2)] };
+        let expected = arrow::array::StringArray::from(vec![Some(""), None, Some(&EMPTY_LOB[..2])]);
+        assert_eq!(column.decoder.decode(cells, &mut Flaws::default()).as_ref(), &expected);
     }
 
     /// Answers 42, but refuses statements that have one of its words.

@@ -89,10 +89,12 @@ pub fn primary_key(table: &TableName) -> String {
 }
 
 #[cfg(feature = "odbc")]
-pub fn computed_columns(table: &TableName) -> String {
+pub const IS_COMPUTED: &str = "is_computed = 1 OR generated_always_type > 0 OR TYPE_NAME(system_type_id) = 'timestamp'";
+
+#[cfg(feature = "odbc")]
+pub fn columns_where(table: &TableName, condition: &str) -> String {
     let (sys, id) = catalog_and_id(table);
-    let is_computed = "is_computed = 1 OR generated_always_type > 0 OR TYPE_NAME(system_type_id) = 'timestamp'";
-    format!("SELECT name FROM {sys}.columns WHERE object_id = {id} AND ({is_computed})")
+    format!("SELECT name FROM {sys}.columns WHERE object_id = {id} AND ({condition})")
 }
 
 pub fn failure(code: u32, message: &str) -> Error {
@@ -103,7 +105,7 @@ pub fn failure(code: u32, message: &str) -> Error {
         1205 | 3960 => (ErrorKind::Deadlock, "run the job again"),
         1222 | 10928 | 10929 | 40501 => (ErrorKind::Busy, "run the job later, or with a lower -m"),
         596 | 601 | 6005 | 40197 | 40613 => (ErrorKind::ConnectionLost, "see the server's log, then run the job again"),
-        220 | 241 | 242 | 245 | 515 | 547 | 2601 | 2627 | 2628 | 8114 | 8115 | 8134 | 8152 | 8169 => {
+        220 | 241 | 242 | 244 | 245 | 248 | 515 | 547 | 2601 | 2627 | 2628 | 8114 | 8115 | 8134 | 8152 | 8169 => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
         _ => (ErrorKind::Other, "check the account's rights, and the SQL in --query, --where or --split-by"),
