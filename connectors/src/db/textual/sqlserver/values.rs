@@ -8,6 +8,10 @@ use tiberius::{ColumnData, ColumnType};
 use crate::db::textual::Described;
 use crate::db::{Dialect, Value};
 
+/// In days from 1970.
+const YEAR_1: i64 = -719_162;
+const YEAR_1900: i64 = -25_567;
+
 pub fn described(column: &tiberius::Column) -> Described {
     use ColumnType::*;
     let sql_type = match column.column_type() {
@@ -23,7 +27,7 @@ pub fn described(column: &tiberius::Column) -> Described {
 }
 
 pub fn value((data, column): (ColumnData<'_>, &Described)) -> Option<Value> {
-    let in_1900 = |days: i64, nanos: i64| moment(date(1900, 1, 1).into(), days, nanos);
+    let in_1900 = |days: i64, nanos: i64| moment(days + YEAR_1900, nanos);
     let text = match data {
         ColumnData::Binary(bytes) => return Some(Value::Bytes(bytes?.into_owned())),
         ColumnData::U8(number) => number?.to_string(),
@@ -46,7 +50,7 @@ pub fn value((data, column): (ColumnData<'_>, &Described)) -> Option<Value> {
             spelled(in_1900(time?.days().into(), i64::from(time?.seconds_fragments()) * 60_000_000_000))
         }
         ColumnData::Time(time) => in_1900(0, nanos(time?)).time().to_string(),
-        ColumnData::Date(day) => moment(date(1, 1, 1).into(), day?.days().into(), 0).date().to_string(),
+        ColumnData::Date(day) => moment(i64::from(day?.days()) + YEAR_1, 0).date().to_string(),
         ColumnData::DateTime2(time) => spelled(from_year_1(time?)),
         ColumnData::DateTimeOffset(instant) => spelled(from_year_1(instant?.datetime2())) + " +00:00",
     };
@@ -64,11 +68,13 @@ fn nanos(time: Time) -> i64 {
 }
 
 fn from_year_1(time: DateTime2) -> DateTime {
-    moment(date(1, 1, 1).into(), time.date().days().into(), nanos(time.time()))
+    moment(i64::from(time.date().days()) + YEAR_1, nanos(time.time()))
 }
 
-fn moment(start: DateTime, days: i64, nanos: i64) -> DateTime {
-    start.saturating_add(SignedDuration::from_hours(24 * days) + SignedDuration::from_nanos(nanos))
+fn moment(days: i64, nanos: i64) -> DateTime {
+    date(1970, 1, 1)
+        .at(0, 0, 0, 0)
+        .saturating_add(SignedDuration::from_hours(24 * days) + SignedDuration::from_nanos(nanos))
 }
 
 fn spelled(moment: DateTime) -> String {
