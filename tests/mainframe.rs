@@ -177,6 +177,7 @@ fn fixed_binary_records_are_cut_by_their_length() {
     assert_eq!(binary_records(host.import_data()), ["000d0a", "ff1540", "c14040"]);
     assert_eq!(host.import_data().flags("--as-binary-records").succeeds().text(), "00 0d 0a\nff 15 40\nc1 40 40\n");
     assert_eq!(binary_records(host.import("--dataset PAY.HISTORY")), ["c1c2", "c340"]);
+    host.import_data().flags("--as-binary-records --record-length 9").fails(&["3 bytes", "--record-length"]);
 }
 
 #[test]

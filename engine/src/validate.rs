@@ -73,7 +73,8 @@ impl Validation {
 /// One count of everything also shows that the splits cover it, but needs one snapshot, and all of it to be read.
 pub fn prepare(context: &Context<'_>, plan: &Plan) {
     let job = context.job;
-    let is_whole = context.endpoint.dialect == Dialect::Postgres
+    // A foreign driver's count of a split would be of a later moment too.
+    let is_whole = (context.endpoint.dialect == Dialect::Postgres || context.endpoint.dialect.is_foreign())
         && job.boundary_query.is_none()
         && !plan.needs_all_rows()
         && !job.resume

@@ -49,3 +49,22 @@ fn pages_of_a_key_with_two_columns_have_each_row_once() {
     let table = site.generate(columns, r"n, elt(1 + n % 5, 'a', 'A', 'é', 'o''\\', 'Z'), repeat('x', 200)", MANY);
     assert_each_once(&table.read(), MANY);
 }
+
+#[test]
+fn each_database_is_listed_once() {
+    for site in [Site::odbc(Postgres), Site::odbc(MariaDb)] {
+        let _tables = [site.create("id {key}"), site.create("id {key}")];
+        let listing = site.command("list-databases").succeeds().stdout;
+        assert_eq!(listing.lines().filter(|name| site.url.ends_with(&format!("={name}"))).count(), 1);
+    }
+}
+
+#[test]
+fn keys_that_are_not_ordered_as_their_text_are_split_and_paged() {
+    let (postgres, mariadb) = (Site::odbc(Postgres), Site::odbc(MariaDb));
+    let by_uuid = postgres.generate("id int, k uuid PRIMARY KEY", "n, CAST(md5(n::text) AS uuid)", MANY);
+    let by_enum = mariadb.generate("id int, k enum('z', 'a', 'm'), PRIMARY KEY (k, id)", "n, 1 + n % 3", MANY);
+    for (table, flags) in [(&by_uuid, "-m 3"), (&by_enum, "-m 3"), (&by_enum, "-m 1")] {
+        assert_each_once(&table.import(flags).succeeds().table(), MANY);
+    }
+}

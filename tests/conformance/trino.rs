@@ -34,3 +34,21 @@ fn a_table_of_another_catalog_is_split() {
 fn an_export_is_refused() {
     Site::trino().check_export(|_| panic!("Trino has no export"));
 }
+
+#[test]
+fn a_key_that_is_not_a_number_is_in_one_split() {
+    let site = Site::trino();
+    let table = site.generate("id {int}, f double", "n, IF(units = 3, nan(), n)", 100);
+    for strategy in ["auto", "even"] {
+        let run = table.import(&format!("--split-by f -m 3 --validate --split-strategy {strategy}")).succeeds();
+        assert_each_once(&run.table(), 100);
+    }
+}
+
+#[test]
+fn collections_that_it_cannot_cast_to_json_come_as_its_protocol_has_them() {
+    let columns = "ARRAY[X'ff00'] a, MAP(ARRAY[DATE '2025-01-31'], ARRAY[9007199254740993]) b, \
+                   CAST(ROW(1) AS row(time integer)) c";
+    let table = Site::trino().query(&format!("SELECT {columns}"), "").succeeds().table();
+    assert_eq!(table.lines(), [r#"["/wA="]|{"2025-01-31":9007199254740993}|{"time":1}"#]);
+}

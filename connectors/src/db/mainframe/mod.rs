@@ -132,6 +132,10 @@ impl Fetch {
         let listed = self.formats.iter().find(|(listed, _)| is_sent(listed)).map(|(_, format)| *format);
         match (listed, announced.filter(|&length| length > 0).or(self.record_length)) {
             _ if !self.is_binary => Ok(Framing::Lines),
+            (Some(RecordFormat::Fixed(length)), _) if self.record_length.is_some_and(|given| given != length) => {
+                Err(Error::new(format!("the server lists its records with {length} bytes"))
+                    .help("remove --record-length"))
+            }
             (Some(RecordFormat::Variable), _) => Ok(Framing::Described),
             (Some(RecordFormat::Fixed(length)), _) | (_, Some(length)) => Ok(Framing::Fixed(length)),
             _ => Err(Error::new("the server does not say where its records end").help("give --record-length")),

@@ -120,10 +120,13 @@ impl Key {
         let order_is_certain = dialect == Dialect::Postgres || cuts.iter().all(|cut| matches!(cut, Value::Number(_)));
         // SQLite alone lets a primary key be NULL.
         let may_be_null = !self.is_primary || dialect == Dialect::Sqlite;
+        // Trino's NaN is neither below a number nor above it.
+        let not_below =
+            |cut| if dialect == Dialect::Trino { format!("NOT ({})", compare("<", cut)) } else { compare(">=", cut) };
         let range = |index: usize| {
             let earlier = &cuts[if order_is_certain { index.saturating_sub(1) } else { 0 }..index];
             let mut terms = within_ends.clone();
-            terms.extend(earlier.iter().map(|cut| compare(">=", cut)));
+            terms.extend(earlier.iter().map(not_below));
             terms.extend(cuts.get(index).map(|cut| compare("<", cut)));
             let condition = (!terms.is_empty()).then(|| match terms.join(" AND ") {
                 terms if index == 0 && may_be_null => format!("{terms} OR {key} IS NULL"),

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, Once, mpsc};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -22,6 +23,7 @@ pub struct Thread<S> {
     jobs: Option<mpsc::Sender<Job<S>>>,
     /// Nothing is sent. It is disconnected when the thread ends.
     ended: Mutex<mpsc::Receiver<()>>,
+    handle: Option<JoinHandle<()>>,
 }
 
 impl<S: 'static> Thread<S> {
@@ -41,11 +43,11 @@ impl<S: 'static> Thread<S> {
                 Err(error) => drop(opened.send(Err(error))),
             }
         };
-        std::thread::Builder::new().name("driver".to_owned()).spawn(serve).map_err(|error| {
+        let handle = std::thread::Builder::new().name("driver".to_owned()).spawn(serve).map_err(|error| {
             Error::new(format!("cannot start a thread: {error}")).kind(ErrorKind::Failed).help("lower -m")
         })?;
-        outcome.await.map_err(|_| abandoned())??;
-        Ok(Self { jobs: Some(jobs), ended: Mutex::new(ended) })
+        let thread = Self { jobs: Some(jobs), ended: Mutex::new(ended), handle: Some(handle) };
+        outcome.await.map_err(|_| abandoned())?.map(|()| thread)
     }
 
     /// The work starts at once, whether or not its outcome is awaited.
@@ -64,8 +66,11 @@ impl<S: 'static> Thread<S> {
 impl<S> Drop for Thread<S> {
     fn drop(&mut self) {
         self.jobs = None;
-        if let Ok(ended) = self.ended.get_mut() {
-            ended.recv_timeout(TIME_TO_CLOSE).ok();
+        let has_closed =
+            |ended: &mut mpsc::Receiver<()>| ended.recv_timeout(TIME_TO_CLOSE) != Err(mpsc::RecvTimeoutError::Timeout);
+        // Drivers also clean up as a thread exits.
+        if self.ended.get_mut().is_ok_and(has_closed) {
+            self.handle.take().map(JoinHandle::join);
         }
     }
 }

@@ -9,6 +9,7 @@ mod pipe;
 mod target;
 mod types;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use odbc_api::handles::AsStatementRef;
@@ -69,7 +70,7 @@ impl Session for Odbc {
         let mut statement = self.connection.preallocate().explain(self.dialect)?;
         if let Some(mut cursor) = statement.execute(sql, ()).explain(self.dialect)? {
             fetch::replies(&mut cursor, self.dialect, on_reply)?;
-            return parameters::check_later_results(&mut cursor.as_stmt_ref(), self.dialect);
+            return parameters::check_later_results(&mut cursor.into_stmt(), self.dialect);
         }
         let changed = statement.row_count().explain(self.dialect)?.unwrap_or(0);
         parameters::check_later_results(&mut statement.as_stmt_ref(), self.dialect)?;
@@ -115,11 +116,18 @@ impl Session for Odbc {
     }
 
     fn databases(&mut self) -> Result<Vec<String>> {
-        if self.dialect == Dialect::SqlServer {
-            return Ok(self.answer(sqlserver::sql::DATABASES)?.first_column());
-        }
-        let mut statement = self.connection.preallocate().explain(self.dialect)?;
-        Ok(self.listing(statement.tables_cursor("%", "", "", ""))?.first_column())
+        let sql = match self.dialect.grammar() {
+            Dialect::SqlServer => sqlserver::sql::DATABASES,
+            Dialect::Oracle => oracle::sql::DATABASES,
+            Dialect::Postgres => "SELECT datname FROM pg_catalog.pg_database ORDER BY 1",
+            Dialect::MySql => "SHOW DATABASES",
+            _ => {
+                let mut statement = self.connection.preallocate().explain(self.dialect)?;
+                let names = self.listing(statement.tables_cursor("%", "", "", ""))?.first_column();
+                return Ok(BTreeSet::from_iter(names).into_iter().collect());
+            }
+        };
+        Ok(self.answer(sql)?.first_column())
     }
 
     fn primary_key(&mut self, table: &TableName) -> Result<Vec<String>> {

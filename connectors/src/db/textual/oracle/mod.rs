@@ -129,7 +129,7 @@ impl Session for Oracle {
     }
 
     fn databases(&mut self) -> Result<Vec<String>> {
-        Ok(self.answer("SELECT username FROM all_users ORDER BY 1")?.first_column())
+        Ok(self.answer(sql::DATABASES)?.first_column())
     }
 
     fn primary_key(&mut self, table: &TableName) -> Result<Vec<String>> {

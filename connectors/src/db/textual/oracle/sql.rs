@@ -7,6 +7,7 @@ use crate::db::textual::form::{EMPTY_LOB, Kind, name_and_sizes};
 use crate::db::{Database, Dialect::Oracle, Endpoint, Origin, Relation};
 use crate::{ErrorKind, Result};
 
+pub const DATABASES: &str = "SELECT username FROM all_users ORDER BY 1";
 const NLS: &str = "'NLS_CALENDAR=GREGORIAN NLS_DATE_LANGUAGE=AMERICAN'";
 
 /// Numbers and floats need no cast, as the driver spells every digit.

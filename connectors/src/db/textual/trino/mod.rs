@@ -105,7 +105,9 @@ fn form(sql_type: &str) -> Form {
     let (name, sizes) = name_and_sizes(sql_type);
     let plain = |kind| (kind, None);
     match name.as_str() {
-        _ if ["array(", "map(", "row("].iter().any(|start| sql_type.starts_with(start)) => {
+        _ if ["array(", "map(", "row("].iter().any(|start| sql_type.starts_with(start))
+            && is_cast_to_json(sql_type) =>
+        {
             (Kind::Other, Some(|name| format!("IF({name} IS NOT NULL, json_format(CAST({name} AS json)))")))
         }
         "boolean" => plain(Kind::Boolean),
@@ -126,4 +128,17 @@ fn form(sql_type: &str) -> Form {
         "varbinary" => plain(Kind::Binary),
         _ => plain(Kind::Other),
     }
+}
+
+/// The cast gives a row's fields their names, but takes only some types. Without it, floats might not stay exact.
+fn is_cast_to_json(sql_type: &str) -> bool {
+    let has = |name: &str| {
+        let is_whole = |(at, _): (usize, &str)| {
+            sql_type[..at].ends_with(['(', ' ']) && sql_type[at + name.len()..].starts_with(['(', ')', ','])
+        };
+        sql_type.match_indices(name).any(is_whole)
+    };
+    let has_time_as_key = sql_type.contains("map(date") || sql_type.contains("map(time");
+    let refused = ["varbinary", "char", "time", "zone", "uuid", "ipaddress", "to second", "to month"];
+    has("double") || has("real") || !(has_time_as_key || refused.into_iter().any(has))
 }
