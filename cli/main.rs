@@ -49,7 +49,13 @@ fn main() -> ExitCode {
     let status = words.and_then(|words| parse(&program, words, defaults)).and_then(|args| {
         let cannot_start =
             |error| Error::new(format!("cannot start: {error}"), "check the limits on threads and open files");
-        let runtime = tokio::runtime::Runtime::new().map_err(cannot_start)?;
+        // An idle thread keeps what the allocator has given it.
+        let idle_time = std::time::Duration::from_millis(100);
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_keep_alive(idle_time)
+            .build()
+            .map_err(cannot_start)?;
         let status = catch_unwind(AssertUnwindSafe(|| runtime.block_on(run(&args, defaults))));
         // A thread may still be waiting on a file or on SQLite, for a run that has already failed.
         runtime.shutdown_timeout(std::time::Duration::from_millis(500));

@@ -2,7 +2,11 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc;
 
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::{JoinError, JoinHandle};
 
@@ -25,6 +29,29 @@ where
 /// For work that waits on files as well.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(stopped(error)))
+}
+
+/// Takes each item of a blocking iterator when it is asked for, all on one thread.
+///
+/// The allocator reuses memory only on the thread that took it. On tokio's pool, each of its threads would come to hold
+/// a few batches' worth.
+pub fn pull<T: Send + 'static>(
+    mut items: impl Iterator<Item = Result<T>> + Send + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let start = async move {
+        let ((requests, waiting), runtime) = (mpsc::channel::<oneshot::Sender<_>>(), Handle::current());
+        let serve = move || {
+            let _entered = runtime.enter();
+            waiting.iter().for_each(|reply| drop(reply.send(without_panic(|| items.next().transpose()))));
+        };
+        std::thread::Builder::new().spawn(serve).map_err(Error::internal)?;
+        Ok::<_, Error>(stream::try_unfold(requests, |requests| async move {
+            let (reply, item) = oneshot::channel();
+            requests.send(reply).map_err(|_| Error::interrupted())?;
+            Ok(item.await.map_err(Error::internal)??.map(|item| (item, requests)))
+        }))
+    };
+    stream::once(start).try_flatten().boxed()
 }
 
 pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -90,6 +90,12 @@ impl Error {
         Self { cause: format!("{}\n{line}", self.cause), ..self }
     }
 
+    /// Puts a warning after the remedy.
+    pub(crate) fn but(self, warning: &str) -> Self {
+        let help = self.help().map_or(warning.to_owned(), |help| format!("{help}; but {warning}"));
+        Self { help: Some(help), ..self }
+    }
+
     pub(crate) fn or_help(self, help: impl Into<String>) -> Self {
         Self { help: self.help.or_else(|| Some(help.into())), ..self }
     }

@@ -66,7 +66,7 @@ fn ctrl_c_stops_a_waiting_export_and_says_which_rows_were_committed() {
         assert_eq!(run.status, Some(130));
         let (committed, in_doubt) = (listed(&run, "committed", "part"), listed(&run, "in_doubt", "part"));
         assert_eq!(committed, Vec::from_iter(1..=200));
-        assert_mentions(&run.stderr, &["200 rows were committed"]);
+        assert_mentions(&run.stderr, &["200 rows were committed", "inserted twice"]);
         drop(blocker);
         assert!(db.ids().iter().all(|id| committed.contains(id) || in_doubt.contains(id)), "{}", run.report);
     }

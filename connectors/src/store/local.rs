@@ -143,6 +143,7 @@ impl FileWriter for Output {
     }
 }
 
+#[derive(Clone)]
 struct Input {
     file: Arc<File>,
     size: u64,
@@ -155,12 +156,19 @@ impl FileReader for Input {
     }
 
     async fn read(&self, offset: u64, bytes: usize) -> Result<Bytes> {
-        let (file, bytes) = (self.file.clone(), self.size.saturating_sub(offset).min(bytes as u64) as usize);
-        blocking(move || {
-            let mut buffer = vec![0; bytes];
-            file.read_exact_at(&mut buffer, offset).map(|()| buffer.into())
-        })
-        .await
+        let input = self.clone();
+        blocking(move || input.read_at(offset, bytes)).await
+    }
+
+    fn read_blocking(&self, _: &tokio::runtime::Handle, offset: u64, bytes: usize) -> Result<Bytes> {
+        self.read_at(offset, bytes).map_err(failure)
+    }
+}
+
+impl Input {
+    fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
+        let mut buffer = vec![0; self.size.saturating_sub(offset).min(bytes as u64) as usize];
+        self.file.read_exact_at(&mut buffer, offset).map(|()| buffer.into())
     }
 }
 

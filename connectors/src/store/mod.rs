@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use tokio::runtime::Handle;
 
 pub(crate) use hadoop::variable;
 pub use hadoop::{HadoopConfig, user_name};
@@ -78,4 +79,9 @@ pub trait FileReader: Send + Sync {
 
     /// Fewer bytes come only at the end of the file.
     async fn read(&self, offset: u64, bytes: usize) -> Result<Bytes>;
+
+    /// The same, on a thread that may block.
+    fn read_blocking(&self, runtime: &Handle, offset: u64, bytes: usize) -> Result<Bytes> {
+        runtime.block_on(self.read(offset, bytes))
+    }
 }

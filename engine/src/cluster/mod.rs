@@ -78,7 +78,7 @@ impl Runner {
     pub(crate) fn explain(&self, obstacle: Option<&str>, workers: usize) -> String {
         match (self, obstacle) {
             (Self::Local, _) => String::new(),
-            (_, None) => format!("Runner: Spark, with {workers} worker(s); the submitting machine publishes\n"),
+            (_, None) => format!("Runner: Spark, with {workers} worker(s)\n"),
             (_, Some(reason)) => format!("Runner: the submitting machine, and not Spark, because {reason}\n"),
         }
     }

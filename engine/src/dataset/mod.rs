@@ -25,7 +25,7 @@ pub use stored::{StoredRows, read_stored};
 pub use text_file::{Spelled, TextFile, TextInput};
 pub use typed_file::{from_millis, read as read_typed};
 
-use crate::cpu::blocking;
+use crate::cpu::{blocking, pull};
 use crate::memory::{Piece, Pieces};
 use crate::values::{batch_of, type_names};
 use crate::{Engine, Error, Result, manifest};
@@ -134,14 +134,6 @@ impl Dataset {
         }
         batch_of(&self.schema, columns, batch.num_rows())
     }
-}
-
-/// Each step of an iterator that blocks runs on a thread that may.
-pub fn pull<T: Send + 'static>(
-    items: impl Iterator<Item = Result<T>> + Send + 'static,
-) -> stream::BoxStream<'static, Result<T>> {
-    stream::try_unfold(items, |mut items| blocking(move || Ok(items.next().transpose()?.map(|item| (item, items)))))
-        .boxed()
 }
 
 /// A file's native schema and batches.

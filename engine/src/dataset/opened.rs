@@ -108,7 +108,7 @@ impl ReadAt for Blocking {
     }
 
     fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
-        self.runtime.block_on(self.file.read(offset, bytes)).map_err(|error| match error.kind {
+        self.file.read_blocking(&self.runtime, offset, bytes).map_err(|error| match error.kind {
             ErrorKind::ConnectionLost => io::Error::other(format!("{STORE_FAILED}{error}")),
             _ => io::Error::other(error),
         })

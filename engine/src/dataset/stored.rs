@@ -9,8 +9,8 @@ use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::names::position;
 use sqarrow_formats::text::Records;
 
-use super::{Listed, Opened, TextFile, TextInput, pull, sequence_file, text, unreadable};
-use crate::cpu::blocking;
+use super::{Listed, Opened, TextFile, TextInput, sequence_file, text, unreadable};
+use crate::cpu::{blocking, pull};
 use crate::sink::Shape;
 use crate::values::batch_of;
 use crate::values::form::is_string;

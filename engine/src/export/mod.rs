@@ -29,7 +29,7 @@ use crate::cluster::Cluster;
 use crate::memory::Budget;
 use crate::pace::Throttle;
 use crate::retry::Retry;
-use crate::{Engine, Error, Progress, RanOn, Result};
+use crate::{Engine, Error, Fault, Progress, RanOn, Result};
 use plan::{Context, Survey};
 use rejects::Rejects;
 use remote::Workers;
@@ -190,7 +190,12 @@ impl Engine {
                 validation.enforce(found, "look for bad or unmatched records, triggers, and other writers to the table")
             });
         }
-        outcome.map_err(|error| error.followed_by(account(job, report, in_doubt)))
+        let would_repeat = job.mode == ExportMode::Insert && !job.resume && (report.rows > 0 || in_doubt != Some(0));
+        let warn = |error: Error| match would_repeat && error.fault() == Fault::Transient {
+            true => error.but("first delete the rows that were committed, or they are inserted twice"),
+            false => error,
+        };
+        outcome.map_err(|error| warn(error).followed_by(account(job, report, in_doubt)))
     }
 
     /// Describes what [`Engine::export`] would do, and writes nothing.

@@ -107,7 +107,7 @@ impl Part {
                         Input::of_file(&listed, None),
                         &schema,
                         parsing,
-                        dataset::pull(batches).map_ok(Original::Typed).boxed(),
+                        crate::cpu::pull(batches).map_ok(Original::Typed).boxed(),
                     )
                 }
             };
@@ -183,7 +183,7 @@ impl Started {
             input: Input::of_file(listed, Some(&file)),
             is_void: first_record.is_empty() && fields.is_empty(),
             parsing: file.spelled.parsing.clone(),
-            originals: dataset::pull(std::iter::from_fn(move || file.next_run().transpose()))
+            originals: crate::cpu::pull(std::iter::from_fn(move || file.next_run().transpose()))
                 .map_ok(Original::Text)
                 .boxed(),
             partitions: Vec::new(),

@@ -11,7 +11,7 @@ use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_formats::text::parse::Parsing;
 
 use super::{HBaseTable, SEPARATOR};
-use crate::dataset::pull;
+use crate::cpu::pull;
 use crate::memory::{Piece, Pieces};
 use crate::tally::shorten;
 use crate::values::batch_of;

@@ -12,7 +12,7 @@ use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::store::Location;
 use sqarrow_sql::{Query, Settings};
 
-use crate::dataset::pull;
+use crate::cpu::pull;
 use crate::memory::Budget;
 use crate::{Error, Result};
 

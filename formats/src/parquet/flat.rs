@@ -102,6 +102,7 @@ impl FlatColumn {
                 strings.is_some_and(|(offsets, _)| (offsets[step.len()] - offsets[0]) as usize > 512 * step.len());
             if self.uses_dictionary
                 && (are_long
+                    || self.are_all_distinct()
                     || self.dictionary.len() > DICTIONARY_ENTRIES
                     || self.dictionary.plain.len() > self.page_bytes)
             {
@@ -122,6 +123,12 @@ impl FlatColumn {
             }
         }
         Ok(())
+    }
+
+    /// Values that repeat this seldom come from a set too large for a dictionary.
+    fn are_all_distinct(&self) -> bool {
+        let seen = self.totals.rows - self.totals.nulls + self.positions.len();
+        seen >= 2048 && self.dictionary.len() * 64 > seen * 63
     }
 
     fn add_numbers(&mut self, array: &ArrayRef) -> Result<()> {

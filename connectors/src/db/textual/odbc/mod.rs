@@ -31,6 +31,10 @@ pub struct Odbc {
 }
 
 impl Odbc {
+    #[expect(
+        clippy::arc_with_non_send_sync,
+        reason = "a prepared statement can share its connection through an Arc alone"
+    )]
     pub fn open(endpoint: &Endpoint) -> Result<Self> {
         let (connection, dialect) = connect::connect(endpoint)?;
         let mut session = Self { connection: Arc::new(connection), dialect };

@@ -125,7 +125,9 @@ fn check(outcome: SqlResult<()>, statement: &StatementRef<'_>, dialect: Dialect)
     while let Some(record) = records.next() {
         let state = record.state.as_str();
         let is_remark = ["00", "01", "02"].iter().any(|class| state.starts_with(class));
-        if !is_remark || ["01004", "01S01", "01S07"].contains(&state) {
+        // Some of MySQL's errors have the state of a warning, and its drivers then report a success.
+        let is_mysqls = dialect == Dialect::Odbc(Product::MySql) && record.native_error > 0;
+        if !is_remark || is_mysqls || ["01004", "01S01", "01S07"].contains(&state) {
             return Err(of_record(record, dialect));
         }
     }
