@@ -6,6 +6,6 @@ mod sort;
 mod speller;
 mod texts;
 
-pub use sort::{Entry, Sorter, upload};
+pub use sort::{Entry, Sketch, Sorter, upload};
 pub use speller::Speller;
 pub use texts::{KeyRange, Rank, Texts};

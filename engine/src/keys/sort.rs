@@ -28,6 +28,22 @@ pub struct Entry {
     pub tag: i64,
 }
 
+/// Knows a set of keys by one bit each, and so takes a few others for members. Its size is fixed.
+pub struct Sketch(Vec<u64>);
+
+impl Sketch {
+    const BITS: usize = 1 << 24;
+
+    fn place(key: i64) -> (usize, u64) {
+        (key as usize % Self::BITS / 64, 1 << (key as usize % 64))
+    }
+
+    pub fn may_have(&self, key: [i64; 2]) -> bool {
+        let (word, bit) = Self::place(key[0]);
+        self.0[word] & bit != 0
+    }
+}
+
 /// Entries wait in a file that has no name, until all have come.
 #[derive(Default)]
 pub struct Sorter(Mutex<Option<BufWriter<File>>>);
@@ -54,6 +70,21 @@ impl Sorter {
     fn take(&self) -> Result<Option<File>> {
         let spool = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
         spool.map(BufWriter::into_inner).transpose().map_err(|error| Error::temporary_file(error.into_error()))
+    }
+
+    /// Of the keys that have been added so far.
+    pub fn sketch(&self) -> Result<Sketch> {
+        let mut sketch = Sketch(vec![0; Sketch::BITS / 64]);
+        let mut spool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(file) = spool.as_mut() else { return Ok(sketch) };
+        let length = file.flush().and_then(|()| file.stream_position()).map_err(Error::temporary_file)?;
+        for offset in (0..length).step_by(COPY_BYTES) {
+            for key in read_piece(file.get_ref(), offset, length)?.as_chunks::<8>().0.iter().step_by(3) {
+                let (word, bit) = Sketch::place(i64::from_le_bytes(*key));
+                sketch.0[word] |= bit;
+            }
+        }
+        Ok(sketch)
     }
 
     /// For another process's [`Sorter::add_from`].
@@ -114,9 +145,12 @@ impl Sorter {
 pub async fn upload(file: &File, location: &Location) -> Result<()> {
     let (length, mut writer) = (file.metadata().map_err(Error::temporary_file)?.len(), location.create().await?);
     for offset in (0..length).step_by(COPY_BYTES) {
-        let mut bytes = vec![0; (length - offset).min(COPY_BYTES as u64) as usize];
-        file.read_exact_at(&mut bytes, offset).map_err(Error::temporary_file)?;
-        writer.write(bytes.into()).await.map_err(location.failed("write"))?;
+        writer.write(read_piece(file, offset, length)?.into()).await.map_err(location.failed("write"))?;
     }
     Ok(writer.close().await.map_err(location.failed("write"))?)
+}
+
+fn read_piece(file: &File, offset: u64, length: u64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; (length - offset).min(COPY_BYTES as u64) as usize];
+    file.read_exact_at(&mut bytes, offset).map_err(Error::temporary_file).map(|()| bytes)
 }

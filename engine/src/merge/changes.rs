@@ -10,7 +10,7 @@ use sqarrow_formats::Losses;
 use super::Old;
 use crate::cpu::{Task, compute};
 use crate::dataset::Listed;
-use crate::keys::{Entry, KeyRange, Sorter, Speller, Texts};
+use crate::keys::{Entry, KeyRange, Sketch, Sorter, Speller, Texts};
 use crate::memory::Budget;
 use crate::{Error, Result};
 
@@ -96,19 +96,23 @@ impl Changes {
     fn note(&self, keys: &[ArrayRef], tag: i64) -> Result<Texts> {
         // What is lost in storing a key is counted where the row is written.
         let texts = self.key.of_source(keys, &mut Losses::default())?;
-        self.add(&texts, |_| tag).map(|()| texts)
+        self.add(&texts, None, |_| tag).map(|()| texts)
     }
 
-    fn add(&self, texts: &Texts, tag: impl Fn(i64) -> i64) -> Result<()> {
+    fn add(&self, texts: &Texts, only: Option<&Sketch>, tag: impl Fn(i64) -> i64) -> Result<()> {
         let entry = |row| Entry { key: texts.hash(0..texts.columns.len(), row), tag: tag(row as i64) };
-        self.entries.add((0..texts.rows).map(entry))
+        self.entries.add((0..texts.rows).map(entry).filter(|entry| only.is_none_or(|only| only.may_have(entry.key))))
     }
 
     /// Marks the rows that leave. `old` has the files that `self` was made with.
     pub async fn apply(self: &Arc<Self>, old: &mut [Old], policy: Policy, budget: &Budget) -> Result<Counts> {
         let is_read = |&file: &usize| policy != Policy::Replace || self.files[file].1.load(Relaxed);
-        let scans: Vec<_> =
-            (0..old.len()).filter(is_read).map(|file| self.clone().scan(file, old[file].listed.clone())).collect();
+        // Where nothing is deleted, an old row matters only if its key has changed.
+        let changed = Arc::new((policy == Policy::Replace).then(|| self.entries.sketch()).transpose()?);
+        let scans: Vec<_> = (0..old.len())
+            .filter(is_read)
+            .map(|file| self.clone().scan(file, old[file].listed.clone(), changed.clone()))
+            .collect();
         let scans =
             stream::iter(scans).map(|scan| Task::spawn(scan).join()).buffer_unordered(rayon::current_num_threads());
         for (file, rows, range) in scans.boxed().try_collect::<Vec<_>>().await? {
@@ -141,14 +145,23 @@ impl Changes {
         Ok(counts)
     }
 
-    async fn scan(self: Arc<Self>, file: usize, listed: Listed) -> Result<(usize, u64, Option<KeyRange>)> {
+    async fn scan(
+        self: Arc<Self>,
+        file: usize,
+        listed: Listed,
+        only: Arc<Option<Sketch>>,
+    ) -> Result<(usize, u64, Option<KeyRange>)> {
         let (mut runs, mut rows, mut range) = (self.key.of_file(&listed), 0, None);
         while let Some(texts) = runs.try_next().await? {
             let (changes, first) = (self.clone(), (file as i64) << ROW_BITS | rows as i64);
             rows += texts.rows as u64;
-            let found =
-                compute(move || changes.add(&texts, |row| first + row).map(|()| texts.range(changes.key.name(0))))
-                    .await?;
+            let only = only.clone();
+            let found = compute(move || {
+                changes
+                    .add(&texts, only.as_ref().as_ref(), |row| first + row)
+                    .map(|()| texts.range(changes.key.name(0)))
+            })
+            .await?;
             range = range.into_iter().chain(found).reduce(KeyRange::union);
         }
         Ok((file, rows, range))

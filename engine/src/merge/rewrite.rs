@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, BooleanArray, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Semaphore;
 
 use crate::cpu::Task;
 use crate::dataset::{Listed, StoredRows, read_stored};
@@ -64,8 +65,11 @@ pub struct Rewriter {
 impl Rewriter {
     /// Writes to the directory of `like`, and in its shape.
     pub async fn rewrite(&self, like: &FileSink, mut old: Vec<Old>) -> Result<Vec<manifest::File>> {
-        let shape = Arc::new(like.shape.for_copying());
-        let sink = Arc::new(FileSink { shape, key: None, has_idle_cores: false, ..like.clone() });
+        let (shape, cores) = (Arc::new(like.shape.for_copying()), rayon::current_num_threads());
+        // A large file keeps two cores busy, so more of them at once would only take more memory.
+        let large_at_once = cores.div_ceil(2).min(self.at_once);
+        let turns = Arc::new(Semaphore::new(large_at_once));
+        let sink = Arc::new(FileSink { shape, key: None, has_idle_cores: cores > large_at_once, ..like.clone() });
         old.retain(|old| old.rows != Some(old.dropped_rows()));
         old.sort_by(|a, b| a.listed.directory().cmp(b.listed.directory()));
         let (mut groups, mut bytes): (Vec<Vec<Old>>, u64) = (Vec::new(), 0);
@@ -83,8 +87,15 @@ impl Rewriter {
             }
         }
         let number = |index: usize| self.first_number + if self.as_one { 0 } else { index as u64 };
-        let writes: Vec<_> =
-            groups.into_iter().enumerate().map(|(index, group)| join(sink.clone(), number(index), group)).collect();
+        let write = |(index, group): (usize, Vec<Old>)| {
+            let (sink, turns, number) = (sink.clone(), turns.clone(), number(index));
+            let is_large = group.iter().any(|old| old.listed.bytes > JOINED_BYTES);
+            async move {
+                let _turn = if is_large { turns.acquire().await.ok() } else { None };
+                join(sink, number, group).await
+            }
+        };
+        let writes: Vec<_> = groups.into_iter().enumerate().map(write).collect();
         stream::iter(writes)
             .map(|write| Task::spawn(write).join())
             .buffer_unordered(self.at_once)
