@@ -47,8 +47,11 @@ pub async fn describe(
     let relation = Relation::new(Postgres, origin, selection, columns, &indexes);
     // Takes ACCESS SHARE on every table involved. LOCK TABLE cannot for queries, materialised views or foreign
     // tables, and needs a privilege on the whole table.
-    session.describe(&format!("SELECT {} LIMIT 0", relation.rows_where("", "true"))).await?;
-    session.answer(&format!("SELECT {} LIMIT 0", relation.rows_where("", "true"))).await?;
+    let no_rows = format!("SELECT {} LIMIT 0", relation.rows_where("", "true"));
+    if !matches!(selection, Selection::Table { filter: None, .. }) {
+        session.describe(&no_rows).await?;
+    }
+    session.answer(&no_rows).await?;
     Ok(relation)
 }
 

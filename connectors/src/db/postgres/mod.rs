@@ -39,18 +39,18 @@ impl Postgres {
 
     /// Starts a step whose failure must not end the transaction, which may hold other tables.
     async fn begin_step(&mut self) -> Result<()> {
-        if !self.holding {
-            // READ COMMITTED, so that the snapshot is taken after the locks. One from before a TRUNCATE that a lock
-            // had to wait for would see an empty table.
-            let settings = without_timeouts(self.session.version);
-            // Another process has the locks, so this one could only wait for someone who waits for that.
-            let wait = if self.endpoint.snapshot.is_some() { "10s" } else { "10min" };
-            let begin =
-                format!("{settings}; SET lock_timeout = '{wait}'; BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY");
-            self.session.answer(&begin).await?;
-            self.holding = true;
+        if self.holding {
+            return self.session.answer("SAVEPOINT step").await.map(drop);
         }
-        self.session.answer("SAVEPOINT step").await.map(drop)
+        let settings = without_timeouts(self.session.version);
+        // Another process has the locks, so this one could only wait for someone who waits for that.
+        let wait = if self.endpoint.snapshot.is_some() { "10s" } else { "10min" };
+        // READ COMMITTED, so that the snapshot is taken after the locks. One from before a TRUNCATE that a lock had to
+        // wait for would see an empty table.
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY";
+        self.session.answer(&format!("{settings}; SET lock_timeout = '{wait}'; {begin}; SAVEPOINT step")).await?;
+        self.holding = true;
+        Ok(())
     }
 
     async fn end_step<T>(&mut self, outcome: Result<T>) -> Result<T> {
@@ -144,10 +144,12 @@ impl Readers for Snapshot {
         let mut session = login::open(&self.endpoint).await?;
         // A TRUNCATE that waits for the planning connection makes readers wait behind it, and the server cannot
         // see that this is a deadlock.
-        let settings = format!("{}; SET lock_timeout = '10s'", without_timeouts(session.version));
-        session.answer(&format!("{settings}; SET synchronize_seqscans = off")).await?;
-        let id = Dialect::Postgres.string(&self.id);
-        let join = format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {id}");
+        let join = format!(
+            "{}; SET lock_timeout = '10s'; SET synchronize_seqscans = off; \
+             BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}",
+            without_timeouts(session.version),
+            Dialect::Postgres.string(&self.id)
+        );
         session.answer(&join).await.map_err(|error| {
             let kind = if error.kind == ErrorKind::ConnectionLost { error.kind } else { ErrorKind::SnapshotLost };
             error.during("cannot join the planning connection's snapshot").kind(kind).help(
