@@ -123,9 +123,7 @@ fn the_flags_of_export_are_refused_on_an_import() {
 }
 
 #[test]
-fn tools_that_are_not_built_are_refused_by_name() {
-    for tool in ["metastore"] {
-        let run = sqarrow(tool).fails(&[tool]);
-        assert!(!run.stderr.to_lowercase().contains("did you mean"), "{tool} is not known at all");
-    }
+fn the_metastore_tool_is_refused_by_name() {
+    let run = sqarrow("metastore").fails(&["metastore"]);
+    assert!(!run.stderr.to_lowercase().contains("did you mean"), "it is not known at all");
 }

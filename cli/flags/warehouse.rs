@@ -98,7 +98,7 @@ pub const HBASE_IMPORT: Group = Group {
     tools: &[Import, ImportMainframe],
     flags: &[
         flag("hbase-create-table", "", "create the table or the family if it is missing"),
-        flag("hbase-bulkload", "", "accepted with a warning: the rows are loaded by puts"),
+        flag("hbase-bulkload", "", "load the rows by puts, with a warning that no HFiles are written"),
     ],
 };
 

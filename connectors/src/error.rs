@@ -50,6 +50,10 @@ impl Error {
         Self { cause: format!("{action}: {}", self.cause), ..self }
     }
 
+    pub(crate) fn lost(cause: impl std::fmt::Display) -> Self {
+        Self::new(cause.to_string()).kind(ErrorKind::ConnectionLost)
+    }
+
     pub(crate) fn protocol(what: &str) -> Self {
         Self::new(format!("the server sent {what}, which its protocol does not allow here"))
             .kind(ErrorKind::ConnectionLost)

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, civil};
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
 
-const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+pub const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
 /// `None` for a day that the calendar does not have.
 #[inline]

@@ -71,11 +71,11 @@ impl Socket {
     }
 
     async fn open(host: &str, port: u16, timeout: Option<Duration>) -> Result<Self> {
-        let stream = TcpStream::connect((host, port)).await.map_err(lost)?;
-        stream.set_nodelay(true).map_err(lost)?;
+        let stream = TcpStream::connect((host, port)).await.map_err(Error::lost)?;
+        stream.set_nodelay(true).map_err(Error::lost)?;
         // Finds a peer that vanished, and keeps firewalls from dropping the idle planning connection.
         let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
-        SockRef::from(&stream).set_tcp_keepalive(&keepalive).map_err(lost)?;
+        SockRef::from(&stream).set_tcp_keepalive(&keepalive).map_err(Error::lost)?;
         Ok(Self {
             stream: Box::new(stream),
             input: BytesMut::new(),
@@ -200,16 +200,12 @@ pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -
     })
 }
 
-fn lost(error: io::Error) -> Error {
-    Error::new(error.to_string()).kind(ErrorKind::ConnectionLost)
-}
-
 fn broken(error: io::Error) -> Error {
     if let Some(refusal) = tls::refusal(&error) {
         return refusal;
     }
     let is_closed = error.kind() == io::ErrorKind::UnexpectedEof;
-    lost(if is_closed { io::Error::other("the server closed it") } else { error })
+    Error::lost(if is_closed { io::Error::other("the server closed it") } else { error })
         .during("the connection was lost")
         .help("see the server's log for the reason, then run the job again")
 }

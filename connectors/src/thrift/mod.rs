@@ -15,7 +15,7 @@ pub use value::{Struct, Value};
 
 use crate::security::Login;
 use crate::{Error, ErrorKind, Result};
-use transport::{Transport, lost};
+use transport::Transport;
 
 /// A server that speaks otherwise may just wait for more.
 const GREETING_LIMIT: Duration = Duration::from_secs(20);
@@ -76,7 +76,7 @@ impl Service {
                 }
             }
         }
-        Err(first_failure.unwrap_or_else(|| lost("there is no way to reach it")))
+        Err(first_failure.unwrap_or_else(|| Error::lost("there is no way to reach it")))
     }
 
     fn open(&self, wire: Wire) -> Result<Client> {
@@ -140,10 +140,10 @@ fn failure(error: thrift::Error) -> Error {
             Error::new(error.message).kind(ErrorKind::NotFound)
         }
         thrift::Error::Application(error) => Error::new(error.message).help("see the server's log"),
-        thrift::Error::Transport(error) => lost(format_args!("the connection was lost: {}", error.message)),
+        thrift::Error::Transport(error) => Error::lost(format_args!("the connection was lost: {}", error.message)),
         thrift::Error::Protocol(error) => {
-            lost(format_args!("the answer is not in Thrift's protocol: {}", error.message))
+            Error::lost(format_args!("the answer is not in Thrift's protocol: {}", error.message))
         }
-        other => lost(other),
+        other => Error::lost(other),
     }
 }

@@ -5,7 +5,7 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use crate::security::{Mechanism, Protection};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -29,17 +29,17 @@ pub struct Transport {
 impl Transport {
     pub fn connect(host: &str, port: u16, is_framed: bool) -> Result<Self> {
         let mut stream = Err(io::Error::other("the name has no address"));
-        for address in (host, port).to_socket_addrs().map_err(lost)? {
+        for address in (host, port).to_socket_addrs().map_err(Error::lost)? {
             stream = stream.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_LIMIT));
         }
-        let stream = stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(lost)?;
+        let stream = stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(Error::lost)?;
         let stream = BufReader::with_capacity(64 << 10, stream);
         Ok(Self { stream, is_framed, protection: None, frame: Cursor::default(), first_byte: None })
     }
 
     pub fn set_timeout(&self, limit: Duration) -> Result<()> {
         let stream = self.stream.get_ref();
-        stream.set_read_timeout(Some(limit)).and_then(|()| stream.set_write_timeout(Some(limit))).map_err(lost)
+        stream.set_read_timeout(Some(limit)).and_then(|()| stream.set_write_timeout(Some(limit))).map_err(Error::lost)
     }
 
     /// Whether the server answered a call as one that expected SASL.
@@ -57,11 +57,11 @@ impl Transport {
             }
             self.send_step(if mechanism.is_complete() { COMPLETE } else { OK }, &response)?;
             let mut head = [0];
-            self.stream.read_exact(&mut head).map_err(lost)?;
+            self.stream.read_exact(&mut head).map_err(Error::lost)?;
             if !(OK..=COMPLETE).contains(&head[0]) {
                 return Err(Error::protocol("an answer to a SASL login"));
             }
-            (status, challenge) = (head[0], self.read_frame().map_err(lost)?);
+            (status, challenge) = (head[0], self.read_frame().map_err(Error::lost)?);
             if matches!(status, BAD | ERROR) {
                 let reason = String::from_utf8_lossy(&challenge);
                 return Err(Error::new(format!("the server refused the {} login: {reason}", mechanism.name()))
@@ -76,7 +76,7 @@ impl Transport {
     }
 
     fn send_step(&mut self, status: u8, payload: &[u8]) -> Result<()> {
-        self.stream.get_mut().write_all(&[&[status][..], &framed(payload)].concat()).map_err(lost)
+        self.stream.get_mut().write_all(&[&[status][..], &framed(payload)].concat()).map_err(Error::lost)
     }
 
     pub fn send(&mut self, message: &[u8]) -> Result<()> {
@@ -84,9 +84,9 @@ impl Transport {
         match &mut self.protection {
             Some(protection) => message
                 .chunks(SASL_PIECE_BYTES)
-                .try_for_each(|piece| stream.write_all(&framed(&protection.wrap(piece)?)).map_err(lost)),
-            None if self.is_framed => stream.write_all(&framed(message)).map_err(lost),
-            None => stream.write_all(message).map_err(lost),
+                .try_for_each(|piece| stream.write_all(&framed(&protection.wrap(piece)?)).map_err(Error::lost)),
+            None if self.is_framed => stream.write_all(&framed(message)).map_err(Error::lost),
+            None => stream.write_all(message).map_err(Error::lost),
         }
     }
 
@@ -121,8 +121,4 @@ impl Read for Transport {
 
 fn framed(payload: &[u8]) -> Vec<u8> {
     [&(payload.len() as u32).to_be_bytes(), payload].concat()
-}
-
-pub fn lost(cause: impl std::fmt::Display) -> Error {
-    Error::new(cause.to_string()).kind(ErrorKind::ConnectionLost)
 }

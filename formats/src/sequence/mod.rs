@@ -100,7 +100,7 @@ mod tests {
         let batch = RecordBatch::try_from_iter(columns).unwrap();
         let record = Record { schema: batch.schema(), is_number: vec![false, true, false, false, false] };
         let read = |bytes: &[u8]| -> crate::Result<Vec<_>> {
-            Ok(File::open(Arc::new(Bytes::copy_from_slice(bytes)))?.read(&record)?.collect::<Result<_, _>>()?)
+            File::open(Arc::new(Bytes::copy_from_slice(bytes)))?.read(&record)?.collect()
         };
         for codec in [Codec::None, Codec::Snappy, Codec::Deflate] {
             let whole =

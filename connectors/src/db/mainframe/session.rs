@@ -125,7 +125,7 @@ fn one_line(reply: &str) -> String {
 }
 
 pub fn lost(error: std::io::Error) -> Error {
-    Error::new(error.to_string()).kind(ErrorKind::ConnectionLost).help("check the server and the network")
+    Error::lost(error).help("check the server and the network")
 }
 
 fn failure(error: FtpError) -> Error {
