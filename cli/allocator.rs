@@ -13,10 +13,10 @@ const PURGE_DELAY: c_int = 15;
 
 unsafe extern "C" {
     // SAFETY: this is its signature in mimalloc.h, and it checks the option's number.
-    safe fn mi_option_set(option: c_int, value: c_long);
+    safe fn mi_option_set_default(option: c_int, value: c_long);
 }
 
 /// By default, freed memory is kept for a second. That adds a third to an export's peak, and gains no speed.
 pub fn return_memory_soon() {
-    mi_option_set(PURGE_DELAY, 10);
+    mi_option_set_default(PURGE_DELAY, 10);
 }

@@ -20,9 +20,9 @@ pub fn any_request(_: &[u8], is_request: bool) -> bool {
     is_request
 }
 
-/// A request for the rows of a split.
+/// A request for the rows of a split, which is the only one in an import that has an Execute message.
 pub fn reads(packet: &[u8], is_request: bool) -> bool {
-    is_request && has(packet, "COPY (")
+    is_request && has(packet, "E\0\0\0\x09\0\0\0\0\0")
 }
 
 pub fn commits(packet: &[u8], is_request: bool) -> bool {

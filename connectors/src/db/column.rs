@@ -50,7 +50,7 @@ pub struct Column {
     /// The user asked for the database's text.
     pub(super) as_text: bool,
     pub(super) expression: Option<Expression>,
-    /// The type code that the server must send, where a row's layout depends on it.
+    /// How the server must send it: MySQL's code of a type, or PostgreSQL's of a format.
     pub(super) wire_type: u8,
 }
 

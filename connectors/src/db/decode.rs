@@ -267,69 +267,9 @@ pub fn exactly<const N: usize>(bytes: &[u8]) -> Fit<[u8; N]> {
     bytes.try_into().map_err(|_| Unfit::malformed(bytes))
 }
 
-pub const POWERS_OF_TEN: [u128; 39] = {
-    let mut powers = [1; 39];
-    let mut index = 1;
-    while index < powers.len() {
-        powers[index] = powers[index - 1] * 10;
-        index += 1;
-    }
-    powers
-};
-
-pub const EXCEEDS_DECIMAL: &str = "does not fit the precision and scale of its decimal column";
-
-/// Reads plain digits, with an optional sign and point, as a number of `10^-scale` units. It never rounds.
-#[inline]
-pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Fit<i128> {
-    let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let magnitude = match short_decimal(digits, scale) {
-        Some(units) => Some(u128::from(units)),
-        None => long_decimal(digits, scale),
-    };
-    match magnitude.filter(|&units| units < POWERS_OF_TEN[usize::from(precision)]) {
-        Some(units) if digits.len() < text.len() => Ok(-(units as i128)),
-        Some(units) => Ok(units as i128),
-        None => Err(Unfit::new(String::from_utf8_lossy(text), EXCEEDS_DECIMAL)),
-    }
-}
-
-/// The usual case: exactly `scale` places, and few enough digits for 64 bits.
-#[inline]
-fn short_decimal(digits: &[u8], scale: u8) -> Option<u64> {
-    let (whole, fraction) = digits.split_at(digits.len().checked_sub(scale.into())?);
-    let whole = if scale == 0 { whole } else { whole.strip_suffix(b".")? };
-    if digits.is_empty() || digits.len() > 19 {
-        return None;
-    }
-    let push = |units: u64, digit: &u8| digit.is_ascii_digit().then(|| units * 10 + u64::from(digit - b'0'));
-    fraction.iter().try_fold(whole.iter().try_fold(0, push)?, push)
-}
-
-fn long_decimal(digits: &[u8], scale: u8) -> Option<u128> {
-    let digits = str::from_utf8(digits).ok().filter(|digits| digits.bytes().any(|byte| byte.is_ascii_digit()))?;
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let fraction = fraction.trim_end_matches('0');
-    let padding = usize::from(scale).checked_sub(fraction.len())?;
-    let push = |units: u128, digit: char| units.checked_mul(10)?.checked_add(digit.to_digit(10)?.into());
-    whole.chars().chain(fraction.chars()).try_fold(0, push)?.checked_mul(POWERS_OF_TEN[padding])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn decimals_are_read_exactly_or_not_at_all() {
-        let read = |text: &str, precision, scale| parse_decimal(text.as_bytes(), precision, scale).ok();
-        assert_eq!(read("-0.05", 9, 2), Some(-5));
-        assert_eq!(read("12.5", 5, 3), Some(12_500));
-        assert_eq!(read("12.500", 5, 1), Some(125));
-        assert_eq!(read(&"9".repeat(38), 38, 0), Some(10_i128.pow(38) - 1));
-        for bad in ["1.234", "1000.00", "", "-", ".", "1e2", "1.2.3", &"9".repeat(60)] {
-            assert_eq!(read(bad, 5, 2), None, "{bad}");
-        }
-    }
 
     #[test]
     fn a_character_cut_between_two_values_is_found() {

@@ -9,10 +9,10 @@ use super::{redact, without_password};
 pub fn wire(input: &[u8]) {
     let Some((&[kind, flags, precision, scale], value)) = input.split_first_chunk() else { return };
     let length = |extra: usize| ((value.len() + extra) as u32).to_be_bytes();
-    let copy_data = [b"d", &length(10)[..], &[0, 1], &length(0), value].concat();
+    let data_row = [b"D", &length(10)[..], &[0, 1], &length(0), value].concat();
     let packet = [&[0, 0, 0, 0, 0, 0], value].concat();
     for (dialect, column, row) in [
-        (Dialect::Postgres, Some(postgres::fuzzed_column(kind, flags, precision, scale)), copy_data),
+        (Dialect::Postgres, Some(postgres::fuzzed_column(kind, flags, precision, scale)), data_row),
         (Dialect::MySql, mysql::fuzzed_column(kind, flags, precision, scale), packet),
     ] {
         let Some(column) = column else { continue };

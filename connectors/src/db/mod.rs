@@ -12,6 +12,7 @@ pub mod check;
 mod column;
 mod decode;
 mod dialect;
+mod digits;
 mod endpoint;
 mod fields;
 mod foreign_parameters;
@@ -83,6 +84,11 @@ pub trait Database: Send {
 
     /// Reads the catalog. Where the database allows it, the relation's shape is then held until `self` is dropped.
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation>;
+
+    /// As [`Database::describe`] for each of these whole tables, if that is quicker together. Otherwise empty.
+    async fn describe_tables(&mut self, _names: &[String], _reading: &Reading) -> Result<Vec<Relation>> {
+        Ok(Vec::new())
+    }
 
     /// Prepares up to `count` connections that read `relations`, from one snapshot if that is free or `insist` is set.
     ///

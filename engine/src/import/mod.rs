@@ -100,7 +100,7 @@ impl Engine {
         };
         // The planning connection holds the locks and the snapshot to the end.
         let (_database, plan, pool) = progress.unless_cancelled(prepare).await?;
-        run::run(context, &plan, &pool, progress).await
+        run::run(context, &plan, &pool, None, progress).await
     }
 
     /// Describes what [`Engine::import`] would do. It reads the catalog and the split keys, and writes nothing.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Semaphore;
 
 use super::append::{self, Existing};
 use super::plan::{Context, Plan, table_name};
@@ -15,17 +17,35 @@ use crate::cpu::Task;
 use crate::dataset::Listing;
 use crate::manifest::{self, Manifest};
 use crate::memory::Pieces;
-use crate::publish::{Publication, new_run_id};
+use crate::publish::{Leftovers, Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
 use crate::{Error, IfExists, Progress, RanOn, Report, Result, SplitStrategy, validate};
 
-pub async fn run(context: &Context<'_>, plan: &Plan, pool: &Arc<Pool>, progress: &Progress) -> Result<Report> {
+/// What the tables of one run have in common.
+pub struct Company {
+    /// The memory is shared out for this many at a time.
+    pub transfers: Semaphore,
+    /// Whether the warehouse had nothing of other runs in it.
+    pub is_tidy: bool,
+}
+
+pub async fn run(
+    context: &Context<'_>,
+    plan: &Plan,
+    pool: &Arc<Pool>,
+    company: Option<&Company>,
+    progress: &Progress,
+) -> Result<Report> {
     let (started, output) = (Instant::now(), &context.job.output);
     // After a cancellation, tables that are still to come must not so much as take their lock.
     progress.unless_cancelled(async { Ok(()) }).await?;
-    let publication =
-        Publication::begin_or_resume(&plan.target, output.if_exists, &new_run_id(), context.job.resume).await?;
+    let leftovers = match company {
+        _ if context.job.resume => Leftovers::Resume,
+        Some(Company { is_tidy: true, .. }) => Leftovers::NoneBeside,
+        _ => Leftovers::Remove,
+    };
+    let publication = Publication::begin_with(&plan.target, output.if_exists, &new_run_id(), leftovers).await?;
     let work = async {
         let existing = match output.if_exists {
             IfExists::Append | IfExists::ReplacePartitions if publication.existed => match context.registered() {
@@ -38,6 +58,7 @@ pub async fn run(context: &Context<'_>, plan: &Plan, pool: &Arc<Pool>, progress:
         let sink = Arc::new(sink(context, plan, &publication, progress));
         let notes =
             if context.job.resume { Some(Notes::open(context, plan, &publication, first_number).await?) } else { None };
+        let _turn = OptionFuture::from(company.map(|company| company.transfers.acquire())).await;
         let mut files = transfer(context, plan, pool, &sink, notes.as_ref(), first_number).await?;
         // One empty file tells readers the schema.
         // In a fixed partition, it also takes the place of the old rows.

@@ -3,12 +3,19 @@
 use futures::{StreamExt, stream};
 use sqarrow_connectors::store::Location;
 use sqarrow_connectors::{db, names};
+use tokio::sync::Semaphore;
 
-use super::{Context, Plan, open_pool, remote, run};
+use super::plan::reading;
+use super::run::Company;
+use super::{Context, Demands, Plan, open_pool, remote, run};
 use crate::cluster::Cluster;
 use crate::error::Again;
 use crate::retry::Retry;
 use crate::{Engine, Error, Import, Progress, Report, Result, Source, publish};
+
+const DESCRIBED_TOGETHER: usize = 100;
+/// Tables that may be taking their locks or publishing, beside those that are read. They mostly wait for the store.
+const PUBLISHED_TOGETHER: usize = 8;
 
 impl Engine {
     /// Imports each table to its own directory under `warehouse`, through one pool of connections and, where the
@@ -84,14 +91,27 @@ impl Engine {
     ) -> Result<()> {
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
         let (mut plans, mut unplanned) = (Vec::new(), Vec::new());
-        for table in tables {
-            let (source, target) = (Source::table(table), root.join(&Self::directory_name(table)));
-            let planned = async { Ok(Plan::new(context, database.as_mut(), &source, target).await) };
-            match progress.unless_cancelled(planned).await? {
-                Ok(plan) => plans.push((table, plan)),
-                // The connection is of no use to the others either.
+        for group in tables.chunks(DESCRIBED_TOGETHER) {
+            // Whichever table is at fault fails again by itself.
+            let together = async { Ok(database.describe_tables(group, &reading(context)).await.map_err(Error::from)) };
+            let mut described = match progress.unless_cancelled(together).await? {
                 Err(error) if error.again >= Again::WholeRun => return Err(error),
-                Err(error) => unplanned.push((table, error)),
+                outcome => outcome.unwrap_or_default().into_iter(),
+            };
+            for table in group {
+                let (database, target) = (database.as_mut(), root.join(&Self::directory_name(table)));
+                let planned = async {
+                    Ok(match described.next() {
+                        Some(relation) => Plan::of(context, database, relation, target, Demands::default()).await,
+                        None => Plan::new(context, database, &Source::table(table), target).await,
+                    })
+                };
+                match progress.unless_cancelled(planned).await? {
+                    Ok(plan) => plans.push((table, plan)),
+                    // The connection is of no use to the others either.
+                    Err(error) if error.again >= Again::WholeRun => return Err(error),
+                    Err(error) => unplanned.push((table, error)),
+                }
             }
         }
         let all: Vec<_> = plans.iter().map(|(_, plan)| plan).collect();
@@ -99,9 +119,11 @@ impl Engine {
         // Made once, so that a table that fails does not take it away from one that is starting.
         let created = publish::make_dirs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
         unplanned.into_iter().for_each(|(table, error)| on_table(table, Err(error)));
+        let connections = context.job.connections.get();
+        let company = &Company { transfers: Semaphore::new(connections), is_tidy: publish::is_tidy(root).await };
         let mut outcomes = stream::iter(&plans)
-            .map(|(table, plan)| async move { (table, run::run(context, plan, pool, progress).await) })
-            .buffer_unordered(context.job.connections.get());
+            .map(|(table, plan)| async move { (table, run::run(context, plan, pool, Some(company), progress).await) })
+            .buffer_unordered(connections + PUBLISHED_TOGETHER);
         while let Some((table, outcome)) = outcomes.next().await {
             on_table(table, outcome);
         }

@@ -86,6 +86,7 @@ fn start_time(pid: u32) -> Option<Option<String>> {
 pub struct Lock {
     file: Location,
     holder: Holder,
+    pub was_taken_over: bool,
     _heartbeat: Task<()>,
     _live: Live,
 }
@@ -107,7 +108,7 @@ impl Lock {
         if placed.is_err() {
             let _ = draft.remove().await;
         }
-        placed?;
+        let was_taken_over = placed?;
         let beating = file.clone();
         let heartbeat = Task::spawn(async move {
             loop {
@@ -116,7 +117,7 @@ impl Lock {
                 let _ = beating.touch().await;
             }
         });
-        Ok(Self { file, holder, _heartbeat: heartbeat, _live: live })
+        Ok(Self { file, holder, was_taken_over, _heartbeat: heartbeat, _live: live })
     }
 
     pub async fn is_still_held(&self) -> Result<bool> {
@@ -131,13 +132,14 @@ impl Lock {
     }
 }
 
-async fn place(draft: &Location, file: &Location, aside: &Location, me: &Holder, target: &Location) -> Result<()> {
-    for _ in 0..5 {
+/// Returns whether another lock was in the way.
+async fn place(draft: &Location, file: &Location, aside: &Location, me: &Holder, target: &Location) -> Result<bool> {
+    for attempt in 0..5 {
         match draft.rename(file).await {
             Err(error) if error.kind == ErrorKind::AlreadyExists => {}
             // A run that has just taken the lock cleared the draft away.
             Err(error) if error.kind == ErrorKind::NotFound => break,
-            outcome => return Ok(outcome?),
+            outcome => return Ok(outcome.map(|()| attempt > 0)?),
         }
         let (Some(holder), Some(entry)) = (read_holder(file).await?, file.entry().await?) else { continue };
         if !holder.is_seen_dead(me) && entry.modified.elapsed().unwrap_or_default() < EXPIRY {

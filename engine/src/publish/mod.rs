@@ -15,7 +15,7 @@ use std::collections::{BTreeSet, HashSet};
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
-pub use workspace::INTENT;
+pub use workspace::{INTENT, is_tidy};
 
 use crate::error::Again;
 use crate::manifest::{self, Manifest};
@@ -33,6 +33,16 @@ const RESUME: &str = "resume";
 
 pub fn new_run_id() -> String {
     format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
+}
+
+/// What to do about the files of earlier runs on a target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leftovers {
+    Remove,
+    /// Take over a staging directory that was kept, and keep this one if the run fails.
+    Resume,
+    /// Remove them, but [`is_tidy`] has found none in the parent. To list that for each of many tables is quadratic.
+    NoneBeside,
 }
 
 /// It must end with [`Publication::commit`] or [`Publication::abort`]. If it is dropped, the next run clears up.
@@ -71,15 +81,10 @@ impl Publication {
     }
 
     pub async fn begin(target: &Location, if_exists: IfExists, run: &str) -> Result<Self> {
-        Self::begin_or_resume(target, if_exists, run, false).await
+        Self::begin_with(target, if_exists, run, Leftovers::Remove).await
     }
 
-    pub async fn begin_or_resume(
-        target: &Location,
-        if_exists: IfExists,
-        run: &str,
-        is_resumable: bool,
-    ) -> Result<Self> {
+    pub async fn begin_with(target: &Location, if_exists: IfExists, run: &str, leftovers: Leftovers) -> Result<Self> {
         let parent = target.parent().unwrap_or_else(|| target.clone());
         let (inside, beside) = (Workspace::inside(target), Workspace::beside(target, &parent));
         let (mut checked, in_object_store) = (Self::check(target, if_exists).await, target.is_in_object_store());
@@ -102,6 +107,8 @@ impl Publication {
                 return Err(error);
             }
         };
+        // A run that has died since would have left its lock.
+        let is_tidy = leftovers == Leftovers::NoneBeside && !existed && !in_object_store && !lock.was_taken_over;
         let staging = workspace.scratch("staging", run);
         let mut publication = Self {
             target: target.clone(),
@@ -109,20 +116,21 @@ impl Publication {
             existed,
             removed: Vec::new(),
             run: run.to_owned(),
-            is_resumable,
+            is_resumable: leftovers == Leftovers::Resume,
             workspace,
             staging,
             lock,
             created_parents,
         };
-        match publication.prepare().await {
+        match publication.prepare(is_tidy).await {
             Ok(()) => Ok(publication),
             Err(error) => Err(publication.abort(error).await),
         }
     }
 
-    async fn prepare(&mut self) -> Result<()> {
-        match self.workspace.recover(self.is_resumable).await? {
+    async fn prepare(&mut self, is_tidy: bool) -> Result<()> {
+        let kept = if is_tidy { None } else { self.workspace.recover(self.is_resumable).await? };
+        match kept {
             Some(kept) if self.target.is_in_object_store() => self.staging = kept,
             Some(kept) => {
                 kept.rename(&self.staging).await?;

@@ -12,6 +12,11 @@ pub const INTENT: &str = ".sqarrow-intent";
 /// Entries that belong to one run, and are named `KIND-RUN`.
 const SCRATCH_KINDS: [&str; 5] = ["staging", "abandoned", "lock", "stale", "intent"];
 
+/// Whether a directory is known to have no workspace in it.
+pub async fn is_tidy(directory: &Location) -> bool {
+    directory.list().await.is_ok_and(|entries| entries.iter().all(|entry| !entry.name.contains(PREFIX)))
+}
+
 /// Inside a target that exists, and otherwise beside it: a rename cannot cross an encryption zone.
 pub struct Workspace {
     pub directory: Location,

@@ -10,7 +10,8 @@ use mysql_common::packets::Column as Definition;
 use super::values;
 use crate::db::calendar::MICROS_PER_DAY;
 use crate::db::column::Expression;
-use crate::db::decode::{Decoder, exactly, parse_decimal};
+use crate::db::decode::{Decoder, exactly};
+use crate::db::digits::parse_decimal;
 use crate::db::{Class, Column, Endpoint, Heading, Unfit, Value, ZeroDates, jdbc};
 
 const BINARY_CHARSET: u16 = 63;

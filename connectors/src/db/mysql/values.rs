@@ -6,8 +6,9 @@ use mysql_common::packets::Column as Definition;
 use super::types::is_unsigned;
 use super::wire::HEADER;
 use crate::db::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::db::decode::{Decoder, Fit, Span, exactly, parse_decimal};
+use crate::db::decode::{Decoder, Fit, Span, exactly};
 use crate::db::dialect::hex;
+use crate::db::digits::parse_decimal;
 use crate::db::{Column, Unfit};
 
 /// The bytes that a value of this type takes, or zero if its length goes before it.

@@ -1,5 +1,7 @@
 //! What PostgreSQL knows about tables.
 
+use std::collections::{BTreeSet, HashMap};
+
 use super::types::{self, TypeFacts};
 use super::wire::{Described, Session};
 use crate::db::answer::Row;
@@ -39,9 +41,9 @@ pub async fn describe(
     if described.is_empty() {
         return Err(Error::new("there are no columns to import").help("name a table with columns, or give a SELECT"));
     }
-    let columns = columns(session, described, reading).await?;
+    let columns = columns(session, vec![described], reading).await?.concat();
     let indexes = match &origin {
-        Origin::Table { sql, .. } => indexes(session, sql).await?,
+        Origin::Table { sql, .. } => indexes(session, &[sql]).await?.pop().unwrap_or_default(),
         Origin::Query(_) => Vec::new(),
     };
     let relation = Relation::new(Postgres, origin, selection, columns, &indexes);
@@ -55,83 +57,150 @@ pub async fn describe(
     Ok(relation)
 }
 
+/// As [`describe`] and [`extent`] for each table, in five round trips for all. Empty unless each name is a table's own.
+pub async fn describe_tables(
+    session: &mut Session,
+    schema: Option<&str>,
+    names: &[String],
+    reading: &Reading,
+) -> Result<Vec<(Relation, Option<Extent>)>> {
+    let mut found = find_tables(session, schema, names).await?;
+    let origins: Vec<_> = names.iter().filter_map(|name| found.remove(name)).collect();
+    let tables: Vec<_> = origins.iter().filter_map(table_sql).collect();
+    if tables.is_empty() || tables.len() < names.len() {
+        return Ok(Vec::new());
+    }
+    let no_rows: Vec<_> = origins.iter().map(|origin| origin.select_all() + " LIMIT 0").collect();
+    let described = session.describe_by_running(&no_rows.join("; ")).await?;
+    if described.iter().any(Vec::is_empty) {
+        return Ok(Vec::new());
+    }
+    let columns = columns(session, described, reading).await?;
+    let (indexes, extents) = (indexes(session, &tables).await?, extents(session, &tables).await?);
+    let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(|(((name, origin), columns), indexes)| {
+        Relation::new(Postgres, origin, &Selection::Table { name: name.clone(), filter: None }, columns, &indexes)
+    });
+    Ok(relations.zip(extents).collect())
+}
+
+/// Its quoted name, unless it is a view or a query.
+pub fn table_sql(origin: &Origin) -> Option<&str> {
+    if let Origin::Table { sql, is_view: false, .. } = origin { Some(sql) } else { None }
+}
+
 pub async fn find_table(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Origin> {
     for (schema, table) in name_readings(name, default_schema) {
-        let in_schema = match schema {
-            Some(schema) => format!("n.nspname = {}", Postgres.string(schema)),
-            None => "pg_catalog.pg_table_is_visible(c.oid)".to_owned(),
-        };
-        let sql = format!(
-            "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f') \
-             FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
-             WHERE c.relname = {} AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {in_schema}",
-            Postgres.string(table)
-        );
-        if let Some(row) = session.answer(&sql).await?.rows.first() {
-            let (schema, name) = (row.text(0), row.text(1));
-            let sql = format!("{}.{}", Postgres.quote(&schema), Postgres.quote(&name));
-            return Ok(Origin::Table { schema, name, sql, is_view: row.text(2) == "t" });
+        if let Some(origin) = find_tables(session, schema, &[table]).await?.into_values().next() {
+            return Ok(origin);
         }
     }
     Err(no_such_table(name, &tables(session, default_schema).await?))
 }
 
-async fn columns(session: &mut Session, described: Vec<Described>, reading: &Reading) -> Result<Vec<Column>> {
-    let types =
-        described.iter().enumerate().map(|(n, column)| format!("({n}, {}::oid, {})", column.oid, column.modifier));
-    let sql = format!(
-        "SELECT pg_catalog.format_type(v.id, v.modifier), e.oid FROM (VALUES {}) AS v(n, id, modifier) \
-         LEFT JOIN pg_catalog.pg_type e ON e.typarray = v.id ORDER BY v.n",
-        types.collect::<Vec<_>>().join(", ")
-    );
-    let facts = session.answer(&sql).await?.rows;
-    let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
-    let column = |((described, row), as_text): ((Described, &Row), bool)| {
-        let facts = TypeFacts { sql_type: row.text(0), element: row.parse(1) };
-        types::column(described, facts, as_text, reading)
+async fn find_tables(
+    session: &mut Session,
+    schema: Option<&str>,
+    names: &[impl AsRef<str>],
+) -> Result<HashMap<String, Origin>> {
+    let in_schema = match schema {
+        Some(schema) => format!("n.nspname = {}", Postgres.string(schema)),
+        None => "pg_catalog.pg_table_is_visible(c.oid)".to_owned(),
     };
-    Ok(described.into_iter().zip(&facts).zip(as_text).map(column).collect())
+    let sql = format!(
+        "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f') \
+         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
+         WHERE c.relname = ANY ({}::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {in_schema}",
+        array(names)
+    );
+    let origin = |row: &Row| {
+        let (schema, name) = (row.text(0), row.text(1));
+        let sql = format!("{}.{}", Postgres.quote(&schema), Postgres.quote(&name));
+        (name.clone(), Origin::Table { schema, name, sql, is_view: row.text(2) == "t" })
+    };
+    Ok(session.answer(&sql).await?.rows.iter().map(origin).collect())
 }
 
-async fn indexes(session: &mut Session, table: &str) -> Result<Vec<IndexPart>> {
+fn array(texts: &[impl AsRef<str>]) -> String {
+    format!("ARRAY[{}]", texts.iter().map(|text| Postgres.string(text.as_ref())).collect::<Vec<_>>().join(", "))
+}
+
+/// The rows of each of so many tables, whose number, from 1, is in the first column.
+async fn by_table(session: &mut Session, sql: &str, tables: usize) -> Result<Vec<Vec<Row>>> {
+    let mut groups: Vec<_> = (0..tables).map(|_| Vec::new()).collect();
+    for row in session.answer(sql).await?.rows {
+        let group = row.parse::<usize>(0).and_then(|number| groups.get_mut(number.checked_sub(1)?));
+        group.ok_or_else(|| Error::protocol("a row of no table"))?.push(row);
+    }
+    Ok(groups)
+}
+
+async fn columns(session: &mut Session, relations: Vec<Vec<Described>>, reading: &Reading) -> Result<Vec<Vec<Column>>> {
+    let types: BTreeSet<_> = relations.iter().flatten().map(|column| (column.oid, column.modifier)).collect();
+    let values = types.iter().map(|(oid, modifier)| format!("({oid}::oid, {modifier})"));
+    let sql = format!(
+        "SELECT pg_catalog.format_type(v.id, v.modifier), e.oid FROM (VALUES {}) AS v(id, modifier) \
+         LEFT JOIN pg_catalog.pg_type e ON e.typarray = v.id ORDER BY v.id, v.modifier",
+        values.collect::<Vec<_>>().join(", ")
+    );
+    let facts: HashMap<_, _> = types.into_iter().zip(session.answer(&sql).await?.rows).collect();
+    let column = |(described, as_text): (Described, bool)| {
+        let row = facts.get(&(described.oid, described.modifier)).ok_or_else(|| Error::protocol("too few types"))?;
+        Ok(types::column(described, TypeFacts { sql_type: row.text(0), element: row.parse(1) }, as_text, reading))
+    };
+    let of_relation = |described: Vec<Described>| {
+        let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
+        described.into_iter().zip(as_text).map(column).collect()
+    };
+    relations.into_iter().map(of_relation).collect()
+}
+
+async fn indexes(session: &mut Session, tables: &[&str]) -> Result<Vec<Vec<IndexPart>>> {
     let key_columns = if session.version >= 11 { "indnkeyatts" } else { "indnatts" };
     let sql = format!(
-        "SELECT a.attname, k.n = 1, i.indisprimary, i.indisunique \
-         FROM pg_catalog.pg_index i CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY AS k(attnum, n) \
+        "SELECT t.n, a.attname, k.n = 1, i.indisprimary, i.indisunique \
+         FROM unnest({}::regclass[]) WITH ORDINALITY AS t(id, n) JOIN pg_catalog.pg_index i ON i.indrelid = t.id \
+         CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY AS k(attnum, n) \
          JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum \
          JOIN pg_catalog.pg_class c ON c.oid = i.indexrelid JOIN pg_catalog.pg_am m ON m.oid = c.relam \
-         WHERE i.indrelid = {}::regclass AND i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree' \
+         WHERE i.indisvalid AND i.indpred IS NULL AND m.amname = 'btree' \
          AND k.n <= i.{key_columns} AND pg_catalog.has_column_privilege(i.indrelid, a.attnum, 'SELECT') \
          ORDER BY i.indexrelid, k.n",
-        Postgres.string(table)
+        array(tables)
     );
     let part = |row: &Row| {
         let is = |column| row.text(column) == "t";
-        IndexPart { column: row.text(0), leads: is(1), primary: is(2), unique: is(3) }
+        IndexPart { column: row.text(1), leads: is(2), primary: is(3), unique: is(4) }
     };
-    Ok(session.answer(&sql).await?.rows.iter().map(part).collect())
+    Ok(by_table(session, &sql, tables.len()).await?.iter().map(|rows| rows.iter().map(part).collect()).collect())
 }
 
 /// `None` unless the rows are all in heap pages here, and this account may see their addresses.
 pub async fn extent(session: &mut Session, relation: &Relation) -> Result<Option<Extent>> {
-    let Origin::Table { sql: table, is_view: false, .. } = &relation.origin else { return Ok(None) };
+    let Some(table) = table_sql(&relation.origin) else { return Ok(None) };
+    Ok(extents(session, &[table]).await?.pop().flatten())
+}
+
+async fn extents(session: &mut Session, tables: &[&str]) -> Result<Vec<Option<Extent>>> {
     if session.version < 12 {
-        return Ok(None);
+        return Ok(tables.iter().map(|_| None).collect());
     }
-    let table = Postgres.string(table);
     let sql = format!(
-        "WITH RECURSIVE family(id) AS (SELECT {table}::regclass::oid \
-           UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id) \
-         SELECT m.amname = 'heap' AND pg_catalog.has_table_privilege({table}, 'SELECT'), \
+        "WITH RECURSIVE family(n, root, id) AS ( \
+           SELECT n, id::oid, id::oid FROM unnest({}::regclass[]) WITH ORDINALITY AS t(id, n) \
+           UNION SELECT n, root, inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id) \
+         SELECT n, m.amname = 'heap' AND pg_catalog.has_table_privilege(root, 'SELECT'), \
            pg_catalog.pg_relation_size(c.oid) / current_setting('block_size')::int, pg_catalog.pg_table_size(c.oid), \
            c.reltuples::bigint \
          FROM family JOIN pg_catalog.pg_class c ON c.oid = id LEFT JOIN pg_catalog.pg_am m ON m.oid = c.relam \
-         WHERE c.relkind <> 'p'"
+         WHERE c.relkind <> 'p'",
+        array(tables)
     );
-    let leaves = session.answer(&sql).await?.rows;
-    Ok(leaves.iter().all(|leaf| leaf.text(0) == "t").then(|| Extent {
-        pages: leaves.iter().filter_map(|leaf| leaf.parse(1)).collect(),
-        bytes: leaves.iter().filter_map(|leaf| leaf.parse::<u64>(2)).sum(),
-        rows: leaves.iter().map(|leaf| leaf.parse::<u64>(3)).sum(),
-    }))
+    let extent = |leaves: &Vec<Row>| {
+        leaves.iter().all(|leaf| leaf.text(1) == "t").then(|| Extent {
+            pages: leaves.iter().filter_map(|leaf| leaf.parse(2)).collect(),
+            bytes: leaves.iter().filter_map(|leaf| leaf.parse::<u64>(3)).sum(),
+            rows: leaves.iter().map(|leaf| leaf.parse::<u64>(4)).sum(),
+        })
+    };
+    Ok(by_table(session, &sql, tables.len()).await?.iter().map(extent).collect())
 }

@@ -1,4 +1,4 @@
-//! PostgreSQL. It is read by binary COPY, from one exported snapshot.
+//! PostgreSQL. It is read in the extended protocol, from one exported snapshot.
 
 mod catalog;
 mod destination;
@@ -10,6 +10,7 @@ mod types;
 mod values;
 mod wire;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -30,11 +31,14 @@ pub struct Postgres {
     session: Session,
     /// Whether the transaction that holds the locks and the snapshot has begun.
     holding: bool,
+    /// Those that came with the descriptions of many tables, by quoted name.
+    extents: HashMap<String, Option<Extent>>,
 }
 
 impl Postgres {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        Ok(Self { endpoint: endpoint.clone(), session: login::open(endpoint).await?, holding: false })
+        let session = login::open(endpoint).await?;
+        Ok(Self { endpoint: endpoint.clone(), session, holding: false, extents: HashMap::new() })
     }
 
     /// Starts a step whose failure must not end the transaction, which may hold other tables.
@@ -110,6 +114,16 @@ impl Database for Postgres {
         self.end_step(outcome).await
     }
 
+    async fn describe_tables(&mut self, names: &[String], reading: &Reading) -> Result<Vec<Relation>> {
+        self.begin_step().await?;
+        let outcome =
+            catalog::describe_tables(&mut self.session, self.endpoint.schema.as_deref(), names, reading).await;
+        let (relations, extents): (Vec<_>, Vec<_>) = self.end_step(outcome).await?.into_iter().unzip();
+        let tables = relations.iter().filter_map(|relation| catalog::table_sql(&relation.origin));
+        self.extents.extend(tables.map(str::to_owned).zip(extents));
+        Ok(relations)
+    }
+
     async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<Arc<dyn Readers>> {
         let id = match self.endpoint.snapshot.clone() {
             Some(id) => id,
@@ -119,8 +133,12 @@ impl Database for Postgres {
     }
 
     async fn extent(&mut self, relation: &Relation) -> Result<Option<Extent>> {
-        // Earlier versions scan the whole table for a range of addresses.
-        if self.session.version < 14 { Ok(None) } else { catalog::extent(&mut self.session, relation).await }
+        match catalog::table_sql(&relation.origin).and_then(|table| self.extents.remove(table)) {
+            // Earlier versions scan the whole table for a range of addresses.
+            _ if self.session.version < 14 => Ok(None),
+            Some(known) => Ok(known),
+            None => catalog::extent(&mut self.session, relation).await,
+        }
     }
 
     async fn survey(&mut self, relation: &Relation, key: &Key, _parts: usize) -> Result<Survey> {
@@ -171,11 +189,12 @@ impl Readers for Snapshot {
 #[async_trait]
 impl Reader for Session {
     async fn start(&mut self, scan: &Scan, split: &Split) -> Result<()> {
-        self.copy_out(&scan.sql(split)).await
+        let formats: Vec<_> = scan.columns().map(|column| column.wire_type.into()).collect();
+        self.start_rows(&scan.sql(split), formats).await
     }
 
     async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>> {
-        self.copied_rows(bytes).await
+        self.rows(bytes).await
     }
 
     async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {

@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use crate::db::Unfit;
-use crate::db::decode::{EXCEEDS_DECIMAL, Fit, POWERS_OF_TEN};
+use crate::db::decode::Fit;
+use crate::db::digits::{EXCEEDS_DECIMAL, POWERS_OF_TEN, parse_decimal};
 
+const NOT_A_NUMBER: &str = "is not a decimal number";
 const POSITIVE: u16 = 0;
 const NEGATIVE: u16 = 0x4000;
 const INFINITY: u16 = 0xd000;
@@ -69,35 +71,16 @@ pub fn precision_and_scale(modifier: i32) -> Option<(i32, i32)> {
     Some((packed >> 16, ((packed & 0x7ff) ^ 0x400) - 0x400))
 }
 
-/// The value as a number of `10^-scale` units.
-#[inline]
-pub fn units(bytes: &[u8], precision: u8, scale: u8) -> Fit<i128> {
-    short_units(bytes, precision, scale).map_or_else(|| any_units(bytes, precision, scale), |units| Ok(units.into()))
-}
-
-/// For up to four digits. Their number varies from value to value, so a branch on it would often be mispredicted;
-/// all four are read, and those that are not there count as zero.
-#[inline]
-fn short_units(bytes: &[u8], precision: u8, scale: u8) -> Option<i64> {
-    let &[_, count, weight_high, weight_low, sign_high, sign_low, _, _] = bytes.first_chunk()?;
-    let (count, sign) = (usize::from(count), u16::from_be_bytes([sign_high, sign_low]));
-    if count > 4 || bytes.len() != 8 + 2 * count || sign & !NEGATIVE != 0 {
-        return None;
+/// The precision and the scale, if an Arrow decimal has them.
+pub fn as_decimal(modifier: i32) -> Option<(u8, u8)> {
+    match precision_and_scale(modifier)? {
+        (precision @ 1..=38, scale @ 0..) if scale <= precision => Some((precision as u8, scale as u8)),
+        _ => None,
     }
-    let digit = |index: usize| {
-        let at = 6 + 2 * (index + 1).min(count);
-        u64::from(u16::from_be_bytes([bytes[at], bytes[at + 1]])) * u64::from(index < count)
-    };
-    let all = ((digit(0) * 10_000 + digit(1)) * 10_000 + digit(2)) * 10_000 + digit(3);
-    let surplus_places = 12 - 4 * i32::from(i16::from_be_bytes([weight_high, weight_low])) - i32::from(scale);
-    let divisor = *POWERS_OF_TEN[..19].get(usize::try_from(surplus_places).ok()?)? as u64;
-    let units = all / divisor;
-    let is_exact = all % divisor == 0 && u128::from(units) < POWERS_OF_TEN[usize::from(precision)];
-    is_exact.then_some(units as i64 * (1 - 2 * i64::from(sign == NEGATIVE)))
 }
 
-#[inline(never)]
-fn any_units(bytes: &[u8], precision: u8, scale: u8) -> Fit<i128> {
+/// The value as a number of `10^-scale` units.
+pub fn units(bytes: &[u8], precision: u8, scale: u8) -> Fit<i128> {
     let numeric = Numeric::parse(bytes)?;
     match (numeric.sign, numeric.magnitude(scale).filter(|&units| units < POWERS_OF_TEN[usize::from(precision)])) {
         (POSITIVE, Some(units)) => Ok(units as i128),
@@ -105,10 +88,20 @@ fn any_units(bytes: &[u8], precision: u8, scale: u8) -> Fit<i128> {
         (sign, _) => {
             let mut text = Vec::new();
             spell(bytes, &mut text)?;
-            let reason = if matches!(sign, POSITIVE | NEGATIVE) { EXCEEDS_DECIMAL } else { "is not a decimal number" };
+            let reason = if matches!(sign, POSITIVE | NEGATIVE) { EXCEEDS_DECIMAL } else { NOT_A_NUMBER };
             Err(Unfit::new(String::from_utf8_lossy(&text), reason))
         }
     }
+}
+
+/// As [`units`], from the server's text. With `non_finite`, NaN is the greatest decimal.
+#[inline]
+pub fn units_of_text(text: &[u8], precision: u8, scale: u8, non_finite: bool) -> Fit<i128> {
+    parse_decimal(text, precision, scale).or_else(|unfit| match text {
+        b"NaN" if non_finite => Ok(i128::MAX),
+        b"NaN" | b"Infinity" | b"-Infinity" => Err(Unfit::new(unfit.value, NOT_A_NUMBER)),
+        _ => Err(unfit),
+    })
 }
 
 /// Writes a length, then the binary form of `units` at this scale.

@@ -16,6 +16,9 @@ use crate::db::write::{self, Cell, Cells, Destination, TargetColumn, write_escap
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, Result};
 
+const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+const END_OF_COPY: &[u8] = &[0xff, 0xff];
+
 const COPY_PIECE_BYTES: usize = 128 << 10;
 
 pub struct Pipe {
@@ -131,7 +134,7 @@ impl write::Pipe for Pipe {
         }
         let is_binary = cells.iter().all(|cells| cells.column.is_binary);
         self.start(b'd');
-        self.buffer.put_slice(if is_binary { super::wire::COPY_HEADER } else { b"" });
+        self.buffer.put_slice(if is_binary { COPY_HEADER } else { b"" });
         for row in 0..rows {
             match is_binary {
                 true => write_binary_row(cells, row, &mut self.buffer),
@@ -143,7 +146,7 @@ impl write::Pipe for Pipe {
                 self.start(b'd');
             }
         }
-        self.buffer.put_slice(if is_binary { super::wire::END_OF_COPY } else { b"" });
+        self.buffer.put_slice(if is_binary { END_OF_COPY } else { b"" });
         self.end();
         self.buffer.put_slice(b"c\0\0\0\x04");
         self.session.send_bytes(&self.buffer).await?;

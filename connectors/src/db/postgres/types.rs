@@ -6,6 +6,7 @@ use super::wire::Described;
 use super::{numeric, values};
 use crate::db::column::Expression;
 use crate::db::decode::{Decoder, exactly};
+use crate::db::digits::parse_integer;
 use crate::db::{Class, Column, Heading, Reading, jdbc};
 
 pub mod oid {
@@ -46,6 +47,9 @@ pub mod oid {
     pub const FIRST_USER_MADE: u32 = 16_384;
 }
 
+const TEXT_FORMAT: u8 = 0;
+const BINARY_FORMAT: u8 = 1;
+
 /// What the catalog adds to a column's description.
 pub struct TypeFacts {
     pub sql_type: String,
@@ -56,20 +60,22 @@ pub struct TypeFacts {
 pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &Reading) -> Column {
     let Described { name, oid, modifier } = described;
     let is_text = matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR);
-    let by_server: (_, Option<Expression>) = (Decoder::text(), Some(own_text));
-    let (decoder, expression) = match facts.element {
+    let by_server: (_, _, Option<Expression>) = (Decoder::text(), TEXT_FORMAT, Some(own_text));
+    let (decoder, wire_type, expression) = match facts.element {
         _ if as_text && !is_text => by_server,
         Some(_) if reading.arrays_as_text => by_server,
         Some(element) => match decoder(element, modifier, false) {
-            Some(decoder) => (values::list(decoder), None),
+            Some(decoder) => (values::list(decoder), BINARY_FORMAT, None),
             // Its elements are divided by semicolons.
             None if element == oid::BOX => by_server,
-            None => (values::list(Decoder::text()), Some(text_elements as Expression)),
+            None => (values::list(Decoder::text()), BINARY_FORMAT, Some(text_elements as Expression)),
         },
-        None => decoder(oid, modifier, reading.non_finite).map_or(by_server, |decoder| (decoder, None)),
+        None => (text_decoder(oid, modifier, reading.non_finite).map(|decoder| (decoder, TEXT_FORMAT, None)))
+            .or_else(|| decoder(oid, modifier, reading.non_finite).map(|decoder| (decoder, BINARY_FORMAT, None)))
+            .unwrap_or(by_server),
     };
     let jdbc_type = if facts.element.is_some() { jdbc::ARRAY } else { jdbc_type(oid) };
-    Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, expression, wire_type: 0 }
+    Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, expression, wire_type }
 }
 
 /// The type's output function, which a cast to text is not for `inet`, `boolean` and others.
@@ -83,6 +89,20 @@ fn text_elements(sql: &str) -> String {
     format!("{sql}::text::text[]")
 }
 
+/// For the types whose text is exact, is changed by no setting, and costs the server less than their binary form.
+fn text_decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
+    Some(match oid {
+        oid::INT2 => Decoder::primitive::<Int16Type>(parse_integer),
+        oid::INT4 => Decoder::primitive::<Int32Type>(parse_integer),
+        oid::INT8 => Decoder::primitive::<Int64Type>(parse_integer),
+        oid::NUMERIC => numeric::as_decimal(modifier).map_or_else(Decoder::text, |(precision, scale)| {
+            Decoder::decimal(precision, scale, move |text| numeric::units_of_text(text, precision, scale, non_finite))
+        }),
+        oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::NAME | oid::JSON | oid::JSONB | oid::UUID => Decoder::text(),
+        _ => return None,
+    })
+}
+
 /// `None` for a type whose binary form only the server can spell.
 pub fn decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
     Some(match oid {
@@ -94,15 +114,11 @@ pub fn decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
         oid::OID => Decoder::primitive::<Int64Type>(|bytes| exactly(bytes).map(|id| u32::from_be_bytes(id).into())),
         oid::FLOAT4 => Decoder::primitive::<Float32Type>(|bytes| exactly(bytes).map(f32::from_be_bytes)),
         oid::FLOAT8 => Decoder::primitive::<Float64Type>(|bytes| exactly(bytes).map(f64::from_be_bytes)),
-        oid::NUMERIC => match numeric::precision_and_scale(modifier) {
-            Some((precision @ 1..=38, scale @ 0..)) if scale <= precision => {
-                let (precision, scale) = (precision as u8, scale as u8);
-                Decoder::decimal(precision, scale, move |bytes| {
-                    numeric::units(bytes, precision, scale)
-                        .or_else(|unfit| if non_finite && unfit.value == "NaN" { Ok(i128::MAX) } else { Err(unfit) })
-                })
+        oid::NUMERIC => match numeric::as_decimal(modifier) {
+            Some((precision, scale)) => {
+                Decoder::decimal(precision, scale, move |bytes| numeric::units(bytes, precision, scale))
             }
-            _ => Decoder::spelled(numeric::spell),
+            None => Decoder::spelled(numeric::spell),
         },
         oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::NAME | oid::JSON => Decoder::text(),
         oid::JSONB => Decoder::spelled(values::jsonb),

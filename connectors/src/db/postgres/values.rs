@@ -1,4 +1,4 @@
-//! Rows and values in binary COPY.
+//! Rows, and values in the binary format.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::db::decode::{Cells, Decoder, Fit, Flaws, Span, exactly, nulls};
 /// PostgreSQL counts from the year 2000.
 pub const EPOCH_DAY: i32 = 10_957;
 
-/// Fills `spans`, column after column, from CopyData messages of one row each.
+/// Fills `spans`, column after column, from DataRow messages.
 pub fn locate_fields(data: &[u8], rows: usize, spans: &mut [Span]) -> Option<()> {
     let columns = spans.len() / rows;
     let mut at = 0;

@@ -4,8 +4,9 @@
 
 use std::io;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BytesMut};
 use fallible_iterator::FallibleIterator;
+use postgres_protocol::IsNull;
 use postgres_protocol::message::backend::{ErrorResponseBody, Message, RowDescriptionBody};
 use postgres_protocol::message::frontend;
 
@@ -17,8 +18,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// A tag, and a length that counts itself.
 pub const HEADER: usize = 5;
-pub const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-pub const END_OF_COPY: &[u8] = &[0xff, 0xff];
 
 pub struct Session {
     pub(super) socket: Socket,
@@ -133,49 +132,53 @@ impl Session {
             Ok(())
         })
         .await?;
-        let mut columns = Vec::new();
+        Ok(self.descriptions().await?.pop().unwrap_or_default())
+    }
+
+    /// The columns of each of several statements.
+    pub async fn describe_by_running(&mut self, sql: &str) -> Result<Vec<Vec<Described>>> {
+        log::debug!("SQL: {sql}");
+        self.send(|out| frontend::query(sql, out)).await?;
+        self.descriptions().await
+    }
+
+    async fn descriptions(&mut self) -> Result<Vec<Vec<Described>>> {
+        let mut all = Vec::new();
         self.until_ready(|message| {
             if let Message::RowDescription(body) = message {
-                columns = described(&body)?;
+                all.push(described(&body)?);
             }
             Ok(())
         })
         .await?;
-        Ok(columns)
+        Ok(all)
     }
 
-    /// Starts a binary COPY of a query's rows.
-    pub async fn copy_out(&mut self, query: &str) -> Result<()> {
-        let sql = format!("COPY ({query}\n) TO STDOUT (FORMAT binary)");
+    /// Asks for all of a query's rows, with each column in its format. COPY has only one format for all, and costs the
+    /// server a third more.
+    pub async fn start_rows(&mut self, sql: &str, formats: Vec<i16>) -> Result<()> {
         log::debug!("SQL: {sql}");
-        self.send(|out| frontend::query(&sql, out)).await?;
-        match self.receive().await? {
-            Message::CopyOutResponse(_) => self.skip_copy_header().await,
-            Message::ErrorResponse(body) => Err(server_error(&body)),
-            _ => Err(Error::protocol("something other than rows")),
+        self.send(|out| {
+            frontend::parse("", sql, [], out)?;
+            frontend::bind("", "", [], [(); 0], |(), _| Ok(IsNull::Yes), formats, out)
+                .map_err(|_| io::Error::other("too many columns"))?;
+            frontend::execute("", 0, out)?;
+            frontend::sync(out);
+            Ok(())
+        })
+        .await?;
+        loop {
+            match self.receive().await? {
+                Message::ParseComplete => {}
+                Message::BindComplete => return Ok(()),
+                Message::ErrorResponse(body) => return Err(server_error(&body)),
+                _ => return Err(Error::protocol("something other than rows")),
+            }
         }
     }
 
-    /// The stream's header shares a message with the first row. This leaves that message as the others are.
-    async fn skip_copy_header(&mut self) -> Result<()> {
-        let first = match self.receive().await? {
-            Message::CopyData(body) => body.into_bytes(),
-            Message::ErrorResponse(body) => return Err(server_error(&body)),
-            _ => Bytes::new(),
-        };
-        let row = first.strip_prefix(COPY_HEADER).ok_or_else(|| Error::protocol("an unknown COPY header"))?;
-        if !row.is_empty() {
-            let mut input = BytesMut::from(&b"d"[..]);
-            input.extend_from_slice(&(row.len() as u32 + 4).to_be_bytes());
-            input.extend_from_slice(row);
-            input.extend_from_slice(&self.socket.input);
-            self.socket.input = input;
-        }
-        Ok(())
-    }
-
-    /// Each row of a chunk is a whole CopyData message.
-    pub async fn copied_rows(&mut self, bytes: usize) -> Result<Option<Chunk>> {
+    /// Each row of a chunk is a whole DataRow message.
+    pub async fn rows(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         loop {
             if let Some(chunk) = self.socket.take_rows(bytes, row_frame).await? {
                 return Ok(Some(chunk));
@@ -190,7 +193,7 @@ impl Session {
             self.until_ready(|message| {
                 match message {
                     Message::CommandComplete(_) => completed = true,
-                    Message::CopyData(body) if body.data() != END_OF_COPY => return Err(io::Error::other("a row")),
+                    Message::DataRow(_) => return Err(io::Error::other("a row")),
                     _ => {}
                 }
                 Ok(())
@@ -218,10 +221,9 @@ fn message_length(input: &[u8]) -> Option<usize> {
 
 #[inline]
 fn row_frame(input: &[u8]) -> Frame {
-    // Whatever follows a row, it and its successor have this many bytes, so waiting for them is safe.
-    match (input.first_chunk::<{ HEADER + 2 }>(), message_length(input)) {
+    match (input.first_chunk::<HEADER>(), message_length(input)) {
         (None, _) => Frame::Incomplete,
-        (Some(head @ [b'd', ..]), Some(length)) if !head.ends_with(END_OF_COPY) => Frame::Row(length),
+        (Some([b'D', ..]), Some(length)) => Frame::Row(length),
         _ => Frame::Other,
     }
 }

@@ -6,7 +6,8 @@ use arrow::datatypes::{Date32Type, Float64Type, Int64Type};
 use jiff::civil::{DateTime, Time};
 use rusqlite::types::ValueRef;
 
-use crate::db::decode::{Decoder, Fit, parse_decimal};
+use crate::db::decode::{Decoder, Fit};
+use crate::db::digits::parse_decimal;
 use crate::db::fields::Fields;
 use crate::db::{Column, Unfit, calendar, jdbc};
 

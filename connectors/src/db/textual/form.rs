@@ -6,7 +6,8 @@ use arrow::datatypes::*;
 
 use super::times;
 use crate::db::column::Expression;
-use crate::db::decode::{Decoder, Fit, parse_decimal};
+use crate::db::decode::{Decoder, Fit};
+use crate::db::digits::parse_decimal;
 use crate::db::{Class, Column, Dialect, Heading, Unfit, Value, jdbc};
 
 /// Stands for one of Oracle's empty LOBs, which its drivers fetch as NULL.
