@@ -7,10 +7,10 @@ use odbc_api::handles::{DiagnosticStream, SqlResult, Statement, StatementRef};
 use odbc_api::parameter::WithDataType;
 
 use super::failure::{Explain, of_record};
-use crate::Result;
 use crate::db::Dialect;
 use crate::db::dialect::Product;
 use crate::db::write::{Cell, Cells};
+use crate::{Error, ErrorKind, Result};
 
 /// Beyond this, some products need a long type.
 const SHORT: usize = 2000;
@@ -72,7 +72,7 @@ impl Parameter {
     }
 }
 
-/// Returns the rows that the first set of parameters matched.
+/// Returns the rows that were matched: by the first set of parameters, or on MySQL by all.
 ///
 /// A driver may report that only some sets failed as a success, with the cause in its diagnostics. odbc-api's own
 /// calls clear those before they return, and so would lose rows unseen.
@@ -97,7 +97,16 @@ pub fn execute(
             let outcome = statement.execute();
             check(outcome, &statement, dialect)?;
             let matched = if let SqlResult::Success(count) = statement.row_count() { count.max(0) } else { 0 };
-            check_later_results(&mut statement, dialect).map(|()| matched as u64)
+            check_later_results(&mut statement, dialect)?;
+            // Of an array, MariaDB's driver reports some errors in no way but by the count. A single row gets its reason.
+            if dialect == Dialect::Odbc(Product::MySql) && rows > 1 && (matched as usize) < rows {
+                return Err(Error::new(format!(
+                    "the server took {matched} of {rows} rows, and the driver gave no reason"
+                ))
+                .kind(ErrorKind::BadData)
+                .help("check the values against the columns' types"));
+            }
+            Ok(matched as u64)
         }
     };
     let outcome = run();
