@@ -1,5 +1,7 @@
 """The least that an import can cost: every row is read in the binary protocol, and none is looked at.
 
+If the job says `is_mixed`, PostgreSQL sends text for the types that sqarrow takes as text, which costs it less.
+
 Prints the number of rows that the server says it sent. Nothing is parsed on the way, so each connection
 sends its goodbye behind its query, and reads until the server hangs up. It has no TLS, and logs in only by
 PostgreSQL's SCRAM or trust, or MySQL's native password.
@@ -19,6 +21,8 @@ from urllib.parse import unquote, urlsplit
 
 READ_BYTES = 1 << 18
 TAIL_BYTES = 512
+# Integers, numeric, strings, JSON and uuid.
+CHEAPER_AS_TEXT = {20, 21, 23, 1700, 19, 25, 1042, 1043, 114, 3802, 2950}
 
 job = json.loads(Path("job.json").read_text())
 url = urlsplit(job["url"])
@@ -83,7 +87,20 @@ class Postgres(Connection):
         signature = hmac.digest(hashlib.sha256(key).digest(), b",".join([first, challenge, last]), "sha256")
         self.send(b"p", last + b",p=" + base64.b64encode(xor(key, signature)))
 
+    def discard_mixed(self, query: str) -> int:
+        self.send(b"P", b"\0%b\0\0\0" % query.encode())
+        self.send(b"D", b"S\0")
+        self.send(b"H", b"")
+        types = re.findall(rb"[^\0]+\0.{6}(.{4}).{8}", self.receive(b"T")[2:], re.DOTALL)
+        formats = [int.from_bytes(oid) not in CHEAPER_AS_TEXT for oid in types]
+        self.send(b"B", bytes(6) + struct.pack(f"!H{len(formats)}H", len(formats), *formats))
+        for kind, body in ((b"E", bytes(5)), (b"S", b""), (b"X", b"")):
+            self.send(kind, body)
+        return self.drain(rb"SELECT (\d+)\0Z")
+
     def discard(self, query: str) -> int:
+        if job["is_mixed"]:
+            return self.discard_mixed(query)
         self.send(b"Q", b"COPY (%b) TO STDOUT BINARY\0" % query.encode())
         self.send(b"X", b"")
         return self.drain(rb"COPY (\d+)\0Z")

@@ -59,6 +59,6 @@ def connectorx_imports(files: Files) -> Command:
     return peer("with_connectorx.py", url=files.source.database.url, queries=queries, to=files.file_format)
 
 
-def floor(source: Source) -> Command:
+def floor(source: Source, *, is_mixed: bool = False) -> Command:
     queries = [f"SELECT * FROM {source.sql_name} WHERE {condition}" for condition in source.cheapest_ranges]
-    return peer("floor.py", url=source.database.url, queries=queries)
+    return peer("floor.py", url=source.database.url, queries=queries, is_mixed=is_mixed)

@@ -30,6 +30,9 @@ def peers(files: Files) -> list[Entrant]:
     entrants = [Entrant(name, imports(files), files) for name, imports, is_able in able if is_able]
     if files.query is PLAIN and not isinstance(files, Warehouse):
         entrants.append(Entrant("floor", libraries.floor(files.source), Discarded(files.source)))
+        if files.source.database.is_postgres:
+            mixed = libraries.floor(files.source, is_mixed=True)
+            entrants.append(Entrant("floor mixed", mixed, Discarded(files.source)))
     return entrants
 
 
@@ -44,7 +47,7 @@ def whole(database: Database, file_format: Format = "parquet", query: Query = PL
 def parquet(database: Database) -> Workload:
     targets = [wall(0.6, "connectorx"), wall(1.6, "floor"), wall(None, FASTEST_PEER), wall(None, "spark")]
     if database.is_postgres:
-        targets = [wall(0.75, "duckdb"), wall(0.125, "spark"), wall(1.4, "floor")]
+        targets = [wall(0.75, "duckdb"), wall(0.125, "spark"), wall(1.4, "floor"), wall(None, "floor mixed")]
         targets += [Target("cpu_seconds", 0.7, "duckdb"), Target("output_mb", 1.1, "duckdb")]
     return against_peers("lineitem to Parquet.", whole(database), [*targets, wall(None, "sqoop"), MEMORY])
 
