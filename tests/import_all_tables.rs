@@ -64,6 +64,19 @@ fn a_table_that_the_account_may_not_read_fails_alone() {
 }
 
 #[test]
+fn row_security_that_hides_rows_is_warned_of() {
+    let db = people(Postgres);
+    let reader = db.reader("reading-only");
+    db.execute("ALTER TABLE people ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON people USING (id = 1)");
+    for command in [IMPORT, "import {connect} --table people --warehouse-dir wh"] {
+        let run = reader.command(command).succeeds();
+        assert_eq!(run.directory.lines("wh/people").len(), 1);
+        assert_mentions(&run.stderr, &["`people` has row security"]);
+        assert!(!db.command(command).succeeds().stderr.contains("row security"));
+    }
+}
+
+#[test]
 fn the_tables_share_one_pool_of_connections_and_one_snapshot() {
     for (engine, flags) in [(Postgres, ""), (MariaDb, "--consistent")] {
         let db = four_tables(engine);
@@ -82,6 +95,36 @@ fn the_tables_share_one_pool_of_connections_and_one_snapshot() {
 }
 
 #[test]
+fn tables_that_are_described_together_keep_their_own_columns_keys_and_sizes() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE broken (ends date, id int PRIMARY KEY); INSERT INTO broken VALUES ('infinity', 4711);
+         CREATE TABLE large AS SELECT id, repeat('x', 500) AS pad FROM generate_series(1, 5000) AS id;
+         DO $$ BEGIN FOR n IN 1..120 LOOP
+             EXECUTE format('CREATE TABLE t%1$s AS SELECT 1::numeric(30, %2$s) AS c%1$s', n, n % 4);
+         END LOOP; END $$",
+    );
+    let run = db.command(IMPORT).flags("-m 2").format(Parquet).run();
+    run.assert_failed(&["broken", "4711"]);
+    assert_each_once(&run.directory.table("wh/large", Parquet), 5000);
+    assert_eq!(run.directory.names("wh/large").iter().filter(|name| name.ends_with(".parquet")).count(), 2);
+    for (table, value) in [("wh/t1", "1.0"), ("wh/t99", "1.000"), ("wh/t118", "1.00")] {
+        assert_eq!(run.directory.table(table, Parquet).lines(), [value]);
+    }
+    run.directory.assert_tidy();
+}
+
+#[test]
+fn what_a_killed_run_left_in_the_warehouse_is_cleared() {
+    let (db, dir) = (four_tables(Postgres), Directory::new());
+    let relay = Relay::to(&db);
+    relay.hold_midway(db.through(&relay).command(IMPORT).flags("-m 2").within(&dir), 2).kill();
+    db.command(IMPORT).within(&dir).succeeds();
+    assert_eq!(dir.names("wh"), ["t", "t2", "t3", "t4"]);
+    dir.assert_tidy();
+}
+
+#[test]
 fn the_rows_of_a_partitioned_table_are_imported_once() {
     let db = Database::new(
         Postgres,
@@ -96,13 +139,14 @@ fn a_table_name_cannot_lead_out_of_the_warehouse() {
     let db = Database::new(
         Postgres,
         r#"CREATE TABLE "../up" AS SELECT 1 AS v; CREATE TABLE ".." AS SELECT 1 AS v;
-           CREATE TABLE fine AS SELECT 1 AS v"#,
+           CREATE TABLE fine AS SELECT 1 AS v; CREATE TABLE "a:b" AS SELECT 2 AS v"#,
     );
     let dir = Directory::new();
     dir.write("outer/kept", "kept\n");
     db.command("import-all-tables {connect} --warehouse-dir outer/wh --delete-target-dir").within(&dir).run();
     assert_eq!(dir.names("outer"), ["kept", "wh"]);
     assert_eq!(dir.lines("outer/wh/fine"), ["1"]);
+    assert_eq!(dir.lines("outer/wh/a%3Ab"), ["2"]);
 }
 
 #[test]

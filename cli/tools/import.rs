@@ -79,13 +79,17 @@ pub async fn all_tables(args: &Args, defaults: &Defaults, progress: &Progress) -
         0 => Ok(()),
         count => Err(Error::new(
             format!("{count} of {} failed: {}", summary::counted(tables.len(), "table"), failed.join(", ")),
-            "the others are published; import these with `import --table` once the errors above are put right",
+            "any others are published; put the errors above right, and import these with `import --table`",
         )
         .with_fault(common_fault(&tables))),
     });
 
     let reports = || tables.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
     let sum = |figure: fn(&Report) -> u64| reports().map(figure).sum::<u64>();
+    if !args.has("dry-run") && reports().next().is_some() {
+        let (tables, rows) = (summary::counted(reports().count(), "table"), sum(|report| report.rows));
+        log::info!("Imported {tables}, with {} in all.", summary::counted(rows as usize, "row"));
+    }
     let of_table = |(table, outcome): &(String, Result<Report>)| {
         let mut json = json!({ "table": table });
         merge(&mut json, outcome_json(outcome.as_ref()));

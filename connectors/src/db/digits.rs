@@ -24,17 +24,18 @@ pub fn parse_integer<T: TryFrom<i128>>(text: &[u8]) -> Fit<T> {
 }
 
 /// From one digit to nineteen.
-#[inline]
+#[inline(always)]
 fn unsigned(digits: &[u8]) -> Option<u64> {
-    match digits.len() {
-        1..=8 => up_to_eight(digits),
-        9..=19 => digits.rchunks(8).rev().try_fold(0, |sum, part| Some(sum * 100_000_000 + up_to_eight(part)?)),
-        _ => None,
-    }
+    if matches!(digits.len(), 1..=8) { up_to_eight(digits) } else { more_than_eight(digits) }
+}
+
+fn more_than_eight(digits: &[u8]) -> Option<u64> {
+    let parts = matches!(digits.len(), 9..=19).then(|| digits.rchunks(8).rev());
+    parts?.try_fold(0, |sum, part| Some(sum * 100_000_000 + up_to_eight(part)?))
 }
 
 /// All in one word, since a loop's end would be mispredicted whenever the number of digits changes.
-#[inline]
+#[inline(always)]
 fn up_to_eight(digits: &[u8]) -> Option<u64> {
     const EACH: u64 = u64::MAX / 255;
     let length = digits.len();
@@ -53,7 +54,7 @@ fn up_to_eight(digits: &[u8]) -> Option<u64> {
 }
 
 /// Reads plain digits, with an optional sign and point, as a number of `10^-scale` units. It never rounds.
-#[inline]
+#[inline(always)]
 pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Fit<i128> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     let magnitude = match short_decimal(digits, scale) {
@@ -68,7 +69,7 @@ pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Fit<i128> {
 }
 
 /// The usual case: exactly `scale` places, and few enough digits for 64 bits.
-#[inline]
+#[inline(always)]
 fn short_decimal(digits: &[u8], scale: u8) -> Option<u64> {
     let (whole, fraction) = digits.split_at(digits.len().checked_sub(scale.into())?);
     let whole = if scale == 0 { whole } else { whole.strip_suffix(b".")? };
@@ -79,6 +80,7 @@ fn short_decimal(digits: &[u8], scale: u8) -> Option<u64> {
     Some(unsigned(whole)? * POWERS_OF_TEN[usize::from(scale)] as u64 + fraction)
 }
 
+#[inline(never)]
 fn long_decimal(digits: &[u8], scale: u8) -> Option<u128> {
     let digits = str::from_utf8(digits).ok().filter(|digits| digits.bytes().any(|byte| byte.is_ascii_digit()))?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));

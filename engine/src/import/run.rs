@@ -37,6 +37,7 @@ pub async fn run(
     company: Option<&Company>,
     progress: &Progress,
 ) -> Result<Report> {
+    let turn = OptionFuture::from(company.map(|company| company.transfers.acquire())).await;
     let (started, output) = (Instant::now(), &context.job.output);
     // After a cancellation, tables that are still to come must not so much as take their lock.
     progress.unless_cancelled(async { Ok(()) }).await?;
@@ -58,7 +59,7 @@ pub async fn run(
         let sink = Arc::new(sink(context, plan, &publication, progress));
         let notes =
             if context.job.resume { Some(Notes::open(context, plan, &publication, first_number).await?) } else { None };
-        let _turn = OptionFuture::from(company.map(|company| company.transfers.acquire())).await;
+        let _until_written = turn;
         let mut files = transfer(context, plan, pool, &sink, notes.as_ref(), first_number).await?;
         // One empty file tells readers the schema.
         // In a fixed partition, it also takes the place of the old rows.

@@ -14,7 +14,7 @@ use crate::retry::Retry;
 use crate::{Engine, Error, Import, Progress, Report, Result, Source, publish};
 
 const DESCRIBED_TOGETHER: usize = 100;
-/// Tables that may be taking their locks or publishing, beside those that are read. They mostly wait for the store.
+/// Tables that may be publishing, beside those that are read. They mostly wait for the store.
 const PUBLISHED_TOGETHER: usize = 8;
 
 impl Engine {
@@ -143,12 +143,12 @@ impl Engine {
         tables
     }
 
-    /// The directory that a table has in a warehouse: its name, unless that would lead elsewhere.
+    /// The directory that a table has in a warehouse: its name, unless that would lead elsewhere, or HDFS forbids it.
     #[doc(hidden)]
     pub fn directory_name(table: &str) -> String {
         match table {
             "." | ".." => table.replace('.', "%2E"),
-            _ => table.replace('%', "%25").replace('/', "%2F"),
+            _ => table.replace('%', "%25").replace('/', "%2F").replace(':', "%3A"),
         }
     }
 }

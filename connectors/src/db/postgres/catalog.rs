@@ -39,7 +39,8 @@ pub async fn describe(
     // First, because it refuses anything but one statement.
     let described = session.describe(&origin.select_all()).await?;
     if described.is_empty() {
-        return Err(Error::new("there are no columns to import").help("name a table with columns, or give a SELECT"));
+        return Err(Error::new("there are no columns to import")
+            .help("name a table with columns, or give a SELECT; import-all-tables takes --exclude-tables"));
     }
     let columns = columns(session, vec![described], reading).await?.concat();
     let indexes = match &origin {
@@ -107,13 +108,19 @@ async fn find_tables(
         None => "pg_catalog.pg_table_is_visible(c.oid)".to_owned(),
     };
     let sql = format!(
-        "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f') \
+        "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f'), pg_catalog.row_security_active(c.oid) \
          FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
          WHERE c.relname = ANY ({}::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {in_schema}",
         array(names)
     );
     let origin = |row: &Row| {
         let (schema, name) = (row.text(0), row.text(1));
+        if row.text(3) == "t" {
+            log::warn!(
+                "table `{name}` has row security, so this account sees only the rows that its policies allow; \
+                 one with BYPASSRLS sees all"
+            );
+        }
         let sql = format!("{}.{}", Postgres.quote(&schema), Postgres.quote(&name));
         (name.clone(), Origin::Table { schema, name, sql, is_view: row.text(2) == "t" })
     };

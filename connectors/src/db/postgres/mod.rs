@@ -12,6 +12,7 @@ mod wire;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -64,6 +65,16 @@ impl Postgres {
     }
 }
 
+/// A wait for a lock may last minutes.
+async fn with_notice_of_waiting<T>(locking: impl Future<Output = T>) -> T {
+    let mut locking = std::pin::pin!(locking);
+    if let Ok(outcome) = tokio::time::timeout(Duration::from_secs(5), &mut locking).await {
+        return outcome;
+    }
+    log::info!("Still waiting to start. Another session may have locked a table: pg_locks shows which.");
+    locking.await
+}
+
 #[cfg(any(test, fuzzing))]
 pub(super) fn fuzzed_column(kind: u8, flags: u8, precision: u8, scale: u8) -> super::Column {
     use types::oid::*;
@@ -110,14 +121,15 @@ impl Database for Postgres {
 
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
         self.begin_step().await?;
-        let outcome = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading).await;
+        let described = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading);
+        let outcome = with_notice_of_waiting(described).await;
         self.end_step(outcome).await
     }
 
     async fn describe_tables(&mut self, names: &[String], reading: &Reading) -> Result<Vec<Relation>> {
         self.begin_step().await?;
-        let outcome =
-            catalog::describe_tables(&mut self.session, self.endpoint.schema.as_deref(), names, reading).await;
+        let described = catalog::describe_tables(&mut self.session, self.endpoint.schema.as_deref(), names, reading);
+        let outcome = with_notice_of_waiting(described).await;
         let (relations, extents): (Vec<_>, Vec<_>) = self.end_step(outcome).await?.into_iter().unzip();
         let tables = relations.iter().filter_map(|relation| catalog::table_sql(&relation.origin));
         self.extents.extend(tables.map(str::to_owned).zip(extents));
