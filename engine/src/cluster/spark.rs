@@ -4,6 +4,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::env;
+use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +34,8 @@ const LINES_SHOWN: usize = 12;
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
 /// For Python, and for the worker's code and threads.
 const OVERHEAD_MIB: u64 = 384;
+/// No row passes through the JVMs, so their optimising compiler only takes cores from their start.
+const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
 /// Spark shows its environment, and hands it on.
 const PASSWORDS: [&str; 4] = ["SQARROW_PASSWORD", "SQARROW_META_PASSWORD", "PGPASSWORD", "MYSQL_PWD"];
 /// Variables that hold no secret, and that a worker must obey as this process would.
@@ -92,6 +95,7 @@ impl Submission {
             HANDED_ON.into_iter().filter_map(|name| Some((name, env::var(name).ok()?))).collect();
         let mut defaults = json!({
             "spark.kerberos.access.hadoopFileSystems": self.file_systems.join(","),
+            "spark.executor.defaultJavaOptions": QUICK_START,
         });
         if let Some(queue) = self.hadoop.first(&["mapreduce.job.queuename", "mapred.job.queue.name"]) {
             defaults["spark.yarn.queue"] = json!(queue);
@@ -127,6 +131,9 @@ impl Submission {
         }
         command.args(["--deploy-mode", "client", "--conf", "spark.speculation=false"]);
         command.arg(directory.join("driver.py")).arg(directory.join("socket"));
+        let mut java_options = OsString::from(format!("{QUICK_START} "));
+        java_options.extend(env::var_os("SPARK_SUBMIT_OPTS"));
+        command.env("SPARK_SUBMIT_OPTS", java_options);
         for name in PASSWORDS {
             command.env_remove(name);
         }

@@ -1,6 +1,7 @@
 //! Delimited text: Sqoop's, and CSV.
 
 mod compress;
+mod digits;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod layout;

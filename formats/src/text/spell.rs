@@ -10,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::tz::TimeZone;
 
 use super::Layout;
+use super::digits::{decimal, integer};
 use crate::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::{Error, Result};
 
@@ -191,33 +192,6 @@ fn build(array: &dyn Array, write: impl Fn(usize, &mut Vec<u8>)) -> Result<Binar
         return Err(Error::Unsupported("a value's text would be longer than 2 GiB".to_owned()));
     }
     Ok(BinaryArray::new(OffsetBuffer::new(offsets.into()), text.into(), nulls.cloned()))
-}
-
-#[inline]
-fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-}
-
-#[inline]
-fn decimal(units: i128, scale: usize, out: &mut Vec<u8>) {
-    if units == i128::MAX {
-        return out.extend_from_slice(b"NaN");
-    }
-    if units < 0 {
-        out.push(b'-');
-    }
-    let mut buffer = itoa::Buffer::new();
-    let digits = match u64::try_from(units.unsigned_abs()) {
-        Ok(small) => buffer.format(small),
-        Err(_) => buffer.format(units.unsigned_abs()),
-    };
-    let (whole, fraction) = digits.as_bytes().split_at(digits.len().saturating_sub(scale));
-    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
-    if scale > 0 {
-        out.push(b'.');
-        out.resize(out.len() + scale - fraction.len(), b'0');
-        out.extend_from_slice(fraction);
-    }
 }
 
 /// Respells the plain decimal at the end of `out` if its first digit is beyond the sixth place.

@@ -12,7 +12,7 @@ use super::compress::Compressor;
 use super::spell::Spelling;
 use super::{Enclose, Layout};
 use crate::calendar::{self, Occurs};
-use crate::{Codec, Encoder, LossKind, Losses, Result, append_prefix};
+use crate::{Codec, Encoder, LossKind, Losses, Result};
 
 const SHORT: usize = 32;
 const HIVE_DELIMITERS: [char; 3] = ['\n', '\r', '\x01'];
@@ -65,7 +65,9 @@ impl Writer {
             (ends[1] - ends[0]) as usize == marker.len()
                 && values.value_data()[ends[0] as usize..].starts_with(marker.as_bytes())
         };
-        if all_plain && values.null_count() == 0 && !offsets.windows(2).any(is_marker) {
+        let has_marker =
+            || memchr::memmem::find(bytes, marker.as_bytes()).is_some() && offsets.windows(2).any(is_marker);
+        if all_plain && values.null_count() == 0 && !has_marker() {
             return Ok(values);
         }
 
@@ -200,22 +202,28 @@ impl Writer {
             if self.layout.csv { "\r\n".to_owned() } else { self.layout.line_terminator.to_string() }.into_bytes();
         let columns: Vec<_> = columns.iter().map(|column| (column.value_offsets(), column.value_data())).collect();
         let field_bytes: usize = columns.iter().map(|(offsets, _)| (offsets[rows] - offsets[0]) as usize).sum();
-        let mut out = Vec::with_capacity(field_bytes + rows * (columns.len() * between.len() + end.len()) + SHORT);
+        // A cursor stays in a register, which a vector's length does not.
+        let mut out = vec![0; field_bytes + rows * (columns.len() * between.len() + end.len()) + SHORT];
+        let mut at = 0;
         for row in 0..rows {
             for (offsets, data) in &columns {
-                append_prefix::<SHORT>(
-                    &data[offsets[row] as usize..],
-                    (offsets[row + 1] - offsets[row]) as usize,
-                    &mut out,
-                );
-                match between[..] {
-                    [byte] => out.push(byte),
-                    _ => out.extend_from_slice(&between),
+                let (field, length) = (&data[offsets[row] as usize..], (offsets[row + 1] - offsets[row]) as usize);
+                match field.first_chunk::<SHORT>() {
+                    Some(block) if length <= SHORT => out[at..][..SHORT].copy_from_slice(block),
+                    _ => out[at..][..length].copy_from_slice(&field[..length]),
                 }
+                at += length;
+                match between[..] {
+                    [byte] => out[at] = byte,
+                    _ => out[at..][..between.len()].copy_from_slice(&between),
+                }
+                at += between.len();
             }
-            out.truncate(out.len().saturating_sub(between.len()));
-            out.extend_from_slice(&end);
+            at -= if columns.is_empty() { 0 } else { between.len() };
+            out[at..][..end.len()].copy_from_slice(&end);
+            at += end.len();
         }
+        out.truncate(at);
         out
     }
 }
