@@ -15,10 +15,12 @@ from race.tools import sqarrow
 from race.workloads.imports import ours
 from race.workloads.model import GROWTH, Entrant, Target, Workload, wall
 
-SIZES = {"sqarrow": 0.1, "sqarrow x10": 1}
+# A tenth does not fill the row groups of the default limit, and so peaks lower than any larger table.
+LIMITS = {"sqarrow": [], "sqarrow 128M": ["--memory-limit", "128M"]}
+SIZES = {name + suffix: (share, flags) for name, flags in LIMITS.items() for suffix, share in (("", 0.1), (" x10", 1))}
 FLAT = [
-    *(Target("rows_per_second", None, entrant=name) for name in SIZES),
-    Target("peak_mb", GROWTH["peak_mb"], "sqarrow", "sqarrow x10"),
+    Target("rows_per_second", None, entrant="sqarrow x10"),
+    *(Target("peak_mb", GROWTH["peak_mb"], name, f"{name} x10") for name in LIMITS),
 ]
 
 
@@ -29,10 +31,10 @@ def trino() -> Workload:
     del os.environ["_JAVA_OPTIONS"]
     source = lineitem.in_database(postgres())
     entrants = []
-    for name, share in SIZES.items():
+    for name, (share, limit) in SIZES.items():
         files = GeneratedFiles(source, scale=SCALE * share)
         schema = url.replace("memory/default", f"tpch/sf{files.scale:g}")
-        command = sqarrow.imports_from(schema, files, {}, "--split-by", "orderkey", "--split-strategy", "even")
+        command = sqarrow.imports_from(schema, files, {}, "--split-by", "orderkey", "--split-strategy", "even", *limit)
         entrants.append(Entrant(name, command, files, has_rate=True))
     about = "A tenth of lineitem, and all of it, to Parquet. Trino generates the whole table for each split."
     return Workload(about, source, entrants, FLAT)
@@ -48,11 +50,11 @@ def odbc(database: Database) -> Workload:
     driver = services.settings("odbc")["TEST_ODBC_POSTGRES_URL" if database.is_postgres else "TEST_ODBC_MARIADB_URL"]
     url = f"{driver.rpartition(';Port=')[0]};Port={database.port};Database={database.name}"
     entrants = []
-    for name, share in SIZES.items():
+    for name, (share, limit) in SIZES.items():
         where, query = first_orders(source, round(lineitem.GREATEST_KEY * share))
         files = Files(source, query=query)
         flags = ["--username", database.user, "--where", where, "--split-by", lineitem.KEY, "--split-strategy", "even"]
-        command = sqarrow.imports_from(url, files, {"SQARROW_PASSWORD": database.password}, *flags)
+        command = sqarrow.imports_from(url, files, {"SQARROW_PASSWORD": database.password}, *flags, *limit)
         entrants.append(Entrant(name, command, files, has_rate=True))
     return Workload("A tenth of lineitem, and all of it, through ODBC to Parquet.", source, entrants, FLAT)
 
