@@ -7,7 +7,7 @@
 mod activity;
 mod answer;
 mod calendar;
-mod cancel;
+pub(crate) mod cancel;
 pub mod check;
 mod column;
 mod decode;

@@ -6,9 +6,11 @@ use object_store::aws::AmazonS3;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutPayload};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::failure;
+use crate::db::cancel;
 use crate::store::FileWriter;
 use crate::{Error, Result};
 
@@ -28,10 +30,6 @@ pub struct Pending {
 }
 
 impl Pending {
-    async fn begin(client: &AmazonS3, key: &Path) -> Result<Self> {
-        Ok(Self { id: client.create_multipart(key).await.map_err(failure)?, key: key.clone(), parts: Vec::new() })
-    }
-
     fn note(&self) -> PutPayload {
         let parts = self.parts.iter().map(|part| part.content_id.as_str());
         [NOTE, self.key.as_ref(), &self.id].into_iter().chain(parts).collect::<Vec<_>>().join("\n").into()
@@ -65,24 +63,43 @@ pub struct Upload {
     buffered: usize,
     /// One part is on its way while the next is filled.
     sending: Option<JoinHandle<Result<PartId>>>,
+    /// Has a failed run wait for the abort before it exits.
+    awaited: watch::Receiver<()>,
 }
 
 impl Upload {
+    fn new(client: &AmazonS3, key: Path, note: Option<Path>) -> Self {
+        let (client, awaited) = (client.clone(), cancel::pending());
+        Self { client, key, note, pending: None, buffer: Vec::new(), buffered: 0, sending: None, awaited }
+    }
+
     pub async fn start(client: &AmazonS3, key: Path, note: Option<Path>) -> Result<Self> {
-        let mut upload =
-            Self { client: client.clone(), key, note, pending: None, buffer: Vec::new(), buffered: 0, sending: None };
-        if let Some(note) = &upload.note {
+        let mut upload = Self::new(client, key, note);
+        if let Some(note) = upload.note.clone() {
             // Noted at once, so that it can be aborted after a crash.
-            let pending = upload.pending.insert(Pending::begin(client, &upload.key).await?);
-            client.put(note, pending.note()).await.map_err(failure)?;
+            client.put(&note, upload.settle().await?.note()).await.map_err(failure)?;
         }
         Ok(upload)
+    }
+
+    /// In a task of its own, which learns the id and aborts the upload even if the run gives up meanwhile.
+    async fn begin(client: &AmazonS3, key: &Path) -> Result<Pending> {
+        let mut owner = Self::new(client, key.clone(), None);
+        let begun = tokio::spawn(async move {
+            let id = owner.client.create_multipart(&owner.key).await.map_err(failure)?;
+            let pending = Pending { key: owner.key.clone(), id, parts: Vec::new() };
+            owner.pending = Some(pending.clone());
+            Ok::<_, Error>((owner, pending))
+        });
+        let (mut owner, pending) = begun.await.map_err(|error| Error::new(error.to_string()))??;
+        owner.pending = None;
+        Ok(pending)
     }
 
     async fn settle(&mut self) -> Result<&mut Pending> {
         let pending = match self.pending.take() {
             Some(pending) => pending,
-            None => Pending::begin(&self.client, &self.key).await?,
+            None => Self::begin(&self.client, &self.key).await?,
         };
         let pending = self.pending.insert(pending);
         if let Some(sending) = self.sending.take() {
@@ -137,8 +154,11 @@ impl Drop for Upload {
     fn drop(&mut self) {
         self.sending.iter().for_each(JoinHandle::abort);
         if let (Some(pending), Ok(runtime)) = (self.pending.take(), tokio::runtime::Handle::try_current()) {
-            let client = self.client.clone();
-            runtime.spawn(async move { pending.abort(&client).await });
+            let (client, awaited) = (self.client.clone(), self.awaited.clone());
+            runtime.spawn(async move {
+                pending.abort(&client).await;
+                drop(awaited);
+            });
         }
     }
 }
