@@ -10,6 +10,11 @@ use crate::db::split::Extent;
 use crate::db::{Column, Dialect::Postgres, Origin, Reading, Relation, Selection};
 use crate::{Error, Result};
 
+/// Earlier versions scan the whole table for a range of addresses.
+pub const PAGE_RANGES_SINCE: u32 = 14;
+/// Makes a statement fail if a policy would filter its rows, however deep in views and subqueries.
+const REFUSE_ROW_SECURITY: &str = "SET LOCAL row_security = off";
+
 /// Partitions are left out, since their parent has their rows.
 pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<String>> {
     let schema = schema.map_or("current_schema()".to_owned(), |schema| Postgres.string(schema));
@@ -50,7 +55,7 @@ pub async fn describe(
     let relation = Relation::new(Postgres, origin, selection, columns, &indexes);
     // Takes ACCESS SHARE on every table involved. LOCK TABLE cannot for queries, materialised views or foreign
     // tables, and needs a privilege on the whole table.
-    let no_rows = format!("SELECT {} LIMIT 0", relation.rows_where("", "true"));
+    let no_rows = no_rows(&relation);
     if !matches!(selection, Selection::Table { filter: None, .. }) {
         session.describe(&no_rows).await?;
     }
@@ -58,7 +63,19 @@ pub async fn describe(
     Ok(relation)
 }
 
+fn no_rows(relation: &Relation) -> String {
+    format!("SELECT {} LIMIT 0", relation.rows_where("", "true"))
+}
+
+/// Of a relation that [`describe`] has just read in this transaction, so that nothing else can be refused.
+pub async fn has_row_security(session: &mut Session, relation: &Relation) -> Result<bool> {
+    let probe = session.answer(&format!("SAVEPOINT probe; {REFUSE_ROW_SECURITY}; {}", no_rows(relation))).await;
+    session.answer("ROLLBACK TO probe; RELEASE probe").await?;
+    Ok(probe.is_err())
+}
+
 /// As [`describe`] and [`extent`] for each table, in five round trips for all. Empty unless each name is a table's own.
+/// It fails if one has row security.
 pub async fn describe_tables(
     session: &mut Session,
     schema: Option<&str>,
@@ -72,12 +89,17 @@ pub async fn describe_tables(
         return Ok(Vec::new());
     }
     let no_rows: Vec<_> = origins.iter().map(|origin| origin.select_all() + " LIMIT 0").collect();
-    let described = session.describe_by_running(&no_rows.join("; ")).await?;
+    let sql = format!("{REFUSE_ROW_SECURITY}; {}; SET LOCAL row_security TO DEFAULT", no_rows.join("; "));
+    let described = session.describe_by_running(&sql).await?;
     if described.iter().any(Vec::is_empty) {
         return Ok(Vec::new());
     }
     let columns = columns(session, described, reading).await?;
-    let (indexes, extents) = (indexes(session, &tables).await?, extents(session, &tables).await?);
+    let indexes = indexes(session, &tables).await?;
+    let extents = match session.version >= PAGE_RANGES_SINCE {
+        true => extents(session, &tables).await?,
+        false => tables.iter().map(|_| None).collect(),
+    };
     let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(|(((name, origin), columns), indexes)| {
         Relation::new(Postgres, origin, &Selection::Table { name: name.clone(), filter: None }, columns, &indexes)
     });
@@ -108,19 +130,13 @@ async fn find_tables(
         None => "pg_catalog.pg_table_is_visible(c.oid)".to_owned(),
     };
     let sql = format!(
-        "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f'), pg_catalog.row_security_active(c.oid) \
+        "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f') \
          FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
          WHERE c.relname = ANY ({}::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {in_schema}",
         array(names)
     );
     let origin = |row: &Row| {
         let (schema, name) = (row.text(0), row.text(1));
-        if row.text(3) == "t" {
-            log::warn!(
-                "table `{name}` has row security, so this account sees only the rows that its policies allow; \
-                 one with BYPASSRLS sees all"
-            );
-        }
         let sql = format!("{}.{}", Postgres.quote(&schema), Postgres.quote(&name));
         (name.clone(), Origin::Table { schema, name, sql, is_view: row.text(2) == "t" })
     };

@@ -123,7 +123,16 @@ impl Database for Postgres {
         self.begin_step().await?;
         let described = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading);
         let outcome = with_notice_of_waiting(described).await;
-        self.end_step(outcome).await
+        let relation = self.end_step(outcome).await?;
+        let is_worker = self.endpoint.snapshot.is_some();
+        if !is_worker && catalog::has_row_security(&mut self.session, &relation).await? {
+            log::warn!(
+                "{} has row security in force, and gives only the rows that the policies allow; an account with \
+                 BYPASSRLS reads all, but a view reads as its owner",
+                relation.label()
+            );
+        }
+        Ok(relation)
     }
 
     async fn describe_tables(&mut self, names: &[String], reading: &Reading) -> Result<Vec<Relation>> {
@@ -146,8 +155,7 @@ impl Database for Postgres {
 
     async fn extent(&mut self, relation: &Relation) -> Result<Option<Extent>> {
         match catalog::table_sql(&relation.origin).and_then(|table| self.extents.remove(table)) {
-            // Earlier versions scan the whole table for a range of addresses.
-            _ if self.session.version < 14 => Ok(None),
+            _ if self.session.version < catalog::PAGE_RANGES_SINCE => Ok(None),
             Some(known) => Ok(known),
             None => catalog::extent(&mut self.session, relation).await,
         }
