@@ -26,8 +26,7 @@ use crate::{Error, IfExists, Progress, RanOn, Report, Result, SplitStrategy, val
 pub struct Company {
     /// The memory is shared out for this many at a time.
     pub transfers: Semaphore,
-    /// Whether the warehouse had nothing of other runs in it.
-    pub is_tidy: bool,
+    pub leftovers: Leftovers,
 }
 
 pub async fn run(
@@ -41,11 +40,8 @@ pub async fn run(
     let (started, output) = (Instant::now(), &context.job.output);
     // After a cancellation, tables that are still to come must not so much as take their lock.
     progress.unless_cancelled(async { Ok(()) }).await?;
-    let leftovers = match company {
-        _ if context.job.resume => Leftovers::Resume,
-        Some(Company { is_tidy: true, .. }) => Leftovers::NoneBeside,
-        _ => Leftovers::Remove,
-    };
+    let alone = if context.job.resume { Leftovers::Resume } else { Leftovers::Remove };
+    let leftovers = company.map_or(alone, |company| company.leftovers);
     let publication = Publication::begin_with(&plan.target, output.if_exists, &new_run_id(), leftovers).await?;
     let work = async {
         let existing = match output.if_exists {

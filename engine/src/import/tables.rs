@@ -1,8 +1,9 @@
 //! Importing many tables in one run.
 
 use futures::{StreamExt, stream};
+use sqarrow_connectors::db::{self, Database};
+use sqarrow_connectors::names;
 use sqarrow_connectors::store::Location;
-use sqarrow_connectors::{db, names};
 use tokio::sync::Semaphore;
 
 use super::plan::reading;
@@ -10,6 +11,7 @@ use super::run::Company;
 use super::{Context, Demands, Plan, open_pool, remote, run};
 use crate::cluster::Cluster;
 use crate::error::Again;
+use crate::publish::Leftovers;
 use crate::retry::Retry;
 use crate::{Engine, Error, Import, Progress, Report, Result, Source, publish};
 
@@ -92,24 +94,10 @@ impl Engine {
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
         let (mut plans, mut unplanned) = (Vec::new(), Vec::new());
         for group in tables.chunks(DESCRIBED_TOGETHER) {
-            // Whichever table is at fault fails again by itself.
-            let together = async { Ok(database.describe_tables(group, &reading(context)).await.map_err(Error::from)) };
-            let mut described = match progress.unless_cancelled(together).await? {
-                Err(error) if error.again >= Again::WholeRun => return Err(error),
-                outcome => outcome.unwrap_or_default().into_iter(),
-            };
-            for table in group {
-                let (database, target) = (database.as_mut(), root.join(&Self::directory_name(table)));
-                let planned = async {
-                    Ok(match described.next() {
-                        Some(relation) => Plan::of(context, database, relation, target, Demands::default()).await,
-                        None => Plan::new(context, database, &Source::table(table), target).await,
-                    })
-                };
-                match progress.unless_cancelled(planned).await? {
+            let planned = progress.unless_cancelled(Self::plan_group(context, database.as_mut(), group, root)).await?;
+            for (table, outcome) in group.iter().zip(planned) {
+                match outcome {
                     Ok(plan) => plans.push((table, plan)),
-                    // The connection is of no use to the others either.
-                    Err(error) if error.again >= Again::WholeRun => return Err(error),
                     Err(error) => unplanned.push((table, error)),
                 }
             }
@@ -120,7 +108,8 @@ impl Engine {
         let created = publish::make_dirs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
         unplanned.into_iter().for_each(|(table, error)| on_table(table, Err(error)));
         let connections = context.job.connections.get();
-        let company = &Company { transfers: Semaphore::new(connections), is_tidy: publish::is_tidy(root).await };
+        let leftovers = if publish::is_tidy(root).await { Leftovers::NoneBeside } else { Leftovers::Remove };
+        let company = &Company { transfers: Semaphore::new(connections), leftovers };
         let mut outcomes = stream::iter(&plans)
             .map(|(table, plan)| async move { (table, run::run(context, plan, pool, Some(company), progress).await) })
             .buffer_unordered(connections + PUBLISHED_TOGETHER);
@@ -129,6 +118,27 @@ impl Engine {
         }
         publish::remove_if_empty(&created).await;
         Ok(())
+    }
+
+    /// Each table's plan, or why it has none. It fails as a whole if the connection is of no more use.
+    async fn plan_group(
+        context: &Context<'_>,
+        database: &mut dyn Database,
+        tables: &[String],
+        root: &Location,
+    ) -> Result<Vec<Result<Plan>>> {
+        let described = database.describe_tables(tables, &reading(context)).await.map_err(Error::from);
+        // Whichever table is at fault fails again by itself.
+        let mut described = unless_fatal(described)?.unwrap_or_default().into_iter();
+        let mut plans = Vec::new();
+        for table in tables {
+            let target = root.join(&Self::directory_name(table));
+            plans.push(unless_fatal(match described.next() {
+                Some(relation) => Plan::of(context, database, relation, target, Demands::default()).await,
+                None => Plan::new(context, database, &Source::table(table), target).await,
+            })?);
+        }
+        Ok(plans)
     }
 
     /// The tables of [`crate::Database::tables`] without the `excluded`. A name that matches none is warned of.
@@ -150,5 +160,13 @@ impl Engine {
             "." | ".." => table.replace('.', "%2E"),
             _ => table.replace('%', "%25").replace('/', "%2F").replace(':', "%3A"),
         }
+    }
+}
+
+/// Passes on an error after which only a new run can succeed.
+fn unless_fatal<T>(outcome: Result<T>) -> Result<Result<T>> {
+    match outcome {
+        Err(error) if error.again >= Again::WholeRun => Err(error),
+        outcome => Ok(outcome),
     }
 }
