@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of sqarrow and has no stable interface. Programs embed `sqarrow-engine`.
 
+mod cancel;
 pub mod db;
 mod error;
 pub mod hbase;
@@ -12,6 +13,7 @@ mod security;
 pub mod store;
 mod thrift;
 
+pub use cancel::finish_cancelling;
 pub use error::{Error, ErrorKind, Result};
 pub use secret::{Secret, exposed};
 pub use security::{Keytab, channel};

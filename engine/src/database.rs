@@ -18,7 +18,7 @@ pub fn without_password(url: &str) -> String {
 /// Call it before the runtime ends, after a job has failed. It waits briefly until the servers have been told to stop
 /// that job's statements.
 pub async fn finish_cancelling() {
-    db::finish_cancelling().await;
+    sqarrow_connectors::finish_cancelling().await;
 }
 
 #[derive(Clone)]

@@ -68,3 +68,15 @@ fn keys_that_are_not_ordered_as_their_text_are_split_and_paged() {
         assert_each_once(&table.import(flags).succeeds().table(), MANY);
     }
 }
+
+#[test]
+fn a_silent_server_ends_an_import_and_an_export() {
+    let mut site = Site::odbc(Postgres);
+    site.execute("CREATE TABLE stalls (id int CHECK (pg_sleep(60) IS NOT NULL))");
+    site.url += ";socketTimeout=3";
+    let import = site.query("SELECT 1 AS id FROM pg_sleep(60)", "--retries 0").fails(&["timed out", "socketTimeout"]);
+    assert!(!import.directory.path("out").exists());
+    site.command("export --table stalls --export-dir out --retries 0")
+        .within(&files("1\n"))
+        .fails(&["timed out", "socketTimeout"]);
+}

@@ -139,6 +139,9 @@ impl Endpoint {
             "options" | "sessionvariables" => self.session_options = Some(value.to_owned()),
             "connecttimeout" | "logintimeout" => self.connect_timeout = timeout(jdbc_unit)?,
             "connect_timeout" => self.connect_timeout = timeout(Duration::from_secs)?,
+            "sockettimeout" if self.dialect == Dialect::SqlServer => {
+                self.socket_timeout = timeout(Duration::from_millis)?
+            }
             "sockettimeout" => self.socket_timeout = timeout(jdbc_unit)?,
             "tinyint1isbit" => self.tinyint_is_boolean = Some(flag()?),
             "zerodatetimebehavior" => {

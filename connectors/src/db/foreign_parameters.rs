@@ -52,7 +52,8 @@ pub fn set(endpoint: &mut Endpoint, name: &str, value: &str) -> Result<bool> {
     }
     endpoint.parameters.retain(|(earlier, _)| !earlier.eq_ignore_ascii_case(name));
     endpoint.parameters.push((name.to_owned(), Secret::new(value)));
-    Ok(true)
+    // Some ODBC drivers have it too, so both obey it.
+    Ok(!name.eq_ignore_ascii_case("sockettimeout"))
 }
 
 impl Endpoint {

@@ -7,7 +7,6 @@
 mod activity;
 mod answer;
 mod calendar;
-pub(crate) mod cancel;
 pub mod check;
 mod column;
 mod decode;
@@ -38,7 +37,6 @@ use async_trait::async_trait;
 
 pub use activity::Activity;
 pub use answer::{Answer, Class, Heading, Reply, Value};
-pub use cancel::finish_cancelling;
 pub use column::{Column, jdbc, metadata};
 pub use decode::{Flaw, Unfit};
 pub use dialect::Dialect;

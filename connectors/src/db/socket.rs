@@ -10,9 +10,9 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::cancel::Cancel;
 use super::tls::{self, Tls};
 use super::{Chunk, Endpoint};
+use crate::cancel::Cancel;
 use crate::{Error, ErrorKind, Result};
 
 const SMALL_READ: usize = 64 << 10;

@@ -8,7 +8,7 @@ use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, Hand
 use mysql_common::proto::MySerialize;
 
 use super::wire::{EOF, HEADER, OK, Session};
-use crate::db::cancel::Cancel;
+use crate::cancel::Cancel;
 use crate::db::socket::{MAX_ROW_BYTES, Socket};
 use crate::db::tls::Mode;
 use crate::db::{Dialect, Endpoint};

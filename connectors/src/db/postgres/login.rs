@@ -8,7 +8,7 @@ use postgres_protocol::message::frontend;
 
 use super::pgpass;
 use super::wire::{Session, server_error};
-use crate::db::cancel::Cancel;
+use crate::cancel::Cancel;
 use crate::db::socket::Socket;
 use crate::db::tls::Mode;
 use crate::db::{Dialect, Endpoint};

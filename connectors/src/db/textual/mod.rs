@@ -67,7 +67,9 @@ enum Role {
 
 async fn open(endpoint: &Endpoint, role: Role) -> Result<Thread<Box<dyn Session>>> {
     let own = endpoint.clone();
-    let opened = Thread::start(move || {
+    // Trino answers while it works, so its client knows better when it is silent.
+    let limit = endpoint.socket_timeout.filter(|_| endpoint.dialect != Dialect::Trino);
+    let opened = Thread::start(limit, move || {
         Ok(match own.dialect {
             Dialect::Trino => Box::new(trino::Trino::open(&own, role)?) as Box<dyn Session>,
             Dialect::Oracle => Box::new(oracle::Oracle::open(&own, role)?),
@@ -111,7 +113,7 @@ impl Database for Textual {
         let ended = self.session.call(move |session| {
             session.run(&sql, &mut |reply| sender.blocking_send(reply).map_err(|_| thread::abandoned()))
         });
-        while let Some(reply) = replies.recv().await {
+        while let Some(reply) = self.session.patience.wait(replies.recv()).await? {
             on_reply(reply);
         }
         ended.await

@@ -1,5 +1,9 @@
 //! Reading connections. A queue of one chunk stands between a driver and the pipeline, and holds the driver back.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use tokio::sync::mpsc;
@@ -7,6 +11,7 @@ use tokio::sync::mpsc;
 use super::thread::{Thread, abandoned};
 use super::{Role, Session};
 use crate::db::fields::Fields;
+use crate::db::socket::within;
 use crate::db::split::Split;
 use crate::db::{Chunk, Endpoint, Reader, Readers, Scan};
 use crate::{Error, Result};
@@ -37,16 +42,36 @@ impl Readers for Pool {
 pub struct Rows {
     pub fields: Fields,
     chunks: mpsc::Sender<Chunk>,
+    has_moved: Arc<AtomicBool>,
+}
+
+/// The other end of [`Rows`].
+pub struct Chunks {
+    receiver: mpsc::Receiver<Chunk>,
+    has_moved: Arc<AtomicBool>,
+}
+
+impl Chunks {
+    /// Fails once no row has come for `limit`. Rows that trickle may take longer to fill a chunk.
+    pub async fn next(&mut self, limit: Option<Duration>) -> Result<Option<Chunk>> {
+        loop {
+            let outcome = within(limit, self.receiver.recv()).await;
+            if !self.has_moved.swap(false, Relaxed) || outcome.is_ok() {
+                return outcome;
+            }
+        }
+    }
 }
 
 impl Rows {
-    pub fn new() -> (Self, mpsc::Receiver<Chunk>) {
-        let (chunks, receiver) = mpsc::channel(1);
-        (Self { fields: Fields::default(), chunks }, receiver)
+    pub fn new() -> (Self, Chunks) {
+        let ((chunks, receiver), has_moved) = (mpsc::channel(1), Arc::new(AtomicBool::new(false)));
+        (Self { fields: Fields::default(), chunks, has_moved: has_moved.clone() }, Chunks { receiver, has_moved })
     }
 
     #[inline]
     pub fn end_row(&mut self) -> Result<()> {
+        self.has_moved.store(true, Relaxed);
         self.fields.end_row()?.map_or(Ok(()), |chunk| self.send(chunk))
     }
 
@@ -66,7 +91,7 @@ impl Rows {
 
 struct RowReader {
     /// Dropped before the session, whose thread then stops reading.
-    reading: Option<(mpsc::Receiver<Chunk>, BoxFuture<'static, Result<()>>)>,
+    reading: Option<(Chunks, BoxFuture<'static, Result<()>>)>,
     session: Thread<Box<dyn Session>>,
     snapshot: Option<String>,
 }
@@ -96,7 +121,7 @@ impl Reader for RowReader {
 
     async fn next(&mut self, _bytes: usize) -> Result<Option<Chunk>> {
         let Some((chunks, ended)) = &mut self.reading else { return Ok(None) };
-        if let Some(chunk) = chunks.recv().await {
+        if let Some(chunk) = chunks.next(self.session.patience.limit).await? {
             return Ok(Some(chunk));
         }
         let outcome = ended.await;
@@ -108,5 +133,19 @@ impl Reader for RowReader {
         let sql = self.in_snapshot(scan).count_sql(split);
         let answer = self.session.call(move |session| session.answer(&sql)).await?;
         answer.scalar().ok_or_else(|| Error::protocol("no count"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_row_puts_off_the_time_out() {
+        let ((mut rows, mut chunks), limit) = (Rows::new(), Duration::from_millis(20));
+        rows.end_row().unwrap();
+        let started = std::time::Instant::now();
+        assert!(chunks.next(Some(limit)).await.is_err());
+        assert!(started.elapsed() >= 2 * limit);
     }
 }

@@ -2,14 +2,15 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, Once, mpsc};
+use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::db::cancel;
+use crate::cancel;
+use crate::db::socket::within;
 use crate::{Error, ErrorKind, Result};
 
 /// A driver that is still closing when the process exits may crash it.
@@ -24,10 +25,27 @@ pub struct Thread<S> {
     /// Nothing is sent. It is disconnected when the thread ends.
     ended: Mutex<mpsc::Receiver<()>>,
     handle: Option<JoinHandle<()>>,
+    pub patience: Patience,
+}
+
+/// How long a driver may keep silent. It cannot be interrupted, so after that its connection counts as lost.
+#[derive(Clone)]
+pub struct Patience {
+    pub limit: Option<Duration>,
+    lost: Arc<OnceLock<Error>>,
+}
+
+impl Patience {
+    pub async fn wait<T>(&self, answer: impl Future<Output = T>) -> Result<T> {
+        if let Some(error) = self.lost.get() {
+            return Err(error.clone());
+        }
+        within(self.limit, answer).await.map_err(|error| self.lost.get_or_init(|| error).clone())
+    }
 }
 
 impl<S: 'static> Thread<S> {
-    pub async fn start(open: impl FnOnce() -> Result<S> + Send + 'static) -> Result<Self> {
+    pub async fn start(limit: Option<Duration>, open: impl FnOnce() -> Result<S> + Send + 'static) -> Result<Self> {
         silence_drivers_panics();
         let ((jobs, waiting), (alive, ended)) = (mpsc::channel::<Job<S>>(), mpsc::channel());
         let ((opened, outcome), runtime, pending) = (oneshot::channel(), Handle::current(), cancel::pending());
@@ -46,20 +64,21 @@ impl<S: 'static> Thread<S> {
         let handle = std::thread::Builder::new().name("driver".to_owned()).spawn(serve).map_err(|error| {
             Error::new(format!("cannot start a thread: {error}")).kind(ErrorKind::Failed).help("lower -m")
         })?;
-        let thread = Self { jobs: Some(jobs), ended: Mutex::new(ended), handle: Some(handle) };
-        outcome.await.map_err(|_| abandoned())?.map(|()| thread)
+        let patience = Patience { limit, lost: Arc::default() };
+        let thread = Self { jobs: Some(jobs), ended: Mutex::new(ended), handle: Some(handle), patience };
+        thread.patience.wait(outcome).await?.map_err(|_| abandoned())?.map(|()| thread)
     }
 
-    /// The work starts at once, whether or not its outcome is awaited.
+    /// The work starts at once, whether or not its outcome is awaited. Only that wait is limited.
     pub fn call<T: Send + 'static, W: FnOnce(&mut S) -> Result<T> + Send + 'static>(
         &self,
         work: W,
     ) -> impl Future<Output = Result<T>> + Send + use<S, T, W> {
-        let (done, outcome) = oneshot::channel();
-        if let Some(jobs) = &self.jobs {
+        let ((done, outcome), patience) = (oneshot::channel(), self.patience.clone());
+        if let (Some(jobs), None) = (&self.jobs, patience.lost.get()) {
             jobs.send(Box::new(move |state| drop(done.send(guarded(|| work(state)))))).ok();
         }
-        async { outcome.await.map_err(|_| abandoned())? }
+        async move { patience.wait(outcome).await?.map_err(|_| abandoned())? }
     }
 }
 
@@ -110,9 +129,21 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_is_an_error_with_its_cause() {
-        let thread = Thread::start(|| Ok("ORA-01555".to_owned())).await.unwrap();
+        let thread = Thread::start(None, || Ok("ORA-01555".to_owned())).await.unwrap();
         let error = thread.call(|text| Ok(text.parse::<u8>().unwrap())).await.unwrap_err();
         assert_eq!(error.cause, "the driver failed: ParseIntError { kind: InvalidDigit }");
         assert_eq!(thread.call(|text| Ok(text.len())).await.unwrap(), 9);
+    }
+
+    #[tokio::test]
+    async fn nothing_runs_after_a_call_that_timed_out() {
+        let ((release, held), (commit, commits)) = (mpsc::channel::<()>(), mpsc::channel());
+        let mut thread = Thread::start(None, || Ok(())).await.unwrap();
+        thread.patience.limit = Some(Duration::from_millis(1));
+        let silent = thread.call(move |()| Ok(held.recv())).await;
+        drop(release);
+        let next = thread.call(move |()| Ok(commit.send(()))).await;
+        assert_eq!([silent.unwrap_err().kind, next.unwrap_err().kind], [ErrorKind::ConnectionLost; 2]);
+        assert!(commits.recv().is_err());
     }
 }

@@ -60,6 +60,10 @@ pub fn sql_server(rest: &str, is_jtds: bool) -> Result<Endpoint> {
                 endpoint.set_parameter("encrypt", &(value != "off").to_string())?;
                 endpoint.set_parameter("trustServerCertificate", &(value != "authenticate").to_string())?;
             }
+            // jTDS counts in seconds, and Microsoft's driver in milliseconds.
+            "sockettimeout" if is_jtds && value.parse::<u32>().is_ok() => {
+                endpoint.set_parameter(&name, &format!("{value}000"))?
+            }
             _ => endpoint.set_parameter(&name, &value)?,
         }
     }
@@ -161,6 +165,17 @@ mod tests {
         assert_eq!((endpoint.user.unwrap(), endpoint.password.unwrap()), ("etl".into(), Secret::new("a;}b{")));
         for url in [r"jdbc:sqlserver://db\ONE", "jdbc:sqlserver://db;integratedSecurity=true", "sqlserver://db;x"] {
             assert!(Endpoint::parse(url).is_err(), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_socket_time_out_is_in_its_own_drivers_unit() {
+        for url in [
+            "jdbc:sqlserver://db;socketTimeout=5000",
+            "jdbc:jtds:sqlserver://db;socketTimeout=5",
+            "odbc:DSN=shop;SocketTimeout=5",
+        ] {
+            assert_eq!(Endpoint::parse(url).unwrap().socket_timeout.unwrap().as_secs(), 5, "{url}");
         }
     }
 

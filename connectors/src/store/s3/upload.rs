@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::failure;
-use crate::db::cancel;
+use crate::cancel;
 use crate::store::FileWriter;
 use crate::{Error, Result};
 
@@ -53,28 +53,55 @@ impl Pending {
     }
 }
 
+/// Aborts its upload if it is dropped before that is handed on.
+struct Begun {
+    client: AmazonS3,
+    pending: Pending,
+    is_handed_on: bool,
+    /// Has a failed run wait for the abort before it exits.
+    awaited: watch::Receiver<()>,
+}
+
+impl Begun {
+    /// In a task of its own, which learns the id and aborts the upload even if the run gives up meanwhile.
+    async fn new(client: AmazonS3, key: Path) -> Result<Self> {
+        let awaited = cancel::pending();
+        let begin = tokio::spawn(async move {
+            let id = client.create_multipart(&key).await.map_err(failure)?;
+            Ok(Self { client, pending: Pending { key, id, parts: Vec::new() }, is_handed_on: false, awaited })
+        });
+        begin.await.map_err(|error| Error::new(error.to_string()))?
+    }
+}
+
+impl Drop for Begun {
+    fn drop(&mut self) {
+        if let (false, Ok(runtime)) = (self.is_handed_on, tokio::runtime::Handle::try_current()) {
+            let (client, pending, awaited) = (self.client.clone(), self.pending.clone(), self.awaited.clone());
+            runtime.spawn(async move {
+                pending.abort(&client).await;
+                drop(awaited);
+            });
+        }
+    }
+}
+
 pub struct Upload {
     client: AmazonS3,
     key: Path,
     /// Where it is noted, if it is not to be completed here.
     note: Option<Path>,
-    pending: Option<Pending>,
+    begun: Option<Begun>,
     buffer: Vec<Bytes>,
     buffered: usize,
     /// One part is on its way while the next is filled.
     sending: Option<JoinHandle<Result<PartId>>>,
-    /// Has a failed run wait for the abort before it exits.
-    awaited: watch::Receiver<()>,
 }
 
 impl Upload {
-    fn new(client: &AmazonS3, key: Path, note: Option<Path>) -> Self {
-        let (client, awaited) = (client.clone(), cancel::pending());
-        Self { client, key, note, pending: None, buffer: Vec::new(), buffered: 0, sending: None, awaited }
-    }
-
     pub async fn start(client: &AmazonS3, key: Path, note: Option<Path>) -> Result<Self> {
-        let mut upload = Self::new(client, key, note);
+        let mut upload =
+            Self { client: client.clone(), key, note, begun: None, buffer: Vec::new(), buffered: 0, sending: None };
         if let Some(note) = upload.note.clone() {
             // Noted at once, so that it can be aborted after a crash.
             client.put(&note, upload.settle().await?.note()).await.map_err(failure)?;
@@ -82,26 +109,12 @@ impl Upload {
         Ok(upload)
     }
 
-    /// In a task of its own, which learns the id and aborts the upload even if the run gives up meanwhile.
-    async fn begin(client: &AmazonS3, key: &Path) -> Result<Pending> {
-        let mut owner = Self::new(client, key.clone(), None);
-        let begun = tokio::spawn(async move {
-            let id = owner.client.create_multipart(&owner.key).await.map_err(failure)?;
-            let pending = Pending { key: owner.key.clone(), id, parts: Vec::new() };
-            owner.pending = Some(pending.clone());
-            Ok::<_, Error>((owner, pending))
-        });
-        let (mut owner, pending) = begun.await.map_err(|error| Error::new(error.to_string()))??;
-        owner.pending = None;
-        Ok(pending)
-    }
-
     async fn settle(&mut self) -> Result<&mut Pending> {
-        let pending = match self.pending.take() {
-            Some(pending) => pending,
-            None => Self::begin(&self.client, &self.key).await?,
+        let begun = match self.begun.take() {
+            Some(begun) => begun,
+            None => Begun::new(self.client.clone(), self.key.clone()).await?,
         };
-        let pending = self.pending.insert(pending);
+        let pending = &mut self.begun.insert(begun).pending;
         if let Some(sending) = self.sending.take() {
             pending.parts.push(sending.await.map_err(|error| Error::new(error.to_string()))??);
         }
@@ -128,12 +141,12 @@ impl FileWriter for Upload {
     async fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.buffered += bytes.len();
         self.buffer.push(bytes);
-        let sent = self.pending.as_ref().map_or(0, |pending| pending.parts.len());
+        let sent = self.begun.as_ref().map_or(0, |begun| begun.pending.parts.len());
         if self.buffered >= PART_BYTES * (1 + sent / PARTS_OF_ONE_SIZE) { self.send_part().await } else { Ok(()) }
     }
 
     async fn close(mut self: Box<Self>) -> Result<()> {
-        if self.pending.is_none() {
+        if self.begun.is_none() {
             let payload = self.take_buffer();
             return self.client.put(&self.key, payload).await.map(drop).map_err(failure);
         }
@@ -145,7 +158,7 @@ impl FileWriter for Upload {
             Some(note) => self.client.put(note, pending.note()).await.map(drop).map_err(failure)?,
             None => pending.complete(&self.client, &self.key).await?,
         }
-        self.pending = None;
+        self.begun.iter_mut().for_each(|begun| begun.is_handed_on = true);
         Ok(())
     }
 }
@@ -153,12 +166,5 @@ impl FileWriter for Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         self.sending.iter().for_each(JoinHandle::abort);
-        if let (Some(pending), Ok(runtime)) = (self.pending.take(), tokio::runtime::Handle::try_current()) {
-            let (client, awaited) = (self.client.clone(), self.awaited.clone());
-            runtime.spawn(async move {
-                pending.abort(&client).await;
-                drop(awaited);
-            });
-        }
     }
 }

@@ -42,7 +42,7 @@ struct State {
 impl Pipe {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Self> {
         let own = endpoint.clone();
-        let state = Thread::start(move || State::open(&own, isolation)).await;
+        let state = Thread::start(endpoint.socket_timeout, move || State::open(&own, isolation)).await;
         let state = state.map_err(|error| error.during(format_args!("cannot connect to {endpoint}")))?;
         let dialect = state.call(|state| Ok(state.session.dialect)).await?;
         let sets_identity = endpoint.flag("identityinsert")?.unwrap_or(false);

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Described;
 use super::client::{Client, send};
-use crate::db::cancel::Cancel;
+use crate::cancel::Cancel;
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Deserialize)]

@@ -1,4 +1,4 @@
-//! Stopping a statement on the server once its connection is given up. Closing a socket alone may go unnoticed there.
+//! Telling servers to stop a statement or an upload that was given up. Closing a socket alone may go unnoticed there.
 
 use std::sync::LazyLock;
 use std::time::Duration;
