@@ -46,6 +46,19 @@ fn each_format_with_a_manifest_of_version_1_is_exported_whole_and_can_be_added_t
 }
 
 #[test]
+fn each_type_in_a_manifest_of_version_1_is_exported_whole_and_can_be_added_to() {
+    let table = "CREATE TABLE t (yes bool, small int2, big int8, single float4, twice float8, bytes bytea, clock time, \
+                 wall timestamp, id uuid, huge numeric, list int[], doc jsonb)";
+    let row = "t|-2|9007199254740993|0.1|1e+300|\\x00ff|01:02:03.000004|1500-01-02 03:04:05.000006|\
+               00000000-0000-0000-0000-000000000007|1234567890123456789012345678901234567890.5|{1,NULL}|{\"a\": 1}";
+    let (db, dir) = (Database::new(Postgres, table), copy_of("v1-types"));
+    db.command("export {connect} --table t --export-dir out").within(&dir).succeeds();
+    assert_eq!(db.lines("SELECT * FROM t"), [row]);
+    db.import("--table t -m 1 --append").format(Parquet).within(&dir).succeeds();
+    assert_mentions(&sqarrow("inspect out").within(&dir).succeeds().stdout, &["Rows: 2"]);
+}
+
+#[test]
 fn a_jar_of_version_1_gives_a_merge_its_columns() {
     let (db, dir) = (Database::new(Postgres, TABLE), copy_of("v1-sequencefile"));
     fs::remove_file(dir.path("out").join(MANIFEST)).unwrap();
@@ -157,4 +170,13 @@ fn a_manifest_of_a_later_version_is_refused() {
     let dir = copy_of("v1-csv");
     dir.write("out/.sqarrow-manifest.json", r#"{"version": 2}"#);
     sqarrow("inspect out").within(&dir).fails(&["version", "upgrade"]);
+}
+
+#[test]
+fn an_exports_progress_of_a_later_version_is_refused() {
+    let (db, dir) = (Database::new(Postgres, TABLE), copy_of("v1-csv"));
+    let export = db.command("export {connect} --table t --export-dir out --resume").within(&dir);
+    export.clone().succeeds();
+    db.execute(r#"UPDATE sqarrow_export_progress SET facts = encode('{"version":2}', 'hex') WHERE facts <> ''"#);
+    assert!(!export.fails(&["version is 2", "upgrade"]).stderr.contains("DELETE"));
 }

@@ -52,6 +52,7 @@ mod transform;
 mod validate;
 mod values;
 mod verify;
+mod version;
 
 pub use arrow;
 pub use cluster::{RanOn, Runner, Spark};
@@ -74,6 +75,7 @@ pub use merge::Merge;
 pub use pace::Pace;
 pub use progress::Progress;
 pub use report::{Renamed, Report, Warning};
+// These belong to the stable interface, though the rest of their crates does not.
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
 pub use sqarrow_connectors::hive::Beeline;

@@ -11,7 +11,7 @@ use crate::increment::Cursor;
 use crate::keys::KeyRange;
 use crate::values::java::Kind;
 use crate::values::{form, type_names};
-use crate::{Codec, Error, Format, Output, Result, TextLayout, Types, Zone};
+use crate::{Codec, Error, Format, Output, Result, TextLayout, Types, Zone, version};
 
 pub const FILE_NAME: &str = ".sqarrow-manifest.json";
 pub const VERSION: u32 = 1;
@@ -113,19 +113,9 @@ impl Manifest {
     }
 
     fn parse(json: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let damaged = |error: serde_json::Error| {
-            Error::data(error.to_string(), "restore it, or remove it to use the files without it")
-        };
-        match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
-            VERSION => serde_json::from_slice(json).map_err(damaged),
-            later => {
-                Err(Error::data(format!("its version is {later}, and this sqarrow knows {VERSION}"), "upgrade sqarrow"))
-            }
-        }
+        version::refuse_later(json, VERSION)?;
+        serde_json::from_slice(json)
+            .map_err(|error| Error::data(error.to_string(), "restore it, or remove it to use the files without it"))
     }
 
     pub fn to_json(&self) -> Result<String> {

@@ -9,7 +9,7 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use crate::sink::Shape;
-use crate::{Error, Result, TextLayout, Types, manifest};
+use crate::{Error, Result, TextLayout, Types, manifest, version};
 
 const DESCRIPTION: &str = "META-INF/sqarrow-record.json";
 const VERSION: u32 = 1;
@@ -66,12 +66,11 @@ impl Class {
             ZipError::Io(error) => unreadable(error.to_string()),
             other => unreadable(other.to_string()),
         })?;
+        version::refuse_later(&json, VERSION)
+            .map_err(|error| error.during(format_args!("cannot read {}", jar.display())))?;
         let class: Self =
             serde_json::from_slice(&json).map_err(|error| unreadable(format!("{DESCRIPTION}: {error}")))?;
         match name {
-            _ if class.version != VERSION => {
-                Err(unreadable(format!("its version is {}, and this sqarrow knows {VERSION}", class.version)))
-            }
             _ if class.columns.is_empty() => Err(unreadable("it has no columns".to_owned())),
             Some(name) if name != class.name => Err(Error::new(
                 format!("{} has the class `{}`, and not `{name}`", jar.display(), class.name),
@@ -86,4 +85,19 @@ fn description(jar: &Path) -> Result<Vec<u8>, ZipError> {
     let (mut archive, mut json) = (ZipArchive::new(BufReader::new(std::fs::File::open(jar)?))?, Vec::new());
     archive.by_name(DESCRIPTION)?.take(MAX_DESCRIPTION_BYTES).read_to_end(&mut json)?;
     Ok(json)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jar_of_a_later_version_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut jar = ZipWriter::new(file.as_file());
+        jar.start_file(DESCRIPTION, SimpleFileOptions::default()).unwrap();
+        jar.write_all(br#"{"version":2}"#).unwrap();
+        jar.finish().unwrap();
+        assert_eq!(Class::read(file.path(), None).err().unwrap().help(), Some("upgrade sqarrow"));
+    }
 }

@@ -17,7 +17,7 @@ use super::source::Part;
 use crate::facts::Facts;
 use crate::job::zone_name;
 use crate::publish::new_run_id;
-use crate::{Error, ExportMode, RecordRange, Result};
+use crate::{Error, ExportMode, RecordRange, Result, version};
 
 const VERSION: u32 = 1;
 
@@ -67,8 +67,9 @@ impl Resume {
         let mut resume = Self::of(journal, &mut []);
         let mut owns_rejects = false;
         if let Some(earlier) = &mut earlier {
-            let old = serde_json::from_slice::<Stored>(&earlier.facts).ok().filter(|old| old.version == VERSION);
-            let old = old.ok_or_else(|| resume.journal.damaged())?;
+            version::refuse_later(&earlier.facts, VERSION)
+                .map_err(|error| error.during(format_args!("cannot read the progress of {}", destination.label)))?;
+            let old: Stored = serde_json::from_slice(&earlier.facts).map_err(|_| resume.journal.damaged())?;
             owns_rejects = earlier.complete.is_none() && old.reject_directory == now.reject_directory;
             match (now.job.changes_since(&old.job), earlier.complete) {
                 _ if is_new => earlier.stretches.clear(),

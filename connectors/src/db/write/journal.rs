@@ -145,7 +145,7 @@ impl Journal {
 
     pub fn damaged(&self) -> Error {
         Error::new(format!("the progress in {} is damaged", self.table))
-            .help(format!("start again after: {}", self.forgetting()))
+            .help(format!("take the export's rows out of the table, then start again after: {}", self.forgetting()))
     }
 
     async fn lock(&self, writer: &mut Writer) -> Result<Option<(String, String, String)>> {
