@@ -151,6 +151,7 @@ impl From<Sent> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<sqarrow_connectors::Error> for Error {
     fn from(error: sqarrow_connectors::Error) -> Self {
         let (fault, again) = match error.kind {
@@ -166,12 +167,14 @@ impl From<sqarrow_connectors::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<sqarrow_formats::Error> for Error {
     fn from(error: sqarrow_formats::Error) -> Self {
         of_library(&error)
     }
 }
 
+#[doc(hidden)]
 impl From<sqarrow_sql::Error> for Error {
     fn from(error: sqarrow_sql::Error) -> Self {
         Self::of(if error.is_of_data { Fault::Data } else { Fault::Usage }, error.cause, Some(error.help))

@@ -25,8 +25,10 @@ pub struct HBaseTable {
     /// `HOST:PORT` of a Thrift2 gateway. If unset, that of `SQARROW_HBASE_THRIFT` or `hbase-site.xml`.
     pub gateway: Option<String>,
     /// An import creates the table or the family if it is missing.
+    #[doc(hidden)]
     pub create: bool,
     /// An import stores the key's columns as cells too.
+    #[doc(hidden)]
     pub stores_key: bool,
 }
 

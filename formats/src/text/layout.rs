@@ -84,10 +84,12 @@ impl Layout {
     }
 
     /// Whether a value that is spelled as NULL is can be told from it.
+    #[doc(hidden)]
     pub fn tells_null_apart(&self) -> bool {
         self.csv || (self.hive && self.escape.is_some())
     }
 
+    #[doc(hidden)]
     pub fn null_marker(&self, is_string: bool) -> &str {
         if is_string { &self.null_string } else { &self.null_non_string }
     }
