@@ -133,6 +133,13 @@ impl State {
     }
 }
 
+/// What becomes of an open transaction at a disconnect is not left to the driver.
+impl Drop for State {
+    fn drop(&mut self) {
+        self.session.connection.rollback().ok();
+    }
+}
+
 #[async_trait]
 impl write::Pipe for Pipe {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
