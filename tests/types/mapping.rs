@@ -69,6 +69,7 @@ fn hives_types_keep_the_values_in_physical_forms_that_hive_2_reads() {
     assert_eq!(table.details["physical_types"], json!(["FIXED_LEN_BYTE_ARRAY", "INT32", "INT96", "INT96"]));
     assert_eq!(table.lines(), ["12.500|2024-02-29|2024-02-29 01:02:03.456|2024-02-29 01:02:03.456"]);
     assert!(!table.details["encodings"].to_string().contains("RLE_DICTIONARY"), "Impala 3 cannot read it");
+    assert_mentions(&table.details["encodings"].to_string(), &["PLAIN_DICTIONARY"]);
 }
 
 #[test]

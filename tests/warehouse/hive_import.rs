@@ -73,6 +73,26 @@ fn each_format_equals_the_source_and_partitions_come_and_go_on_hive_2() {
 }
 
 #[test]
+fn dictionaries_that_hold_all_some_or_none_of_a_column_are_read_whole() {
+    let table = "CREATE TABLE t AS SELECT n AS id, nullif(n % 7, 0) AS few, 'w' || n / 2 AS many, NULL::int AS none, \
+                 date '2024-01-01' + n % 9 AS day FROM generate_series(1, 90000) AS n";
+    let (hive, db) = (Hive::new(), Database::new(Postgres, table));
+    hive.import(&db, "--table t -m 1 --as-parquetfile").succeeds();
+    // The filter wants a value that came after its dictionary was full.
+    for sql in [
+        "SELECT few, count(none), count(DISTINCT many), max(many), min(day), sum(id) FROM t GROUP BY few",
+        "SELECT id, few, day FROM t WHERE many = 'w44000'",
+    ] {
+        let mut expected = db.lines(sql);
+        expected.sort();
+        assert_eq!(hive.query(sql).lines(), expected);
+        assert_eq!(hive.query_with_sparks_readers(sql).lines(), expected);
+    }
+    let script = format!("SELECT id, few, many FROM {}.t WHERE many = 'w44000';", hive.name());
+    assert_eq!(hive.run_in_hive(&script), ["88000|3|w44000", "88001|4|w44000"]);
+}
+
+#[test]
 fn delimiters_and_line_breaks_stay_inside_their_values() {
     let create = "CREATE TABLE t (id int, s text, n int)";
     let values = ["up\ndown", "x\r\ny", "a,\"b\"", "p\x01q", r"\N", r"a\nb\", "\x02\x03\t", ""];

@@ -36,6 +36,8 @@ pub struct FlatColumn {
     dictionary: Dictionary,
     /// Whether values still go through the dictionary.
     pub uses_dictionary: bool,
+    /// The name by which pages of positions go.
+    dictionary_encoding: Encoding,
     /// The open page: which rows have values, and those as positions or as they are.
     present: BooleanBufferBuilder,
     positions: Vec<u32>,
@@ -69,6 +71,7 @@ impl FlatColumn {
             page_bytes,
             dictionary: Dictionary::new(),
             uses_dictionary,
+            dictionary_encoding: Encoding::RLE_DICTIONARY,
             present: BooleanBufferBuilder::new(0),
             positions: Vec::new(),
             plain: Vec::new(),
@@ -77,6 +80,12 @@ impl FlatColumn {
             bounds: Bounds::default(),
             totals: Totals::default(),
         }
+    }
+
+    /// As Hive itself writes: dictionaries under their old name, the only one that Impala 3 knows, and none of decimals.
+    pub fn for_hive(self) -> Self {
+        let uses_dictionary = self.uses_dictionary && self.descriptor.physical_type() != Physical::FIXED_LEN_BYTE_ARRAY;
+        Self { uses_dictionary, dictionary_encoding: Encoding::PLAIN_DICTIONARY, ..self }
     }
 
     pub fn encoded_bytes(&self) -> usize {
@@ -198,8 +207,8 @@ impl FlatColumn {
         let mut levels = Vec::new();
         write_varint(if nulls == 0 { rows << 1 } else { rows.div_ceil(8) << 1 | 1 }, &mut levels);
         levels.extend_from_slice(if nulls == 0 { &[1] } else { &present.values()[..rows.div_ceil(8)] });
-        let encoding = if self.positions.is_empty() { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
-        if encoding == Encoding::RLE_DICTIONARY {
+        let encoding = if self.positions.is_empty() { Encoding::PLAIN } else { self.dictionary_encoding };
+        if encoding != Encoding::PLAIN {
             self.dictionary.write_positions(&self.positions, &mut self.plain);
             self.encodings.extend((!self.encodings.contains(&encoding)).then_some(encoding));
         }

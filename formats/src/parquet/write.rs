@@ -91,7 +91,7 @@ impl Writer {
         }
         let file = SerializedFileWriter::new(Pieces::default(), root, Arc::new(properties))?;
         let factory = ArrowRowGroupWriterFactory::try_new(&file, schema.clone())?;
-        let suits_dictionary = vec![!options.for_hive; schema.fields().len()];
+        let suits_dictionary = vec![true; schema.fields().len()];
         Ok(Self { file, factory, schema, options, columns: Vec::new(), rows: 0, suits_dictionary })
     }
 
@@ -108,12 +108,8 @@ impl Writer {
                 column if field.is_nullable() && FlatColumn::takes(field.data_type(), descriptor.physical_type()) => {
                     let (compression, page_bytes) =
                         (properties.compression(descriptor.path()), properties.data_page_size_limit());
-                    *column = Column::Flat(Box::new(FlatColumn::new(
-                        descriptor,
-                        compression,
-                        page_bytes,
-                        self.suits_dictionary[index],
-                    )));
+                    let flat = FlatColumn::new(descriptor, compression, page_bytes, self.suits_dictionary[index]);
+                    *column = Column::Flat(Box::new(if self.options.for_hive { flat.for_hive() } else { flat }));
                 }
                 column if descriptor.physical_type() == Physical::INT96 => *column = Column::Int96(Vec::new()),
                 Column::Encoded(writers) => writers.push(writer),
