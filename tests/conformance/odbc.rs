@@ -70,13 +70,14 @@ fn keys_that_are_not_ordered_as_their_text_are_split_and_paged() {
 }
 
 #[test]
-fn a_silent_server_ends_an_import_and_an_export() {
+fn a_silent_server_ends_an_import_an_export_and_an_eval() {
     let mut site = Site::odbc(Postgres);
     site.execute("CREATE TABLE stalls (id int CHECK (pg_sleep(60) IS NOT NULL))");
-    site.url += ";socketTimeout=3";
+    site.url += ";socketTimeout=5";
     let import = site.query("SELECT 1 AS id FROM pg_sleep(60)", "--retries 0").fails(&["timed out", "socketTimeout"]);
     assert!(!import.directory.path("out").exists());
     site.command("export --table stalls --export-dir out --retries 0")
         .within(&files("1\n"))
         .fails(&["timed out", "socketTimeout"]);
+    site.eval("INSERT INTO stalls VALUES (1)").fails(&["timed out", "may still take effect"]);
 }

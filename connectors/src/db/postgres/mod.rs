@@ -127,8 +127,8 @@ impl Database for Postgres {
         let is_worker = self.endpoint.snapshot.is_some();
         if !is_worker && catalog::has_row_security(&mut self.session, &relation).await? {
             log::warn!(
-                "{} has row security in force, and gives only the rows that the policies allow; an account with \
-                 BYPASSRLS reads all, but a view reads as its owner",
+                "{} has row security, or reads a table that has, so it gives only the rows that the policies allow; \
+                 an account with BYPASSRLS reads all, but a view reads as its owner",
                 relation.label()
             );
         }

@@ -113,7 +113,13 @@ impl Database for Textual {
         let ended = self.session.call(move |session| {
             session.run(&sql, &mut |reply| sender.blocking_send(reply).map_err(|_| thread::abandoned()))
         });
-        while let Some(reply) = self.session.patience.wait(replies.recv()).await? {
+        let may_take_effect = |error: Error| {
+            error.help(
+                "the driver cannot be interrupted, so the statement may still take effect: check that before you run \
+                 it again, with a greater socketTimeout in the URL",
+            )
+        };
+        while let Some(reply) = self.session.patience.wait(replies.recv()).await.map_err(may_take_effect)? {
             on_reply(reply);
         }
         ended.await
