@@ -30,14 +30,22 @@ impl Cancel {
     }
 
     pub fn start(self) {
-        let (Self { request, pending }, Ok(runtime)) = (self, Handle::try_current()) else { return };
-        runtime.spawn(async move {
+        let Self { request, pending } = self;
+        in_background(pending, async move {
             if let Ok(Err(error)) = tokio::time::timeout(LIMIT, request()).await {
                 log::debug!("a statement could not be cancelled: {error}");
             }
-            drop(pending);
         });
     }
+}
+
+/// Holds `pending` until the request ends. With no runtime left, nothing is sent.
+pub fn in_background(pending: watch::Receiver<()>, request: impl Future<Output = ()> + Send + 'static) {
+    let Ok(runtime) = Handle::try_current() else { return };
+    runtime.spawn(async move {
+        request.await;
+        drop(pending);
+    });
 }
 
 /// Waits briefly until every session is closed, and the servers have been told to stop what was running in them.

@@ -10,6 +10,8 @@ use crate::db::split::Extent;
 use crate::db::{Column, Dialect::Postgres, Origin, Reading, Relation, Selection};
 use crate::{Error, Result};
 
+/// Earlier versions do not name a table's access method.
+const EXTENTS_SINCE: u32 = 12;
 /// Earlier versions scan the whole table for a range of addresses.
 pub const PAGE_RANGES_SINCE: u32 = 14;
 /// Makes a statement fail if a policy would filter its rows, however deep in views and subqueries.
@@ -96,10 +98,7 @@ pub async fn describe_tables(
     }
     let columns = columns(session, described, reading).await?;
     let indexes = indexes(session, &tables).await?;
-    let extents = match session.version >= PAGE_RANGES_SINCE {
-        true => extents(session, &tables).await?,
-        false => tables.iter().map(|_| None).collect(),
-    };
+    let extents = extents(session, &tables, PAGE_RANGES_SINCE).await?;
     let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(|(((name, origin), columns), indexes)| {
         Relation::new(Postgres, origin, &Selection::Table { name: name.clone(), filter: None }, columns, &indexes)
     });
@@ -200,11 +199,12 @@ async fn indexes(session: &mut Session, tables: &[&str]) -> Result<Vec<Vec<Index
 /// `None` unless the rows are all in heap pages here, and this account may see their addresses.
 pub async fn extent(session: &mut Session, relation: &Relation) -> Result<Option<Extent>> {
     let Some(table) = table_sql(&relation.origin) else { return Ok(None) };
-    Ok(extents(session, &[table]).await?.pop().flatten())
+    Ok(extents(session, &[table], EXTENTS_SINCE).await?.pop().flatten())
 }
 
-async fn extents(session: &mut Session, tables: &[&str]) -> Result<Vec<Option<Extent>>> {
-    if session.version < 12 {
+/// A server older than `since` is not asked.
+async fn extents(session: &mut Session, tables: &[&str], since: u32) -> Result<Vec<Option<Extent>>> {
+    if session.version < since {
         return Ok(tables.iter().map(|_| None).collect());
     }
     let sql = format!(

@@ -61,8 +61,9 @@ pub fn sql_server(rest: &str, is_jtds: bool) -> Result<Endpoint> {
                 endpoint.set_parameter("trustServerCertificate", &(value != "authenticate").to_string())?;
             }
             // jTDS counts in seconds, and Microsoft's driver in milliseconds.
-            "sockettimeout" if is_jtds && value.parse::<u32>().is_ok() => {
-                endpoint.set_parameter(&name, &format!("{value}000"))?
+            "sockettimeout" if is_jtds => {
+                endpoint.set_parameter(&name, &value)?;
+                endpoint.socket_timeout = endpoint.socket_timeout.map(|limit| limit.saturating_mul(1000));
             }
             _ => endpoint.set_parameter(&name, &value)?,
         }

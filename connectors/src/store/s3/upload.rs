@@ -76,12 +76,9 @@ impl Begun {
 
 impl Drop for Begun {
     fn drop(&mut self) {
-        if let (false, Ok(runtime)) = (self.is_handed_on, tokio::runtime::Handle::try_current()) {
-            let (client, pending, awaited) = (self.client.clone(), self.pending.clone(), self.awaited.clone());
-            runtime.spawn(async move {
-                pending.abort(&client).await;
-                drop(awaited);
-            });
+        if !self.is_handed_on {
+            let (client, pending) = (self.client.clone(), self.pending.clone());
+            cancel::in_background(self.awaited.clone(), async move { pending.abort(&client).await });
         }
     }
 }
