@@ -7,10 +7,6 @@ use sqarrow_engine::{Error, Result, redact};
 use crate::flags::{self, Flag, Status, properties};
 use crate::tool::Tool;
 
-/// Flags whose repeats add up. Of any other, the first counts, as in Sqoop.
-pub const REPEATABLE: [&str; 7] =
-    ["D", "conf", "spark-conf", "lookup", "map-column-java", "map-column-hive", "input-date-format"];
-
 /// Flags of which one overrides the others.
 const ALTERNATIVES: [&[&str]; 5] = [
     &["password", "password-file", "P"],
@@ -27,12 +23,15 @@ pub struct Args {
     pub positional: Vec<String>,
     /// The last setting of a name counts.
     pub properties: Vec<(String, String)>,
+    /// Whether a `-D` has no `=`.
+    pub has_bare_property: bool,
 }
 
 impl Args {
     /// With `generic_first`, Hadoop's generic options are refused after any other, as in Sqoop.
     pub fn parse(tool: Tool, words: &[String], generic_first: bool) -> Result<Self> {
-        let mut args = Self { tool, given: Vec::new(), positional: Vec::new(), properties: Vec::new() };
+        let mut args =
+            Self { tool, given: Vec::new(), positional: Vec::new(), properties: Vec::new(), has_bare_property: false };
         let mut known: Vec<_> = flags::of_tool(tool).collect();
         let (mut words, mut is_past_generic) = (words.iter().peekable(), false);
         while let Some(word) = words.next() {
@@ -80,8 +79,10 @@ impl Args {
 
     fn add(&mut self, flag: &'static Flag, value: &str) -> Result<()> {
         if flag.name == "D" {
-            // Hadoop passes over a property with no value.
-            let Some((name, value)) = value.split_once('=') else { return Ok(()) };
+            let Some((name, value)) = value.split_once('=') else {
+                self.has_bare_property = true;
+                return Ok(());
+            };
             if let Some(refused) = properties::find(name).filter(|known| known.status == Status::Refused) {
                 return Err(Error::new(format!("the property {name} is refused"), refused.about));
             }
@@ -89,9 +90,6 @@ impl Args {
         } else if flag.status == Status::Harmless {
             log::debug!("{} has no effect: {}", flag.spelling(), flag.about);
         } else {
-            if !REPEATABLE.contains(&flag.name) && self.get(flag.name).is_some_and(|first| first != value) {
-                log::warn!("{} is given more than once, and the first value counts", flag.spelling());
-            }
             self.given.push((flag, value.to_owned()));
         }
         Ok(())
@@ -158,6 +156,11 @@ impl Args {
         self.given.retain(|(flag, _)| flag.name != name);
     }
 
+    pub fn keep_first(&mut self, name: &str) {
+        let mut is_first = true;
+        self.given.retain(|(flag, _)| flag.name != name || std::mem::take(&mut is_first));
+    }
+
     pub fn override_with(&mut self, overrides: Self) {
         for (flag, _) in overrides.given() {
             let alternatives = ALTERNATIVES.into_iter().filter(|names| names.contains(&flag.name)).flatten();
@@ -165,6 +168,10 @@ impl Args {
         }
         self.given.extend(overrides.given);
         self.properties.extend(overrides.properties);
+        let all = std::mem::take(&mut self.properties);
+        let is_last =
+            |&(index, (name, _)): &(usize, &(String, String))| all[index + 1..].iter().all(|(later, _)| later != name);
+        self.properties = all.iter().enumerate().filter(is_last).map(|(_, property)| property.clone()).collect();
     }
 
     pub fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
@@ -194,10 +201,17 @@ impl Args {
         })
     }
 
-    /// Names that commas divide.
+    /// Values that commas divide, from every use of the flag.
+    pub fn items(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.all(name).flat_map(|list| list.split(',')).map(str::trim).filter(|item| !item.is_empty())
+    }
+
+    /// The same for names. A later use of the flag adds only those that are new.
     pub fn list(&self, name: &'static str) -> Vec<String> {
-        let items = self.get(name).into_iter().flat_map(|list| list.split(',')).map(str::trim);
-        items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        let in_first = self.get(name).map_or(0, |list| list.split(',').filter(|item| !item.trim().is_empty()).count());
+        let mut seen = std::collections::HashSet::new();
+        let items = self.items(name).enumerate().filter(|&(index, item)| seen.insert(item) || index < in_first);
+        items.map(|(_, item)| item.to_owned()).collect()
     }
 
     /// `expected` completes "use ...".

@@ -1,6 +1,6 @@
 //! The two sets of defaults. Below the command line there are only settings.
 
-use sqarrow_engine::{OnUnrepresentable, Start, Types, Zone};
+use sqarrow_engine::{Error, LossKind, OnUnrepresentable, Result, Start, Types, Zone};
 
 pub struct Defaults {
     /// Logs in Sqoop's format, and the side effects that its scripts count on.
@@ -9,6 +9,11 @@ pub struct Defaults {
     pub even_splits: bool,
     pub time_zone: Zone,
     pub on_unrepresentable: OnUnrepresentable,
+    /// What Sqoop's bytes, and its way of reading them, make unavoidable. They are still counted.
+    pub import_losses: &'static [LossKind],
+    pub export_losses: &'static [LossKind],
+    /// With no text flags, enclose the values that Sqoop's text cannot hold.
+    pub lossless_text: bool,
     pub success_marker_on_append: bool,
     /// Refuse a query with no `$CONDITIONS`, or with several mappers and no split column.
     pub strict_queries: bool,
@@ -18,12 +23,26 @@ pub struct Defaults {
     pub start: Start,
 }
 
+impl Defaults {
+    /// Refuses something typed that would have no effect. Sqoop passes over such things, so its scripts get a warning.
+    pub fn without_effect(&self, cause: impl Into<String>, remedy: impl Into<String>) -> Result<()> {
+        if !self.is_sqoop {
+            return Err(Error::new(cause, remedy));
+        }
+        log::warn!("{}", cause.into());
+        Ok(())
+    }
+}
+
 pub static SQARROW: Defaults = Defaults {
     is_sqoop: false,
     types: Types::Native,
     even_splits: false,
     time_zone: Zone::Utc,
     on_unrepresentable: OnUnrepresentable::Fail,
+    import_losses: &[],
+    export_losses: &[],
+    lossless_text: true,
     success_marker_on_append: true,
     strict_queries: false,
     lenient_exports: false,
@@ -36,6 +55,25 @@ pub static SQOOP: Defaults = Defaults {
     even_splits: true,
     time_zone: Zone::System,
     on_unrepresentable: OnUnrepresentable::NullForZeroDates,
+    import_losses: &[
+        LossKind::DelimiterInValue,
+        LossKind::QuoteInValue,
+        LossKind::NullMarkerInValue,
+        LossKind::TimeCutToMillis,
+        LossKind::ClockChange,
+        LossKind::JulianInHive,
+        LossKind::RoundedToColumn,
+        LossKind::SeparatorInKey,
+        LossKind::KeyOnlyRow,
+    ],
+    export_losses: &[
+        LossKind::IgnoredFields,
+        LossKind::HiveNullMarker,
+        LossKind::QuoteInValue,
+        LossKind::NullMarkerInValue,
+        LossKind::ClockChange,
+    ],
+    lossless_text: false,
     success_marker_on_append: false,
     strict_queries: true,
     lenient_exports: true,

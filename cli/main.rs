@@ -8,6 +8,7 @@ mod flags;
 mod literals;
 mod manual;
 mod options_file;
+mod repeats;
 mod settings;
 mod signals;
 mod summary;
@@ -46,7 +47,8 @@ fn main() -> ExitCode {
     console::start(as_sqoop, as_json, is_given(&|rest| ["--verbose", "-verbose"].contains(&rest[0].as_str())));
     let defaults = if as_sqoop { &defaults::SQOOP } else { &defaults::SQARROW };
 
-    let status = words.and_then(|words| parse(&program, words, defaults)).and_then(|args| {
+    let status = words.and_then(|words| parse(&program, words, defaults)).and_then(|mut args| {
+        repeats::resolve(&mut args, defaults)?;
         let cannot_start =
             |error| Error::new(format!("cannot start: {error}"), "check the limits on threads and open files");
         // An idle thread keeps what the allocator has given it.

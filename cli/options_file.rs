@@ -1,5 +1,6 @@
 //! `--options-file`, and reading the other small local files that flags name.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 
@@ -8,6 +9,7 @@ use sqarrow_engine::{Error, Result};
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 1000;
+const SQL_FLAGS: [&str; 7] = ["query", "e", "where", "split-by", "boundary-query", "transform", "partition-filter"];
 
 /// `flag` is for messages.
 pub fn read_text(flag: &str, path: &str) -> Result<String> {
@@ -58,7 +60,8 @@ pub fn expand(words: Vec<String>) -> Result<Vec<String>> {
 
 /// An error never repeats its line, which may be a password.
 pub fn parse(text: &str) -> Result<Vec<String>, (usize, &'static str)> {
-    let (mut arguments, mut continued) = (Vec::new(), String::new());
+    let mut arguments: Vec<String> = Vec::new();
+    let (mut continued, mut joints) = (String::new(), Vec::new());
     let text = text.replace("\r\n", "\n");
     for (number, line) in (1..).zip(text.split(['\n', '\r']).map(str::trim)) {
         if line.is_empty() || line.starts_with('#') {
@@ -66,9 +69,17 @@ pub fn parse(text: &str) -> Result<Vec<String>, (usize, &'static str)> {
         }
         if let Some(start) = line.strip_suffix('\\') {
             continued.push_str(start);
+            joints.push(continued.len());
             continue;
         }
-        let argument = std::mem::take(&mut continued) + line;
+        let mut argument = std::mem::take(&mut continued) + line;
+        let is_sql = |word: &str| word.starts_with('-') && SQL_FLAGS.contains(&word.trim_start_matches('-'));
+        if arguments.last().is_some_and(|flag| is_sql(flag))
+            || argument.split_once('=').is_some_and(|(flag, _)| is_sql(flag))
+        {
+            argument = with_comments_ended(&argument, &joints);
+        }
+        joints.clear();
         // As in Sqoop, a value may also start or end with a quoted part of its own, as SQL often does.
         arguments.push(match ['"', '\''].into_iter().find(|&quote| argument.starts_with(quote)) {
             Some(quote) if argument.len() > 1 && argument.ends_with(quote) => {
@@ -83,6 +94,46 @@ pub fn parse(text: &str) -> Result<Vec<String>, (usize, &'static str)> {
     if continued.is_empty() { Ok(arguments) } else { Err((text.lines().count(), "the last line ends with `\\`")) }
 }
 
+/// Keeps the line break at each of the `joints` that lies in a comment of SQL, which would else take all that follows.
+fn with_comments_ended(argument: &str, joints: &[usize]) -> String {
+    let flag =
+        if argument.starts_with('-') { argument.find('=').filter(|&at| !argument[..at].contains(' ')) } else { None };
+    let mut start = flag.map_or(0, |at| at + 1);
+    let sql = &argument[start..];
+    start +=
+        usize::from(sql.len() > 1 && ['"', '\''].iter().any(|&quote| sql.starts_with(quote) && sql.ends_with(quote)));
+    // A backslash escapes a quote in MySQL and not in PostgreSQL, and the database is not yet known.
+    let ends = [false, true].map(|has_escapes| comment_ends(argument.as_bytes(), start, joints, has_escapes));
+    let (mut text, mut copied) = (String::new(), 0);
+    for end in ends.into_iter().flatten().collect::<BTreeSet<_>>() {
+        text.extend([&argument[copied..end], "\n"]);
+        copied = end;
+    }
+    text + &argument[copied..]
+}
+
+fn comment_ends(sql: &[u8], mut at: usize, joints: &[usize], has_escapes: bool) -> Vec<usize> {
+    let (mut ends, mut closing): (_, Option<&[u8]>) = (Vec::new(), None);
+    while at < sql.len() {
+        match (closing, &sql[at..]) {
+            (Some([_]), [b'\\', ..]) if has_escapes => at += 1,
+            (Some(mark), rest) if rest.starts_with(mark) => (closing, at) = (None, at + mark.len() - 1),
+            (None, [b'\'' | b'"' | b'`', ..]) => closing = Some(&sql[at..=at]),
+            (None, [b'/', b'*', ..]) => (closing, at) = (Some(b"*/".as_slice()), at + 1),
+            // PostgreSQL's operators on JSON.
+            (None, [b'#', b'>' | b'-', ..]) => at += 1,
+            (None, [b'-', b'-', ..] | [b'#', ..]) => {
+                let Some(&end) = joints.get(joints.partition_point(|&joint| joint <= at)) else { break };
+                ends.push(end);
+                at = end - 1;
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    ends
+}
+
 #[cfg(test)]
 mod tests {
     use super::parse;
@@ -92,5 +143,20 @@ mod tests {
         let text = "# note\r\n  --where \r\n\r\na = \\\r\n  'b'\r\n\"|\"\n''";
         assert_eq!(parse(text).unwrap(), ["--where", "a = 'b'", "|", ""]);
         assert_eq!(parse("a\n'open").unwrap_err().0, 2);
+    }
+
+    #[test]
+    fn a_comment_of_sql_ends_with_its_line() {
+        for (lines, sql) in [
+            ("a -- it's \\\nb # c \\\nd \\\ne", "a -- it's \nb # c \nd e"),
+            ("\"a -- b \\\nc\"", "a -- b \nc"),
+            ("a = 'x -- \\\ny' /* -- \\\n*/ j #> \\\nk", "a = 'x -- y' /* -- */ j #> k"),
+        ] {
+            assert_eq!(parse(&format!("--query\n{lines}")).unwrap(), ["--query", sql]);
+        }
+        assert_eq!(
+            parse("--where=a -- b\\\nc\n--password\nx--\\\ny").unwrap(),
+            ["--where=a -- b\nc", "--password", "x--y"]
+        );
     }
 }

@@ -141,7 +141,7 @@ fn the_manifest_lists_each_file_with_its_rows_size_and_checksum() {
     for (format, name) in [(Parquet, "parquet"), (Avro, "avro"), (Text, "text"), (Csv, "csv")] {
         let run = db.import("--table t --split-by id -m 3").format(format).succeeds();
         let manifest = run.directory.json(&format!("out/{MANIFEST}"));
-        assert_eq!(manifest["version"], 1);
+        assert_eq!(manifest["version"], 2);
         assert_mentions(&manifest["format"].to_string(), &[name]);
         assert_eq!([&manifest["columns"][0]["name"], &manifest["columns"][1]["name"]], ["id", "pad"]);
 

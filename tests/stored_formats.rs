@@ -168,7 +168,7 @@ fn a_job_store_of_a_later_version_is_refused() {
 #[test]
 fn a_manifest_of_a_later_version_is_refused() {
     let dir = copy_of("v1-csv");
-    dir.write("out/.sqarrow-manifest.json", r#"{"version": 2}"#);
+    dir.write("out/.sqarrow-manifest.json", r#"{"version": 3}"#);
     sqarrow("inspect out").within(&dir).fails(&["version", "upgrade"]);
 }
 

@@ -66,6 +66,7 @@ pub const VERIFY: Group = Group {
         flag("split-by", "SQL", AS_IMPORTED),
         flag("map-column-java", "A=TYPE,..", AS_IMPORTED),
         flag("on-unrepresentable", "fail|null", AS_IMPORTED),
+        flag("allow-loss", "KIND,..", AS_IMPORTED),
         flag("types", "native|sqoop|hive", "for files that have no manifest"),
         flag("as-csv", "", "text that has no manifest is CSV with a header"),
         flag("time-zone", "ZONE", "for files that have no manifest"),

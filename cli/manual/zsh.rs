@@ -1,5 +1,5 @@
 use super::{Value, offered, programs, tool_names};
-use crate::args::REPEATABLE;
+use crate::repeats::is_repeatable;
 use crate::tool::Tool;
 
 pub fn script() -> String {
@@ -42,7 +42,7 @@ fn case(tool: Tool) -> String {
             Value::Path => format!(":{name}:_files"),
             Value::Other => format!(":{name}: "),
         };
-        let repeatable = if REPEATABLE.contains(&flag.name) { "*" } else { "" };
+        let repeatable = if is_repeatable(flag.name) { "*" } else { "" };
         format!("{repeatable}{spelling}[{about}]{value}")
     });
     let operand = match tool {

@@ -14,6 +14,17 @@ use crate::literals::{date_pattern, java_string, size};
 /// Sqoop's value for each of the two sizes, where only the other is set.
 const SQOOP_SIZE: NonZeroUsize = NonZeroUsize::MIN.saturating_add(99);
 
+/// Each flag for reading text, with the flag of an import that stands in for it.
+const STAND_INS: [(&str, &str); 7] = [
+    ("input-fields-terminated-by", "fields-terminated-by"),
+    ("input-lines-terminated-by", "lines-terminated-by"),
+    ("input-enclosed-by", "enclosed-by"),
+    ("input-optionally-enclosed-by", "optionally-enclosed-by"),
+    ("input-escaped-by", "escaped-by"),
+    ("input-null-string", "null-string"),
+    ("input-null-non-string", "null-non-string"),
+];
+
 pub fn destination(args: &Args) -> Result<Destination> {
     match args.one_of(&["table", "call"])? {
         Some("table") => Ok(Destination::Table(args.required("table")?.to_owned())),
@@ -31,15 +42,11 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
         match (args.list("update-key"), args.choice("update-mode", &[("updateonly", false), ("allowinsert", true)])?) {
             (key, Some(true)) if !key.is_empty() => ExportMode::Upsert(key),
             (key, _) if args.has("update-key") => ExportMode::Update(key),
-            (_, Some(_)) if !defaults.is_sqoop => {
-                return Err(Error::new("--update-mode needs a key", "add --update-key"));
-            }
-            (_, mode) => {
-                mode.inspect(|_| {
-                    log::warn!("--update-mode has no effect without --update-key, so the records are inserted")
-                });
+            (_, Some(_)) => {
+                defaults.without_effect("--update-mode has no effect without --update-key", "add --update-key")?;
                 ExportMode::Insert
             }
+            (_, None) => ExportMode::Insert,
         };
     job.commit = commit(args, defaults)?;
     job.connections = args.number("num-mappers", "-m with a whole number from 1")?.unwrap_or(job.connections);
@@ -63,6 +70,7 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.ignore_unknown_columns = defaults.lenient_exports;
     job.upsert_on_any_unique_key = defaults.lenient_exports;
     job.validation = super::increments::validation(args, defaults)?;
+    job.allowed_losses = super::allowed_losses(args, defaults.export_losses)?;
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
@@ -128,6 +136,12 @@ fn isolation(args: &Args) -> Result<Option<Isolation>> {
 }
 
 fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
+    super::text::check_effects(args, defaults)?;
+    for (input, output) in STAND_INS.into_iter().filter(|_| !defaults.is_sqoop) {
+        if args.get(input).zip(args.get(output)).is_some_and(|(input, output)| input != output) {
+            return Err(Error::new(format!("--{output} has no effect beside --{input}, which differs"), "remove one"));
+        }
+    }
     let mysql = |character: char| args.has("mysql-delimiters").then_some(character);
     let given = |flag| character(args, flag).map(|given| given.filter(|&character| character != '\0'));
     let encloser = |always, optional| {

@@ -10,7 +10,21 @@ use crate::args::Args;
 use crate::defaults::Defaults;
 use crate::flags::properties;
 use crate::literals::size;
+use crate::repeats::one_value_each;
 use crate::tool::Tool;
+
+const FOR_FILES: [&str; 10] = [
+    "delete-target-dir",
+    "overwrite-partitions",
+    "as-csv",
+    "as-parquetfile",
+    "as-avrodatafile",
+    "as-sequencefile",
+    "compress",
+    "compression-codec",
+    "max-file-size",
+    "warehouse-dir",
+];
 
 pub fn source(args: &Args, defaults: &Defaults, job: &Import) -> Result<Source> {
     if args.tool == Tool::ImportMainframe {
@@ -55,6 +69,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     let mut job = Import::new(database);
     job.columns = args.list("columns");
     job.column_types = column_types(args).collect::<Result<_>>()?;
+    one_value_each("--map-column-java", job.column_types.iter().map(|(column, to)| (column.as_str(), to)))?;
     job.connections = args.number("num-mappers", "-m with a whole number from 1")?.unwrap_or(job.connections);
     job.split_strategy = split_strategy(args, defaults)?;
     job.split_by = args.string("split-by");
@@ -63,6 +78,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.transform = super::transform(args)?;
     let policies = [("fail", OnUnrepresentable::Fail), ("null", OnUnrepresentable::Null)];
     job.on_unrepresentable = args.choice("on-unrepresentable", &policies)?.unwrap_or(defaults.on_unrepresentable);
+    job.allowed_losses = super::allowed_losses(args, defaults.import_losses)?;
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
@@ -140,6 +156,9 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
                 Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
             }
             _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
+            _ if defaults.lossless_text && text::given(args).next().is_none() => {
+                Format::Text(text::layout(args, TextLayout::lossless())?)
+            }
             _ => Format::Text(text::layout(args, TextLayout::default())?),
         };
     let usual_codec = match output.format {
@@ -147,8 +166,13 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
         Format::Avro | Format::SequenceFile => Codec::Deflate,
         _ => Codec::Gzip,
     };
-    if !matches!(output.format, Format::Text(_)) {
-        text::warn_if_given(args, "Parquet, Avro or SequenceFile");
+    text::check_effects(args, defaults)?;
+    for flag in text::given(args).filter(|_| !matches!(output.format, Format::Text(_))) {
+        let cause = format!("--{flag} is for text, and has no effect on Parquet, Avro or SequenceFile");
+        defaults.without_effect(cause, "remove it")?;
+    }
+    for flag in text::given(args).chain(FOR_FILES).filter(|flag| args.has(flag) && args.has("hbase-table")) {
+        defaults.without_effect(format!("--{flag} is for files, and has no effect on HBase"), "remove it")?;
     }
     output.codec = named_codec(args)?.or(args.has("compress").then_some(usual_codec));
     let types = [("native", Types::Native), ("sqoop", Types::Sqoop), ("hive", Types::Hive)];

@@ -92,7 +92,7 @@ pub fn validation(args: &Args, defaults: &Defaults) -> Result<Option<Validation>
         for flag in
             ["validator", "validation-threshold", "validation-failurehandler"].into_iter().filter(|flag| args.has(flag))
         {
-            log::warn!("--{flag} has no effect without --validate");
+            defaults.without_effect(format!("--{flag} has no effect without --validate"), "add --validate")?;
         }
         return Ok(None);
     }
@@ -108,6 +108,7 @@ pub fn merge(args: &Args, defaults: &Defaults) -> Result<Merge> {
     args.required("merge-key")?;
     let mut job = Merge::new(args.list("merge-key"));
     job.columns = args.list("columns");
+    text::check_effects(args, defaults)?;
     job.text = text::layout(args, if args.has("as-csv") { TextLayout::csv() } else { TextLayout::default() })?;
     job.jar = args.get("jar-file").map(Into::into);
     job.class_name = args.string("class-name");

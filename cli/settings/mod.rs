@@ -9,7 +9,7 @@ mod warehouse;
 
 use std::num::NonZeroU64;
 
-use sqarrow_engine::{Engine, Error, Hadoop, Lookup, Pace, Result, Runner, Spark, Transform, Zone};
+use sqarrow_engine::{Engine, Error, Hadoop, Lookup, LossKind, Pace, Result, Runner, Spark, Transform, Zone};
 
 pub use database::database;
 pub use export::{destination, export};
@@ -17,7 +17,7 @@ pub use import::{import, source};
 pub use increments::merge;
 pub use warehouse::{export_source, hbase_table};
 
-use crate::args::Args;
+use crate::args::{Args, nearest};
 use crate::defaults::Defaults;
 use crate::flags::properties;
 use crate::literals::size;
@@ -51,6 +51,21 @@ pub fn time_zone(args: &Args, defaults: &Defaults) -> Zone {
         option.trim_matches(['"', '\'']).strip_prefix("-Duser.timezone=").map(|zone| zone.trim_matches(['"', '\'']))
     });
     args.get("time-zone").or(of_mappers).map_or(defaults.time_zone.clone(), |name| Zone::Named(name.to_owned()))
+}
+
+/// Those that are named, and without `--strict` the `usual` ones.
+fn allowed_losses(args: &Args, usual: &[LossKind]) -> Result<Vec<LossKind>> {
+    let names = || LossKind::NAMED.iter().map(|(name, _)| *name);
+    let kind = |typed: String| {
+        let name = typed.to_lowercase().replace('-', "_");
+        LossKind::NAMED.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind).ok_or_else(|| {
+            let guess = nearest(&name, names()).map(|near| format!("did you mean {near}? ")).unwrap_or_default();
+            let kinds = names().collect::<Vec<_>>().join(", ");
+            Error::new(format!("--allow-loss cannot be `{typed}`"), format!("{guess}the kinds are {kinds}"))
+        })
+    };
+    let usual = usual.iter().filter(|_| !args.has("strict")).copied().map(Ok);
+    args.list("allow-loss").into_iter().map(kind).chain(usual).collect()
 }
 
 fn retries(args: &Args) -> Result<Option<u32>> {

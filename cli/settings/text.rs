@@ -3,19 +3,53 @@
 use sqarrow_engine::{Enclose, Error, Result, TextLayout};
 
 use crate::args::Args;
+use crate::defaults::Defaults;
 use crate::flags::properties;
 use crate::literals::{delimiter, java_string};
 
 /// RFC 4180 fixes what these would set.
 const NOT_FOR_CSV: [&str; 5] =
     ["lines-terminated-by", "enclosed-by", "optionally-enclosed-by", "escaped-by", "mysql-delimiters"];
-const OTHERS: [&str; 5] =
-    ["fields-terminated-by", "null-string", "null-non-string", "hive-drop-import-delims", "hive-delims-replacement"];
+const OTHERS: [&str; 7] = [
+    "fields-terminated-by",
+    "null-string",
+    "null-non-string",
+    "hive-drop-import-delims",
+    "hive-delims-replacement",
+    "boolean-true-string",
+    "boolean-false-string",
+];
+/// Of each pair, the second has no effect beside the first.
+const OVERRULED: [(&str, &str); 7] = [
+    ("enclosed-by", "optionally-enclosed-by"),
+    ("input-enclosed-by", "input-optionally-enclosed-by"),
+    ("mysql-delimiters", "fields-terminated-by"),
+    ("mysql-delimiters", "lines-terminated-by"),
+    ("mysql-delimiters", "enclosed-by"),
+    ("mysql-delimiters", "optionally-enclosed-by"),
+    ("mysql-delimiters", "escaped-by"),
+];
+
+/// The flags that choose a layout.
+pub fn given(args: &Args) -> impl Iterator<Item = &'static str> {
+    NOT_FOR_CSV.into_iter().chain(OTHERS).filter(|flag| args.has(flag))
+}
+
+/// Refuses the flags for text, or the parts of their values, that would be passed over.
+pub fn check_effects(args: &Args, defaults: &Defaults) -> Result<()> {
+    for (flag, value) in args.given().filter(|(flag, _)| flag.value == Some("CHAR")) {
+        if !value.starts_with('\\') && value.chars().count() > 1 {
+            let cause = format!("--{} takes one character, so only the first of `{value}` counts", flag.name);
+            defaults.without_effect(cause, r"give one character, such as '|' or '\001'")?;
+        }
+    }
+    for (winner, loser) in OVERRULED.into_iter().filter(|(winner, loser)| args.has(winner) && args.has(loser)) {
+        defaults.without_effect(format!("--{loser} has no effect beside --{winner}"), "remove one")?;
+    }
+    Ok(())
+}
 
 pub fn character(args: &Args, flag: &'static str) -> Result<Option<char>> {
-    if let Some(long) = args.get(flag).filter(|value| !value.starts_with('\\') && value.chars().count() > 1) {
-        log::warn!("--{flag} takes one character, so only the first of `{long}` counts");
-    }
     args.parsed(flag, r#"one character, or \t, \n, \r, \b, \", \', \\, \0OCTAL or \0xHEX"#, delimiter)
 }
 
@@ -61,11 +95,4 @@ pub fn check_distinct(layout: &TextLayout) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// Sqoop ignores them silently, so old scripts carry them.
-pub fn warn_if_given(args: &Args, format: &str) {
-    for flag in NOT_FOR_CSV.into_iter().chain(OTHERS).filter(|flag| args.has(flag)) {
-        log::warn!("--{flag} is for text, and has no effect on {format}");
-    }
 }

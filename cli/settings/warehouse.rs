@@ -7,6 +7,7 @@ use sqarrow_engine::{
 use crate::args::Args;
 use crate::defaults::Defaults;
 use crate::flags::properties;
+use crate::repeats::one_value_each;
 use crate::tool::Tool;
 
 const OF_HIVE_IMPORTS: [&str; 14] = [
@@ -62,7 +63,7 @@ pub fn hive_import(args: &Args, defaults: &Defaults) -> Result<Option<HiveImport
         return refuse_strays(args, defaults, &OF_HIVE_IMPORTS, "--hive-import").map(|()| None);
     }
     let mut import = HiveImport::default();
-    import.table = hive_table(args)?;
+    import.table = hive_table(args, defaults)?;
     import.creation =
         match args.one_of(&["create-hive-table", "create-hcatalog-table", "drop-and-create-hcatalog-table"])? {
             Some("drop-and-create-hcatalog-table") => Creation::Anew,
@@ -73,6 +74,10 @@ pub fn hive_import(args: &Args, defaults: &Defaults) -> Result<Option<HiveImport
     import.overwrite = args.has("hive-overwrite");
     import.external_directory = args.string("external-table-dir");
     import.column_types = args.all("map-column-hive").flat_map(items).map(column_type).collect::<Result<_>>()?;
+    one_value_each(
+        "--map-column-hive",
+        import.column_types.iter().map(|(column, to)| (column.as_str(), to.to_lowercase())),
+    )?;
     import.storage = args.string("hcatalog-storage-stanza");
     import.like_sqoop = defaults.is_sqoop;
     Ok(Some(import))
@@ -94,12 +99,16 @@ fn column_type(item: &str) -> Result<(String, String)> {
     pair.ok_or_else(|| Error::new(format!("--map-column-hive cannot be `{item}`"), "use COLUMN=TYPE"))
 }
 
-fn hive_table(args: &Args) -> Result<HiveTable> {
+fn hive_table(args: &Args, defaults: &Defaults) -> Result<HiveTable> {
     let either = |flags: &[&'static str]| Ok::<_, Error>(args.one_of(flags)?.and_then(|flag| args.string(flag)));
     let mut table = HiveTable::default();
     table.name = either(&["hive-table", "hcatalog-table"])?;
     table.database = either(&["hive-database", "hcatalog-database"])?;
-    let (mut keys, mut values) = (args.list("hcatalog-partition-keys"), args.list("hcatalog-partition-values"));
+    let [mut keys, mut values]: [Vec<_>; 2] = ["hcatalog-partition-keys", "hcatalog-partition-values"]
+        .map(|flag| args.items(flag).map(str::to_owned).collect());
+    if !keys.is_empty() && args.has("hive-partition-key") {
+        defaults.without_effect("--hive-partition-key has no effect beside --hcatalog-partition-keys", "remove one")?;
+    }
     if keys.is_empty() && values.is_empty() {
         (keys, values) = (
             args.string("hive-partition-key").into_iter().collect(),
@@ -155,7 +164,7 @@ pub fn export_source(args: &Args, defaults: &Defaults) -> Result<ExportSource> {
     match (args.one_of(&["export-dir", "hive-table", "hcatalog-table", "hbase-table"])?, hbase) {
         (_, Some(table)) => Ok(ExportSource::HBase(table)),
         (Some("hive-table" | "hcatalog-table"), _) => {
-            Ok(ExportSource::Hive { table: hive_table(args)?, filter: args.string("partition-filter") })
+            Ok(ExportSource::Hive { table: hive_table(args, defaults)?, filter: args.string("partition-filter") })
         }
         _ => {
             refuse_strays(

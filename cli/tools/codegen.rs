@@ -10,7 +10,7 @@ use crate::flags::codegen::INPUT_TEXT;
 use crate::settings;
 
 pub async fn run(args: &Args, defaults: &Defaults) -> Result<()> {
-    check_text_flags(args)?;
+    check_text_flags(args, defaults)?;
     let engine = settings::engine(args)?;
     let job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
     let source = settings::source(args, defaults, &job)?;
@@ -21,9 +21,10 @@ pub async fn run(args: &Args, defaults: &Defaults) -> Result<()> {
     Ok(())
 }
 
-fn check_text_flags(args: &Args) -> Result<()> {
+fn check_text_flags(args: &Args, defaults: &Defaults) -> Result<()> {
     for flag in ["hive-drop-import-delims", "hive-delims-replacement"].into_iter().filter(|flag| args.has(flag)) {
-        log::warn!("--{flag} has no effect on the class, which prints its values as they are");
+        let cause = format!("--{flag} has no effect on the class, which prints its values as they are");
+        defaults.without_effect(cause, "remove it")?;
     }
     for input in INPUT_TEXT.flags.iter().map(|flag| flag.name).filter(|flag| args.has(flag)) {
         let output = input.trim_start_matches("input-");

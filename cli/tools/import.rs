@@ -120,7 +120,10 @@ async fn import_all(
     outcomes: &mut Vec<(String, Result<Report>)>,
 ) -> Result<()> {
     let (engine, job) = prepare(args, defaults).await?;
-    let tables = Engine::without_tables(job.database.tables().await?, &args.list("exclude-tables"));
+    let (tables, unknown) = Engine::without_tables(&job.database.tables().await?, &args.list("exclude-tables"));
+    for error in unknown {
+        defaults.without_effect(error.to_string(), error.help().unwrap_or_default())?;
+    }
     let warehouse = args.get("warehouse-dir").unwrap_or(".");
     warn_if_local_by_default(&engine, warehouse, defaults);
     if tables.is_empty() {

@@ -8,8 +8,8 @@ use crate::console::print;
 use crate::defaults::{self, Defaults};
 use crate::flags::properties;
 use crate::options_file::read_text;
-use crate::settings;
 use crate::tool::{MOVING_JOBS, Tool};
+use crate::{repeats, settings};
 
 const ACTIONS: [&str; 6] = ["create", "exec", "list", "show", "delete", "import"];
 
@@ -27,6 +27,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
                 Error::new("--create needs a command to save", "write it after `--`, as in `-- import --connect ...`")
             })?;
             let mut saved = Args::parse(Tool::named(tool)?, words, false)?;
+            repeats::resolve(&mut saved, defaults)?;
             saved.properties.splice(..0, args.properties.clone());
             store.create(name, &to_save(saved, defaults)?).await
         }
@@ -128,10 +129,13 @@ async fn execute(outer: &Args, store: JobStore, name: &str, progress: &Progress)
     let generic =
         outer.given().filter(|(flag, _)| flag.is_generic()).map(|(flag, value)| format!("{}={value}", flag.spelling()));
     let mut overrides = Args::parse(args.tool, &generic.chain(words.iter().cloned()).collect::<Vec<_>>(), false)?;
+    let defaults = if job.as_sqoop { &defaults::SQOOP } else { &defaults::SQARROW };
+    repeats::resolve(&mut overrides, defaults)?;
     overrides.properties.splice(..0, outer.properties.clone());
     running.is_overridden = overrides.has("last-value");
     let url_has_password = overrides.get("connect").is_some_and(|url| without_password(url) != url);
     args.override_with(overrides);
+    repeats::resolve(&mut args, defaults)?;
     let has_password =
         url_has_password || args.one_of(&["password", "password-file", "password-alias", "P"])?.is_some();
     if job.needs_password && !has_password && std::env::var_os("SQARROW_PASSWORD").is_none() {
@@ -141,6 +145,5 @@ async fn execute(outer: &Args, store: JobStore, name: &str, progress: &Progress)
     if args.has("verbose") {
         log::set_max_level(log::LevelFilter::Debug);
     }
-    super::run(&args, if job.as_sqoop { &defaults::SQOOP } else { &defaults::SQARROW }, progress, Some(&mut running))
-        .await
+    super::run(&args, defaults, progress, Some(&mut running)).await
 }

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
-use crate::{Codec, Database, Error, HiveImport, Increment, Pace, Result, Runner, TextLayout, Validation};
+use crate::{Codec, Database, Error, HiveImport, Increment, LossKind, Pace, Result, Runner, TextLayout, Validation};
 
 /// The rows to read.
 #[derive(Debug, Clone)]
@@ -52,7 +52,9 @@ pub struct Import {
     pub validation: Option<Validation>,
     pub output: Output,
     pub on_unrepresentable: OnUnrepresentable,
-    /// Fail on loss that a format builds in, and do not just count it.
+    /// The kinds of loss that are counted. Any other fails the run, unless another setting asks for it.
+    pub allowed_losses: Vec<LossKind>,
+    /// Fail on a zero date even if the URL, or [`OnUnrepresentable::NullForZeroDates`], would replace it.
     pub strict: bool,
     /// In bytes.
     pub memory_limit: u64,
@@ -84,6 +86,7 @@ impl Import {
             validation: None,
             output: Output::default(),
             on_unrepresentable: OnUnrepresentable::Fail,
+            allowed_losses: Vec::new(),
             strict: false,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
@@ -92,6 +95,10 @@ impl Import {
             pace: Pace::default(),
             runner: Runner::Local,
         }
+    }
+
+    pub(crate) fn allows(&self, kind: LossKind) -> bool {
+        self.allowed_losses.contains(&kind)
     }
 }
 
@@ -179,7 +186,7 @@ pub struct Output {
 impl Default for Output {
     fn default() -> Self {
         Self {
-            format: Format::Text(TextLayout::default()),
+            format: Format::Text(TextLayout::lossless()),
             codec: None,
             types: Types::Native,
             sqoop_logical_decimals: false,

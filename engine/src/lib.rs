@@ -79,8 +79,8 @@ pub use report::{Renamed, Report, Warning};
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
 pub use sqarrow_connectors::hive::Beeline;
-pub use sqarrow_formats::Codec;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
+pub use sqarrow_formats::{Codec, LossKind};
 pub use validate::{Threshold, Validated, Validation};
 pub use verify::Verified;
 

@@ -37,7 +37,7 @@ impl Lookups {
             let planned = match lookup {
                 Lookup::Files(path) => {
                     let reading = dataset::Reading { sqoop_zone: Some(zone.clone()), ..Default::default() };
-                    Dataset::open(engine, path, reading).await.map(|dataset| Planned::Files(Arc::new(dataset)))
+                    plan_files(Dataset::open(engine, path, reading).await, tally).await
                 }
                 Lookup::Table(table) => match database.as_deref_mut() {
                     Some(database) => plan_table(database, table, tally).await,
@@ -99,6 +99,12 @@ impl Transform {
         }
         Ok(locations)
     }
+}
+
+async fn plan_files(dataset: Result<Dataset>, tally: &Tally) -> Result<Planned> {
+    let dataset = dataset?;
+    tally.add(&dataset::damage::check(&dataset.listing.files, tally.allowed()).await?);
+    Ok(Planned::Files(Arc::new(dataset)))
 }
 
 async fn plan_table(database: &mut dyn Database, name: &str, tally: &Arc<Tally>) -> Result<Planned> {

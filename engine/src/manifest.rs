@@ -11,10 +11,11 @@ use crate::increment::Cursor;
 use crate::keys::KeyRange;
 use crate::values::java::Kind;
 use crate::values::{form, type_names};
-use crate::{Codec, Error, Format, Output, Result, TextLayout, Types, Zone, version};
+use crate::{Codec, Error, Format, LossKind, Output, Result, TextLayout, Types, Zone, version};
 
 pub const FILE_NAME: &str = ".sqarrow-manifest.json";
-pub const VERSION: u32 = 1;
+/// Version 1 lacks only fields that have defaults, so it is read as it is.
+pub const VERSION: u32 = 2;
 const MAX_BYTES: u64 = 1 << 30;
 const LOCAL_TYPES: [&str; 4] = ["date", "time", "duration", "timestamp"];
 
@@ -72,6 +73,29 @@ pub struct File {
     pub crc32: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keys: Option<KeyRange>,
+    /// The values that do not read back as they were. Absent where that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub damage: Option<Vec<Damage>>,
+}
+
+/// Values of one column that were allowed to be written so that they read back as others.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Damage {
+    pub kind: LossKind,
+    /// As it is named in the source.
+    pub column: String,
+    pub count: u64,
+}
+
+impl Damage {
+    pub const KINDS: [LossKind; 3] = [LossKind::DelimiterInValue, LossKind::NullMarkerInValue, LossKind::ClockChange];
+
+    pub fn add_to(self, all: &mut Vec<Self>) {
+        match all.iter_mut().find(|known| (known.kind, &known.column) == (self.kind, &self.column)) {
+            Some(known) => known.count += self.count,
+            None => all.push(self),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -115,6 +139,7 @@ impl Manifest {
     fn parse(json: &[u8]) -> Result<Self> {
         version::refuse_later(json, VERSION)?;
         serde_json::from_slice(json)
+            .map(|manifest| Self { version: VERSION, ..manifest })
             .map_err(|error| Error::data(error.to_string(), "restore it, or remove it to use the files without it"))
     }
 

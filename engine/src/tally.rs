@@ -7,87 +7,86 @@ use arrow::array::{Array, RecordBatch};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Loss, LossKind, Losses};
 
-use crate::{Error, OnUnrepresentable, Result, Warning};
+use crate::{Error, Result, Warning};
 
 /// The losses of one kind in one column.
 pub type Count = ((String, LossKind), u64);
 
 pub struct Tally {
-    on_unrepresentable: OnUnrepresentable,
-    strict: bool,
+    allowed: Vec<LossKind>,
     /// The names of the source's primary key.
     key: Vec<String>,
     counts: Mutex<BTreeMap<(String, LossKind), u64>>,
 }
 
-/// The name in reports, what happened to the values, and how to avoid it.
-fn explain(kind: LossKind, column: &str) -> (&'static str, &'static str, String) {
+/// What happens to the values, and how to avoid it.
+fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
     let as_text = format!("--map-column-java {column}=String");
+    let other_layout = "write to a new directory with no text flags, or with --as-csv or --as-parquetfile";
     match kind {
-        LossKind::Unrepresentable => {
-            ("unrepresentable", "could not be held, and became NULL", format!("{as_text} keeps them"))
-        }
-        LossKind::ZeroDate => ("zero_date", "were zero dates, and were replaced", format!("{as_text} keeps them")),
+        LossKind::Unrepresentable => ("could not be held, and became NULL", format!("{as_text} keeps them")),
+        LossKind::ZeroDate => ("were zero dates, and were replaced", format!("{as_text} keeps them")),
         LossKind::DelimiterInValue => (
-            "delimiter_in_value",
             "hold a delimiter or quote that nothing protects, so a reader will cut them",
-            "add --escaped-by '\\\\' with --optionally-enclosed-by '\"', or use --as-csv or --as-parquetfile"
+            "write the files with --escaped-by '\\\\' and --optionally-enclosed-by '\"', --as-csv or --as-parquetfile"
                 .to_owned(),
         ),
-        LossKind::NullMarkerInValue => (
-            "null_marker_in_value",
-            "are spelled as NULL is, so they will read back as NULL",
-            "choose another marker with --null-string '\\\\N' and --null-non-string '\\\\N'".to_owned(),
-        ),
-        LossKind::TimeCutToMillis => {
-            ("time_cut_to_millis", "were cut to milliseconds", format!("use --types native, or {as_text}"))
+        LossKind::QuoteInValue => {
+            ("start with a quote that nothing protects, so a reader of CSV will misread them", other_layout.to_owned())
         }
+        LossKind::NullMarkerInValue => (
+            "are spelled as NULL is, so they will read back as NULL",
+            "write the files with another marker, as in --null-string '\\\\N' --null-non-string '\\\\N'".to_owned(),
+        ),
+        LossKind::TimeCutToMillis => ("are cut to milliseconds", format!("use --types native, or {as_text}")),
         LossKind::ClockChange => (
-            "clock_change",
             "fall in an hour that the time zone skips or repeats, so they may read back an hour off",
             "use --time-zone UTC".to_owned(),
         ),
-        LossKind::HiveDelimitersChanged => (
-            "hive_delimiters_changed",
-            "had line breaks or \\001 dropped or replaced, as was asked",
-            "--as-parquetfile keeps them".to_owned(),
-        ),
-        LossKind::RoundedToColumn => (
-            "rounded_to_column",
-            "were rounded to the type that the table has",
-            "give the table's column a type that holds them".to_owned(),
-        ),
+        LossKind::HiveDelimitersChanged => {
+            ("had line breaks or \\001 dropped or replaced, as was asked", "--as-parquetfile keeps them".to_owned())
+        }
+        LossKind::RoundedToColumn => {
+            ("are rounded to the type that the table has", "give the table's column a type that holds them".to_owned())
+        }
         LossKind::JulianInHive => (
-            "julian_in_hive",
             "are before 1582-10-15, so Hive will show them some days off, though Spark will not",
             format!("use a text or Avro table, or {as_text}"),
         ),
         LossKind::SeparatorInKey => (
-            "separator_in_key",
             "hold `_`, which also joins the parts of the row key, so two rows may get the same key",
             "replace it in a --transform".to_owned(),
         ),
         LossKind::KeyOnlyRow => (
-            "key_only_row",
             "are the keys of rows that have no other value, which HBase cannot hold",
             "-D sqoop.hbase.add.row.key=true keeps them".to_owned(),
         ),
-        LossKind::RoundedToFloat => (
-            "rounded_to_float",
-            "were rounded to a float, as was asked",
-            "without --map-column-java they are exact".to_owned(),
-        ),
+        LossKind::RoundedToFloat => {
+            ("were rounded to a float, as was asked", "without --map-column-java they are exact".to_owned())
+        }
+        _ => ("do not arrive exactly", "see the manual's table of losses".to_owned()),
     }
 }
 
+/// `remedy`, and then the way to accept the loss.
+pub fn or_allow(remedy: &str, kind: LossKind) -> String {
+    format!("{remedy}; or accept that, and count it, with --allow-loss {}", kind.name())
+}
+
 impl Tally {
-    pub fn new(on_unrepresentable: OnUnrepresentable, strict: bool, key: Vec<String>) -> Self {
-        Self { on_unrepresentable, strict, key, counts: Mutex::default() }
+    pub fn new(allowed: Vec<LossKind>, key: Vec<String>) -> Self {
+        Self { allowed, key, counts: Mutex::default() }
+    }
+
+    pub fn allowed(&self) -> &[LossKind] {
+        &self.allowed
     }
 
     /// `batch` holds the rows as they were before the losses.
     pub fn settle(&self, losses: Losses, batch: &RecordBatch) -> Result<()> {
-        if let Some(fatal) = losses.0.iter().filter(|loss| self.is_fatal(loss.kind)).min_by_key(|loss| loss.first_row) {
+        if let Some(fatal) =
+            losses.0.iter().filter(|loss| !self.allowed.contains(&loss.kind)).min_by_key(|loss| loss.first_row)
+        {
             return Err(self.failure(fatal, batch));
         }
         for loss in losses.0 {
@@ -100,7 +99,7 @@ impl Tally {
 
     /// The same rules, with nothing counted.
     pub fn afresh(&self) -> Self {
-        Self::new(self.on_unrepresentable, self.strict, self.key.clone())
+        Self::new(self.allowed.clone(), self.key.clone())
     }
 
     pub fn counts(&self) -> Vec<Count> {
@@ -114,20 +113,21 @@ impl Tally {
 
     pub fn warnings(&self) -> Vec<Warning> {
         let warning = |((column, kind), &count): (&(String, LossKind), &u64)| {
-            let (kind, what, remedy) = explain(*kind, column);
+            let (what, remedy) = explain(*kind, column);
             let message = format!("column `{column}`: {count} value(s) {what}; {remedy}");
-            Warning { kind, column: column.clone(), count, message }
+            Warning { kind: kind.name(), column: column.clone(), count, message }
         };
         self.counts.lock().unwrap_or_else(PoisonError::into_inner).iter().map(warning).collect()
     }
 
-    fn is_fatal(&self, kind: LossKind) -> bool {
-        match (kind, self.on_unrepresentable) {
-            (LossKind::Unrepresentable, policy) => policy != OnUnrepresentable::Null,
-            (LossKind::ZeroDate, OnUnrepresentable::NullForZeroDates) => self.strict,
-            (LossKind::ZeroDate, policy) => policy == OnUnrepresentable::Fail,
-            (LossKind::HiveDelimitersChanged | LossKind::RoundedToFloat, _) => false,
-            _ => self.strict,
+    /// Fails if it has been given counts that are not allowed now, such as those of an earlier run.
+    pub fn check_counts(&self) -> Result<()> {
+        match self.counts().into_iter().find(|((_, kind), _)| !self.allowed.contains(kind)) {
+            Some(((column, kind), count)) => {
+                let (what, remedy) = explain(kind, &column);
+                Err(Error::data(format!("column `{column}`: {count} value(s) {what}"), or_allow(&remedy, kind)))
+            }
+            None => Ok(()),
         }
     }
 
@@ -143,8 +143,8 @@ impl Tally {
                 ),
             ),
             None => {
-                let (_, what, remedy) = explain(loss.kind, column);
-                Error::data(format!("{place}: --strict allows no loss, and values such as this one {what}"), remedy)
+                let (what, remedy) = explain(loss.kind, column);
+                Error::data(format!("{place}: values such as this one {what}"), or_allow(&remedy, loss.kind))
             }
         }
     }

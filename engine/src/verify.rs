@@ -18,7 +18,7 @@ use crate::import::{Plan, open_pool};
 use crate::keys::{Entry, Sorter, Speller, Texts};
 use crate::memory::Piece;
 use crate::read::Pool;
-use crate::{Engine, Error, Format, Import, Progress, Result, Source, Warning, Zone};
+use crate::{Engine, Error, Format, Import, LossKind, Progress, Result, Source, Warning, Zone};
 
 const SHOWN: usize = 20;
 const SOURCE: usize = 0;
@@ -90,6 +90,8 @@ impl Engine {
 
 async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
     let mut job = Import { hive: None, increment: None, validation: None, ..job.clone() };
+    // What the files' form cannot hold was the import's to refuse. Here it is counted, and is no difference.
+    job.allowed_losses.extend([LossKind::TimeCutToMillis, LossKind::ClockChange, LossKind::JulianInHive]);
     let first = listing.files.iter().find(|listed| listed.bytes > 0);
     if let Some(manifest) = &listing.manifest {
         (job.output, job.time_zone) = (manifest.output(), Zone::Named(manifest.time_zone.clone()));
@@ -98,6 +100,7 @@ async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
             Opened::Parquet(_) => job.output.format = Format::Parquet,
             Opened::Avro(_) => job.output.format = Format::Avro,
             Opened::Sequence(_) => job.output.format = Format::SequenceFile,
+            Opened::Text(_) if let Format::Text(layout) = &mut job.output.format => *layout = layout.without_quotes(),
             Opened::Text(_) => {}
         }
     }

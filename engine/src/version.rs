@@ -11,7 +11,7 @@ pub fn refuse_later(json: &[u8], known: u32) -> Result<()> {
         version: u32,
     }
     match serde_json::from_slice(json) {
-        Ok(Versioned { version }) if version != known => {
+        Ok(Versioned { version }) if !(1..=known).contains(&version) => {
             Err(Error::data(format!("its version is {version}, and this sqarrow knows {known}"), "upgrade sqarrow"))
         }
         _ => Ok(()),

@@ -39,8 +39,8 @@ pub enum Error {
     #[error("it has more than {MAX_COLUMNS} columns, which is the limit")]
     TooManyColumns,
     #[error("line {line}: a record is longer than {} MiB, which an unclosed quote or a wrong line terminator can cause",
-        text::MAX_RECORD_BYTES >> 20)]
-    RecordTooLong { line: u64 },
+        limit >> 20)]
+    RecordTooLong { line: u64, limit: usize },
     #[error("row {row} does not have the {columns} column(s) that are expected, or is damaged: {reason}")]
     OtherColumns { row: u64, columns: usize, reason: String },
 }

@@ -1,7 +1,9 @@
 //! Values that do not arrive exactly.
 
+/// A way in which a value or a row does not arrive exactly. It fails a run unless it is allowed, and is then counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum LossKind {
     /// The column's form cannot hold the value, which has become NULL.
     Unrepresentable,
@@ -23,6 +25,46 @@ pub enum LossKind {
     SeparatorInKey,
     /// HBase cannot hold a row that has no cell.
     KeyOnlyRow,
+    /// A quote in text that has no quoting, which readers of CSV take for the start of a quoted field.
+    QuoteInValue,
+    /// Row security hides rows from the account.
+    RowSecurity,
+    /// An export rounded a value to fit its column.
+    Rounded,
+    /// An exported record has more fields than the job names.
+    IgnoredFields,
+    /// An exported record has too few fields, and NULL stood for the rest.
+    ShortRow,
+    /// An export stored `\N` as text.
+    HiveNullMarker,
+}
+
+impl LossKind {
+    /// Every kind, under its name in flags, reports and manifests.
+    pub const NAMED: &[(&str, Self)] = &[
+        ("unrepresentable", Self::Unrepresentable),
+        ("zero_date", Self::ZeroDate),
+        ("delimiter_in_value", Self::DelimiterInValue),
+        ("null_marker_in_value", Self::NullMarkerInValue),
+        ("quote_in_value", Self::QuoteInValue),
+        ("time_cut_to_millis", Self::TimeCutToMillis),
+        ("clock_change", Self::ClockChange),
+        ("hive_delimiters_changed", Self::HiveDelimitersChanged),
+        ("rounded_to_float", Self::RoundedToFloat),
+        ("rounded_to_column", Self::RoundedToColumn),
+        ("julian_in_hive", Self::JulianInHive),
+        ("separator_in_key", Self::SeparatorInKey),
+        ("key_only_row", Self::KeyOnlyRow),
+        ("row_security", Self::RowSecurity),
+        ("rounded", Self::Rounded),
+        ("ignored_fields", Self::IgnoredFields),
+        ("short_row", Self::ShortRow),
+        ("hive_null_marker", Self::HiveNullMarker),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMED.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)
+    }
 }
 
 /// The losses of one kind in one column of a batch.

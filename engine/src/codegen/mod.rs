@@ -21,7 +21,7 @@ impl Engine {
     #[doc(hidden)]
     pub async fn codegen(&self, job: &Import, source: &Source, sources: &Path, jars: &Path) -> Result<Vec<PathBuf>> {
         let layout = match &job.output.format {
-            Format::Text(layout) if !layout.csv => layout.clone(),
+            Format::Text(layout) if !layout.csv => layout.without_quotes(),
             _ => TextLayout::default(),
         };
         let shape = self.shape_as(Format::SequenceFile, job, source).await?;

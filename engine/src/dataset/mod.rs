@@ -1,5 +1,6 @@
 //! Files as a source: finding them, and reading them as native batches.
 
+pub mod damage;
 mod listing;
 mod opened;
 pub mod sequence_file;

@@ -63,6 +63,8 @@ pub struct Spelled {
     /// Whether the bytes were converted, so that U+FFFD marks what could not be.
     pub is_transcoded: bool,
     pub skipped_lines: u64,
+    /// Whether the user has said how NULL is spelled.
+    pub has_given_null: bool,
     keeps_blank_lines: bool,
 }
 
@@ -73,6 +75,11 @@ pub struct TextFile {
     pub header: Option<(Vec<String>, Vec<u8>)>,
     /// Records that have been read and not yet handed out. The first run starts at the first record of data.
     first: Option<Records>,
+    /// Whether a record has shown that the file has more than one column.
+    has_columns: bool,
+    /// The first blank line that was passed over, and the line of the last record that was not.
+    first_blank: Option<u64>,
+    last_record: u64,
 }
 
 impl TextFile {
@@ -95,9 +102,13 @@ impl TextFile {
         let spelled = Spelled::new(listed.manifest.clone().filter(describes_it), input, zone, is_csv)?;
         let plain = format::decompress(codec, Sequential::new(bytes, 0)).map_err(sqarrow_formats::Error::from)?;
         let mut reader = RecordReader::new(decode(plain, input)?, &spelled.layout, spelled.manifest.is_some());
+        if listed.entry().is_some() {
+            reader = reader.with_max_record_bytes(format::MAX_WRITTEN_RECORD_BYTES);
+        }
         reader.skip_lines(input.skip_lines)?;
-        let mut file = Self { reader, spelled, header: None, first: None };
-        file.first = file.next_run()?;
+        let mut file =
+            Self { reader, spelled, header: None, first: None, has_columns: false, first_blank: None, last_record: 0 };
+        file.first = file.read_run()?;
         if let Some(run) = file.first.as_mut().filter(|_| file.spelled.layout.csv) {
             let record = run.records.remove(0);
             if record.field_count() > sqarrow_formats::MAX_COLUMNS {
@@ -106,7 +117,7 @@ impl TextFile {
             file.header = Some((text::header(run, &record, &file.spelled.layout)?, run.source(&record).to_vec()));
         }
         if file.first.as_ref().is_some_and(|run| run.records.is_empty()) {
-            file.first = file.reader.next_records()?.map(|run| file.spelled.without_blanks(run));
+            file.first = file.read_run()?;
         }
         Ok(file)
     }
@@ -117,12 +128,51 @@ impl TextFile {
     }
 
     pub fn next_run(&mut self) -> Result<Option<Records>> {
+        let next = self.read_run()?;
+        // Around the rows of CSV, blank lines are padding.
+        let is_among_rows = |&line: &u64| !self.spelled.layout.csv || line < self.last_record;
+        match self.first_blank.filter(|_| !self.has_columns && self.last_record > 0).filter(is_among_rows) {
+            Some(line) => Err(Error::data(
+                format!("line {line}: it is blank, which in a file of one column may be a value, NULL or nothing"),
+                "remove the blank lines; or in an export pass --input-null-string '' for NULL, or another marker for an empty string",
+            )),
+            None => Ok(next),
+        }
+    }
+
+    fn read_run(&mut self) -> Result<Option<Records>> {
         let mut next = self.first.take();
         while next.as_ref().is_none_or(|run| run.records.is_empty()) {
             let Some(run) = self.reader.next_records()? else { return Ok(None) };
-            next = Some(self.spelled.without_blanks(run));
+            next = Some(self.without_blanks(run));
         }
         Ok(next)
+    }
+
+    fn without_blanks(&mut self, mut run: Records) -> Records {
+        let Spelled { layout, manifest, keeps_blank_lines, has_given_null, .. } = &self.spelled;
+        if *keeps_blank_lines {
+            return run;
+        }
+        let mut records = std::mem::take(&mut run.records);
+        let has_fields = |record: &Record| {
+            record.field_count() > 1
+                || (record.line == 1 && text::other_separator(run.source(record), layout.field_terminator).is_some())
+        };
+        self.has_columns = self.has_columns || manifest.is_some() || records.iter().any(has_fields);
+        records.retain(|record| {
+            // A row of empty cells is padding only in a file that a person saved.
+            let is_blank = text::is_blank(&run, record, layout.csv && manifest.is_none() && self.has_columns);
+            let is_above_header = layout.csv && self.last_record == 0;
+            if !is_blank || (*has_given_null && !self.has_columns && !is_above_header) {
+                self.last_record = record.line;
+                return true;
+            }
+            self.first_blank = self.first_blank.or(Some(record.line).filter(|_| !is_above_header));
+            false
+        });
+        run.records = records;
+        run
     }
 }
 
@@ -156,28 +206,9 @@ impl Spelled {
             manifest,
             is_transcoded: input.encoding.is_some(),
             skipped_lines: input.skip_lines,
+            has_given_null: input.null_string.is_some() || input.null_non_string.is_some(),
             keeps_blank_lines,
         })
-    }
-
-    fn without_blanks(&self, mut run: Records) -> Records {
-        if !self.keeps_blank_lines {
-            let mut records = std::mem::take(&mut run.records);
-            // A row of empty cells is padding only in a file that a person saved.
-            let lines = records.len();
-            records.retain(|record| !text::is_blank(&run, record, self.layout.csv && self.manifest.is_none()));
-            if !self.layout.csv
-                && records.len() < lines
-                && records.first().is_some_and(|record| record.field_count() == 1)
-            {
-                log::warn!(
-                    "{} blank line(s) were skipped, though in a file of one column they may be empty values",
-                    lines - records.len()
-                );
-            }
-            run.records = records;
-        }
-        run
     }
 
     pub fn nulls(&self, is_string: bool, is_binary: bool) -> Nulls<'_> {

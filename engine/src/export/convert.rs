@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::TargetColumn;
@@ -12,12 +12,13 @@ use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::text::{Record, Records};
 
 use super::advice;
-use super::ledger::{Ledger, Notice};
+use super::ledger::Ledger;
 use super::mapping::{Mapping, Slot};
 use super::rows::{Bad, Original, Place, Rows, Run};
-use crate::Result;
 use crate::dataset::{Spelled, from_millis, partition_column, text};
+use crate::tally::or_allow;
 use crate::values::fit::{Misfit, Misfits, fit, is_number};
+use crate::{LossKind, Result};
 
 /// All that is the same for the runs of one input.
 pub struct Converter {
@@ -28,9 +29,7 @@ pub struct Converter {
     pub fields: Vec<Field>,
     pub partitions: Vec<(Field, Option<String>)>,
     pub parsing: Parsing,
-    pub allow_short_rows: bool,
-    pub allow_rounding: bool,
-    pub strict: bool,
+    pub allowed: Vec<LossKind>,
     pub ledger: Arc<Ledger>,
 }
 
@@ -75,7 +74,7 @@ impl Converter {
                     partition_column(field, value.as_deref(), run.original.len())?
                 }
                 (Slot::Field(index), _, Some((records, spelled))) => {
-                    self.text_column(records, index, column, spelled, &mut misfits)
+                    self.text_column(records, index, column, spelled, &mut misfits, &mut faults)
                 }
                 (Slot::Field(index), Original::Typed(batch), _) => self.typed_column(batch, index, column)?,
                 _ => return Err(crate::Error::internal("text has no settings")),
@@ -110,16 +109,47 @@ impl Converter {
         }
         let separator = text::other_separator(records.source(record), spelled.layout.field_terminator);
         let is_other_layout = separator.is_some_and(|(_, count)| count + 1 >= expected && found < expected);
-        match found > expected {
-            true if self.mapping.takes_more && !self.strict => self.ledger.count(Notice::IgnoredFields, "", 1),
-            false if self.allow_short_rows && !spelled.layout.csv && !is_other_layout && !self.strict => {
-                self.ledger.count(Notice::ShortRow, "", 1)
+        let loss = match found > expected {
+            true => self.mapping.takes_more.then_some(LossKind::IgnoredFields),
+            false => (!spelled.layout.csv && !is_other_layout).then_some(LossKind::ShortRow),
+        };
+        match loss {
+            Some(kind) if self.allowed.contains(&kind) => self.ledger.count(kind, "", 1),
+            _ => {
+                let (reason, help) =
+                    advice::on_field_count(found, expected, separator, faults.run.start + index as u64 == 0);
+                let help = loss
+                    .filter(|kind| *kind == LossKind::IgnoredFields)
+                    .map_or(help.clone(), |kind| or_allow(&help, kind));
+                faults.add(index, None, (reason, help));
             }
-            _ => faults.add(
-                index,
-                None,
-                advice::on_field_count(found, expected, separator, faults.run.start + index as u64 == 0),
-            ),
+        }
+    }
+
+    /// Finds the strings that most likely stand for something else, in text that nothing describes.
+    fn check_strings(&self, texts: &StringArray, column: &TargetColumn, spelled: &Spelled, faults: &mut Faults) {
+        for (row, text) in texts.iter().enumerate().filter_map(|(row, text)| Some((row, text?))) {
+            let (kind, reason, remedy) = match text.as_bytes() {
+                b"\\N" if !spelled.has_given_null => (
+                    LossKind::HiveNullMarker,
+                    "is how Hive and MySQL spell NULL",
+                    r"pass --input-null-string '\\N' if it is NULL",
+                ),
+                [b'"', .., b'"'] if spelled.layout.passes_for_csv() => (
+                    LossKind::QuoteInValue,
+                    "has quotes around it, which would be stored too",
+                    r#"pass --input-optionally-enclosed-by '"' to take them off"#,
+                ),
+                _ => continue,
+            };
+            match self.allowed.contains(&kind) {
+                true => self.ledger.count(kind, &column.name, 1),
+                false => faults.add(
+                    row,
+                    Some((column.name.clone(), text.to_owned())),
+                    (reason.to_owned(), or_allow(remedy, kind)),
+                ),
+            }
         }
     }
 
@@ -130,6 +160,7 @@ impl Converter {
         column: &TargetColumn,
         spelled: &Spelled,
         misfits: &mut Misfits,
+        faults: &mut Faults,
     ) -> ArrayRef {
         // NULL is spelled by the kind of column that the text was written from, where that is known.
         let is_string = self
@@ -143,11 +174,7 @@ impl Converter {
         let (texts, invalid) = text::column(records, index, &nulls);
         misfits.extend(invalid.into_iter().map(|row| (row, Misfit::NotText)));
         if is_string && spelled.manifest.is_none() && !spelled.layout.csv {
-            self.ledger.count(
-                Notice::HiveNullMarker,
-                &column.name,
-                texts.iter().filter(|text| *text == Some("\\N")).count() as u64,
-            );
+            self.check_strings(&texts, column, spelled, faults);
         }
         Arc::new(texts)
     }
@@ -165,8 +192,8 @@ impl Converter {
     fn settle(&self, mut misfits: Misfits, values: &ArrayRef, slot: Slot, column: &TargetColumn, faults: &mut Faults) {
         misfits.dedup();
         for (row, misfit) in misfits {
-            if misfit == Misfit::TooPrecise && self.allow_rounding && !self.strict {
-                self.ledger.count(Notice::Rounded, &column.name, 1);
+            if misfit == Misfit::TooPrecise && self.allowed.contains(&LossKind::Rounded) {
+                self.ledger.count(LossKind::Rounded, &column.name, 1);
                 continue;
             }
             let value = match (&faults.run.original, slot) {

@@ -5,8 +5,8 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ColumnType, Database, HBaseTable, HiveTable, Isolation, Pace, RanOn, Runner, TextInput, Transform, Validated,
-    Validation, Warning, Zone,
+    ColumnType, Database, HBaseTable, HiveTable, Isolation, LossKind, Pace, RanOn, Runner, TextInput, Transform,
+    Validated, Validation, Warning, Zone,
 };
 
 /// The rows to export.
@@ -62,7 +62,9 @@ pub struct Export {
     pub ignore_unknown_columns: bool,
     /// On MySQL, an upsert replaces a row that clashes on any unique key, as Sqoop's does.
     pub upsert_on_any_unique_key: bool,
-    /// Fail on anything that would only be counted.
+    /// The kinds of loss that are counted. Any other makes a bad record, unless another setting asks for it.
+    pub allowed_losses: Vec<LossKind>,
+    /// Allow no loss but `allowed_losses`, whatever the other settings ask for.
     pub strict: bool,
     #[serde(skip)]
     pub validation: Option<Validation>,
@@ -99,6 +101,7 @@ impl Export {
             allow_rounding: false,
             ignore_unknown_columns: false,
             upsert_on_any_unique_key: false,
+            allowed_losses: Vec::new(),
             strict: false,
             validation: None,
             memory_limit: 1 << 30,
@@ -108,6 +111,12 @@ impl Export {
             pace: Pace::default(),
             runner: Runner::Local,
         }
+    }
+
+    pub(crate) fn allows(&self, kind: LossKind) -> bool {
+        let is_asked = (kind == LossKind::Rounded && self.allow_rounding)
+            || (kind == LossKind::ShortRow && self.text.allow_short_rows);
+        self.allowed_losses.contains(&kind) || (is_asked && !self.strict)
     }
 }
 

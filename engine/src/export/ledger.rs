@@ -3,18 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
 use super::rows::Place;
-use crate::{Error, ExportReport, RecordRange, Warning};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Notice {
-    Rounded,
-    IgnoredFields,
-    ShortRow,
-    HiveNullMarker,
-}
+use crate::{Error, ExportReport, LossKind, RecordRange, Warning};
 
 /// Records that follow one another in one input.
 pub struct Span {
@@ -64,20 +54,20 @@ pub struct Ledger(Mutex<Entries>);
 struct Entries {
     committed: Written,
     in_doubt: Written,
-    notices: BTreeMap<(Notice, String), u64>,
+    notices: BTreeMap<(LossKind, String), u64>,
     failure: Option<Error>,
     is_unknown: bool,
 }
 
-/// Notices, each with its column and its count.
-pub type Notices = Vec<((Notice, String), u64)>;
+/// Losses, each with its column and its count.
+pub type Notices = Vec<((LossKind, String), u64)>;
 
 impl Ledger {
     fn entries(&self) -> MutexGuard<'_, Entries> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn count(&self, notice: Notice, column: &str, count: u64) {
+    pub fn count(&self, notice: LossKind, column: &str, count: u64) {
         if count > 0 {
             *self.entries().notices.entry((notice, column.to_owned())).or_default() += count;
         }
@@ -140,24 +130,23 @@ pub fn describe(ranges: &[RecordRange]) -> String {
     named.join(", ") + if ranges.len() > NAMED { " and more" } else { "" }
 }
 
-fn warning(notice: Notice, column: &str, count: u64) -> Warning {
-    let (kind, message) = match notice {
-        Notice::Rounded => {
-            ("rounded", format!("column `{column}`: {count} value(s) were rounded to fit; --strict refuses them"))
+pub fn warning(kind: LossKind, column: &str, count: u64) -> Warning {
+    let of_values = |what: &str| format!("column `{column}`: {count} value(s) {what}");
+    let message = match kind {
+        LossKind::Rounded => of_values("were rounded to fit; --strict refuses them"),
+        LossKind::IgnoredFields => {
+            format!("{count} record(s) had further fields than --columns names, which were ignored")
         }
-        Notice::IgnoredFields => {
-            ("ignored_fields", format!("{count} record(s) had further fields than --columns names, which were ignored"))
+        LossKind::ShortRow => {
+            format!("{count} record(s) had too few fields, and NULL stood for the rest; --strict refuses them")
         }
-        Notice::ShortRow => (
-            "short_row",
-            format!("{count} record(s) had too few fields, and NULL stood for the rest; --strict refuses them"),
-        ),
-        Notice::HiveNullMarker => (
-            "hive_null_marker",
-            format!(
-                "column `{column}`: {count} value(s) \\N were taken as text; if they stand for NULL, pass --input-null-string '\\\\N'"
-            ),
-        ),
+        LossKind::HiveNullMarker => {
+            of_values("\\N were taken as text; if they stand for NULL, pass --input-null-string '\\\\N'")
+        }
+        LossKind::QuoteInValue => {
+            of_values("kept the quotes around them; --input-optionally-enclosed-by '\"' takes those off")
+        }
+        _ => of_values("were damaged when they were imported, as the manifest records"),
     };
-    Warning { kind, column: column.to_owned(), count, message }
+    Warning { kind: kind.name(), column: column.to_owned(), count, message }
 }

@@ -77,12 +77,16 @@ impl Engine {
         let context = Context { cluster, ..self.export_context(job, destination)? };
         remote::check(&context, supply)?;
         let (mut retry, mut is_checked) = (Retry::of_run(job.retries, progress), false);
+        let mut damage = Vec::new();
         loop {
             let once = async {
                 if !is_checked {
                     progress.unless_cancelled(supply.check(job)).await?;
+                    damage = progress.unless_cancelled(supply.damage(job)).await?;
                     is_checked = true;
                 }
+                report.warnings =
+                    damage.iter().map(|((column, kind), count)| ledger::warning(*kind, column, *count)).collect();
                 self.export_into(report, &context, supply, destination, progress).await
             };
             match Box::pin(once).await {

@@ -19,7 +19,7 @@ use crate::pace::Throttle;
 use crate::read::Pool;
 use crate::tally::Tally;
 use crate::transform::Stage;
-use crate::{Commit, Destination, Engine, Error, Export, ExportMode, OnUnrepresentable, Progress, Result, Transform};
+use crate::{Commit, Destination, Engine, Error, Export, ExportMode, Progress, Result, Transform};
 
 pub struct Context<'a> {
     pub engine: &'a Engine,
@@ -212,7 +212,7 @@ async fn transformed(
 ) -> Result<(Vec<Part>, usize, Option<Vec<Part>>)> {
     let (source, files, each) = supply.whole(context, target, rejects).await?;
     let mut database = if transform.reads_tables() { Some(db::connect(&context.endpoint).await?) } else { None };
-    let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, true, Vec::new()));
+    let tally = Arc::new(Tally::new(context.job.allowed_losses.clone(), Vec::new()));
     let lookups = Lookups::plan(transform, context.engine, database.as_deref_mut(), &context.zone, &tally).await?;
     let name = Some(source.name.as_str()).filter(|name| !name.is_empty());
     let stage = Stage::plan(transform, &source.schema, name, lookups.schemas(), &context.budget, &context.zone).await?;

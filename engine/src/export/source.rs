@@ -21,7 +21,7 @@ use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_f
 use crate::memory::Pieces;
 use crate::transform::Stage;
 use crate::values::fit::fit;
-use crate::{Error, Export, Result};
+use crate::{Error, Export, LossKind, Result};
 
 /// One stream's worth of input.
 #[derive(Clone)]
@@ -263,9 +263,7 @@ impl Reader {
             fields: started.fields,
             partitions: started.partitions,
             parsing: started.parsing,
-            allow_short_rows: self.job.text.allow_short_rows,
-            allow_rounding: self.job.allow_rounding,
-            strict: self.job.strict,
+            allowed: LossKind::NAMED.iter().map(|(_, kind)| *kind).filter(|kind| self.job.allows(*kind)).collect(),
             ledger: self.ledger.clone(),
         });
         let (input, mut next_start) = (Arc::new(Input { slots, ..started.input }), 0);

@@ -15,6 +15,7 @@ use super::rejects::Rejects;
 use super::source::{Batches, Part};
 use crate::dataset::{self, Dataset, Listed, Listing};
 use crate::hbase::export::Regions;
+use crate::tally::Count;
 use crate::{Engine, Error, Export, ExportSource, HBaseTable, Result, Runner, hive};
 
 pub enum Supply {
@@ -75,6 +76,14 @@ impl Supply {
                 "remove it, and load all or nothing with --atomic",
             )),
             _ => Ok(()),
+        }
+    }
+
+    /// Refuses files that would not read back as they were written, or counts the values if `job` allows that.
+    pub async fn damage(&self, job: &Export) -> Result<Vec<Count>> {
+        match self {
+            Self::Files { listing, .. } => dataset::damage::check(&listing.files, &job.allowed_losses).await,
+            Self::HBase(_) => Ok(Vec::new()),
         }
     }
 

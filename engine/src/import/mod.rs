@@ -4,6 +4,7 @@ pub mod append;
 mod explain;
 mod plan;
 mod pushdown;
+mod quoting;
 pub mod remote;
 mod resume;
 pub mod run;

@@ -10,7 +10,7 @@ use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Se
 use sqarrow_connectors::store::Location;
 
 use super::pushdown::Pushdown;
-use super::remote;
+use super::{quoting, remote};
 use crate::cluster::Cluster;
 use crate::hive;
 use crate::lookup::Lookups;
@@ -23,7 +23,10 @@ use crate::sink::Shape;
 use crate::tally::Tally;
 use crate::transform::Stage;
 use crate::values::mapped;
-use crate::{ColumnType, Engine, Error, Format, Import, OnUnrepresentable, Result, Source, SplitStrategy, Types};
+use crate::{
+    ColumnType, Engine, Error, Format, Import, LossKind, OnUnrepresentable, Output, Result, Source, SplitStrategy,
+    TextLayout, Types,
+};
 
 const FILE_BYTES: u64 = 256 << 20;
 
@@ -65,6 +68,8 @@ pub struct Demands {
     /// The column to split by, unless the user names one.
     pub split_by: Option<usize>,
     pub layout: Option<hive::Layout>,
+    /// The layout of text, if it is the target's and not the job's.
+    pub text: Option<TextLayout>,
 }
 
 impl Plan {
@@ -104,7 +109,7 @@ impl Plan {
         ));
 
         let key = relation.primary_key.iter().map(|&column| relation.columns[column].name.clone()).collect();
-        let tally = Arc::new(Tally::new(context.on_unrepresentable(), job.strict, key));
+        let tally = Arc::new(Tally::new(context.allowed_losses(), key));
         let (mut stage, mut lookups, mut conditions) = (None, Lookups::default(), Vec::new());
         if let Some(transform) = &job.transform {
             lookups = Lookups::plan(transform, context.engine, Some(database), &context.zone, &tally).await?;
@@ -130,9 +135,14 @@ impl Plan {
             stage = Some(Arc::new(planned));
         }
         demands.layout = context.hive.map(|load| load.layout(&schema)).transpose()?.or(demands.layout);
+        if demands.text.is_none() {
+            demands.text = quoting::layout_to_follow(context, &target).await?;
+        }
+        let format = demands.text.clone().map_or(job.output.format.clone(), Format::Text);
+        let output = Output { format, ..job.output.clone() };
         let shape = Arc::new(match &demands.layout {
-            Some(layout) => layout.shape(&schema, &job.output, &context.zone)?,
-            None => Shape::new(schema, &job.output, context.zone.clone(), table_name(&relation))?,
+            Some(layout) => layout.shape(&schema, &output, &context.zone)?,
+            None => Shape::new(schema, &output, context.zone.clone(), table_name(&relation))?,
         });
         let fixed = shape.fixed_directory()?;
         context.registered().map_or(Ok(()), |load| load.check_partitions(context.engine, fixed.as_deref()))?;
@@ -173,7 +183,7 @@ impl Plan {
                 .filter(|data_type| data_type != scanned.data_type())
         };
         let types: Vec<_> = columns.iter().zip(scan.schema().fields()).map(mapped).collect();
-        let tally = Arc::new(Tally::new(context.on_unrepresentable(), false, Vec::new()));
+        let tally = Arc::new(Tally::new(context.allowed_losses(), Vec::new()));
         let request = split::Request {
             strategy: split::Strategy::Auto,
             boundary_query: None,
@@ -251,13 +261,20 @@ impl Context<'_> {
         }
     }
 
-    /// The URL's `zeroDateTimeBehavior` has the last word on zero dates, unless everything may become NULL.
-    fn on_unrepresentable(&self) -> OnUnrepresentable {
-        match (self.job.on_unrepresentable, self.endpoint.zero_dates) {
-            (policy @ OnUnrepresentable::Null, _) | (policy, None) => policy,
-            (_, Some(db::ZeroDates::Fail)) => OnUnrepresentable::Fail,
-            (_, Some(db::ZeroDates::Null | db::ZeroDates::Round)) => OnUnrepresentable::NullForZeroDates,
-        }
+    /// Those that the job names, and those that its other settings ask for.
+    fn allowed_losses(&self) -> Vec<LossKind> {
+        let job = self.job;
+        let makes_null = job.on_unrepresentable == OnUnrepresentable::Null;
+        // The URL's `zeroDateTimeBehavior` has the last word on zero dates, unless everything may become NULL.
+        let replaces_zero_dates = match self.endpoint.zero_dates {
+            Some(behaviour) => !matches!(behaviour, db::ZeroDates::Fail),
+            None => job.on_unrepresentable == OnUnrepresentable::NullForZeroDates,
+        };
+        let mut allowed =
+            [&job.allowed_losses[..], &[LossKind::HiveDelimitersChanged, LossKind::RoundedToFloat]].concat();
+        allowed.extend(makes_null.then_some(LossKind::Unrepresentable));
+        allowed.extend((makes_null || (replaces_zero_dates && !job.strict)).then_some(LossKind::ZeroDate));
+        allowed
     }
 }
 

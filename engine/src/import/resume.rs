@@ -13,10 +13,11 @@ use crate::dataset::Listing;
 use crate::facts::Facts;
 use crate::manifest::{self, Manifest};
 use crate::publish::Publication;
-use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result};
+use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result, TextLayout};
 
 const VERSION: u64 = 1;
 const PLAN: &str = "plan.json";
+const LAYOUT: &str = "the layout of text";
 const MAX_BYTES: u64 = 1 << 28;
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +98,18 @@ impl Notes {
     }
 }
 
+/// The layout of the text that an earlier run has kept for this target. It takes no lock.
+pub async fn kept_layout(target: &Location) -> Result<Option<TextLayout>> {
+    let (directory, prefix) = match target.exists().await? {
+        true => (target.clone(), ".sqarrow-staging-".to_owned()),
+        false => (target.join(".."), format!(".{}.sqarrow-staging-", target.name())),
+    };
+    let entries = directory.list().await.unwrap_or_default();
+    let Some(staging) = entries.iter().find(|entry| entry.name.starts_with(&prefix)) else { return Ok(None) };
+    let stored = read(&directory.join(&staging.name).join("resume").join(PLAN)).await?;
+    Ok(stored.and_then(|json| serde_json::from_str(json["job"][LAYOUT].as_str()?).ok()))
+}
+
 /// `None` if it is missing, or a crash cut it short.
 async fn read(file: &Location) -> Result<Option<serde_json::Value>> {
     match file.read(MAX_BYTES).await {
@@ -154,7 +167,7 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     if !plan.shape.class.is_empty() {
         facts.add("the record class", &plan.shape.class);
     }
-    facts.add_json("the layout of text", &written.text);
+    facts.add_json(LAYOUT, &written.text);
     facts.add_json("--types", &written.types);
     facts.add_json("the codec", &plan.shape.codec);
     facts.add("the time zone", &written.time_zone);

@@ -141,16 +141,23 @@ impl Engine {
         Ok(plans)
     }
 
-    /// The tables of [`crate::Database::tables`] without the `excluded`. A name that matches none is warned of.
+    /// The tables of [`crate::Database::tables`] without the `excluded`, and an error for each name that matches none.
     #[doc(hidden)]
-    pub fn without_tables(mut tables: Vec<String>, excluded: &[String]) -> Vec<String> {
+    pub fn without_tables(tables: &[String], excluded: &[String]) -> (Vec<String>, Vec<Error>) {
+        let known = tables.iter().map(String::as_str);
+        let (mut is_kept, mut unknown) = (vec![true; tables.len()], Vec::new());
         for name in excluded {
-            match names::position(name, tables.iter().map(String::as_str)) {
-                Some(index) => drop(tables.remove(index)),
-                None => log::warn!("there is no table `{name}` to exclude"),
-            }
+            let Some(index) = names::position(name, known.clone()) else {
+                let bare = name.rsplit('.').next().unwrap_or(name);
+                let advice = "name each table as `list-tables` prints it, with no schema and no pattern";
+                let help = names::nearest(bare, known.clone())
+                    .map_or(advice.to_owned(), |near| format!("did you mean `{near}`? {advice}"));
+                unknown.push(Error::new(format!("there is no table `{name}` to exclude"), help));
+                continue;
+            };
+            is_kept[index] = false;
         }
-        tables
+        (tables.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept).map(|(table, _)| table.clone()).collect(), unknown)
     }
 
     /// The directory that a table has in a warehouse: its name, unless that would lead elsewhere, or HDFS forbids it.

@@ -111,6 +111,10 @@ async fn join(sink: Arc<FileSink>, number: u64, group: Vec<Old>) -> Result<Vec<m
     let ranges: Option<Vec<_>> = group.iter().map(|old| old.keys.clone()).collect();
     let ranges = ranges.filter(|ranges| ranges.iter().all(|range| range.column == ranges[0].column));
     let keys = ranges.into_iter().flatten().reduce(KeyRange::union);
+    let damage = group.iter().try_fold(Vec::new(), |mut all, old| {
+        old.listed.recorded()?.damage.clone()?.into_iter().for_each(|damage| damage.add_to(&mut all));
+        Some(all)
+    });
     let mut series = FileSeries::new(sink.clone(), directory, number, 0);
     for old in group {
         let (listed, schema, mut start) = (old.listed.clone(), sink.shape.file_schema.clone(), 0);
@@ -138,5 +142,6 @@ async fn join(sink: Arc<FileSink>, number: u64, group: Vec<Old>) -> Result<Vec<m
             ((), next) = futures::try_join!(series.write(&batch), batches.try_next())?;
         }
     }
-    Ok(series.finish().await?.into_iter().map(|file| manifest::File { keys: keys.clone(), ..file }).collect())
+    let inherit = |file| manifest::File { keys: keys.clone(), damage: damage.clone(), ..file };
+    Ok(series.finish().await?.into_iter().map(inherit).collect())
 }

@@ -17,10 +17,7 @@ use crate::publish::{Publication, new_run_id};
 use crate::sink::{FileSink, Shape};
 use crate::tally::Tally;
 use crate::values::type_names;
-use crate::{
-    Codec, Engine, Error, Format, IfExists, OnUnrepresentable, Output, Progress, Report, Result, TextLayout, Warning,
-    Zone,
-};
+use crate::{Codec, Engine, Error, Format, IfExists, Output, Progress, Report, Result, TextLayout, Warning, Zone};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -64,6 +61,21 @@ impl Merge {
     }
 }
 
+/// If one side's text has RFC 4180's quotes and the other's has none, the result has them.
+async fn share_quoting(listings: &mut [Listing; 2]) -> Result<()> {
+    let layout = |listing: &Listing| listing.manifest.as_ref().and_then(|manifest| manifest.text.clone());
+    let Some(quoted) = listings.iter().filter_map(layout).find(|layout| layout.rfc_4180_quotes) else { return Ok(()) };
+    for listing in
+        listings.iter_mut().filter(|listing| layout(listing).is_none_or(|own| own == quoted.without_quotes()))
+    {
+        for listed in &listing.files {
+            dataset::damage::refuse_leading_quotes(listed).await?;
+        }
+        listing.manifest.iter_mut().for_each(|manifest| Arc::make_mut(manifest).text = Some(quoted.clone()));
+    }
+    Ok(())
+}
+
 impl Engine {
     /// Writes the records of `old` and `new` to `target`. Of those that have the same key, only the newest stays.
     pub async fn merge(&self, job: &Merge, new: &str, old: &str, target: &str, progress: &Progress) -> Result<Report> {
@@ -91,7 +103,8 @@ impl Engine {
         progress: &Progress,
     ) -> Result<(Report, Manifest)> {
         let (old, new) = (self.stores.resolve(paths[0])?, self.stores.resolve(paths[1])?);
-        let listings = [Listing::of(&old).await?, Listing::of(&new).await?];
+        let mut listings = [Listing::of(&old).await?, Listing::of(&new).await?];
+        share_quoting(&mut listings).await?;
         let has_bytes = listings[1].files.iter().any(|listed| listed.bytes > 0);
         let mut known = listings.iter().rev().find_map(|listing| listing.manifest.clone());
         let first = match listings[usize::from(has_bytes)].files.iter().find(|listed| listed.bytes > 0) {
@@ -126,7 +139,7 @@ impl Engine {
         let rows_read = files.iter().filter_map(|file| file.rows).sum();
         let repeats: u64 = files[older_files..].iter().map(Old::dropped_rows).sum();
 
-        let tally = Arc::new(Tally::new(OnUnrepresentable::Fail, false, Vec::new()));
+        let tally = Arc::new(Tally::new(Vec::new(), Vec::new()));
         let sink = Arc::new(FileSink {
             deferred_to: publication.deferring(),
             ..FileSink::new(publication, shape, tally, &budget, progress)

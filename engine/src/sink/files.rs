@@ -10,6 +10,7 @@ use tokio::sync::mpsc;
 use super::FileSink;
 use crate::cpu::{Task, compute};
 use crate::keys::KeyRange;
+use crate::manifest::Damage;
 use crate::{Error, Result, manifest};
 
 pub struct FileSeries {
@@ -29,6 +30,7 @@ struct OpenFile {
     upload: Upload,
     rows: u64,
     keys: Option<KeyRange>,
+    damage: Vec<Damage>,
 }
 
 impl FileSeries {
@@ -48,7 +50,14 @@ impl FileSeries {
         // The size of a row group is known only once it is compressed, so a small file has several.
         let row_group_bytes = sink.shape.output.max_file_bytes.map_or(usize::MAX, |limit| (limit / 2) as usize);
         let encoder = sink.shape.encoder(sink.budget.row_group_bytes().min(row_group_bytes), sink.has_idle_cores)?;
-        Ok(OpenFile { upload: Upload::start(sink.clone(), path.clone()), path, encoder, rows: 0, keys: None })
+        Ok(OpenFile {
+            upload: Upload::start(sink.clone(), path.clone()),
+            path,
+            encoder,
+            rows: 0,
+            keys: None,
+            damage: Vec::new(),
+        })
     }
 
     pub async fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -81,6 +90,10 @@ impl FileSeries {
         let (mut file, bytes) = compute(move || {
             let mut losses = Losses::default();
             let bytes = file.encoder.write(&sink.shape.convert(&batch, &mut losses)?, &mut losses)?;
+            for loss in losses.0.iter().filter(|loss| Damage::KINDS.contains(&loss.kind)) {
+                let column = batch.schema_ref().field(loss.column).name().clone();
+                Damage { kind: loss.kind, column, count: loss.count }.add_to(&mut file.damage);
+            }
             sink.tally.settle(losses, &batch)?;
             file.keys = file.keys.into_iter().chain(sink.key_range(&batch)?).reduce(KeyRange::union);
             file.rows += batch.num_rows() as u64;
@@ -92,10 +105,17 @@ impl FileSeries {
     }
 
     async fn end_file(&mut self) -> Result<()> {
-        let Some(OpenFile { path, encoder, upload, rows, keys }) = self.open.take() else { return Ok(()) };
+        let Some(OpenFile { path, encoder, upload, rows, keys, damage }) = self.open.take() else { return Ok(()) };
         let upload = upload.send(compute(move || Ok(encoder.finish()?)).await?).await?;
         let bytes = upload.bytes;
-        self.finished.push(manifest::File { path, rows, bytes, crc32: upload.finish().await?, keys });
+        self.finished.push(manifest::File {
+            path,
+            rows,
+            bytes,
+            crc32: upload.finish().await?,
+            keys,
+            damage: Some(damage),
+        });
         Ok(())
     }
 

@@ -42,6 +42,10 @@ pub struct Layout {
     /// Line breaks are the escape, then `n` or `r`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub escaped_line_breaks: bool,
+    /// Quotes as in RFC 4180, in text that is not CSV otherwise: a value is enclosed if it holds a delimiter or a quote,
+    /// or is spelled as NULL is, and its own quotes are doubled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rfc_4180_quotes: bool,
 }
 
 /// Sqoop's defaults.
@@ -61,6 +65,7 @@ impl Default for Layout {
             decimal_exponents: false,
             hive: false,
             escaped_line_breaks: false,
+            rfc_4180_quotes: false,
         }
     }
 }
@@ -76,6 +81,33 @@ impl Layout {
         }
     }
 
+    /// sqarrow's default: Sqoop's text, with quotes around the values that it could not hold.
+    pub fn lossless() -> Self {
+        Self { enclose: Some(Enclose::WhenNeeded('"')), rfc_4180_quotes: true, ..Self::default() }
+    }
+
+    /// The same layout without [`Layout::rfc_4180_quotes`].
+    #[doc(hidden)]
+    pub fn without_quotes(&self) -> Self {
+        Self { enclose: self.enclose.filter(|_| !self.rfc_4180_quotes), rfc_4180_quotes: false, ..self.clone() }
+    }
+
+    /// Whether every value reads back as one field, whatever it holds.
+    #[doc(hidden)]
+    pub fn protects_delimiters(&self) -> bool {
+        self.doubles_quotes() || (self.escape.is_some() && (!self.hive || self.escaped_line_breaks))
+    }
+
+    pub(super) fn doubles_quotes(&self) -> bool {
+        self.csv || self.rfc_4180_quotes
+    }
+
+    /// Whether it has commas and no quoting, so that nobody can tell it from CSV, where quotes have a meaning.
+    #[doc(hidden)]
+    pub fn passes_for_csv(&self) -> bool {
+        self.field_terminator == ',' && self.enclose.is_none() && self.escape.is_none() && !self.hive
+    }
+
     /// The text that Hive reads back exactly, whatever the values hold.
     pub fn hive() -> Self {
         let null = || "\\N".to_owned();
@@ -86,7 +118,7 @@ impl Layout {
     /// Whether a value that is spelled as NULL is can be told from it.
     #[doc(hidden)]
     pub fn tells_null_apart(&self) -> bool {
-        self.csv || (self.hive && self.escape.is_some())
+        self.doubles_quotes() || (self.hive && self.escape.is_some())
     }
 
     #[doc(hidden)]

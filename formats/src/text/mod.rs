@@ -14,5 +14,5 @@ mod write;
 pub(crate) use compress::compress;
 pub use compress::{codec_of, decompress, suffix};
 pub use layout::{Enclose, Layout};
-pub use records::{MAX_RECORD_BYTES, Problem, Record, RecordReader, Records};
+pub use records::{MAX_WRITTEN_RECORD_BYTES, Problem, Record, RecordReader, Records};
 pub use write::{Verbatim, Writer};

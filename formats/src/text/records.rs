@@ -6,7 +6,10 @@ use std::ops::Range;
 use super::{Enclose, Layout};
 use crate::{Error, Result};
 
-pub const MAX_RECORD_BYTES: usize = 64 << 20;
+/// In other programs' files, where an unclosed quote would otherwise take all the rest into memory.
+const MAX_RECORD_BYTES: usize = 64 << 20;
+/// In the files that sqarrow writes.
+pub const MAX_WRITTEN_RECORD_BYTES: usize = 1 << 30;
 const READ_BYTES: usize = 512 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -74,12 +77,18 @@ pub struct RecordReader<R> {
     pending: Vec<u8>,
     line: u64,
     ended: bool,
+    max_record_bytes: usize,
 }
 
 impl<R: Read> RecordReader<R> {
     /// Unless `exact_lines`, a `\n` terminator may have a `\r` before it.
     pub fn new(input: R, layout: &Layout, exact_lines: bool) -> Self {
-        Self { input, syntax: Syntax::new(layout, exact_lines), pending: Vec::new(), line: 1, ended: false }
+        let syntax = Syntax::new(layout, exact_lines);
+        Self { input, syntax, pending: Vec::new(), line: 1, ended: false, max_record_bytes: MAX_RECORD_BYTES }
+    }
+
+    pub fn with_max_record_bytes(self, max_record_bytes: usize) -> Self {
+        Self { max_record_bytes, ..self }
     }
 
     /// Passes over lines, whatever quotes they hold.
@@ -125,11 +134,12 @@ impl<R: Read> RecordReader<R> {
     }
 
     fn read_more(&mut self) -> Result<()> {
-        if self.pending.len() > MAX_RECORD_BYTES {
-            return Err(Error::RecordTooLong { line: self.line });
+        let limit = self.max_record_bytes;
+        if self.pending.len() > limit {
+            return Err(Error::RecordTooLong { line: self.line, limit });
         }
         // Doubling keeps the time linear, though a long record is parsed again after each read.
-        let wanted = self.pending.len().min(MAX_RECORD_BYTES - self.pending.len()).max(READ_BYTES);
+        let wanted = self.pending.len().min(limit - self.pending.len()).max(READ_BYTES);
         let at_start = self.line == 1 && self.pending.is_empty();
         self.pending.reserve(wanted);
         self.ended = self.ended || self.input.by_ref().take(wanted as u64).read_to_end(&mut self.pending)? < wanted;
@@ -141,7 +151,8 @@ impl<R: Read> RecordReader<R> {
 }
 
 struct Syntax {
-    csv: bool,
+    /// Whether two enclosers in an enclosed field stand for one. With no escape, they can mean nothing else.
+    doubles_quotes: bool,
     exact_lines: bool,
     between: Vec<u8>,
     terminators: Vec<Vec<u8>>,
@@ -180,7 +191,7 @@ impl Syntax {
         let bare_null = layout.hive.then(|| layout.null_string.clone().into_bytes());
         let escaped_line_breaks = layout.escaped_line_breaks;
         Self {
-            csv: layout.csv,
+            doubles_quotes: layout.doubles_quotes() || layout.escape.is_none(),
             exact_lines,
             between,
             terminators,
@@ -239,7 +250,7 @@ impl Syntax {
                     }
                 } else if open && is_at(&self.encloser, rest) {
                     at += self.encloser.len();
-                    if !(self.csv && is_at(&self.encloser, &input[at..])) {
+                    if !(self.doubles_quotes && is_at(&self.encloser, &input[at..])) {
                         open = false;
                         continue;
                     }
@@ -316,6 +327,7 @@ mod tests {
         let escaped = |enclose| Layout { escape: Some('\\'), enclose, field_terminator: '§', ..Layout::default() };
         let layouts = [
             Layout::csv(),
+            Layout::lossless(),
             escaped(None),
             escaped(Some(Enclose::Always('"'))),
             escaped(Some(Enclose::WhenNeeded('"'))),

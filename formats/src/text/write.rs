@@ -10,9 +10,9 @@ use jiff::tz::TimeZone;
 
 use super::compress::Compressor;
 use super::spell::Spelling;
-use super::{Enclose, Layout};
+use super::{Enclose, Layout, MAX_WRITTEN_RECORD_BYTES};
 use crate::calendar::{self, Occurs};
-use crate::{Codec, Encoder, LossKind, Losses, Result};
+use crate::{Codec, Encoder, Error, LossKind, Losses, Result};
 
 const SHORT: usize = 32;
 const HIVE_DELIMITERS: [char; 3] = ['\n', '\r', '\x01'];
@@ -36,6 +36,7 @@ impl Writer {
         }
         let mut special = vec![layout.field_terminator, layout.line_terminator, '\r'];
         special.extend(layout.escape.into_iter().chain(layout.enclose.map(Enclose::character)));
+        special.extend(layout.passes_for_csv().then_some('"'));
         special.extend(layout.hive_replacement.iter().flat_map(|_| HIVE_DELIMITERS));
         let special = special.into_iter().map(|character| character.to_string().as_bytes()[0]).collect();
         let mut writer =
@@ -67,7 +68,9 @@ impl Writer {
         };
         let has_marker =
             || memchr::memmem::find(bytes, marker.as_bytes()).is_some() && offsets.windows(2).any(is_marker);
-        if all_plain && values.null_count() == 0 && !has_marker() {
+        // Most readers pass over a blank line.
+        let encloses_empty = self.layout.rfc_4180_quotes && self.is_string.len() == 1;
+        if all_plain && values.null_count() == 0 && !has_marker() && !encloses_empty {
             return Ok(values);
         }
 
@@ -86,7 +89,8 @@ impl Writer {
             };
             let is_plain =
                 all_plain || !(matches!(self.layout.enclose, Some(Enclose::Always(_))) || self.has_special(value));
-            if is_plain && value != marker.as_bytes() {
+            let is_ambiguous = |value: &[u8]| value == marker.as_bytes() || (encloses_empty && value.is_empty());
+            if is_plain && !is_ambiguous(value) {
                 fields.append_value(value);
                 continue;
             }
@@ -98,8 +102,10 @@ impl Writer {
                 losses.note(LossKind::HiveDelimitersChanged, index, row);
             }
             field.clear();
-            if !self.protect(&value, self.layout.csv && value == marker, &mut field) {
+            if !self.protect(&value, self.layout.doubles_quotes() && is_ambiguous(value.as_bytes()), &mut field) {
                 losses.note(LossKind::DelimiterInValue, index, row);
+            } else if self.layout.passes_for_csv() && value.starts_with('"') {
+                losses.note(LossKind::QuoteInValue, index, row);
             }
             if value == marker && (field == null || !self.layout.tells_null_apart()) {
                 losses.note(LossKind::NullMarkerInValue, index, row);
@@ -134,7 +140,8 @@ impl Writer {
 
     /// Escapes and encloses a value. Returns whether a reader can tell where it ends.
     fn protect(&self, value: &str, must_enclose: bool, out: &mut String) -> bool {
-        let Layout { csv, field_terminator, line_terminator, escape, enclose, .. } = self.layout;
+        let Layout { field_terminator, line_terminator, escape, enclose, .. } = self.layout;
+        let doubles_quotes = self.layout.doubles_quotes();
         let delimiters = [field_terminator, line_terminator];
         if let Some(escape) = escape.filter(|_| self.layout.hive) {
             return self.protect_for_hive(value, escape, out);
@@ -144,17 +151,17 @@ impl Writer {
         let enclosed = must_enclose
             || matches!(enclose, Some(Enclose::Always(_)))
             || (enclose.is_some() && value.contains(delimiters))
-            || (csv && (has_encloser || value.contains('\r')));
+            || (doubles_quotes && (has_encloser || value.contains('\r')));
         out.extend(encloser.filter(|_| enclosed));
         let needs_escape = |c: char| {
-            if csv {
+            if doubles_quotes {
                 Some(c) == encloser
             } else {
                 Some(c) == escape || encloser.map_or(delimiters.contains(&c), |e| c == e)
             }
         };
         let mut rest = value;
-        if let Some(escape) = if csv { encloser } else { escape } {
+        if let Some(escape) = if doubles_quotes { encloser } else { escape } {
             let mut copied = 0;
             for (at, _) in value.match_indices(needs_escape) {
                 out.push_str(&value[copied..at]);
@@ -166,7 +173,7 @@ impl Writer {
         out.push_str(rest);
         out.extend(encloser.filter(|_| enclosed));
         match encloser {
-            _ if csv || escape.is_some() => true,
+            _ if doubles_quotes || escape.is_some() => true,
             Some(_) if enclosed => !has_encloser,
             // Hadoop's readers end a line at a carriage return too.
             _ if line_terminator == '\n' && value.contains('\r') => false,
@@ -191,6 +198,12 @@ impl Writer {
     }
 
     fn emit(&mut self, columns: &[BinaryArray], rows: usize) -> Result<Vec<Bytes>> {
+        let length = |row| columns.iter().map(|column| column.value(row).len() + 1).sum::<usize>();
+        let is_large =
+            columns.iter().map(|column| column.value_data().len() + rows).sum::<usize>() > MAX_WRITTEN_RECORD_BYTES;
+        if is_large && (0..rows).any(|row| length(row) > MAX_WRITTEN_RECORD_BYTES) {
+            return Err(Error::Unsupported("a row takes more than 1 GiB as text; Parquet and Avro hold it".to_owned()));
+        }
         let pieces = [std::mem::take(&mut self.header), self.weave(columns, rows)];
         let pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
         pieces.map(|piece| Ok(self.compressor.push(piece)?.into())).collect()

@@ -1,0 +1,35 @@
+//! Whether text gets RFC 4180's quotes, where the new files join others.
+
+use sqarrow_connectors::store::Location;
+
+use super::plan::Context;
+use super::resume;
+use crate::dataset::Listing;
+use crate::manifest::Manifest;
+use crate::{Format, IfExists, Result, TextLayout};
+
+/// The layout of the text that the run adds to, if it differs from the job's in those quotes alone. It then rules, since
+/// all files of a directory must be read alike.
+pub async fn layout_to_follow(context: &Context<'_>, target: &Location) -> Result<Option<TextLayout>> {
+    let job = context.job;
+    let Format::Text(own) = &job.output.format else { return Ok(None) };
+    // Hive's reader knows no quotes.
+    if context.hive.is_some() || own.csv {
+        return Ok(own.rfc_4180_quotes.then(|| own.without_quotes()));
+    }
+    let keeps_files = match job.output.if_exists {
+        IfExists::Replace => false,
+        IfExists::Fail => job.increment.is_some(),
+        IfExists::Append | IfExists::ReplacePartitions => true,
+    };
+    let mut existing = if job.resume { resume::kept_layout(target).await? } else { None };
+    if existing.is_none() && keeps_files && target.entry().await?.is_some_and(|entry| entry.is_dir) {
+        existing = match Manifest::read(target).await? {
+            Some(manifest) => manifest.text,
+            None if Listing::described_by(target, None).await?.files.is_empty() => None,
+            None => Some(own.without_quotes()),
+        };
+    }
+    existing.iter_mut().for_each(|layout| layout.hive_replacement.clone_from(&own.hive_replacement));
+    Ok(existing.filter(|existing| existing != own && existing.without_quotes() == own.without_quotes()))
+}
