@@ -12,7 +12,7 @@ use sqarrow_sql::{Query, Settings};
 use crate::job::zone_name;
 use crate::memory::{Budget, Piece, Pieces};
 use crate::values::native::{Producer, conform, native_schema};
-use crate::values::{batch_of, names};
+use crate::values::{batch_of, names, text_order};
 use crate::{Error, Result, Transform};
 
 pub struct Stage {
@@ -47,6 +47,7 @@ impl Stage {
             zone,
             now: transform.now,
             text_number_marker: metadata::NUMBER_AS_TEXT,
+            own_order_marker: text_order::MARKER,
         };
         let query = Query::plan(&transform.sql, settings).await?;
         let inputs: Vec<_> =
@@ -126,7 +127,7 @@ fn as_seen(schema: &Schema, zone: &str) -> SchemaRef {
         DataType::Timestamp(unit, Some(_)) => {
             field.as_ref().clone().with_name(name).with_data_type(DataType::Timestamp(*unit, Some(zone.into())))
         }
-        _ => field.as_ref().clone().with_name(name),
+        _ => text_order::of_typed(field.as_ref().clone().with_name(name)),
     };
     Arc::new(Schema::new(schema.fields().iter().zip(names).map(field).collect::<Vec<_>>()))
 }

@@ -15,6 +15,7 @@ mod query;
 mod refuse;
 mod tables;
 mod text_numbers;
+mod text_order;
 mod window;
 
 pub use error::Error;

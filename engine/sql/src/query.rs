@@ -23,7 +23,7 @@ use crate::exact::{Exact, MicrosecondTypes};
 use crate::memory::{self, MergeSelfJoins, Shares};
 use crate::mixed::MixedTypes;
 use crate::tables::{Feed, Lookup, Rows, Source};
-use crate::{Condition, Error, analysis, parse, pushdown, text_numbers};
+use crate::{Condition, Error, analysis, parse, pushdown, text_numbers, text_order};
 
 pub struct Settings {
     pub source: SchemaRef,
@@ -38,6 +38,8 @@ pub struct Settings {
     pub now: Option<std::time::SystemTime>,
     /// The key in field metadata that marks a number carried as text.
     pub text_number_marker: &'static str,
+    /// The one that marks strings whose values may have another order than their text.
+    pub own_order_marker: &'static str,
 }
 
 pub struct Query {
@@ -100,6 +102,7 @@ impl Query {
         settings: &Settings,
     ) -> Outcome<Self> {
         text_numbers::check(plan, settings.text_number_marker)?;
+        text_order::check(plan, settings.own_order_marker)?;
         let plan = state.optimize(plan)?;
         let is_source = |scan: &TableScan| reads(scan, source);
         let scans = analysis::scans(&plan, &is_source)?;

@@ -9,11 +9,14 @@ use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, Operator};
 const INDIFFERENT: [&str; 9] =
     ["count", "array_agg", "string_agg", "first_value", "last_value", "nth_value", "any_value", "lag", "lead"];
 
+/// Functions whose result is still the value of an argument.
+const PASSING_ON: [&str; 6] = ["coalesce", "nvl", "nullif", "btrim", "ltrim", "rtrim"];
+
 /// `marker` is the key in field metadata that such columns have.
 pub fn check(plan: &LogicalPlan, marker: &str) -> Result<()> {
     plan.apply_with_subqueries(|node| {
         let schemas: Vec<_> = node.inputs().into_iter().map(LogicalPlan::schema).collect();
-        let refuse = |operand: &Expr| match text_number(operand, &schemas, marker) {
+        let refuse = |operand: &Expr| match marked_column(operand, &schemas, marker) {
             Some(Column { name, .. }) => plan_err!(
                 "`{name}` is a number carried as text, since no Arrow type holds it exactly; to compare, sort or sum \
                  it, write CAST({name} AS DECIMAL(38, 10)) with a scale that suits it"
@@ -75,15 +78,15 @@ fn is_pattern_match(operator: Operator) -> bool {
 }
 
 /// The marked column whose value the expression may pass on unchanged.
-fn text_number<'a>(expression: &'a Expr, schemas: &[&DFSchemaRef], marker: &str) -> Option<&'a Column> {
-    let within = |inner: &'a Expr| text_number(inner, schemas, marker);
+pub fn marked_column<'a>(expression: &'a Expr, schemas: &[&DFSchemaRef], marker: &str) -> Option<&'a Column> {
+    let within = |inner: &'a Expr| marked_column(inner, schemas, marker);
     match expression {
         Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
             let (_, field) = schemas.iter().find_map(|schema| schema.qualified_field_from_column(column).ok())?;
             (field.data_type() == &DataType::Utf8 && field.metadata().contains_key(marker)).then_some(column)
         }
         Expr::Alias(alias) => within(&alias.expr),
-        Expr::ScalarFunction(call) if matches!(call.name(), "coalesce" | "nvl") => call.args.iter().find_map(within),
+        Expr::ScalarFunction(call) if PASSING_ON.contains(&call.name()) => call.args.iter().find_map(within),
         Expr::Case(case) => {
             case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr).find_map(|e| within(e))
         }

@@ -28,7 +28,7 @@ pub use typed_file::{from_millis, read as read_typed};
 
 use crate::cpu::{blocking, pull};
 use crate::memory::{Piece, Pieces};
-use crate::values::{batch_of, type_names};
+use crate::values::{batch_of, text_order, type_names};
 use crate::{Engine, Error, Result, manifest};
 pub use typed_text::SetAside;
 use typed_text::TypedText;
@@ -87,7 +87,13 @@ impl Dataset {
             .ok_or_else(|| Error::new(format!("{location} holds no data"), "check the path"))?;
         let mut fields: Vec<_> = in_files.fields().iter().map(|field| field.as_ref().clone()).collect();
         match (listing.files.first(), &listing.manifest) {
-            (Some(first), _) => fields.extend(first.partitions.iter().map(|(name, _)| partition_field(first, name))),
+            (Some(first), Some(_)) => {
+                fields.extend(first.partitions.iter().map(|(name, _)| partition_field(first, name)))
+            }
+            (Some(first), None) => fields.extend(first.partitions.iter().enumerate().map(|(index, (name, _))| {
+                let values = listing.files.iter().filter_map(|listed| listed.partitions.get(index)?.1.as_deref());
+                text_order::of_untyped(name, values.map(str::as_bytes))
+            })),
             (None, manifest) => {
                 fields.extend(manifest.iter().flat_map(|manifest| &manifest.partition_columns).map(manifest_field))
             }

@@ -10,7 +10,7 @@ use sqarrow_formats::text::parse::Parsing;
 
 use super::{Listed, TextFile, manifest_field, text};
 use crate::tally::shorten;
-use crate::values::{batch_of, form, names, type_names};
+use crate::values::{batch_of, form, names, text_order, type_names};
 use crate::{Error, Result};
 
 /// A record that does not fit the schema: its place in its run, the column and the value if known, and the reason.
@@ -27,19 +27,27 @@ pub struct TypedText {
 impl TypedText {
     /// `offered` are the columns to assume where the file names none, if their number is right.
     pub fn new(file: TextFile, offered: &[Field]) -> Self {
-        let string = |name: String| Field::new(name, DataType::Utf8, true);
+        let string = |(index, name): (usize, String)| {
+            let marker = file.spelled.layout.null_string.as_bytes();
+            let sample = file
+                .peek()
+                .into_iter()
+                .flat_map(|(run, _)| run.records.iter().filter_map(move |record| run.field(record, index)));
+            text_order::of_untyped(name, sample.map(|(bytes, _)| bytes).filter(|&bytes| bytes != marker))
+        };
         let fields: Vec<_> = match (&file.spelled.manifest, &file.header, file.peek()) {
             (Some(manifest), ..) => manifest.columns.iter().map(manifest_field).collect(),
             (_, Some((header, _)), _) => {
                 names::distinct(header.iter().map(String::as_str), str::to_owned, str::to_owned)
                     .into_iter()
+                    .enumerate()
                     .map(string)
                     .collect()
             }
             (.., Some((_, record))) if record.field_count() == offered.len() => offered.to_vec(),
-            (.., first) => {
-                (1..=first.map_or(0, |(_, record)| record.field_count())).map(|n| string(format!("c{n}"))).collect()
-            }
+            (.., first) => (1..=first.map_or(0, |(_, record)| record.field_count()))
+                .map(|n| string((n - 1, format!("c{n}"))))
+                .collect(),
         };
         Self { file, schema: Arc::new(Schema::new(fields)) }
     }

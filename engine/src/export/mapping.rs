@@ -60,7 +60,14 @@ impl Mapper {
 
     pub fn map(&self, fields: Fields<'_>, partitions: &[Field]) -> Result<Mapping> {
         let all_known = |fields: &[Field]| fields.iter().all(|field| self.find(field).is_some());
+        // Sqoop takes the chosen columns for the names of the first fields, whatever those were called.
+        let has_all_chosen = |fields: &[Field]| {
+            let is_there =
+                |&column: &usize| fields.iter().chain(partitions).any(|field| self.find(field) == Some(column));
+            !self.ignore_unknown && self.chosen.as_ref().is_some_and(|chosen| chosen.iter().all(is_there))
+        };
         let mut mapping = match fields {
+            Fields::Recorded(fields) if has_all_chosen(fields) => self.by_name(fields)?,
             Fields::Named(fields) if !self.by_position || all_known(fields) => self.by_name(fields)?,
             Fields::Recorded(fields) if self.chosen.is_none() && all_known(fields) => self.by_name(fields)?,
             Fields::Named(fields)

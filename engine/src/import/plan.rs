@@ -25,7 +25,7 @@ use crate::transform::Stage;
 use crate::values::mapped;
 use crate::{
     ColumnType, Engine, Error, Format, Import, LossKind, OnUnrepresentable, Output, Result, Source, SplitStrategy,
-    TextLayout, Types,
+    Types,
 };
 
 const FILE_BYTES: u64 = 256 << 20;
@@ -68,8 +68,6 @@ pub struct Demands {
     /// The column to split by, unless the user names one.
     pub split_by: Option<usize>,
     pub layout: Option<hive::Layout>,
-    /// The layout of text, if it is the target's and not the job's.
-    pub text: Option<TextLayout>,
 }
 
 impl Plan {
@@ -135,10 +133,7 @@ impl Plan {
             stage = Some(Arc::new(planned));
         }
         demands.layout = context.hive.map(|load| load.layout(&schema)).transpose()?.or(demands.layout);
-        if demands.text.is_none() {
-            demands.text = quoting::layout_to_follow(context, &target).await?;
-        }
-        let format = demands.text.clone().map_or(job.output.format.clone(), Format::Text);
+        let format = quoting::layout_to_follow(context, &target).await?.map_or(job.output.format.clone(), Format::Text);
         let output = Output { format, ..job.output.clone() };
         let shape = Arc::new(match &demands.layout {
             Some(layout) => layout.shape(&schema, &output, &context.zone)?,

@@ -116,6 +116,7 @@ impl Sorter {
             memory_bytes: budget.key_sort_bytes(),
             zone: "UTC".to_owned(),
             now: None,
+            own_order_marker: "",
             text_number_marker: "",
         };
         let query = Arc::new(Query::plan("SELECT a, b, c FROM source ORDER BY a, b, c", settings).await?);

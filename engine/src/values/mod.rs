@@ -7,6 +7,7 @@ pub mod java;
 pub mod mapped;
 pub mod names;
 pub mod native;
+pub mod text_order;
 pub mod type_names;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
