@@ -16,11 +16,15 @@ fn transfer(random: &mut fastrand::Rng) -> String {
     format!("UPDATE t SET balance = balance + CASE id WHEN {from} THEN -7 ELSE 7 END WHERE id IN ({from}, {to})")
 }
 
-/// Money keeps moving from the low keys to the high ones, while each reader connects later than the one before.
-fn assert_total_is_kept_under_transfers(db: &Database, flags: &str) {
+/// Money keeps moving from the low keys to the high ones, while each connection is let in later than the one before.
+fn beside_transfers(db: &Login, work: impl FnOnce(&Relay)) {
     let relay = Relay::to(db);
     relay.stagger_connections();
     let mut session = db.session();
+    if db.engine != Postgres {
+        // A transfer that has to queue for long fails.
+        session.execute("SET lock_wait_timeout = 5, innodb_lock_wait_timeout = 5");
+    }
     // On a busy machine, the import could otherwise be over before the client has started.
     session.execute(&transfer(&mut fastrand::Rng::with_seed(0)));
     std::thread::scope(|scope| {
@@ -33,8 +37,17 @@ fn assert_total_is_kept_under_transfers(db: &Database, flags: &str) {
                 std::thread::sleep(Duration::from_millis(1));
             }
         });
-        let run =
-            db.through(&relay).import("--table t --columns id,balance -m 4").flags(flags).format(Parquet).succeeds();
+        work(&relay);
+    });
+}
+
+fn assert_total_is_kept_under_transfers(db: &Database, flags: &str) {
+    assert_total_is_kept(db, db, &format!("--table t --columns id,balance {flags}"));
+}
+
+fn assert_total_is_kept(db: &Database, account: &Login, source: &str) {
+    beside_transfers(db, |relay| {
+        let run = account.through(relay).import("-m 4").flags(source).format(Parquet).succeeds();
         let table = run.table();
         let balances = Vec::from_iter(table.column(1).iter().map(|balance| balance.parse::<i64>().unwrap()));
         assert!(
@@ -56,12 +69,33 @@ fn postgres_readers_share_a_snapshot_under_concurrent_transfers() {
 }
 
 #[test]
-fn consistent_mysql_readers_share_a_snapshot_under_concurrent_transfers() {
+fn mysql_readers_share_a_snapshot_under_concurrent_transfers() {
     for engine in MYSQL_FAMILY {
         let db = accounts(engine);
-        for flags in ["--consistent", "--consistent --split-strategy even --split-limit 3000"] {
+        for flags in ["", "--split-by balance+id", "--consistent --split-strategy even --split-limit 3000"] {
             assert_total_is_kept_under_transfers(&db, flags);
         }
+        db.execute("CREATE VIEW v AS SELECT id, balance FROM t");
+        assert_total_is_kept(&db, &db, "--table v --split-by id");
+        assert_total_is_kept(&db, &db, "--query 'SELECT id, balance FROM v WHERE $CONDITIONS' --split-by id");
+    }
+}
+
+#[test]
+fn an_account_that_cannot_lock_reads_one_snapshot_if_its_key_can_change_or_it_asks_for_one() {
+    for engine in MYSQL_FAMILY {
+        let db = accounts(engine);
+        let reader = db.reader("reading-only");
+        for flags in ["--split-by balance+id", "--consistent"] {
+            assert_total_is_kept(&db, &reader, &format!("--table t --columns id,balance {flags}"));
+        }
+        beside_transfers(&db, |relay| {
+            let run = reader.through(relay).import("--table t --columns id,balance").format(Parquet).succeeds();
+            let table = run.table();
+            assert_each_once(&table, MANY);
+            let total: i64 = table.column(1).iter().map(|balance| balance.parse::<i64>().unwrap()).sum();
+            assert!(total == 3_000_000 || run.report["point_in_time"] == false);
+        });
     }
 }
 
@@ -76,11 +110,16 @@ fn consistent_lets_writers_go_on_once_the_readers_have_started() {
 }
 
 #[test]
-fn consistent_gives_up_on_a_lock_that_it_cannot_get() {
-    let db = numbered(MariaDb, MANY);
-    let mut writer = db.session();
-    writer.execute("BEGIN; UPDATE t SET pad = '' WHERE id = 1");
-    db.import("--table t --consistent").fails(&["lock"]);
+fn a_transaction_that_stays_open_stops_neither_the_import_nor_other_writers() {
+    for engine in MYSQL_FAMILY {
+        let db = accounts(engine);
+        db.execute("INSERT INTO t (id, balance) VALUES (30001, 0)");
+        let mut writer = db.session();
+        writer.execute("BEGIN; UPDATE t SET pad = '' WHERE id = 30001");
+        for flags in ["--split-by balance+id", "--consistent"] {
+            assert_total_is_kept_under_transfers(&db, &format!("--where 'id <= 30000' {flags}"));
+        }
+    }
 }
 
 #[test]
@@ -91,27 +130,44 @@ fn consistent_is_refused_for_a_table_without_transactions() {
 }
 
 #[test]
-fn consistent_names_the_privilege_that_it_lacks() {
-    let db = numbered(MariaDb, MANY);
-    db.reader("reading-only").import("--table t --consistent").fails(&["LOCK TABLES"]);
-}
-
-#[test]
-fn several_mysql_readers_are_not_one_point_in_time_but_one_reader_is() {
-    let db = accounts(MariaDb);
-    for (readers, is_one_point) in [("4", false), ("1", true)] {
-        let run = db.import("--table t --columns id").with("-m", readers).succeeds();
-        assert_eq!(run.report["point_in_time"], is_one_point);
-        assert_mentions(&run.stderr, &["point in time"]);
+fn a_table_without_snapshots_is_split_by_its_primary_key_or_not_at_all() {
+    for engine in MYSQL_FAMILY {
+        let db = numbered(engine, MANY);
+        db.execute(
+            "ALTER TABLE t ENGINE = MyISAM, ADD COLUMN k int; UPDATE t SET k = -id; CREATE VIEW v AS SELECT * FROM t",
+        );
+        let import = |flags| db.import("--columns id --split-by k").flags(flags).format(Text).succeeds();
+        let method = |run: &Run| run.report["split_method"].as_str().unwrap().to_owned();
+        for (flags, rows) in [("--table t", MANY), ("--table t --boundary-query 'SELECT -500, 0'", 500)] {
+            let run = import(flags);
+            assert_each_once(&run.table(), rows);
+            assert_mentions(&method(&run), &["ranges of `id`", "MyISAM"]);
+            assert_eq!(run.report["point_in_time"], false);
+        }
+        let whole = import("--table v");
+        assert_eq!((whole.figure("splits"), &whole.report["point_in_time"]), (1, &true.into()));
+        let as_asked = import("--table t --allow-loss moved_rows");
+        assert_mentions(&method(&as_asked), &["ranges of `k`"]);
+        assert_mentions(&as_asked.warning_text(), &["missed or repeated"]);
     }
 }
 
 #[test]
-fn a_split_column_that_may_change_is_warned_of_when_no_snapshot_is_shared() {
-    let db = people(MariaDb);
-    assert_mentions(&db.import("--table people --split-by qty").succeeds().warning_text(), &["qty"]);
-    for flags in ["--split-by id", "--split-by qty --consistent"] {
-        assert!(!db.import("--table people").flags(flags).succeeds().warning_text().contains("qty"));
+fn rows_that_change_their_split_key_midway_arrive_once() {
+    for (engine, storage) in [(MariaDb, "InnoDB"), (MySql, "InnoDB"), (MariaDb, "MyISAM")] {
+        let db = numbered(engine, MANY);
+        db.execute(&format!("ALTER TABLE t ENGINE = {storage}, ADD COLUMN k int; UPDATE t SET k = id"));
+        let relay = Relay::to(&db);
+        let import = db.reader("reading-only").through(&relay).import("--table t -m 2 --split-by k --split-limit 3000");
+        let running = relay.hold_midway(import.like_sqoop().format(Text), 1);
+        let mut session = db.session();
+        session.send("UPDATE t SET k = 30001 - k");
+        // MyISAM's writer waits for the statements that are under way.
+        if storage == "InnoDB" {
+            session.wait();
+        }
+        relay.release();
+        assert_each_once(&running.wait().table(), MANY);
     }
 }
 

@@ -115,6 +115,49 @@ fn random_keys_are_covered_once_on_sqlite() {
 }
 
 #[test]
+fn an_indexed_float_with_few_digits_loses_no_row() {
+    for engine in MYSQL_FAMILY {
+        let db = Database::new(
+            engine,
+            "CREATE TABLE t (id int, k float(7,2), INDEX (k)); INSERT INTO t VALUES (1, 0.1), (2, 0.7), (3, 0.9), (4, 1.3)",
+        );
+        for flags in ["", "--split-strategy even", "--boundary-query 'SELECT MIN(k), MAX(k) FROM t'"] {
+            let run = db.import("--table t --split-by k").flags(flags).format(Text).succeeds();
+            assert_each_once(&run.table(), 4);
+            assert!(run.figure("splits") > 1);
+        }
+    }
+}
+
+#[test]
+fn the_bounds_of_a_timestamp_hold_in_any_zone_and_in_the_hour_that_comes_twice() {
+    for engine in MYSQL_FAMILY {
+        // In Berlin, these are 02:10, 02:45, 02:05 and 02:30.
+        let db = Database::new(
+            engine,
+            "CREATE TABLE ev (id int, ts timestamp NULL, INDEX (ts));
+             INSERT INTO ev VALUES (1, '2024-10-27 00:10:00'), (2, '2024-10-27 00:45:00'), (3, '2024-10-27 01:05:00'),
+                 (4, '2024-10-27 01:30:00')",
+        );
+        let import = db.import("--table ev --columns id --split-by ts").format(Text);
+        let import = import.with("--boundary-query", "SELECT MIN(ts), MAX(ts) FROM ev");
+        assert_each_once(&import.clone().flags("--time-zone Europe/Berlin").succeeds().table(), 4);
+        assert_each_once(&import.like_sqoop().env("TZ", "Europe/Berlin").succeeds().table(), 4);
+    }
+}
+
+#[test]
+fn a_citext_key_whose_extension_is_outside_the_search_path_repeats_no_row() {
+    let db = Database::new(
+        Postgres,
+        "CREATE SCHEMA aside; CREATE EXTENSION citext SCHEMA aside;
+         CREATE TABLE t (id int, k aside.citext COLLATE \"C\");
+         INSERT INTO t SELECT n, chr(65 + n % 26 + n % 3 % 2 * 32) FROM generate_series(1, 500) AS n",
+    );
+    assert_each_once(&db.import("--table t --split-by k -m 8").format(Text).succeeds().table(), 500);
+}
+
+#[test]
 fn page_ranges_cover_a_table_with_holes_moved_rows_and_stale_statistics() {
     let db = numbered(Postgres, MANY);
     db.execute("ALTER TABLE t SET (autovacuum_enabled = false); ALTER TABLE t DROP CONSTRAINT t_pkey");

@@ -187,7 +187,9 @@ impl Pool {
         if let Some(shortfall) = feed.shortfall.get() {
             shortfall.fetch_add(reader.count(&feed.scan, split).await? as i64 - received, Relaxed);
         }
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);
+        if !self.readers.are_lent() {
+            self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);
+        }
         Ok(())
     }
 

@@ -29,6 +29,8 @@ pub enum LossKind {
     QuoteInValue,
     /// Row security hides rows from the account.
     RowSecurity,
+    /// Splits that share no snapshot are cut by a key that can change, so a row may be missed or repeated.
+    MovedRows,
     /// An export rounded a value to fit its column.
     Rounded,
     /// An exported record has more fields than the job names.
@@ -56,6 +58,7 @@ impl LossKind {
         ("separator_in_key", Self::SeparatorInKey),
         ("key_only_row", Self::KeyOnlyRow),
         ("row_security", Self::RowSecurity),
+        ("moved_rows", Self::MovedRows),
         ("rounded", Self::Rounded),
         ("ignored_fields", Self::IgnoredFields),
         ("short_row", Self::ShortRow),

@@ -132,27 +132,20 @@ fn a_planner_that_is_killed_alone_never_mixes_two_snapshots() {
 }
 
 #[test]
-fn a_killed_mysql_reader_costs_its_split_or_with_consistent_all_of_them() {
-    side_by_side(
-        [(MariaDb, ""), (MySql, ""), (MariaDb, "--consistent"), (MySql, "--consistent")],
-        |(engine, flags)| {
+fn a_killed_mysql_reader_leaves_its_split_to_another_and_the_last_one_starts_all_again() {
+    side_by_side(MYSQL_FAMILY, |engine| {
+        side_by_side([("-m 2 --consistent", "old"), ("-m 1", "new")], |(flags, value)| {
             let db = marked(engine);
             let gate = Gate::new(&db);
-            let (running, reader) = gate.hold(&format!("-m 2 {flags}"));
+            let (running, reader) = gate.hold(flags);
             db.execute(&format!("UPDATE t SET v = 'new'; KILL {reader}"));
             gate.open();
             let run = running.wait();
             assert_retried(&run, 1..=1);
-            assert_each_once(&run.table(), ROWS);
-            assert_eq!(run.report["point_in_time"], !flags.is_empty());
-            match flags {
-                "" => {
-                    assert!(ids_with(&run.table(), "old").starts_with(&Vec::from_iter(1..=300)), "all was read again")
-                }
-                _ => assert_all_are(&run, "new"),
-            }
-        },
-    );
+            assert_all_are(&run, value);
+            assert_eq!(run.report["point_in_time"], true);
+        });
+    });
 }
 
 /// It takes the 30 seconds for which a standby lets a query hold up its replay.

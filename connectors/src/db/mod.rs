@@ -14,6 +14,7 @@ mod dialect;
 mod digits;
 mod endpoint;
 mod fields;
+mod fixed;
 mod foreign_parameters;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
@@ -88,10 +89,27 @@ pub trait Database: Send {
         Ok(Vec::new())
     }
 
-    /// Prepares up to `count` connections that read `relations`, from one snapshot if that is free or `insist` is set.
+    /// Prepares up to `count` connections that read `relations`, from one snapshot if they can. With `insist`, they
+    /// must, and may be fewer for it.
     ///
     /// `self` must outlive the readers, unless they join the snapshot of another process.
     async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>>;
+
+    /// Moves to the [`Readers::server`] of another process's run, to read for it. It comes before all else.
+    async fn join(&mut self, _server: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Why [`Database::readers`] could not read the relation from one snapshot, even if it insisted.
+    async fn snapshot_obstacle(&mut self, relation: &Relation) -> Result<Option<String>> {
+        let is_shared = self.readers(&[relation], 1, false).await?.share_a_snapshot();
+        Ok((!is_shared).then(|| format!("these readers of {} share no snapshot", relation.dialect)))
+    }
+
+    /// The SQL of the views and the computed columns that the relation may read.
+    async fn definitions(&mut self, _relation: &Relation) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     /// The table's physical extent, if ranges of it can be read without a scan of the rest.
     async fn extent(&mut self, _relation: &Relation) -> Result<Option<split::Extent>> {
@@ -129,9 +147,24 @@ pub trait Readers: Send + Sync {
     /// Whether all the readers opened so far see the same moment.
     fn share_a_snapshot(&self) -> bool;
 
+    /// Whether one statement by itself reads one moment.
+    fn statement_is_snapshot(&self) -> bool {
+        false
+    }
+
     /// The name of that moment, if readers in other processes can see it too.
     fn snapshot(&self) -> Option<String> {
         None
+    }
+
+    /// The identity of the server, if readers in other processes must [`Database::join`] it.
+    fn server(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether they are a fixed set. A reader must then be dropped after each split, since `open` waits for one.
+    fn are_lent(&self) -> bool {
+        false
     }
 
     /// Whether another can take the place of one that is lost.
@@ -147,6 +180,11 @@ pub trait Reader: Send {
 
     /// The next whole rows, about `bytes` of them. `None` comes only once the server has confirmed the end.
     async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>>;
+
+    /// Fails if the connection was lost while it was idle.
+    async fn ping(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Has the server count a split's rows, in this reader's snapshot.
     async fn count(&mut self, scan: &Scan, split: &split::Split) -> Result<u64>;

@@ -78,6 +78,10 @@ pub struct Relation {
     pub primary_key: Vec<usize>,
     /// Columns that lead an index, those of unique indexes first.
     pub(super) indexed: Vec<IndexedColumn>,
+    /// On MySQL, the columns whose index compares them with a constant just as a row filter does.
+    pub(super) exactly_compared: Vec<usize>,
+    /// The table has further columns, which the account may not read.
+    pub hides_columns: bool,
     /// The user's SQL.
     pub filter: Option<String>,
     /// SQL over the names of the columns, which leaves only an increment's rows.
@@ -120,7 +124,19 @@ impl Relation {
             Selection::Query(_) => None,
         };
         let (selection, restriction, table_clause) = (selection.clone(), None, String::new());
-        Self { dialect, selection, origin, columns, primary_key, indexed, filter, restriction, table_clause }
+        Self {
+            dialect,
+            selection,
+            origin,
+            columns,
+            primary_key,
+            indexed,
+            exactly_compared: Vec::new(),
+            hides_columns: false,
+            filter,
+            restriction,
+            table_clause,
+        }
     }
 
     /// How messages name it.

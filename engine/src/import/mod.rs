@@ -192,7 +192,23 @@ pub async fn open_pool(
     let connections =
         plans.iter().map(|plan| plan.splits.splits.len()).sum::<usize>().clamp(1, context.job.connections.get());
     progress.expect_rows(plans.iter().map(|plan| plan.splits.rows).sum::<Option<u64>>().unwrap_or(0));
-    let readers = database.readers(&relations, connections, context.job.consistent).await?;
+    let statements =
+        plans.iter().map(|plan| plan.splits.splits.len() + plan.lookups.relations().count()).sum::<usize>();
+    if context.job.consistent && context.endpoint.dialect == db::Dialect::MySql && statements > 1 {
+        for relation in &relations {
+            if let Some(reason) = database.snapshot_obstacle(relation).await? {
+                return Err(Error::new(
+                    format!("--consistent needs one snapshot, but {reason}"),
+                    "read one table at a time with -m 1, which is one statement",
+                ));
+            }
+        }
+    }
+    let insist = context.job.consistent || plans.iter().any(|plan| plan.splits.needs_snapshot);
+    // Workers have connections of their own.
+    let is_remote = plans.iter().all(|plan| remote::cluster_for(context, plan).is_some());
+    let count = if is_remote && !insist { 1 } else { connections };
+    let readers = database.readers(&relations, count, insist).await?;
     Ok(Arc::new(
         Pool::new(readers, connections, context.budget.clone(), progress.clone()).throttled(context.throttle.clone()),
     ))

@@ -24,8 +24,8 @@ use crate::tally::Tally;
 use crate::transform::Stage;
 use crate::values::mapped;
 use crate::{
-    ColumnType, Engine, Error, Format, Import, LossKind, OnUnrepresentable, Output, Result, Source, SplitStrategy,
-    Types,
+    ColumnType, Engine, Error, Format, Import, LossKind, OnUnrepresentable, Output, Result, Runner, Source,
+    SplitStrategy, Types,
 };
 
 const FILE_BYTES: u64 = 256 << 20;
@@ -132,6 +132,7 @@ impl Plan {
             schema = planned.schema.clone();
             stage = Some(Arc::new(planned));
         }
+        refuse_hidden_columns(job, &relation, &lookups)?;
         demands.layout = context.hive.map(|load| load.layout(&schema)).transpose()?.or(demands.layout);
         let format = quoting::layout_to_follow(context, &target).await?.map_or(job.output.format.clone(), Format::Text);
         let output = Output { format, ..job.output.clone() };
@@ -142,7 +143,8 @@ impl Plan {
         let fixed = shape.fixed_directory()?;
         context.registered().map_or(Ok(()), |load| load.check_partitions(context.engine, fixed.as_deref()))?;
         let request = split::Request { preferred: demands.split_by, rows: demands.rows, ..split_request(job, &shape) };
-        let splits = split::plan(database, &relation, &request).await?;
+        let is_spread = request.is_spread && stage.as_ref().is_none_or(|stage| stage.query.is_row_wise);
+        let splits = split::plan(database, &relation, &split::Request { is_spread, ..request }).await?;
         let types = types_of(&projection);
         let may_not_fit = |&column: &usize| {
             !matches!(relation.columns[column].data_type(), DataType::Utf8 | DataType::Binary | DataType::Float64)
@@ -182,6 +184,7 @@ impl Plan {
         let request = split::Request {
             strategy: split::Strategy::Auto,
             boundary_query: None,
+            is_spread: false,
             ..split_request(context.job, &self.shape)
         };
         Ok(Self {
@@ -217,17 +220,6 @@ impl Plan {
         match &self.stage {
             Some(stage) => self.lookups.load(stage, Some(pool)).await,
             None => Ok(()),
-        }
-    }
-
-    /// For a run whose splits see different moments.
-    pub fn warn_of_movable_key(&self) {
-        if let Some(key) = &self.splits.movable_key {
-            log::warn!(
-                "{} was split by {key}, which is outside its primary key, with no shared snapshot: a row whose key \
-                 changed meanwhile may be missing or repeated; use --consistent",
-                self.relation.label()
-            );
         }
     }
 
@@ -271,6 +263,21 @@ impl Context<'_> {
         allowed.extend((makes_null || (replaces_zero_dates && !job.strict)).then_some(LossKind::ZeroDate));
         allowed
     }
+}
+
+/// Refuses to take "all columns" of a table of which the account sees only some.
+fn refuse_hidden_columns(job: &Import, relation: &Relation, lookups: &Lookups) -> Result<()> {
+    if job.transform.as_ref().is_some_and(|transform| !transform.sql.contains('*')) {
+        return Ok(());
+    }
+    let mut taken_whole = lookups.relations().chain(job.columns.is_empty().then_some(relation));
+    taken_whole.find(|relation| relation.hides_columns).map_or(Ok(()), |relation| {
+        let readable: Vec<_> = relation.columns.iter().map(|column| column.name.as_str()).collect();
+        Err(Error::new(
+            format!("this account may read only some columns of {}: {}", relation.label(), readable.join(", ")),
+            "grant SELECT on the whole table, or name the columns: with --columns, or in a transform that has no `*`",
+        ))
+    })
 }
 
 pub fn table_name(relation: &Relation) -> Option<&str> {
@@ -317,5 +324,7 @@ fn split_request(job: &Import, shape: &Shape) -> split::Request {
         rows: None,
         bytes_per_split: FILE_BYTES * shrinkage,
         is_resumable: job.resume,
+        is_spread: !matches!(job.runner, Runner::Local),
+        allows_moved_rows: job.allows(LossKind::MovedRows),
     }
 }

@@ -75,6 +75,7 @@ pub struct Order {
     restriction: Option<String>,
     demands: Demands,
     snapshot: Option<String>,
+    server: Option<String>,
     /// The worker's plan must have the same.
     outline: String,
     counts_again: bool,
@@ -145,6 +146,7 @@ impl<'a> Workers<'a> {
             // Nothing is to be split again.
             demands: Demands { rows: Some(0), ..plan.demands.clone() },
             snapshot: pool.readers.snapshot(),
+            server: pool.readers.server(),
             outline: outline(plan),
             counts_again: plan.feed.shortfall.get().is_some(),
             merge_key: sink.key.as_ref().map(|key| key.columns.clone()),
@@ -189,6 +191,9 @@ impl Order {
         let mut context = engine.context(&job)?;
         context.endpoint.snapshot = self.snapshot;
         let mut database = db::connect(&context.endpoint).await.map_err(|error| Error::from(error).after_contact())?;
+        if let Some(server) = &self.server {
+            database.join(server).await?;
+        }
         let mut relation = database.describe(&self.selection, &self.reading).await?;
         relation.restriction = self.restriction;
         let staged = engine.stores.resolve(&self.staged)?;

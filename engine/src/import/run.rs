@@ -151,9 +151,6 @@ pub async fn conclude(
     let is_remote = remote::cluster_for(context, plan).is_some();
     let is_shared = if is_remote { pool.readers.snapshot().is_some() } else { pool.readers.share_a_snapshot() };
     let point_in_time = is_one_statement || is_shared;
-    if !point_in_time {
-        plan.warn_of_movable_key();
-    }
     files.sort_by(|a, b| a.path.cmp(&b.path));
     let run = manifest::Run {
         id: publication.run.clone(),

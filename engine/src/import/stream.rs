@@ -39,9 +39,6 @@ impl Engine {
             let mut database = db::connect(&context.endpoint).await?;
             let plan = Plan::new(&context, database.as_mut(), source, self.stores.resolve("file:///")?).await?;
             let pool = open_pool(&context, database.as_mut(), &[&plan], progress).await?;
-            if !pool.readers.share_a_snapshot() && plan.splits.splits.len() > 1 {
-                plan.warn_of_movable_key();
-            }
             let streams = plan.streams(&pool).await?;
             Ok((database, plan, streams))
         };

@@ -65,17 +65,23 @@ impl Engine {
         remote::check(context, &root)?;
         let (mut tables, mut retry) = (tables.to_vec(), Retry::of_run(job.retries, progress));
         loop {
-            let mut unlucky = Vec::new();
+            let (mut unlucky, mut has_failure) = (Vec::new(), false);
             let sort = |table: &str, outcome: Result<Report>| match outcome {
                 Err(error) if error.again >= Again::WholeRun => unlucky.push((table.to_owned(), error)),
-                outcome => on_table(table, outcome),
+                outcome => {
+                    has_failure |= outcome.is_err();
+                    on_table(table, outcome);
+                }
             };
             if let Err(error) = Self::import_together(context, &tables, &root, progress, sort).await {
                 retry.after(error, "the import").await?;
                 continue;
             }
             let Some((_, error)) = unlucky.first() else { return Ok(()) };
-            if retry.after(error.clone(), "the import of the remaining tables, from a new snapshot,").await.is_err() {
+            // A table that fails takes its connections with it, which is no fault of the others and costs them no retry.
+            if !has_failure
+                && retry.after(error.clone(), "the import of the remaining tables, from a new snapshot,").await.is_err()
+            {
                 unlucky.into_iter().for_each(|(table, error)| on_table(&table, Err(error)));
                 return Ok(());
             }

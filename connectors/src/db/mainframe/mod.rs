@@ -95,7 +95,7 @@ impl Database for Mainframe {
         let parts = &self.described.iter().find(|data_set| data_set.name == *name)?.parts;
         let splits = parts.iter().map(|part| Split { condition: Some(part.clone()) }).collect();
         let method = "one for each member or data set".to_owned();
-        Some(split::Plan { splits, method, movable_key: None, rows: None })
+        Some(split::Plan { splits, method, needs_snapshot: false, rows: None })
     }
 
     async fn survey(&mut self, _: &Relation, _: &Key, _: usize) -> Result<Survey> {

@@ -1,9 +1,13 @@
 //! What MySQL knows about tables.
 
+use mysql_common::constants::ColumnFlags;
+use mysql_common::constants::ColumnType::*;
+use mysql_common::packets::Column as Definition;
+
 use super::types;
 use super::wire::Session;
 use crate::db::answer::Row;
-use crate::db::relation::{IndexPart, has_word, name_readings, no_such_table};
+use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Selection};
 use crate::{Error, ErrorKind, Result};
 
@@ -14,22 +18,33 @@ pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<S
     Ok(listed.rows.iter().filter(|row| row.text(1) != "SEQUENCE").map(|row| row.text(0)).collect())
 }
 
+/// With its [`shape`].
 pub async fn describe(
     session: &mut Session,
     endpoint: &Endpoint,
     selection: &Selection,
     reading: &Reading,
-) -> Result<Relation> {
+) -> Result<(Relation, String)> {
     let origin = match selection {
         Selection::Table { name, .. } => find_table(session, endpoint.schema.as_deref(), name).await?,
         Selection::Query(text) => Origin::query(text),
     };
+    // First, so that a change while the rest is read shows later.
+    let shape = shape(session, &origin).await?;
     let (mut select, mut declared, mut indexes) = (origin.select_all(), Vec::new(), Vec::new());
+    let mut hides_columns = false;
     if let Origin::Table { sql, .. } = &origin {
+        // The catalog lists only the columns on which the account has some privilege, and does not say so.
+        hides_columns = !may_prepare(session, &select).await?;
         // By name: `*` leaves out invisible columns, and needs a privilege on them all.
         declared = session.answer(&format!("SHOW COLUMNS FROM {sql}")).await?.rows;
+        if hides_columns {
+            declared = readable(session, sql, declared).await?;
+        }
         let names: Vec<_> = declared.iter().map(|column| MySql.quote(&column.text(0))).collect();
-        select = format!("SELECT {} FROM {sql}", names.join(", "));
+        if !names.is_empty() {
+            select = format!("SELECT {} FROM {sql}", names.join(", "));
+        }
         // An account with privileges on some columns may be shown no indexes.
         let parts = session.answer(&format!("SHOW INDEX FROM {sql}")).await.map(|answer| answer.rows);
         indexes = parts.unwrap_or_default().iter().filter_map(index_part).collect();
@@ -49,12 +64,51 @@ pub async fn describe(
         types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), as_text[index], endpoint)
     };
     let columns = statement.columns.iter().enumerate().map(column).collect();
-    let relation = Relation::new(MySql, origin, selection, columns, &indexes);
+    let mut relation = Relation::new(MySql, origin, selection, columns, &indexes);
+    let is_query = matches!(relation.origin, Origin::Query(_));
+    // In the place of $CONDITIONS, the name of a computed column means something else, of unknown type.
+    let is_exact = |column: &Definition| {
+        is_exactly_compared(column, endpoint) && !(is_query && column.org_name_str() != column.name_str())
+    };
+    relation.exactly_compared = (0..names.len()).filter(|&at| is_exact(&statement.columns[at])).collect();
+    relation.hides_columns = hides_columns;
     if relation.filter.is_some() {
         let check = session.prepare(&format!("SELECT 1 {}", relation.rows_where("", "1 = 1"))).await?;
         session.close(&check).await?;
     }
-    Ok(relation)
+    Ok((relation, shape))
+}
+
+async fn may_prepare(session: &mut Session, sql: &str) -> Result<bool> {
+    match session.prepare(sql).await {
+        Ok(statement) => session.close(&statement).await.map(|()| true),
+        Err(error) if error.kind == ErrorKind::Other => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Those of a table's `columns` that the account may select.
+async fn readable(session: &mut Session, table: &str, columns: Vec<Row>) -> Result<Vec<Row>> {
+    let mut readable = Vec::new();
+    for column in columns {
+        if may_prepare(session, &format!("SELECT {} FROM {table}", MySql.quote(&column.text(0)))).await? {
+            readable.push(column);
+        }
+    }
+    Ok(readable)
+}
+
+/// Whether a range of the column's index holds just the rows that pass the same comparison as a filter.
+fn is_exactly_compared(column: &Definition, endpoint: &Endpoint) -> bool {
+    match column.column_type() {
+        MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG => true,
+        MYSQL_TYPE_NEWDECIMAL | MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE | MYSQL_TYPE_DATETIME => true,
+        MYSQL_TYPE_TIMESTAMP => endpoint.session_zone_names().is_none(),
+        MYSQL_TYPE_STRING | MYSQL_TYPE_VAR_STRING | MYSQL_TYPE_VARCHAR => {
+            !column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG)
+        }
+        _ => false,
+    }
 }
 
 fn index_part(row: &Row) -> Option<IndexPart> {
@@ -87,56 +141,28 @@ pub async fn find_table(session: &mut Session, default_schema: Option<&str>, nam
     }
 }
 
-/// A table or view that a read may touch.
-pub struct Touched {
-    pub sql: String,
-    /// Its storage engine, if that has no transactions.
-    pub lacks_transactions: Option<String>,
-}
-
-/// The relations' tables. The server does not say which ones a query or a view reads, so there every table whose
-/// name occurs in the text is taken, which is never too few.
-pub async fn touched(session: &mut Session, relations: &[&Relation]) -> Result<Vec<Touched>> {
-    let mut texts = Vec::new();
-    let mut wanted = Vec::new();
-    for relation in relations {
-        match &relation.origin {
-            Origin::Table { schema, name, .. } => wanted.push((schema.clone(), name.clone())),
-            Origin::Query(text) => texts.push(text.to_lowercase()),
+/// Text that changes if the relation's columns or keys do.
+pub async fn shape(session: &mut Session, origin: &Origin) -> Result<String> {
+    let parts: Vec<_> = match origin {
+        Origin::Table { sql, .. } => {
+            let columns = session.answer(&format!("SHOW FULL COLUMNS FROM {sql}")).await?.rows;
+            // The name, the type, the collation, and whether it is in the primary key.
+            columns
+                .iter()
+                .map(|row| format!("{:?} {}", [0, 1, 2].map(|at| row.text(at)), row.text(4) == "PRI"))
+                .collect()
         }
-    }
-    let is_plain = |relation: &&Relation| matches!(relation.origin, Origin::Table { is_view: false, .. });
-    let scope = match &wanted[..] {
-        [(schema, name)] if relations.iter().all(is_plain) => {
-            format!("t.table_schema = {} AND t.table_name = {}", MySql.string(schema), MySql.string(name))
+        Origin::Query(_) => {
+            let statement = session.prepare(&origin.select_all()).await?;
+            session.close(&statement).await?;
+            let outline = |column: &Definition| {
+                format!(
+                    "{:?}",
+                    (column.name_str(), column.column_type(), types::is_unsigned(column), column.decimals())
+                )
+            };
+            statement.columns.iter().map(outline).collect()
         }
-        _ => "t.table_schema NOT IN ('information_schema', 'performance_schema', 'sys')".to_owned(),
     };
-    let sql = format!(
-        "SELECT t.table_schema, t.table_name, t.table_schema = DATABASE(), t.table_type = 'VIEW', \
-         IF(e.transactions = 'YES', NULL, t.engine) FROM information_schema.tables t \
-         LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE {scope}"
-    );
-    let mut candidates = session.answer(&sql).await?.rows;
-    let mut touched = Vec::new();
-    while let Some(index) = candidates.iter().position(|row| {
-        let (schema, name) = (row.text(0), row.text(1));
-        let names_it =
-            |text: &String| has_word(text, &name.replace('`', "``")) && (row.text(2) == "1" || has_word(text, &schema));
-        texts.iter().any(names_it) || wanted.contains(&(schema, name))
-    }) {
-        let row = candidates.swap_remove(index);
-        let (schema, name) = (row.text(0), row.text(1));
-        if row.text(3) == "1" {
-            let sql = format!(
-                "SELECT view_definition FROM information_schema.views WHERE table_schema = {} AND table_name = {}",
-                MySql.string(&schema),
-                MySql.string(&name)
-            );
-            texts.extend(session.answer(&sql).await?.first_column().iter().map(|text| text.to_lowercase()));
-        }
-        let sql = format!("{}.{}", MySql.quote(&schema), MySql.quote(&name));
-        touched.push(Touched { sql, lacks_transactions: row.get(4).map(|engine| engine.text().into_owned()) });
-    }
-    Ok(touched)
+    Ok(parts.join(", "))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use futures::future::BoxFuture;
 use mysql_common::constants::CapabilityFlags as Capability;
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest};
@@ -19,17 +20,24 @@ const FAST_AUTH_SUCCEEDED: u8 = 0x03;
 const FULL_AUTH_NEEDED: u8 = 0x04;
 const SEND_PUBLIC_KEY: u8 = 0x02;
 const UTF8MB4: u8 = 45;
+/// A load balancer sends each login to any of its servers.
+const TRIES_FOR_A_SERVER: usize = 24;
 
 /// Each of these, set globally, would otherwise cut a result short or end a long read.
 pub const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
                         net_write_timeout = 86400, wait_timeout = 604800, autocommit = 1";
 
+const IDENTITY: &str = "SHOW GLOBAL VARIABLES WHERE variable_name IN \
+                        ('aurora_server_id', 'datadir', 'hostname', 'port', 'server_id', 'server_uid', 'server_uuid')";
+
 pub async fn open(endpoint: &Endpoint) -> Result<Session> {
-    let (mut session, id) = connect(endpoint).await?;
-    let pinned = session.socket.pinned(endpoint);
-    session.socket.cancel = Some(Cancel::new(move || Box::pin(cancel(pinned, id))));
+    let (mut session, id) = Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await?;
     let time_limit = if session.is_mariadb { "max_statement_time" } else { "max_execution_time" };
     session.answer(&format!("SET NAMES utf8mb4, {SETTINGS}, {time_limit} = 0")).await?;
+    let identity: Vec<_> = session.answer(IDENTITY).await?.rows.iter().map(|row| row.text(1)).collect();
+    (session.id, session.server) = (id, identity.join(" "));
+    let (pinned, server) = (session.socket.pinned(endpoint), session.server.clone());
+    session.socket.cancel = Some(Cancel::new(move || cancel(pinned, server, id)));
     if let Some(variables) = &endpoint.session_options {
         session.answer(&format!("SET {variables}")).await.map_err(|error| error.during("sessionVariables"))?;
     }
@@ -43,14 +51,30 @@ pub async fn open(endpoint: &Endpoint) -> Result<Session> {
     Ok(session)
 }
 
-/// With the server's id for the session.
-async fn connect(endpoint: &Endpoint) -> Result<(Session, u32)> {
-    Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await
+/// As [`open`], but only to the server that [`Session::server`] names. `None` if the hosts keep leading to others.
+pub async fn open_on(endpoint: &Endpoint, server: &str) -> Result<Option<Session>> {
+    let mut endpoint = endpoint.clone();
+    for _ in 0..TRIES_FOR_A_SERVER {
+        let session = open(&endpoint).await?;
+        if session.server == server {
+            return Ok(Some(session));
+        }
+        endpoint.hosts.rotate_left(1);
+    }
+    Ok(None)
 }
 
-/// Ending only the query would start the next one that was sent.
-async fn cancel(endpoint: Endpoint, id: u32) -> Result<()> {
-    connect(&endpoint).await?.0.answer(&format!("KILL CONNECTION {id}")).await.map(drop)
+/// Ending only the query would start the next one that was sent. On another server, the id is another session's.
+fn cancel(endpoint: Endpoint, server: String, id: u32) -> BoxFuture<'static, Result<()>> {
+    Box::pin(async move {
+        match open_on(&endpoint, &server).await? {
+            Some(mut session) => {
+                session.socket.cancel = None;
+                session.answer(&format!("KILL CONNECTION {id}")).await.map(drop)
+            }
+            None => Ok(()),
+        }
+    })
 }
 
 async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Session, u32)> {

@@ -6,10 +6,13 @@ mod login;
 mod pipe;
 mod probe;
 mod readers;
+mod snapshot;
+mod touched;
 mod types;
 mod values;
 mod wire;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -23,7 +26,7 @@ pub(super) use {login::SETTINGS, pipe::SQL_MODE};
 use super::split::{Key, Survey};
 use super::{Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
 use crate::Result;
-use readers::Pool;
+use touched::Touched;
 use wire::Session;
 
 /// Below this many rows, a sample is as quick as probes and more exact.
@@ -32,11 +35,16 @@ const PROBE_FROM_ROWS: u64 = 100_000;
 pub struct MySql {
     endpoint: Endpoint,
     session: Session,
+    /// The [`catalog::shape`] of each relation when it was described, by [`Origin::select_all`].
+    shapes: HashMap<String, String>,
+    /// It reads for a planner in another process, which holds the locks.
+    is_worker: bool,
 }
 
 impl MySql {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        Ok(Self { endpoint: endpoint.clone(), session: login::open(endpoint).await? })
+        let session = login::open(endpoint).await?;
+        Ok(Self { endpoint: endpoint.clone(), session, shapes: HashMap::new(), is_worker: false })
     }
 }
 
@@ -68,15 +76,32 @@ impl Database for MySql {
     }
 
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
-        catalog::describe(&mut self.session, &self.endpoint, selection, reading).await
+        let (relation, shape) = catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
+        self.shapes.entry(relation.origin.select_all()).or_insert(shape);
+        Ok(relation)
     }
 
     async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>> {
-        let tables = catalog::touched(&mut self.session, relations).await?;
-        Ok(Arc::new(match insist {
-            true => Pool::consistent(&self.endpoint, &mut self.session, &tables, count).await?,
-            false => Pool::new(&self.endpoint, &tables),
-        }))
+        Ok(Arc::new(readers::open(self, relations, count, insist).await?))
+    }
+
+    async fn join(&mut self, server: &str) -> Result<()> {
+        if self.session.server != server {
+            self.session = login::open_on(&self.endpoint, server).await?.ok_or_else(readers::other_server)?;
+        }
+        self.is_worker = true;
+        self.session.answer(&format!("SET lock_wait_timeout = {}", snapshot::READER_WAIT_SECONDS)).await.map(drop)
+    }
+
+    async fn snapshot_obstacle(&mut self, relation: &Relation) -> Result<Option<String>> {
+        if self.endpoint.read_uncommitted {
+            return Ok(Some("--relaxed-isolation reads no snapshot".to_owned()));
+        }
+        Ok(Touched::by(&mut self.session, &[relation]).await?.obstacle)
+    }
+
+    async fn definitions(&mut self, relation: &Relation) -> Result<Vec<String>> {
+        Touched::by(&mut self.session, &[relation]).await?.definitions(&mut self.session).await
     }
 
     async fn survey(&mut self, relation: &Relation, key: &Key, parts: usize) -> Result<Survey> {

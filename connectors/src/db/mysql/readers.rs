@@ -1,111 +1,67 @@
-//! Reading connections, and bringing them to one snapshot.
-
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+//! Reading connections. All are opened at the start, on the planner's server, and hold their tables to the end.
 
 use async_trait::async_trait;
 use futures::future::try_join_all;
 
-use super::catalog::Touched;
+use super::snapshot::{self, Holds};
+use super::touched::Touched;
 use super::wire::{Rows, Session, Statement};
-use super::{login, values};
+use super::{MySql, catalog, login, values};
+use crate::db::fixed::FixedReaders;
 use crate::db::split::Split;
-use crate::db::{Chunk, Endpoint, Reader, Readers, Scan};
+use crate::db::{Chunk, Reader, Relation, Scan};
 use crate::{Error, ErrorKind, Result};
 
-pub struct Pool {
-    endpoint: Endpoint,
-    /// Connections whose snapshots were opened together.
-    together: Mutex<Vec<Session>>,
-    snapshots: AtomicUsize,
-    transactional: bool,
-    /// A second snapshot must not be opened.
-    insists: bool,
-}
-
-impl Pool {
-    pub fn new(endpoint: &Endpoint, tables: &[Touched]) -> Self {
-        let transactional = !endpoint.read_uncommitted && tables.iter().all(|table| table.lacks_transactions.is_none());
-        Self {
-            endpoint: endpoint.clone(),
-            together: Mutex::default(),
-            snapshots: AtomicUsize::new(0),
-            transactional,
-            insists: false,
-        }
+/// Up to `count` readers of one snapshot. If they cannot share one, it is one reader if `insist` is set.
+pub async fn open(planner: &mut MySql, relations: &[&Relation], count: usize, insist: bool) -> Result<FixedReaders> {
+    let touched = Touched::by(&mut planner.session, relations).await?;
+    let mut sessions = log_in(planner, count).await?;
+    let holds = Holds::of(relations);
+    let mut is_shared = snapshot::begin(planner, &mut sessions, &touched, &holds).await?;
+    if !is_shared && insist {
+        log::info!("One connection reads all splits, since several could not be brought to one snapshot.");
+        sessions.truncate(1);
+        is_shared = true;
     }
-
-    /// Opens `count` snapshots while `locker` keeps writers away from the tables.
-    pub async fn consistent(
-        endpoint: &Endpoint,
-        locker: &mut Session,
-        tables: &[Touched],
-        count: usize,
-    ) -> Result<Self> {
-        if let Some(Touched { sql, lacks_transactions: Some(engine) }) =
-            tables.iter().find(|table| table.lacks_transactions.is_some())
-        {
-            return Err(Error::new(format!(
-                "--consistent needs transactions, and {sql} is a {engine} table without them"
-            ))
-            .help("read it with -m 1, which is one statement, or convert it to InnoDB"));
-        }
-        let pool = Self { insists: !tables.is_empty(), ..Self::new(endpoint, tables) };
-        if count == 1 || tables.is_empty() {
-            return Ok(pool);
-        }
-        let mut sessions = try_join_all((0..count).map(|_| login::open(endpoint))).await?;
-        // Writers queue behind a waiting lock, so the wait is short. Without autocommit, InnoDB takes its own lock
-        // too, and so waits for open transactions.
-        locker.answer("SET autocommit = 0, lock_wait_timeout = 10, innodb_lock_wait_timeout = 10").await?;
-        let list: Vec<_> = tables.iter().map(|table| format!("{} READ", table.sql)).collect();
-        let locked = locker.answer(&format!("LOCK TABLES {}", list.join(", "))).await;
-        locked.map_err(|error| {
-            // Trying again at once would hold up the writers again.
-            let kind = if error.kind == ErrorKind::Deadlock { ErrorKind::Busy } else { error.kind };
-            error.during("--consistent cannot take its brief LOCK TABLES").kind(kind)
-        })?;
-        try_join_all(sessions.iter_mut().map(|session| begin(session, endpoint))).await?;
-        locker.answer("UNLOCK TABLES").await?;
-        locker.answer("SET autocommit = 1").await?;
-        Ok(Self { together: Mutex::new(sessions), snapshots: AtomicUsize::new(1), ..pool })
-    }
-}
-
-async fn begin(session: &mut Session, endpoint: &Endpoint) -> Result<()> {
-    let level = if endpoint.read_uncommitted { "READ UNCOMMITTED" } else { "REPEATABLE READ" };
-    session.answer("SET lock_wait_timeout = 600").await?;
-    session.answer(&format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}")).await?;
-    session.answer("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await.map(drop)
-}
-
-#[async_trait]
-impl Readers for Pool {
-    async fn open(&self) -> Result<Box<dyn Reader>> {
-        let ready = self.together.lock().ok().and_then(|mut sessions| sessions.pop());
-        let session = match ready {
-            Some(session) => session,
-            None => {
-                if self.snapshots.fetch_add(1, Ordering::Relaxed) > 0 && self.insists {
-                    return Err(Error::new("a connection was lost, and with it the snapshot of --consistent")
-                        .kind(ErrorKind::SnapshotLost)
-                        .help("run the job again"));
-                }
-                let mut session = login::open(&self.endpoint).await?;
-                begin(&mut session, &self.endpoint).await?;
-                session
+    if let Some(session) = sessions.first_mut() {
+        for relation in relations {
+            let shape = catalog::shape(session, &relation.origin).await?;
+            if planner.shapes.get(&relation.origin.select_all()).is_some_and(|planned| *planned != shape) {
+                return Err(Error::new(format!(
+                    "the columns of {} changed while the run was planned",
+                    relation.label()
+                ))
+                .kind(ErrorKind::SnapshotLost)
+                .help("run the job again"));
             }
-        };
-        Ok(Box::new(RowReader { session, statement: None }))
+        }
     }
+    snapshot::share_clock(&mut sessions).await?;
+    let reader = |session| Box::new(RowReader { session, statement: None }) as Box<dyn Reader>;
+    let has_snapshots = touched.obstacle.is_none() && !planner.endpoint.read_uncommitted;
+    let mut readers = FixedReaders::new(sessions.into_iter().map(reader).collect(), is_shared && has_snapshots);
+    readers.server = Some(planner.session.server.clone());
+    readers.statement_is_snapshot = touched.statement_is_snapshot && !planner.endpoint.read_uncommitted;
+    Ok(readers)
+}
 
-    fn are_replaceable(&self) -> bool {
-        !self.insists
-    }
+/// At least one session. Another server, such as a replica that lags, would lack rows that the planner has seen.
+async fn log_in(planner: &MySql, count: usize) -> Result<Vec<Session>> {
+    let endpoint = planner.session.socket.pinned(&planner.endpoint);
+    let logins = try_join_all((0..count.max(1)).map(|_| login::open_on(&endpoint, &planner.session.server))).await;
+    let logins = logins.map_err(|error| match error.kind {
+        // It has answered the planner, so its address is right.
+        ErrorKind::Unreachable => error.kind(ErrorKind::ConnectionLost),
+        _ => error,
+    })?;
+    let sessions: Vec<_> = logins.into_iter().flatten().collect();
+    if sessions.is_empty() { Err(other_server()) } else { Ok(sessions) }
+}
 
-    fn share_a_snapshot(&self) -> bool {
-        self.transactional && self.snapshots.load(Ordering::Relaxed) <= 1
-    }
+pub fn other_server() -> Error {
+    Error::new("the readers reach another server than the one on which the run was planned")
+        .kind(ErrorKind::SnapshotLost)
+        .help("name one server in --connect, or have the load balancer keep a client on one")
 }
 
 struct RowReader {
@@ -148,6 +104,10 @@ impl Reader for RowReader {
             Rows::End(_) => {}
         }
         Ok(None)
+    }
+
+    async fn ping(&mut self) -> Result<()> {
+        self.session.answer("DO 0").await.map(drop)
     }
 
     async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {

@@ -35,6 +35,10 @@ pub struct Session {
     pub(super) socket: Socket,
     sequence: u8,
     pub(super) is_mariadb: bool,
+    /// The server's number for this connection.
+    pub(super) id: u32,
+    /// Tells this server from others behind the same address.
+    pub(super) server: String,
 }
 
 pub struct Statement {
@@ -57,7 +61,7 @@ pub enum Rows {
 
 impl Session {
     pub(super) fn new(socket: Socket) -> Self {
-        Self { socket, sequence: 0, is_mariadb: false }
+        Self { socket, sequence: 0, is_mariadb: false, id: 0, server: String::new() }
     }
 
     /// Continues the present exchange.
@@ -295,6 +299,7 @@ fn server_error(packet: &[u8]) -> Error {
     let (kind, help) = match (code, &state[1..3]) {
         (1213, _) => (ErrorKind::Deadlock, "run the job again"),
         (1205, _) => (ErrorKind::Deadlock, "another session holds or awaits a lock on the table; run the job after it"),
+        (1412, _) => (ErrorKind::SnapshotLost, "the table was altered meanwhile; run the job again"),
         (1049, _) => (ErrorKind::NotFound, "check the database's name in --connect"),
         (1046, _) => (ErrorKind::Other, "end the URL in --connect with /DATABASE"),
         (1146, _) => (ErrorKind::NotFound, "`sqarrow list-tables` shows the names"),

@@ -2,15 +2,15 @@
 
 use jiff::civil::DateTime;
 
-use super::{Bounds, MAX_SPLITS};
+use super::MAX_SPLITS;
+use super::bounds::Bounds;
 use crate::db::calendar::{self, MICROS_PER_DAY};
 use crate::db::{Class, Dialect, Value};
 use crate::{Error, Result};
 
 /// `None` for keys that have no width, such as text, which only the database can order.
 pub(super) fn cuts(dialect: Dialect, bounds: &Bounds, parts: usize, limit: Option<u64>) -> Result<Option<Vec<Value>>> {
-    let (Some(low), Some(high)) = (&bounds.low, &bounds.high) else { return Ok(Some(Vec::new())) };
-    let (low, high) = (low.text(), high.text());
+    let (low, high) = (bounds.low.text(), bounds.high.text());
     if limit.is_some() && matches!(bounds.class, Class::Fraction | Class::Other) {
         return Err(Error::new("--split-limit applies only to integers, dates and timestamps")
             .help("remove it, or choose another column with --split-by"));

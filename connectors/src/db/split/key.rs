@@ -1,37 +1,28 @@
-//! The split key, and the conditions that select ranges of it.
+//! The split key.
 
-use super::{Bounds, Split};
-use crate::db::relation::has_word;
-use crate::db::{Dialect, Origin, Relation, Value};
+use super::steady;
+use crate::db::dialect::Product;
+use crate::db::{Dialect, Origin, Relation, jdbc};
 use crate::{Error, Result, names};
-
-const UNSTEADY: [&str; 13] = [
-    "newid",
-    "sys_guid",
-    "getdate",
-    "random",
-    "rand",
-    "randomblob",
-    "uuid",
-    "uuid_short",
-    "gen_random_uuid",
-    "now",
-    "sysdate",
-    "clock_timestamp",
-    "nextval",
-];
 
 #[derive(Debug)]
 pub struct Key {
     /// For messages.
     pub name: String,
     /// SQL for the place of `$CONDITIONS`, or for a table's WHERE clause.
-    inside: String,
+    pub(super) inside: String,
     /// SQL over the relation's result columns.
     pub outside: String,
     pub column: Option<usize>,
     pub is_indexed: bool,
     pub is_primary: bool,
+    pub(super) may_be_null: bool,
+    pub(super) is_integer: bool,
+    pub(super) is_number: bool,
+    /// On MySQL, an index of the column compares it as a row filter does.
+    pub(super) is_exact: bool,
+    /// A MySQL `TIMESTAMP` outside UTC. Its SQL gives seconds, which an hour that comes twice cannot confuse.
+    pub(super) is_instant: bool,
 }
 
 impl Key {
@@ -55,10 +46,7 @@ impl Key {
         if is_word(text) && !is_query && !is_hidden_column {
             relation.position(text)?;
         }
-        if let Some(function) = UNSTEADY
-            .iter()
-            .find(|name| has_word(text, name) && text.to_lowercase().replace(' ', "").contains(&format!("{name}(")))
-        {
+        if let Some(function) = steady::volatile_call(text) {
             return Err(Error::new(format!(
                 "--split-by cannot use {function}(), which gives a row another key in each split"
             ))
@@ -83,57 +71,44 @@ impl Key {
                 column: None,
                 is_indexed: false,
                 is_primary: false,
+                may_be_null: true,
+                is_integer: false,
+                is_number: false,
+                is_exact: false,
+                is_instant: false,
             },
         })
     }
 
     pub(super) fn of_column(relation: &Relation, position: usize) -> Self {
-        let column = &relation.columns[position];
-        let mut sql = relation.dialect.quote(&column.name);
-        // Outside UTC, a MySQL instant is read as seconds, which an hour that comes twice cannot confuse.
-        if let (Dialect::MySql, Some(expression)) = (relation.dialect, column.expression) {
-            sql = expression(&sql);
-        }
-        let is_plain = relation.dialect != Dialect::MySql || column.expression.is_none();
+        let (column, dialect) = (&relation.columns[position], relation.dialect);
+        let is_exact = relation.exactly_compared.contains(&position);
+        let is_instant = dialect == Dialect::MySql && !is_exact && column.sql_type.starts_with("timestamp");
+        let name = dialect.quote(&column.name);
+        let sql = match (dialect, column.expression) {
+            _ if is_instant => format!("CAST(UNIX_TIMESTAMP({name}) AS DECIMAL(20, 6))"),
+            (Dialect::MySql, Some(expression)) => expression(&name),
+            _ => name,
+        };
+        let is_primary = relation.primary_key.contains(&position);
+        let is_integer = matches!(column.jdbc_type, jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT);
         Self {
             name: format!("`{}`", column.name),
             inside: sql.clone(),
             outside: sql,
             column: Some(position),
-            is_indexed: is_plain && relation.indexed.iter().any(|index| index.column == position),
-            is_primary: relation.primary_key.contains(&position),
+            is_indexed: (is_exact || dialect != Dialect::MySql)
+                && relation.indexed.iter().any(|index| index.column == position),
+            is_primary,
+            // SQLite lets a primary key be NULL, and some warehouses do not enforce theirs.
+            may_be_null: !is_primary
+                || is_instant
+                || matches!(dialect, Dialect::Sqlite | Dialect::Odbc(Product::Other(_))),
+            is_integer,
+            is_number: is_integer
+                || matches!(column.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL | jdbc::REAL | jdbc::DOUBLE),
+            is_exact,
+            is_instant,
         }
-    }
-
-    /// One split more than there are cuts. NULL goes with the first, and the ends are open unless `ends` closes them.
-    pub(super) fn ranges(&self, dialect: Dialect, cuts: &[Value], ends: Option<&Bounds>) -> Vec<Split> {
-        let key = &self.inside;
-        let compare = |operator: &str, value: &Value| format!("{key} {operator} {}", dialect.literal(value));
-        let mut within_ends = Vec::new();
-        match ends.map(|ends| (&ends.low, &ends.high)) {
-            Some((Some(low), Some(high))) => within_ends = vec![compare(">=", low), compare("<=", high)],
-            Some(_) => return vec![Split { condition: Some(format!("{key} IS NULL")) }],
-            None => {}
-        }
-        // MySQL sorts enums, sets and long strings otherwise than it compares them, and the user's bounds may be
-        // ordered by another collation. A range that lies above every earlier cut overlaps none, whatever their order.
-        let order_is_certain = dialect == Dialect::Postgres || cuts.iter().all(|cut| matches!(cut, Value::Number(_)));
-        // SQLite alone lets a primary key be NULL.
-        let may_be_null = !self.is_primary || dialect == Dialect::Sqlite;
-        // Trino's NaN is neither below a number nor above it.
-        let not_below =
-            |cut| if dialect == Dialect::Trino { format!("NOT ({})", compare("<", cut)) } else { compare(">=", cut) };
-        let range = |index: usize| {
-            let earlier = &cuts[if order_is_certain { index.saturating_sub(1) } else { 0 }..index];
-            let mut terms = within_ends.clone();
-            terms.extend(earlier.iter().map(not_below));
-            terms.extend(cuts.get(index).map(|cut| compare("<", cut)));
-            let condition = (!terms.is_empty()).then(|| match terms.join(" AND ") {
-                terms if index == 0 && may_be_null => format!("{terms} OR {key} IS NULL"),
-                terms => terms,
-            });
-            Split { condition }
-        };
-        (0..=cuts.len()).map(range).collect()
     }
 }

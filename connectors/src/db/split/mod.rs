@@ -1,20 +1,25 @@
 //! Cutting a relation into splits that together hold each row once.
 
+mod bounds;
 mod even;
 mod key;
 mod pages;
 mod query;
+mod ranges;
+mod steady;
 mod survey;
+mod tokens;
 
 use serde::{Deserialize, Serialize};
 
 pub use key::Key;
 pub use pages::Extent;
+pub(super) use steady::calls;
 pub use survey::Survey;
 
-use super::answer::Answer;
-use super::{Class, Database, Relation, Value};
-use crate::{Error, Result};
+use super::{Database, Dialect, Relation, Value};
+use crate::{Error, ErrorKind, Result};
+use bounds::{Bounds, Ends};
 
 /// A table is not cut into pieces smaller than this unless a split column is named.
 const MIN_SPLIT_ROWS: u64 = 10_000;
@@ -59,6 +64,10 @@ pub struct Request {
     pub bytes_per_split: u64,
     /// Each row must stay in its split from one snapshot to another.
     pub is_resumable: bool,
+    /// The splits are read by other processes.
+    pub is_spread: bool,
+    /// Keep a key that can change even with no snapshot, though a row may then be missed or repeated.
+    pub allows_moved_rows: bool,
 }
 
 #[derive(Debug)]
@@ -66,15 +75,15 @@ pub struct Plan {
     pub splits: Vec<Split>,
     /// How they were cut, or why they were not.
     pub method: String,
-    /// The split key, if an update could move a row from one range to another.
-    pub movable_key: Option<String>,
+    /// The splits must be read from one snapshot, since an update could move a row from one to another.
+    pub needs_snapshot: bool,
     /// A rough count, if planning came across one.
     pub rows: Option<u64>,
 }
 
 impl Plan {
     fn whole(reason: &str) -> Self {
-        Self { splits: vec![Split::default()], method: reason.to_owned(), movable_key: None, rows: None }
+        Self { splits: vec![Split::default()], method: reason.to_owned(), needs_snapshot: false, rows: None }
     }
 }
 
@@ -124,19 +133,17 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
                 .help("name a column with --split-by, or read it whole with -m 1 or --autoreset-to-one-mapper"));
         }
         let keyless = if is_auto { database.keyless_splits(relation, request.connections).await? } else { None };
-        return Ok(keyless.unwrap_or_else(|| Plan::whole("there is no key to split by; name one with --split-by")));
+        return Ok(match keyless {
+            Some(plan) if steady::snapshot_obstacle(database, relation, request).await?.is_none() => plan,
+            Some(plan) if request.allows_moved_rows => Plan { needs_snapshot: false, ..plan },
+            _ => Plan::whole("there is no key to split by; name one with --split-by"),
+        });
     };
-    if let Some(reason) = query::obstacle(database, relation).await? {
-        if is_bounded {
-            return Err(Error::new(format!("the query cannot be split: {reason}"))
-                .help("correct it, or remove --boundary-query"));
-        }
-        log::warn!("the query is read as one split, because {reason}");
-        return Ok(Plan::whole(reason));
-    }
-    by_key(database, relation, request, &key, limit)
-        .await
-        .map_err(|error| error.during(format_args!("cannot split {} by {}", relation.label(), key.name)))
+    by_named_key(database, relation, request, &key, limit).await.map_err(|error| failure(error, relation, &key))
+}
+
+fn failure(error: Error, relation: &Relation, key: &Key) -> Error {
+    error.during(format_args!("cannot split {} by {}", relation.label(), key.name))
 }
 
 async fn resumable(database: &mut dyn Database, relation: &Relation, request: &Request) -> Result<Plan> {
@@ -146,57 +153,115 @@ async fn resumable(database: &mut dyn Database, relation: &Relation, request: &R
             .help("import a table that has one, with no other --split-by; or remove --resume"));
     };
     let limit = if let Strategy::Even { limit, .. } = request.strategy { limit } else { None };
-    by_key(database, relation, request, &key, limit)
-        .await
-        .map_err(|error| error.during(format_args!("cannot split {} by {}", relation.label(), key.name)))
+    by_named_key(database, relation, request, &key, limit).await.map_err(|error| failure(error, relation, &key))
 }
 
-async fn by_key(
+/// Cuts by `key` if that gives each row once, or else by the primary key, or else not at all.
+async fn by_named_key(
     database: &mut dyn Database,
     relation: &Relation,
     request: &Request,
     key: &Key,
     limit: Option<u64>,
 ) -> Result<Plan> {
-    let bounds = match (&request.boundary_query, request.strategy) {
-        (Some(query), _) => Some(Bounds::from_boundary_query(&database.answer(query).await?)?),
-        (None, Strategy::Auto) => None,
-        (None, Strategy::Even { .. }) => {
-            let rows = relation.rows_where("", "1 = 1");
-            let sql = format!("SELECT MIN({0}), MAX({0}) {rows}", key.outside);
-            match database.answer(&sql).await {
-                Ok(answer) => Some(Bounds::of(&answer)),
-                // Some ordered types, such as uuid, have no MIN. If the fault is the key's, the survey meets it too.
-                Err(_) if limit.is_none() => None,
-                Err(error) => return Err(error),
-            }
+    let obstacle = query::obstacle(database, relation, key).await?;
+    let ends = match (&request.boundary_query, obstacle) {
+        (Some(_), Some(obstacle)) if obstacle.defeats_bounds() => {
+            return Err(Error::new(obstacle.reason()).help("correct the query, or remove --boundary-query"));
         }
+        (Some(sql), _) => Ends::ask(database, relation, key, sql).await?,
+        (None, _) => None,
     };
-    let even_cuts = match &bounds {
-        Some(bounds) => even::cuts(relation.dialect, bounds, request.connections, limit)?,
-        None => None,
-    };
-    let mut rows = None;
-    let (cuts, method) = match even_cuts {
-        Some(cuts) => (cuts, format!("even ranges of {}", key.name)),
-        None if request.connections == 1 && !request.is_resumable => (Vec::new(), "one connection".to_owned()),
-        None => {
-            let least = if request.is_resumable { RESUMABLE_SPLITS as usize } else { 1 };
-            let survey = database.survey(relation, key, request.connections.max(least)).await?;
-            rows = Some(survey.rows);
-            match parts(&survey, key, request) {
-                1 => (Vec::new(), "the table is small".to_owned()),
-                parts => (survey.cuts(parts), format!("ranges of {} cut at quantiles", key.name)),
-            }
-        }
-    };
-    let ends = bounds.filter(|_| request.boundary_query.is_some());
-    if ends.as_ref().is_some_and(Bounds::are_empty) {
-        log::warn!("--boundary-query gave NULL, or its greater bound first, so no key lies within its bounds");
+    let uncut =
+        |reason: &str| Plan { splits: ranges::splits(relation, key, &[], ends.as_ref()), ..Plan::whole(reason) };
+    if let Some(obstacle) = obstacle {
+        log::info!("The query is read as one split, because {}.", obstacle.reason());
+        return Ok(uncut(obstacle.reason()));
     }
-    let splits = key.ranges(relation.dialect, &cuts, ends.as_ref());
-    let movable_key = (splits.len() > 1 && !key.is_primary).then(|| key.name.clone());
-    Ok(Plan { splits, method, movable_key, rows })
+    if request.connections == 1 && limit.is_none() && !request.is_resumable {
+        return Ok(uncut("one connection"));
+    }
+    let (mut needs_snapshot, mut danger) = (!key.is_primary, None);
+    if !key.is_primary {
+        danger = steady::snapshot_obstacle(database, relation, request).await?;
+        if let Some(reason) = danger.take_if(|_| request.allows_moved_rows) {
+            log::warn!("a row whose key {} changes meanwhile may be missed or repeated, since {reason}", key.name);
+            needs_snapshot = false;
+        }
+        if danger.is_none() {
+            danger = steady::volatility(database, relation, key).await?;
+        }
+    }
+    let Some(reason) = danger else {
+        let bounds = ends.as_ref().map(|ends| ends.bounds.clone());
+        let cuts = cut(database, relation, request, key, bounds, limit).await?;
+        let plan = cuts.into_plan(relation, key, ends.as_ref());
+        return Ok(Plan { needs_snapshot: needs_snapshot && plan.splits.len() > 1, ..plan });
+    };
+    let reason = format!("a row's {} could change between splits, since {reason}", key.name);
+    let Some(primary) = Key::natural(relation, false) else {
+        log::info!("It is read as one split, because {reason}.");
+        return Ok(uncut(&reason));
+    };
+    let plan =
+        cut(database, relation, request, &primary, None, None).await?.into_plan(relation, &primary, ends.as_ref());
+    Ok(Plan { method: format!("{}, because {reason}", plan.method), ..plan })
+}
+
+struct Cuts {
+    values: Vec<Value>,
+    method: String,
+    rows: Option<u64>,
+}
+
+impl Cuts {
+    fn into_plan(mut self, relation: &Relation, key: &Key, ends: Option<&Ends>) -> Plan {
+        // MySQL stores dates such as 2024-00-00, but refuses to compare with them.
+        let is_false_date = |text: &str| {
+            let is_shaped = |date: &&str| date.split('-').map(str::len).eq([4, 2, 2]);
+            text.get(..10).filter(is_shaped).is_some_and(|date| date.parse::<jiff::civil::Date>().is_err())
+        };
+        self.values.retain(|cut| relation.dialect.grammar() != Dialect::MySql || !is_false_date(&cut.text()));
+        let splits = ranges::splits(relation, key, &self.values, ends);
+        Plan { splits, method: self.method, needs_snapshot: false, rows: self.rows }
+    }
+}
+
+/// Into even ranges if `bounds` are given or the strategy asks for that, and the key has a width. Otherwise at quantiles.
+async fn cut(
+    database: &mut dyn Database,
+    relation: &Relation,
+    request: &Request,
+    key: &Key,
+    mut bounds: Option<Bounds>,
+    limit: Option<u64>,
+) -> Result<Cuts> {
+    let even = |values| Cuts { values, method: format!("even ranges of {}", key.name), rows: None };
+    if bounds.is_none() && request.strategy != Strategy::Auto {
+        let sql = format!("SELECT MIN({0}), MAX({0}) {1}", key.outside, relation.rows_where("", "1 = 1"));
+        match database.answer(&sql).await.map(|answer| Bounds::of(&answer)) {
+            Ok(None) => return Ok(even(Vec::new())),
+            Ok(found) => bounds = found,
+            // Some ordered types, such as uuid, have no MIN. If the fault is the key's, the survey meets it too.
+            Err(error) if limit.is_none() && error.kind != ErrorKind::ConnectionLost => {}
+            Err(error) => return Err(error),
+        }
+    }
+    if let Some(bounds) = bounds.map(|bounds| if key.is_instant { bounds.in_whole_seconds() } else { bounds })
+        && let Some(values) = even::cuts(relation.dialect, &bounds, request.connections, limit)?
+    {
+        return Ok(even(values));
+    }
+    if request.connections == 1 && !request.is_resumable {
+        return Ok(Cuts { values: Vec::new(), method: "one connection".to_owned(), rows: None });
+    }
+    let least = if request.is_resumable { RESUMABLE_SPLITS as usize } else { 1 };
+    let survey = database.survey(relation, key, request.connections.max(least)).await?;
+    let (values, method) = match parts(&survey, key, request) {
+        1 => (Vec::new(), "the table is small".to_owned()),
+        parts => (survey.cuts(parts), format!("ranges of {} cut at quantiles", key.name)),
+    };
+    Ok(Cuts { values, method, rows: Some(survey.rows) })
 }
 
 fn parts(survey: &Survey, key: &Key, request: &Request) -> usize {
@@ -217,41 +282,5 @@ fn more_for_size(parts: usize, bytes: u64, request: &Request) -> usize {
     match bytes.div_ceil(request.bytes_per_split).max(for_resume).min(MAX_SPLITS as u64) as usize {
         needed if needed > request.connections => needed.next_multiple_of(request.connections),
         needed => parts.max(needed),
-    }
-}
-
-/// The least and the greatest key. Either is absent when there are no keys.
-struct Bounds {
-    class: Class,
-    low: Option<Value>,
-    high: Option<Value>,
-}
-
-impl Bounds {
-    fn of(answer: &Answer) -> Self {
-        let value = |column| answer.rows.first().and_then(|row| row.get(column)).cloned();
-        let class = match &answer.headings[..] {
-            [low, high, ..] if low.class == high.class => low.class,
-            [_, high, ..] if high.class == Class::Fraction => Class::Fraction,
-            [low, ..] => low.class,
-            [] => Class::Other,
-        };
-        Self { class, low: value(0), high: value(1) }
-    }
-
-    fn are_empty(&self) -> bool {
-        let number = |value: &Value| value.text().parse::<f64>().ok().filter(|_| self.class != Class::Other);
-        self.low
-            .as_ref()
-            .zip(self.high.as_ref())
-            .is_none_or(|(low, high)| number(low).zip(number(high)).is_some_and(|(low, high)| low > high))
-    }
-
-    fn from_boundary_query(answer: &Answer) -> Result<Self> {
-        if answer.headings.len() < 2 || answer.rows.is_empty() {
-            return Err(Error::new("--boundary-query did not return a row with two columns")
-                .help("select the least and the greatest key, as in SELECT MIN(id), MAX(id) FROM t"));
-        }
-        Ok(Self::of(answer))
     }
 }

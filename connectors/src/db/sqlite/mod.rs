@@ -16,7 +16,7 @@ use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement};
 pub(super) use pipe::Pipe;
 
 use super::answer::{Answer, Row};
-use super::relation::{IndexPart, name_readings, no_such_table};
+use super::relation::{IndexPart, has_word, name_readings, no_such_table};
 use super::split::{Key, Survey};
 use super::{Class, Database, Dialect, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value};
 use crate::{Error, ErrorKind, Result};
@@ -164,8 +164,17 @@ impl Database for Sqlite {
         Ok(relation)
     }
 
-    async fn readers(&mut self, _: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>> {
-        Ok(Arc::new(readers::Pool::open(&self.path, &self.connection, count, insist)?))
+    async fn readers(&mut self, _: &[&Relation], count: usize, _: bool) -> Result<Arc<dyn Readers>> {
+        Ok(Arc::new(readers::open(&self.path, &self.connection, count)?))
+    }
+
+    async fn definitions(&mut self, relation: &Relation) -> Result<Vec<String>> {
+        let mut views = self.query("SELECT name, sql FROM sqlite_master WHERE type = 'view'")?.rows;
+        let mut texts = vec![relation.origin.select_all()];
+        while let Some(at) = views.iter().position(|view| texts.iter().any(|text| has_word(text, &view.text(0)))) {
+            texts.push(views.swap_remove(at).text(1));
+        }
+        Ok(texts.split_off(1))
     }
 
     async fn survey(&mut self, relation: &Relation, key: &Key, _parts: usize) -> Result<Survey> {

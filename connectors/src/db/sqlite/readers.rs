@@ -1,8 +1,5 @@
 //! Reading connections, each on a thread of its own since SQLite blocks.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::mpsc;
@@ -10,63 +7,36 @@ use tokio::task::JoinHandle;
 
 use super::{failure, open_file, values};
 use crate::db::fields::Fields;
+use crate::db::fixed::FixedReaders;
 use crate::db::split::Split;
-use crate::db::{Chunk, Reader, Readers, Scan};
+use crate::db::{Chunk, Reader, Scan};
 use crate::{Error, Result};
 
 const SNAPSHOT_ATTEMPTS: usize = 200;
 
-pub struct Pool {
-    path: String,
-    together: Mutex<Vec<Connection>>,
-    shared: AtomicBool,
-}
-
-impl Pool {
-    /// Opens transactions until `witness` has seen no commit between the first and the last.
-    pub fn open(path: &str, witness: &Connection, count: usize, insist: bool) -> Result<Self> {
-        let connections = (0..count).map(|_| open_file(path)).collect::<Result<Vec<_>>>()?;
-        let version = || witness.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0)).map_err(failure);
-        let mut shared = false;
-        for attempt in 0..SNAPSHOT_ATTEMPTS {
-            let before = version()?;
-            connections.iter().try_for_each(begin)?;
-            shared = count == 1 || version()? == before;
-            if shared || attempt + 1 == SNAPSHOT_ATTEMPTS {
-                break;
-            }
-            connections.iter().try_for_each(|connection| connection.execute_batch("ROLLBACK")).map_err(failure)?;
+/// Opens transactions until `witness` has seen no commit between the first and the last. Failing that, one reads all.
+pub fn open(path: &str, witness: &Connection, count: usize) -> Result<FixedReaders> {
+    let mut connections = (0..count).map(|_| open_file(path)).collect::<Result<Vec<_>>>()?;
+    let version = || witness.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0)).map_err(failure);
+    let mut shared = false;
+    for attempt in 0..SNAPSHOT_ATTEMPTS {
+        let before = version()?;
+        connections.iter().try_for_each(begin)?;
+        shared = count == 1 || version()? == before;
+        if shared || attempt + 1 == SNAPSHOT_ATTEMPTS {
+            break;
         }
-        if insist && !shared {
-            return Err(Error::new("the database is written to so often that its readers cannot start together")
-                .help("read it with -m 1"));
-        }
-        Ok(Self { path: path.to_owned(), together: Mutex::new(connections), shared: shared.into() })
+        connections.iter().try_for_each(|connection| connection.execute_batch("ROLLBACK")).map_err(failure)?;
     }
+    connections.truncate(if shared { count } else { 1 });
+    let reader = |connection| Box::new(RowReader::Idle(connection)) as Box<dyn Reader>;
+    Ok(FixedReaders::new(connections.into_iter().map(reader).collect(), true))
 }
 
 fn begin(connection: &Connection) -> Result<()> {
     // BEGIN alone takes no snapshot.
     connection.execute_batch("BEGIN").map_err(failure)?;
     connection.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(())).map_err(failure)
-}
-
-#[async_trait]
-impl Readers for Pool {
-    async fn open(&self) -> Result<Box<dyn Reader>> {
-        let connection = match self.together.lock().ok().and_then(|mut connections| connections.pop()) {
-            Some(connection) => connection,
-            None => {
-                self.shared.store(false, Ordering::Relaxed);
-                open_file(&self.path)?
-            }
-        };
-        Ok(Box::new(RowReader::Idle(connection)))
-    }
-
-    fn share_a_snapshot(&self) -> bool {
-        self.shared.load(Ordering::Relaxed)
-    }
 }
 
 enum RowReader {

@@ -119,7 +119,7 @@ pub async fn hash_splits(database: &mut dyn Database, relation: &Relation, parts
     Ok(has_row_ids.map(|_| Plan {
         splits: (0..parts).map(split).collect(),
         method: "hashes of ROWID".to_owned(),
-        movable_key: Some("ROWID".to_owned()),
+        needs_snapshot: true,
         rows: None,
     }))
 }
@@ -229,6 +229,9 @@ mod tests {
         async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<std::sync::Arc<dyn Readers>> {
             unreachable!()
         }
+        async fn snapshot_obstacle(&mut self, _: &Relation) -> Result<Option<String>> {
+            Ok(None)
+        }
         async fn keyless_splits(&mut self, relation: &Relation, parts: usize) -> Result<Option<Plan>> {
             hash_splits(self, relation, parts).await
         }
@@ -254,6 +257,8 @@ mod tests {
             rows: None,
             bytes_per_split: 1 << 30,
             is_resumable: false,
+            is_spread: false,
+            allows_moved_rows: false,
         }
     }
 
