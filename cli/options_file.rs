@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use sqarrow_engine::{Error, Result};
 
@@ -11,11 +13,19 @@ const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 1000;
 const SQL_FLAGS: [&str; 7] = ["query", "e", "where", "split-by", "boundary-query", "transform", "partition-filter"];
 
+static FILES_READ: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// Those that [`read_text`] has read so far.
+pub fn files_read() -> Vec<PathBuf> {
+    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
 /// `flag` is for messages.
 pub fn read_text(flag: &str, path: &str) -> Result<String> {
     let mut text = String::new();
-    let read = File::open(path.strip_prefix("file://").unwrap_or(path))
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
+    let local = path.strip_prefix("file://").unwrap_or(path);
+    FILES_READ.lock().unwrap_or_else(PoisonError::into_inner).push(local.into());
+    let read = File::open(local).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text));
     let cause = match read {
         Ok(bytes) if bytes as u64 <= MAX_BYTES => return Ok(text.trim_start_matches('\u{feff}').to_owned()),
         Ok(_) => "it is larger than 4 MiB".to_owned(),

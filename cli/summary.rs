@@ -50,6 +50,7 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
         HumanCount(per_second(report.rows_read) as u64),
         HumanBytes(per_second(report.bytes) as u64),
     );
+    log_replaced(report);
     let moment = match report.point_in_time {
         true => "The result is one point in time.",
         false if report.resumed_splits > 0 => "The result spans more than one snapshot, since it was resumed.",
@@ -63,6 +64,14 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     log_rewrite(increment);
     log::info!(target: IMPORT_CLASS, "Retrieved {} records.", report.rows);
     log_validation(report.validation.as_ref());
+}
+
+pub fn log_replaced(report: &Report) {
+    if let Some(replaced) = &report.replaced {
+        let (files, bytes) = (counted(replaced.files as usize, "old file"), HumanBytes(replaced.bytes));
+        let place = replaced.trash.as_ref().map(|trash| format!(", to the trash at {trash}")).unwrap_or_default();
+        log::info!(target: IMPORT_CLASS, "Removed {files} ({bytes}){place}.");
+    }
 }
 
 fn log_rewrite(increment: Option<&IncrementReport>) {

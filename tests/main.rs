@@ -25,6 +25,7 @@ mod parquet;
 mod partitions;
 mod publishing;
 mod recipes;
+mod replacing;
 mod reporting;
 mod s3;
 mod secure;

@@ -57,7 +57,7 @@ fn a_replace_needs_no_old_target() {
 #[test]
 fn a_replace_removes_a_link_and_not_what_it_points_to() {
     let (db, dir) = (people(Sqlite), Directory::new());
-    dir.write("out/old", "old\n").write("elsewhere/kept", "kept\n");
+    dir.write("out/part-m-00007", "old\n").write("elsewhere/kept", "kept\n");
     std::os::unix::fs::symlink(dir.path("elsewhere"), dir.path("out/link")).unwrap();
     db.import("--table people --delete-target-dir").within(&dir).succeeds();
     assert_eq!(dir.names("out"), ["_SUCCESS", "part-m-00000"]);

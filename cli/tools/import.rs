@@ -10,9 +10,9 @@ use sqarrow_engine::{Engine, Error, Fault, Import, Progress, Report, Result, Run
 use crate::args::Args;
 use crate::console::{self, print, with_bar};
 use crate::defaults::Defaults;
-use crate::settings;
 use crate::signals::{cancel_on_signal, unless_signalled};
 use crate::summary::{self, IMPORT_CLASS, ReportFile, merge, outcome_json};
+use crate::{options_file, settings};
 
 pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
     let report_file = ReportFile::create(args)?;
@@ -158,7 +158,9 @@ async fn import_all(
 
 async fn prepare(args: &Args, defaults: &Defaults) -> Result<(Engine, Import)> {
     let engine = settings::engine(args)?;
-    let job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
+    let mut job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
+    job.is_target_named_after_table = !args.has("target-dir");
+    options_file::files_read().iter().for_each(|file| engine.protect(file));
     Ok((engine, job))
 }
 

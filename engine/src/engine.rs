@@ -1,7 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use sqarrow_connectors::Keytab;
-use sqarrow_connectors::store::{HadoopConfig, Stores};
+use sqarrow_connectors::store::{HadoopConfig, Location, Stores};
 
 use crate::{Error, Result, Secret};
 
@@ -19,6 +20,8 @@ pub struct Hadoop {
 /// Runs jobs. Paths are `hdfs://`, `viewfs://`, `s3a://` or `file://` URIs, or bare ones that follow `fs.defaultFS`.
 pub struct Engine {
     pub(crate) stores: Stores,
+    /// Files that settings came from. No run replaces a directory that holds one.
+    settings_files: Mutex<Vec<Location>>,
 }
 
 impl Engine {
@@ -36,7 +39,24 @@ impl Engine {
             std::fs::File::open(&path).map_err(unreadable)?;
             config.keytab = Some(Keytab { principal, path });
         }
-        Ok(Self { stores: Stores::new(config) })
+        let engine = Self::of(Stores::new(config));
+        let keytab = hadoop.keytab.iter().map(|(_, path)| Path::new(path));
+        hadoop.files.iter().map(PathBuf::as_path).chain(keytab).for_each(|file| engine.protect(file));
+        Ok(engine)
+    }
+
+    pub(crate) fn of(stores: Stores) -> Self {
+        Self { stores, settings_files: Mutex::default() }
+    }
+
+    /// Keeps runs from replacing a directory that holds this local file.
+    #[doc(hidden)]
+    pub fn protect(&self, file: &Path) {
+        self.settings_files.lock().unwrap_or_else(PoisonError::into_inner).extend(self.stores.local(file));
+    }
+
+    pub(crate) fn files_read(&self) -> Vec<Location> {
+        self.settings_files.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Whether a path is on local disk only because no default file system is configured.
@@ -53,6 +73,8 @@ impl Engine {
     /// A small file, such as one that holds a password.
     #[doc(hidden)]
     pub async fn read_small_file(&self, path: &str) -> Result<Vec<u8>> {
-        Ok(self.stores.resolve(path)?.read(1 << 20).await?.into())
+        let file = self.stores.resolve(path)?;
+        self.settings_files.lock().unwrap_or_else(PoisonError::into_inner).push(file.clone());
+        Ok(file.read(1 << 20).await?.into())
     }
 }

@@ -51,6 +51,9 @@ pub struct Import {
     #[serde(skip)]
     pub validation: Option<Validation>,
     pub output: Output,
+    /// The target is named after the table, so one that holds another schema's or database's table is not replaced.
+    #[serde(skip)]
+    pub is_target_named_after_table: bool,
     pub on_unrepresentable: OnUnrepresentable,
     /// The kinds of loss that are counted. Any other fails the run, unless another setting asks for it.
     pub allowed_losses: Vec<LossKind>,
@@ -85,6 +88,7 @@ impl Import {
             increment: None,
             validation: None,
             output: Output::default(),
+            is_target_named_after_table: false,
             on_unrepresentable: OnUnrepresentable::Fail,
             allowed_losses: Vec::new(),
             strict: false,

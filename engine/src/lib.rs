@@ -74,6 +74,7 @@ pub use manifest::fuzz as fuzz_manifest;
 pub use merge::Merge;
 pub use pace::Pace;
 pub use progress::Progress;
+pub use publish::Replaced;
 pub use report::{Renamed, Report, Warning};
 // These belong to the stable interface, though the rest of their crates does not.
 pub use sqarrow_connectors::Secret;

@@ -103,6 +103,7 @@ impl Transform {
 
 async fn plan_files(dataset: Result<Dataset>, tally: &Tally) -> Result<Planned> {
     let dataset = dataset?;
+    dataset.listing.check_complete().await?;
     tally.add(&dataset::damage::check(&dataset.listing.files, tally.allowed()).await?);
     Ok(Planned::Files(Arc::new(dataset)))
 }

@@ -9,6 +9,7 @@ use sqarrow_connectors::store::Location;
 
 use crate::increment::Cursor;
 use crate::keys::KeyRange;
+use crate::publish::Origin;
 use crate::values::java::Kind;
 use crate::values::{form, type_names};
 use crate::{Codec, Error, Format, LossKind, Output, Result, TextLayout, Types, Zone, version};
@@ -107,6 +108,9 @@ pub struct Run {
     /// Absent for a query, whose text could hold anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub table: Option<String>,
+    /// Version 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     pub codec: Codec,
     pub point_in_time: bool,
 }

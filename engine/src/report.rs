@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use crate::{IncrementReport, RanOn, Validated, manifest};
+use crate::{IncrementReport, RanOn, Replaced, Validated, manifest};
 
 /// The figures of an import that succeeded.
 #[derive(Debug, Clone, Default, Serialize)]
@@ -28,6 +28,8 @@ pub struct Report {
     pub renamed: Vec<Renamed>,
     /// As `database.name`.
     pub hive_table: Option<String>,
+    /// What a replace has removed, if anything.
+    pub replaced: Option<Replaced>,
     pub increment: Option<IncrementReport>,
     pub validation: Option<Validated>,
     /// The schema of Avro files, as JSON.

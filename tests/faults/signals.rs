@@ -111,7 +111,11 @@ fn a_publication_that_has_begun_is_finished_first_unless_a_second_signal_comes()
     let import = hdfs.signed_in(db.import("--table t --delete-target-dir").format(Text).with("--target-dir", &target));
     import.clone().flags("--where 'id = 1'").succeeds();
     for signals in [1, 2] {
-        wire.arm(|packet, is_request| is_request && has(packet, "rename2") && has(packet, "/new/part-m"), 1, Hold);
+        wire.arm(
+            |packet, is_request| is_request && has(packet, "rename2") && has(packet, "/new/.staged-part-m"),
+            1,
+            Hold,
+        );
         let mut running = import.clone().start();
         wire.must_catch(&mut running);
         running.signal("TERM");

@@ -48,6 +48,11 @@ def download(bucket: str, destination: str) -> None:
                 copy.write_bytes(stream.read())
 
 
+def directories(bucket: str) -> list[str]:
+    entries = STORE.get_file_info(fs.FileSelector(bucket, recursive=True))
+    return sorted({entry.path.removeprefix(f"{bucket}/") for entry in entries if not entry.is_file})
+
+
 def uploads_at(*paths: str) -> list[str]:
     return [html.unescape(key) for key in re.findall("<Key>(.*?)</Key>", request(*paths).decode())]
 
@@ -70,4 +75,4 @@ def begin_upload(path: str, part: str) -> str:
 
 
 if __name__ == "__main__":
-    serve(make_directory, remove_bucket, upload, download, incomplete_uploads, begin_upload)
+    serve(make_directory, remove_bucket, upload, download, directories, incomplete_uploads, begin_upload)

@@ -45,6 +45,11 @@ impl Bucket {
         READER.ask(json!(["make_directory", format!("{}/{path}", self.name)]));
     }
 
+    /// Every prefix that some key has, those of markers too.
+    pub fn directories(&self) -> Vec<String> {
+        serde_json::from_value(READER.ask(json!(["directories", self.name]))).unwrap()
+    }
+
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         let local = Directory::new();
         READER.ask(json!(["upload", format!("{}/{path}", self.name), local.write("file", content).path("file")]));

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
-use super::{Entry, FileReader, FileWriter, HadoopConfig, Store};
+use super::{Access, Entry, FileReader, FileWriter, HadoopConfig, Store, replaced};
 use crate::security::{NO_TICKET, address_in_token};
 use crate::{Error, ErrorKind, Result};
 
@@ -20,6 +20,8 @@ pub struct Hdfs {
     root: String,
     home: String,
     umask: u32,
+    /// Whether this client's configuration asks for the trash.
+    wants_trash: bool,
     block_size: Option<u64>,
     replication: Option<u32>,
 }
@@ -52,6 +54,7 @@ impl Hdfs {
             root: root.to_owned(),
             home,
             umask: config.umask()?,
+            wants_trash: config.get("fs.trash.interval").and_then(|text| text.parse().ok()).unwrap_or(0.0_f64) > 0.0,
             block_size: config.block_size()?,
             replication: config.replication()?,
         })
@@ -59,6 +62,39 @@ impl Hdfs {
 
     pub fn home(&self) -> &str {
         &self.home
+    }
+
+    /// Whether `fs.trash.interval` is set, here or on the NameNode that has `directory`.
+    pub async fn has_trash(&self, directory: &str) -> Result<bool> {
+        if self.wants_trash {
+            return Ok(true);
+        }
+        // The library tells the NameNode's setting only when it is asked to move something, so it is given nothing.
+        let nothing = format!("{directory}/.sqarrow-absent-{}", super::secret_name()?);
+        call(async {
+            match self.client.trash(&nothing).await {
+                Err(HdfsError::TrashNotEnabled) | Ok(None) => Ok(false),
+                Err(HdfsError::FileNotFound(_)) | Ok(Some(_)) => Ok(true),
+                Err(error) => Err(error),
+            }
+        })
+        .await
+    }
+
+    /// Fails unless the file is this version, and closed. Blocks never change, so a reader that has them stays right.
+    async fn check_version(&self, path: &str, version: &str) -> Result<()> {
+        let (status, summary) =
+            futures::try_join!(call(self.client.get_file_info(path)), call(self.client.get_content_summary(path)))?;
+        // A file's length leaves out the block that is being written, while its quota is charged for that block in full.
+        let copies = u64::from(status.replication.unwrap_or(0));
+        let block = status.blocksize.unwrap_or(0).saturating_mul(copies);
+        let unfilled = summary.space_consumed.saturating_sub(summary.length.saturating_mul(copies));
+        if (1..=block).contains(&unfilled) && summary.space_consumed.is_multiple_of(block) {
+            return Err(Error::new("it is still open for writing, so its end cannot be read")
+                .kind(ErrorKind::Busy)
+                .help("wait for its writer; if that has died, run `hdfs debug recoverLease -path` on the file"));
+        }
+        if entry(status).version == version { Ok(()) } else { Err(replaced()) }
     }
 }
 
@@ -73,6 +109,9 @@ fn entry(status: FileStatus) -> Entry {
         is_dir: status.isdir,
         bytes: status.length as u64,
         modified: UNIX_EPOCH + Duration::from_millis(status.modification_time),
+        is_link: false,
+        version: format!("{} {}", status.length, status.modification_time),
+        access: Some(Access { mode: u32::from(status.permission) & 0o1777, group: status.group }),
     }
 }
 
@@ -80,6 +119,10 @@ fn entry(status: FileStatus) -> Entry {
 impl Store for Hdfs {
     fn root(&self) -> &str {
         &self.root
+    }
+
+    fn cluster(&self) -> Option<&Hdfs> {
+        Some(self)
     }
 
     async fn entry(&self, path: &str) -> Result<Option<Entry>> {
@@ -108,8 +151,12 @@ impl Store for Hdfs {
         Ok(Box::new(call(self.client.create(path, options)).await?))
     }
 
-    async fn open(&self, path: &str) -> Result<Box<dyn FileReader>> {
-        Ok(Box::new(call(self.client.read(path)).await?))
+    async fn open(&self, path: &str, version: Option<&str>) -> Result<Box<dyn FileReader>> {
+        let file = call(self.client.read(path)).await?;
+        if let Some(version) = version {
+            self.check_version(path, version).await?;
+        }
+        Ok(Box::new(file))
     }
 
     async fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -137,6 +184,14 @@ impl Store for Hdfs {
     async fn sync_dir(&self, _path: &str) -> Result<()> {
         // The NameNode journals each change before it answers.
         Ok(())
+    }
+
+    async fn set_mode(&self, path: &str, mode: u32) -> Result<()> {
+        call(self.client.set_permission(path, mode)).await
+    }
+
+    async fn set_group(&self, path: &str, group: &str) -> Result<()> {
+        call(self.client.set_owner(path, None, Some(group))).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -12,7 +12,7 @@ use bytes::Bytes;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
-use super::{Entry, FileReader, FileWriter, Store};
+use super::{Access, Entry, FileReader, FileWriter, Store, replaced};
 use crate::{Error, ErrorKind, Result};
 
 pub struct Local;
@@ -22,6 +22,22 @@ impl Local {
         let directory = std::env::current_dir().map_err(|error| failure(error).during("no working directory"))?;
         let not_text = |_| Error::new("the working directory's name is not UTF-8").help("give an absolute path");
         directory.into_os_string().into_string().map_err(not_text)
+    }
+
+    /// Whether `inner` is `outer` or lies below it, by whatever links or mounts either is reached.
+    pub fn holds(outer: &str, inner: &str) -> bool {
+        let identity = |path: &Path| fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()));
+        let Some(outer) = identity(Path::new(outer)) else { return false };
+        // A path that passes through `outer` and leaves it by a link depends on it too.
+        let mut real = Path::new(inner).ancestors().filter_map(|path| fs::canonicalize(path).ok());
+        real.any(|path| path.ancestors().any(|above| identity(above) == Some(outer)))
+    }
+
+    /// The path with the links resolved in as much of it as exists.
+    pub fn real_path(path: &str) -> String {
+        let real = |above: &Path| Some(fs::canonicalize(above).ok()?.join(Path::new(path).strip_prefix(above).ok()?));
+        let real = Path::new(path).ancestors().find_map(real);
+        real.and_then(|real| real.into_os_string().into_string().ok()).unwrap_or_else(|| path.to_owned())
     }
 }
 
@@ -36,12 +52,27 @@ async fn at<T: Send + 'static>(path: &str, work: impl FnOnce(&Path) -> io::Resul
 
 /// Follows a symbolic link, unless it leads nowhere.
 fn entry(path: &Path) -> io::Result<Option<Entry>> {
-    let metadata = match fs::metadata(path).or_else(|_| fs::symlink_metadata(path)) {
+    let own = match fs::symlink_metadata(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         metadata => metadata?,
     };
     let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Ok(Some(Entry { name, is_dir: metadata.is_dir(), bytes: metadata.len(), modified: metadata.modified()? }))
+    let is_link = own.is_symlink();
+    let metadata = if is_link { fs::metadata(path).unwrap_or(own) } else { own };
+    Ok(Some(Entry {
+        name,
+        is_dir: metadata.is_dir(),
+        bytes: metadata.len(),
+        modified: metadata.modified()?,
+        is_link,
+        version: version_of(&metadata),
+        access: Some(Access { mode: metadata.mode() & 0o7777, group: metadata.gid().to_string() }),
+    }))
+}
+
+/// The device is left out, since its number differs among the machines that share a file system.
+fn version_of(metadata: &fs::Metadata) -> String {
+    format!("{} {} {}.{}", metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec())
 }
 
 #[async_trait]
@@ -69,13 +100,18 @@ impl Store for Local {
         Ok(Box::new(Output { file: Arc::new(at(path, |path| File::create_new(path)).await?), unstarted: 0 }))
     }
 
-    async fn open(&self, path: &str) -> Result<Box<dyn FileReader>> {
+    async fn open(&self, path: &str, version: Option<&str>) -> Result<Box<dyn FileReader>> {
+        let version = version.map(Arc::from);
         let open = |path: &Path| match fs::metadata(path)? {
-            metadata if metadata.is_file() => Ok(Input { size: metadata.len(), file: Arc::new(File::open(path)?) }),
+            metadata if metadata.is_file() => {
+                let file = File::open(path)?;
+                let input = Input { size: file.metadata()?.len(), file: Arc::new(file), version };
+                Ok(input.check_version().map(|()| input))
+            }
             // A pipe has no length, and would read as empty.
             _ => Err(io::Error::other("it is not a regular file; save a pipe's content to one first")),
         };
-        Ok(Box::new(at(path, open).await?))
+        Ok(Box::new(at(path, open).await??))
     }
 
     async fn rename(&self, from: &str, to: &str) -> Result<()> {
@@ -107,6 +143,15 @@ impl Store for Local {
 
     async fn sync_dir(&self, path: &str) -> Result<()> {
         at(path, |path| File::open(path)?.sync_all()).await
+    }
+
+    async fn set_mode(&self, path: &str, mode: u32) -> Result<()> {
+        at(path, move |path| fs::set_permissions(path, fs::Permissions::from_mode(mode))).await
+    }
+
+    async fn set_group(&self, path: &str, group: &str) -> Result<()> {
+        let group = group.parse().map_err(|_| Error::new(format!("`{group}` is not the number of a group")))?;
+        at(path, move |path| std::os::unix::fs::chown(path, None, Some(group))).await
     }
 }
 
@@ -147,6 +192,7 @@ impl FileWriter for Output {
 struct Input {
     file: Arc<File>,
     size: u64,
+    version: Option<Arc<str>>,
 }
 
 #[async_trait]
@@ -157,18 +203,28 @@ impl FileReader for Input {
 
     async fn read(&self, offset: u64, bytes: usize) -> Result<Bytes> {
         let input = self.clone();
-        blocking(move || input.read_at(offset, bytes)).await
+        blocking(move || Ok(input.read_at(offset, bytes))).await?
     }
 
     fn read_blocking(&self, _: &tokio::runtime::Handle, offset: u64, bytes: usize) -> Result<Bytes> {
-        self.read_at(offset, bytes).map_err(failure)
+        self.read_at(offset, bytes)
     }
 }
 
 impl Input {
-    fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
+    fn read_at(&self, offset: u64, bytes: usize) -> Result<Bytes> {
         let mut buffer = vec![0; self.size.saturating_sub(offset).min(bytes as u64) as usize];
-        self.file.read_exact_at(&mut buffer, offset).map(|()| buffer.into())
+        let read = self.file.read_exact_at(&mut buffer, offset);
+        // An open file outlives a rename or a removal, but not a write in place.
+        self.check_version()?;
+        read.map(|()| buffer.into()).map_err(failure)
+    }
+
+    fn check_version(&self) -> Result<()> {
+        match &self.version {
+            Some(listed) if **listed != *version_of(&self.file.metadata().map_err(failure)?) => Err(replaced()),
+            _ => Ok(()),
+        }
     }
 }
 

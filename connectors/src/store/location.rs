@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 
+use super::address::Address;
 use super::hdfs::Hdfs;
 use super::local::Local;
 use super::s3::S3;
-use super::{Entry, FileReader, FileWriter, HadoopConfig, Store};
-use crate::{Error, Result};
+use super::{Entry, FileReader, FileWriter, HadoopConfig, Store, disguise, replaced};
+use crate::{Error, ErrorKind, Result};
 
 /// Resolves paths as Hadoop does, with one client for each file system.
 pub struct Stores {
@@ -76,7 +77,34 @@ impl Stores {
             }
         };
         let absolute = if path.starts_with('/') { path.to_owned() } else { format!("{home}/{path}") };
-        Ok(Location { store, path: normalise(&absolute) })
+        Ok(Location { store, path: normalise(&absolute), disguises: false, version: None })
+    }
+
+    /// A path on this machine, whatever the default file system is.
+    pub fn local(&self, path: &std::path::Path) -> Option<Location> {
+        let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok()?;
+        self.resolve(&format!("file://localhost{}", path.to_str()?)).ok()
+    }
+
+    /// Whether they are one place, on one file system, however each is spelled.
+    pub fn is_same(&self, one: &Location, other: &Location) -> bool {
+        self.paths_together(&one.real(), &other.real()).is_some_and(|(one, other)| one == other)
+    }
+
+    /// Whether `inner` is the directory `outer`, or lies below it.
+    pub fn holds(&self, outer: &Location, inner: &Location) -> bool {
+        let is_below = |(outer, inner): (String, String)| std::path::Path::new(&inner).starts_with(outer);
+        self.paths_together(outer, inner).is_some_and(is_below)
+            || (outer.is_on_local_disk() && inner.is_on_local_disk() && Local::holds(&outer.path, &inner.path))
+    }
+
+    /// Their paths, if they are on one file system.
+    fn paths_together(&self, one: &Location, other: &Location) -> Option<(String, String)> {
+        if one.store.root() == other.store.root() {
+            return Some((one.path.clone(), other.path.clone()));
+        }
+        let [one, other] = [one, other].map(|place| Address::of(place.store.root(), &place.path, &self.config));
+        one.is_on_same_file_system(&other).then_some((one.path, other.path))
     }
 }
 
@@ -94,7 +122,7 @@ fn client<T>(
 }
 
 /// The scheme in lower case, the authority and the path.
-fn split_uri(text: &str) -> Option<(String, &str, &str)> {
+pub(super) fn split_uri(text: &str) -> Option<(String, &str, &str)> {
     let (scheme, rest) = text.split_once(':')?;
     if !rest.starts_with('/') || scheme.is_empty() || !scheme.chars().all(|c| c.is_ascii_alphanumeric()) {
         return None;
@@ -123,17 +151,83 @@ fn normalise(path: &str) -> String {
 pub struct Location {
     store: Arc<dyn Store>,
     path: String,
+    /// Whether the files at and below it are stored under disguised names.
+    disguises: bool,
+    /// The only [`Entry::version`] of the file that may be read.
+    version: Option<Arc<str>>,
 }
 
 impl Location {
+    fn at(&self, path: String) -> Self {
+        Self { store: self.store.clone(), path, disguises: self.disguises, version: None }
+    }
+
+    /// The same directory, in which files are stored under names that no reader's glob matches. Through it and what
+    /// is joined to it they go by their real names, and files that are stored under those are found too.
+    pub fn disguising(self) -> Self {
+        Self { disguises: true, ..self }
+    }
+
+    /// The same place, with every name taken as it is stored.
+    pub fn undisguised(self) -> Self {
+        Self { disguises: false, ..self }
+    }
+
+    fn disguised_path(&self) -> Option<String> {
+        self.disguises.then(|| disguise::of_path(&self.path)).flatten()
+    }
+
+    /// The path under which a file is created here.
+    fn new_path(&self) -> String {
+        self.disguised_path().unwrap_or_else(|| self.path.clone())
+    }
+
+    /// Acts on a file that exists, under whichever name it is stored.
+    async fn as_stored<T, F: Future<Output = Result<T>>>(&self, act: impl Fn(String) -> F) -> Result<T> {
+        if let Some(path) = self.disguised_path() {
+            match act(path).await {
+                Err(error) if error.kind == ErrorKind::NotFound => {}
+                outcome => return outcome,
+            }
+        }
+        act(self.path.clone()).await
+    }
+
+    /// The same file, which can be opened and read only while it is this [`Entry::version`].
+    pub fn pinned(self, version: &str) -> Self {
+        Self { version: Some(version.into()), ..self }
+    }
+
+    pub fn pinned_version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
+    /// The same place, with the links of a local path resolved.
+    pub fn real(&self) -> Self {
+        if self.is_on_local_disk() { self.at(normalise(&Local::real_path(&self.path))) } else { self.clone() }
+    }
+
+    /// This user's home directory on the same cluster, if it is on HDFS.
+    pub fn cluster_home(&self) -> Option<Self> {
+        self.store.cluster().map(|cluster| self.at(normalise(cluster.home())))
+    }
+
+    /// Whether what is removed from this directory belongs in the HDFS trash.
+    pub async fn has_trash(&self) -> Result<bool> {
+        match self.store.cluster() {
+            Some(cluster) => cluster.has_trash(&self.path).await.map_err(self.failed("look up the trash of")),
+            None => Ok(false),
+        }
+    }
+
     /// `relative` must not hold `..`.
     pub fn join(&self, relative: &str) -> Self {
-        Self { store: self.store.clone(), path: normalise(&format!("{}/{relative}", self.path)) }
+        self.at(normalise(&format!("{}/{relative}", self.path)))
     }
 
     /// The top of its store.
     pub fn root(&self) -> Self {
-        Self { store: self.store.clone(), path: "/".to_owned() }
+        self.at("/".to_owned())
     }
 
     pub fn parent(&self) -> Option<Self> {
@@ -149,6 +243,11 @@ impl Location {
     }
 
     pub async fn entry(&self) -> Result<Option<Entry>> {
+        if let Some(path) = self.disguised_path()
+            && let Some(entry) = self.store.entry(&path).await.map_err(self.failed("look up"))?
+        {
+            return Ok(Some(Entry { name: self.name().to_owned(), ..entry }));
+        }
         self.store.entry(&self.path).await.map_err(self.failed("look up"))
     }
 
@@ -159,6 +258,9 @@ impl Location {
     /// In order of name.
     pub async fn list(&self) -> Result<Vec<Entry>> {
         let mut entries = self.store.list(&self.path).await.map_err(self.failed("list"))?;
+        for entry in entries.iter_mut().filter(|_| self.disguises) {
+            entry.name = disguise::real_name(std::mem::take(&mut entry.name));
+        }
         entries.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(entries)
     }
@@ -192,12 +294,24 @@ impl Location {
 
     /// Uploads to `destination`, where nothing appears yet. This object, which is in staging, then stands for the upload.
     pub async fn create_deferred(&self, destination: &Self) -> Result<Box<dyn FileWriter>> {
-        self.objects()?.create_deferred(&self.path, &destination.path).await.map_err(destination.failed("create"))
+        self.objects()?.create_deferred(&self.new_path(), &destination.path).await.map_err(destination.failed("create"))
     }
 
     /// Completes the upload that this object stands for, or else copies it. It stays, and `destination` is overwritten.
     pub async fn deliver(&self, destination: &Self) -> Result<()> {
-        self.objects()?.deliver(&self.path, &destination.path).await.map_err(destination.failed("publish"))
+        let objects = self.objects()?;
+        let delivered = self.as_stored(|path| async move { objects.deliver(&path, &destination.path).await }).await;
+        delivered.map_err(destination.failed("publish"))
+    }
+
+    /// Deletes the object of exactly this name, if there is one.
+    pub async fn remove_object(&self) -> Result<()> {
+        self.objects()?.remove_object(&self.path).await.map_err(self.failed("remove"))
+    }
+
+    /// Deletes the empty object that marks this directory, if there is one, and nothing below it.
+    pub async fn remove_marker(&self) -> Result<()> {
+        self.objects()?.remove_marker(&self.path).await.map_err(self.failed("remove the marker of"))
     }
 
     /// The parent must exist. The directory may.
@@ -207,7 +321,7 @@ impl Location {
 
     /// The parent must exist. The file must not.
     pub async fn create(&self) -> Result<Box<dyn FileWriter>> {
-        self.store.create(&self.path).await.map_err(self.failed("create"))
+        self.store.create(&self.new_path()).await.map_err(self.failed("create"))
     }
 
     pub async fn write(&self, bytes: impl Into<Bytes>) -> Result<()> {
@@ -217,7 +331,12 @@ impl Location {
     }
 
     pub async fn open(&self) -> Result<Box<dyn FileReader>> {
-        self.store.open(&self.path).await.map_err(self.failed("open"))
+        let version = self.pinned_version();
+        match self.as_stored(|path| async move { self.store.open(&path, version).await }).await {
+            Err(error) if error.kind == ErrorKind::NotFound && version.is_some() => Err(replaced()),
+            opened => opened,
+        }
+        .map_err(self.failed("open"))
     }
 
     /// A whole file of at most `limit` bytes.
@@ -232,13 +351,26 @@ impl Location {
 
     /// Atomic, and within one store. It fails if `to` exists or its parent does not.
     pub async fn rename(&self, to: &Self) -> Result<()> {
-        let renamed = self.store.rename(&self.path, &to.path).await;
+        let renamed = self.as_stored(|path| async move { self.store.rename(&path, &to.new_path()).await }).await;
         renamed.map_err(|error| error.during(format_args!("cannot rename {self} to {}", to.path)))
     }
 
     /// With all that is below it. Nothing need be there.
     pub async fn remove(&self) -> Result<()> {
+        if let Some(path) = self.disguised_path() {
+            self.store.remove(&path, true).await.map_err(self.failed("remove"))?;
+        }
         self.store.remove(&self.path, true).await.map_err(self.failed("remove"))
+    }
+
+    pub async fn set_mode(&self, mode: u32) -> Result<()> {
+        let set = self.as_stored(|path| async move { self.store.set_mode(&path, mode).await }).await;
+        set.map_err(self.failed("set the mode of"))
+    }
+
+    pub async fn set_group(&self, group: &str) -> Result<()> {
+        let set = self.as_stored(|path| async move { self.store.set_group(&path, group).await }).await;
+        set.map_err(self.failed("set the group of"))
     }
 
     pub async fn remove_empty_dir(&self) -> Result<()> {

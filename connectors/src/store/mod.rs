@@ -1,6 +1,8 @@
 //! File stores: local disk, HDFS and S3.
 
+mod address;
 mod credentials;
+mod disguise;
 mod hadoop;
 mod hdfs;
 mod local;
@@ -17,7 +19,7 @@ pub(crate) use hadoop::variable;
 pub use hadoop::{HadoopConfig, user_name};
 pub use location::{Location, Stores};
 
-use crate::Result;
+use crate::{Error, ErrorKind, Result};
 
 /// Only below a directory whose name starts so can an object stand for an unfinished upload.
 pub const STAGING: &str = ".sqarrow-staging-";
@@ -28,6 +30,34 @@ pub struct Entry {
     pub is_dir: bool,
     pub bytes: u64,
     pub modified: SystemTime,
+    /// Whether it is a symbolic link. The other fields then describe what it leads to.
+    pub is_link: bool,
+    /// It differs for another file of the same name, and after a change of content.
+    pub version: String,
+    /// An object store has none.
+    pub access: Option<Access>,
+}
+
+/// Who may use a file or a directory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Access {
+    pub mode: u32,
+    /// A name on HDFS, and a number on local disk.
+    pub group: String,
+}
+
+/// A name that cannot be guessed.
+pub fn secret_name() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| Error::new(format!("the system gives no random numbers: {error}")))?;
+    Ok(hex::encode(bytes))
+}
+
+/// The error for a file that is no longer the one that was listed.
+fn replaced() -> Error {
+    Error::new("it was replaced, changed or removed after this run began to read its directory")
+        .kind(ErrorKind::Busy)
+        .help("run the job again once nothing writes there")
 }
 
 /// Paths are absolute. Nothing creates a missing parent or overwrites: a run whose staging directory has been taken
@@ -46,7 +76,8 @@ trait Store: Send + Sync {
 
     async fn create(&self, path: &str) -> Result<Box<dyn FileWriter>>;
 
-    async fn open(&self, path: &str) -> Result<Box<dyn FileReader>>;
+    /// With a `version`, it yields the bytes of that [`Entry::version`] of a finished file, or fails.
+    async fn open(&self, path: &str, version: Option<&str>) -> Result<Box<dyn FileReader>>;
 
     /// Atomic.
     async fn rename(&self, from: &str, to: &str) -> Result<()>;
@@ -60,7 +91,15 @@ trait Store: Send + Sync {
     /// Makes a directory's entries survive a loss of power.
     async fn sync_dir(&self, path: &str) -> Result<()>;
 
+    async fn set_mode(&self, path: &str, mode: u32) -> Result<()>;
+
+    async fn set_group(&self, path: &str, group: &str) -> Result<()>;
+
     fn objects(&self) -> Option<&s3::S3> {
+        None
+    }
+
+    fn cluster(&self) -> Option<&hdfs::Hdfs> {
         None
     }
 }

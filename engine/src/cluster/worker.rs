@@ -79,8 +79,7 @@ async fn serve(invitation: &Invitation) -> io::Result<()> {
     let (sender, mut logs) = mpsc::unbounded_channel();
     let _ = log::set_boxed_logger(Box::new(Forwarder(sender)));
     let level = if is_verbose { log::LevelFilter::Debug } else { log::LevelFilter::Info };
-    let mut worker =
-        Worker { engine: Engine { stores: Stores::new(config) }, order: Value::Null, reading: None, level };
+    let mut worker = Worker { engine: Engine::of(Stores::new(config)), order: Value::Null, reading: None, level };
 
     loop {
         let part = match link.receive().await? {

@@ -1,20 +1,38 @@
 //! The data files under a directory, a file or a glob.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::{Entry, Location};
 
 use crate::manifest::{self, Manifest};
+use crate::publish::Stamp;
+use crate::publish::governed::{LogCheck, Purpose};
 use crate::sink::partition_path;
-use crate::{Engine, Error, Result, publish};
+use crate::{Engine, Error, Result};
 
 /// A link that leads to its own parent would otherwise be followed for ever.
 const MAX_DEPTH: usize = 32;
 const MAX_ALTERNATIVES: usize = 10_000;
+/// How tools end the name of a file that they have not finished, or of a spare copy.
+const TEMPORARY: [&str; 11] = [
+    "._COPYING_",
+    ".tmp",
+    ".temp",
+    ".inprogress",
+    ".in-progress",
+    ".pending",
+    ".partial",
+    ".filepart",
+    ".crdownload",
+    ".bak",
+    "~",
+];
 
 #[derive(Clone)]
 pub struct Listed {
+    /// It opens only as the file that was listed, so that old and new files of a replace are never read together.
     pub location: Location,
     pub bytes: u64,
     /// From the given or matched path.
@@ -49,6 +67,7 @@ impl Listed {
 #[derive(Serialize, Deserialize)]
 pub struct SentFile {
     uri: String,
+    version: Option<String>,
     bytes: u64,
     relative: String,
     in_table: String,
@@ -62,13 +81,15 @@ impl SentFile {
         let Listed { location, bytes, relative, in_table, partitions, manifest } = listed.clone();
         let hive_table = manifest.as_ref().and_then(|manifest| manifest.hive_table.clone());
         let manifest = manifest.map(|manifest| manifest.with_files(listed.entry().cloned().into_iter().collect()));
-        Self { uri: location.to_string(), bytes, relative, in_table, partitions, manifest, hive_table }
+        let version = location.pinned_version().map(str::to_owned);
+        Self { uri: location.to_string(), version, bytes, relative, in_table, partitions, manifest, hive_table }
     }
 
     pub fn into_listed(self, engine: &Engine) -> Result<Listed> {
-        let Self { uri, bytes, relative, in_table, partitions, manifest, hive_table } = self;
+        let Self { uri, version, bytes, relative, in_table, partitions, manifest, hive_table } = self;
         let manifest = manifest.map(|manifest| Arc::new(Manifest { hive_table, ..manifest }));
-        Ok(Listed { location: engine.stores.resolve(&uri)?, bytes, relative, in_table, partitions, manifest })
+        let location = version.iter().fold(engine.stores.resolve(&uri)?, |location, version| location.pinned(version));
+        Ok(Listed { location, bytes, relative, in_table, partitions, manifest })
     }
 }
 
@@ -81,15 +102,30 @@ pub struct Listing {
     pub is_whole_table: bool,
     /// Subdirectories that are not partitions.
     other_directories: Vec<Location>,
+    temporary_files: Vec<Location>,
+    /// The table's directory, and the path in it of the directory that was named. A glob or a file has none.
+    scope: Option<(Location, String)>,
 }
 
 impl Listing {
     /// A path that exists is taken as it is, and any other as a glob.
     pub async fn of(path: &Location) -> Result<Self> {
-        let mut roots = Vec::new();
-        match path.entry().await? {
+        Self::checked_by(path, &mut LogCheck::new(Purpose::Read)).await
+    }
+
+    /// The same, for one of many paths in a table.
+    pub async fn checked_by(path: &Location, logs: &mut LogCheck) -> Result<Self> {
+        let (mut roots, named) = (Vec::new(), path.entry().await?);
+        let mut stamps = BTreeMap::new();
+        match named.clone() {
             Some(entry) => roots.push((path.clone(), entry)),
             None => {
+                // The matches are a listing too, and must be of the same publication as the files.
+                let fixed = path.path().split('/').take_while(|name| !name.contains(['*', '?', '[', '{']));
+                let table = table_directory(&path.root().join(&fixed.collect::<Vec<_>>().join("/")), true);
+                if table.entry().await?.is_some_and(|entry| entry.is_dir) {
+                    stamps.insert(table.path().to_owned(), Stamp::take(&table).await?);
+                }
                 for pattern in alternatives(path.path())? {
                     roots.extend(matches(path, &pattern).await?);
                 }
@@ -105,11 +141,37 @@ impl Listing {
         for (root, entry) in roots {
             let table = table_directory(&root, entry.is_dir);
             if known.as_ref().is_none_or(|(directory, _)| directory != table.path()) {
-                known = Some((table.path().to_owned(), settled_manifest(&table).await?));
+                // One file that is named outright is read as it is, wherever it lies.
+                if named.as_ref().is_none_or(|entry| entry.is_dir) {
+                    logs.path(&table).await?;
+                }
+                if !stamps.contains_key(table.path()) {
+                    stamps.insert(table.path().to_owned(), Stamp::take(&table).await?);
+                }
+                known = Some((table.path().to_owned(), Manifest::read(&table).await?.map(Arc::new)));
             }
+            if named.is_none() && !entry.is_dir && is_temporary(&entry.name) {
+                listing.temporary_files.push(root.clone());
+            }
+            if named.is_some() && entry.is_dir {
+                listing.scope = Some((table.clone(), root.path()[table.path().len()..].trim_matches('/').to_owned()));
+            }
+            let root = if entry.is_dir { root } else { root.pinned(&entry.version) };
             listing.is_whole_table = table.path() == path.path();
             let file_bytes = (!entry.is_dir).then_some(entry.bytes);
             listing.add(&root, &table, file_bytes, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
+        }
+        for stamp in stamps.values() {
+            stamp.confirm().await?;
+        }
+        for other in &listing.other_directories {
+            logs.subdirectory(&other.join(".."), other.name()).await?;
+        }
+        if let Some(file) = listing.temporary_files.first() {
+            return Err(Error::transient(
+                format!("{file} is named like a file that is still being written, or like a spare copy"),
+                "wait for its writer, remove or rename it, or name the other files with a glob",
+            ));
         }
         match listing.other_directories.first() {
             Some(other) => Err(Error::new(
@@ -128,6 +190,41 @@ impl Listing {
     pub fn rows_gone(&self) -> u64 {
         let listed: u64 = self.manifest.iter().flat_map(|manifest| &manifest.files).map(|file| file.rows).sum();
         listed.saturating_sub(self.files.iter().filter_map(Listed::entry).map(|file| file.rows).sum())
+    }
+
+    /// Refuses a directory that has lost files of its manifest.
+    ///
+    /// A partition whose directory is gone was dropped, and a directory with only other files was written anew.
+    pub async fn check_complete(&self) -> Result<()> {
+        let (Some((table, scope)), Some(manifest)) = (&self.scope, &self.manifest) else { return Ok(()) };
+        fn parent(path: &str) -> &str {
+            path.rsplit_once('/').map_or("", |(parent, _)| parent)
+        }
+        let present: HashSet<_> = self.files.iter().map(|listed| listed.in_table.as_str()).collect();
+        let filled: HashSet<_> = present.iter().map(|path| parent(path)).collect();
+        let (kept, gone): (Vec<_>, Vec<_>) =
+            manifest.files.iter().partition(|file| present.contains(file.path.as_str()));
+        let kept: HashSet<_> = kept.into_iter().map(|file| parent(&file.path)).collect();
+        let mut seen = HashSet::new();
+        for file in gone {
+            let directory = parent(&file.path);
+            if file.rows == 0 || !std::path::Path::new(directory).starts_with(scope) || !seen.insert(directory) {
+                continue;
+            }
+            let is_written_anew = filled.contains(directory) || (directory.is_empty() && !filled.is_empty());
+            let is_emptied = !is_written_anew && (directory.is_empty() || table.join(directory).exists().await?);
+            if kept.contains(directory) || is_emptied {
+                return Err(Error::data(
+                    format!(
+                        "{} is missing, though the manifest lists it with {} row(s)",
+                        table.join(&file.path),
+                        file.rows
+                    ),
+                    "restore it, or import again; to read only what is left, name it with a glob such as 'DIR/*'",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// For the holder of its lock.
@@ -173,7 +270,10 @@ impl Listing {
                     Listed { location: listed.location.join(&entry.name), bytes: entry.bytes, ..listed.clone() };
                 child.relative += &entry.name;
                 match partition_path::parse(&entry.name).filter(|_| listed.partitions.len() < MAX_DEPTH) {
-                    _ if !entry.is_dir => pending.push((child, false)),
+                    _ if !entry.is_dir && is_temporary(&entry.name) => self.temporary_files.push(child.location),
+                    _ if !entry.is_dir => {
+                        pending.push((Listed { location: child.location.pinned(&entry.version), ..child }, false));
+                    }
                     Some(partition) => {
                         child.partitions.push(partition);
                         child.relative.push('/');
@@ -187,9 +287,13 @@ impl Listing {
     }
 }
 
-/// hadoop-lzo keeps an index beside each file.
+/// hadoop-lzo keeps an index beside each file, and EMR marks a directory with an object beside it.
 fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_']) || name.ends_with(".lzo.index")
+    name.starts_with(['.', '_']) || name.ends_with(".lzo.index") || name.ends_with("_$folder$")
+}
+
+fn is_temporary(name: &str) -> bool {
+    TEMPORARY.iter().any(|end| name.ends_with(end))
 }
 
 /// Where the manifest of a file or a partition would be.
@@ -199,16 +303,6 @@ fn table_directory(path: &Location, is_dir: bool) -> Location {
         directory = directory.join("..");
     }
     directory
-}
-
-async fn settled_manifest(directory: &Location) -> Result<Option<Arc<Manifest>>> {
-    if directory.join(publish::INTENT).exists().await? {
-        return Err(Error::transient(
-            format!("{directory} may be incomplete: a run is publishing it, or died while it did"),
-            "try again; after a crash, the next import to that directory repairs it",
-        ));
-    }
-    Ok(Manifest::read(directory).await?.map(Arc::new))
 }
 
 /// Expands `{a,b}`, which Hadoop's globs have.

@@ -109,7 +109,7 @@ impl ReadAt for Blocking {
 
     fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
         self.file.read_blocking(&self.runtime, offset, bytes).map_err(|error| match error.kind {
-            ErrorKind::ConnectionLost => io::Error::other(format!("{STORE_FAILED}{error}")),
+            ErrorKind::ConnectionLost | ErrorKind::Busy => io::Error::other(format!("{STORE_FAILED}{error}")),
             _ => io::Error::other(error),
         })
     }

@@ -9,10 +9,12 @@ const FILES_AT_ONCE: usize = 4;
 const READ_BYTES: usize = 4 << 20;
 
 pub async fn check(listing: &Listing, reads_checksums: bool) -> Result<()> {
-    // Old partitions are dropped on purpose, so this is no failure.
+    listing.check_complete().await?;
     let gone = listing.rows_gone();
     if gone > 0 && listing.is_whole_table {
-        log::warn!("the manifest lists files with {gone} row(s) that are not there, and so are not exported");
+        log::info!(
+            "Files with {gone} row(s) have been dropped with their partitions, or written anew, since the import."
+        );
     }
     check_files(&listing.files, reads_checksums).await
 }
@@ -24,7 +26,10 @@ pub async fn check_files(files: &[Listed], reads_checksums: bool) -> Result<()> 
 
 async fn check_file(listed: &Listed, reads_checksum: bool) -> Result<()> {
     // The entries of bad records have no size, since those are there to be edited.
-    let Some(written) = listed.entry().filter(|written| written.bytes > 0) else { return Ok(()) };
+    let Some(written) = listed.entry().filter(|written| written.bytes > 0) else {
+        // Another tool's file may still be open for writing, which must be known before a row moves.
+        return Ok(listed.location.open().await.map(drop)?);
+    };
     let (location, mut checksum) = (&listed.location, crc32fast::Hasher::new());
     let fault = if listed.bytes == written.bytes {
         if !reads_checksum {

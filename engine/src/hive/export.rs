@@ -9,13 +9,15 @@ use sqarrow_connectors::hive::{Column, Partition, Table, literal, quote};
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_connectors::store::Location;
 
+use super::scratch::Scratch;
 use super::script::{Passage, list};
 use super::{HiveTable, Name, storage, types};
 use crate::dataset::{Listed, Listing, partition_column};
 use crate::job::zone_name;
 use crate::manifest::{self, Manifest};
 use crate::memory::Budget;
-use crate::publish::new_run_id;
+use crate::publish::Stamp;
+use crate::publish::governed::{LogCheck, Purpose};
 use crate::sink::partition_path;
 use crate::transform::Stage;
 use crate::{Engine, Error, Export, Format, Result, Types};
@@ -63,6 +65,9 @@ pub async fn files(
     match formats {
         Ok(formats) => {
             let own = engine.stores.resolve(&table.storage().location())?;
+            // The partitions are listed one by one, and must all be of one publication.
+            let (stamp, mut logs) = (Stamp::take(&own).await?, LogCheck::new(Purpose::Read));
+            logs.path(&own).await?;
             let recorded = if own.exists().await? { Manifest::read(&own).await? } else { None };
             for ((storage, values), format) in places.iter().zip(formats) {
                 let manifest =
@@ -70,8 +75,9 @@ pub async fn files(
                 let value = |value: &String| Some(value.clone()).filter(|value| value != partition_path::NULL);
                 let partitions: Vec<_> =
                     keys.iter().map(|key| key.name.clone()).zip(values.iter().map(value)).collect();
-                files.add(&engine.stores.resolve(&storage.location())?, &partitions, &manifest).await?;
+                files.add(&engine.stores.resolve(&storage.location())?, &partitions, &manifest, &mut logs).await?;
             }
+            stamp.confirm().await?;
             files.listing.manifest.get_or_insert(Arc::new(describer.manifest(
                 &Format::Parquet,
                 &table.storage().columns(),
@@ -98,8 +104,9 @@ pub async fn files(
             let manifest = Arc::new(describer.manifest(&Format::Parquet, &columns, &[], None));
             files.listing.manifest = Some(manifest.clone());
             if may_copy {
-                let root = engine.stores.resolve(&metastore.database_location(name.database())?)?.root();
-                let (copy, passage) = (root.join(&format!("tmp/sqarrow-{}", new_run_id())), Passage::beside(&name));
+                let database = engine.stores.resolve(&metastore.database_location(name.database())?)?;
+                let scratch = Scratch::new(&database, spec)?;
+                let (copy, passage) = (scratch.create_for_hive().await?, Passage::beside(&name));
                 let is_whole = filter.is_none() && spec.partition.is_empty();
                 let condition = if is_whole {
                     String::new()
@@ -113,11 +120,15 @@ pub async fn files(
                     name.sql()
                 );
                 if let Err(error) = program.run(&[passage.create(&columns, &copy), insert, passage.drop()]).await {
-                    let _ = (passage.forget(&mut metastore), copy.remove().await);
+                    let _ = passage.forget(&mut metastore);
+                    scratch.remove().await;
                     return Err(Error::from(error).during(because));
                 }
-                files.add_all_below(&copy, &manifest).await?;
-                files.copy = Some(copy);
+                if let Err(error) = files.add_all_below(&copy, &manifest).await {
+                    scratch.remove().await;
+                    return Err(error);
+                }
+                files.copy = Some(scratch.into_directory());
             }
         }
     }
@@ -130,6 +141,7 @@ impl Files {
         directory: &Location,
         partitions: &[(String, Option<String>)],
         manifest: &Arc<Manifest>,
+        logs: &mut LogCheck,
     ) -> Result<()> {
         // Hive takes a missing directory for an empty one.
         if !directory.exists().await? {
@@ -142,9 +154,14 @@ impl Files {
             manifest: Some(manifest.clone()),
             ..listed
         };
-        self.listing
-            .files
-            .extend(Listing::of(directory).await?.files.into_iter().filter(|listed| listed.bytes > 0).map(describe));
+        self.listing.files.extend(
+            Listing::checked_by(directory, logs)
+                .await?
+                .files
+                .into_iter()
+                .filter(|listed| listed.bytes > 0)
+                .map(describe),
+        );
         self.listing.manifest.get_or_insert(manifest.clone());
         Ok(())
     }
@@ -154,7 +171,7 @@ impl Files {
         let has_directories = directory.exists().await?
             && directory.list().await?.iter().any(|entry| entry.is_dir && !entry.name.starts_with(['.', '_']));
         if !has_directories {
-            return self.add(directory, &[], manifest).await;
+            return self.add(directory, &[], manifest, &mut LogCheck::new(Purpose::Read)).await;
         }
         let files = Listing::of(&directory.join("*")).await?.files;
         self.listing

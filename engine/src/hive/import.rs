@@ -45,6 +45,7 @@ impl Engine {
         target: &str,
     ) -> Result<String> {
         let load = Load::open(self, job, spec, source, target)?;
+        load.check_overwrite(self, load.context(self)?.guard()).await?;
         let files = self.explain_files(saved, &load.context(self)?, source, &load.directory).await?;
         let route = match &load.route {
             Route::Direct => "through the Metastore".to_owned(),
@@ -70,13 +71,29 @@ impl Load {
         cluster: Option<&Cluster>,
         progress: &Progress,
     ) -> Result<Report> {
+        let outcome = self.write_and_load(engine, saved, source, cluster, progress).await;
+        if let Some(scratch) = &self.scratch {
+            scratch.remove().await;
+        }
+        outcome
+    }
+
+    async fn write_and_load(
+        &self,
+        engine: &Engine,
+        saved: Option<&mut RunningJob>,
+        source: &Source,
+        cluster: Option<&Cluster>,
+        progress: &Progress,
+    ) -> Result<Report> {
         let (context, directory) =
             (Context { cluster, ..self.context(engine)? }, engine.stores.resolve(&self.directory)?);
+        self.check_overwrite(engine, context.guard()).await?;
         if self.route != Route::Direct && self.metastore.is_some() {
             self.check_cursor(engine, &directory, saved.as_deref()).await?;
         }
         let existed = directory.exists().await?;
-        let mut created = Vec::new();
+        let mut created = self.make_private(engine, &directory).await?;
         if self.route == Route::Direct {
             let is_unclaimed =
                 existed && self.found.is_none() && self.spec.external_directory.is_none() && !self.replaces();
@@ -127,9 +144,7 @@ impl Load {
                 Ok::<_, Error>(Vec::new())
             }
         };
-        let external = self.spec.external_directory.as_ref().map(|path| engine.stores.resolve(path)).transpose()?;
-        let is_in_place =
-            self.route == Route::LoadData && external.is_some_and(|path| path.to_string() == staged.to_string());
+        let is_in_place = self.is_in_place(engine);
         let (passage, waiting) = (Passage::beside(&self.name), files().await?);
         let mut statements = self.create_statements(engine)?;
         statements.extend(match self.route {

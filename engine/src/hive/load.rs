@@ -7,9 +7,9 @@ use sqarrow_connectors::hive::{Column, Metastore, Program, Storage, Table};
 
 use super::columns::{Definition, Matcher};
 use super::layout::{Layout, Placed};
+use super::scratch::Scratch;
 use super::{Creation, HiveImport, Name, storage};
-use crate::publish::new_run_id;
-use crate::{Engine, Error, Format, IfExists, Import, IncrementMode, Output, Result, Source, Types};
+use crate::{Engine, Error, Format, IfExists, Import, IncrementMode, Output, Result, Source, TextLayout, Types};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Route {
@@ -28,6 +28,8 @@ pub struct Load {
     /// The job as it is run, and the directory that it writes.
     pub job: Import,
     pub directory: String,
+    /// What holds that directory, if its files only wait there for this run's Hive.
+    pub scratch: Option<Scratch>,
     pub metastore: Option<Mutex<Metastore>>,
     pub program: Program,
     /// The table that the Metastore has. It is dropped if it is to be created anew.
@@ -49,6 +51,7 @@ impl Load {
             route: Route::Direct,
             job: Import { hive: None, ..job.clone() },
             directory: target.to_owned(),
+            scratch: None,
             metastore: metastore.map(Mutex::new),
             program: spec.table.program(),
             asked: asked_output(job, spec)?,
@@ -58,6 +61,7 @@ impl Load {
         };
         load.check()?;
         load.choose_route();
+        load.check_text_flags()?;
         load.job.database.tinyint_is_boolean.get_or_insert(job.output.types == Types::Sqoop);
         load.job.output.types = Types::Hive;
         match load.route.clone() {
@@ -140,6 +144,30 @@ impl Load {
         }
     }
 
+    /// Refuses flags for text that an existing table would overrule.
+    fn check_text_flags(&self) -> Result<()> {
+        let (Format::Text(asked), usual) = (&self.asked.format, TextLayout::hive()) else { return Ok(()) };
+        if self.spec.like_sqoop || !asked.hive || self.route != Route::Direct {
+            return Ok(());
+        }
+        let flags = |layout: &TextLayout| {
+            [
+                ("--fields-terminated-by", Some(layout.field_terminator.to_string())),
+                ("--escaped-by", layout.escape.map(String::from)),
+                ("--null-string", Some(layout.null_string.clone())),
+                ("--hive-drop-import-delims or --hive-delims-replacement", layout.hive_replacement.clone()),
+            ]
+        };
+        let written = flags(if let Format::Text(written) = &self.job.output.format { written } else { &usual });
+        match flags(asked).into_iter().find(|flag| !flags(&usual).contains(flag) && !written.contains(flag)) {
+            Some((flag, _)) => Err(Error::new(
+                format!("{flag} would have no effect, since {} exists and is stored in another way", self.name),
+                "remove it: the table's own format and delimiters are used",
+            )),
+            None => Ok(()),
+        }
+    }
+
     fn aim_at_table(&mut self, engine: &Engine) -> Result<()> {
         let location = match (self.existing(), &self.spec.external_directory) {
             (Some(table), _) => table.storage().location(),
@@ -149,7 +177,8 @@ impl Load {
             }
         };
         let location = engine.stores.resolve(&location)?;
-        let is_there = |path: &String| engine.stores.resolve(path).is_ok_and(|other| other.path() == location.path());
+        let is_there =
+            |path: &String| engine.stores.resolve(path).is_ok_and(|other| engine.stores.is_same(&other, &location));
         if let Some(other) = self.spec.external_directory.as_ref().filter(|path| !is_there(path)) {
             return Err(Error::new(
                 format!("{} is at {location}, and not at {other}", self.name),
@@ -192,7 +221,7 @@ impl Load {
             self.directory = match self.job.increment {
                 // Its cursor must be found again. No table's name has a hyphen.
                 Some(_) => database.join(&format!("sqarrow-increments/{}", self.name.table)),
-                None => database.root().join(&format!("tmp/sqarrow-{}", new_run_id())),
+                None => self.scratch.insert(Scratch::new(&database, &self.spec.table)?).rows.clone(),
             }
             .to_string();
         }
@@ -306,7 +335,7 @@ pub fn plain_format(stanza: &str) -> Option<Format> {
     match stanza.to_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
         ["stored", "as", "parquet" | "parquetfile"] => Some(Format::Parquet),
         ["stored", "as", "avro" | "avrofile"] => Some(Format::Avro),
-        ["stored", "as", "textfile"] => Some(Format::Text(crate::TextLayout::hive())),
+        ["stored", "as", "textfile"] => Some(Format::Text(TextLayout::hive())),
         _ => None,
     }
 }

@@ -2,11 +2,13 @@
 
 mod columns;
 pub mod export;
+mod guard;
 mod import;
 mod job;
 mod layout;
 mod load;
 mod register;
+mod scratch;
 mod script;
 mod storage;
 mod types;

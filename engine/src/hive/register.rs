@@ -11,7 +11,7 @@ use sqarrow_connectors::store::Location;
 use super::{Load, storage};
 use crate::error::Again;
 use crate::manifest::{self, Manifest};
-use crate::publish::{self, Publication};
+use crate::publish::{self, Publication, Replaced};
 use crate::sink::partition_path;
 use crate::{Engine, Error, IfExists, Result};
 
@@ -48,7 +48,9 @@ impl Load {
             let is_same_type =
                 theirs.columns().iter().zip(own.columns()).all(|(theirs, own)| theirs.hive_type == own.hive_type);
             let fault = match engine.stores.resolve(&theirs.location())? {
-                location if location.path() != root.join(&name).path() => format!("lies elsewhere, at {location}"),
+                location if !engine.stores.is_same(&location, &root.join(&name)) => {
+                    format!("lies elsewhere, at {location}")
+                }
                 _ if storage::readable(table, &theirs) != storage::readable(table, &own) => {
                     "has another format than the table".to_owned()
                 }
@@ -70,7 +72,7 @@ impl Load {
         publication: Publication,
         manifest: Manifest,
         earlier: Vec<manifest::File>,
-    ) -> Result<()> {
+    ) -> Result<Option<Replaced>> {
         let paths = manifest.files.iter().map(|file| &file.path).chain(&publication.removed);
         let touched: BTreeSet<_> = paths.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned())).collect();
         let (touched, root, mut changes) =
@@ -80,7 +82,7 @@ impl Load {
             Err(error) => Err(publication.abort(error.at_most(Again::Nothing)).await),
         };
         let (afterwards, what) = match outcome {
-            Ok(()) => (
+            Ok(_) => (
                 self.tidy(&changes, &root, &touched).await,
                 "the rows are published, but the table's sizes or emptied partitions were not updated",
             ),
@@ -117,7 +119,10 @@ impl Load {
             |table: &Table| (table.storage().columns(), table.partition_columns(), storage::writable(table).is_ok());
         let root = engine.stores.resolve(&self.directory)?;
         let is_as_planned = |table: &Table| {
-            engine.stores.resolve(&table.storage().location()).is_ok_and(|location| location.path() == root.path())
+            engine
+                .stores
+                .resolve(&table.storage().location())
+                .is_ok_and(|location| engine.stores.is_same(&location, &root))
                 && self
                     .existing()
                     .map_or(storage::writable(table).is_ok(), |planned| outline(planned) == outline(table))

@@ -2,6 +2,7 @@
 
 pub mod append;
 mod explain;
+mod guard;
 mod plan;
 mod pushdown;
 mod quoting;
@@ -21,7 +22,7 @@ use crate::cluster::Cluster;
 use crate::hive::Load;
 use crate::memory::Budget;
 use crate::pace::Throttle;
-use crate::publish::Publication;
+use crate::publish::{self, Publication};
 use crate::read::Pool;
 use crate::retry::Retry;
 use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Types, increment};
@@ -139,7 +140,9 @@ impl Engine {
                 .await;
         }
         let plan = Plan::new(context, db::connect(&context.endpoint).await?.as_mut(), source, target).await?;
-        Ok(explain(context, &plan, Publication::check(&plan.target, job.output.if_exists).await?))
+        let (if_exists, guard) = (job.output.if_exists, context.guard_for(&plan).await?);
+        let exists = Publication::check(&plan.target, if_exists, &guard).await?;
+        Ok(explain(context, &plan, exists) + &publish::explain(&plan.target, if_exists, &guard).await?)
     }
 
     pub(crate) fn context<'a>(&'a self, job: &'a Import) -> Result<Context<'a>> {

@@ -17,7 +17,7 @@ use crate::lookup::Lookups;
 use crate::manifest::{self, Manifest};
 use crate::memory::{Budget, Pieces};
 use crate::pace::Throttle;
-use crate::publish::Publication;
+use crate::publish::{Publication, Replaced};
 use crate::read::{Feed, Pool, mapped_schema};
 use crate::sink::Shape;
 use crate::tally::Tally;
@@ -241,7 +241,7 @@ impl Context<'_> {
         publication: Publication,
         manifest: Manifest,
         earlier: Vec<manifest::File>,
-    ) -> Result<()> {
+    ) -> Result<Option<Replaced>> {
         match self.registered() {
             Some(load) => load.commit(self.engine, publication, manifest, earlier).await,
             None => publication.commit(manifest, earlier, self.job.output.success_marker).await,

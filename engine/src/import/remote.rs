@@ -196,7 +196,7 @@ impl Order {
         }
         let mut relation = database.describe(&self.selection, &self.reading).await?;
         relation.restriction = self.restriction;
-        let staged = engine.stores.resolve(&self.staged)?;
+        let staged = engine.stores.resolve(&self.staged)?.disguising();
         let plan = Plan::of(&context, database.as_mut(), relation, staged.clone(), self.demands).await?;
         if outline(&plan) != self.outline {
             return Err(Error::transient(

@@ -17,7 +17,7 @@ use crate::cpu::Task;
 use crate::dataset::Listing;
 use crate::manifest::{self, Manifest};
 use crate::memory::Pieces;
-use crate::publish::{Leftovers, Publication, new_run_id};
+use crate::publish::{Leftovers, Origin, Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
 use crate::{Error, IfExists, Progress, RanOn, Report, Result, SplitStrategy, validate};
@@ -42,7 +42,9 @@ pub async fn run(
     progress.unless_cancelled(async { Ok(()) }).await?;
     let alone = if context.job.resume { Leftovers::Resume } else { Leftovers::Remove };
     let leftovers = company.map_or(alone, |company| company.leftovers);
-    let publication = Publication::begin_with(&plan.target, output.if_exists, &new_run_id(), leftovers).await?;
+    let mut guard = context.guard_for(plan).await?;
+    guard.is_parent_checked = company.is_some();
+    let publication = Publication::begin_with(&plan.target, output.if_exists, &guard, &new_run_id(), leftovers).await?;
     let work = async {
         let existing = match output.if_exists {
             IfExists::Append | IfExists::ReplacePartitions if publication.existed => match context.registered() {
@@ -73,7 +75,8 @@ pub async fn run(
             return Err(publication.abort(error).await);
         }
     };
-    context.publish(publication, Manifest { cursors: existing.cursors, ..manifest }, existing.files).await?;
+    report.replaced =
+        context.publish(publication, Manifest { cursors: existing.cursors, ..manifest }, existing.files).await?;
     report.seconds = started.elapsed().as_secs_f64();
     Ok(report)
 }
@@ -157,6 +160,7 @@ pub async fn conclude(
         finished: format!("{:.0}", jiff::Timestamp::now()),
         database: context.endpoint.to_string(),
         table: table_name(&plan.relation).map(str::to_owned),
+        origin: Some(Origin::of(&context.endpoint, &plan.relation)),
         codec: plan.shape.codec,
         point_in_time,
     };

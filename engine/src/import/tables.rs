@@ -11,7 +11,7 @@ use super::run::Company;
 use super::{Context, Demands, Plan, open_pool, remote, run};
 use crate::cluster::Cluster;
 use crate::error::Again;
-use crate::publish::Leftovers;
+use crate::publish::{Guard, Leftovers};
 use crate::retry::Retry;
 use crate::{Engine, Error, Import, Progress, Report, Result, Source, publish};
 
@@ -31,6 +31,7 @@ impl Engine {
         progress: &Progress,
         on_table: impl FnMut(&str, Result<Report>),
     ) -> Result<()> {
+        let job = &Import { is_target_named_after_table: true, ..job.clone() };
         let cluster = Cluster::of(&job.runner, self, job.memory_limit, Some(job.connections.get()));
         let context = Context { cluster: cluster.as_ref(), ..self.context(job)? };
         let outcome = self.import_each(&context, tables, warehouse, progress, on_table).await;
@@ -110,6 +111,7 @@ impl Engine {
         }
         let all: Vec<_> = plans.iter().map(|(_, plan)| plan).collect();
         let pool = &progress.unless_cancelled(open_pool(context, database.as_mut(), &all, progress)).await?;
+        Guard::check_logs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
         // Made once, so that a table that fails does not take it away from one that is starting.
         let created = publish::make_dirs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
         unplanned.into_iter().for_each(|(table, error)| on_table(table, Err(error)));

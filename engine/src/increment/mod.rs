@@ -58,7 +58,7 @@ struct Staged {
 
 impl Run<'_> {
     pub async fn explain(&self, job: Option<&mut RunningJob>) -> Result<String> {
-        let existed = Publication::check(&self.target, self.if_exists()?).await?;
+        let existed = Publication::check(&self.target, self.if_exists()?, &self.context.guard()).await?;
         let listing = if existed { Listing::of_directory(&self.target).await? } else { Listing::default() };
         let planned = Planned::new(self, db::connect(&self.context.endpoint).await?.as_mut(), &listing, job).await?;
         let mut lines = vec![format!("Increment: {} row(s), where {}", planned.window.rows, planned.window.condition)];
@@ -75,7 +75,7 @@ impl Run<'_> {
         if let Some(job) = &mut job {
             job.look_up_last_run(self.context.engine).await?;
         }
-        let begun = Publication::begin(&self.target, if_exists, &new_run_id()).await;
+        let begun = Publication::begin(&self.target, if_exists, &self.context.guard(), &new_run_id()).await;
         let mut publication =
             begun.map_err(|error| match if_exists == IfExists::Fail && error.to_string().ends_with("exists") {
                 true => Error::new(

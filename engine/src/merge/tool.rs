@@ -13,7 +13,7 @@ use crate::increment::evolution;
 use crate::keys::Speller;
 use crate::manifest::Manifest;
 use crate::memory::Budget;
-use crate::publish::{Publication, new_run_id};
+use crate::publish::{Guard, Publication, new_run_id};
 use crate::sink::{FileSink, Shape};
 use crate::tally::Tally;
 use crate::values::type_names;
@@ -84,13 +84,19 @@ impl Engine {
             return Err(Error::new("a merge needs a key", "name its columns with --merge-key"));
         }
         let if_exists = if job.replace { IfExists::Replace } else { IfExists::Fail };
-        let publication = Publication::begin(&target, if_exists, &new_run_id()).await?;
+        let mut guard = Guard::new(self);
+        guard.can_append = false;
+        // An input that is the target itself is read whole before it is replaced.
+        let inputs = [self.stores.resolve(old)?, self.stores.resolve(new)?];
+        guard.sources.extend(inputs.into_iter().filter(|input| !self.stores.is_same(input, &target)));
+        guard.sources.extend(job.jar.as_deref().and_then(|jar| self.stores.local(jar)));
+        let publication = Publication::begin(&target, if_exists, &guard, &new_run_id()).await?;
         let work = self.merge_into(&publication, job, [old, new], progress);
         let (mut report, manifest) = match progress.unless_cancelled(work).await {
             Ok(outcome) => outcome,
             Err(error) => return Err(publication.abort(error).await),
         };
-        publication.commit(manifest, Vec::new(), true).await?;
+        report.replaced = publication.commit(manifest, Vec::new(), true).await?;
         (report.target, report.seconds) = (target.to_string(), started.elapsed().as_secs_f64());
         Ok(report)
     }
@@ -105,6 +111,9 @@ impl Engine {
         let (old, new) = (self.stores.resolve(paths[0])?, self.stores.resolve(paths[1])?);
         let mut listings = [Listing::of(&old).await?, Listing::of(&new).await?];
         share_quoting(&mut listings).await?;
+        for listing in &listings {
+            listing.check_complete().await?;
+        }
         let has_bytes = listings[1].files.iter().any(|listed| listed.bytes > 0);
         let mut known = listings.iter().rev().find_map(|listing| listing.manifest.clone());
         let first = match listings[usize::from(has_bytes)].files.iter().find(|listed| listed.bytes > 0) {

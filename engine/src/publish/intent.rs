@@ -9,13 +9,17 @@ use sqarrow_connectors::store::Location;
 
 use crate::{Error, Result};
 
-pub const VERSION: u32 = 1;
+/// Version 1 moved whole directories, and its staged files had their real names.
+const VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Intent {
     version: u32,
     pub run: String,
     pub moves: Vec<Move>,
+    /// Whether the old files go to the trash once it is complete.
+    #[serde(default)]
+    pub uses_trash: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,25 +29,42 @@ pub enum Move {
     Out(String),
     /// From staging to this path in the target.
     In(String),
+    /// An empty directory, from a numbered place in staging to this path in the target.
+    Directory(String),
 }
 
 impl Intent {
     pub fn new(run: &str, moves: Vec<Move>) -> Self {
-        Self { version: VERSION, run: run.to_owned(), moves }
+        Self { version: VERSION, run: run.to_owned(), moves, uses_trash: false }
     }
 
     pub fn parse(json: &[u8]) -> Result<Self> {
-        parse(json, |intent: &Self| {
-            let paths = intent.moves.iter().map(|(Move::Out(path) | Move::In(path))| path);
-            intent.version == VERSION && paths.chain([&intent.run]).all(|path| stays_inside(path))
+        parse(json, VERSION, |intent: &Self| {
+            let paths = intent.moves.iter().map(|(Move::Out(path) | Move::In(path) | Move::Directory(path))| path);
+            (1..=VERSION).contains(&intent.version) && paths.chain([&intent.run]).all(|path| stays_inside(path))
         })
     }
 
     fn ends(&self, index: usize, target: &Location, staging: &Location) -> (Location, Location) {
         match &self.moves[index] {
-            Move::Out(path) => (target.join(path), staging.join(&format!("old-{index}"))),
-            Move::In(path) => (staging.join(super::NEW).join(path), target.join(path)),
+            Move::Out(path) => (target.join(path), staging.join(&old_name(index))),
+            Move::In(path) => (super::new_content(staging).join(path), target.join(path)),
+            Move::Directory(path) => (staging.join(&format!("directory-{index}")), target.join(path)),
         }
+    }
+
+    /// The name in staging of each entry that leaves the target, with its path there.
+    pub fn old_entries(&self) -> impl Iterator<Item = (String, &str)> {
+        self.moves.iter().enumerate().filter_map(|(index, step)| match step {
+            Move::Out(path) => Some((old_name(index), path.as_str())),
+            _ => None,
+        })
+    }
+
+    /// The empty directories that must be in staging before it is written down.
+    pub fn new_directories(&self, target: &Location, staging: &Location) -> Vec<Location> {
+        let indices = (0..self.moves.len()).filter(|&index| matches!(self.moves[index], Move::Directory(_)));
+        indices.map(|index| self.ends(index, target, staging).0).collect()
     }
 
     pub async fn carry_out(&self, target: &Location, staging: &Location) -> Result<()> {
@@ -61,7 +82,7 @@ impl Intent {
             // Names in the target are reused, so only the end in staging tells whether a move was made.
             let was_made = match self.moves[index] {
                 Move::Out(_) => to.exists().await?,
-                Move::In(_) => !from.exists().await?,
+                Move::In(_) | Move::Directory(_) => !from.exists().await?,
             };
             if was_made && index + 1 == self.moves.len() {
                 return Ok(true);
@@ -74,12 +95,16 @@ impl Intent {
     }
 }
 
-pub fn parse<T: DeserializeOwned>(json: &[u8], is_sound: impl Fn(&T) -> bool) -> Result<T> {
+fn old_name(index: usize) -> String {
+    format!("old-{index}")
+}
+
+pub fn parse<T: DeserializeOwned>(json: &[u8], version: u32, is_sound: impl Fn(&T) -> bool) -> Result<T> {
     let remedy = "upgrade sqarrow if a later version wrote it; otherwise restore the directory from its staging";
     let intent = serde_json::from_slice(json).map_err(|error| Error::data(error.to_string(), remedy))?;
     Some(intent)
         .filter(is_sound)
-        .ok_or_else(|| Error::data(format!("it is not an intent of version {VERSION}"), remedy))
+        .ok_or_else(|| Error::data(format!("it is not an intent of version {version}"), remedy))
 }
 
 pub fn stays_inside(path: &str) -> bool {

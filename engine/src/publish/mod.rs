@@ -2,12 +2,22 @@
 //!
 //! Files are written to a hidden staging directory, under a lock. A new target is that directory, renamed. An
 //! existing one takes several renames, which are first written down as an [`intent`]. A store
-//! with no rename has steps of its own, in [`objects`].
+//! with no rename has steps of its own, in [`objects`]. No publication begins until its [`Guard`] has passed the target.
 
+mod access;
+mod contents;
+pub mod governed;
+mod guard;
 mod intent;
+mod loaders;
 mod lock;
 mod moves;
 mod objects;
+mod origin;
+mod replaced;
+mod stamp;
+mod trash;
+mod tree;
 mod workspace;
 
 use std::collections::{BTreeSet, HashSet};
@@ -15,14 +25,23 @@ use std::collections::{BTreeSet, HashSet};
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
-pub use workspace::{INTENT, is_tidy};
+pub use access::narrow_to;
+pub use contents::Owner;
+pub use guard::Guard;
+pub use origin::Origin;
+pub use replaced::{Replaced, explain};
+pub use stamp::Stamp;
+pub use workspace::is_tidy;
 
 use crate::error::Again;
 use crate::manifest::{self, Manifest};
 use crate::{Error, IfExists, Result};
-use intent::{Intent, Move};
+use access::Ceiling;
+use intent::Intent;
 use lock::Lock;
-use workspace::Workspace;
+use moves::Changes;
+use tree::Tree;
+use workspace::{INTENT, Workspace};
 
 const SUCCESS: &str = "_SUCCESS";
 /// The directory in staging that has the target's new content.
@@ -30,6 +49,11 @@ const NEW: &str = "new";
 const INTENT_DRAFT: &str = "intent";
 /// The directory in staging that says what a later run may keep of it.
 const RESUME: &str = "resume";
+const REQUESTS_AT_ONCE: usize = 16;
+
+fn new_content(staging: &Location) -> Location {
+    staging.join(NEW).disguising()
+}
 
 pub fn new_run_id() -> String {
     format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), fastrand::u32(..))
@@ -55,6 +79,10 @@ pub struct Publication {
     pub run: String,
     /// Whether staging is taken over from an earlier run, and left for a later one.
     is_resumable: bool,
+    owner: Owner,
+    keeps_origin: bool,
+    /// What the target's old files allow.
+    ceiling: Ceiling,
     workspace: Workspace,
     staging: Location,
     lock: Lock,
@@ -63,8 +91,20 @@ pub struct Publication {
 }
 
 impl Publication {
-    /// Whether the target exists. It fails where [`Publication::begin`] would for that reason, and changes nothing.
-    pub async fn check(target: &Location, if_exists: IfExists) -> Result<bool> {
+    /// Whether the target exists. It fails where [`Publication::begin`] would refuse it, and changes nothing.
+    pub async fn check(target: &Location, if_exists: IfExists, guard: &Guard<'_>) -> Result<bool> {
+        Ok(Self::survey(target, if_exists, guard).await?.is_some())
+    }
+
+    /// The same, with what the guard has seen of a target that exists.
+    async fn survey(target: &Location, if_exists: IfExists, guard: &Guard<'_>) -> Result<Option<Tree>> {
+        match Self::exists(target).await? {
+            true => guard.check_existing(target, if_exists).await.map(Some),
+            false => guard.check_new(target).await.map(|()| None),
+        }
+    }
+
+    async fn exists(target: &Location) -> Result<bool> {
         let entry = target.entry().await.map_err(|error| Error::from(error).at_most(Again::IfReached))?;
         match entry {
             None => Ok(false),
@@ -75,29 +115,36 @@ impl Publication {
                 Err(Error::new(format!("the target {target} already exists, as a file"), "name a directory"))
             }
             Some(_) if target.is_in_object_store() && objects::is_unused(target).await? => Ok(false),
-            Some(_) if if_exists == IfExists::Fail => Err(already_exists(target)),
             Some(_) => Ok(true),
         }
     }
 
-    pub async fn begin(target: &Location, if_exists: IfExists, run: &str) -> Result<Self> {
-        Self::begin_with(target, if_exists, run, Leftovers::Remove).await
+    pub async fn begin(target: &Location, if_exists: IfExists, guard: &Guard<'_>, run: &str) -> Result<Self> {
+        Self::begin_with(target, if_exists, guard, run, Leftovers::Remove).await
     }
 
-    pub async fn begin_with(target: &Location, if_exists: IfExists, run: &str, leftovers: Leftovers) -> Result<Self> {
+    pub async fn begin_with(
+        target: &Location,
+        if_exists: IfExists,
+        guard: &Guard<'_>,
+        run: &str,
+        leftovers: Leftovers,
+    ) -> Result<Self> {
         let parent = target.parent().unwrap_or_else(|| target.clone());
         let (inside, beside) = (Workspace::inside(target), Workspace::beside(target, &parent));
-        let (mut checked, in_object_store) = (Self::check(target, if_exists).await, target.is_in_object_store());
+        let (mut checked, in_object_store) =
+            (Self::survey(target, if_exists, guard).await, target.is_in_object_store());
         // What a dead run left is cleared up even where this run will not work. Objects of its own may be all that is there.
         let is_reached = !checked.as_ref().is_err_and(|error| error.again != Again::Nothing);
         if is_reached && (checked.is_err() || in_object_store) && inside.has_leftovers().await.unwrap_or(false) {
             clear_up(&inside, run, target, true).await?;
-            checked = Self::check(target, if_exists).await;
+            checked = Self::survey(target, if_exists, guard).await;
         }
-        if is_reached && !matches!(checked, Ok(false)) && beside.lock().exists().await.unwrap_or(false) {
+        if is_reached && !matches!(checked, Ok(None)) && beside.lock().exists().await.unwrap_or(false) {
             let _ = clear_up(&beside, run, target, false).await;
         }
-        let existed = checked?;
+        let old = checked?;
+        let existed = old.is_some();
         let created_parents = if existed || in_object_store { Vec::new() } else { make_dirs(&parent).await? };
         let workspace = if existed || in_object_store { inside } else { beside };
         let lock = match Lock::acquire(&workspace, run, target).await {
@@ -117,18 +164,21 @@ impl Publication {
             removed: Vec::new(),
             run: run.to_owned(),
             is_resumable: leftovers == Leftovers::Resume,
+            owner: guard.owner,
+            keeps_origin: guard.keeps_origin,
+            ceiling: Ceiling::default(),
             workspace,
             staging,
             lock,
             created_parents,
         };
-        match publication.prepare(is_tidy).await {
+        match publication.prepare(is_tidy, old).await {
             Ok(()) => Ok(publication),
             Err(error) => Err(publication.abort(error).await),
         }
     }
 
-    async fn prepare(&mut self, is_tidy: bool) -> Result<()> {
+    async fn prepare(&mut self, is_tidy: bool, old: Option<Tree>) -> Result<()> {
         let kept = if is_tidy { None } else { self.workspace.recover(self.is_resumable).await? };
         match kept {
             Some(kept) if self.target.is_in_object_store() => self.staging = kept,
@@ -140,14 +190,22 @@ impl Publication {
         }
         // No rename will find that another run has published there since the check.
         if self.target.is_in_object_store() {
-            self.existed = Self::check(&self.target, self.if_exists).await?;
+            self.existed = Self::exists(&self.target).await?;
+            if self.existed && self.if_exists == IfExists::Fail {
+                return Err(has_appeared(&self.target));
+            }
+        } else if let Some(old) = old {
+            // The files that a dead run had taken out are back by now.
+            let is_stale = self.lock.was_taken_over || old.find("", INTENT).is_some();
+            self.ceiling = Ceiling::of_table(&if is_stale { Tree::sample(&self.target).await? } else { old });
+            self.ceiling.close(&self.staging).await?;
         }
         Ok(self.directory().make_dir().await?)
     }
 
-    /// Where the run writes.
+    /// Where the run writes. Its files are stored under [other names](Location::disguising) until they are published.
     pub fn directory(&self) -> Location {
-        self.staging.join(NEW)
+        new_content(&self.staging)
     }
 
     /// Where a resumable run notes its plan, and each split that is finished.
@@ -161,11 +219,16 @@ impl Publication {
     }
 
     /// `manifest` lists the new files. Those of `earlier` that stay are added to it.
-    pub async fn commit(self, manifest: Manifest, earlier: Vec<manifest::File>, success_marker: bool) -> Result<()> {
+    pub async fn commit(
+        self,
+        manifest: Manifest,
+        earlier: Vec<manifest::File>,
+        success_marker: bool,
+    ) -> Result<Option<Replaced>> {
         match self.publish(manifest, earlier, success_marker).await {
-            Ok(()) => {
-                self.finish().await;
-                Ok(())
+            Ok(changes) => {
+                self.finish(&changes).await;
+                Ok(Some(changes.replaced).filter(|replaced| replaced.files > 0))
             }
             // It may have worked after all, and an append must not be made twice.
             Err(error) => Err(self.abort(error.at_most(Again::Nothing)).await),
@@ -177,15 +240,18 @@ impl Publication {
         mut manifest: Manifest,
         mut earlier: Vec<manifest::File>,
         success_marker: bool,
-    ) -> Result<()> {
+    ) -> Result<Changes> {
         let staged = self.directory();
-        let data = if self.existed {
-            moves::of_data(&self.target, &staged, self.if_exists, &self.removed).await?
-        } else {
-            Vec::new()
-        };
-        let leaving: HashSet<_> =
-            data.iter().filter_map(|step| if let Move::Out(path) = step { Some(path) } else { None }).collect();
+        let mut changes = Changes::default();
+        if self.existed {
+            let origin = manifest.last_run.as_ref().and_then(|run| run.origin.as_ref());
+            if let Some(origin) = origin.filter(|_| self.keeps_origin && self.replaces()) {
+                origin.check(&self.target).await?;
+            }
+            // It looks at what is to go once more, since the run may have taken hours.
+            changes = Changes::plan(&self.target, &staged, self.if_exists, self.owner, &self.removed).await?;
+        }
+        let leaving: HashSet<_> = changes.files_out.iter().collect();
         earlier.retain(|file| !leaving.contains(&file.path));
         let new_files: Vec<_> = manifest.files.iter().map(|file| file.path.clone()).collect();
         manifest.files.extend(earlier);
@@ -208,25 +274,47 @@ impl Publication {
                 .filter(|cursor| cursor.run == self.run)
                 .filter_map(|cursor| cursor.delivered.as_ref());
             let added = new_files.into_iter().chain(delivered.map(|file| file.name.clone())).collect();
-            let moves = moves::with_markers(&self.target, data, success_marker, self.if_exists).await?;
-            return objects::Intent::new(&self.target, &json, added, &moves)
-                .await?
-                .publish(&self.workspace, &self.staging)
-                .await;
+            let moves = changes.moves(success_marker, self.if_exists);
+            let intent = objects::Intent::new(&json, added, changes.files_out.clone(), &moves);
+            intent.publish(&self.workspace, &self.staging).await?;
+        } else if self.existed {
+            let mut intent = Intent::new(&self.run, changes.moves(success_marker, self.if_exists));
+            intent.uses_trash = self.replaces() && changes.replaced.files > 0 && self.target.has_trash().await?;
+            changes.restrict_files(&staged, &self.ceiling).await?;
+            self.make_new_directories(&intent, changes.partition_ceiling()).await?;
+            self.move_all(&intent).await?;
+            let trash = trash::keep(&intent, &self.target, &self.staging).await;
+            changes.replaced.trash = trash.as_ref().map(Location::to_string);
+        } else {
+            moves::reveal(&staged).await?;
+            match staged.undisguised().rename(&self.target).await {
+                Err(error) if error.kind == ErrorKind::AlreadyExists => return Err(has_appeared(&self.target)),
+                renamed => renamed?,
+            }
         }
-        if self.existed {
-            let moves = moves::with_markers(&self.target, data, success_marker, self.if_exists).await?;
-            return self.move_all(Intent::new(&self.run, moves)).await;
-        }
-        match staged.rename(&self.target).await {
-            Err(error) if error.kind == ErrorKind::AlreadyExists => Err(already_exists(&self.target)),
-            renamed => Ok(renamed?),
-        }
+        Ok(changes)
     }
 
-    async fn move_all(&self, intent: Intent) -> Result<()> {
+    fn replaces(&self) -> bool {
+        matches!(self.if_exists, IfExists::Replace | IfExists::ReplacePartitions)
+    }
+
+    async fn make_new_directories(&self, intent: &Intent, ceiling: Option<Ceiling>) -> Result<()> {
+        for directory in intent.new_directories(&self.target, &self.staging) {
+            directory.make_dir().await?;
+            if let Some(ceiling) = &ceiling
+                && let Some(entry) = directory.entry().await?
+            {
+                ceiling.apply(&directory, &entry).await?;
+            }
+        }
+        // An undo takes a directory that is not there for one that has moved.
+        Ok(self.staging.sync_dir().await?)
+    }
+
+    async fn move_all(&self, intent: &Intent) -> Result<()> {
         let draft = self.staging.join(INTENT_DRAFT);
-        draft.write(serde_json::to_vec(&intent).map_err(Error::internal)?).await?;
+        draft.write(serde_json::to_vec(intent).map_err(Error::internal)?).await?;
         draft.rename(&self.workspace.intent()).await?;
         self.target.sync_dir().await?;
         let Err(error) = intent.carry_out(&self.target, &self.staging).await else { return Ok(()) };
@@ -248,11 +336,15 @@ impl Publication {
     }
 
     /// The data is published, so whatever fails here is only untidy.
-    async fn finish(self) {
+    async fn finish(self, changes: &Changes) {
         let tidy = async {
             self.workspace.directory.sync_dir().await?;
             self.workspace.intent().remove().await?;
             self.staging.remove().await?;
+            if self.target.is_in_object_store() {
+                let marked: Vec<_> = changes.replaced_directories.iter().map(|path| self.target.join(path)).collect();
+                objects::remove_markers(&marked).await?;
+            }
             let parents = self.removed.iter().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end]));
             let partitions: Vec<_> =
                 parents.collect::<BTreeSet<_>>().iter().map(|path| self.target.join(path)).collect();
@@ -315,11 +407,8 @@ async fn clear_up(workspace: &Workspace, run: &str, target: &Location, keeps_res
     lock.release().await.and(recovered)
 }
 
-fn already_exists(target: &Location) -> Error {
-    Error::new(
-        format!("the target {target} already exists"),
-        "replace it with --delete-target-dir, add to it with --append, or name another",
-    )
+fn has_appeared(target: &Location) -> Error {
+    Error::new(format!("the target {target} already exists"), "another run has made it meanwhile; name another")
 }
 
 /// Returns those that were missing, outermost first.

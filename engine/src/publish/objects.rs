@@ -3,16 +3,18 @@
 //! New files have names that no old one has. They appear first, then the manifest, which is the commit, and the old
 //! files go last. So a run that dies is undone or finished by deleting objects alone.
 
+use std::collections::HashSet;
+
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
-use super::intent::{self, Move, VERSION};
-use super::{NEW, SUCCESS, Workspace};
+use super::intent::{self, Move};
+use super::{NEW, REQUESTS_AT_ONCE, SUCCESS, Workspace, new_content};
 use crate::{Error, Result, manifest};
 
-const REQUESTS_AT_ONCE: usize = 16;
+const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub struct Intent {
@@ -27,36 +29,29 @@ pub struct Intent {
 }
 
 impl Intent {
-    /// `moves` are those that a file system would make.
-    pub async fn new(target: &Location, manifest: &str, added: Vec<String>, moves: &[Move]) -> Result<Self> {
-        let mut removed = Vec::new();
-        for step in moves {
-            let Move::Out(path) = step else { continue };
-            let below = target.join(path).files_below().await?;
-            removed.extend(below.iter().map(|file| format!("{path}/{file}")));
-            removed.extend(
-                (below.is_empty() && ![SUCCESS, manifest::FILE_NAME].contains(&path.as_str())).then(|| path.clone()),
-            );
-        }
-        Ok(Self {
+    /// `added` and `removed` are files. `moves` are those that a file system would make.
+    pub fn new(manifest: &str, added: Vec<String>, mut removed: Vec<String>, moves: &[Move]) -> Self {
+        let new: HashSet<_> = added.iter().collect();
+        removed.retain(|path| !new.contains(path));
+        Self {
             version: VERSION,
             manifest_crc32: crc32fast::hash(manifest.as_bytes()),
             takes_success: moves.contains(&Move::Out(SUCCESS.to_owned())),
             gives_success: moves.contains(&Move::In(SUCCESS.to_owned())),
             added,
             removed,
-        })
+        }
     }
 
     pub fn parse(json: &[u8]) -> Result<Self> {
-        intent::parse(json, |intent: &Self| {
+        intent::parse(json, VERSION, |intent: &Self| {
             intent.version == VERSION
                 && intent.added.iter().chain(&intent.removed).all(|path| intent::stays_inside(path))
         })
     }
 
     pub async fn publish(&self, workspace: &Workspace, staging: &Location) -> Result<()> {
-        let (target, staged) = (&workspace.directory, staging.join(NEW));
+        let (target, staged) = (&workspace.directory, new_content(staging));
         workspace.intent().write(serde_json::to_vec(self).map_err(Error::internal)?).await?;
         let bring = |path: &str| {
             let (from, to) = (staged.join(path), target.join(path));
@@ -64,7 +59,7 @@ impl Intent {
         };
         let steps = async {
             if self.takes_success {
-                target.join(SUCCESS).remove().await?;
+                target.join(SUCCESS).remove_object().await?;
             }
             all(self.added.iter().map(|path| bring(path)).collect()).await?;
             bring(manifest::FILE_NAME).await
@@ -103,9 +98,23 @@ impl Intent {
     }
 }
 
+/// By exact key. An old object may be named like a directory that now has new files.
 async fn remove(target: &Location, paths: &[String]) -> Result<()> {
-    all(paths.iter().map(|path| target.join(path)).map(|object| async move { Ok(object.remove().await?) }).collect())
-        .await
+    all(paths
+        .iter()
+        .map(|path| target.join(path))
+        .map(|object| async move { Ok(object.remove_object().await?) })
+        .collect())
+    .await
+}
+
+/// Deletes the empty objects with which Hadoop has marked these directories.
+pub async fn remove_markers(directories: &[Location]) -> Result<()> {
+    all(directories.iter().map(remove_marker).collect()).await
+}
+
+async fn remove_marker(directory: &Location) -> Result<()> {
+    Ok(directory.remove_marker().await?)
 }
 
 /// None is dropped half done, since it might then take effect after it has been undone.

@@ -4,10 +4,10 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
 use super::intent::Intent;
-use super::{RESUME, objects};
+use super::{RESUME, objects, trash};
 use crate::{Error, Fault, Result};
 
-const PREFIX: &str = ".sqarrow-";
+pub const PREFIX: &str = ".sqarrow-";
 pub const INTENT: &str = ".sqarrow-intent";
 /// Entries that belong to one run, and are named `KIND-RUN`.
 const SCRATCH_KINDS: [&str; 5] = ["staging", "abandoned", "lock", "stale", "intent"];
@@ -113,7 +113,11 @@ impl Workspace {
                 )
                 .with_fault(Fault::Other));
             }
-            intent.settle(&self.directory, &staging).await?
+            let is_published = intent.settle(&self.directory, &staging).await?;
+            if is_published {
+                trash::keep(&intent, &self.directory, &staging).await;
+            }
+            is_published
         };
         if !is_published {
             log::warn!("a run died while it published {}; its changes have been undone", self.directory);

@@ -14,7 +14,7 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
-use super::{Entry, FileReader, FileWriter, HadoopConfig, STAGING, Store};
+use super::{Entry, FileReader, FileWriter, HadoopConfig, STAGING, Store, replaced};
 use crate::{Error, ErrorKind, Result};
 use upload::{MAX_NOTE_BYTES, Pending, Upload};
 
@@ -43,6 +43,38 @@ impl S3 {
         match self.pending(&from).await? {
             Some(pending) => pending.complete(&self.client, &to).await,
             None => self.client.copy(&from.location, &to).await.map_err(failure),
+        }
+    }
+
+    /// Deletes this one key, and none that start with it.
+    pub async fn remove_object(&self, path: &str) -> Result<()> {
+        self.delete_if_present(&key(path)?).await
+    }
+
+    /// Deletes the empty object with which Hadoop marks a directory.
+    pub async fn remove_marker(&self, directory: &str) -> Result<()> {
+        // Its key ends in a slash, which parsing would drop.
+        self.delete_if_present(&key(directory)?.join("")).await
+    }
+
+    /// A bucket with versions would record even the deletion of nothing.
+    async fn delete_if_present(&self, key: &Path) -> Result<()> {
+        match self.object(key).await? {
+            Some(_) => self.client.delete(key).await.map_err(failure),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether any key starts with `prefix`. A page may be empty though more follow, as after many deletions.
+    async fn has_keys(&self, prefix: &str) -> Result<bool> {
+        let mut options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
+        loop {
+            let page = self.client.list_paginated(Some(prefix), options).await.map_err(failure)?;
+            let page_token = page.page_token.filter(|token| !token.is_empty());
+            if !page.result.objects.is_empty() || page_token.is_none() {
+                return Ok(!page.result.objects.is_empty());
+            }
+            options = PaginatedListOptions { page_token, ..Default::default() };
         }
     }
 
@@ -75,11 +107,15 @@ fn key(path: &str) -> Result<Path> {
 
 fn file(object: &ObjectMeta) -> Entry {
     let name = object.location.filename().unwrap_or_default().to_owned();
-    Entry { name, is_dir: false, bytes: object.size, modified: object.last_modified.into() }
+    // Some stores quote the tag in a header, and not in a listing.
+    let version = format!("{} {}", object.size, object.e_tag.as_deref().unwrap_or_default().trim_matches('"'));
+    let modified = object.last_modified.into();
+    Entry { name, is_dir: false, bytes: object.size, modified, is_link: false, version, access: None }
 }
 
 fn directory(prefix: &Path) -> Entry {
-    Entry { name: prefix.filename().unwrap_or_default().to_owned(), is_dir: true, bytes: 0, modified: UNIX_EPOCH }
+    let name = prefix.filename().unwrap_or_default().to_owned();
+    Entry { name, is_dir: true, bytes: 0, modified: UNIX_EPOCH, is_link: false, version: String::new(), access: None }
 }
 
 #[async_trait]
@@ -98,18 +134,9 @@ impl Store for S3 {
             return Ok(Some(directory(&key)));
         }
         // The list comes first, because its errors have reasons, and those of a HEAD have none.
-        let one = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
-        match self
-            .client
-            .list_paginated(Some(&format!("{key}/")), one)
-            .await
-            .map_err(failure)?
-            .result
-            .objects
-            .is_empty()
-        {
-            false => Ok(Some(directory(&key))),
-            true => Ok(self.object(&key).await?.as_ref().map(file)),
+        match self.has_keys(&format!("{key}/")).await? {
+            true => Ok(Some(directory(&key))),
+            false => Ok(self.object(&key).await?.as_ref().map(file)),
         }
     }
 
@@ -129,9 +156,12 @@ impl Store for S3 {
         Ok(Box::new(Upload::start(&self.client, key(path)?, None).await?))
     }
 
-    async fn open(&self, path: &str) -> Result<Box<dyn FileReader>> {
+    async fn open(&self, path: &str, version: Option<&str>) -> Result<Box<dyn FileReader>> {
         let object = self.client.head(&key(path)?).await.map_err(failure)?;
-        Ok(Box::new(Input { client: self.client.clone(), object }))
+        if version.is_some_and(|listed| listed != file(&object).version) {
+            return Err(replaced());
+        }
+        Ok(Box::new(Input { client: self.client.clone(), object, is_pinned: version.is_some() }))
     }
 
     /// For small files. `to` appears atomically, and only if it is not there.
@@ -178,11 +208,20 @@ impl Store for S3 {
     async fn sync_dir(&self, _path: &str) -> Result<()> {
         Ok(())
     }
+
+    async fn set_mode(&self, _path: &str, _mode: u32) -> Result<()> {
+        Ok(())
+    }
+
+    async fn set_group(&self, _path: &str, _group: &str) -> Result<()> {
+        Ok(())
+    }
 }
 
 struct Input {
     client: AmazonS3,
     object: ObjectMeta,
+    is_pinned: bool,
 }
 
 #[async_trait]
@@ -197,9 +236,12 @@ impl FileReader for Input {
             return Ok(Bytes::new());
         }
         // Pieces of two versions must not be joined. A lock, which is small, is put again while it is read.
-        let if_match = self.object.e_tag.clone().filter(|_| self.size() > SMALL_BYTES);
+        let if_match = self.object.e_tag.clone().filter(|_| self.is_pinned || self.size() > SMALL_BYTES);
         let options = GetOptions { range: Some(range.into()), if_match, ..GetOptions::default() };
-        self.client.get_opts(&self.object.location, options).await.map_err(failure)?.bytes().await.map_err(failure)
+        match self.client.get_opts(&self.object.location, options).await {
+            Err(object_store::Error::NotFound { .. }) if self.is_pinned => Err(replaced()),
+            found => found.map_err(failure)?.bytes().await.map_err(failure),
+        }
     }
 }
 

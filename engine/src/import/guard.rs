@@ -1,0 +1,45 @@
+//! What an import tells the guard of its target.
+
+use std::path::Path;
+
+use sqarrow_connectors::db::Dialect;
+
+use super::plan::{Context, Plan};
+use crate::hive::Route;
+use crate::publish::{Guard, Origin, Owner};
+use crate::{IfExists, Lookup, Result};
+
+impl Context<'_> {
+    pub fn guard(&self) -> Guard<'_> {
+        let (stores, mut guard) = (&self.engine.stores, Guard::new(self.engine));
+        if self.endpoint.dialect == Dialect::Sqlite {
+            guard.sources.extend(stores.local(Path::new(&self.endpoint.database)));
+        }
+        for (_, lookup) in self.job.transform.iter().flat_map(|transform| &transform.lookups) {
+            if let Lookup::Files(path) = lookup {
+                guard.sources.extend(stores.resolve(path).ok());
+            }
+        }
+        guard.keeps_origin = self.job.is_target_named_after_table;
+        match self.hive {
+            Some(load) if load.route == Route::Direct => {
+                guard.owner = if load.found.is_some() { Owner::HiveTable } else { Owner::Unknown };
+                // Shards may well fill a partition each.
+                guard.keeps_origin = load.spec.table.name.is_none() && load.spec.table.partition.is_empty();
+            }
+            Some(load) => guard.is_consumed = !load.is_in_place(self.engine),
+            None => {}
+        }
+        guard
+    }
+
+    /// The guard, with all that a plan adds. It refuses a target that has another table's rows.
+    pub async fn guard_for(&self, plan: &Plan) -> Result<Guard<'_>> {
+        let mut guard = self.guard();
+        guard.partition = plan.shape.fixed_directory()?.filter(|directory| !directory.is_empty());
+        if guard.keeps_origin && self.job.output.if_exists != IfExists::Append {
+            Origin::of(&self.endpoint, &plan.relation).check(&plan.target).await?;
+        }
+        Ok(guard)
+    }
+}

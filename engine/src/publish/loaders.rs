@@ -1,0 +1,135 @@
+//! The names that loaders give to what they write: Sqoop, Hadoop, Hive, Spark, Impala, Trino, DuckDB, Arrow, Dask and
+//! sqarrow itself. A replace removes nothing else.
+
+const TABLE_FORMATS: [&str; 11] =
+    ["parquet", "parq", "pq", "avro", "orc", "rc", "seq", "csv", "tsv", "arrow", "feather"];
+/// People keep much else under these, so the rest of the name must be a loader's.
+const GENERAL_FORMATS: [&str; 7] = ["txt", "json", "jsonl", "ndjson", "dat", "tbl", "ipc"];
+/// Codecs, and the marks of a file that is still being written.
+const SUFFIXES: [&str; 19] = [
+    "gz",
+    "gzip",
+    "bz2",
+    "snappy",
+    "deflate",
+    "zlib",
+    "zst",
+    "zstd",
+    "lz4",
+    "lz4raw",
+    "lz4hadoop",
+    "lzo",
+    "lzo_deflate",
+    "xz",
+    "br",
+    "index",
+    "_copying_",
+    "inprogress",
+    "tmp",
+];
+const WORDS: [&str; 8] = ["part", "data", "m", "r", "copy", "tid", "rejected", "flumedata"];
+const MARKERS: [&str; 9] = [
+    "_SUCCESS",
+    "_metadata",
+    "_common_metadata",
+    "_started_",
+    "_committed_",
+    "_reasons.jsonl",
+    "_sqarrow_",
+    ".DS_Store",
+    ".nfs",
+];
+const SCRATCH_DIRECTORIES: [&str; 14] = [
+    "_temporary",
+    "_logs",
+    "_tmp.",
+    "_task_tmp.",
+    "_SCRATCH",
+    "_DYN",
+    "_impala_insert_staging",
+    "__magic",
+    ".hive-staging",
+    ".spark-staging",
+    ".distcp.tmp",
+    // Those of Kite, with which Sqoop writes Parquet.
+    ".metadata",
+    ".signals",
+    ".temp",
+];
+const DATA_DIRECTORIES: [&str; 3] = ["HIVE_UNION_SUBDIR_", "HIVE_DEFAULT_LIST_BUCKETING_DIR_NAME", "-ext-1"];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum FileKind {
+    /// A marker or a checksum, which has no rows.
+    Marker,
+    /// One of a loader's numbered files.
+    Part,
+    /// A table's file that someone named. Those of one data set have the same words around their numbers.
+    Named(String),
+    /// It may hold rows, or anything else.
+    Unclear,
+    Foreign,
+}
+
+/// Whether a loader keeps its unfinished work or its own notes in a directory of this name.
+pub fn is_scratch_directory(name: &str) -> bool {
+    SCRATCH_DIRECTORIES.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether Hive keeps some of a table's rows in a directory of this name, though it is no partition.
+pub fn is_data_directory(name: &str) -> bool {
+    DATA_DIRECTORIES.iter().any(|start| name.starts_with(start))
+}
+
+pub fn file_kind(name: &str, bytes: u64) -> FileKind {
+    let is_marker = MARKERS.iter().any(|start| name.starts_with(start))
+        || (name.starts_with('.') && name.ends_with(".crc"))
+        || (bytes == 0 && (name.starts_with(['.', '_']) || name.ends_with("_$folder$")));
+    if is_marker {
+        return FileKind::Marker;
+    }
+    let name = name.to_lowercase();
+    let (mut stem, mut is_table, mut is_general) = (name.trim_end_matches('.'), false, false);
+    while let Some((rest, extension)) = stem.rsplit_once('.') {
+        match extension {
+            _ if TABLE_FORMATS.contains(&extension) => is_table = true,
+            _ if GENERAL_FORMATS.contains(&extension) => is_general = true,
+            _ if SUFFIXES.contains(&extension) => {}
+            _ if is_table || is_general || is_number(extension) || is_task_file(extension) => break,
+            _ => return FileKind::Foreign,
+        }
+        stem = rest;
+    }
+    let tokens: Vec<_> = stem.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty()).collect();
+    let words: Vec<_> = tokens.iter().copied().filter(|token| !is_number(token)).collect();
+    let is_numbered = words.len() < tokens.len();
+    let has_loaders_words = words.iter().all(|word| WORDS.contains(word));
+    // Hive's `000000_0`, and Trino's `20250131_020000_00001_abcde_...`.
+    let starts_with_task =
+        matches!(stem.split('_').collect::<Vec<_>>()[..], [a, b, ..] if digits(a, 6) && digits(b, 1));
+    match () {
+        () if is_task_file(stem) || starts_with_task => FileKind::Part,
+        () if has_loaders_words && (is_table || (is_numbered && !words.is_empty())) => FileKind::Part,
+        () if name.starts_with('.') => FileKind::Foreign,
+        () if is_table => FileKind::Named(words.join(" ")),
+        () => FileKind::Unclear,
+    }
+}
+
+fn digits(text: &str, at_least: usize) -> bool {
+    text.len() >= at_least && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// A counter, a time, or a piece of a UUID.
+fn is_number(token: &str) -> bool {
+    let is_hex = token.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_time =
+        token.trim_end_matches('z').split_once('t').is_some_and(|(day, time)| digits(day, 8) && digits(time, 4));
+    digits(token, 1) || (is_hex && token.len() >= 4) || is_time
+}
+
+/// Hadoop's `NAME-m-00000` and `NAME-r-00000`.
+fn is_task_file(stem: &str) -> bool {
+    let is_task = |rest: &str| rest.get(..5).is_some_and(|number| digits(number, 5));
+    ["-m-", "-r-"].iter().any(|kind| stem.rsplit_once(kind).is_some_and(|(_, rest)| is_task(rest)))
+}

@@ -1,0 +1,103 @@
+//! What an import to Hive may remove, and who can read its rows on the way.
+
+use super::*;
+use crate::warehouse::harness::{Hive, PEOPLE, StandIn};
+
+#[test]
+fn a_location_is_the_same_only_on_the_same_file_system() {
+    let (db, hive) = (people(Postgres), Hive::new());
+    let import = hive.import(&db, "--table people --delete-target-dir");
+    let rows = || hive.hdfs.download().lines("db/people").len();
+    import.clone().succeeds();
+    import.clone().with("--target-dir", &format!("file://{}", hive.hdfs.path("db/people"))).succeeds();
+    assert_eq!(rows(), 6);
+    let elsewhere = format!("file://{}", hive.hdfs.path("db/people"));
+    import.clone().with("--external-table-dir", &elsewhere).fails(&["and not at"]);
+
+    let by_service = import.env("HADOOP_CONF_DIR", &setting("TEST_HADOOP_CONF_DIR"));
+    by_service.with("--target-dir", &hive.hdfs.path("db/people")).succeeds();
+    assert_eq!(rows(), 3);
+}
+
+#[test]
+fn a_partition_on_another_file_system_is_refused() {
+    let (db, hive, dir) = (people(Postgres), Hive::new(), Directory::new());
+    // A path that can be made on both.
+    let path = hive.hdfs.path("db/t");
+    hive.execute(&[&format!(
+        "CREATE EXTERNAL TABLE t (id int, name string, qty int) PARTITIONED BY (day string) LOCATION '{}'",
+        dir.url("t")
+    )]);
+    hive.execute(&[&format!(
+        "ALTER TABLE t ADD PARTITION (day = '1') LOCATION '{}/day=1'",
+        setting("TEST_HDFS_URL") + &path
+    )]);
+    hive.import(&db, "--table people --hive-table t --hive-partition-key day --hive-partition-value 1")
+        .fails(&["elsewhere"]);
+}
+
+#[test]
+fn an_overwrite_takes_a_tables_own_files_whatever_their_names_and_nothing_else() {
+    let (db, hive, dir) = (people(Postgres), Hive::new(), holding("t", &["kv1.txt", "more"]));
+    let import = hive.import(&db, "--table people --hive-overwrite").with("--external-table-dir", &dir.url("t"));
+    import.clone().fails(&["kv1.txt"]);
+    hive.execute(&[&format!(
+        "CREATE EXTERNAL TABLE people (id int, name string, qty int) LOCATION '{}'",
+        dir.url("t")
+    )]);
+    import.clone().succeeds();
+    assert_eq!(hive.lines("people"), PEOPLE);
+    dir.write("t/orders/part-m-00000", "9\n");
+    import.fails(&["orders/"]);
+
+    let other = people(Postgres);
+    fs::remove_dir_all(dir.path("t/orders")).unwrap();
+    hive.import(&other, "--table people --hive-overwrite").fails(&["public.people", "--hive-table"]);
+    hive.import(&other, "--table people --hive-overwrite --hive-table people").succeeds();
+}
+
+#[test]
+fn a_directory_that_hive_would_empty_is_guarded_too() {
+    let (db, hive, dir) = (people(Sqlite), StandIn::new(), holding("out", &[".git/HEAD"]));
+    let import = hive.serving(db.import("--table people --hive-import")).like_sqoop().within(&dir);
+    import.clone().flags("--append").fails(&[".git/"]);
+    import.clone().flags("--append --target-dir .").fails(&["working directory"]);
+    import.flags("--target-dir new --hive-overwrite --external-table-dir out").fails(&[".git/"]);
+    assert_eq!(hive.take("arguments"), "");
+}
+
+#[test]
+fn rows_that_wait_for_hive_are_closed_to_other_users() {
+    let (db, hive, program) = (numbered(Postgres, MANY), Hive::new(), StandIn::new());
+    hive.execute(&["CREATE TABLE t (id int, pad string) STORED AS ORC"]);
+    let scratch = || {
+        let listing = hive.hdfs.get("../../tmp", "LISTSTATUS");
+        let all = listing["FileStatuses"]["FileStatus"].as_array().unwrap().iter();
+        Vec::from_iter(all.filter(|entry| entry["owner"] == hive.name()).map(|entry| entry["permission"].clone()))
+    };
+    let relay = Relay::to(&db);
+    let running = relay.hold_midway(program.serving(hive.import(&db.through(&relay), "--table t -m 1")), 1);
+    assert_eq!(scratch(), ["700"]);
+    relay.release();
+    running.wait().assert_succeeded();
+    assert_eq!(scratch(), [""; 0]);
+}
+
+#[test]
+fn columns_and_flags_that_do_not_fit_the_table_are_refused() {
+    let (db, hive) = (people(Postgres), Hive::new());
+    hive.execute(&[
+        "CREATE TABLE renamed (id int, title string, qty int) STORED AS TEXTFILE",
+        "CREATE TABLE narrow (id int, name string) STORED AS TEXTFILE",
+        "CREATE TABLE wide (id int, name string, qty int, more int) STORED AS TEXTFILE",
+        "CREATE TABLE people (id int, name string, qty int) ROW FORMAT DELIMITED FIELDS TERMINATED BY ';'",
+    ]);
+    for (table, column) in [("renamed", "title"), ("narrow", "qty"), ("wide", "more")] {
+        hive.import(&db, "--table people").with("--hive-table", table).fails(&[column]);
+    }
+    for flag in ["--fields-terminated-by", "--escaped-by", "--null-string"] {
+        hive.import(&db, "--table people").with(flag, "~").fails(&[flag, "no effect"]);
+    }
+    hive.import(&db, "--table people --fields-terminated-by ';'").succeeds();
+    assert_eq!(hive.lines("people"), PEOPLE);
+}
