@@ -135,6 +135,7 @@ fn kinds(engine: Engine) -> Vec<Kind> {
         kind("varchar(9) CHARACTER SET utf16", &[], word),
         kind("varchar(9) COLLATE latin1_german2_ci", &[], latin_word),
         kind("enum('z', 'm', 'a', 'q')", &[], label),
+        kind("enum('a', 'z', 'q', 'm')", &[], label),
         kind("enum('30', '2', '1')", &[], |random| random.u8(1..4).to_string()),
         kind("set('z', 'm', 'a')", &[], |random| random.u8(..8).to_string()),
     ]);

@@ -63,6 +63,19 @@ fn a_query_that_looks_at_several_rows_at_once_gives_what_the_server_gives() {
 }
 
 #[test]
+fn a_filter_that_draws_rows_or_escapes_its_brackets_is_applied_once() {
+    for engine in ENGINES {
+        let db = numbered(engine, 200);
+        let random = if MYSQL_FAMILY.contains(&engine) { "rand()" } else { "random()" };
+        let drawn = format!("id IN (SELECT id FROM (SELECT id FROM t ORDER BY {random} LIMIT 50) s)");
+        for filter in [drawn.as_str(), "id <= 25) OR (id > 175"] {
+            let run = db.import("--table t --split-by id").with("--where", filter).succeeds();
+            assert_eq!((run.figure("rows"), run.figure("splits")), (50, 1));
+        }
+    }
+}
+
+#[test]
 fn ordinary_queries_are_still_split() {
     for engine in ENGINES {
         let db = numbered(engine, 40);

@@ -147,6 +147,18 @@ fn the_bounds_of_a_timestamp_hold_in_any_zone_and_in_the_hour_that_comes_twice()
 }
 
 #[test]
+fn the_bounds_that_an_index_gives_for_an_enum_leave_no_label_out() {
+    for engine in MYSQL_FAMILY {
+        let db = Database::new(
+            engine,
+            "CREATE TABLE t (id int, k enum('a', 'z', 'm'), INDEX (k)); INSERT INTO t VALUES (1, 'a'), (2, 'z'), (3, 'm')",
+        );
+        let import = db.import("--table t --split-by k --boundary-query 'SELECT MIN(k), MAX(k) FROM t'");
+        assert_each_once(&import.format(Text).succeeds().table(), 3);
+    }
+}
+
+#[test]
 fn a_citext_key_whose_extension_is_outside_the_search_path_repeats_no_row() {
     let db = Database::new(
         Postgres,

@@ -3,6 +3,9 @@
 use super::site::{Created, Site, joined, new_table_name};
 use crate::support::*;
 
+/// Without it, a source that has no snapshots is split only by its primary key.
+const KEEP_KEY: &str = "--allow-loss moved_rows";
+
 /// The rows `1|ann|10`, `2|bob|<NULL>`, `3|<NULL>|30` and `4|zoë|40`.
 fn four_people(site: &Site) -> Created<'_> {
     let table = site.create("id {key}, name {varchar}(20), qty {int}");
@@ -73,9 +76,11 @@ pub fn splits_have_each_row_once(site: &Site) {
     // The span between these does not fit their type.
     table.insert(["499, -9223372036854775808, NULL, NULL, NULL", "500, 9223372036854775807, NULL, NULL, NULL"]);
 
+    assert_each_once(&table.import("-m 3 --split-by amount").succeeds().table(), ROWS);
     for strategy in ["auto", "even"] {
         for key in ["amount", "word", "born", "absent"] {
-            let read = table.import(&format!("-m 3 --split-by {key} --split-strategy {strategy}")).succeeds().table();
+            let flags = format!("-m 3 --split-by {key} --split-strategy {strategy} {KEEP_KEY}");
+            let read = table.import(&flags).succeeds().table();
             assert_each_once(&read, ROWS);
             let sizes = &read.rows_per_file;
             assert!(key == "absent" || sizes.iter().filter(|&&rows| rows > 0).count() > 1, "not split: {sizes:?}");
@@ -101,7 +106,7 @@ pub fn queries_filters_and_columns(site: &Site) {
          WHERE $CONDITIONS"
     );
     for (flags, is_split) in [("-m 1", false), ("-m 2 --split-by a.id", true)] {
-        let result = site.query(&join, flags).succeeds().table();
+        let result = site.query(&join, flags).flags(KEEP_KEY).succeeds().table();
         assert_eq!(folded(&result.names), ["id", "follower", "twice"]);
         assert_eq!(result.lines(), ["1|bob|20", "2|<NULL>|<NULL>", "3|zoë|60"]);
         assert_eq!(result.rows_per_file.len() > 1, is_split);

@@ -21,13 +21,15 @@ fn an_unknown_certificate_is_refused() {
 }
 
 #[test]
-fn a_table_of_another_catalog_is_split() {
+fn a_table_of_another_catalog_is_split_only_if_its_rows_may_move() {
     let mut site = Site::trino();
     site.url = site.url.replace("jdbc:", "").replace("memory/default", "tpch/tiny");
-    let run =
-        site.command("import --table customer --split-by custkey -m 3 --target-dir out").format(Parquet).succeeds();
-    assert_each_once(&run.table(), 1500);
-    assert_eq!(run.files().len(), 3);
+    for (flags, files) in [("", 1), ("--allow-loss moved_rows", 3)] {
+        let import = site.command("import --table customer --split-by custkey -m 3 --target-dir out");
+        let run = import.flags(flags).format(Parquet).succeeds();
+        assert_each_once(&run.table(), 1500);
+        assert_eq!(run.files().len(), files);
+    }
 }
 
 #[test]
@@ -40,7 +42,8 @@ fn a_key_that_is_not_a_number_is_in_one_split() {
     let site = Site::trino();
     let table = site.generate("id {int}, f double", "n, IF(units = 3, nan(), n)", 100);
     for strategy in ["auto", "even"] {
-        let run = table.import(&format!("--split-by f -m 3 --validate --split-strategy {strategy}")).succeeds();
+        let import = table.import("--split-by f -m 3 --validate --allow-loss moved_rows");
+        let run = import.with("--split-strategy", strategy).succeeds();
         assert_each_once(&run.table(), 100);
     }
 }

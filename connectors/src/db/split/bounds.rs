@@ -5,7 +5,7 @@ use jiff::tz::AmbiguousOffset;
 
 use super::{Key, query};
 use crate::db::answer::Answer;
-use crate::db::{Class, Database, Dialect, Endpoint, Relation, Value, calendar};
+use crate::db::{Class, Database, Dialect, Endpoint, Origin, Relation, Value, calendar, jdbc};
 use crate::{Error, Result};
 
 const MICROS: i128 = 1_000_000;
@@ -50,7 +50,7 @@ pub(super) struct Ends {
 }
 
 impl Ends {
-    /// `None` if the query gives no bounds, and rightly so, because no row has a key.
+    /// `None` if they would leave nothing out. That is so for no bounds at all only if no row has a key.
     pub async fn ask(database: &mut dyn Database, relation: &Relation, key: &Key, sql: &str) -> Result<Option<Self>> {
         let answer = database.answer(sql).await?;
         let is_like_first = |column| answer.rows.iter().all(|row| row.get(column) == answer.rows[0].get(column));
@@ -60,6 +60,7 @@ impl Ends {
         }
         let bounds = match Bounds::of(&answer) {
             Some(bounds) if key.is_instant => Some(in_seconds(database, &bounds).await?),
+            Some(bounds) if are_first_and_last_labels(database, relation, key, &bounds).await? => return Ok(None),
             bounds => bounds,
         };
         let fault = match bounds {
@@ -79,6 +80,27 @@ impl Ends {
         Err(Error::new(format!("--boundary-query gave {fault}, which would leave out every row that has a key"))
             .help("select the least and then the greatest key; to choose rows, use --where"))
     }
+}
+
+/// MySQL compares an enum or a set by its labels, but with an index it takes MIN and MAX by their positions.
+async fn are_first_and_last_labels(
+    database: &mut dyn Database,
+    relation: &Relation,
+    key: &Key,
+    bounds: &Bounds,
+) -> Result<bool> {
+    let has_labels = |column: usize| relation.columns[column].jdbc_type == jdbc::CHAR && !key.is_exact;
+    if relation.dialect.grammar() != Dialect::MySql || !key.column.is_some_and(has_labels) {
+        return Ok(false);
+    }
+    let (sql, has_key) = (&key.outside, format!("{} IS NOT NULL", key.outside));
+    let rows = match &relation.origin {
+        Origin::Table { sql: table, .. } => format!("FROM {table} WHERE {has_key}"),
+        Origin::Query(_) => relation.rows_where("", &has_key),
+    };
+    let end = |order| format!("(SELECT {sql} {rows} ORDER BY {sql} {order} LIMIT 1)");
+    let ends = Bounds::of(&database.answer(&format!("SELECT {}, {}", end("ASC"), end("DESC"))).await?);
+    Ok(ends.is_some_and(|ends| (&ends.low, &ends.high) == (&bounds.low, &bounds.high)))
 }
 
 async fn are_reversed(database: &mut dyn Database, relation: &Relation, key: &Key, bounds: &Bounds) -> Result<bool> {

@@ -119,6 +119,9 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
     if request.connections == 1 && !is_bounded && limit.is_none() {
         return Ok(Plan::whole("one connection"));
     }
+    if let Some(obstacle) = query::in_filter(relation).filter(|_| !is_bounded) {
+        return Ok(Plan::whole(obstacle.reason()));
+    }
     if is_auto
         && !is_bounded
         && request.split_by.is_none()
@@ -175,7 +178,7 @@ async fn by_named_key(
     let uncut =
         |reason: &str| Plan { splits: ranges::splits(relation, key, &[], ends.as_ref()), ..Plan::whole(reason) };
     if let Some(obstacle) = obstacle {
-        log::info!("The query is read as one split, because {}.", obstacle.reason());
+        log::info!("It is read as one split, because {}.", obstacle.reason());
         return Ok(uncut(obstacle.reason()));
     }
     if request.connections == 1 && limit.is_none() && !request.is_resumable {

@@ -3,13 +3,13 @@
 //! They do if `$CONDITIONS` only filters the rows of the result. So it must be a term of the outermost `WHERE`, in each
 //! arm of a `UNION ALL`, and nothing after that filter may look at more than one row.
 
-use super::Key;
 use super::tokens::{self, Token};
+use super::{Key, steady};
 use crate::db::relation::{CONDITIONS, with_condition};
 use crate::db::{Database, Dialect, Origin, Relation};
 use crate::{ErrorKind, Result};
 
-const AFTER_WHERE: [&str; 8] = ["group", "having", "order", "window", "for", "lock", "option", "with"];
+const AFTER_WHERE: [&str; 6] = ["group", "having", "order", "window", "option", "with"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Obstacle {
@@ -20,6 +20,8 @@ pub(super) enum Obstacle {
     Misplaced,
     ManyRows,
     Unreadable,
+    /// A table's filter does not judge each row by itself.
+    Filter,
 }
 
 impl Obstacle {
@@ -30,6 +32,7 @@ impl Obstacle {
             Self::Misplaced => "$CONDITIONS is not joined by AND to the outermost WHERE of each SELECT",
             Self::ManyRows => "its GROUP BY, DISTINCT, window or set operation would see one split at a time",
             Self::Unreadable => "it cannot be shown that its splits would add up to it",
+            Self::Filter => "its --where may choose other rows in each split",
         }
     }
 
@@ -41,7 +44,7 @@ impl Obstacle {
 
 /// `None` only if the splits are known to add up.
 pub(super) async fn obstacle(database: &mut dyn Database, relation: &Relation, key: &Key) -> Result<Option<Obstacle>> {
-    let Origin::Query(text) = &relation.origin else { return Ok(None) };
+    let Origin::Query(text) = &relation.origin else { return Ok(in_filter(relation)) };
     // Equal integers are always in one split. Equal texts need not be, under another collation.
     let grouping_key = key.is_integer.then_some(key.inside.as_str());
     let in_text = check_text(text, relation.dialect, grouping_key).err();
@@ -55,6 +58,21 @@ pub(super) async fn obstacle(database: &mut dyn Database, relation: &Relation, k
         Err(error) if error.kind == ErrorKind::ConnectionLost => Err(error),
         Err(_) => Ok(in_text.or(Some(Obstacle::Unreadable))),
     }
+}
+
+/// Finds a filter that counts rows or draws a number of them, and one whose brackets would let rows escape a split.
+pub(super) fn in_filter(relation: &Relation) -> Option<Obstacle> {
+    let filter = relation.filter.as_ref()?;
+    let Some(tokens) = tokens::parse(filter, relation.dialect) else { return Some(Obstacle::Filter) };
+    let has = |words: &[&str]| tokens.iter().any(|token| token.has(&|token| token.is_any(words)));
+    let counts = match relation.dialect.grammar() {
+        Dialect::Oracle => has(&["rownum"]),
+        Dialect::MySql => filter.contains(":="),
+        _ => false,
+    };
+    let draws = has(&["limit", "fetch", "top"])
+        && (!has(&["order"]) || steady::volatile_call(filter).is_some_and(|name| name != "now"));
+    (counts || draws).then_some(Obstacle::Filter)
 }
 
 /// Whether a split with this condition would have a row.
@@ -140,6 +158,10 @@ impl Checker {
             return Err(Obstacle::Unreadable);
         }
         let clause = &tokens[position(&["where"]).ok_or(Obstacle::Misplaced)? + 1..];
+        // A locking read sees the latest rows, and not the snapshot.
+        if clause.iter().any(|token| token.is_any(&["for", "lock"])) {
+            return Err(Obstacle::Unreadable);
+        }
         let end = clause.iter().position(|token| token.is_any(&AFTER_WHERE)).unwrap_or(clause.len());
         if self.has_conditions_as_term(&clause[..end]) { Ok(()) } else { Err(Obstacle::Misplaced) }
     }
