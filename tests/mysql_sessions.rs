@@ -192,3 +192,16 @@ fn all_splits_have_one_clock() {
         assert!(run.figure("splits") > 1 && table.column(1).iter().all(|at| *at == table.rows[0][1]));
     }
 }
+
+#[test]
+fn a_view_is_computed_once_and_not_while_its_tables_are_locked() {
+    for engine in MYSQL_FAMILY {
+        let db = people(engine);
+        // A variable of the session counts the rows that the view has added up so far.
+        db.execute(
+            "CREATE FUNCTION tick() RETURNS int NO SQL RETURN (@n := coalesce(@n, 0) + 1);
+             CREATE VIEW v AS SELECT max(tick()) AS n FROM people",
+        );
+        assert_eq!(db.import("--table v").succeeds().lines(), db.lines("SELECT n FROM v"));
+    }
+}

@@ -40,7 +40,7 @@ impl Lookups {
                     plan_files(Dataset::open(engine, path, reading).await, tally).await
                 }
                 Lookup::Table(table) => match database.as_deref_mut() {
-                    Some(database) => plan_table(database, table, tally).await,
+                    Some(database) => plan_table(database, table, transform, tally).await,
                     None => Err(Error::internal("there is no database")),
                 },
             };
@@ -108,8 +108,26 @@ async fn plan_files(dataset: Result<Dataset>, tally: &Tally) -> Result<Planned> 
     Ok(Planned::Files(Arc::new(dataset)))
 }
 
-async fn plan_table(database: &mut dyn Database, name: &str, tally: &Arc<Tally>) -> Result<Planned> {
+async fn plan_table(
+    database: &mut dyn Database,
+    name: &str,
+    transform: &Transform,
+    tally: &Arc<Tally>,
+) -> Result<Planned> {
     let relation =
         database.describe(&Selection::Table { name: name.to_owned(), filter: None }, &Reading::default()).await?;
+    refuse_hidden_columns(&relation, Some(transform))?;
     Ok(Planned::Table(Box::new(relation), tally.clone()))
+}
+
+/// Refuses to take all columns of a table of which the account sees only some. A transform without `*` names its own.
+pub fn refuse_hidden_columns(relation: &Relation, transform: Option<&Transform>) -> Result<()> {
+    if !relation.hides_columns || transform.is_some_and(|transform| !transform.sql.contains('*')) {
+        return Ok(());
+    }
+    let readable: Vec<_> = relation.columns.iter().map(|column| column.name.as_str()).collect();
+    Err(Error::new(
+        format!("this account may read only some columns of {}: {}", relation.label(), readable.join(", ")),
+        "grant SELECT on the whole table, or name the columns: with --columns, or in a transform that has no `*`",
+    ))
 }

@@ -13,7 +13,7 @@ use super::pushdown::Pushdown;
 use super::{quoting, remote};
 use crate::cluster::Cluster;
 use crate::hive;
-use crate::lookup::Lookups;
+use crate::lookup::{Lookups, refuse_hidden_columns};
 use crate::manifest::{self, Manifest};
 use crate::memory::{Budget, Pieces};
 use crate::pace::Throttle;
@@ -132,7 +132,9 @@ impl Plan {
             schema = planned.schema.clone();
             stage = Some(Arc::new(planned));
         }
-        refuse_hidden_columns(job, &relation, &lookups)?;
+        if job.columns.is_empty() {
+            refuse_hidden_columns(&relation, job.transform.as_ref())?;
+        }
         demands.layout = context.hive.map(|load| load.layout(&schema)).transpose()?.or(demands.layout);
         let format = quoting::layout_to_follow(context, &target).await?.map_or(job.output.format.clone(), Format::Text);
         let output = Output { format, ..job.output.clone() };
@@ -263,21 +265,6 @@ impl Context<'_> {
         allowed.extend((makes_null || (replaces_zero_dates && !job.strict)).then_some(LossKind::ZeroDate));
         allowed
     }
-}
-
-/// Refuses to take "all columns" of a table of which the account sees only some.
-fn refuse_hidden_columns(job: &Import, relation: &Relation, lookups: &Lookups) -> Result<()> {
-    if job.transform.as_ref().is_some_and(|transform| !transform.sql.contains('*')) {
-        return Ok(());
-    }
-    let mut taken_whole = lookups.relations().chain(job.columns.is_empty().then_some(relation));
-    taken_whole.find(|relation| relation.hides_columns).map_or(Ok(()), |relation| {
-        let readable: Vec<_> = relation.columns.iter().map(|column| column.name.as_str()).collect();
-        Err(Error::new(
-            format!("this account may read only some columns of {}: {}", relation.label(), readable.join(", ")),
-            "grant SELECT on the whole table, or name the columns: with --columns, or in a transform that has no `*`",
-        ))
-    })
 }
 
 pub fn table_name(relation: &Relation) -> Option<&str> {

@@ -169,10 +169,13 @@ pub struct Holds(Vec<String>);
 
 impl Holds {
     pub fn of(relations: &[&Relation]) -> Self {
-        let hold = |relation: &&Relation| match (&relation.origin, &relation.filter) {
-            (Origin::Table { sql, .. }, None) => format!("SELECT 1 FROM {sql} WHERE 0"),
-            (Origin::Table { sql, .. }, Some(filter)) => format!("SELECT 1 FROM {sql} WHERE 0 AND ({filter}\n)"),
-            (query, _) => format!("SELECT 1 FROM DUAL WHERE 0 AND EXISTS ({}\n)", query.select_all()),
+        let hold = |relation: &&Relation| {
+            let query = match &relation.origin {
+                Origin::Table { .. } => format!("SELECT 1 {}", relation.rows_where("", "1 = 1")),
+                query => query.select_all(),
+            };
+            // Selecting from a view directly would compute its aggregates, even under a false condition.
+            format!("SELECT 1 FROM DUAL WHERE 0 AND EXISTS ({query}\n)")
         };
         Self(relations.iter().map(hold).collect())
     }

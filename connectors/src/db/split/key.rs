@@ -91,7 +91,9 @@ impl Key {
             _ => name,
         };
         let is_primary = relation.primary_key.contains(&position);
-        let is_integer = matches!(column.jdbc_type, jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT);
+        // MySQL reads 70 as the year 1970 and 69 as 2069, and PostgreSQL -1 as the highest oid.
+        let is_integer = matches!(column.jdbc_type, jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT)
+            && !["year", "oid"].iter().any(|name| column.sql_type.to_lowercase().starts_with(name));
         Self {
             name: format!("`{}`", column.name),
             inside: sql.clone(),
