@@ -72,7 +72,7 @@ fn other_data_sets_and_what_no_loader_writes_are_refused_and_no_error_offers_the
         (&["part-m-00000", ".env"], ".env"),
         (&["part-m-00000", "_config.yml"], "_config.yml"),
         (&["day=1/part-m-00000", "day=1/load.sh"], "day=1/load.sh"),
-        (&["2025-01-31.txt"], "2025-01-31.txt"),
+        (&["20250131_120000.txt"], "20250131_120000.txt"),
         (&["orders/part-m-00000", "users/part-m-00000"], "orders/"),
         (&["2025-01-31/part-m-00000"], "2025-01-31/"),
         (&["orders.parquet", "users.parquet"], "users.parquet"),
@@ -105,7 +105,13 @@ fn the_output_of_other_loaders_is_replaced() {
     for paths in [
         &["part-m-00000", "part-m-00001.gz", ".part-m-00000.crc", "_SUCCESS", "._SUCCESS.crc", "_logs/history/job.xml"]
             [..],
-        &["orders-m-00000.lzo", "orders-m-00000.lzo.index", "part-r-00000.avro", "part-m-00002._COPYING_"],
+        &[
+            "_lob/large_obj_attempt_1_m_000000_00.lob",
+            "orders-m-00000.lzo",
+            "orders-m-00000.lzo.index",
+            "part-r-00000.avro",
+            "part-m-00002._COPYING_",
+        ],
         &["0c5f4c9e-7f3a-4d0b-9d59-1a2b3c4d5e6f.parquet", ".metadata/schemas/1.avsc", ".signals/unbounded"],
         &["000000_0", "000000_0_copy_1", "000001_0.deflate", ".hive-staging_hive_2025-01-31_1/-ext-10000/000000_0"],
         &["HIVE_UNION_SUBDIR_1/000000_0", "day=__HIVE_DEFAULT_PARTITION__/000000_0", "_tmp.-ext-10000/x"],

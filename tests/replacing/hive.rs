@@ -62,6 +62,7 @@ fn a_directory_that_hive_would_empty_is_guarded_too() {
     let import = hive.serving(db.import("--table people --hive-import")).like_sqoop().within(&dir);
     import.clone().flags("--append").fails(&[".git/"]);
     import.clone().flags("--append --target-dir .").fails(&["working directory"]);
+    import.clone().flags("--target-dir new --external-table-dir new/t").fails(&["would go with it"]);
     import.flags("--target-dir new --hive-overwrite --external-table-dir out").fails(&[".git/"]);
     assert_eq!(hive.take("arguments"), "");
 }

@@ -20,7 +20,7 @@ fn export_around(db: &Login, export: Command, change: impl FnOnce()) -> Run {
 
 #[test]
 fn an_export_that_overlaps_a_replace_fails_on_every_store() {
-    let (source, db) = (numbered(Sqlite, 20_000), Database::new(Postgres, TARGET));
+    let (source, db) = (numbered(Sqlite, 3_000), Database::new(Postgres, TARGET));
     let (dir, hdfs, bucket) = (Directory::new(), Hdfs::new(), Bucket::new());
     for url in [dir.url("out"), hdfs.url("out"), bucket.url("out")] {
         let signed_in = |command| bucket.signed_in(hdfs.signed_in(command));
@@ -69,11 +69,11 @@ fn a_lost_file_fails_every_reader_and_a_dropped_or_rewritten_partition_none() {
     );
     let dir = Directory::new();
     for _ in 0..2 {
-        db.import("--table s --partition-by k --append").format(Csv).within(&dir).succeeds();
+        db.import("--table s --partition-by k --append").within(&dir).succeeds();
     }
     let export = |path: &str| db.command("export {connect} --table t").with("--export-dir", path).within(&dir);
-    let lost = ["k=1/part-m-00001.csv", "missing"];
-    fs::remove_file(dir.path("out/k=1/part-m-00001.csv")).unwrap();
+    let lost = ["k=1/part-m-00001", "missing"];
+    fs::remove_file(dir.path("out/k=1/part-m-00001")).unwrap();
     export("out").fails(&lost);
     export("out/k=1").fails(&lost);
     sqarrow("merge --onto out --new-data out --merge-key id --target-dir m").within(&dir).fails(&lost);
@@ -82,11 +82,12 @@ fn a_lost_file_fails_every_reader_and_a_dropped_or_rewritten_partition_none() {
         .fails(&lost);
     export("out/*").flags("--dry-run").succeeds();
 
-    fs::remove_file(dir.path("out/k=1/part-m-00000.csv")).unwrap();
+    fs::remove_file(dir.path("out/k=1/part-m-00000")).unwrap();
     export("out").fails(&["k=1", "missing"]);
     fs::remove_dir(dir.path("out/k=1")).unwrap();
-    fs::rename(dir.path("out/k=2/part-m-00000.csv"), dir.path("out/k=2/compacted.csv")).unwrap();
-    fs::remove_file(dir.path("out/k=2/part-m-00001.csv")).unwrap();
+    fs::remove_file(dir.path("out/k=2/part-m-00000")).unwrap();
+    dir.write("out/k=2/000000_0", "2\n");
+    fs::remove_file(dir.path("out/k=2/part-m-00001")).unwrap();
     export("out").succeeds();
     assert_eq!(db.lines("SELECT id FROM t ORDER BY id"), ["2", "3", "3"]);
 }

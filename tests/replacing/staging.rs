@@ -8,9 +8,13 @@ fn count(dir: &Directory, glob: &str) -> String {
     duckdb(&format!("SELECT count(*) FROM read_parquet('{}')", dir.path(glob).display())).concat()
 }
 
-/// Holds an import to Parquet once its first files are in staging.
+/// Holds an import to Parquet once its first files are in staging. A limit on its pace makes its batches small.
 fn held(db: &Login, relay: &Relay, dir: &Directory, flags: &str) -> Running {
-    let import = db.through(relay).import("--table t -m 1 --max-file-size 64K").flags(flags).format(Parquet);
+    let import = db
+        .through(relay)
+        .import("--table t -m 1 --max-file-size 64K --max-rows-per-second 9000000")
+        .flags(flags)
+        .format(Parquet);
     let running = relay.hold_midway(import.within(dir), 1);
     wait_until("a file is staged", || dir.working_files().iter().any(|name| name.contains("part-m")));
     running
@@ -74,6 +78,16 @@ fn each_partition_keeps_its_own_rights_and_a_new_one_gets_the_least() {
     );
     assert_eq!([mode(&dir, "out/qty=10"), mode(&dir, "out/qty=__HIVE_DEFAULT_PARTITION__")], [0o700; 2]);
     assert_eq!(dir.path("out").metadata().unwrap().mode() & 0o005, 0o005);
+}
+
+#[test]
+fn a_merge_is_as_private_as_its_inputs() {
+    let dir = Directory::new();
+    dir.write("old/part-m-00000", "1,a\n").write("new/part-m-00000", "2,b\n");
+    set_mode(&dir, "old/part-m-00000", 0o600);
+    sqarrow("merge --onto old --new-data new --merge-key c1 --target-dir out").within(&dir).succeeds();
+    assert_eq!(dir.lines("out"), ["1,a", "2,b"]);
+    assert_eq!(mode(&dir, &format!("out/{}", dir.data_files("out")[0])), 0o600);
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn a_file_that_is_open_on_hdfs_is_not_exported() {
     let (source, hdfs) = (numbered(Postgres, MANY), Hdfs::new());
     let relay = Relay::to(&source);
     // An import that is held keeps its staged file open.
-    let import = hdfs.targeting("out", source.through(&relay).import("--table t -m 1"));
+    let import = hdfs.targeting("out", source.through(&relay).import("--table t -m 1 --max-rows-per-second 9000000"));
     let _running = relay.hold_midway(import, 1);
     let names = |path: &str| {
         let listing = hdfs.get(path, "LISTSTATUS");

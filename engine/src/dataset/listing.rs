@@ -102,6 +102,8 @@ pub struct Listing {
     pub is_whole_table: bool,
     /// Subdirectories that are not partitions.
     other_directories: Vec<Location>,
+    /// They are not read, but may hold a table's log.
+    hidden_directories: Vec<Location>,
     temporary_files: Vec<Location>,
     /// The table's directory, and the path in it of the directory that was named. A glob or a file has none.
     scope: Option<(Location, String)>,
@@ -164,7 +166,7 @@ impl Listing {
         for stamp in stamps.values() {
             stamp.confirm().await?;
         }
-        for other in &listing.other_directories {
+        for other in listing.other_directories.iter().chain(&listing.hidden_directories) {
             logs.subdirectory(&other.join(".."), other.name()).await?;
         }
         if let Some(file) = listing.temporary_files.first() {
@@ -265,7 +267,11 @@ impl Listing {
                 self.files.push(Listed { in_table, ..listed });
                 continue;
             }
-            for entry in listed.location.list().await?.into_iter().rev().filter(|entry| !is_hidden(&entry.name)) {
+            for entry in listed.location.list().await?.into_iter().rev() {
+                if is_hidden(&entry.name) {
+                    self.hidden_directories.extend(entry.is_dir.then(|| listed.location.join(&entry.name)));
+                    continue;
+                }
                 let mut child =
                     Listed { location: listed.location.join(&entry.name), bytes: entry.bytes, ..listed.clone() };
                 child.relative += &entry.name;

@@ -4,7 +4,7 @@ use sqarrow_connectors::store::Location;
 
 use super::{Load, Route};
 use crate::publish::{self, Guard, Owner};
-use crate::{Engine, Result};
+use crate::{Engine, Error, Result};
 
 impl Load {
     /// Whether the files are written to the very directory that the new external table is to have.
@@ -14,8 +14,17 @@ impl Load {
         self.route == Route::LoadData && places.is_some_and(|(one, other)| engine.stores.is_same(&one, &other))
     }
 
-    /// Refuses an overwrite in which Hive would empty a directory that no replace may.
+    /// Refuses a load that would empty a directory that no replace may, or that has the table itself.
     pub async fn check_overwrite(&self, engine: &Engine, mut guard: Guard<'_>) -> Result<()> {
+        if let Some(path) = self.spec.external_directory.as_ref().filter(|_| guard.is_consumed) {
+            let (waiting, table) = (engine.stores.resolve(&self.directory)?, engine.stores.resolve(path)?);
+            if engine.stores.holds(&waiting, &table) {
+                return Err(Error::new(
+                    format!("{waiting} is removed once Hive has loaded it, and {} would go with it", self.name),
+                    "name a --target-dir apart from the --external-table-dir",
+                ));
+            }
+        }
         if self.route == Route::Direct || !self.spec.overwrite {
             return Ok(());
         }

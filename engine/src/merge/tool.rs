@@ -88,10 +88,15 @@ impl Engine {
         guard.can_append = false;
         // An input that is the target itself is read whole before it is replaced.
         let inputs = [self.stores.resolve(old)?, self.stores.resolve(new)?];
-        guard.sources.extend(inputs.into_iter().filter(|input| !self.stores.is_same(input, &target)));
+        guard.sources.extend(inputs.iter().filter(|input| !self.stores.is_same(input, &target)).cloned());
         guard.sources.extend(job.jar.as_deref().and_then(|jar| self.stores.local(jar)));
-        let publication = Publication::begin(&target, if_exists, &guard, &new_run_id()).await?;
-        let work = self.merge_into(&publication, job, [old, new], progress);
+        let mut publication = Publication::begin(&target, if_exists, &guard, &new_run_id()).await?;
+        let work = async {
+            for input in &inputs {
+                publication.inherit_access(input).await?;
+            }
+            self.merge_into(&publication, job, [old, new], progress).await
+        };
         let (mut report, manifest) = match progress.unless_cancelled(work).await {
             Ok(outcome) => outcome,
             Err(error) => return Err(publication.abort(error).await),

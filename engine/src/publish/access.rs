@@ -37,7 +37,34 @@ impl Ceiling {
         let entries = || old.entries().map(|(_, entry)| entry);
         let files = Self::of(entries().filter(|entry| is_data(entry))).unwrap_or_default();
         let partitions = entries().filter(|entry| tree::is_partition(entry)).filter_map(|entry| entry.access.as_ref());
-        partitions.fold(files, |ceiling, access| ceiling.and(0o700 | ((access.mode & 0o011) * 7), &access.group))
+        partitions.fold(files, Self::and_directory)
+    }
+
+    /// For a copy of what `input` names: a directory, a file, or a glob, for which the directory above it stands.
+    pub async fn of_input(input: &Location) -> Result<Self> {
+        let mut place = input.clone();
+        let entry = loop {
+            match (place.entry().await?, place.parent()) {
+                (Some(entry), _) => break entry,
+                (None, Some(parent)) => place = parent,
+                (None, None) => return Ok(Self::default()),
+            }
+        };
+        Ok(match &entry.access {
+            Some(access) if entry.is_dir => Self::of_table(&Tree::sample(&place).await?).and_directory(access),
+            _ => Self::of([&entry]).unwrap_or_default(),
+        })
+    }
+
+    /// Those who cannot enter a directory have no right to its files.
+    fn and_directory(self, access: &Access) -> Self {
+        self.and(0o700 | ((access.mode & 0o011) * 7), &access.group)
+    }
+
+    pub fn and_also(mut self, other: &Self) -> Self {
+        self.mode &= other.mode;
+        self.groups.extend(other.groups.iter().cloned());
+        self
     }
 
     fn and(mut self, mode: u32, group: &str) -> Self {

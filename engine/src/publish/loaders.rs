@@ -28,34 +28,13 @@ const SUFFIXES: [&str; 19] = [
     "tmp",
 ];
 const WORDS: [&str; 8] = ["part", "data", "m", "r", "copy", "tid", "rejected", "flumedata"];
-const MARKERS: [&str; 9] = [
-    "_SUCCESS",
-    "_metadata",
-    "_common_metadata",
-    "_started_",
-    "_committed_",
-    "_reasons.jsonl",
-    "_sqarrow_",
-    ".DS_Store",
-    ".nfs",
-];
-const SCRATCH_DIRECTORIES: [&str; 14] = [
-    "_temporary",
-    "_logs",
-    "_tmp.",
-    "_task_tmp.",
-    "_SCRATCH",
-    "_DYN",
-    "_impala_insert_staging",
-    "__magic",
-    ".hive-staging",
-    ".spark-staging",
-    ".distcp.tmp",
-    // Those of Kite, with which Sqoop writes Parquet.
-    ".metadata",
-    ".signals",
-    ".temp",
-];
+const MARKERS: [&str; 5] = ["_SUCCESS", "_metadata", "_common_metadata", "_reasons.jsonl", ".DS_Store"];
+const MARKER_STARTS: [&str; 5] = ["_started_", "_committed_", "_tmp.", "_sqarrow_", ".nfs"];
+/// Sqoop keeps large objects in `_lob`, and writes Parquet with Kite, which has the last three.
+const SCRATCH_DIRECTORIES: [&str; 7] =
+    ["_temporary", "_logs", "_impala_insert_staging", "_lob", ".metadata", ".signals", ".temp"];
+const SCRATCH_DIRECTORY_STARTS: [&str; 8] =
+    ["_tmp.", "_task_tmp.", "_SCRATCH", "_DYN", "__magic", ".hive-staging", ".spark-staging", ".distcp.tmp"];
 const DATA_DIRECTORIES: [&str; 3] = ["HIVE_UNION_SUBDIR_", "HIVE_DEFAULT_LIST_BUCKETING_DIR_NAME", "-ext-1"];
 
 #[derive(Debug, PartialEq, Eq)]
@@ -73,7 +52,7 @@ pub enum FileKind {
 
 /// Whether a loader keeps its unfinished work or its own notes in a directory of this name.
 pub fn is_scratch_directory(name: &str) -> bool {
-    SCRATCH_DIRECTORIES.iter().any(|start| name.starts_with(start))
+    SCRATCH_DIRECTORIES.contains(&name) || SCRATCH_DIRECTORY_STARTS.iter().any(|start| name.starts_with(start))
 }
 
 /// Whether Hive keeps some of a table's rows in a directory of this name, though it is no partition.
@@ -82,7 +61,8 @@ pub fn is_data_directory(name: &str) -> bool {
 }
 
 pub fn file_kind(name: &str, bytes: u64) -> FileKind {
-    let is_marker = MARKERS.iter().any(|start| name.starts_with(start))
+    let is_marker = MARKERS.contains(&name)
+        || MARKER_STARTS.iter().any(|start| name.starts_with(start))
         || (name.starts_with('.') && name.ends_with(".crc"))
         || (bytes == 0 && (name.starts_with(['.', '_']) || name.ends_with("_$folder$")));
     if is_marker {
@@ -104,15 +84,26 @@ pub fn file_kind(name: &str, bytes: u64) -> FileKind {
     let words: Vec<_> = tokens.iter().copied().filter(|token| !is_number(token)).collect();
     let is_numbered = words.len() < tokens.len();
     let has_loaders_words = words.iter().all(|word| WORDS.contains(word));
-    // Hive's `000000_0`, and Trino's `20250131_020000_00001_abcde_...`.
-    let starts_with_task =
-        matches!(stem.split('_').collect::<Vec<_>>()[..], [a, b, ..] if digits(a, 6) && digits(b, 1));
-    match () {
-        () if is_task_file(stem) || starts_with_task => FileKind::Part,
-        () if has_loaders_words && (is_table || (is_numbered && !words.is_empty())) => FileKind::Part,
-        () if name.starts_with('.') => FileKind::Foreign,
-        () if is_table => FileKind::Named(words.join(" ")),
-        () => FileKind::Unclear,
+    if is_task_file(stem)
+        || is_query_file(stem)
+        || (has_loaders_words && (is_table || (is_numbered && !words.is_empty())))
+    {
+        FileKind::Part
+    } else if name.starts_with('.') {
+        FileKind::Foreign
+    } else if is_table {
+        FileKind::Named(words.join(" "))
+    } else {
+        FileKind::Unclear
+    }
+}
+
+/// Hive's `000000_0`, and Trino's `20250131_020000_00001_abcde_...`.
+fn is_query_file(stem: &str) -> bool {
+    match stem.split('_').collect::<Vec<_>>()[..] {
+        [task, attempt, ..] if task.len() == 6 => digits(task, 6) && digits(attempt, 1),
+        [day, time, query, _, ..] => digits(day, 8) && digits(time, 6) && digits(query, 5),
+        _ => false,
     }
 }
 

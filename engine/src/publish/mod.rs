@@ -83,6 +83,8 @@ pub struct Publication {
     keeps_origin: bool,
     /// What the target's old files allow.
     ceiling: Ceiling,
+    /// What the files allow that the run copies, if it copies any.
+    inherited: Option<Ceiling>,
     workspace: Workspace,
     staging: Location,
     lock: Lock,
@@ -167,6 +169,7 @@ impl Publication {
             owner: guard.owner,
             keeps_origin: guard.keeps_origin,
             ceiling: Ceiling::default(),
+            inherited: None,
             workspace,
             staging,
             lock,
@@ -201,6 +204,12 @@ impl Publication {
             self.ceiling.close(&self.staging).await?;
         }
         Ok(self.directory().make_dir().await?)
+    }
+
+    /// Keeps the new files as private as those at `input`, whose rows they will have.
+    pub async fn inherit_access(&mut self, input: &Location) -> Result<()> {
+        let ceiling = Ceiling::of_input(input).await?.and_also(&self.inherited.take().unwrap_or_default());
+        self.inherited.insert(ceiling).close(&self.staging).await
     }
 
     /// Where the run writes. Its files are stored under [other names](Location::disguising) until they are published.
@@ -280,12 +289,15 @@ impl Publication {
         } else if self.existed {
             let mut intent = Intent::new(&self.run, changes.moves(success_marker, self.if_exists));
             intent.uses_trash = self.replaces() && changes.replaced.files > 0 && self.target.has_trash().await?;
-            changes.restrict_files(&staged, &self.ceiling).await?;
+            changes.restrict_files(&staged, &self.ceiling, &self.inherited.clone().unwrap_or_default()).await?;
             self.make_new_directories(&intent, changes.partition_ceiling()).await?;
             self.move_all(&intent).await?;
             let trash = trash::keep(&intent, &self.target, &self.staging).await;
             changes.replaced.trash = trash.as_ref().map(Location::to_string);
         } else {
+            if let Some(inherited) = &self.inherited {
+                Changes::of_new_target(&staged).await?.restrict_files(&staged, &self.ceiling, inherited).await?;
+            }
             moves::reveal(&staged).await?;
             match staged.undisguised().rename(&self.target).await {
                 Err(error) if error.kind == ErrorKind::AlreadyExists => return Err(has_appeared(&self.target)),

@@ -37,6 +37,11 @@ pub struct Changes {
 }
 
 impl Changes {
+    /// For a target that does not exist.
+    pub async fn of_new_target(staged: &Location) -> Result<Self> {
+        Ok(Self { new: Tree::walk(staged, "", |_, _| true).await?, ..Self::default() })
+    }
+
     /// `removed` leave it whatever else does.
     pub async fn plan(
         target: &Location,
@@ -45,8 +50,7 @@ impl Changes {
         owner: Owner,
         removed: &[String],
     ) -> Result<Self> {
-        let new = Tree::walk(staged, "", |_, _| true).await?;
-        let mut changes = Self { files_out: removed.to_vec(), new, ..Self::default() };
+        let mut changes = Self { files_out: removed.to_vec(), ..Self::of_new_target(staged).await? };
         let scopes = match if_exists {
             IfExists::Replace => vec![String::new()],
             _ => changes.follow_partitions(target, if_exists == IfExists::ReplacePartitions).await?,
@@ -122,13 +126,14 @@ impl Changes {
         Ok(())
     }
 
-    /// Narrows each staged file to the old ones of its directory, or if there are none to those of the `table`.
-    pub async fn restrict_files(&self, staged: &Location, table: &Ceiling) -> Result<()> {
+    /// Narrows each staged file to the old ones of its directory, or if there are none to those of the `table`,
+    /// and to the `inputs` that it is a copy of.
+    pub async fn restrict_files(&self, staged: &Location, table: &Ceiling, inputs: &Ceiling) -> Result<()> {
         let markers = staged.list().await?;
         let mut shut_out = BTreeSet::new();
         for (directory, entries) in &self.new.0 {
             let own = Ceiling::of(self.old.of(directory).iter().filter(|entry| access::is_data(entry)));
-            let ceiling = own.as_ref().unwrap_or(table);
+            let ceiling = &own.unwrap_or_else(|| table.clone()).and_also(inputs);
             // The top is listed again, since the manifest has been written meanwhile.
             let entries = if directory.is_empty() { &markers } else { entries };
             let files: Vec<_> = entries.iter().filter(|entry| !entry.is_dir).collect();
