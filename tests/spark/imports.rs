@@ -108,6 +108,15 @@ fn each_database_and_format_gives_the_local_runners_files() {
 }
 
 #[test]
+fn workers_that_share_no_snapshot_split_by_the_primary_key() {
+    let (db, spark) = (numbered(MariaDb, 1000), Spark::stand_in());
+    let run = spark.runs(db.import("--table t --split-by pad").format(Text)).succeeds();
+    assert_runner(&run, "spark");
+    assert_each_once(&run.table(), 1000);
+    assert_mentions(run.report["split_method"].as_str().unwrap(), &["ranges of `id`", "workers"]);
+}
+
+#[test]
 fn m_caps_the_connections() {
     let (db, spark) = (numbered(Postgres, 1000), Spark::stand_in());
     let reader = db.reader("four-at-most");

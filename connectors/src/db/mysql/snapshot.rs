@@ -33,7 +33,9 @@ pub async fn begin(planner: &mut MySql, sessions: &mut [Session], touched: &Touc
     let is_relaxed = planner.endpoint.read_uncommitted;
     let level = if is_relaxed { "READ UNCOMMITTED" } else { "REPEATABLE READ" };
     on_each(sessions, &format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}")).await?;
-    on_each(sessions, &format!("SET lock_wait_timeout = {READER_WAIT_SECONDS}")).await?;
+    // In InnoDB nothing else makes a reader wait, and the application queues behind that statement too.
+    let reader_wait = if touched.obstacle.is_none() && !planner.is_worker { 1 } else { READER_WAIT_SECONDS };
+    on_each(sessions, &format!("SET lock_wait_timeout = {reader_wait}")).await?;
     let wait = if planner.is_worker { READER_WAIT_SECONDS } else { PLANNER_WAIT_SECONDS };
     let mut start = Start { planner: &mut planner.session, sessions, holds, wait };
     start.hold_in_planner().await?;
