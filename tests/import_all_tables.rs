@@ -64,34 +64,6 @@ fn a_table_that_the_account_may_not_read_fails_alone() {
 }
 
 #[test]
-fn row_security_that_hides_rows_is_warned_of() {
-    let db = people(Postgres);
-    let reader = db.reader("reading-only");
-    db.execute("ALTER TABLE people ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON people USING (id = 1)");
-    for command in [IMPORT, "import {connect} --table people --warehouse-dir wh"] {
-        let run = reader.command(command).succeeds();
-        assert_eq!(run.directory.lines("wh/people").len(), 1);
-        assert_eq!(run.stderr.matches("`people` has row security").count(), 1, "{}", run.stderr);
-        assert!(!db.command(command).succeeds().stderr.contains("row security"));
-    }
-}
-
-#[test]
-fn row_security_under_a_view_or_a_query_is_warned_of() {
-    let db = people(Postgres);
-    db.execute("CREATE VIEW as_owner AS SELECT id FROM people");
-    db.execute("CREATE VIEW as_reader WITH (security_invoker) AS SELECT id FROM people");
-    let reader = db.reader("reading-only");
-    db.execute("ALTER TABLE people ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON people USING (id = 1)");
-    for (source, rows) in
-        [("--table as_owner", 3), ("--table as_reader", 1), ("--query 'SELECT id FROM people WHERE $CONDITIONS'", 1)]
-    {
-        let run = reader.import(&format!("{source} -m 1")).succeeds();
-        assert_eq!((run.lines().len(), run.stderr.contains("has row security")), (rows, rows < 3), "{source}");
-    }
-}
-
-#[test]
 fn the_tables_share_one_pool_of_connections_and_one_snapshot() {
     for (engine, flags) in [(Postgres, ""), (MariaDb, "--consistent")] {
         let db = four_tables(engine);

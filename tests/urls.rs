@@ -25,7 +25,8 @@ fn jdbc_and_plain_urls_work_and_schemes_ignore_case() {
 fn common_parameters_are_accepted_without_a_warning() {
     let mysql = "useSSL=false&useUnicode=true&characterEncoding=UTF-8&serverTimezone=UTC&connectTimeout=60000\
                  &socketTimeout=600000&allowPublicKeyRetrieval=true";
-    let postgres = "ssl=false&sslmode=disable&connectTimeout=60&loginTimeout=60&socketTimeout=600";
+    let postgres = "ssl=false&sslmode=disable&connectTimeout=60&loginTimeout=60&socketTimeout=600\
+                    &keepalives_idle=30&loggerLevel=OFF&preferQueryMode=simple&loadBalanceHosts=true";
     for (engine, parameters) in [(Postgres, postgres), (Postgres, "sslmode=prefer"), (MariaDb, mysql), (MySql, mysql)] {
         let db = people(engine);
         let import = db.with_parameters(parameters).command("import --connect {url} --username {user} --table people");
@@ -34,11 +35,106 @@ fn common_parameters_are_accepted_without_a_warning() {
 }
 
 #[test]
-fn an_unknown_parameter_is_warned_of() {
+fn an_unknown_parameter_is_refused_with_the_nearest_name_and_only_warned_of_as_sqoop() {
     for engine in [Postgres, MariaDb] {
-        let run = people(engine).with_parameters("noSuchParameter=1").import("--table people").succeeds();
-        assert_mentions(&run.warning_text(), &["noSuchParameter"]);
+        let db = people(engine);
+        db.with_parameters("noSuchParameter=1").import("--table people").fails(&["noSuchParameter"]);
+        let import = db.with_parameters("socketTimout=9").import("--table people -m 1");
+        import.clone().fails(&["socketTimout", "`socketTimeout`"]);
+        assert_mentions(&import.like_sqoop().succeeds().stderr, &["socketTimout"]);
     }
+    sqarrow("list-tables --connect sqlite:x.db?colour=red").fails(&["colour"]);
+}
+
+#[test]
+fn a_parameter_that_chooses_the_place_or_the_rows_is_never_ignored() {
+    for (engine, parameters) in [
+        (Postgres, ["service=other", "currentShema=x", "port=1", "dbname=postgres", "host=localhost", "maxRows=1"]),
+        (MariaDb, ["socketFactory=x", "currentSchema=x", "port=1", "database=mysql", "host=localhost", "maxRows=1"]),
+    ] {
+        let db = people(engine);
+        for parameter in parameters {
+            let import = db.with_parameters(parameter).import("--table people -m 1");
+            let name = format!("`{}`", parameter.split('=').next().unwrap());
+            import.clone().fails(&[&name]);
+            import.like_sqoop().fails(&[&name]);
+        }
+    }
+}
+
+#[test]
+fn parameters_supply_what_the_address_leaves_out() {
+    let closed = UnusedPort::new();
+    for (engine, scheme) in [(Postgres, "postgresql"), (MariaDb, "mysql")] {
+        let db = people(engine);
+        let Login { host, port, database, .. } = &*db;
+        for place in [
+            format!("{host}/{database}?port={port}"),
+            format!("{host}:{port}/{database}?port={port}&host={host}"),
+            format!(":{port}/?host={host}&dbname={database}"),
+            format!("/?port={},{port}&host={host},{host}&database={database}", closed.number()),
+        ] {
+            let list = db.command("list-tables --username {user} --password {password}");
+            assert_eq!(list.with("--connect", &format!("{scheme}://{place}")).succeeds().stdout, "people\n");
+        }
+    }
+}
+
+#[test]
+fn parameters_that_contradict_each_other_are_refused() {
+    let db = people(Postgres);
+    let import = |parameters| db.with_parameters(parameters).import("--table people -m 1");
+    import("connectTimeout=50&connectTimeout=50&currentSchema=public&search_path=public").succeeds();
+    import("connectTimeout=50&connecttimeout=60").fails(&["connecttimeout", "contradicts"]);
+    import("connectTimeout=50&connecttimeout=60").like_sqoop().succeeds();
+    import("currentSchema=a&options=-csearch_path=public").like_sqoop().fails(&["search_path", "contradicts"]);
+    let dir = Directory::new();
+    dir.write("db.properties", "currentSchema=public\n");
+    import("currentSchema=a").flags("--connection-param-file db.properties").within(&dir).fails(&["currentSchema"]);
+}
+
+#[test]
+fn the_role_of_the_server_chooses_among_hosts() {
+    let db = people(Postgres);
+    let (primary, standby) = (format!("{}:{}", db.host, db.port), format!("{}:{}", db.host, db.on_standby().port));
+    let import = |hosts: &[&str], parameter: &str| {
+        db.command("import --username {user} --password {password} --target-dir out")
+            .with("--connect", &format!("postgresql://{}/{}?{parameter}", hosts.join(","), db.database))
+            .with("--query", "SELECT pg_is_in_recovery()")
+    };
+    let (primary, standby) = (primary.as_str(), standby.as_str());
+    for (parameter, hosts, is_standby) in [
+        ("targetServerType=primary", &[standby, primary][..], "false"),
+        ("targetServerType=secondary", &[primary, standby], "true"),
+        ("targetServerType=preferSecondary", &[primary, standby], "true"),
+        ("targetServerType=preferSecondary", &[primary], "false"),
+        ("targetServerType=any", &[standby, primary], "true"),
+        ("target_session_attrs=read-write", &[standby, primary], "false"),
+        ("target_session_attrs=standby", &[primary, standby], "true"),
+    ] {
+        assert_eq!(import(hosts, parameter).succeeds().lines(), [is_standby], "{parameter}");
+    }
+    import(&[standby], "targetServerType=primary").fails(&["standby", "targetServerType"]);
+    import(&[primary], "target_session_attrs=read-only").fails(&["writable"]);
+    import(&[primary], "targetServerType=nearest").fails(&["nearest"]);
+}
+
+#[test]
+fn settings_in_options_hold_for_the_users_sql() {
+    let options = "options=-c%20TimeZone=Asia/Tokyo%20-c%20DateStyle=German,DMY%20-c%20statement_timeout=77s";
+    let query = "SELECT current_setting('TimeZone'), '01/02/2024'::date::text, current_setting('statement_timeout')";
+    let run = people(Postgres).with_parameters(options).import("").with("--query", query).succeeds();
+    assert_eq!(run.lines(), ["Asia/Tokyo,2024-02-01,77s"]);
+}
+
+#[test]
+fn a_read_only_url_takes_no_export() {
+    let db = people(Postgres);
+    let (login, dir) = (db.with_parameters("readOnly=true"), Directory::new());
+    login.import("--table people").within(&dir).succeeds();
+    db.execute("DELETE FROM people");
+    login.command("export {connect} --table people --export-dir out").within(&dir).fails(&["read-only"]);
+    assert_eq!(db.value("SELECT count(*) FROM people"), "0");
 }
 
 #[test]

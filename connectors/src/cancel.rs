@@ -29,12 +29,14 @@ impl Cancel {
         Self { request: Box::new(request), pending: pending() }
     }
 
-    pub fn start(self) {
+    /// `kept` is dropped once the request has ended.
+    pub fn start(self, kept: impl Send + 'static) {
         let Self { request, pending } = self;
         in_background(pending, async move {
             if let Ok(Err(error)) = tokio::time::timeout(LIMIT, request()).await {
                 log::debug!("a statement could not be cancelled: {error}");
             }
+            drop(kept);
         });
     }
 }

@@ -32,6 +32,8 @@ pub struct Database {
     pub fallback_password: Option<Secret>,
     /// Driver parameters, applied after the URL's.
     pub parameters: Vec<(String, String)>,
+    /// Only warn of a parameter that is unknown or contradicts another, unless it chooses the server or the rows.
+    pub lenient_parameters: bool,
     /// The schema of tables that are named without one.
     pub schema: Option<String>,
     /// Read rows that are not yet committed, where the database can.
@@ -60,6 +62,7 @@ impl Database {
             password: None,
             fallback_password: None,
             parameters: Vec::new(),
+            lenient_parameters: false,
             schema: None,
             read_uncommitted: false,
             tinyint_is_boolean: None,
@@ -107,6 +110,13 @@ impl Database {
     pub(crate) fn endpoint(&self, zone: &Zone) -> Result<Endpoint> {
         let mut endpoint = Endpoint::parse(&self.url)?;
         self.parameters.iter().try_for_each(|(name, value)| endpoint.set_parameter(name, value))?;
+        endpoint.check_parameters()?;
+        for ignored in std::mem::take(&mut endpoint.ignored) {
+            if !self.lenient_parameters {
+                return Err(ignored.into());
+            }
+            log::warn!("{ignored}");
+        }
         endpoint.user = self.user.clone().or(endpoint.user);
         endpoint.password = self.password.clone().or(endpoint.password).or(self.fallback_password.clone());
         endpoint.schema = self.schema.clone();
@@ -145,6 +155,8 @@ impl Login {
             password,
             fallback_password: None,
             parameters,
+            // The process that gave the order has checked them.
+            lenient_parameters: true,
             schema,
             read_uncommitted,
             tinyint_is_boolean,

@@ -59,6 +59,8 @@ pub struct Import {
     pub allowed_losses: Vec<LossKind>,
     /// Fail on a zero date even if the URL, or [`OnUnrepresentable::NullForZeroDates`], would replace it.
     pub strict: bool,
+    /// It is one of [`crate::Engine::import_tables`], where no two tables may have the same row.
+    pub(crate) is_of_whole_schema: bool,
     /// In bytes.
     pub memory_limit: u64,
     /// For instants that are written or read without an offset.
@@ -92,6 +94,7 @@ impl Import {
             on_unrepresentable: OnUnrepresentable::Fail,
             allowed_losses: Vec::new(),
             strict: false,
+            is_of_whole_schema: false,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
             retries: 3,

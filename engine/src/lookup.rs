@@ -117,6 +117,7 @@ async fn plan_table(
     let relation =
         database.describe(&Selection::Table { name: name.to_owned(), filter: None }, &Reading::default()).await?;
     refuse_hidden_columns(&relation, Some(transform))?;
+    tally.note_row_security(&relation);
     Ok(Planned::Table(Box::new(relation), tally.clone()))
 }
 

@@ -184,6 +184,9 @@ impl Pool {
                 Ok(Piece { batch, _reserved: reserved })
             })));
         }
+        if feed.tally.allowed().contains(&LossKind::RowSecurity) {
+            reader.limited_tables().iter().for_each(|table| feed.tally.note_limited_table(table));
+        }
         if let Some(shortfall) = feed.shortfall.get() {
             shortfall.fetch_add(reader.count(&feed.scan, split).await? as i64 - received, Relaxed);
         }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{Array, RecordBatch};
+use sqarrow_connectors::db::{Relation, RowSecurity};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Loss, LossKind, Losses};
 
+use crate::import::table_name;
 use crate::{Error, Result, Warning};
 
 /// The losses of one kind in one column.
@@ -61,6 +63,10 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
             "are the keys of rows that have no other value, which HBase cannot hold",
             "-D sqoop.hbase.add.row.key=true keeps them".to_owned(),
         ),
+        LossKind::SharedRowKey => (
+            "are the row key of another row too, which they overwrite",
+            "name columns that tell the rows apart with --hbase-row-key".to_owned(),
+        ),
         LossKind::RoundedToFloat => {
             ("were rounded to a float, as was asked", "without --map-column-java they are exact".to_owned())
         }
@@ -111,8 +117,27 @@ impl Tally {
         counts.iter().for_each(|(what, count)| *all.entry(what.clone()).or_default() += count);
     }
 
+    /// Notes a relation that was allowed to hide rows.
+    pub fn note_row_security(&self, relation: &Relation) {
+        if relation.row_security == RowSecurity::MayHideRows {
+            self.note_limited_table(table_name(relation).unwrap_or("--query"));
+        }
+    }
+
+    pub fn note_limited_table(&self, name: &str) {
+        self.add(&[((name.to_owned(), LossKind::RowSecurity), 1)]);
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let warning = |((column, kind), &count): (&(String, LossKind), &u64)| {
+            if *kind == LossKind::RowSecurity {
+                // Nobody can count the rows that it hides.
+                let message = format!(
+                    "`{column}` has row security, or reads a table that has, so it gave only the rows that the \
+                     policies allow; an account with BYPASSRLS reads all"
+                );
+                return Warning { kind: kind.name(), column: column.clone(), count: 1, message };
+            }
             let (what, remedy) = explain(*kind, column);
             let message = format!("column `{column}`: {count} value(s) {what}; {remedy}");
             Warning { kind: kind.name(), column: column.clone(), count, message }

@@ -25,6 +25,8 @@ pub enum LossKind {
     SeparatorInKey,
     /// HBase cannot hold a row that has no cell.
     KeyOnlyRow,
+    /// Rows have the same HBase row key, and overwrite each other.
+    SharedRowKey,
     /// A quote in text that has no quoting, which readers of CSV take for the start of a quoted field.
     QuoteInValue,
     /// Row security hides rows from the account.
@@ -57,6 +59,7 @@ impl LossKind {
         ("julian_in_hive", Self::JulianInHive),
         ("separator_in_key", Self::SeparatorInKey),
         ("key_only_row", Self::KeyOnlyRow),
+        ("shared_row_key", Self::SharedRowKey),
         ("row_security", Self::RowSecurity),
         ("moved_rows", Self::MovedRows),
         ("rounded", Self::Rounded),

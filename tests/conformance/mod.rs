@@ -87,6 +87,7 @@ macro_rules! suite {
 }
 
 suite!(on_postgres, Site::built_in(Postgres), imports, exports);
+suite!(on_pgbouncer, Site::pooled(), imports, exports);
 suite!(on_mariadb, Site::built_in(MariaDb), imports, exports);
 suite!(on_mysql, Site::built_in(MySql), imports, exports);
 suite!(on_sqlite, Site::built_in(Sqlite), imports, exports);

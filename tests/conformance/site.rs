@@ -37,6 +37,12 @@ impl Site {
         Self::in_scratch(database.url(), database)
     }
 
+    /// PostgreSQL behind PgBouncer, in transaction mode.
+    pub fn pooled() -> Self {
+        let database = Database::new(Postgres, "");
+        Self::in_scratch(Login::from_setting(Postgres, "TEST_PGBOUNCER_URL", &database.database).url(), database)
+    }
+
     #[cfg(feature = "odbc")]
     pub fn odbc(engine: Engine) -> Self {
         let server = setting(if engine == Postgres { "TEST_ODBC_POSTGRES_URL" } else { "TEST_ODBC_MARIADB_URL" });

@@ -78,6 +78,33 @@ fn separators_in_a_key_and_rows_with_only_a_key_are_counted() {
 }
 
 #[test]
+fn rows_that_share_a_key_or_have_none_fail_the_run_before_it_writes() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (a text, b text, v int, w int, PRIMARY KEY (a, b));
+         INSERT INTO t VALUES ('x_y', 'z', 7, 1), ('x', 'y_z', 7, NULL), ('p', 'q', 8, 2)",
+    );
+    let hbase = HBase::new().create(&["f"], &[]);
+    hbase.import(&db, "--table t --split-by v").fails(&["1 row(s)", "`7`", "shared_row_key"]);
+    hbase.import(&db, "--table t -m 1").like_sqoop().fails(&["x_y_z", "shared_row_key"]);
+    hbase.import(&db, "--table t --hbase-row-key w").fails(&["`w`", "NULL"]);
+    assert!(hbase.cells().is_empty());
+    let run = hbase.import(&db, "--table t --hbase-row-key v --allow-loss shared_row_key").succeeds();
+    assert_eq!((run.warnings(), run.figure("rows_read")), (vec!["shared_row_key v 1".to_owned()], 3));
+}
+
+#[test]
+fn uncommitted_rows_are_not_one_point_in_time() {
+    let (db, hbase) = (people(MariaDb), HBase::new().create(&["f"], &[]));
+    for (flags, is_one_point) in [("", true), ("--relaxed-isolation", false)] {
+        assert_eq!(
+            hbase.import(&db, "--table people -m 1").flags(flags).succeeds().report["point_in_time"],
+            is_one_point
+        );
+    }
+}
+
+#[test]
 fn a_missing_family_is_added_only_on_request() {
     let (db, hbase) = (people(Sqlite), HBase::new().create(&["g"], &[]));
     hbase.put(json!([["1", "g", "qty", "kept"]]));
@@ -105,13 +132,14 @@ fn a_null_deletes_every_version_of_its_cell_and_nothing_else() {
 }
 
 #[test]
-fn a_null_key_fails_the_run_which_says_what_it_left_and_a_rerun_converges() {
+fn an_empty_key_fails_the_run_which_says_what_it_left_and_a_rerun_converges() {
     let (db, hbase) = (long_table(), HBase::new().create(&["f"], &["2", "4"]));
-    db.execute("ALTER TABLE t DROP CONSTRAINT t_pkey, ALTER id DROP NOT NULL; INSERT INTO t VALUES (NULL, 'keyless')");
+    db.execute("ALTER TABLE t ALTER id TYPE text; INSERT INTO t VALUES ('', 'keyless')");
     let import = hbase.import(&db, "--table t --hbase-row-key id");
-    let run = import.clone().flags("-m 1").fails(&["id", "NULL"]);
+    let run = import.clone().flags("-m 1").fails(&["id", "empty"]);
     assert_mentions(&run.stderr, &["again"]);
-    db.execute("DELETE FROM t WHERE id IS NULL; UPDATE t SET pad = 'changed' WHERE id % 100 = 1");
+    db.execute("DELETE FROM t WHERE id = ''; ALTER TABLE t ALTER id TYPE int USING id::int");
+    db.execute("UPDATE t SET pad = 'changed' WHERE id % 100 = 1");
     assert_eq!(import.flags("--split-by id -m 3").succeeds().figure("rows"), LONG as u64);
     hbase.assert_mirrors(&db);
 }

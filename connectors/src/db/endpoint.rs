@@ -1,13 +1,15 @@
 //! Where a database is, and the settings of a session with it.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
 use super::tls::Tls;
-use super::{Dialect, foreign_parameters, postgres, textual, url};
-use crate::{Error, Result, Secret};
+use super::{Dialect, postgres, textual, url};
+use crate::{Error, Secret};
 
 /// What becomes of MySQL's dates with a zero year, month or day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -16,6 +18,17 @@ pub enum ZeroDates {
     Null,
     /// They become 0001-01-01.
     Round,
+}
+
+/// The kind of PostgreSQL server that a connection may go to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum ServerRole {
+    Any,
+    Primary,
+    Standby,
+    /// Its transactions may write, unless they say otherwise.
+    Writable,
+    ReadOnly,
 }
 
 #[derive(Debug, Clone)]
@@ -38,6 +51,19 @@ pub struct Endpoint {
     pub read_uncommitted: bool,
     /// Another process's [`super::Readers::snapshot`], which readers are to join.
     pub snapshot: Option<String>,
+    /// A relation is read even if row security may hide some of its rows.
+    pub allows_hidden_rows: bool,
+    /// Why each parameter that has no effect has none. The caller refuses them, or warns.
+    pub ignored: Vec<Error>,
+    /// The value that the user gave for each setting.
+    pub(super) given: HashMap<String, Secret>,
+    pub(super) server_role: ServerRole,
+    /// If no host has that role.
+    pub(super) takes_other_roles: bool,
+    /// No export may use it.
+    pub(super) is_read_only: bool,
+    /// The PostgreSQL cluster that the first writer reached. Clones share it.
+    pub(super) first_cluster: Arc<OnceLock<String>>,
     pub(super) connect_timeout: Option<Duration>,
     pub(super) socket_timeout: Option<Duration>,
     pub(super) tls: Tls,
@@ -49,39 +75,6 @@ pub struct Endpoint {
     /// Those of a foreign driver, any of which may be a secret.
     pub(super) parameters: Vec<(String, Secret)>,
 }
-
-/// Driver parameters that tune what sqarrow does not have, or ask for what it always does.
-const HARMLESS: &[&str] = &[
-    "allowloadlocalinfile",
-    "allowmultiqueries",
-    "allowpublickeyretrieval",
-    "autoreconnect",
-    "cacheprepstmts",
-    "characterencoding",
-    "charactersetresults",
-    "charset",
-    "client_encoding",
-    "defaultfetchsize",
-    "defaultrowfetchsize",
-    "donttrackopenresources",
-    "failoverreadonly",
-    "jdbccomplianttruncation",
-    "maxreconnects",
-    "nettimeoutforstreamingresults",
-    "preparethreshold",
-    "prepstmtcachesize",
-    "prepstmtcachesqllimit",
-    "readonly",
-    "rewritebatchedinserts",
-    "rewritebatchedstatements",
-    "stringtype",
-    "tcpkeepalive",
-    "usecursorfetch",
-    "usejdbccomplianttimezoneshift",
-    "uselegacydatetimecode",
-    "useserverprepstmts",
-    "useunicode",
-];
 
 impl Endpoint {
     pub(super) fn new(dialect: Dialect, hosts: Vec<(String, u16)>, database: String) -> Self {
@@ -98,6 +91,13 @@ impl Endpoint {
             zero_dates: None,
             read_uncommitted: false,
             snapshot: None,
+            allows_hidden_rows: false,
+            ignored: Vec::new(),
+            given: HashMap::new(),
+            server_role: ServerRole::Any,
+            takes_other_roles: false,
+            is_read_only: false,
+            first_cluster: Arc::default(),
             connect_timeout: Some(Duration::from_secs(30)),
             // Long enough for a server that sorts a large table before it sends a row.
             socket_timeout: Some(Duration::from_secs(3600)),
@@ -107,62 +107,6 @@ impl Endpoint {
             session_options: None,
             parameters: Vec::new(),
         }
-    }
-
-    /// Applies a driver parameter, from a URL or a file. An unknown one is warned of.
-    pub fn set_parameter(&mut self, name: &str, value: &str) -> Result<()> {
-        let word = value.to_ascii_lowercase().replace(['_', '-'], "");
-        let invalid = |expected: &str| {
-            Error::new(format!("the connection parameter `{name}` cannot be {value:?}")).help(format!("use {expected}"))
-        };
-        let flag = || match word.as_str() {
-            "true" | "yes" | "1" | "" => Ok(true),
-            "false" | "no" | "0" => Ok(false),
-            _ => Err(invalid("true or false")),
-        };
-        let timeout = |unit: fn(u64) -> Duration| match value.parse() {
-            Ok(0) => Ok(None),
-            Ok(count) => Ok(Some(unit(count))),
-            Err(_) => Err(invalid("a whole number")),
-        };
-        // Connector/J counts in milliseconds, and the others in seconds.
-        let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
-        if foreign_parameters::set(self, name, value)? || self.tls.set(name, value, flag)? {
-            return Ok(());
-        }
-        match name.to_ascii_lowercase().as_str() {
-            "user" => self.user = Some(value.to_owned()),
-            "password" => self.password = Some(Secret::new(value)),
-            "passfile" => self.password_file = Some(value.to_owned()),
-            "currentschema" => self.search_path = Some(value.to_owned()),
-            "applicationname" | "application_name" => self.application_name = value.to_owned(),
-            "options" | "sessionvariables" => self.session_options = Some(value.to_owned()),
-            "connecttimeout" | "logintimeout" => self.connect_timeout = timeout(jdbc_unit)?,
-            "connect_timeout" => self.connect_timeout = timeout(Duration::from_secs)?,
-            "sockettimeout" if self.dialect == Dialect::SqlServer => {
-                self.socket_timeout = timeout(Duration::from_millis)?
-            }
-            "sockettimeout" => self.socket_timeout = timeout(jdbc_unit)?,
-            "tinyint1isbit" => self.tinyint_is_boolean = Some(flag()?),
-            "zerodatetimebehavior" => {
-                self.zero_dates = Some(match word.as_str() {
-                    "exception" => ZeroDates::Fail,
-                    "converttonull" => ZeroDates::Null,
-                    "round" => ZeroDates::Round,
-                    _ => return Err(invalid("exception, convertToNull or round")),
-                });
-            }
-            "servertimezone" | "connectiontimezone" | "timezone" | "oracle.sessiontimezone" => {
-                self.session_zone = match word.as_str() {
-                    "local" => Some(TimeZone::system()),
-                    "server" => None,
-                    _ => Some(Self::time_zone(value).ok_or_else(|| invalid("a zone such as Europe/Berlin"))?),
-                };
-            }
-            known if HARMLESS.contains(&known) => {}
-            _ => log::warn!("the connection parameter `{name}` is unknown, and has no effect"),
-        }
-        Ok(())
     }
 
     /// Reads an IANA name, or an offset as Java spells one: `+08:00`, `GMT+8`.

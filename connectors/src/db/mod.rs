@@ -15,14 +15,15 @@ mod digits;
 mod endpoint;
 mod fields;
 mod fixed;
-mod foreign_parameters;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod mainframe;
 mod mysql;
+mod parameters;
 mod postgres;
 mod pushdown;
 mod relation;
+mod row_security;
 mod scan;
 mod socket;
 pub mod split;
@@ -43,6 +44,7 @@ pub use decode::{Flaw, Unfit};
 pub use dialect::Dialect;
 pub use endpoint::{Endpoint, ZeroDates};
 pub use relation::{Origin, Reading, Relation, Selection};
+pub use row_security::RowSecurity;
 pub use scan::{Chunk, Decoded, Scan};
 pub use url::{redact, without_password};
 
@@ -75,6 +77,11 @@ fn note_if_unproven(dialect: Dialect) {
 pub trait Database: Send {
     /// Runs SQL as it is, and passes on each part of the answer as it comes. An error leaves the session usable.
     async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()>;
+
+    /// Whether other clients use the server's session between transactions, so that nothing may be left in it.
+    fn is_pooled(&self) -> bool {
+        false
+    }
 
     /// The names that `import-all-tables` would take, in order.
     async fn tables(&mut self) -> Result<Vec<String>>;
@@ -184,6 +191,11 @@ pub trait Reader: Send {
     /// Fails if the connection was lost while it was idle.
     async fn ping(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    /// Tables with row security that the last split has read unforeseen, as through a function.
+    fn limited_tables(&self) -> &[String] {
+        &[]
     }
 
     /// Has the server count a split's rows, in this reader's snapshot.

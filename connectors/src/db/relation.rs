@@ -1,6 +1,6 @@
 //! What is to be read, before and after the catalog has been asked.
 
-use super::{Column, Dialect};
+use super::{Column, Dialect, RowSecurity};
 use crate::{Error, ErrorKind, Result, names};
 
 /// Stands for a split's condition in a user's query.
@@ -27,6 +27,8 @@ pub struct Reading {
     /// For a sink that can spell them: NaN becomes the greatest decimal, and the infinities the least and the greatest
     /// date or timestamp. Otherwise they are unfit.
     pub non_finite: bool,
+    /// The other tables of its schema are imported too, so a parent leaves out the rows that its children have.
+    pub is_of_whole_schema: bool,
 }
 
 impl Reading {
@@ -82,6 +84,9 @@ pub struct Relation {
     pub(super) exactly_compared: Vec<usize>,
     /// The table has further columns, which the account may not read.
     pub hides_columns: bool,
+    pub row_security: RowSecurity,
+    /// PostgreSQL's number for the table or the view.
+    pub(super) object_id: Option<u32>,
     /// The user's SQL.
     pub filter: Option<String>,
     /// SQL over the names of the columns, which leaves only an increment's rows.
@@ -133,6 +138,8 @@ impl Relation {
             indexed,
             exactly_compared: Vec::new(),
             hides_columns: false,
+            row_security: RowSecurity::Absent,
+            object_id: None,
             filter,
             restriction,
             table_clause,

@@ -37,6 +37,8 @@ pub struct Socket {
     pub is_busy: bool,
     /// Used if the socket is dropped while it is busy.
     pub cancel: Option<Cancel>,
+    /// It then stays open until that is done, since a pooler cancels only for a client that it still has.
+    pub outlives_cancel: bool,
 }
 
 /// What lies at the front of some input.
@@ -84,6 +86,7 @@ impl Socket {
             is_encrypted: false,
             is_busy: false,
             cancel: None,
+            outlives_cancel: false,
         })
     }
 
@@ -175,7 +178,8 @@ impl Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         if let Some(cancel) = self.cancel.take().filter(|_| self.is_busy) {
-            cancel.start();
+            let stream = std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()));
+            cancel.start(self.outlives_cancel.then_some(stream));
         }
     }
 }

@@ -41,12 +41,12 @@ impl Endpoint {
             }
             (_, Some(address)) => parse_address(dialect, address, default_port)?,
             (Dialect::Postgres, None) if !address.contains([':', '@', '/']) => {
-                Self::new(dialect, vec![("localhost".to_owned(), default_port)], decode(address)?)
+                parse_address(dialect, &format!("/{address}"), default_port)?
             }
             _ => return Err(Error::new("the connection URL has no `//` before its host").help(FORMS)),
         };
         if scheme.eq_ignore_ascii_case("ftps") {
-            endpoint.set_parameter("sslmode", "verify-full")?;
+            endpoint.apply_parameter("sslmode", "verify-full")?;
         }
         for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
             let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
@@ -70,27 +70,44 @@ fn parse_address(dialect: Dialect, address: &str, default_port: u16) -> Result<E
         return Err(Error::new("the connection URL's parameters do not follow a `?`")
             .help("write them as DATABASE?name=value&name=value"));
     }
-    let hosts = hosts.split(',').map(|host| parse_host(host, default_port)).collect::<Result<_>>()?;
-    let mut endpoint = Endpoint::new(dialect, hosts, decode(database)?);
+    let hosts: Vec<_> = hosts.split(',').map(parse_host).collect::<Result<_>>()?;
+    let with_defaults =
+        hosts.iter().map(|(host, port)| (host.unwrap_or("localhost").to_owned(), port.unwrap_or(default_port)));
+    let mut endpoint = Endpoint::new(dialect, with_defaults.collect(), decode(database)?);
+    let (names, mut ports): (Vec<_>, Vec<_>) =
+        endpoint.hosts.iter().map(|(host, port)| (host.clone(), port.to_string())).unzip();
+    if ports.iter().all(|port| *port == ports[0]) {
+        ports.truncate(1);
+    }
     let (user, password) = login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
     endpoint.user = Some(decode(user)?).filter(|user| !user.is_empty());
     endpoint.password = password.map(decode).transpose()?.map(Secret::new);
+    // A parameter may supply what the address leaves out, and must not contradict the rest.
+    let given = [
+        ("host", hosts.iter().any(|(host, _)| host.is_some()).then(|| names.join(","))),
+        ("port", hosts.iter().any(|(_, port)| port.is_some()).then(|| ports.join(","))),
+        ("dbname", Some(endpoint.database.clone()).filter(|name| !name.is_empty())),
+        ("user", endpoint.user.clone()),
+        ("password", endpoint.password.as_ref().map(|password| password.expose().to_owned())),
+    ];
+    for (name, value) in given {
+        value.map_or(Ok(()), |value| endpoint.note_given(name, &value))?;
+    }
     Ok(endpoint)
 }
 
-fn parse_host(text: &str, default_port: u16) -> Result<(String, u16)> {
+fn parse_host(text: &str) -> Result<(Option<&str>, Option<u16>)> {
     let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
         Some((host, port)) => {
             let not_a_port = |_| {
                 Error::new("the connection URL's port is not a number from 0 to 65535")
                     .help(format!("{FORMS}; in a password, write `?` as %3F"))
             };
-            (host, port.parse().map_err(not_a_port)?)
+            (host, Some(port.parse().map_err(not_a_port)?))
         }
-        None => (text, default_port),
+        None => (text, None),
     };
-    let host = host.trim_matches(['[', ']']);
-    Ok((if host.is_empty() { "localhost" } else { host }.to_owned(), port))
+    Ok((Some(host.trim_matches(['[', ']'])).filter(|host| !host.is_empty()), port))
 }
 
 fn decode(text: &str) -> Result<String> {

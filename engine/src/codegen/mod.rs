@@ -57,7 +57,9 @@ impl Engine {
             output: Output { format, codec: None, ..job.output.clone() },
             ..job.clone()
         };
-        let context = self.context(&job)?;
+        let mut context = self.context(&job)?;
+        // No row is read.
+        context.endpoint.allows_hidden_rows = true;
         let mut database = db::connect(&context.endpoint).await?;
         Ok(Plan::new(&context, database.as_mut(), source, self.stores.resolve("file:///")?).await?.shape)
     }

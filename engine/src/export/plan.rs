@@ -19,7 +19,7 @@ use crate::pace::Throttle;
 use crate::read::Pool;
 use crate::tally::Tally;
 use crate::transform::Stage;
-use crate::{Commit, Destination, Engine, Error, Export, ExportMode, Progress, Result, Transform};
+use crate::{Commit, Destination, Engine, Error, Export, ExportMode, LossKind, Progress, Result, Transform};
 
 pub struct Context<'a> {
     pub engine: &'a Engine,
@@ -211,7 +211,9 @@ async fn transformed(
     rejects: Option<&Arc<Rejects>>,
 ) -> Result<(Vec<Part>, usize, Option<Vec<Part>>)> {
     let (source, files, each) = supply.whole(context, target, rejects).await?;
-    let mut database = if transform.reads_tables() { Some(db::connect(&context.endpoint).await?) } else { None };
+    let mut endpoint = context.endpoint.clone();
+    endpoint.allows_hidden_rows = context.job.allows(LossKind::RowSecurity);
+    let mut database = if transform.reads_tables() { Some(db::connect(&endpoint).await?) } else { None };
     let tally = Arc::new(Tally::new(context.job.allowed_losses.clone(), Vec::new()));
     let lookups = Lookups::plan(transform, context.engine, database.as_deref_mut(), &context.zone, &tally).await?;
     let name = Some(source.name.as_str()).filter(|name| !name.is_empty());
@@ -224,6 +226,7 @@ async fn transformed(
         };
         let pool = readers.map(|readers| Arc::new(Pool::new(readers, 1, context.budget.clone(), Progress::default())));
         lookups.load(&stage, pool.as_ref()).await?;
+        tally.warnings().iter().for_each(|warning| log::warn!("{}", warning.message));
     }
     let stage = Arc::new(stage);
     let result = |name: String, rows: Batches| Part::Batches(rows.transformed(stage.clone(), name));

@@ -4,24 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use arrow::array::{Array, BinaryArray, RecordBatch};
+use arrow::array::{Array, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
 use sqarrow_connectors::db;
 use sqarrow_connectors::hbase::{Family, Row};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
-use super::{HBaseTable, ONE_GATEWAY, SEPARATOR};
+use super::row_key::RowKey;
+use super::{HBaseTable, ONE_GATEWAY};
 use crate::cpu::{Task, blocking};
 use crate::import::{Context, Plan, open_pool};
 use crate::increment::Unstored;
 use crate::memory::Pieces;
 use crate::retry::Retry;
 use crate::sink::Shape;
-use crate::tally::{Tally, show};
+use crate::tally::Tally;
 use crate::{Engine, Error, Import, Output, Progress, Report, Result, Runner, RunningJob, Source, TextLayout};
 
-const MAX_KEY_BYTES: usize = i16::MAX as usize;
 /// A gateway that uses frames takes 2 MB in a call.
 const CALL_BYTES: usize = 1 << 20;
 const CELL_OVERHEAD: usize = 32;
@@ -30,8 +30,8 @@ struct Writer {
     shape: Arc<Shape>,
     tally: Arc<Tally>,
     progress: Progress,
+    key: RowKey,
     /// Positions in the shape's input.
-    key: Vec<usize>,
     cells: Vec<usize>,
     family_bytes: usize,
     /// A family that this run made has no old cells for a NULL to delete.
@@ -75,12 +75,25 @@ impl Engine {
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
         let (plan, increment) =
             progress.unless_cancelled(plan(&context, database.as_mut(), source, saved.as_deref_mut())).await?;
-        let key = row_key(&context, &plan, table)?;
+        let key = RowKey::new(&context, &plan, table)?;
+        let check_keys = async {
+            let mut trial = None;
+            if !key.is_unique {
+                let (relation, demands) = (plan.relation.clone(), plan.demands.clone());
+                trial = Some(Plan::of(&context, database.as_mut(), relation, plan.target.clone(), demands).await?);
+            }
+            let pool = open_pool(&context, database.as_mut(), &[&plan], progress).await?;
+            if let Some(trial) = trial {
+                plan.tally.add(key.count_shared(&context, &trial, &pool).await?.as_slice());
+                progress.take_back_rows(trial.feed.rows.load(Relaxed));
+            }
+            Ok(pool)
+        };
+        let pool = progress.unless_cancelled(Box::pin(check_keys)).await?;
         let is_new = family.require(table.create, "create it, or add --hbase-create-table")?;
-        let pool = progress.unless_cancelled(open_pool(&context, database.as_mut(), &[&plan], progress)).await?;
         let writer = Arc::new(Writer {
             cells: (0..plan.shape.input.fields().len())
-                .filter(|column| table.stores_key || !key.contains(column))
+                .filter(|column| table.stores_key || !key.columns.contains(column))
                 .collect(),
             shape: plan.shape.clone(),
             tally: plan.tally.clone(),
@@ -121,7 +134,7 @@ impl Engine {
             bytes: progress.bytes(),
             splits: plan.splits.splits.len(),
             split_method: plan.splits.method.clone(),
-            point_in_time: plan.splits.splits.len() <= 1 || pool.readers.share_a_snapshot(),
+            point_in_time: plan.is_point_in_time(&context, &pool),
             warnings: plan.tally.warnings(),
             increment: increment.map(|increment| increment.report),
             ..Report::default()
@@ -140,12 +153,11 @@ impl Engine {
         let (runner, job) = (job.runner.explain(Some(ONE_GATEWAY), 0), for_cells(job)?);
         let (context, family) = (self.context(&job)?, table.connect(self)?);
         let (plan, _) = plan(&context, db::connect(&context.endpoint).await?.as_mut(), source, saved).await?;
-        let key: Vec<_> =
-            row_key(&context, &plan, table)?.into_iter().map(|column| plan.shape.stored_name(column)).collect();
+        let key = RowKey::new(&context, &plan, table)?;
         Ok(format!(
             "{}Target: {family}\nRow key: {}\n{runner}",
             crate::import::explain_reading(&context, &plan),
-            key.join(", ")
+            key.names()
         ))
     }
 }
@@ -176,30 +188,6 @@ async fn plan(
     }
 }
 
-fn row_key(context: &Context<'_>, plan: &Plan, table: &HBaseTable) -> Result<Vec<usize>> {
-    let primary: Vec<_> =
-        plan.relation.primary_key.iter().map(|&part| plan.relation.columns[part].name.clone()).collect();
-    let split_column = context.job.split_by.iter().filter(|name| plan.shape.position(name).is_ok()).cloned().collect();
-    let names = [table.row_key.clone(), split_column, primary.clone()].into_iter().find(|names| !names.is_empty());
-    let names = names.ok_or_else(|| {
-        Error::new(
-            format!("{} has no primary key to make row keys of", plan.relation.label()),
-            "name columns with --hbase-row-key",
-        )
-    })?;
-    let key = names
-        .iter()
-        .map(|name| plan.shape.position(name).map_err(|error| error.during("the row key")))
-        .collect::<Result<Vec<_>>>()?;
-    if !primary.iter().all(|name| plan.shape.position(name).is_ok_and(|column| key.contains(&column))) {
-        log::warn!(
-            "the row key ({}) is not the primary key, so rows that share one overwrite each other",
-            names.join(", ")
-        );
-    }
-    Ok(key)
-}
-
 impl Writer {
     async fn write_all(self: Arc<Self>, mut family: Family, mut pieces: Pieces) -> Result<()> {
         while let Some(piece) = pieces.try_next().await? {
@@ -213,11 +201,9 @@ impl Writer {
         let spelling = Spelling::of(&TextLayout::default(), self.shape.zone.clone());
         let texts = batch.columns().iter().map(|array| spelling.column(array)).collect::<Result<Vec<_>, _>>()?;
         let mut losses = Losses::default();
-        let keys = (0..batch.num_rows())
-            .map(|row| self.key_of(batch, &texts, row, &mut losses))
-            .collect::<Result<Vec<_>>>()?;
+        let keys = self.key.of_rows(batch, &mut losses)?;
         for row in (0..batch.num_rows()).filter(|&row| self.cells.iter().all(|&column| texts[column].is_null(row))) {
-            losses.note(LossKind::KeyOnlyRow, self.key[0], row);
+            losses.note(LossKind::KeyOnlyRow, self.key.columns[0], row);
         }
         self.tally.settle(losses, batch)?;
 
@@ -244,34 +230,5 @@ impl Writer {
             }
         }
         Ok(())
-    }
-
-    fn key_of(&self, batch: &RecordBatch, texts: &[BinaryArray], row: usize, losses: &mut Losses) -> Result<Vec<u8>> {
-        let fault = |column: usize, what: &str| {
-            let others = (0..batch.num_columns()).filter(|&other| other != column).take(3);
-            let place: Vec<_> = others
-                .map(|other| format!("{} = {}", self.shape.stored_name(other), show(batch.column(other), row)))
-                .collect();
-            let cause = format!(
-                "the row key's column `{}` is {what}, in the row where {}",
-                self.shape.stored_name(column),
-                place.join(" and ")
-            );
-            Error::data(cause, "leave such rows out with --where, or name other columns with --hbase-row-key")
-        };
-        let mut key = Vec::new();
-        for (part, &column) in self.key.iter().enumerate() {
-            let text =
-                texts[column].is_valid(row).then(|| texts[column].value(row)).ok_or_else(|| fault(column, "NULL"))?;
-            if self.key.len() > 1 && text.contains(&SEPARATOR) {
-                losses.note(LossKind::SeparatorInKey, column, row);
-            }
-            key.extend((part > 0).then_some(SEPARATOR).iter().chain(text));
-        }
-        match key.len() {
-            0 => Err(fault(self.key[0], "empty")),
-            length if length > MAX_KEY_BYTES => Err(fault(self.key[0], "longer than HBase's 32767 bytes")),
-            _ => Ok(key),
-        }
     }
 }

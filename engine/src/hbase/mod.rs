@@ -2,6 +2,7 @@
 
 pub mod export;
 mod import;
+mod row_key;
 
 use sqarrow_connectors::hbase::Family;
 

@@ -25,7 +25,9 @@ use crate::pace::Throttle;
 use crate::publish::{self, Publication};
 use crate::read::Pool;
 use crate::retry::Retry;
-use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Types, increment};
+use crate::{
+    Engine, Error, IfExists, Import, LossKind, Progress, Report, Result, RunningJob, Source, Types, increment,
+};
 pub use explain::{explain, explain_reading};
 pub use plan::{Context, Demands, Plan, describe, table_name};
 pub use stream::Batches;
@@ -162,6 +164,7 @@ impl Engine {
         }
         let mut endpoint = job.database.endpoint(&job.time_zone)?;
         endpoint.tinyint_is_boolean.get_or_insert(job.output.types == Types::Sqoop);
+        endpoint.allows_hidden_rows = job.allows(LossKind::RowSecurity);
         if job.consistent && endpoint.read_uncommitted {
             return Err(Error::new("--consistent and --relaxed-isolation contradict each other", "remove one"));
         }

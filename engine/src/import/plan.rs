@@ -108,6 +108,7 @@ impl Plan {
 
         let key = relation.primary_key.iter().map(|&column| relation.columns[column].name.clone()).collect();
         let tally = Arc::new(Tally::new(context.allowed_losses(), key));
+        tally.note_row_security(&relation);
         let (mut stage, mut lookups, mut conditions) = (None, Lookups::default(), Vec::new());
         if let Some(transform) = &job.transform {
             lookups = Lookups::plan(transform, context.engine, Some(database), &context.zone, &tally).await?;
@@ -225,6 +226,13 @@ impl Plan {
         }
     }
 
+    /// Whether the connector vouches that all rows were read as of one moment.
+    pub fn is_point_in_time(&self, context: &Context<'_>, pool: &Pool) -> bool {
+        let is_one_statement = self.splits.splits.len() <= 1 && self.relations().count() == 1;
+        let reaches_all = remote::cluster_for(context, self).is_none() || pool.readers.snapshot().is_some();
+        (is_one_statement && pool.readers.statement_is_snapshot()) || (reaches_all && pool.readers.share_a_snapshot())
+    }
+
     /// All that the readers will read.
     pub fn relations(&self) -> impl Iterator<Item = &Relation> {
         self.lookups.relations().chain([&self.relation])
@@ -292,6 +300,7 @@ pub fn reading(context: &Context<'_>) -> Reading {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
         as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
         non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none() && context.hive.is_none(),
+        is_of_whole_schema: job.is_of_whole_schema,
         arrays_as_text: has_no_lists && job.transform.is_none(),
     }
 }

@@ -22,6 +22,7 @@ const PUBLISHED_TOGETHER: usize = 8;
 impl Engine {
     /// Imports each table to its own directory under `warehouse`, through one pool of connections and, where the
     /// database can, from one snapshot. A table that fails does not stop the others; `on_table` hears of each.
+    /// A parent leaves out the rows of tables in its schema that inherit from it, since those have their own.
     /// Tables that go to Hive are read one after another, each from a snapshot of its own.
     pub async fn import_tables(
         &self,
@@ -32,6 +33,7 @@ impl Engine {
         on_table: impl FnMut(&str, Result<Report>),
     ) -> Result<()> {
         let job = &Import { is_target_named_after_table: true, ..job.clone() };
+        let job = &Import { is_of_whole_schema: true, ..job.clone() };
         let cluster = Cluster::of(&job.runner, self, job.memory_limit, Some(job.connections.get()));
         let context = Context { cluster: cluster.as_ref(), ..self.context(job)? };
         let outcome = self.import_each(&context, tables, warehouse, progress, on_table).await;

@@ -35,6 +35,8 @@ pub struct JobStore {
     endpoint: Endpoint,
     /// SQLite's lock on the job that is running.
     lock: Option<File>,
+    /// Behind a pooler, the connection whose open transaction has that lock.
+    holder: Option<Box<dyn db::Database>>,
 }
 
 impl JobStore {
@@ -51,7 +53,8 @@ impl JobStore {
             if endpoint.dialect == Dialect::Sqlite {
                 private_file(&endpoint.database)?;
             }
-            let mut store = Self { session: db::connect(&endpoint).await?, endpoint: endpoint.clone(), lock: None };
+            let mut store =
+                Self { session: db::connect(&endpoint).await?, endpoint: endpoint.clone(), lock: None, holder: None };
             // Of two runs that create the tables at once, one may fail, and then finds them.
             let version = match store.version().await {
                 Err(_) => store.version().await?,
@@ -156,15 +159,22 @@ impl JobStore {
     /// The lock ends with the connection or the process, however that ends.
     async fn lock(&mut self, name: &str) -> Result<()> {
         let number = crc32fast::hash(name.as_bytes());
+        let postgres_key = format!("hashtext('sqarrow ' || current_schema()), {}", number as i32);
         let is_held = match self.endpoint.dialect {
+            // Outside a transaction, the server's session is other clients' too.
+            Dialect::Postgres if self.session.is_pooled() => {
+                let holder = self.holder.insert(db::connect(&self.endpoint).await?);
+                let sql = format!(
+                    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; \
+                     SELECT pg_try_advisory_xact_lock({postgres_key})::int"
+                );
+                holder.answer(&sql).await?.scalar() == Some(1)
+            }
             Dialect::Postgres => {
                 // An idle session must not be ended, or the lock would be.
                 let _ = self.execute("SET idle_session_timeout = 0", &[]).await;
-                let sql = format!(
-                    "SELECT pg_try_advisory_lock(hashtext('sqarrow ' || current_schema()), {})::int",
-                    number as i32
-                );
-                self.execute(&sql, &[]).await?.scalar() == Some(1)
+                self.execute(&format!("SELECT pg_try_advisory_lock({postgres_key})::int"), &[]).await?.scalar()
+                    == Some(1)
             }
             Dialect::MySql => {
                 let sql = format!("SELECT GET_LOCK(CONCAT('sqarrow ', CRC32(DATABASE()), ' {number}'), 0)");

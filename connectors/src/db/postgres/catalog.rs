@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::types::{self, TypeFacts};
 use super::wire::{Described, Session};
+use super::{inheritance, row_security};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::Extent;
@@ -14,16 +15,14 @@ use crate::{Error, Result};
 const EXTENTS_SINCE: u32 = 12;
 /// Earlier versions scan the whole table for a range of addresses.
 pub const PAGE_RANGES_SINCE: u32 = 14;
-/// Makes a statement fail if a policy would filter its rows, however deep in views and subqueries.
-const REFUSE_ROW_SECURITY: &str = "SET LOCAL row_security = off";
 
-/// Partitions are left out, since their parent has their rows.
+/// A partition is left out if its parent, which has its rows, is not.
 pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<String>> {
     let schema = schema.map_or("current_schema()".to_owned(), |schema| Postgres.string(schema));
     let sql = format!(
-        "SELECT c.relname FROM pg_catalog.pg_namespace n LEFT JOIN pg_catalog.pg_class c \
-         ON n.oid = c.relnamespace AND c.relkind IN ('r', 'p') AND NOT c.relispartition \
-         WHERE n.nspname = {schema} ORDER BY 1"
+        "SELECT c.relname FROM pg_catalog.pg_namespace n LEFT JOIN ({}) AS c ON true \
+         WHERE n.nspname = {schema} ORDER BY 1",
+        inheritance::listed(&schema, session.version)
     );
     let names = session.answer(&sql).await?.first_column();
     if names.is_empty() {
@@ -49,31 +48,37 @@ pub async fn describe(
         return Err(Error::new("there are no columns to import")
             .help("name a table with columns, or give a SELECT; import-all-tables takes --exclude-tables"));
     }
+    let object_id = table_id(&described).filter(|_| matches!(origin, Origin::Table { .. }));
     let columns = columns(session, vec![described], reading).await?.concat();
     let indexes = match &origin {
         Origin::Table { sql, .. } => indexes(session, &[sql]).await?.pop().unwrap_or_default(),
         Origin::Query(_) => Vec::new(),
     };
-    let relation = Relation::new(Postgres, origin, selection, columns, &indexes);
+    let mut relation = Relation::new(Postgres, origin, selection, columns, &indexes);
+    relation.object_id = object_id;
     // Takes ACCESS SHARE on every table involved. LOCK TABLE cannot for queries, materialised views or foreign
     // tables, and needs a privilege on the whole table.
-    let no_rows = no_rows(&relation);
+    let no_rows = |columns| format!("SELECT {columns} {} LIMIT 0", relation.rows_where("", "true"));
     if !matches!(selection, Selection::Table { filter: None, .. }) {
-        session.describe(&no_rows).await?;
+        session.describe(&no_rows("")).await?;
     }
+    // The server plans only what the selected columns need, but the account may not have the right to them all.
+    let no_rows = no_rows(if may_select_all(session, &relation).await? { "*" } else { "" });
     session.answer(&no_rows).await?;
+    relation.row_security = row_security::of(session, &relation, &no_rows).await?;
     Ok(relation)
 }
 
-fn no_rows(relation: &Relation) -> String {
-    format!("SELECT {} LIMIT 0", relation.rows_where("", "true"))
+fn table_id(described: &[Described]) -> Option<u32> {
+    described.first().map(|column| column.table)
 }
 
-/// Of a relation that [`describe`] has just read in this transaction, so that nothing else can be refused.
-pub async fn has_row_security(session: &mut Session, relation: &Relation) -> Result<bool> {
-    let probe = session.answer(&format!("SAVEPOINT probe; {REFUSE_ROW_SECURITY}; {}", no_rows(relation))).await;
-    session.answer("ROLLBACK TO probe; RELEASE probe").await?;
-    Ok(probe.is_err())
+async fn may_select_all(session: &mut Session, relation: &Relation) -> Result<bool> {
+    let (Origin::Table { is_view: true, .. }, Some(view)) = (&relation.origin, relation.object_id) else {
+        return Ok(matches!(relation.origin, Origin::Query(_)));
+    };
+    let answer = session.answer(&format!("SELECT pg_catalog.has_table_privilege({view}::oid, 'SELECT')")).await?;
+    Ok(answer.first_column() == ["t"])
 }
 
 /// As [`describe`] and [`extent`] for each table, in five round trips for all. Empty unless each name is a table's own.
@@ -91,21 +96,23 @@ pub async fn describe_tables(
         return Ok(Vec::new());
     }
     let no_rows: Vec<_> = origins.iter().map(|origin| origin.select_all() + " LIMIT 0").collect();
-    let sql = format!("{REFUSE_ROW_SECURITY}; {}; SET LOCAL row_security TO DEFAULT", no_rows.join("; "));
+    let sql = format!("{}; {}; SET LOCAL row_security TO DEFAULT", row_security::REFUSE, no_rows.join("; "));
     let described = session.describe_by_running(&sql).await?;
     if described.iter().any(Vec::is_empty) {
         return Ok(Vec::new());
     }
+    let ids: Vec<_> = described.iter().map(|described| table_id(described)).collect();
     let columns = columns(session, described, reading).await?;
     let indexes = indexes(session, &tables).await?;
     let extents = extents(session, &tables, PAGE_RANGES_SINCE).await?;
     let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(|(((name, origin), columns), indexes)| {
         Relation::new(Postgres, origin, &Selection::Table { name: name.clone(), filter: None }, columns, &indexes)
     });
+    let relations = relations.zip(ids).map(|(relation, object_id)| Relation { object_id, ..relation });
     Ok(relations.zip(extents).collect())
 }
 
-/// Its quoted name, unless it is a view or a query.
+/// How a statement names it, unless it is a view or a query.
 pub fn table_sql(origin: &Origin) -> Option<&str> {
     if let Origin::Table { sql, is_view: false, .. } = origin { Some(sql) } else { None }
 }
@@ -131,7 +138,8 @@ async fn find_tables(
     let sql = format!(
         "SELECT n.nspname, c.relname, c.relkind IN ('v', 'f') \
          FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
-         WHERE c.relname = ANY ({}::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND {in_schema}",
+         WHERE c.relname = ANY ({}::name[]) AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't' \
+         AND {in_schema}",
         array(names)
     );
     let origin = |row: &Row| {
@@ -142,7 +150,7 @@ async fn find_tables(
     Ok(session.answer(&sql).await?.rows.iter().map(origin).collect())
 }
 
-fn array(texts: &[impl AsRef<str>]) -> String {
+pub fn array(texts: &[impl AsRef<str>]) -> String {
     format!("ARRAY[{}]", texts.iter().map(|text| Postgres.string(text.as_ref())).collect::<Vec<_>>().join(", "))
 }
 
@@ -208,15 +216,18 @@ async fn extents(session: &mut Session, tables: &[&str], since: u32) -> Result<V
         return Ok(tables.iter().map(|_| None).collect());
     }
     let sql = format!(
-        "WITH RECURSIVE family(n, root, id) AS ( \
-           SELECT n, id::oid, id::oid FROM unnest({}::regclass[]) WITH ORDINALITY AS t(id, n) \
-           UNION SELECT n, root, inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id) \
+        "WITH RECURSIVE family(n, root, id, is_only) AS ( \
+           SELECT n, id::oid, id::oid, is_only \
+           FROM unnest({}::regclass[], {}::boolean[]) WITH ORDINALITY AS t(id, is_only, n) \
+           UNION SELECT n, root, inhrelid, false FROM pg_catalog.pg_inherits \
+           JOIN family ON inhparent = id AND NOT is_only) \
          SELECT n, m.amname = 'heap' AND pg_catalog.has_table_privilege(root, 'SELECT'), \
            pg_catalog.pg_relation_size(c.oid) / current_setting('block_size')::int, pg_catalog.pg_table_size(c.oid), \
            c.reltuples::bigint \
          FROM family JOIN pg_catalog.pg_class c ON c.oid = id LEFT JOIN pg_catalog.pg_am m ON m.oid = c.relam \
          WHERE c.relkind <> 'p'",
-        array(tables)
+        array(&tables.iter().map(|sql| inheritance::bare_name(sql)).collect::<Vec<_>>()),
+        array(&tables.iter().map(|sql| inheritance::is_only(sql).to_string()).collect::<Vec<_>>())
     );
     let extent = |leaves: &Vec<Row>| {
         leaves.iter().all(|leaf| leaf.text(1) == "t").then(|| Extent {

@@ -7,8 +7,8 @@ use super::wire::{Described, Session};
 use super::{catalog, numeric};
 use crate::db::relation::name_readings;
 use crate::db::write::{Destination, TargetColumn, no_such_procedure};
-use crate::db::{Dialect::Postgres, Origin};
-use crate::{Error, Result};
+use crate::db::{Dialect::Postgres, Endpoint, Origin};
+use crate::{Error, ErrorKind, Result};
 
 pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Destination> {
     let Origin::Table { name, sql, .. } = catalog::find_table(session, schema, name).await? else {
@@ -22,6 +22,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     );
     let facts = session.answer(&facts).await?.rows;
     let described = session.describe(&format!("SELECT * FROM {sql}")).await?;
+    let object_id = described.first().map(|column| column.table);
     let mut columns: Vec<_> = described
         .into_iter()
         .zip(&facts)
@@ -47,7 +48,41 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let parts = session.answer(&parts).await?.rows;
     let indexes = parts.chunk_by(|a, b| a.get(0) == b.get(0));
     let unique_keys = indexes.map(|index| index.iter().map(|part| part.text(1)).collect()).collect();
-    Ok(Destination { unique_keys, ..Destination::table(Postgres, &name, sql, columns) })
+    Ok(Destination { unique_keys, object_id, ..Destination::table(Postgres, &name, sql, columns) })
+}
+
+/// Fails if the table's name has passed to another since the export was planned. Returns whether it is known to take
+/// each row that is inserted, which triggers, rules and foreign tables need not.
+pub async fn check_table(session: &mut Session, table: &Destination) -> Result<bool> {
+    let Some(planned) = table.object_id else { return Ok(false) };
+    let sql = format!(
+        "SELECT c.oid, c.relkind = 'r' AND NOT c.relhasrules \
+           AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) \
+         FROM pg_catalog.pg_class c WHERE c.oid = {}::regclass",
+        Postgres.string(&table.sql)
+    );
+    match session.answer(&sql).await?.rows.first() {
+        Some(row) if row.parse(0) == Some(planned) => Ok(row.text(1) == "t"),
+        _ => Err(Error::new("another table has taken its name since the export began")
+            .kind(ErrorKind::Busy)
+            .help("run the job again, when nobody renames or replaces the table")),
+    }
+}
+
+/// Fails if another host of the URL, or a balancer, leads to other data than the run's first connection reached.
+pub async fn check_server(session: &mut Session, endpoint: &Endpoint) -> Result<()> {
+    // A standby that is promoted keeps it. Not every server shows it.
+    let cluster = match session.answer("SELECT system_identifier FROM pg_catalog.pg_control_system()").await {
+        Ok(answer) => answer.first_column().concat(),
+        Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
+        Err(_) => String::new(),
+    };
+    if *endpoint.first_cluster.get_or_init(|| cluster.clone()) != cluster {
+        return Err(Error::new("this connection leads to another database cluster than the export's first")
+            .kind(ErrorKind::Unreachable)
+            .help("name only servers that hold the same data in --connect"));
+    }
+    Ok(())
 }
 
 pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {
@@ -90,7 +125,7 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
     Err(no_such_procedure(name))
 }
 
-fn column(Described { name, oid, modifier }: Described, sql_type: String) -> TargetColumn {
+fn column(Described { name, oid, modifier, .. }: Described, sql_type: String) -> TargetColumn {
     let native = types::decoder(oid, modifier, true).map(|decoder| decoder.data_type).filter(|_| oid != oid::OID);
     let is_binary = match native {
         Some(DataType::Utf8) => matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::JSON),

@@ -1,4 +1,6 @@
-//! Opening a session, with the settings that make values independent of the server's.
+//! Opening a session on the server that the URL asks for.
+
+use std::sync::{Mutex, PoisonError};
 
 use bytes::BytesMut;
 use postgres_protocol::authentication::md5_hash;
@@ -6,46 +8,79 @@ use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, Scr
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
-use super::pgpass;
+use super::settings::{Defaults, Route};
 use super::wire::{Session, server_error};
+use super::{options, pgpass};
 use crate::cancel::Cancel;
+use crate::db::Endpoint;
+use crate::db::endpoint::ServerRole;
 use crate::db::socket::Socket;
 use crate::db::tls::Mode;
-use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
-/// `lc_monetary` is left alone: it decides how many decimal places stored `money` has.
-const SETTINGS: [(&str, &str); 5] = [
-    ("client_encoding", "UTF8"),
-    ("DateStyle", "ISO, MDY"),
-    ("IntervalStyle", "postgres"),
-    ("extra_float_digits", "3"),
-    ("bytea_output", "hex"),
-];
+/// The SQLSTATE for a connection that no line of `pg_hba.conf` allows.
+const NOT_ALLOWED: &str = "28000";
+/// PgBouncer's for any login that it refuses, such as one with a parameter that it cannot pass on.
+const POOLER_REFUSAL: &str = "08P01";
 
 pub async fn open(endpoint: &Endpoint) -> Result<Session> {
-    let mut session = match Socket::connect(endpoint, |socket| authenticate(socket, endpoint)).await {
-        Err(error) if endpoint.tls.mode()? == Mode::Allow && error.cause.ends_with("(SQLSTATE 28000)") => {
-            let encrypted = Endpoint { tls: endpoint.tls.with_mode(Mode::Require), ..endpoint.clone() };
-            Socket::connect(&encrypted, |socket| authenticate(socket, &encrypted)).await?
+    let (mut session, process) = match connect(endpoint, endpoint.server_role, Route::default()).await {
+        Err(error) if error.kind == ErrorKind::Unreachable && endpoint.takes_other_roles => {
+            connect(endpoint, ServerRole::Any, Route::default()).await?
         }
-        session => session?,
+        connected => connected?,
     };
-    // Set after login, as connection poolers refuse most settings in it.
-    let mut statements: Vec<_> = SETTINGS.iter().map(|(name, value)| format!("SET {name} = '{value}'")).collect();
-    statements.push(match endpoint.session_zone_names() {
-        None => "SET TIME ZONE 'UTC'".to_owned(),
-        Some((Some(name), _)) => format!("SET TIME ZONE {}", Dialect::Postgres.string(name)),
-        Some((None, offset)) => format!("SET TIME ZONE INTERVAL '{offset}' HOUR TO MINUTE"),
-    });
-    let search_path = endpoint.search_path.iter().map(|path| Dialect::Postgres.string(path));
-    statements.extend(search_path.map(|path| format!("SELECT pg_catalog.set_config('search_path', {path}, false)")));
-    session.answer(&statements.join("; ")).await?;
-    // The server then ends a statement whose client has gone. It can from version 14, and not on Windows.
-    if session.version >= 14 {
-        let _ = session.answer("SET client_connection_check_interval = 1000").await;
-    }
+    session.set_up(endpoint, process).await?;
     Ok(session)
+}
+
+/// A session with no settings yet, by the route of the planning connection.
+pub async fn open_reader(endpoint: &Endpoint, route: Route) -> Result<Session> {
+    let (mut session, _) = connect(endpoint, ServerRole::Any, route).await?;
+    session.socket.outlives_cancel = route.is_pooled;
+    Ok(session)
+}
+
+/// With the server process that the login named.
+async fn connect(endpoint: &Endpoint, role: ServerRole, mut route: Route) -> Result<(Session, Option<i32>)> {
+    let mut endpoint = endpoint.clone();
+    let can_set_options = endpoint.session_options.is_some() && !options::of(&endpoint).has_others;
+    loop {
+        let refusal = Mutex::new(String::new());
+        let log_in = |socket| {
+            let (endpoint, refusal) = (&endpoint, &refusal);
+            async move {
+                let mut session = Session::new(socket);
+                session.route = route;
+                let process = authenticate(&mut session, endpoint).await;
+                session.last_state.clone_into(&mut refusal.lock().unwrap_or_else(PoisonError::into_inner));
+                let process = process?;
+                check_role(&mut session, role).await.map(|()| (session, process))
+            }
+        };
+        let outcome = Socket::connect(&endpoint, log_in).await;
+        match refusal.into_inner().unwrap_or_else(PoisonError::into_inner).as_str() {
+            NOT_ALLOWED if endpoint.tls.mode()? == Mode::Allow => endpoint.tls = endpoint.tls.with_mode(Mode::Require),
+            POOLER_REFUSAL if can_set_options && !route.lacks_options => route.lacks_options = true,
+            _ => return outcome,
+        }
+    }
+}
+
+/// A server of another role counts as one that does not answer, so that the next host is tried.
+async fn check_role(session: &mut Session, role: ServerRole) -> Result<()> {
+    if role == ServerRole::Any {
+        return Ok(());
+    }
+    let Defaults { is_standby, is_read_only, .. } = Defaults::of(session).await?;
+    let found = match role {
+        ServerRole::Primary | ServerRole::Writable if is_standby => "a standby",
+        ServerRole::Writable if is_read_only => "read-only",
+        ServerRole::Standby if !is_standby => "a primary",
+        ServerRole::ReadOnly if !is_read_only => "writable",
+        _ => return Ok(()),
+    };
+    Err(Error::lost(format!("it is {found}, which the URL's targetServerType or target_session_attrs rules out")))
 }
 
 async fn negotiate_tls(socket: &mut Socket, endpoint: &Endpoint) -> Result<()> {
@@ -80,14 +115,15 @@ async fn cancel(endpoint: Endpoint, process: i32, key: i32) -> Result<()> {
     Socket::connect(&endpoint, send).await
 }
 
-async fn authenticate(mut socket: Socket, endpoint: &Endpoint) -> Result<Session> {
-    negotiate_tls(&mut socket, endpoint).await?;
-    let (user, pinned, mut session) = (endpoint.login_name(), socket.pinned(endpoint), Session::new(socket));
+async fn authenticate(session: &mut Session, endpoint: &Endpoint) -> Result<Option<i32>> {
+    negotiate_tls(&mut session.socket, endpoint).await?;
+    let (user, pinned) = (endpoint.login_name(), session.socket.pinned(endpoint));
     let given = endpoint.password.clone().or_else(|| pgpass::find(&pinned, &user));
     let mut parameters = vec![("user", user.as_str()), ("application_name", &endpoint.application_name)];
     parameters.push(("client_encoding", "UTF8"));
     parameters.extend(Some(("database", endpoint.database.as_str())).filter(|(_, name)| !name.is_empty()));
-    parameters.extend(endpoint.session_options.as_deref().map(|options| ("options", options)));
+    let options = endpoint.session_options.as_deref().filter(|_| !session.route.lacks_options);
+    parameters.extend(options.map(|options| ("options", options)));
     session.send(|out| frontend::startup_message(parameters, out)).await?;
 
     let password = || {
@@ -121,6 +157,10 @@ async fn authenticate(mut socket: Socket, endpoint: &Endpoint) -> Result<Session
                 exchange.finish(body.data()).map_err(impostor)?;
                 scram = None;
             }
+            (Message::ErrorResponse(body), _) if session.last_state == POOLER_REFUSAL => {
+                let help = "check --username, the password and the database's name, as the pooler knows them";
+                return Err(server_error(&body).kind(ErrorKind::Other).help(help));
+            }
             (Message::ErrorResponse(body), _) => return Err(server_error(&body)),
             (Message::AuthenticationGss | Message::AuthenticationSspi | Message::AuthenticationKerberosV5, _) => {
                 return Err(Error::new("the server asks for a kind of login that sqarrow does not have")
@@ -139,5 +179,5 @@ async fn authenticate(mut socket: Socket, endpoint: &Endpoint) -> Result<Session
         })
         .await?;
     session.socket.cancel = backend.map(|(process, key)| Cancel::new(move || Box::pin(cancel(pinned, process, key))));
-    Ok(session)
+    Ok(backend.map(|(process, _)| process))
 }

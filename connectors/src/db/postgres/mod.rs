@@ -2,15 +2,22 @@
 
 mod catalog;
 mod destination;
+mod guard;
+pub(super) mod inheritance;
 mod login;
 mod numeric;
+pub(super) mod options;
 pub(super) mod pgpass;
 mod pipe;
+mod readers;
+mod row_security;
+mod script;
+mod settings;
 mod types;
 mod values;
 mod wire;
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,13 +26,16 @@ use async_trait::async_trait;
 pub(super) use pipe::{Pipe, copy_statement};
 pub(super) use values::locate_fields;
 
-use super::split::{Extent, Key, Split, Survey};
-use super::{Chunk, Database, Dialect, Endpoint, Reader, Readers, Reading, Relation, Reply, Scan, Selection};
-use crate::{ErrorKind, Result};
+use super::split::{Extent, Key, Survey};
+use super::{Database, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
+use crate::{Error, Result};
+use guard::Snapshot;
+use inheritance::Shares;
 use wire::Session;
 
 /// Pages sampled for quantiles. Neighbouring rows have like keys, so it is pages that must be many.
 const SAMPLE_PAGES: f64 = 400.0;
+const FOREIGN_TABLES: &str = "foreign tables share no snapshot";
 
 pub struct Postgres {
     endpoint: Endpoint,
@@ -34,12 +44,20 @@ pub struct Postgres {
     holding: bool,
     /// Those that came with the descriptions of many tables, by quoted name.
     extents: HashMap<String, Option<Extent>>,
+    /// By schema.
+    shares: HashMap<String, Shares>,
 }
 
 impl Postgres {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let session = login::open(endpoint).await?;
-        Ok(Self { endpoint: endpoint.clone(), session, holding: false, extents: HashMap::new() })
+        Ok(Self {
+            endpoint: endpoint.clone(),
+            session,
+            holding: false,
+            extents: HashMap::new(),
+            shares: HashMap::new(),
+        })
     }
 
     /// Starts a step whose failure must not end the transaction, which may hold other tables.
@@ -47,13 +65,14 @@ impl Postgres {
         if self.holding {
             return self.session.answer("SAVEPOINT step").await.map(drop);
         }
-        let settings = without_timeouts(self.session.version);
         // Another process has the locks, so this one could only wait for someone who waits for that.
         let wait = if self.endpoint.snapshot.is_some() { "10s" } else { "10min" };
+        let wanted = settings::for_long_work(&self.endpoint, self.session.version, wait);
+        let wanted = settings::for_reading(&self.endpoint, self.session.route, &wanted);
         // READ COMMITTED, so that the snapshot is taken after the locks. One from before a TRUNCATE that a lock had to
         // wait for would see an empty table.
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY";
-        self.session.answer(&format!("{settings}; SET lock_timeout = '{wait}'; {begin}; SAVEPOINT step")).await?;
+        let begin = format!("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {wanted}; SAVEPOINT step");
+        self.session.run_bare(&begin, &mut |_| {}).await?;
         self.holding = true;
         Ok(())
     }
@@ -62,6 +81,19 @@ impl Postgres {
         let end = if outcome.is_ok() { "RELEASE step" } else { "ROLLBACK TO step; RELEASE step" };
         let ended = self.session.answer(end).await;
         outcome.and_then(|value| ended.map(|_| value))
+    }
+
+    /// When a whole schema is imported, leaves a table only the rows that no other table has.
+    async fn limit_to_share(&mut self, relation: &mut Relation) -> Result<()> {
+        let Origin::Table { schema, .. } = &relation.origin else { return Ok(()) };
+        let shares = match self.shares.entry(schema.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert(self.session.answer(&Shares::query(schema, self.session.version)).await?.into())
+            }
+        };
+        shares.apply(relation);
+        Ok(())
     }
 }
 
@@ -84,31 +116,25 @@ pub(super) fn fuzzed_column(kind: u8, flags: u8, precision: u8, scale: u8) -> su
     let modifier = if oid == BIT { 1 } else { (i32::from(precision % 64) << 16 | i32::from(scale % 64)) + 4 };
     let facts = types::TypeFacts { sql_type: String::new(), element: (flags & 1 > 0).then_some(oid) };
     let reading = Reading { non_finite: flags & 2 > 0, ..Reading::default() };
-    types::column(wire::Described { name: "c".to_owned(), oid, modifier }, facts, false, &reading)
-}
-
-/// Limits that an administrator set for interactive sessions would end a long read.
-fn without_timeouts(version: u32) -> String {
-    let settings = [
-        (10, "statement_timeout = 0"),
-        (10, "idle_in_transaction_session_timeout = 0"),
-        (17, "transaction_timeout = 0"),
-        // Compiling a plain scan takes longer than it saves.
-        (11, "jit = off"),
-    ];
-    let known = settings.iter().filter(|(since, _)| version.max(10) >= *since);
-    known.map(|(_, setting)| format!("SET {setting}")).collect::<Vec<_>>().join("; ")
+    types::column(wire::Described { name: "c".to_owned(), oid, modifier, table: 0 }, facts, false, &reading)
 }
 
 #[async_trait]
 impl Database for Postgres {
     async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
         if !self.holding {
-            return self.session.run(sql, on_reply).await;
+            return match self.session.route.is_pooled {
+                true => script::run(&mut self.session, &self.endpoint, sql, on_reply).await,
+                false => self.session.run(sql, on_reply).await,
+            };
         }
         self.begin_step().await?;
         let outcome = self.session.run(sql, on_reply).await;
         self.end_step(outcome).await
+    }
+
+    fn is_pooled(&self) -> bool {
+        self.session.route.is_pooled
     }
 
     async fn tables(&mut self) -> Result<Vec<String>> {
@@ -123,14 +149,10 @@ impl Database for Postgres {
         self.begin_step().await?;
         let described = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading);
         let outcome = with_notice_of_waiting(described).await;
-        let relation = self.end_step(outcome).await?;
-        let is_worker = self.endpoint.snapshot.is_some();
-        if !is_worker && catalog::has_row_security(&mut self.session, &relation).await? {
-            log::warn!(
-                "{} has row security, or reads a table that has, so it gives only the rows that the policies allow; \
-                 an account with BYPASSRLS reads all, but a view reads as its owner",
-                relation.label()
-            );
+        let mut relation = self.end_step(outcome).await?;
+        relation.refuse_hidden_rows(&self.endpoint)?;
+        if reading.is_of_whole_schema {
+            self.limit_to_share(&mut relation).await?;
         }
         Ok(relation)
     }
@@ -139,18 +161,45 @@ impl Database for Postgres {
         self.begin_step().await?;
         let described = catalog::describe_tables(&mut self.session, self.endpoint.schema.as_deref(), names, reading);
         let outcome = with_notice_of_waiting(described).await;
-        let (relations, extents): (Vec<_>, Vec<_>) = self.end_step(outcome).await?.into_iter().unzip();
-        let tables = relations.iter().filter_map(|relation| catalog::table_sql(&relation.origin));
-        self.extents.extend(tables.map(str::to_owned).zip(extents));
+        let mut relations = Vec::new();
+        for (mut relation, extent) in self.end_step(outcome).await? {
+            if reading.is_of_whole_schema {
+                self.limit_to_share(&mut relation).await?;
+            }
+            if let Some(table) = catalog::table_sql(&relation.origin).filter(|sql| !inheritance::is_only(sql)) {
+                self.extents.insert(table.to_owned(), extent);
+            }
+            relations.push(relation);
+        }
         Ok(relations)
     }
 
-    async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<Arc<dyn Readers>> {
-        let id = match self.endpoint.snapshot.clone() {
-            Some(id) => id,
-            None => self.session.answer("SELECT pg_catalog.pg_export_snapshot()").await?.scalar().unwrap_or_default(),
+    async fn readers(&mut self, relations: &[&Relation], _: usize, insist: bool) -> Result<Arc<dyn Readers>> {
+        if !self.holding {
+            self.begin_step().await?;
+            self.end_step(Ok(())).await?;
+        }
+        let snapshot = match &self.endpoint.snapshot {
+            Some(exported) => serde_json::from_str(exported)
+                .map_err(|error| Error::new(format!("cannot read the name of the snapshot: {error}")))?,
+            None => Snapshot::export(&mut self.session, relations).await?,
         };
-        Ok(Arc::new(Snapshot { endpoint: self.endpoint.clone(), id }))
+        if insist && snapshot.has_foreign_tables {
+            return Err(Error::new(format!("the rows must come from one snapshot, but {FOREIGN_TABLES}"))
+                .help("remove --consistent, and any --split-by; or import from the server that has the rows"));
+        }
+        let endpoint = self.session.socket.pinned(&self.endpoint);
+        Ok(Arc::new(readers::Pool::new(endpoint, self.session.route, snapshot)))
+    }
+
+    async fn snapshot_obstacle(&mut self, _: &Relation) -> Result<Option<String>> {
+        // All that has been described counts, since the readers serve it all.
+        let sql = format!(
+            "SELECT FROM pg_catalog.pg_foreign_table WHERE EXISTS (SELECT FROM pg_catalog.pg_foreign_table) \
+             AND ftrelid IN ({}) LIMIT 1",
+            guard::LOCKED
+        );
+        Ok(self.session.answer(&sql).await?.rows.first().map(|_| FOREIGN_TABLES.to_owned()))
     }
 
     async fn extent(&mut self, relation: &Relation) -> Result<Option<Extent>> {
@@ -168,56 +217,5 @@ impl Database for Postgres {
         let chance = (SAMPLE_PAGES / extent.pages.iter().sum::<u64>().max(1) as f64).min(1.0);
         let rows = relation.rows_where(&format!(" TABLESAMPLE SYSTEM ({})", chance * 100.0), "true");
         Ok(Survey { bytes: extent.bytes, ..Survey::of_sample(self, key, &rows, chance).await? })
-    }
-}
-
-struct Snapshot {
-    endpoint: Endpoint,
-    id: String,
-}
-
-#[async_trait]
-impl Readers for Snapshot {
-    async fn open(&self) -> Result<Box<dyn Reader>> {
-        let mut session = login::open(&self.endpoint).await?;
-        // A TRUNCATE that waits for the planning connection makes readers wait behind it, and the server cannot
-        // see that this is a deadlock.
-        let join = format!(
-            "{}; SET lock_timeout = '10s'; SET synchronize_seqscans = off; \
-             BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}",
-            without_timeouts(session.version),
-            Dialect::Postgres.string(&self.id)
-        );
-        session.answer(&join).await.map_err(|error| {
-            let kind = if error.kind == ErrorKind::ConnectionLost { error.kind } else { ErrorKind::SnapshotLost };
-            error.during("cannot join the planning connection's snapshot").kind(kind).help(
-                "if that session was ended, run the job again; a pooler must send all connections to the same server",
-            )
-        })?;
-        Ok(Box::new(session))
-    }
-
-    fn share_a_snapshot(&self) -> bool {
-        true
-    }
-
-    fn snapshot(&self) -> Option<String> {
-        Some(self.id.clone())
-    }
-}
-
-#[async_trait]
-impl Reader for Session {
-    async fn start(&mut self, scan: &Scan, split: &Split) -> Result<()> {
-        let formats: Vec<_> = scan.columns().map(|column| column.wire_type.into()).collect();
-        self.start_rows(&scan.sql(split), formats).await
-    }
-
-    async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>> {
-        self.rows(bytes).await
-    }
-
-    async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {
-        Ok(self.answer(&scan.count_sql(split)).await?.scalar().unwrap_or(0))
     }
 }

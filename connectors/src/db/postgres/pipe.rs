@@ -1,5 +1,7 @@
 //! Writing to PostgreSQL: prepared statements in a pipeline, and COPY.
 
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use async_trait::async_trait;
@@ -8,13 +10,13 @@ use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
 use super::values::EPOCH_DAY;
-use super::wire::{Session, server_error};
-use super::{destination, login, numeric, without_timeouts};
+use super::wire::{Session, row_count, server_error};
+use super::{destination, login, numeric, settings};
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
-use crate::db::write::{self, Cell, Cells, Destination, TargetColumn, write_escaped};
+use crate::db::write::{self, Action, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
 use crate::db::{Dialect, Endpoint};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const END_OF_COPY: &[u8] = &[0xff, 0xff];
@@ -23,22 +25,60 @@ const COPY_PIECE_BYTES: usize = 128 << 10;
 
 pub struct Pipe {
     session: Session,
+    /// Begins the name of each statement, so that none has the name of another client's.
+    prefix: String,
     statements: u32,
+    prepared: BTreeSet<u32>,
+    /// The rows that the server has counted for the write that is under way.
+    counted: u64,
+    /// Whether the table takes each row that it is sent. It is known once this transaction has checked the table.
+    takes_each_row: Option<bool>,
     buffer: Vec<u8>,
 }
 
 impl Pipe {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
         let mut session = login::open(endpoint).await?;
-        let mut settings = vec![
-            without_timeouts(session.version),
-            format!("SET default_transaction_isolation = '{}'", isolation.unwrap_or("READ COMMITTED")),
-            // A trigger's notices could fill the socket while statements are still being sent.
-            "SET client_min_messages = error; SET lock_timeout = '10min'".to_owned(),
-        ];
-        settings.extend((session.version >= 12).then(|| "SET plan_cache_mode = force_generic_plan".to_owned()));
-        session.answer(&settings.join("; ")).await?;
-        Ok(Self { session, statements: 0, buffer: Vec::new() })
+        let mut wanted = settings::for_long_work(endpoint, session.version, "10min");
+        // A trigger's notices could fill the socket while statements are still being sent.
+        wanted.push("client_min_messages = error".to_owned());
+        wanted.extend((session.version >= 12).then(|| "plan_cache_mode = force_generic_plan".to_owned()));
+        session.configure(isolation.unwrap_or("READ COMMITTED"), &wanted).await?;
+        destination::check_server(&mut session, endpoint).await?;
+        Ok(Self {
+            session,
+            prefix: format!("sqarrow_{:x}_", RandomState::new().hash_one(())),
+            statements: 0,
+            prepared: BTreeSet::new(),
+            counted: 0,
+            takes_each_row: None,
+            buffer: Vec::new(),
+        })
+    }
+
+    async fn close(&mut self, statements: BTreeSet<u32>) -> Result<()> {
+        let names: Vec<_> = statements.iter().map(|statement| format!("{}{statement}", self.prefix)).collect();
+        self.prepared.retain(|statement| !statements.contains(statement));
+        self.session
+            .send(|out| {
+                names.iter().try_for_each(|name| frontend::close(b'S', name, out)).map(|()| frontend::sync(out))
+            })
+            .await?;
+        self.session.until_ready(|_| Ok(())).await
+    }
+
+    /// Reads the answer to a statement that writes, and returns its count.
+    async fn count(&mut self) -> Result<u64> {
+        let mut count = 0;
+        let on_message = |message| {
+            if let Message::CommandComplete(body) = message {
+                count = row_count(&body)?.unwrap_or(0);
+            }
+            Ok(())
+        };
+        self.session.until_ready(on_message).await?;
+        self.counted += count;
+        Ok(count)
     }
 
     /// Starts a message whose length is not yet known.
@@ -62,7 +102,33 @@ pub fn copy_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 #[async_trait]
 impl write::Pipe for Pipe {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
+        self.counted = 0;
+        if matches!(sql, "COMMIT" | "ROLLBACK") {
+            self.takes_each_row = None;
+            if !self.keeps_statements() && !self.prepared.is_empty() {
+                self.close(self.prepared.clone()).await?;
+            }
+        }
         self.session.answer(sql).await
+    }
+
+    fn keeps_statements(&self) -> bool {
+        !self.session.route.is_pooled
+    }
+
+    async fn confirm(&mut self, load: &Load, rows: usize) -> Result<()> {
+        let counted = std::mem::take(&mut self.counted);
+        // The write has locked the table, so what is found now holds until the transaction ends.
+        let takes_each_row = match self.takes_each_row {
+            Some(known) => known,
+            None => *self.takes_each_row.insert(destination::check_table(&mut self.session, &load.destination).await?),
+        };
+        if takes_each_row && load.action == Action::Insert && counted != rows as u64 {
+            return Err(Error::new(format!("{rows} rows were sent, and the server counted {counted}"))
+                .kind(ErrorKind::Failed)
+                .help("check any proxy on the way, then run the job again"));
+        }
+        Ok(())
     }
 
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
@@ -79,17 +145,16 @@ impl write::Pipe for Pipe {
 
     async fn prepare(&mut self, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32> {
         self.statements += 1;
-        let name = self.statements.to_string();
+        let name = format!("{}{}", self.prefix, self.statements);
         let types = columns.iter().map(|column| column.wire_type).cycle().take(columns.len() * rows);
         self.session.send(|out| frontend::parse(&name, sql, types, out).map(|()| frontend::sync(out))).await?;
-        self.session.until_ready(|_| Ok(())).await.map(|()| self.statements)
+        self.session.until_ready(|_| Ok(())).await?;
+        self.prepared.insert(self.statements);
+        Ok(self.statements)
     }
 
     async fn release(&mut self, statement: u32) -> Result<()> {
-        self.session
-            .send(|out| frontend::close(b'S', &statement.to_string(), out).map(|()| frontend::sync(out)))
-            .await?;
-        self.session.until_ready(|_| Ok(())).await
+        self.close([statement].into()).await
     }
 
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
@@ -97,7 +162,7 @@ impl write::Pipe for Pipe {
         let count = (cells.len() * rows.len()) as u16;
         self.start(b'B');
         let out = &mut self.buffer;
-        out.put_slice(format!("\0{statement}\0").as_bytes());
+        out.put_slice(format!("\0{}{statement}\0", self.prefix).as_bytes());
         // One format code serves for all parameters.
         let formats = if cells.iter().all(|cells| cells.column.is_binary) { 1 } else { count };
         out.put_u16(formats);
@@ -111,14 +176,7 @@ impl write::Pipe for Pipe {
     }
 
     async fn receive(&mut self, _is_last: bool) -> Result<u64> {
-        let mut matched = 0;
-        let on_message = |message| {
-            if let Message::CommandComplete(body) = message {
-                matched = body.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
-            }
-            Ok(())
-        };
-        self.session.until_ready(on_message).await.map(|()| matched)
+        self.count().await
     }
 
     async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()> {
@@ -150,7 +208,7 @@ impl write::Pipe for Pipe {
         self.end();
         self.buffer.put_slice(b"c\0\0\0\x04");
         self.session.send_bytes(&self.buffer).await?;
-        self.session.until_ready(|_| Ok(())).await
+        self.count().await.map(drop)
     }
 }
 

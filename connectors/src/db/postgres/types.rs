@@ -58,7 +58,7 @@ pub struct TypeFacts {
 }
 
 pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &Reading) -> Column {
-    let Described { name, oid, modifier } = described;
+    let Described { name, oid, modifier, .. } = described;
     let is_text = matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR);
     let by_server: (_, _, Option<Expression>) = (Decoder::text(), TEXT_FORMAT, Some(own_text));
     let (decoder, wire_type, expression) = match facts.element {

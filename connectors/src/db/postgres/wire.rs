@@ -3,26 +3,37 @@
 //! `postgres-protocol` builds and parses the messages. The socket is ours so that rows arrive in large chunks.
 
 use std::io;
+use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::IsNull;
-use postgres_protocol::message::backend::{ErrorResponseBody, Message, RowDescriptionBody};
+use postgres_protocol::message::backend::{CommandCompleteBody, ErrorResponseBody, Message, RowDescriptionBody};
 use postgres_protocol::message::frontend;
 
+use super::settings::{Preamble, Route};
 use super::types;
 use crate::db::answer::Answer;
 use crate::db::socket::{Frame, Socket};
-use crate::db::{Chunk, Reply, Value};
+use crate::db::{Chunk, Reply, RowSecurity, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// A tag, and a length that counts itself.
 pub const HEADER: usize = 5;
+/// It has a name, so that it outlasts other statements of its transaction.
+const PORTAL: &str = "sqarrow_rows";
 
 pub struct Session {
     pub(super) socket: Socket,
     output: BytesMut,
     pub(super) version: u32,
+    pub(super) route: Route,
+    pub(super) preamble: Option<Preamble>,
+    in_transaction: bool,
+    /// The SQLSTATE with which the last command failed.
+    pub(super) last_state: String,
+    /// Those of the query that is being read.
+    rows_received: u64,
 }
 
 /// A result column as the server describes it. A domain appears as its base type.
@@ -30,15 +41,34 @@ pub struct Described {
     pub name: String,
     pub oid: u32,
     pub modifier: i32,
+    /// The table or view that it is a column of, or 0.
+    pub table: u32,
 }
 
 impl Session {
     pub(super) fn new(socket: Socket) -> Self {
-        Self { socket, output: BytesMut::new(), version: 0 }
+        Self {
+            socket,
+            output: BytesMut::new(),
+            version: 0,
+            route: Route::default(),
+            preamble: None,
+            in_transaction: false,
+            last_state: String::new(),
+            rows_received: 0,
+        }
+    }
+
+    /// Returns once the server has let go, so that another session can take its place.
+    pub async fn close(&mut self) {
+        let _ = self.socket.send(b"X\0\0\0\x04").await;
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.socket.fill(1)).await;
+        self.socket.is_busy = false;
     }
 
     pub async fn send(&mut self, write: impl FnOnce(&mut BytesMut) -> io::Result<()>) -> Result<()> {
         self.output.clear();
+        self.last_state.clear();
         write(&mut self.output).map_err(|error| Error::new(format!("cannot send this to the server: {error}")))?;
         self.socket.send(&self.output).await
     }
@@ -64,7 +94,14 @@ impl Session {
                 }
                 Some(Message::NoticeResponse(_) | Message::ParameterStatus(_) | Message::NotificationResponse(_)) => {}
                 Some(message) => {
-                    self.socket.is_busy &= !matches!(message, Message::ReadyForQuery(_));
+                    match &message {
+                        Message::ReadyForQuery(body) => {
+                            self.socket.is_busy = false;
+                            self.in_transaction = body.status() != b'I';
+                        }
+                        Message::ErrorResponse(body) => self.last_state = field(body, b'C').unwrap_or_default(),
+                        _ => {}
+                    }
                     return Ok(message);
                 }
                 None => return Err(Error::protocol("half a message")),
@@ -93,12 +130,29 @@ impl Session {
         }
     }
 
+    /// Behind a pooler, a statement that begins a transaction comes after the preamble, in the same transaction.
     pub async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        let Some(preamble) = self.preamble.as_ref().filter(|_| !self.in_transaction) else {
+            return self.run_bare(sql, on_reply).await;
+        };
+        log::debug!("SQL: {sql}");
+        let preamble = preamble.statements();
+        self.send(|out| frontend::query(&format!("{}; {sql}", preamble.join("; ")), out)).await?;
+        self.replies(preamble.len(), on_reply).await
+    }
+
+    pub async fn run_bare(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
         log::debug!("SQL: {sql}");
         self.send(|out| frontend::query(sql, out)).await?;
+        self.replies(0, on_reply).await
+    }
+
+    /// Passes on those to a query that was sent, after the first `skipped` statements.
+    async fn replies(&mut self, mut skipped: usize, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
         let mut has_rows = false;
         self.until_ready(|message| {
             match message {
+                _ if skipped > 0 => skipped -= usize::from(matches!(message, Message::CommandComplete(_))),
                 Message::RowDescription(body) => {
                     has_rows = true;
                     on_reply(Reply::Columns(described(&body)?.into_iter().map(types::heading).collect()));
@@ -108,7 +162,7 @@ impl Session {
                     on_reply(Reply::Row(row.ranges().map(|range| Ok(range.map(text))).collect()?));
                 }
                 Message::CommandComplete(body) if !std::mem::take(&mut has_rows) => {
-                    on_reply(Reply::Changed(body.tag()?.rsplit(' ').next().and_then(|n| n.parse().ok()).unwrap_or(0)));
+                    on_reply(Reply::Changed(row_count(&body)?.unwrap_or(0)));
                 }
                 _ => {}
             }
@@ -123,8 +177,25 @@ impl Session {
         Ok(answer)
     }
 
+    /// The answer to a query that was sent behind another.
+    pub async fn next_answer(&mut self) -> Result<Answer> {
+        let mut answer = Answer::default();
+        self.replies(0, &mut |reply| answer.push(reply)).await?;
+        Ok(answer)
+    }
+
     /// The columns that one statement would return. It is not run.
     pub async fn describe(&mut self, sql: &str) -> Result<Vec<Described>> {
+        if self.preamble.is_none() || self.in_transaction {
+            return self.describe_bare(sql).await;
+        }
+        self.answer("BEGIN").await?;
+        let described = self.describe_bare(sql).await;
+        let ended = self.answer("ROLLBACK").await;
+        described.and_then(|described| ended.map(|_| described))
+    }
+
+    async fn describe_bare(&mut self, sql: &str) -> Result<Vec<Described>> {
         self.send(|out| {
             frontend::parse("", sql, [], out)?;
             frontend::describe(b'S', "", out)?;
@@ -135,7 +206,7 @@ impl Session {
         Ok(self.descriptions().await?.pop().unwrap_or_default())
     }
 
-    /// The columns of each of several statements.
+    /// The columns of each of several statements, within a transaction.
     pub async fn describe_by_running(&mut self, sql: &str) -> Result<Vec<Vec<Described>>> {
         log::debug!("SQL: {sql}");
         self.send(|out| frontend::query(sql, out)).await?;
@@ -156,31 +227,43 @@ impl Session {
 
     /// Asks for all of a query's rows, with each column in its format. COPY has only one format for all, and costs the
     /// server a third more.
-    pub async fn start_rows(&mut self, sql: &str, formats: Vec<i16>) -> Result<()> {
+    ///
+    /// A transaction must be open. `before` runs once the query is planned, and its answer is returned with the columns.
+    /// `after` runs behind the last row, and [`Session::next_answer`] gives its answer.
+    pub async fn start_rows(
+        &mut self,
+        sql: &str,
+        formats: Vec<i16>,
+        before: Option<&str>,
+        after: &str,
+    ) -> Result<(Vec<Described>, Answer)> {
         log::debug!("SQL: {sql}");
         self.send(|out| {
             frontend::parse("", sql, [], out)?;
-            frontend::bind("", "", [], [(); 0], |(), _| Ok(IsNull::Yes), formats, out)
+            frontend::bind(PORTAL, "", [], [(); 0], |(), _| Ok(IsNull::Yes), formats, out)
                 .map_err(|_| io::Error::other("too many columns"))?;
-            frontend::execute("", 0, out)?;
+            frontend::describe(b'P', PORTAL, out)?;
             frontend::sync(out);
-            Ok(())
+            before.map_or(Ok(()), |before| frontend::query(before, out))?;
+            frontend::execute(PORTAL, 0, out)?;
+            frontend::close(b'P', PORTAL, out)?;
+            frontend::sync(out);
+            frontend::query(after, out)
         })
         .await?;
-        loop {
-            match self.receive().await? {
-                Message::ParseComplete => {}
-                Message::BindComplete => return Ok(()),
-                Message::ErrorResponse(body) => return Err(server_error(&body)),
-                _ => return Err(Error::protocol("something other than rows")),
-            }
-        }
+        let columns = self.descriptions().await?.pop().unwrap_or_default();
+        self.socket.is_busy = true;
+        let answer = if before.is_some() { self.next_answer().await? } else { Answer::default() };
+        self.socket.is_busy = true;
+        self.rows_received = 0;
+        Ok((columns, answer))
     }
 
-    /// Each row of a chunk is a whole DataRow message.
+    /// Each row of a chunk is a whole DataRow message. They end only if they are as many as the server says.
     pub async fn rows(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         loop {
             if let Some(chunk) = self.socket.take_rows(bytes, row_frame).await? {
+                self.rows_received += chunk.rows as u64;
                 return Ok(Some(chunk));
             }
             // Notices may come between rows, and `receive` would take the row after one.
@@ -189,23 +272,33 @@ impl Session {
                 self.socket.take(length).await?;
                 continue;
             }
-            let mut completed = false;
+            let mut end = None;
             self.until_ready(|message| {
                 match message {
-                    Message::CommandComplete(_) => completed = true,
+                    Message::CommandComplete(body) => end = Some(row_count(&body)?),
                     Message::DataRow(_) => return Err(io::Error::other("a row")),
                     _ => {}
                 }
                 Ok(())
             })
             .await?;
-            return if completed { Ok(None) } else { Err(Error::protocol("rows with no end")) };
+            return match end {
+                None => Err(Error::protocol("rows with no end")),
+                Some(Some(sent)) if sent != self.rows_received => {
+                    Err(Error::lost(format!("the server sent {sent} rows, and {} arrived", self.rows_received))
+                        .help("check any proxy on the way, then run the job again"))
+                }
+                Some(_) => Ok(None),
+            };
         }
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
+        if self.socket.is_busy && self.socket.outlives_cancel {
+            return;
+        }
         // Without it the server logs a lost connection.
         self.output.clear();
         frontend::terminate(&mut self.output);
@@ -231,7 +324,12 @@ fn row_frame(input: &[u8]) -> Frame {
 fn described(body: &RowDescriptionBody) -> io::Result<Vec<Described>> {
     body.fields()
         .map(|field| {
-            Ok(Described { name: field.name().to_owned(), oid: field.type_oid(), modifier: field.type_modifier() })
+            Ok(Described {
+                name: field.name().to_owned(),
+                oid: field.type_oid(),
+                modifier: field.type_modifier(),
+                table: field.table_oid(),
+            })
         })
         .collect()
 }
@@ -240,11 +338,18 @@ fn malformed(error: io::Error) -> Error {
     Error::protocol(&format!("a message ({error})"))
 }
 
+/// The rows that a statement sent or changed, if its kind has a count.
+pub fn row_count(body: &CommandCompleteBody) -> io::Result<Option<u64>> {
+    Ok(body.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()))
+}
+
+fn field(body: &ErrorResponseBody, wanted: u8) -> Option<String> {
+    let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
+    found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
+}
+
 pub fn server_error(body: &ErrorResponseBody) -> Error {
-    let field = |wanted: u8| {
-        let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
-        found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
-    };
+    let field = |wanted| field(body, wanted);
     let state = field(b'C').unwrap_or_default();
     let mut cause = field(b'M').unwrap_or_else(|| "the server reported an error".to_owned());
     if let Some(detail) = field(b'D') {
@@ -253,6 +358,10 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
     if let Some((_, rest)) = field(b'W').as_deref().and_then(|context| context.split_once("portal parameter $")) {
         cause =
             format!("{cause}, in parameter ${}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default());
+    }
+    // It has the SQLSTATE of any missing privilege.
+    if field(b'R').as_deref() == Some("check_enable_rls") {
+        return RowSecurity::refusal(format!("row security may hide rows: {cause} (SQLSTATE {state})"));
     }
     let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),

@@ -8,6 +8,7 @@ mod form;
 #[cfg(feature = "odbc")]
 pub mod odbc;
 mod oracle;
+mod postgres;
 mod readers;
 mod sqlserver;
 mod thread;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
+use super::dialect::Product;
 use super::relation::IndexPart;
 use super::split::{self, Key, Split, Survey};
 use super::{Answer, Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Scan, Selection};
@@ -127,7 +129,11 @@ impl Database for Textual {
 
     async fn tables(&mut self) -> Result<Vec<String>> {
         let schema = self.endpoint.schema.clone();
-        self.session.call(move |session| session.tables(schema.as_deref())).await
+        let list = move |session: &mut Box<dyn Session>| match session.dialect() {
+            Dialect::Odbc(Product::Postgres) => postgres::tables(session.as_mut(), schema.as_deref()),
+            _ => session.tables(schema.as_deref()),
+        };
+        self.session.call(list).await
     }
 
     async fn databases(&mut self) -> Result<Vec<String>> {
@@ -203,6 +209,9 @@ fn describe(
     }
     if relation.filter.is_some() {
         session.describe(&format!("SELECT 1 AS one {}", relation.rows_where("", "1 = 0")))?;
+    }
+    if dialect == Dialect::Odbc(Product::Postgres) {
+        postgres::complete(session, endpoint, reading, &mut relation)?;
     }
     Ok(relation)
 }

@@ -13,7 +13,7 @@ use super::{Role, Session};
 use crate::db::fields::Fields;
 use crate::db::socket::within;
 use crate::db::split::Split;
-use crate::db::{Chunk, Endpoint, Reader, Readers, Scan};
+use crate::db::{Chunk, Dialect, Endpoint, Reader, Readers, Scan};
 use crate::{Error, Result};
 
 pub struct Pool {
@@ -31,6 +31,12 @@ impl Readers for Pool {
 
     fn share_a_snapshot(&self) -> bool {
         self.snapshot.is_some()
+    }
+
+    /// SQL Server's statements see commits as they go, unless the database says otherwise. Trino's, and those through
+    /// ODBC, are as good as what is behind them.
+    fn statement_is_snapshot(&self) -> bool {
+        self.endpoint.dialect == Dialect::Oracle
     }
 
     fn snapshot(&self) -> Option<String> {

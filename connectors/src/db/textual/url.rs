@@ -28,7 +28,8 @@ pub fn oracle(rest: &str) -> Result<Endpoint> {
     let password = password.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(password);
     endpoint.user = Some(user.to_owned()).filter(|user| !user.is_empty());
     endpoint.password = (!password.is_empty()).then(|| Secret::new(password));
-    for (name, value) in parameters.split('&').filter_map(|parameter| parameter.split_once('=')) {
+    for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
+        let (name, value) = parameter.split_once('=').unwrap_or((parameter, ""));
         endpoint.set_parameter(name, value)?;
     }
     Ok(endpoint)
@@ -44,17 +45,25 @@ pub fn sql_server(rest: &str, is_jtds: bool) -> Result<Endpoint> {
     }
     let (address, database) = address.split_once('/').unwrap_or((address, ""));
     let (server, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unzip();
-    let (mut server, mut port) = (server.unwrap_or(address).to_owned(), port.map(str::to_owned));
-    let mut endpoint = Endpoint::new(Dialect::SqlServer, Vec::new(), database.to_owned());
+    let (host, instance) = split_instance(server.unwrap_or(address));
+    let mut has_instance = instance.is_some();
+    let mut endpoint = Endpoint::new(Dialect::SqlServer, vec![("localhost".to_owned(), 1433)], String::new());
+    for (name, value) in [("host", host), ("port", port.unwrap_or_default()), ("dbname", database)] {
+        if !value.is_empty() {
+            endpoint.set_parameter(name, value)?;
+        }
+    }
     if is_jtds {
-        endpoint.set_parameter("encrypt", "false")?;
+        endpoint.apply_parameter("encrypt", "false")?;
     }
     for (name, value) in attributes(properties)? {
         match name.to_ascii_lowercase().as_str() {
-            "servername" => server = value,
-            "portnumber" | "port" => port = Some(value),
-            "instancename" | "instance" => server = format!("{server}\\{value}"),
-            "databasename" | "database" => endpoint.database = value,
+            "servername" => {
+                let (host, instance) = split_instance(&value);
+                has_instance |= instance.is_some();
+                endpoint.set_parameter(&name, host)?;
+            }
+            "instancename" | "instance" => has_instance = true,
             "ssl" if is_jtds => {
                 let value = value.to_ascii_lowercase();
                 endpoint.set_parameter("encrypt", &(value != "off").to_string())?;
@@ -69,17 +78,16 @@ pub fn sql_server(rest: &str, is_jtds: bool) -> Result<Endpoint> {
         }
     }
     // As in Microsoft's driver, a port wins over the name of an instance.
-    let port = match (port, server.contains('\\')) {
-        (Some(port), _) => port.parse().map_err(|_| malformed("has a port that is not a number"))?,
-        (None, false) => 1433,
-        (None, true) => {
-            return Err(Error::new("sqarrow cannot ask SQL Server Browser for the port of a named instance")
-                .help("add the instance's port, as in HOST\\INSTANCE:1433"));
-        }
-    };
-    let host = server.split('\\').next().unwrap_or_default().trim_matches(['[', ']']);
-    endpoint.hosts.push((if host.is_empty() { "localhost" } else { host }.to_owned(), port));
+    if has_instance && !endpoint.given.contains_key("port") {
+        return Err(Error::new("sqarrow cannot ask SQL Server Browser for the port of a named instance")
+            .help("add the instance's port, as in HOST\\INSTANCE:1433"));
+    }
     Ok(endpoint)
+}
+
+fn split_instance(server: &str) -> (&str, Option<&str>) {
+    let (host, instance) = server.split_once('\\').unzip();
+    (host.unwrap_or(server).trim_matches(['[', ']']), instance)
 }
 
 /// `rest` follows `odbc:`.

@@ -41,6 +41,8 @@ pub struct Destination {
     pub(super) call_with: Option<&'static str>,
     /// SQL Server's identity column, if it is to take the values that are sent.
     pub(super) identity: Option<String>,
+    /// PostgreSQL's number for the table, which stays when its name passes to another.
+    pub(super) object_id: Option<u32>,
 }
 
 #[derive(Debug, Clone)]
@@ -114,7 +116,17 @@ impl Destination {
     pub(super) fn table(dialect: Dialect, name: &str, sql: String, columns: Vec<TargetColumn>) -> Self {
         let label = format!("table `{name}`");
         let (unique_keys, has_transactions) = (Vec::new(), true);
-        Self { dialect, label, sql, columns, unique_keys, has_transactions, call_with: None, identity: None }
+        Self {
+            dialect,
+            label,
+            sql,
+            columns,
+            unique_keys,
+            has_transactions,
+            call_with: None,
+            identity: None,
+            object_id: None,
+        }
     }
 
     pub(super) fn procedure(
@@ -176,6 +188,11 @@ pub(super) trait Pipe: Send {
     /// The statement takes `columns` for each of `rows` rows.
     async fn prepare(&mut self, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32>;
 
+    /// Whether what is prepared outlasts a transaction.
+    fn keeps_statements(&self) -> bool {
+        true
+    }
+
     async fn release(&mut self, statement: u32) -> Result<()>;
 
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()>;
@@ -185,4 +202,9 @@ pub(super) trait Pipe: Send {
 
     /// Inserts by the database's bulk path.
     async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()>;
+
+    /// After a write of so many rows that met no error, checks that they went to the table that was planned.
+    async fn confirm(&mut self, _load: &Load, _rows: usize) -> Result<()> {
+        Ok(())
+    }
 }

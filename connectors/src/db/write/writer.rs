@@ -50,6 +50,10 @@ impl Writer {
             Isolation::RepeatableRead => "REPEATABLE READ",
             Isolation::Serializable => "SERIALIZABLE",
         });
+        if endpoint.is_read_only {
+            return Err(Error::new("the connection's parameters make it read-only, and an export writes")
+                .help("remove readOnly=true, or mode=ro"));
+        }
         crate::db::note_if_unproven(endpoint.dialect);
         let pipe: Box<dyn Pipe> = match endpoint.dialect {
             Dialect::Postgres => Box::new(postgres::Pipe::connect(endpoint, level).await?),
@@ -98,6 +102,9 @@ impl Writer {
     }
 
     pub async fn begin(&mut self) -> Result<()> {
+        if !self.pipe.keeps_statements() {
+            self.prepared.clear();
+        }
         // SQLite cannot wait for the lock if it is asked for only at the first write.
         self.execute(if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await.map(drop)
     }
@@ -108,7 +115,8 @@ impl Writer {
         let cells = cells.collect::<Result<Vec<_>>>()?;
         // One row goes by a statement, so that an error in it reads the same in either mode.
         if load.is_bulk && batch.num_rows() > 1 {
-            return self.pipe.bulk(&load.destination.sql, &cells, batch.num_rows()).await.map(|()| 0);
+            self.pipe.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
+            return self.pipe.confirm(load, batch.num_rows()).await.map(|()| 0);
         }
         self.unmatched = 0;
         let sent = self.send_all(load, &cells, batch.num_rows(), statement_rows).await;
@@ -121,7 +129,8 @@ impl Writer {
             },
         };
         self.keys_repeat |= outcome.as_ref().is_err_and(|error| error.cause.ends_with("(SQLSTATE 21000)"));
-        outcome.map(|()| self.unmatched)
+        outcome?;
+        self.pipe.confirm(load, batch.num_rows()).await.map(|()| self.unmatched)
     }
 
     async fn send_all(&mut self, load: &Load, cells: &[Cells<'_>], rows: usize, statement_rows: usize) -> Result<()> {

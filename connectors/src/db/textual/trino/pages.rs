@@ -92,7 +92,7 @@ impl<'a> Pages<'a> {
 
 impl Drop for Pages<'_> {
     fn drop(&mut self) {
-        self.cancel.take().into_iter().for_each(Cancel::start);
+        self.cancel.take().into_iter().for_each(|cancel| cancel.start(()));
     }
 }
 

@@ -1,6 +1,6 @@
 //! The connection parameters that belong to one foreign driver each.
 
-use super::{Dialect, Endpoint};
+use crate::db::{Dialect, Endpoint};
 use crate::{Error, Result, Secret};
 
 /// Returns whether the parameter is dealt with. If not, it is one that all drivers share, or an unknown one.
@@ -15,10 +15,10 @@ pub fn set(endpoint: &mut Endpoint, name: &str, value: &str) -> Result<bool> {
         (Dialect::Oracle, "oracle.sessiontimezone") => return Ok(false),
         (_, "oracle.sessiontimezone") => return Ok(true),
         (Dialect::Odbc(_), "user" | "password") => return Ok(false),
-        (Dialect::Odbc(_), "uid") | (Dialect::SqlServer, "username") => {
-            return endpoint.set_parameter("user", value).map(|()| true);
+        (Dialect::Odbc(_), "uid") => {
+            return endpoint.apply_parameter("user", value).map(|()| true);
         }
-        (Dialect::Odbc(_), "pwd") => return endpoint.set_parameter("password", value).map(|()| true),
+        (Dialect::Odbc(_), "pwd") => return endpoint.apply_parameter("password", value).map(|()| true),
         (Dialect::Odbc(_), _) if name.contains([';', '=', '{', '}']) => {
             return refused("is no attribute's name", "remove it");
         }
@@ -31,13 +31,10 @@ pub fn set(endpoint: &mut Endpoint, name: &str, value: &str) -> Result<bool> {
                 _ => refused("asks for another login than SQL Server's own", "use a SQL login, or an odbc: URL"),
             };
         }
-        (Dialect::SqlServer, "sendstringparametersasunicode" | "selectmethod" | "responsebuffering") => {
-            return Ok(true);
-        }
         (Dialect::Trino, "ssl" | "sslverification" | "source" | "clienttags" | "sessionproperties") => {}
         (Dialect::Trino, "ssltruststorepath" | "ssltruststorepassword" | "sslkeystorepath" | "sslkeystorepassword") => {
             let shared = name.to_ascii_lowercase().replace("ssl", "").replace("path", "");
-            return endpoint.set_parameter(&shared, value).map(|()| true);
+            return endpoint.apply_parameter(&shared, value).map(|()| true);
         }
         (Dialect::Mainframe, "datasettype" | "binary" | "recordlength" | "codepage") => {}
         (Dialect::Oracle | Dialect::SqlServer, other)
@@ -57,11 +54,11 @@ pub fn set(endpoint: &mut Endpoint, name: &str, value: &str) -> Result<bool> {
 }
 
 impl Endpoint {
-    pub(super) fn parameter(&self, name: &str) -> Option<&str> {
+    pub(in crate::db) fn parameter(&self, name: &str) -> Option<&str> {
         self.parameters.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)).map(|(_, value)| value.expose())
     }
 
-    pub(super) fn flag(&self, name: &str) -> Result<Option<bool>> {
+    pub(in crate::db) fn flag(&self, name: &str) -> Result<Option<bool>> {
         let read =
             |value: &str| match value.to_ascii_lowercase().as_str() {
                 "true" | "yes" | "mandatory" | "" => Ok(true),

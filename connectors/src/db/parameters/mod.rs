@@ -1,0 +1,254 @@
+//! Connection parameters, from a URL or a file. Each takes effect, is known to be harmless, or is reported.
+
+mod foreign;
+mod harmless;
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use super::endpoint::ServerRole;
+use super::postgres::options::Options;
+use super::{Dialect, Endpoint, ZeroDates};
+use crate::{Error, Result, Secret, names};
+
+/// Those that choose the server, the database or the schema, by the names that [`setting_of`] gives.
+const PLACE: [&str; 6] = ["host", "port", "dbname", "currentSchema", "targetServerType", "target_session_attrs"];
+/// The others that take effect, as their drivers spell them.
+const SETTINGS: [&str; 20] = [
+    "user",
+    "password",
+    "passfile",
+    "applicationName",
+    "options",
+    "sessionVariables",
+    "connectTimeout",
+    "loginTimeout",
+    "connect_timeout",
+    "socketTimeout",
+    "tinyInt1isBit",
+    "zeroDateTimeBehavior",
+    "serverTimezone",
+    "connectionTimeZone",
+    "readOnly",
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "useSSL",
+];
+/// They choose a server, a login or rows, in a way that sqarrow does not have.
+const UNSUPPORTED: &str = "address applicationIntent catalog cloudSqlInstance current_schema dnsSrv httpProxy initSql \
+    instance instanceName localSocket maxRows namedPipe namedPipePath path pipe propertiesTransform protocol \
+    queryInterceptors replication require_auth requirepeer role roles serverAffinityOrder service service_name \
+    servicefile sessionUser sharedMemory sid socket socketFactory socksProxy socksProxyHost statementInterceptors \
+    unix_socket unixSocket";
+
+impl Endpoint {
+    /// Applies a driver parameter. One that has no effect is noted in [`Endpoint::ignored`].
+    pub fn set_parameter(&mut self, name: &str, value: &str) -> Result<()> {
+        self.note_given(name, value)?;
+        self.apply_parameter(name, value)
+    }
+
+    /// Fails if the place was given another way before. Of other settings the last value holds.
+    pub(super) fn note_given(&mut self, name: &str, value: &str) -> Result<()> {
+        let setting = setting_of(self.dialect, name);
+        let is_place = PLACE.iter().chain(&["dsn", "server"]).any(|place| place.eq_ignore_ascii_case(&setting));
+        let is_exact = ["dbname", "currentschema", "user", "password"].contains(&setting.as_str());
+        let is_same = |earlier: &str| earlier == value || (!is_exact && earlier.eq_ignore_ascii_case(value));
+        let earlier = self.given.insert(setting.clone(), Secret::new(value));
+        if earlier.is_some_and(|earlier| !is_same(earlier.expose())) && !harmless::has(&setting) {
+            let conflict = Error::new(format!(
+                "the connection parameter `{name}` contradicts an earlier value, in the URL or in --connection-param-file"
+            ))
+            .help("give it once");
+            if is_place {
+                return Err(conflict);
+            }
+            self.ignored.push(conflict);
+        }
+        Ok(())
+    }
+
+    /// As [`Endpoint::set_parameter`], for a value that the user's own may replace.
+    pub(super) fn apply_parameter(&mut self, name: &str, value: &str) -> Result<()> {
+        let word = value.to_ascii_lowercase().replace(['_', '-'], "");
+        let invalid = |expected: &str| {
+            Error::new(format!("the connection parameter `{name}` cannot be {value:?}")).help(format!("use {expected}"))
+        };
+        let flag = || match word.as_str() {
+            "true" | "yes" | "1" | "" => Ok(true),
+            "false" | "no" | "0" => Ok(false),
+            _ => Err(invalid("true or false")),
+        };
+        let timeout = |unit: fn(u64) -> Duration| match value.parse() {
+            Ok(0) => Ok(None),
+            Ok(count) => Ok(Some(unit(count))),
+            Err(_) => Err(invalid("a whole number")),
+        };
+        // Connector/J counts in milliseconds, and the others in seconds.
+        let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
+        if foreign::set(self, name, value)? || self.tls.set(name, value, flag)? {
+            return Ok(());
+        }
+        let is_postgres = self.dialect == Dialect::Postgres;
+        let has_address = self.dialect.is_native_server() || self.dialect == Dialect::SqlServer;
+        match setting_of(self.dialect, name).as_str() {
+            "host" | "port" if has_address => self.take_given_hosts()?,
+            "dbname" if has_address => self.database = value.to_owned(),
+            "currentschema" if is_postgres => self.search_path = Some(value.to_owned()),
+            "targetservertype" if is_postgres => self.demand_role(match word.as_str() {
+                "any" => (ServerRole::Any, false),
+                "primary" | "master" => (ServerRole::Writable, false),
+                "secondary" | "slave" => (ServerRole::ReadOnly, false),
+                "preferprimary" => (ServerRole::Writable, true),
+                "prefersecondary" | "preferslave" => (ServerRole::ReadOnly, true),
+                _ => return Err(invalid("any, primary, secondary, preferPrimary or preferSecondary")),
+            })?,
+            "target_session_attrs" if is_postgres => self.demand_role(match word.as_str() {
+                "any" => (ServerRole::Any, false),
+                "readwrite" => (ServerRole::Writable, false),
+                "readonly" => (ServerRole::ReadOnly, false),
+                "primary" => (ServerRole::Primary, false),
+                "standby" => (ServerRole::Standby, false),
+                "preferstandby" => (ServerRole::Standby, true),
+                _ => return Err(invalid("any, read-write, read-only, primary, standby or prefer-standby")),
+            })?,
+            "user" => self.user = Some(value.to_owned()),
+            "password" => self.password = Some(Secret::new(value)),
+            "passfile" if is_postgres => self.password_file = Some(value.to_owned()),
+            "applicationname" => self.application_name = value.to_owned(),
+            "options" if self.dialect.is_native_server() => self.set_session_options(value)?,
+            "readonly" => self.is_read_only = flag()?,
+            "connecttimeout" | "logintimeout" => self.connect_timeout = timeout(jdbc_unit)?,
+            "connect_timeout" => self.connect_timeout = timeout(Duration::from_secs)?,
+            "sockettimeout" if self.dialect == Dialect::SqlServer => {
+                self.socket_timeout = timeout(Duration::from_millis)?
+            }
+            "sockettimeout" => self.socket_timeout = timeout(jdbc_unit)?,
+            "tinyint1isbit" => self.tinyint_is_boolean = Some(flag()?),
+            "zerodatetimebehavior" => {
+                self.zero_dates = Some(match word.as_str() {
+                    "exception" => ZeroDates::Fail,
+                    "converttonull" => ZeroDates::Null,
+                    "round" => ZeroDates::Round,
+                    _ => return Err(invalid("exception, convertToNull or round")),
+                });
+            }
+            "timezone" => {
+                self.session_zone = match word.as_str() {
+                    "local" => Some(TimeZone::system()),
+                    "server" => None,
+                    _ => Some(Self::time_zone(value).ok_or_else(|| invalid("a zone such as Europe/Berlin"))?),
+                };
+            }
+            "mode" if self.dialect == Dialect::Sqlite && ["ro", "rw", "rwc"].contains(&value) => {
+                self.is_read_only = value == "ro"
+            }
+            setting if harmless::has(setting) || harmless::has_with(setting, &value.to_ascii_lowercase()) => {}
+            setting => self.reject_parameter(name, setting)?,
+        }
+        Ok(())
+    }
+
+    /// Fails if it may choose the place or the rows, and otherwise notes it.
+    fn reject_parameter(&mut self, name: &str, setting: &str) -> Result<()> {
+        let is_place = |name: &str| PLACE.iter().any(|place| place.eq_ignore_ascii_case(name));
+        let is_unsupported = UNSUPPORTED.split(' ').any(|unsupported| unsupported.eq_ignore_ascii_case(setting));
+        if is_place(setting) || is_unsupported || setting == "options" {
+            return Err(Error::new(format!(
+                "the connection parameter `{name}` chooses the server, the login or the rows, and sqarrow does not \
+                 have it for {}",
+                self.dialect
+            ))
+            .help("remove it; name the server and the database in the URL's address, and a schema with --schema"));
+        }
+        let known = PLACE.into_iter().chain(["database", "databaseName"]).chain(SETTINGS).chain(harmless::names());
+        let nearest = names::nearest(name, known).filter(|nearest| !nearest.eq_ignore_ascii_case(name));
+        let help = match nearest {
+            Some(nearest) => format!("did you mean `{nearest}`? If not, remove it"),
+            None => "remove it; docs/import.md lists the parameters".to_owned(),
+        };
+        let unknown = Error::new(format!("the connection parameter `{name}` is unknown")).help(help);
+        if nearest.is_some_and(|nearest| is_place(&setting_of(self.dialect, nearest))) {
+            return Err(unknown);
+        }
+        self.ignored.push(unknown);
+        Ok(())
+    }
+
+    /// Each of `host` and `port` is a list, and one port serves all hosts.
+    fn take_given_hosts(&mut self) -> Result<()> {
+        let list =
+            |name| self.given.get(name).map(|given| given.expose().split(',').map(str::trim).collect::<Vec<_>>());
+        let hosts = list("host").unwrap_or_else(|| self.hosts.iter().map(|(host, _)| host.as_str()).collect());
+        let ports: Vec<u16> = match list("port") {
+            Some(ports) => ports.into_iter().map(str::parse).collect::<Result<_, _>>().map_err(|_| {
+                Error::new("the connection parameter `port` is not a number from 0 to 65535").help("correct it")
+            })?,
+            None => self.hosts.iter().take(1).map(|(_, port)| *port).collect(),
+        };
+        if hosts.iter().any(|host| host.is_empty() || host.starts_with(['/', '@'])) {
+            return Err(Error::new("the connection parameter `host` names no host, and sqarrow has no Unix sockets")
+                .help("give a host's name or address, such as localhost"));
+        }
+        // The list of hosts may be still to come.
+        if ports.len() > 1 && ports.len() != hosts.len() {
+            return if self.given.contains_key("host") { Err(uneven_ports()) } else { Ok(()) };
+        }
+        let hosts = hosts.into_iter().map(|host| host.trim_matches(['[', ']']).to_owned());
+        self.hosts = hosts.zip(ports.into_iter().cycle()).collect();
+        Ok(())
+    }
+
+    /// Once all parameters are set.
+    pub fn check_parameters(&self) -> Result<()> {
+        let is_list = |name| self.given.get(name).is_some_and(|given| given.expose().contains(','));
+        let has_no_hosts = self.dialect.is_native_server() && !self.given.contains_key("host");
+        if has_no_hosts && is_list("port") { Err(uneven_ports()) } else { Ok(()) }
+    }
+
+    fn demand_role(&mut self, (role, takes_others): (ServerRole, bool)) -> Result<()> {
+        let has_both = ["targetservertype", "target_session_attrs"].iter().all(|name| self.given.contains_key(*name));
+        if has_both && (self.server_role, self.takes_other_roles) != (role, takes_others) {
+            return Err(Error::new("targetServerType and target_session_attrs differ").help("remove one"));
+        }
+        (self.server_role, self.takes_other_roles) = (role, takes_others);
+        Ok(())
+    }
+
+    fn set_session_options(&mut self, text: &str) -> Result<()> {
+        self.session_options = Some(text.to_owned());
+        let settings = if self.dialect == Dialect::Postgres { Options::parse(text).settings } else { Vec::new() };
+        // A session sets these two again after its login.
+        let mut settings = settings.iter().filter(|(name, _)| name == "search_path" || name == "timezone");
+        settings.try_for_each(|(name, value)| self.set_parameter(name, value))
+    }
+}
+
+fn uneven_ports() -> Error {
+    Error::new("the connection parameter `port` has neither one port nor one for each host").help("correct it")
+}
+
+/// One name, in lower case, for all the ways in which drivers spell a setting.
+fn setting_of(dialect: Dialect, name: &str) -> String {
+    let name = name.to_ascii_lowercase();
+    let setting = match name.as_str() {
+        "username" | "uid" => "user",
+        "pwd" => "password",
+        "database" => "dbname",
+        // The others mean what the driver says.
+        other if matches!(dialect, Dialect::Odbc(_)) => other,
+        "hostaddr" | "pghost" | "servername" => "host",
+        "pgport" | "portnumber" => "port",
+        "databasename" | "pgdbname" => "dbname",
+        "search_path" | "searchpath" | "schema" => "currentschema",
+        "application_name" | "appname" => "applicationname",
+        "sessionvariables" => "options",
+        "servertimezone" | "connectiontimezone" | "oracle.sessiontimezone" => "timezone",
+        "ssl-mode" | "ssl_mode" => "sslmode",
+        other => other,
+    };
+    setting.to_owned()
+}
