@@ -1,5 +1,6 @@
 //! What is peculiar to PostgreSQL: poolers, changes that its locks do not hold off, inheritance and row security.
 
+mod counts;
 mod inheritance;
 mod one_table;
 mod poolers;

@@ -70,7 +70,9 @@ fn separators_in_a_key_and_rows_with_only_a_key_are_counted() {
          INSERT INTO t VALUES ('x_y', 'z', 1), ('p', 'q', 2), ('p', 'r', NULL), ('p', 's', NULL)",
     );
     let hbase = HBase::new().create(&["f"], &[]);
-    let run = hbase.import(&db, "--table t --hbase-row-key a,b").succeeds();
+    let import = hbase.import(&db, "--table t --hbase-row-key a,b");
+    import.clone().fails(&["separator_in_key"]);
+    let run = import.flags("--allow-loss separator_in_key,key_only_row").succeeds();
     let warnings = run.warnings();
     assert!(warnings[0].starts_with("key_only_row ") && warnings[0].ends_with(" 2"), "{warnings:?}");
     assert_eq!(warnings[1..], ["separator_in_key a 1"]);

@@ -104,8 +104,13 @@ impl RowKey {
     pub async fn count_shared(&self, context: &Context<'_>, trial: &Plan, pool: &Arc<Pool>) -> Result<Option<Count>> {
         let sorter = Arc::new(Sorter::default());
         let add = |piece: Piece| {
-            let (key, sorter) = (self.clone(), sorter.clone());
-            compute(move || sorter.add(key.of_rows(&piece.batch, &mut Losses::default())?.iter().map(|key| entry(key))))
+            let (key, sorter, tally) = (self.clone(), sorter.clone(), trial.tally.clone());
+            compute(move || {
+                let mut losses = Losses::default();
+                let keys = key.of_rows(&piece.batch, &mut losses)?;
+                tally.settle(losses, &piece.batch)?;
+                sorter.add(keys.iter().map(|key| entry(key)))
+            })
         };
         let pieces = stream::iter(trial.streams(pool).await?).flatten_unordered(context.job.connections.get());
         pieces.boxed().try_for_each(add).await?;

@@ -193,6 +193,9 @@ impl Endpoint {
             return Err(Error::new("the connection parameter `host` names no host, and sqarrow has no Unix sockets")
                 .help("give a host's name or address, such as localhost"));
         }
+        if self.dialect == Dialect::SqlServer && hosts.len().max(ports.len()) > 1 {
+            return Err(Error::new("a SQL Server URL names one host and one port").help("write them as HOST:PORT"));
+        }
         // The list of hosts may be still to come.
         if ports.len() > 1 && ports.len() != hosts.len() {
             return if self.given.contains_key("host") { Err(uneven_ports()) } else { Ok(()) };

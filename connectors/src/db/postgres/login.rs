@@ -8,8 +8,9 @@ use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, Scr
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
+use super::failure::server_error;
 use super::settings::{Defaults, Route};
-use super::wire::{Session, server_error};
+use super::wire::Session;
 use super::{options, pgpass};
 use crate::cancel::Cancel;
 use crate::db::Endpoint;

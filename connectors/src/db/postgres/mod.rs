@@ -2,6 +2,7 @@
 
 mod catalog;
 mod destination;
+mod failure;
 mod guard;
 pub(super) mod inheritance;
 mod login;

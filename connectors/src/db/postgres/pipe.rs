@@ -9,8 +9,9 @@ use bytes::BufMut;
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
+use super::failure::server_error;
 use super::values::EPOCH_DAY;
-use super::wire::{Session, row_count, server_error};
+use super::wire::{Session, row_count};
 use super::{destination, login, numeric, settings};
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;

@@ -8,14 +8,15 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use fallible_iterator::FallibleIterator;
 use postgres_protocol::IsNull;
-use postgres_protocol::message::backend::{CommandCompleteBody, ErrorResponseBody, Message, RowDescriptionBody};
+use postgres_protocol::message::backend::{CommandCompleteBody, Message, RowDescriptionBody};
 use postgres_protocol::message::frontend;
 
+use super::failure::{field, server_error};
 use super::settings::{Preamble, Route};
 use super::types;
 use crate::db::answer::Answer;
 use crate::db::socket::{Frame, Socket};
-use crate::db::{Chunk, Reply, RowSecurity, Value};
+use crate::db::{Chunk, Reply, Value};
 use crate::{Error, ErrorKind, Result};
 
 /// A tag, and a length that counts itself.
@@ -341,49 +342,4 @@ fn malformed(error: io::Error) -> Error {
 /// The rows that a statement sent or changed, if its kind has a count.
 pub fn row_count(body: &CommandCompleteBody) -> io::Result<Option<u64>> {
     Ok(body.tag()?.rsplit(' ').next().and_then(|count| count.parse().ok()))
-}
-
-fn field(body: &ErrorResponseBody, wanted: u8) -> Option<String> {
-    let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
-    found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
-}
-
-pub fn server_error(body: &ErrorResponseBody) -> Error {
-    let field = |wanted| field(body, wanted);
-    let state = field(b'C').unwrap_or_default();
-    let mut cause = field(b'M').unwrap_or_else(|| "the server reported an error".to_owned());
-    if let Some(detail) = field(b'D') {
-        cause = format!("{cause}: {}", detail.trim_end_matches('.').replace('\n', " "));
-    }
-    if let Some((_, rest)) = field(b'W').as_deref().and_then(|context| context.split_once("portal parameter $")) {
-        cause =
-            format!("{cause}, in parameter ${}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default());
-    }
-    // It has the SQLSTATE of any missing privilege.
-    if field(b'R').as_deref() == Some("check_enable_rls") {
-        return RowSecurity::refusal(format!("row security may hide rows: {cause} (SQLSTATE {state})"));
-    }
-    let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
-        ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),
-        ("3D000", _) => (ErrorKind::NotFound, "check the database's name in --connect"),
-        ("42501", _) => (
-            ErrorKind::Other,
-            "grant this account the privilege, or use another; if it has it on some columns, name those with --columns",
-        ),
-        ("57P01" | "57P02" | "57P03" | "25P03" | "08000" | "08003" | "08006", _) => {
-            (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
-        }
-        ("53300", _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
-        ("55P03", _) => (
-            ErrorKind::Busy,
-            "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",
-        ),
-        (_, "28") => (ErrorKind::Other, "check --username and the password"),
-        ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => {
-            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
-        }
-        (_, "42") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
-        _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
-    };
-    Error::new(format!("{cause} (SQLSTATE {state})")).kind(kind).help(field(b'H').unwrap_or_else(|| help.to_owned()))
 }

@@ -1,0 +1,52 @@
+//! The server's errors, each with its kind and a remedy.
+
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::message::backend::ErrorResponseBody;
+
+use crate::db::RowSecurity;
+use crate::{Error, ErrorKind};
+
+pub fn field(body: &ErrorResponseBody, wanted: u8) -> Option<String> {
+    let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
+    found.map(|field| String::from_utf8_lossy(field.value_bytes()).into_owned())
+}
+
+pub fn server_error(body: &ErrorResponseBody) -> Error {
+    let field = |wanted| field(body, wanted);
+    let state = field(b'C').unwrap_or_default();
+    let mut cause = field(b'M').unwrap_or_else(|| "the server reported an error".to_owned());
+    if let Some(detail) = field(b'D') {
+        cause = format!("{cause}: {}", detail.trim_end_matches('.').replace('\n', " "));
+    }
+    if let Some((_, rest)) = field(b'W').as_deref().and_then(|context| context.split_once("portal parameter $")) {
+        cause =
+            format!("{cause}, in parameter ${}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default());
+    }
+    // It has the SQLSTATE of any missing privilege.
+    if field(b'R').as_deref() == Some("check_enable_rls") {
+        return RowSecurity::refusal(format!("row security may hide rows: {cause} (SQLSTATE {state})"));
+    }
+    let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
+        ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),
+        ("3D000", _) => (ErrorKind::NotFound, "check the database's name in --connect"),
+        ("42501", _) => (
+            ErrorKind::Other,
+            "grant this account the privilege, or use another; if it has it on some columns, name those with --columns",
+        ),
+        ("57P01" | "57P02" | "57P03" | "25P03" | "08000" | "08003" | "08006", _) => {
+            (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
+        }
+        ("53300", _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
+        ("55P03", _) => (
+            ErrorKind::Busy,
+            "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",
+        ),
+        (_, "28") => (ErrorKind::Other, "check --username and the password"),
+        ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => {
+            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
+        }
+        (_, "42") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
+        _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
+    };
+    Error::new(format!("{cause} (SQLSTATE {state})")).kind(kind).help(field(b'H').unwrap_or_else(|| help.to_owned()))
+}
