@@ -11,10 +11,11 @@ fn a_flag_takes_one_dash_or_two_and_its_value_after_a_space_or_an_equals_sign() 
         "-table=people --m 2 --where id=1",
         "--table people --num-mappers=2 --where '-1 = -id'",
         "--table '\"people\"' --where '\"id = 1\"'",
-        "--table people --table nosuch --where id=1 --where id=2",
     ] {
         assert_eq!(db.import(flags).succeeds().lines(), ["1,ann,10"]);
     }
+    let repeated = db.import("--table people --table nosuch --where id=1 --where id=2").like_sqoop();
+    assert_eq!(repeated.succeeds().lines(), ["1,ann,10"]);
 }
 
 #[test]

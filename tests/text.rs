@@ -11,16 +11,19 @@ fn delimiters_in_values() -> Database {
 }
 
 #[test]
-fn a_bare_delimiter_in_a_value_is_counted_and_strict_refuses_it() {
+fn a_bare_delimiter_in_a_value_is_counted_where_it_is_allowed() {
     let db = delimiters_in_values();
-    for import in [db.import("--table t -m 1"), db.import("--table t -m 1").like_sqoop()] {
-        let run = import.clone().succeeds();
+    let (chosen, as_sqoop) =
+        (db.import("--table t -m 1 --fields-terminated-by ,"), db.import("--table t -m 1").like_sqoop());
+    for import in [chosen.clone().flags("--allow-loss delimiter_in_value"), as_sqoop.clone()] {
+        let run = import.succeeds();
         assert_eq!(run.text(), "1,up\ndown,10\n2,x\r\ny,20\n3,a,\"b\",30\n4,p\x01q,40\n");
         assert_eq!(run.warnings(), ["delimiter_in_value note 3"]);
         assert_mentions(&run.warning_text(), &["note", "3"]);
         assert_mentions(&run.stderr, &["--escaped-by"]);
-        import.flags("--strict").fails(&["note"]);
     }
+    chosen.fails(&["note"]);
+    as_sqoop.flags("--strict").fails(&["note"]);
 }
 
 #[test]
@@ -29,7 +32,7 @@ fn counts_of_loss_add_up_over_splits_and_cover_numbers_too() {
         Postgres,
         "CREATE TABLE t AS SELECT n AS id, n / 4.0::float8 AS part FROM generate_series(1, 100) AS n",
     );
-    let run = db.import("--table t --split-by id --fields-terminated-by .").succeeds();
+    let run = db.import("--table t --split-by id --fields-terminated-by . --allow-loss delimiter_in_value").succeeds();
     assert_eq!(run.warnings(), ["delimiter_in_value part 100"]);
 }
 
@@ -60,7 +63,7 @@ fn dropping_hives_delimiters_is_counted_but_strict_allows_what_was_asked_for() {
 
 #[test]
 fn an_encloser_in_a_value_with_no_escape_is_counted() {
-    let run = delimiters_in_values().import("--table t --enclosed-by '\"'").succeeds();
+    let run = delimiters_in_values().import("--table t --enclosed-by '\"' --allow-loss delimiter_in_value").succeeds();
     assert_eq!(run.warnings(), ["delimiter_in_value note 1"]);
 }
 
@@ -79,11 +82,11 @@ fn a_value_equal_to_the_null_marker_is_counted_and_strict_refuses_it() {
         Sqlite,
         "CREATE TABLE t (word text); INSERT INTO t VALUES (''), (NULL), ('null'), ('NULL'), (' ')",
     );
-    let run = db.import("--table t").succeeds();
+    let run = db.import("--table t -m 1").like_sqoop().succeeds();
     assert_eq!(run.warnings(), ["null_marker_in_value word 1"]);
     assert_mentions(&run.stderr, &["word", "--null-string"]);
-    db.import("--table t --strict").fails(&["word"]);
-    assert_eq!(db.import("--table t --null-string ''").succeeds().warnings(), ["null_marker_in_value word 1"]);
+    db.import("--table t -m 1 --strict").like_sqoop().fails(&["word"]);
+    db.import("--table t --null-string ''").fails(&["word", "null_marker_in_value"]);
     assert_eq!(db.import(r"--table t --strict --null-string \\N").succeeds().text(), "\n\\N\nnull\nNULL\n \n");
 }
 
@@ -104,16 +107,20 @@ fn each_spelling_of_a_delimiter_is_understood() {
         (r"\0xa7", '§'),
         ("::", ':'),
     ] {
-        let run = db.import("--table people --where 'id = 1'").with("--fields-terminated-by", spelling).succeeds();
+        let run = db.import("--table people --where 'id = 1'").with("--fields-terminated-by", spelling);
+        let run = if spelling == "::" { run.like_sqoop() } else { run }.succeeds();
         assert_eq!(run.text(), format!("1{delimiter}ann{delimiter}10\n"));
     }
 }
 
 #[test]
-fn a_zero_encloser_means_none_and_mysql_delimiters_win() {
+fn a_zero_encloser_means_none_and_as_sqoop_mysql_delimiters_win() {
     let db = Database::new(Sqlite, "CREATE TABLE t (a text, b text); INSERT INTO t VALUES ('x,y', 'it''s')");
     assert_eq!(db.import(r"--table t --enclosed-by \0 --fields-terminated-by |").succeeds().text(), "x,y|it's\n");
-    assert_eq!(db.import("--table t --mysql-delimiters --fields-terminated-by |").succeeds().text(), "'x,y',it\\'s\n");
+    assert_eq!(
+        db.import("--table t -m 1 --mysql-delimiters --fields-terminated-by |").like_sqoop().succeeds().text(),
+        "'x,y',it\\'s\n"
+    );
 }
 
 #[test]

@@ -157,7 +157,7 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
             }
             _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
             _ if defaults.lossless_text && text::given(args).next().is_none() => {
-                Format::Text(text::layout(args, TextLayout::lossless())?)
+                Format::Text(text::layout(args, lossless_layout(args))?)
             }
             _ => Format::Text(text::layout(args, TextLayout::default())?),
         };
@@ -193,6 +193,16 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
     };
     output.success_marker = output.if_exists != IfExists::Append || defaults.success_marker_on_append;
     Ok(output)
+}
+
+/// A data set's records are whole lines, which quotes would shift. With one field, nothing need be a delimiter.
+fn lossless_layout(args: &Args) -> TextLayout {
+    if args.tool != Tool::ImportMainframe || args.has("transform") || args.has("transform-file") {
+        return TextLayout::lossless();
+    }
+    let mut layout = TextLayout::default();
+    layout.field_terminator = '\0';
+    layout
 }
 
 /// How `psql` and `mysqldump` spelled NULL and booleans for Sqoop.

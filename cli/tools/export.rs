@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 use serde_json::json;
-use sqarrow_engine::{ExportReport, Progress, Result};
+use sqarrow_engine::{ExportMode, ExportReport, Progress, Result};
 
 use crate::args::Args;
 use crate::console::{print, with_bar};
@@ -48,7 +48,9 @@ async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &
         log::info!(target: CLASS, "Committed {rows} from {files} in {:.2} s ({rate} rows/s).", report.seconds);
     }
     if report.unmatched > 0 {
-        log::info!(target: CLASS, "{} matched no row.", counted(report.unmatched as usize, "update"));
+        let (noun, outcome) =
+            if matches!(job.mode, ExportMode::Upsert(_)) { ("record", "changed") } else { ("update", "matched") };
+        log::info!(target: CLASS, "{} {outcome} no row.", counted(report.unmatched as usize, noun));
     }
     if outcome.is_ok() || defaults.is_sqoop {
         log::info!(target: CLASS, "Exported {} records.", report.rows);

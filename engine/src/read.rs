@@ -1,6 +1,6 @@
 //! Splits of a database as streams of batches.
 
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::RecordBatch;
@@ -42,8 +42,8 @@ pub struct Feed {
     /// Those that passed the sieve.
     pub rows: AtomicU64,
     pub sieve: OnceLock<Arc<Sieve>>,
-    /// If set, the server counts each split again, and this is how many more rows it found than arrived.
-    pub shortfall: OnceLock<AtomicI64>,
+    /// The splits that have been read and decoded to their end.
+    pub finished_splits: AtomicUsize,
     label: String,
     tally: Arc<Tally>,
 }
@@ -54,15 +54,12 @@ impl Feed {
     pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<Tally>) -> Self {
         let fields = mapped_schema(scan.schema(), types).fields;
         let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
-        Self { scan, schema, rows: 0.into(), sieve: OnceLock::new(), shortfall: OnceLock::new(), label, tally }
+        Self { scan, schema, rows: 0.into(), sieve: OnceLock::new(), finished_splits: 0.into(), label, tally }
     }
 
     /// The same scan with counts of its own, for one try at one split.
     pub fn afresh(&self, tally: Arc<Tally>, sieve: Option<Arc<Sieve>>) -> Self {
         let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally);
-        if self.shortfall.get().is_some() {
-            fresh.shortfall.get_or_init(Default::default);
-        }
         Self { schema: self.schema.clone(), sieve: sieve.map(OnceLock::from).unwrap_or_default(), ..fresh }
     }
 
@@ -145,16 +142,21 @@ impl Pool {
         let pool = self.clone();
         let start = async move {
             let (sender, decoding) = mpsc::channel(pool.depth);
+            let counted = feed.clone();
             let task = Task::spawn(async move {
                 let label = feed.label.clone();
                 pool.receive(feed, &split, sender)
                     .await
                     .map_err(|error| error.during(format_args!("cannot read {label}")))
             });
-            stream::try_unfold((decoding, task), |(mut decoding, task)| async move {
+            stream::try_unfold((decoding, task, counted), |(mut decoding, task, feed)| async move {
                 match decoding.recv().await {
-                    Some(piece) => Ok(Some((piece.await?, (decoding, task)))),
-                    None => task.join().await.map(|()| None),
+                    Some(piece) => Ok(Some((piece.await?, (decoding, task, feed)))),
+                    None => {
+                        task.join().await?;
+                        feed.finished_splits.fetch_add(1, Relaxed);
+                        Ok(None)
+                    }
                 }
             })
         };
@@ -169,12 +171,11 @@ impl Pool {
         queue: mpsc::Sender<futures::future::BoxFuture<'static, Result<Piece>>>,
     ) -> Result<()> {
         let _slot = self.slots.acquire().await.map_err(Error::internal)?;
-        let (mut reader, mut received) = (self.reader().await?, 0);
+        let mut reader = self.reader().await?;
         reader.start(&feed.scan, split).await?;
         let chunk_bytes = if self.throttle.is_on() { THROTTLED_CHUNK_BYTES } else { self.budget.chunk_bytes() };
         while let Some(chunk) = reader.next(chunk_bytes).await? {
             self.progress.pause(self.throttle.admit(chunk.rows(), chunk.bytes())).await?;
-            received += chunk.rows() as i64;
             let place = queue.reserve().await.map_err(|_| Error::interrupted())?;
             let reserved = self.budget.reserve(chunk.bytes()).await;
             let (feed, progress) = (feed.clone(), self.progress.clone());
@@ -186,9 +187,6 @@ impl Pool {
         }
         if feed.tally.allowed().contains(&LossKind::RowSecurity) {
             reader.limited_tables().iter().for_each(|table| feed.tally.note_limited_table(table));
-        }
-        if let Some(shortfall) = feed.shortfall.get() {
-            shortfall.fetch_add(reader.count(&feed.scan, split).await? as i64 - received, Relaxed);
         }
         if !self.readers.are_lent() {
             self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);

@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
-use sqarrow_connectors::db::Dialect;
 use sqarrow_connectors::store::Location;
 
 use crate::dataset::{Listing, read_stored};
@@ -70,18 +69,14 @@ impl Validation {
     }
 }
 
-/// One count of everything also shows that the splits cover it, but needs one snapshot, and all of it to be read.
-pub fn prepare(context: &Context<'_>, plan: &Plan) {
-    let job = context.job;
-    // A foreign driver's count of a split would be of a later moment too.
-    let is_whole = (context.endpoint.dialect == Dialect::Postgres || context.endpoint.dialect.is_foreign())
-        && job.boundary_query.is_none()
-        && !plan.needs_all_rows()
-        && !job.resume
-        && context.cluster.is_none();
-    if job.validation.is_some() && (!is_whole || plan.splits.splits.is_empty()) {
-        plan.feed.shortfall.get_or_init(Default::default);
+/// How many more rows the server counts than were read. Its statement knows nothing of the splits, and so shares no fault
+/// of theirs. `None` if a transform had enough before the end.
+pub async fn rows_left_out(plan: &Plan, pool: &Pool) -> Result<Option<i64>> {
+    let feed = &plan.feed;
+    if plan.needs_all_rows() && feed.finished_splits.load(Relaxed) < plan.splits.splits.len() {
+        return Ok(None);
     }
+    Ok(Some(pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.sifted_out()) as i64))
 }
 
 /// `manifest` describes the files in `staged`. Rows that a transform or an earlier increment accounts for are not missed.
@@ -93,11 +88,7 @@ pub async fn import(
     manifest: &Manifest,
 ) -> Result<Option<Validated>> {
     let Some(validation) = context.job.validation else { return Ok(None) };
-    let feed = &plan.feed;
-    let shortfall = match feed.shortfall.get() {
-        Some(shortfall) => shortfall.load(Relaxed),
-        None => pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.sifted_out()) as i64,
-    };
+    let left_out = rows_left_out(plan, pool).await?.unwrap_or(0);
     let written: u64 = manifest.files.iter().map(|file| file.rows).sum();
     let is_text = matches!(plan.shape.output.format, Format::Text(_));
     let fields = if is_text { Vec::new() } else { vec![0] };
@@ -106,10 +97,13 @@ pub async fn import(
         files.iter().map(|file| read_stored(file, &plan.shape, fields.clone(), |rows| Ok(rows.len() as u64))).collect();
     let counts = stream::iter(counts).flatten_unordered(context.job.connections.get()).boxed();
     let read_back = counts.try_fold(0, |sum, rows| async move { Ok(sum + rows) }).await?;
-    let found = validation.judge(written.saturating_add_signed(shortfall), read_back);
-    let likely = match read_back > written {
-        true => "values hold line breaks that nothing protects: add --escaped-by, or use --as-csv or --as-parquetfile",
-        false => "check that the query gives the same rows each time, or allow for it with --validation-threshold",
+    let found = validation.judge(written.saturating_add_signed(left_out), read_back);
+    let likely = if read_back > written {
+        "values hold line breaks that nothing protects: add --escaped-by, or use --as-csv or --as-parquetfile"
+    } else if left_out > 0 && context.job.boundary_query.is_some() {
+        "rows may lie outside the bounds of --boundary-query: remove it, and leave rows out with --where"
+    } else {
+        "check that the source gives the same rows each time, or allow for changes with --validation-threshold"
     };
     validation.enforce(&found, likely).map(|()| Some(found))
 }

@@ -4,6 +4,7 @@
 //! sides read again, to name the first few.
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use futures::stream::{self, BoxStream};
@@ -18,7 +19,7 @@ use crate::import::{Plan, open_pool};
 use crate::keys::{Entry, Sorter, Speller, Texts};
 use crate::memory::Piece;
 use crate::read::Pool;
-use crate::{Engine, Error, Format, Import, LossKind, Progress, Result, Source, Warning, Zone};
+use crate::{Engine, Error, Format, Import, LossKind, Progress, Result, Source, Warning, Zone, validate};
 
 const SHOWN: usize = 20;
 const SOURCE: usize = 0;
@@ -91,7 +92,12 @@ impl Engine {
 async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
     let mut job = Import { hive: None, increment: None, validation: None, ..job.clone() };
     // What the files' form cannot hold was the import's to refuse. Here it is counted, and is no difference.
-    job.allowed_losses.extend([LossKind::TimeCutToMillis, LossKind::ClockChange, LossKind::JulianInHive]);
+    job.allowed_losses.extend([
+        LossKind::TimeCutToMillis,
+        LossKind::ClockChange,
+        LossKind::JulianInHive,
+        LossKind::NullMarkerInValue,
+    ]);
     let first = listing.files.iter().find(|listed| listed.bytes > 0);
     if let Some(manifest) = &listing.manifest {
         (job.output, job.time_zone) = (manifest.output(), Zone::Named(manifest.time_zone.clone()));
@@ -144,6 +150,16 @@ impl Comparison {
             entries.add((0..texts.rows).map(|row| Entry { key: texts.hash(key.iter().copied(), row), tag: tag(row) }))
         });
         let [source_rows, target_rows] = rows.await?;
+        if let Some(left_out) = validate::rows_left_out(&self.plan, &self.pool).await?.filter(|&rows| rows != 0) {
+            let read = self.plan.feed.rows.load(Relaxed);
+            return Err(Error::data(
+                format!(
+                    "the database counts {} rows, and {read} were read from it",
+                    read.saturating_add_signed(left_out)
+                ),
+                "check that the source gives the same rows each time, and verify it while it does not change",
+            ));
+        }
         let mut verified =
             Verified { source_rows, target_rows, warnings: self.plan.tally.warnings(), ..Verified::default() };
 

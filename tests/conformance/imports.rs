@@ -214,7 +214,8 @@ pub fn validation_and_verify(site: &Site) {
     assert_mentions(&(run.stdout + &run.stderr), &["missing: id = 5"]);
 
     // Plain text makes two records of the new row.
-    table.command("import --target-dir out -m 1 --validate").fails(&["5", "6"]);
+    let plain = "--fields-terminated-by , --allow-loss delimiter_in_value";
+    table.command("import --target-dir out -m 1 --validate").flags(plain).fails(&["5", "6"]);
 }
 
 pub fn transforms_see_all_splits(site: &Site) {

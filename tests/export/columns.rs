@@ -15,9 +15,11 @@ fn text_fields_go_to_the_listed_columns_in_order_and_the_rest_take_their_default
 }
 
 #[test]
-fn text_fields_beyond_the_listed_columns_are_ignored_and_counted() {
+fn text_fields_beyond_the_listed_columns_are_refused_or_counted() {
     let db = Database::new(Postgres, WITH_DEFAULT);
-    let run = db.export(&input("1,ann,spare\n2,bob\n3,cy,spare\n"), "--columns id,name").loads(3);
+    let files = input("1,ann,spare\n2,bob\n3,cy,spare\n");
+    db.export(&files, "--columns id,name").stops(&["part:1", "--allow-loss ignored_fields"]);
+    let run = db.export(&files, "--columns id,name --allow-loss ignored_fields").loads(3);
     assert_eq!(db.stored(), ["1|ann|42", "2|bob|42", "3|cy|42"]);
     assert_eq!(warned(&run, "ignored_fields"), 2);
     assert_mentions(&run.warning_text(), &["2"]);

@@ -13,9 +13,9 @@ fn hive_text_is_read_with_its_delimiter_and_null_marker() {
 }
 
 #[test]
-fn hives_null_marker_without_its_flag_is_warned_of_in_text_and_explained_in_a_number() {
+fn hives_null_marker_without_its_flag_is_counted_if_allowed_in_text_and_explained_in_a_number() {
     let db = Database::new(Postgres, PEOPLE);
-    let run = db.export(&input("1,\\N,10\n2,\\N,20\n"), "").loads(2);
+    let run = db.export(&input("1,\\N,10\n2,\\N,20\n"), "--allow-loss hive_null_marker").loads(2);
     assert_eq!(db.stored(), [r"1|\N|10", r"2|\N|20"]);
     assert_eq!(run.warnings(), ["hive_null_marker name 2"]);
     assert_mentions(&run.stderr, &["--input-null-string"]);
@@ -28,7 +28,7 @@ fn characters_that_bulk_loaders_treat_specially_arrive_as_they_are() {
     let text: String = values.iter().zip(10..).map(|(value, id)| format!("{id},{value},1\n")).collect();
     let hex = |value: &&str| value.bytes().map(|byte| format!("{byte:02x}")).collect::<String>();
     on_each_route(&ENGINES, PEOPLE, |db, route| {
-        db.export(&input(&text), route).loads(values.len());
+        db.export(&input(&text), route).flags("--allow-loss hive_null_marker,quote_in_value").loads(values.len());
         let bytes = if db.engine == Postgres { "encode(convert_to(name, 'UTF8'), 'hex')" } else { "lower(hex(name))" };
         assert_eq!(db.lines(&format!("SELECT {bytes} FROM t ORDER BY id")), Vec::from_iter(values.iter().map(hex)));
     });

@@ -73,6 +73,7 @@ fn a_split_that_is_cut_after_it_has_written_files_leaves_none_of_them_and_is_cou
         // About two thirds of the table.
         wire.arm(|_, is_request| !is_request, 300, Hold);
         let import = wire.before(&db).import("--table t -m 1 --memory-limit 16M");
+        let import = import.flags("--null-string null --allow-loss delimiter_in_value,null_marker_in_value");
         let mut running = import.flags(flags).within(&dir).start();
         wire.must_catch(&mut running);
         // Rows for partitions may still be gathered in memory.

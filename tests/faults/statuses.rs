@@ -92,7 +92,7 @@ fn a_full_disk_ends_with_1() {
 #[test]
 fn as_json_each_line_of_the_log_is_an_object_and_results_stay_on_stdout() {
     let db = people(Postgres);
-    let import = db.import("--table people --fields-terminated-by n --log-format json --verbose");
+    let import = db.import("--table people --fields-terminated-by n --allow-loss delimiter_in_value,null_marker_in_value --log-format json --verbose");
     for command in [import.clone(), import.like_sqoop()] {
         let run = command.succeeds();
         let entries = entries(&run);

@@ -13,6 +13,9 @@ fn assert_counts(run: &Run, source: u64, target: u64, passed: bool) {
     assert_eq!(run.stderr.contains(PASSED), passed);
 }
 
+/// Text in which a line break ends a record.
+const PLAIN: &str = "--fields-terminated-by , --allow-loss delimiter_in_value";
+
 /// 100 rows, which plain text turns into 102 lines.
 fn with_newlines() -> Database {
     let db = many_events(100);
@@ -81,11 +84,11 @@ fn the_source_is_counted_in_the_snapshot_that_was_read() {
 #[test]
 fn a_failed_check_publishes_nothing_and_moves_no_cursor() {
     let db = with_newlines();
-    let run = db.import("--table t --validate").fails(&["100", "102"]);
+    let run = db.import("--table t --validate").flags(PLAIN).fails(&["100", "102"]);
     assert_counts(&run, 100, 102, false);
 
     let db = events(Postgres);
-    let import = nightly(db.import(APPEND).flags("--columns id,v --validate"));
+    let import = nightly(db.import(APPEND).flags("--columns id,v --validate").flags(PLAIN));
     import.takes(3);
     db.execute(&insert(4, "up\ndown", 4));
     import.clone().fails(&["valid"]);
@@ -96,7 +99,8 @@ fn a_failed_check_publishes_nothing_and_moves_no_cursor() {
 #[test]
 fn the_threshold_is_a_number_of_rows_or_a_percentage() {
     let db = with_newlines();
-    let import = |threshold: &str| db.import("--table t --validate").with("--validation-threshold", threshold);
+    let import =
+        |threshold: &str| db.import("--table t --validate").flags(PLAIN).with("--validation-threshold", threshold);
     for enough in ["2", "2%", "2.5%"] {
         assert_counts(&import(enough).succeeds(), 100, 102, true);
     }
@@ -111,7 +115,8 @@ fn the_threshold_is_a_number_of_rows_or_a_percentage() {
 #[test]
 fn the_handler_aborts_or_logs() {
     let db = with_newlines();
-    let import = db.import("--table t --validate").with("--validator", &format!("{PACKAGE}.RowCountValidator"));
+    let import =
+        db.import("--table t --validate").flags(PLAIN).with("--validator", &format!("{PACKAGE}.RowCountValidator"));
     for handler in ["abort", &format!("{PACKAGE}.AbortOnFailureHandler")] {
         import.clone().with("--validation-failurehandler", handler).fails(&["100", "102"]);
     }
@@ -127,7 +132,7 @@ fn the_handler_aborts_or_logs() {
 fn each_table_of_import_all_tables_is_checked() {
     let db = events(Postgres);
     db.execute("CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u TABLE t");
-    let import = db.command("import-all-tables {connect} --warehouse-dir out --validate");
+    let import = db.command("import-all-tables {connect} --warehouse-dir out --validate").flags(PLAIN);
     assert_eq!(import.clone().succeeds().stderr.matches(PASSED).count(), 2);
     db.execute(r"UPDATE u SET v = E'up\ndown'");
     let run = import.run();
@@ -167,4 +172,55 @@ fn an_export_notices_rows_that_a_trigger_swallows() {
         run.assert_succeeded();
         assert_counts(&run, 2, 1, false);
     }
+}
+
+#[test]
+fn an_upsert_is_checked_against_the_table() {
+    let swallow = "CREATE FUNCTION swallow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+                   CREATE TRIGGER every BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION swallow()";
+    for (engine, trigger, held) in [
+        (Postgres, swallow, 0),
+        (Sqlite, "CREATE TRIGGER gone AFTER INSERT ON t BEGIN DELETE FROM t WHERE id = NEW.id; END", 2),
+        (MariaDb, "CREATE TRIGGER moved BEFORE INSERT ON t FOR EACH ROW SET NEW.id = NEW.id + 100", 0),
+    ] {
+        let (db, dir) = (events(engine), Directory::new());
+        if engine == MariaDb {
+            db.execute("DELETE FROM t");
+        }
+        db.execute(trigger);
+        dir.write("in/part", "2,dos\n3,tres\n4,four\n5,five\n");
+        let run = export(&db, &dir, "--columns id,v --update-key id --update-mode allowinsert");
+        run.assert_failed(&["validation failed"]);
+        assert_counts(&run, 4, held, false);
+    }
+}
+
+#[test]
+fn an_upsert_of_repeated_and_null_keys_passes() {
+    for engine in ENGINES {
+        let (db, dir) = (events(engine), Directory::new());
+        dir.write("in/part", "4,new\n5,new\n6,null\n7,one\n");
+        assert_counts(&export(&db, &dir, "--columns id,v --update-key v --update-mode allowinsert"), 4, 4, true);
+    }
+}
+
+#[test]
+fn rows_that_the_splits_leave_out_are_counted() {
+    for engine in ENGINES {
+        let db = events(engine);
+        let import = db.import("--table t --validate -m 2 --split-by id");
+        assert_counts(&import.clone().flags("--boundary-query 'SELECT 1, 3'").succeeds(), 3, 3, true);
+        assert_counts(&import.flags("--boundary-query 'SELECT 1, 2'").fails(&["--boundary-query"]), 3, 2, false);
+    }
+}
+
+#[test]
+fn a_transform_that_stops_reading_is_not_taken_for_a_loss() {
+    let db = numbered(Postgres, MANY);
+    assert_counts(
+        &db.import("--table t --validate --transform 'SELECT id FROM source LIMIT 2'").succeeds(),
+        2,
+        2,
+        true,
+    );
 }

@@ -86,13 +86,22 @@ fn the_manifest_tells_how_the_files_were_written() {
     let db = events(Postgres);
     db.execute("ALTER TABLE t ADD \"unit cost\" numeric(6,2) DEFAULT 2.5, ADD at timestamptz DEFAULT now()");
     for flags in [
-        "--as-avrodatafile --types sqoop --time-zone Asia/Tokyo",
+        "--as-avrodatafile --types sqoop --time-zone Asia/Tokyo --allow-loss time_cut_to_millis",
         "--as-parquetfile --types hive --partition-by v",
         r"--fields-terminated-by \t --time-zone Europe/Berlin -z",
     ] {
         let dir = db.import("--table t").flags(flags).succeeds().directory;
         assert_eq!(verify(&db, &dir, "--table t"), (vec![], [0, 0, 0, 3, 3]));
     }
+}
+
+#[test]
+fn a_string_that_the_files_cannot_tell_from_null_is_counted() {
+    let db = events(Postgres);
+    db.execute(&update(1, "null", 4));
+    let dir = db.import("--table t").like_sqoop().succeeds().directory;
+    let run = db.command("verify {connect} --table t --target-dir out").within(&dir).succeeds();
+    assert_mentions(&run.warning_text(), &["`v`", "1 value", "NULL"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod errors;
 mod like_postgres;
 mod pushdown;
 mod row_wise;
+mod text_order;
 mod whole_table;
 
 use crate::support::*;

@@ -39,7 +39,7 @@ fn sqoops_milliseconds_are_counted_in_the_chosen_time_zone() {
 }
 
 #[test]
-fn a_timestamp_cut_to_milliseconds_is_counted_and_strict_refuses_it() {
+fn a_timestamp_cut_to_milliseconds_is_refused_or_counted() {
     let db = Database::new(
         Postgres,
         "CREATE TABLE t (seen timestamp);
@@ -47,11 +47,11 @@ fn a_timestamp_cut_to_milliseconds_is_counted_and_strict_refuses_it() {
     );
     for format in [Parquet, Avro] {
         let import = db.import("--table t --types sqoop").format(format);
-        let run = import.clone().succeeds();
+        let run = import.clone().flags("--allow-loss time_cut_to_millis").succeeds();
         assert_eq!(run.table().lines(), ["-1", "1002", "2000"]);
         assert_eq!(run.warnings(), ["time_cut_to_millis seen 2"]);
         assert_mentions(&run.stderr, &["seen", "--types native"]);
-        import.flags("--strict").fails(&["seen"]);
+        import.fails(&["seen"]);
     }
 }
 

@@ -17,6 +17,7 @@ mod rows;
 mod run;
 mod source;
 mod supply;
+mod validate;
 mod writer;
 
 use std::sync::Arc;
@@ -37,6 +38,7 @@ use remote::Workers;
 use resume::Resume;
 use run::Run;
 use supply::Supply;
+use validate::Check;
 
 impl Engine {
     /// Exports files, or a table of Hive or HBase. The report says what was committed, also when the export fails.
@@ -152,9 +154,7 @@ impl Engine {
             }
             resume = Some(Arc::new(begun));
         }
-        let counts_added =
-            job.mode == ExportMode::Insert && job.validation.is_some_and(|validation| !validation.whole_table);
-        let before = if counts_added { count_rows(&mut admin, &plan).await? } else { 0 };
+        let check = Check::begin(context, &mut admin, &plan).await?;
 
         let mut run = Run {
             context,
@@ -184,16 +184,11 @@ impl Engine {
                 })
                 .ok();
         }
-        if let Some(validation) = job.validation.filter(|_| outcome.is_ok()) {
-            let in_target = match counts_added || validation.whole_table {
-                true => count_rows(&mut admin, &plan).await.map(|after| after.saturating_sub(before)),
-                false => Ok(report.rows - report.unmatched),
-            };
-            let earlier = if validation.whole_table { report.resumed_rows } else { 0 };
-            outcome = in_target.and_then(|rows| {
-                let found = report.validation.insert(validation.judge(earlier + report.rows + report.rejected, rows));
-                validation.enforce(found, "look for bad or unmatched records, triggers, and other writers to the table")
-            });
+        if let Some(check) = check.filter(|_| outcome.is_ok()) {
+            let compared = progress
+                .unless_cancelled(Box::pin(check.compare(context, &mut admin, supply, destination, report)))
+                .await;
+            outcome = compared.and_then(|found| check.enforce(report.validation.insert(found)));
         }
         let would_repeat = job.mode == ExportMode::Insert && !job.resume && (report.rows > 0 || in_doubt != Some(0));
         let warn = |error: Error| match would_repeat && error.fault() == Fault::Transient {
@@ -239,14 +234,6 @@ impl Engine {
             cluster: None,
         })
     }
-}
-
-async fn count_rows(admin: &mut Writer, plan: &plan::Plan) -> Result<u64> {
-    let table = &plan.load.destination;
-    let counted = admin.execute(&format!("SELECT {} FROM {}", table.dialect.count("*"), table.sql)).await;
-    // Ends the snapshot that MySQL has begun.
-    admin.execute("ROLLBACK").await.ok();
-    Ok(counted.map_err(|error| Error::from(error).during("--validate cannot count the rows"))?.scalar().unwrap_or(0))
 }
 
 /// What a failed export has left in the database.

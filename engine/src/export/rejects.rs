@@ -27,6 +27,8 @@ const OPEN_FILES: usize = 32;
 pub struct Rejects {
     /// The most records to set aside, and where.
     allowed: Option<(u64, Location)>,
+    /// Whether any number of bad records is admitted, and none is written.
+    only_counts: bool,
     found: AtomicU64,
     files: Mutex<Files>,
 }
@@ -50,7 +52,15 @@ struct Entry {
 
 impl Rejects {
     pub fn new(allowed: Option<(u64, Location)>) -> Self {
-        Self { allowed, found: AtomicU64::new(0), files: Mutex::default() }
+        Self { allowed, only_counts: false, found: AtomicU64::new(0), files: Mutex::default() }
+    }
+
+    pub fn only_counted() -> Self {
+        Self { only_counts: true, ..Self::new(None) }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.found.load(Relaxed)
     }
 
     pub fn directory(&self) -> Option<String> {
@@ -85,6 +95,10 @@ impl Rejects {
     /// Counts a record against the limit, or returns the error that ends the run.
     pub fn admit(&self, bad: &Bad) -> Result<()> {
         match &self.allowed {
+            None if self.only_counts => {
+                self.found.fetch_add(1, Relaxed);
+                Ok(())
+            }
             None => Err(bad.error()),
             Some((most, _)) if self.found.fetch_add(1, Relaxed) >= *most => {
                 let cause = format!(

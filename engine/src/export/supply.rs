@@ -18,12 +18,15 @@ use crate::hbase::export::Regions;
 use crate::tally::Count;
 use crate::{Engine, Error, Export, ExportSource, HBaseTable, Result, Runner, hive};
 
+#[derive(Clone)]
 pub enum Supply {
     /// `copy` is a directory that Hive filled for this run.
     Files {
         listing: Listing,
         place: String,
         copy: Option<Location>,
+        /// What was listed, unless Hive named the files.
+        path: Option<Location>,
     },
     HBase(HBaseTable),
 }
@@ -34,7 +37,7 @@ impl Supply {
         Ok(match source {
             ExportSource::Files(path) => {
                 let location = engine.stores.resolve(path)?;
-                Self::Files { listing: Listing::of(&location).await?, place: location.to_string(), copy: None }
+                Self::of_path(location).await?
             }
             ExportSource::Hive { table, filter } => {
                 let hive::export::Files { listing, copy } =
@@ -43,10 +46,23 @@ impl Supply {
                     listing,
                     place: format!("the Hive table `{}`", table.name.as_deref().unwrap_or_default()),
                     copy,
+                    path: None,
                 }
             }
             ExportSource::HBase(table) => Self::HBase(table.clone()),
         })
+    }
+
+    async fn of_path(path: Location) -> Result<Self> {
+        Ok(Self::Files { listing: Listing::of(&path).await?, place: path.to_string(), copy: None, path: Some(path) })
+    }
+
+    /// The same source, with a path listed again.
+    pub async fn afresh(&self) -> Result<Self> {
+        match self {
+            Self::Files { path: Some(path), .. } => Self::of_path(path.clone()).await,
+            other => Ok(other.clone()),
+        }
     }
 
     pub async fn clear_away(&self) {

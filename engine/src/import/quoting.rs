@@ -2,11 +2,12 @@
 
 use sqarrow_connectors::store::Location;
 
-use super::plan::Context;
+use super::plan::{Context, Plan};
 use super::resume;
 use crate::dataset::Listing;
+use crate::error::Again;
 use crate::manifest::Manifest;
-use crate::{Format, IfExists, Result, TextLayout};
+use crate::{Error, Format, IfExists, Result, TextLayout};
 
 /// The layout of the text that the run adds to, if it differs from the job's in those quotes alone. It then rules, since
 /// all files of a directory must be read alike.
@@ -22,14 +23,33 @@ pub async fn layout_to_follow(context: &Context<'_>, target: &Location) -> Resul
         IfExists::Fail => job.increment.is_some(),
         IfExists::Append | IfExists::ReplacePartitions => true,
     };
+    let mut alike = own.without_quotes();
     let mut existing = if job.resume { resume::kept_layout(target).await? } else { None };
     if existing.is_none() && keeps_files && target.entry().await?.is_some_and(|entry| entry.is_dir) {
         existing = match Manifest::read(target).await? {
-            Some(manifest) => manifest.text,
+            Some(manifest) => {
+                // Files of one column never show their separator.
+                let separator =
+                    manifest.text.as_ref().filter(|_| manifest.columns.len() == 1).map(|old| old.field_terminator);
+                alike.field_terminator = separator.unwrap_or(alike.field_terminator);
+                manifest.text
+            }
             None if Listing::described_by(target, None).await?.files.is_empty() => None,
             None => Some(own.without_quotes()),
         };
     }
     existing.iter_mut().for_each(|layout| layout.hive_replacement.clone_from(&own.hive_replacement));
-    Ok(existing.filter(|existing| existing != own && existing.without_quotes() == own.without_quotes()))
+    Ok(existing.filter(|existing| existing != own && existing.without_quotes() == alike))
+}
+
+/// For the holder of the lock. The plan was made before that, perhaps while another run's publication was half done.
+pub async fn confirm(context: &Context<'_>, plan: &Plan) -> Result<()> {
+    let layout = layout_to_follow(context, &plan.target).await?;
+    if plan.demands.layout.is_some()
+        || layout.map_or(context.job.output.format.clone(), Format::Text) == plan.shape.output.format
+    {
+        return Ok(());
+    }
+    let cause = format!("the text in {} has changed its quoting since the run was planned", plan.target);
+    Err(Error::passing(cause, "run the same command again").at_most(Again::WholeRun))
 }

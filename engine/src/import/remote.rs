@@ -78,7 +78,6 @@ pub struct Order {
     server: Option<String>,
     /// The worker's plan must have the same.
     outline: String,
-    counts_again: bool,
     merge_key: Option<Vec<usize>>,
     sieve: Option<SieveOrder>,
     staged: String,
@@ -129,6 +128,7 @@ impl<'a> Workers<'a> {
         let (workers, mut job) = (cluster.busy_workers(workers(context, plan)), context.job.clone());
         (job.connections, job.pace, job.resume) = (NonZeroUsize::MIN, job.pace.divided(workers), false);
         (job.time_zone, job.output.if_exists) = (portable_zone(&context.zone)?, IfExists::Fail);
+        job.output.format = plan.shape.output.format.clone();
         let mut places =
             job.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.make_portable(context.engine))?;
         places.push(sink.directory.clone());
@@ -148,7 +148,6 @@ impl<'a> Workers<'a> {
             snapshot: pool.readers.snapshot(),
             server: pool.readers.server(),
             outline: outline(plan),
-            counts_again: plan.feed.shortfall.get().is_some(),
             merge_key: sink.key.as_ref().map(|key| key.columns.clone()),
             sieve,
             staged: sink.directory.to_string(),
@@ -208,9 +207,6 @@ impl Order {
                 ),
                 "if the table was altered meanwhile, run the job again",
             ));
-        }
-        if self.counts_again {
-            plan.feed.shortfall.get_or_init(Default::default);
         }
         let readers = database.readers(&plan.relations().collect::<Vec<_>>(), 1, false).await?;
         drop(database);

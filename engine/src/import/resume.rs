@@ -12,7 +12,7 @@ use super::splits::Receipt;
 use crate::dataset::Listing;
 use crate::facts::Facts;
 use crate::manifest::{self, Manifest};
-use crate::publish::Publication;
+use crate::publish::{self, Publication};
 use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result, TextLayout};
 
 const VERSION: u64 = 1;
@@ -100,13 +100,8 @@ impl Notes {
 
 /// The layout of the text that an earlier run has kept for this target. It takes no lock.
 pub async fn kept_layout(target: &Location) -> Result<Option<TextLayout>> {
-    let (directory, prefix) = match target.exists().await? {
-        true => (target.clone(), ".sqarrow-staging-".to_owned()),
-        false => (target.join(".."), format!(".{}.sqarrow-staging-", target.name())),
-    };
-    let entries = directory.list().await.unwrap_or_default();
-    let Some(staging) = entries.iter().find(|entry| entry.name.starts_with(&prefix)) else { return Ok(None) };
-    let stored = read(&directory.join(&staging.name).join("resume").join(PLAN)).await?;
+    let Some(notes) = publish::kept_notes(target).await else { return Ok(None) };
+    let stored = read(&notes.join(PLAN)).await?;
     Ok(stored.and_then(|json| serde_json::from_str(json["job"][LAYOUT].as_str()?).ok()))
 }
 

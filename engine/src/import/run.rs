@@ -10,6 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::append::{self, Existing};
 use super::plan::{Context, Plan, table_name};
+use super::quoting;
 use super::remote::{self, Workers};
 use super::resume::Notes;
 use super::splits::Splits;
@@ -46,6 +47,9 @@ pub async fn run(
     guard.is_parent_checked = company.is_some();
     let publication = Publication::begin_with(&plan.target, output.if_exists, &guard, &new_run_id(), leftovers).await?;
     let work = async {
+        if publication.existed && output.if_exists != IfExists::Replace {
+            quoting::confirm(context, plan).await?;
+        }
         let existing = match output.if_exists {
             IfExists::Append | IfExists::ReplacePartitions if publication.existed => match context.registered() {
                 Some(_) => Existing::beside(&Listing::of_directory(&plan.target).await?, &plan.shape.manifest()),
@@ -100,7 +104,6 @@ pub async fn transfer(
     notes: Option<&Notes>,
     first_number: u64,
 ) -> Result<Vec<manifest::File>> {
-    validate::prepare(context, plan);
     context.job.runner.log_staying(remote::obstacle(plan));
     let workers = match remote::cluster_for(context, plan) {
         Some(cluster) => Some(Workers::new(cluster, context, plan, pool, sink).await?),

@@ -25,8 +25,6 @@ use crate::{Error, Result, manifest};
 pub struct Receipt {
     pub files: Vec<manifest::File>,
     rows_read: u64,
-    /// How many more rows the server counted than arrived.
-    shortfall: i64,
     losses: Vec<Count>,
 }
 
@@ -47,9 +45,9 @@ pub async fn attempt(
     }
     let (progress, sink) = (sink.progress.clone(), Arc::new(FileSink { tally: tally.clone(), ..sink }));
     let written = Task::spawn(sink.write(number, pieces, even_if_empty)).join().await;
-    let (rows_read, shortfall) = (feed.rows.load(Relaxed), feed.shortfall.get().map_or(0, |rows| rows.load(Relaxed)));
+    let rows_read = feed.rows.load(Relaxed);
     let files = written.inspect_err(|_| progress.take_back_rows(rows_read))?;
-    Ok(Receipt { files, rows_read, shortfall, losses: tally.counts() })
+    Ok(Receipt { files, rows_read, losses: tally.counts() })
 }
 
 pub struct Splits<'a> {
@@ -81,7 +79,6 @@ impl Splits<'_> {
         let mut files = Vec::new();
         for receipt in receipts {
             plan.feed.rows.fetch_add(receipt.rows_read, Relaxed);
-            plan.feed.shortfall.get().map(|shortfall| shortfall.fetch_add(receipt.shortfall, Relaxed));
             plan.tally.add(&receipt.losses);
             files.extend(receipt.files);
         }

@@ -14,7 +14,7 @@ use super::{KeyRange, Rank, Texts};
 use crate::dataset::{Listed, StoredRows, read_stored};
 use crate::sink::Shape;
 use crate::values::form::is_string;
-use crate::{Format, Result, TextLayout};
+use crate::{Format, LossKind, Result, TextLayout};
 
 pub struct Speller {
     pub shape: Arc<Shape>,
@@ -34,7 +34,10 @@ impl Speller {
             _ if shape.in_paths.contains(&column) => {
                 Ok(shape.partition_values(array, column, &mut Losses::default())?.into())
             }
-            Format::Text(layout) => self.as_written(&shape.fit(array, column, index, losses)?, column, layout),
+            Format::Text(layout) => {
+                let values = shape.fit(array, column, index, losses)?;
+                self.as_written(&values, column, layout, |row| losses.note(LossKind::NullMarkerInValue, index, row))
+            }
             _ => Texts::spell(&shape.convert_column(array, column, index, losses)?),
         };
         let columns = arrays.iter().zip(&self.columns).enumerate().map(spell).collect::<Result<_>>()?;
@@ -56,8 +59,14 @@ impl Speller {
         }))
     }
 
-    /// What a reader of the text gets back.
-    fn as_written(&self, array: &ArrayRef, column: usize, layout: &TextLayout) -> Result<BinaryArray> {
+    /// What a reader of the text gets back. `on_null` hears of each row whose value becomes NULL.
+    fn as_written(
+        &self,
+        array: &ArrayRef,
+        column: usize,
+        layout: &TextLayout,
+        mut on_null: impl FnMut(usize),
+    ) -> Result<BinaryArray> {
         let is_string = is_string(self.shape.input.field(column));
         let spelling = Spelling::of(layout, self.shape.zone.clone());
         let mut values = if is_string { spelling.column(array)? } else { spelling.number_column(array)? };
@@ -66,7 +75,14 @@ impl Speller {
             values = values.iter().map(|value| value.map(replace)).collect();
         }
         let marker = layout.null_marker(is_string).as_bytes();
-        Ok(values.iter().map(|value| value.filter(|&value| layout.tells_null_apart() || value != marker)).collect())
+        let mut is_value = |row, value| {
+            let is_null = !layout.tells_null_apart() && value == marker;
+            if is_null {
+                on_null(row);
+            }
+            !is_null
+        };
+        Ok(values.iter().enumerate().map(|(row, value)| value.filter(|&value| is_value(row, value))).collect())
     }
 
     pub fn of_file(self: &Arc<Self>, listed: &Listed) -> BoxStream<'static, Result<Texts>> {

@@ -31,7 +31,7 @@ pub use guard::Guard;
 pub use origin::Origin;
 pub use replaced::{Replaced, explain};
 pub use stamp::Stamp;
-pub use workspace::is_tidy;
+pub use workspace::{is_tidy, kept_notes};
 
 use crate::error::Again;
 use crate::manifest::{self, Manifest};

@@ -17,6 +17,17 @@ pub async fn is_tidy(directory: &Location) -> bool {
     directory.list().await.is_ok_and(|entries| entries.iter().all(|entry| !entry.name.contains(PREFIX)))
 }
 
+/// The notes that an earlier run has kept for this target, as far as can be told without its lock.
+pub async fn kept_notes(target: &Location) -> Option<Location> {
+    let workspace = match target.exists().await.ok()? {
+        true => Workspace::inside(target),
+        false => Workspace::beside(target, &target.parent()?),
+    };
+    let (entries, staging) = (workspace.directory.list().await.ok()?, workspace.scratch("staging", ""));
+    let kept = entries.iter().find(|entry| entry.name.starts_with(staging.name()))?;
+    Some(workspace.directory.join(&kept.name).join(RESUME))
+}
+
 /// Inside a target that exists, and otherwise beside it: a rename cannot cross an encryption zone.
 pub struct Workspace {
     pub directory: Location,

@@ -185,15 +185,20 @@ impl Session {
     }
 
     /// Reads the answer to a statement that was sent earlier, passing over any rows that a procedure selects.
+    /// For a query, its rows count as changed.
     pub async fn discard_results(&mut self) -> Result<Outcome> {
         loop {
             let outcome = match self.result_start().await? {
                 Err(outcome) => outcome,
-                Ok(_) => loop {
-                    if let Rows::End(outcome) = self.binary_rows(64 << 10).await? {
-                        break outcome;
+                Ok(_) => {
+                    let mut rows = 0;
+                    loop {
+                        match self.binary_rows(64 << 10).await? {
+                            Rows::Some(chunk) => rows += chunk.rows() as u64,
+                            Rows::End(outcome) => break Outcome { changed: rows, ..outcome },
+                        }
                     }
-                },
+                }
             };
             if !outcome.more_results {
                 return Ok(outcome);

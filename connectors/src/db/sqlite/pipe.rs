@@ -37,6 +37,9 @@ impl Pipe {
                 _ => statement.raw_bind_parameter(index, rusqlite::types::Null),
             }?;
         }
+        if statement.column_count() > 0 {
+            return statement.raw_query().next().map(|row| row.is_some().into());
+        }
         statement.raw_execute().map(|changed| changed as u64)
     }
 }

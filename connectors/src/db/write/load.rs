@@ -15,6 +15,8 @@ pub enum Action {
         /// MySQL's own way: a row is the same if any unique key says so.
         on_any_unique_key: bool,
     },
+    /// Writes nothing. A row whose key the destination lacks counts as unmatched.
+    Search(Vec<usize>),
 }
 
 #[derive(Debug, Clone)]
@@ -85,8 +87,14 @@ impl Load {
     pub fn key(&self) -> &[usize] {
         match &self.action {
             Action::Insert => &[],
-            Action::Update(key) | Action::Upsert { key, .. } => key,
+            Action::Update(key) | Action::Upsert { key, .. } | Action::Search(key) => key,
         }
+    }
+
+    /// The load that looks for the keys of the same rows. Others' drivers give no count for a query.
+    pub fn search(&self) -> Option<Self> {
+        let can_search = !self.key().is_empty() && !self.destination.dialect.is_foreign();
+        can_search.then(|| Self { action: Action::Search(self.key().to_vec()), ..self.clone() })
     }
 
     pub fn has_unique_key(&self) -> bool {
@@ -108,7 +116,7 @@ impl Load {
         let destination = &self.destination;
         match self.action {
             Action::Insert => destination.call_with.is_none(),
-            Action::Update(_) => false,
+            Action::Update(_) | Action::Search(_) => false,
             Action::Upsert { .. } if destination.dialect.is_foreign() => self.merges(),
             Action::Upsert { on_any_unique_key: true, .. } if destination.dialect == Dialect::MySql => true,
             // The database's own upsert checks the row that it would insert even when it updates.
@@ -182,6 +190,9 @@ impl Load {
         };
         match (self.destination.call_with, &self.action) {
             (Some(word), _) => vec![step(&|marks| format!("{word} {table}({})", marks.row()))],
+            (_, Action::Search(_)) => {
+                vec![step(&|marks| format!("SELECT 1 FROM {table} WHERE {} LIMIT 1", marks.key_matches()))]
+            }
             _ if self.merges() => vec![step(&merge)],
             _ if self.takes_many_rows() => vec![step(&insert)],
             (_, Action::Update(_)) => vec![step(&update)],
@@ -296,6 +307,7 @@ impl Load {
         match self.action {
             Action::Insert => vec![insert],
             Action::Update(_) => vec![update],
+            Action::Search(_) => Vec::new(),
             Action::Upsert { .. } => vec![update, format!("{insert} WHERE {}", self.is_missing())],
         }
     }

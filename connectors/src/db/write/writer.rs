@@ -1,6 +1,6 @@
 //! One connection that writes: statements cut to the server's limits, prepared once, and kept in flight.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use arrow::array::RecordBatch;
@@ -33,9 +33,10 @@ pub struct Writer {
     schema: Option<String>,
     /// By number of rows: each step's id, and the columns of its parameters.
     prepared: HashMap<usize, Vec<(u32, Vec<usize>)>>,
-    unanswered: usize,
+    /// For each statement in flight, the rows that it must match, together with the step before it. `None` for such a step.
+    unanswered: VecDeque<Option<u64>>,
     unmatched: u64,
-    /// By the last statement that was answered.
+    /// By the last statement that was answered, if it was not the last step for its row.
     matched: u64,
     /// PostgreSQL's upsert refuses a statement in which a key repeats. After that, each has one row.
     keys_repeat: bool,
@@ -74,7 +75,7 @@ impl Writer {
             dialect,
             schema,
             prepared: HashMap::new(),
-            unanswered: 0,
+            unanswered: VecDeque::new(),
             unmatched: 0,
             matched: 0,
             keys_repeat: false,
@@ -109,7 +110,7 @@ impl Writer {
         self.execute(if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await.map(drop)
     }
 
-    /// Writes all of a batch, or fails. Returns how many updates matched no row.
+    /// Writes all of a batch, or fails. Returns how many rows of an update or an upsert the server did not count.
     pub async fn write(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
         let cells = load.columns.iter().zip(batch.columns()).map(|(column, array)| Cells::new(column, array));
         let cells = cells.collect::<Result<Vec<_>>>()?;
@@ -118,12 +119,12 @@ impl Writer {
             self.pipe.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
             return self.pipe.confirm(load, batch.num_rows()).await.map(|()| 0);
         }
-        self.unmatched = 0;
+        (self.unmatched, self.matched) = (0, 0);
         let sent = self.send_all(load, &cells, batch.num_rows(), statement_rows).await;
         let outcome = match sent {
             Err(error) if error.kind == ErrorKind::ConnectionLost => Err(error),
             // Later statements were already on their way, and their answers must not be taken for others'.
-            sent => match self.drain(load).await {
+            sent => match self.drain().await {
                 Err(worse) if matches!(worse.kind, ErrorKind::Deadlock | ErrorKind::ConnectionLost) => Err(worse),
                 drained => sent.and(drained),
             },
@@ -158,20 +159,31 @@ impl Writer {
             }
             start = range.end;
             let prepared_rows = if self.dialect.is_foreign() { 1 } else { range.len() };
-            for (step, (statement, parameters)) in self.statements(load, prepared_rows).await?.into_iter().enumerate() {
+            let steps = self.statements(load, prepared_rows).await?;
+            // Others' drivers do not count an upsert's rows reliably.
+            let is_counted = match load.action {
+                Action::Insert => false,
+                Action::Upsert { .. } => !self.dialect.is_foreign(),
+                Action::Update(_) | Action::Search(_) => true,
+            };
+            let last_step = steps.len() - 1;
+            for (step, (statement, parameters)) in steps.into_iter().enumerate() {
                 // Through ODBC, an upsert's insert has no condition of its own.
                 if step > 0 && self.dialect.is_foreign() {
-                    self.drain(load).await?;
-                    if self.matched > 0 {
+                    self.drain().await?;
+                    if std::mem::take(&mut self.matched) > 0 {
                         break;
                     }
                 }
-                if self.unanswered >= IN_FLIGHT {
-                    self.receive(load).await?;
+                if self.unanswered.len() >= IN_FLIGHT {
+                    self.receive().await?;
                 }
                 let in_order: Vec<_> = parameters.iter().map(|&column| cells[column]).collect();
                 self.pipe.send(statement, &in_order, range.clone()).await?;
-                self.unanswered += 1;
+                self.unanswered.push_back(match step == last_step {
+                    true => Some(if is_counted { range.len() as u64 } else { 0 }),
+                    false => None,
+                });
             }
         }
         Ok(())
@@ -181,7 +193,7 @@ impl Writer {
         if let Some(steps) = self.prepared.get(&rows) {
             return Ok(steps.clone());
         }
-        self.drain(load).await?;
+        self.drain().await?;
         if self.prepared.len() >= PREPARED_SIZES {
             for (statement, _) in std::mem::take(&mut self.prepared).into_values().flatten() {
                 self.pipe.release(statement).await?;
@@ -195,18 +207,21 @@ impl Writer {
         Ok(self.prepared.entry(rows).or_insert(steps).clone())
     }
 
-    async fn receive(&mut self, load: &Load) -> Result<()> {
-        self.unanswered -= 1;
-        self.matched = self.pipe.receive(self.unanswered == 0).await?;
-        self.unmatched += u64::from(self.matched == 0 && matches!(load.action, Action::Update(_)));
+    async fn receive(&mut self) -> Result<()> {
+        let (expected, before) = (self.unanswered.pop_front().flatten(), std::mem::take(&mut self.matched));
+        let matched = before + self.pipe.receive(self.unanswered.is_empty()).await?;
+        match expected {
+            Some(rows) => self.unmatched += rows.saturating_sub(matched),
+            None => self.matched = matched,
+        }
         Ok(())
     }
 
     /// Returns the first failure, unless a later one took the transaction or the connection with it.
-    async fn drain(&mut self, load: &Load) -> Result<()> {
+    async fn drain(&mut self) -> Result<()> {
         let mut outcome = Ok(());
-        while self.unanswered > 0 {
-            match self.receive(load).await {
+        while !self.unanswered.is_empty() {
+            match self.receive().await {
                 Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
                 Err(error) if error.kind == ErrorKind::Deadlock => outcome = Err(error),
                 received => outcome = outcome.and(received),
