@@ -22,7 +22,7 @@ pub fn any_request(_: &[u8], is_request: bool) -> bool {
 
 /// A request for the rows of a split, which is the only one in an import that has an Execute message.
 pub fn reads(packet: &[u8], is_request: bool) -> bool {
-    is_request && has(packet, "E\0\0\0\x09\0\0\0\0\0")
+    is_request && has(packet, "E\0\0\0\x15sqarrow_rows\0\0\0\0\0")
 }
 
 pub fn commits(packet: &[u8], is_request: bool) -> bool {
