@@ -44,7 +44,7 @@ impl Args {
                 known = flags::AFTER_DASHES.flags.iter().chain(known).collect();
                 continue;
             }
-            if !word.starts_with('-') && matches!(tool, Tool::Inspect | Tool::Help) {
+            if !word.starts_with('-') && matches!(tool, Tool::Inspect | Tool::Cursor | Tool::Help) {
                 args.positional.push(word.clone());
                 continue;
             }

@@ -1,6 +1,6 @@
 //! The two sets of defaults. Below the command line there are only settings.
 
-use sqarrow_engine::{Error, LossKind, OnUnrepresentable, Result, Start, Types, Zone};
+use sqarrow_engine::{Error, LossKind, OnUnrepresentable, Result, Types, Zone};
 
 pub struct Defaults {
     /// Logs in Sqoop's format, and the side effects that its scripts count on.
@@ -19,8 +19,6 @@ pub struct Defaults {
     pub strict_queries: bool,
     /// An export takes short rows, rounds, leaves out unknown fields and upserts on any key, as Sqoop's does.
     pub lenient_exports: bool,
-    /// Where an increment starts if no value is given.
-    pub start: Start,
 }
 
 impl Defaults {
@@ -46,7 +44,6 @@ pub static SQARROW: Defaults = Defaults {
     success_marker_on_append: true,
     strict_queries: false,
     lenient_exports: false,
-    start: Start::Target,
 };
 
 pub static SQOOP: Defaults = Defaults {
@@ -77,5 +74,4 @@ pub static SQOOP: Defaults = Defaults {
     success_marker_on_append: false,
     strict_queries: true,
     lenient_exports: true,
-    start: Start::Beginning,
 };

@@ -11,6 +11,7 @@ pub enum Tool {
     Merge,
     Verify,
     Job,
+    Cursor,
     CreateHiveTable,
     Codegen,
     Eval,
@@ -28,7 +29,7 @@ pub const MOVING_JOBS: &str = "keep a team's jobs in PostgreSQL or MySQL with --
 pub const REFUSED_TOOLS: [(&str, &str); 1] = [("metastore", MOVING_JOBS)];
 
 impl Tool {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Import,
         Self::ImportAllTables,
         Self::ImportMainframe,
@@ -36,6 +37,7 @@ impl Tool {
         Self::Merge,
         Self::Verify,
         Self::Job,
+        Self::Cursor,
         Self::CreateHiveTable,
         Self::Codegen,
         Self::Eval,
@@ -60,6 +62,7 @@ impl Tool {
             Self::Merge => ("merge", "Merge two directories into a third, by key", "tool.MergeTool"),
             Self::Verify => ("verify", "Compare the content of a table and a directory", "tool.VerifyTool"),
             Self::Job => ("job", "Save, list, show, run and delete jobs", "tool.JobTool"),
+            Self::Cursor => ("cursor", "Show, forget or move the cursors of a target's increments", "tool.CursorTool"),
             Self::CreateHiveTable => {
                 ("create-hive-table", "Create a Hive table like a table of the database", "tool.CreateHiveTableTool")
             }

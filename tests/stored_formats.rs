@@ -12,7 +12,7 @@ const TABLE: &str =
 const ROWS: [&str; 2] = ["1|2.50|a,b|2024-02-29|2024-02-29 01:02:03.456+00", "2|<NULL>|<NULL>|<NULL>|<NULL>"];
 
 /// A directory whose `out` is a copy of the sample.
-fn copy_of(sample: &str) -> Directory {
+pub fn copy_of(sample: &str) -> Directory {
     fn copy(from: &Path, to: &Path) {
         fs::create_dir_all(to).unwrap();
         for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
@@ -161,7 +161,7 @@ fn an_upload_that_a_note_of_version_1_stands_for_is_completed_or_aborted() {
 
 #[test]
 fn a_job_store_of_a_later_version_is_refused() {
-    let store = Database::new(Sqlite, "CREATE TABLE sqarrow_store (version int); INSERT INTO sqarrow_store VALUES (2)");
+    let store = Database::new(Sqlite, "CREATE TABLE sqarrow_store (version int); INSERT INTO sqarrow_store VALUES (3)");
     store.command("job --list --meta-connect {url}").fails(&["version", "upgrade"]);
 }
 

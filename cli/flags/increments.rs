@@ -9,14 +9,12 @@ pub const INCREMENTS: Group = Group {
     flags: &[
         flag("incremental", "append|lastmodified", "take only the rows that are new, or new and changed"),
         flag("check-column", "NAME", "the number or time that tells them"),
-        flag(
-            "last-value",
-            "VALUE",
-            "start here, or with `none` at the first row [the target's cursor; as sqoop, none]",
-        ),
+        flag("last-value", "VALUE", "start here, or with `none` at the first row [the target's cursor]"),
         flag("lookback", "SPAN", "read this much again, as 2h or 5000 [1h or 100000, if open transactions are hidden]"),
         flag("merge-key", "A,B", "a new row replaces the target's row that has its key"),
         flag("detect-deletes", "", "in a merge, also remove the rows that have left the source"),
+        flag("full-refresh", "", "take all rows, and replace the target's data and its cursor together"),
+        flag("trust-cursor", "", "do not check the rows behind the cursor, and so miss what has changed there"),
     ],
 };
 
@@ -39,6 +37,7 @@ pub const MERGE: Group = Group {
         flag("onto", "PATH", "the older records"),
         flag("target-dir", "PATH", "the directory to write"),
         flag("merge-key", "A,B", "the columns that pair the records"),
+        flag("allow-loss", "repeated_key", "keep only the last of an input's records that share a key [as sqoop, so]"),
         flag("columns", "A,B", "the names of the fields of text that has no manifest [c1, c2 and so on]"),
         flag("as-csv", "", "text that has no manifest is CSV with a header"),
         flag("delete-target-dir", "", "replace the target, once the new files are complete"),
@@ -90,5 +89,20 @@ pub const JOB: Group = Group {
         flag("meta-connect", "URL", "a PostgreSQL, MySQL or SQLite store [sqlite:~/.sqarrow/jobs.db]"),
         flag("meta-username", "NAME", "the store's account"),
         flag("meta-password", "TEXT", "its password; without this flag, SQARROW_META_PASSWORD is used"),
+    ],
+};
+
+pub const CURSOR: Group = Group {
+    title: "Cursors",
+    tools: &[Cursor],
+    flags: &[
+        flag("hive-table", "NAME", "the target, in place of a directory's PATH; perhaps as DATABASE.NAME"),
+        flag("hive-database", "NAME", "[default]"),
+        flag("hive-metastore", "URI,..", "thrift://HOST:PORT, tried in order [those of hive-site.xml]"),
+        flag("hive-home", "DIR", "where conf/hive-site.xml is [HIVE_HOME]"),
+        flag("forget", "ID", "remove the cursor whose id starts so, and keep its rows"),
+        flag("move", "ID", "give it the value or the server that the next two flags name"),
+        flag("last-value", "VALUE", "the next run starts here, or with `none` at the first row"),
+        flag("connect", "URL", "the source has this address now; it is not connected to"),
     ],
 };

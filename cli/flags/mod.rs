@@ -86,6 +86,7 @@ pub const GROUPS: &[&Group] = &[
     &increments::MERGE,
     &increments::VERIFY,
     &increments::JOB,
+    &increments::CURSOR,
     &codegen::CLASS,
     &import::TRANSFORM,
     &import::FILES,

@@ -27,7 +27,7 @@ end
 
 complete -c sqarrow -e
 complete -c sqarrow -a '(__sqarrow_saved_job)'
-complete -c sqarrow -n 'not __sqarrow_tool_is inspect' -f
+complete -c sqarrow -n 'not __sqarrow_tool_is inspect; and not __sqarrow_tool_is cursor' -f
 complete -c sqoop -w sqarrow
 {completions}"#
     )

@@ -47,7 +47,7 @@ fn case(tool: Tool) -> String {
     });
     let operand = match tool {
         Tool::Help => Some(":tool:{_describe tool tools}".to_owned()),
-        Tool::Inspect => Some(":path:_files".to_owned()),
+        Tool::Inspect | Tool::Cursor => Some(":path:_files".to_owned()),
         _ => None,
     };
     let specifications: String = flags.chain(operand).map(|text| format!(" \\\n        {}", quoted(&text))).collect();

@@ -14,9 +14,10 @@ use crate::literals::size;
 pub fn increment(args: &Args, defaults: &Defaults) -> Result<Option<Increment>> {
     let modes = [("append", IncrementMode::Append), ("lastmodified", IncrementMode::LastModified)];
     let Some(mode) = args.choice("incremental", &modes)? else {
-        for flag in ["check-column", "last-value", "merge-key", "lookback", "detect-deletes"]
-            .into_iter()
-            .filter(|flag| args.has(flag))
+        for flag in
+            ["check-column", "last-value", "merge-key", "lookback", "detect-deletes", "full-refresh", "trust-cursor"]
+                .into_iter()
+                .filter(|flag| args.has(flag))
         {
             if !defaults.is_sqoop {
                 return Err(Error::new(format!("--{flag} belongs to an increment"), "add --incremental, or remove it"));
@@ -28,7 +29,7 @@ pub fn increment(args: &Args, defaults: &Defaults) -> Result<Option<Increment>> 
     let unchecked = || Error::new("--incremental needs --check-column", "name the number or time that tells new rows");
     let mut increment = Increment::new(mode, args.get("check-column").ok_or_else(unchecked)?);
     increment.start = match args.get("last-value").map(str::trim) {
-        None => defaults.start.clone(),
+        None => Start::Target,
         Some("") => return Err(Error::new("--last-value is empty", "check for an unset variable in the command")),
         Some(word) if ["none", "null"].iter().any(|none| word.eq_ignore_ascii_case(none)) => Start::Beginning,
         Some(value) => Start::Value(value.to_owned()),
@@ -37,6 +38,8 @@ pub fn increment(args: &Args, defaults: &Defaults) -> Result<Option<Increment>> 
         args.parsed("lookback", "a time such as 90s, 30m, 2h or 1d, or a count of values", lookback)?;
     increment.merge_key = args.list("merge-key");
     increment.detect_deletes = args.has("detect-deletes");
+    increment.full_refresh = args.has("full-refresh");
+    increment.trusts_cursor = args.has("trust-cursor");
     increment.like_sqoop = defaults.is_sqoop;
     if args.has("merge-key") && increment.merge_key.is_empty() {
         return Err(Error::new("--merge-key is empty", "check for an unset variable in the command"));
@@ -115,6 +118,11 @@ pub fn merge(args: &Args, defaults: &Defaults) -> Result<Merge> {
     job.time_zone = super::time_zone(args, defaults);
     job.codec = super::import::named_codec(args)?;
     job.replace = args.has("delete-target-dir");
+    let allowed = args.list("allow-loss");
+    if let Some(other) = allowed.iter().find(|kind| kind.to_lowercase().replace('-', "_") != "repeated_key") {
+        return Err(Error::new(format!("--allow-loss cannot be `{other}`"), "a merge has only the kind repeated_key"));
+    }
+    job.allows_repeated_keys = defaults.is_sqoop || !allowed.is_empty();
     job.as_one_file = defaults.is_sqoop;
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     Ok(job)

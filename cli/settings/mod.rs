@@ -15,7 +15,7 @@ pub use database::database;
 pub use export::{destination, export};
 pub use import::{import, source};
 pub use increments::merge;
-pub use warehouse::{export_source, hbase_table};
+pub use warehouse::{export_source, hbase_table, hive_table};
 
 use crate::args::{Args, nearest};
 use crate::defaults::Defaults;

@@ -99,7 +99,7 @@ fn column_type(item: &str) -> Result<(String, String)> {
     pair.ok_or_else(|| Error::new(format!("--map-column-hive cannot be `{item}`"), "use COLUMN=TYPE"))
 }
 
-fn hive_table(args: &Args, defaults: &Defaults) -> Result<HiveTable> {
+pub fn hive_table(args: &Args, defaults: &Defaults) -> Result<HiveTable> {
     let either = |flags: &[&'static str]| Ok::<_, Error>(args.one_of(flags)?.and_then(|flag| args.string(flag)));
     let mut table = HiveTable::default();
     table.name = either(&["hive-table", "hcatalog-table"])?;

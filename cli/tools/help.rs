@@ -25,7 +25,11 @@ pub fn on(tool: Option<&str>) -> Result<String> {
             "usage: sqarrow TOOL [FLAGS]\n\nAvailable commands:\n{tools}\n`sqarrow help TOOL` lists a tool's flags.\n"
         ));
     };
-    let operand = if tool == Tool::Inspect { " PATH" } else { "" };
+    let operand = match tool {
+        Tool::Inspect => " PATH",
+        Tool::Cursor => " [PATH]",
+        _ => "",
+    };
     let mut text = format!("usage: sqarrow {}{operand} [FLAGS]\n\n{}.\n", tool.name(), tool.about());
     for group in groups().filter(|group| group.tools.contains(&tool)) {
         let honoured = group.flags.iter().filter(|flag| flag.status == Status::Honoured);

@@ -133,6 +133,10 @@ async fn execute(outer: &Args, store: JobStore, name: &str, progress: &Progress)
     repeats::resolve(&mut overrides, defaults)?;
     overrides.properties.splice(..0, outer.properties.clone());
     running.is_overridden = overrides.has("last-value");
+    // The job's own last value says only where its first run began.
+    if overrides.has("full-refresh") {
+        args.remove("last-value");
+    }
     let url_has_password = overrides.get("connect").is_some_and(|url| without_password(url) != url);
     args.override_with(overrides);
     repeats::resolve(&mut args, defaults)?;

@@ -1,6 +1,7 @@
 //! What each tool does with its flags.
 
 mod codegen;
+mod cursor;
 mod eval;
 mod export;
 mod help;
@@ -38,6 +39,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
         Tool::Merge => merge::run(args, defaults, progress).await,
         Tool::Verify => verify::run(args, defaults, progress).await,
         Tool::Job => Box::pin(job::run(args, defaults, progress)).await,
+        Tool::Cursor => cursor::run(args, defaults).await,
         Tool::CreateHiveTable => import::create_hive_table(args, defaults).await,
         Tool::Codegen => unless_signalled(codegen::run(args, defaults)).await,
         Tool::Eval => {

@@ -64,7 +64,7 @@ pub use export::{Commit, Destination, Export, ExportMode, ExportReport, ExportSo
 pub use hbase::HBaseTable;
 pub use hive::{Creation, HiveImport, HiveTable};
 pub use import::Batches;
-pub use increment::{Increment, IncrementMode, IncrementReport, Lookback, Start};
+pub use increment::{CursorInfo, CursorMove, CursorTarget, Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use job::{
     ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
     Zone,

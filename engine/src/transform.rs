@@ -1,6 +1,6 @@
 //! The SQL stage of the pipeline. It knows neither the source nor the sink.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -23,6 +23,7 @@ pub struct Stage {
     /// Native, as a source's would be.
     pub schema: SchemaRef,
     lookup_bytes: usize,
+    loaded: OnceLock<Vec<Vec<RecordBatch>>>,
 }
 
 impl Stage {
@@ -78,12 +79,16 @@ impl Stage {
             query: Arc::new(query),
             lookups,
             lookup_bytes: memory_bytes,
+            loaded: OnceLock::new(),
         })
     }
 
-    /// Reads each lookup's rows into memory. They come in the order in which they were planned.
+    /// Reads each lookup's rows into memory, once. They come in the order in which they were planned.
     pub async fn load_lookups(&self, streams: Vec<Pieces>) -> Result<()> {
-        let mut bytes = 0;
+        if self.loaded.get().is_some() {
+            return Ok(());
+        }
+        let (mut bytes, mut loaded) = (0, Vec::new());
         for (index, (mut pieces, (name, schema))) in streams.into_iter().zip(&self.lookups).enumerate() {
             let columns = self.query.lookup_columns(index);
             let (schema, mut batches) = (Arc::new(schema.project(columns)?), Vec::new());
@@ -103,9 +108,16 @@ impl Stage {
                 }
                 batches.push(batch);
             }
-            self.query.fill_lookup(index, batches);
+            self.query.fill_lookup(index, batches.clone());
+            loaded.push(batches);
         }
+        self.loaded.get_or_init(|| loaded);
         Ok(())
+    }
+
+    /// The columns that the query uses of each lookup.
+    pub fn loaded_lookups(&self) -> &[Vec<RecordBatch>] {
+        self.loaded.get().map_or(&[], Vec::as_slice)
     }
 
     /// `pieces` have all of the source's columns, or only those that the query reads. Their reservations end here: DataFusion counts its own.

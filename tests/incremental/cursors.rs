@@ -36,21 +36,33 @@ fn append_starts_after_the_last_value_and_lastmodified_at_it() {
 }
 
 #[test]
-fn a_last_value_wins_over_the_manifest() {
+fn a_last_value_neither_repeats_rows_that_the_cursor_has_passed_nor_leaves_a_gap() {
     let db = events(Sqlite);
     let import = nightly(db.import(APPEND).flags("--columns id"));
     import.takes(3);
-    assert_eq!(import.flags("--last-value 1").takes(2).lines(), ["1", "2", "2", "3", "3"]);
+    for (id, start) in [(4, "1"), (5, "none")] {
+        db.execute(&insert(id, "new", 4));
+        import.clone().with("--last-value", start).takes(1);
+    }
+    db.execute(&[insert(6, "six", 4), insert(7, "seven", 4)].join("; "));
+    import.clone().flags("--last-value 6").fails(&["cursor is at 5", "missed"]);
+    assert_eq!(import.takes(2).lines(), ["1", "2", "3", "4", "5", "6", "7"]);
+
+    let import = nightly(db.import(APPEND));
+    import.clone().flags("--last-value 5").takes(2);
+    import.flags("--last-value 2").fails(&["repeated", "--full-refresh"]);
 }
 
 #[test]
-fn as_sqoop_no_last_value_means_no_lower_bound() {
+fn as_sqoop_no_last_value_repeats_no_row() {
     let db = events(Postgres);
     let import = nightly(db.import(APPEND).flags("--columns id -m 1").like_sqoop());
     import.takes(3);
-    let run = import.takes(3);
+    db.execute(&insert(4, "four", 4));
+    let run = import.takes(1);
     assert_eq!(run.directory.names("out"), ["part-m-00000", "part-m-00001"]);
-    assert_eq!(run.lines(), ["1", "1", "2", "2", "3", "3"]);
+    assert_eq!(run.lines(), ["1", "2", "3", "4"]);
+    import.flags("--where 'id > 1'").fails(&["cursor", "--full-refresh"]);
 }
 
 #[test]
@@ -183,16 +195,6 @@ fn a_row_stamped_by_the_servers_local_clock_is_not_taken_for_a_future_one() {
 }
 
 #[test]
-fn rows_with_null_or_a_future_time_are_left_out_and_warned_of() {
-    let db = events(Postgres);
-    db.execute("INSERT INTO t VALUES (7, 'never', NULL), (8, 'early', '2999-01-01')");
-    let import = nightly(db.import(MODIFIED).format(Text));
-    assert_mentions(&import.takes(3).warning_text(), &["changed", "NULL", "clock"]);
-    db.execute(&insert(4, "four", 4));
-    assert_each_once(&import.takes(1).table(), 4);
-}
-
-#[test]
 fn reserved_words_and_mixed_case_serve_as_cursor_and_key() {
     for engine in SERVERS {
         let quoted = |sql: &str| if engine == Postgres { sql.replace('`', "\"") } else { sql.into() };
@@ -259,10 +261,10 @@ fn the_cursor_survives_a_plain_append_but_not_a_replacement() {
 #[test]
 fn a_failed_run_does_not_move_the_cursor() {
     let db = events(Postgres);
-    let import = nightly(db.import(APPEND).flags("--columns id,v --strict"));
+    let import = nightly(db.import(APPEND).flags("--columns id,v --fields-terminated-by ,"));
     import.takes(3);
     db.execute(&[insert(4, "a,b", 4), insert(5, "five", 5)].join("; "));
-    import.clone().fails(&["--strict"]);
+    import.clone().fails(&["delimiter"]);
     db.execute(&update(4, "four", 4));
     assert_eq!(import.takes(2).lines(), ["1,one", "2,two", "3,three", "4,four", "5,five"]);
 }

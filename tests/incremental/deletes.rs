@@ -51,7 +51,7 @@ fn a_row_that_leaves_the_filter_is_deleted_but_one_whose_time_became_null_is_not
     let import = mirror(&db).with("--where", "v <> 'gone'").with("--transform", "SELECT id AS n, v FROM source");
     import.takes(3);
     db.execute("UPDATE t SET v = 'gone' WHERE id = 1; UPDATE t SET changed = NULL WHERE id = 2");
-    assert_eq!(import.takes(0).lines(), ["2,two", "3,three"]);
+    assert_eq!(import.takes(1).lines(), ["2,two", "3,three"]);
 }
 
 #[test]

@@ -85,6 +85,26 @@ fn any_other_change_stops_the_run_and_names_the_column() {
         let import = nightly(db.import(APPEND).format(format));
         import.takes(1);
         db.execute(&format!("ALTER TABLE t {change}; INSERT INTO t VALUES (2)"));
-        import.fails(&[column]);
+        import.clone().fails(&[column, "--full-refresh"]);
+        assert_equals_full_import(&db, &import.clone().flags("--full-refresh").takes(2), format);
+        import.takes(0);
+    }
+}
+
+#[test]
+fn a_new_columns_values_reach_the_old_rows_or_the_run_stops() {
+    // Row 3 is among those that are read again, and row 1 is not.
+    for change in ["DEFAULT true", "; UPDATE t SET vip = true WHERE id = 1", "; UPDATE t SET vip = true WHERE id = 3"] {
+        for mode in [APPEND, MODIFIED, MERGE] {
+            let db = events(Postgres);
+            let mut import = nightly(db.import(mode).format(Parquet));
+            import.takes(3);
+            db.execute(&format!("ALTER TABLE t ADD COLUMN vip boolean {change}; {}", insert(4, "four", 3)));
+            if mode != MERGE {
+                import.clone().fails(&["`vip` is new", "--full-refresh"]);
+                import = import.flags("--full-refresh");
+            }
+            assert_equals_full_import(&db, &import.succeeds(), Parquet);
+        }
     }
 }

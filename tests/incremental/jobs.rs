@@ -129,10 +129,10 @@ fn a_job_keeps_its_cursor_and_its_late_commit_state_when_its_target_is_emptied()
 #[test]
 fn a_failed_run_does_not_move_a_jobs_cursor() {
     let (db, dir) = (events(Sqlite), Directory::new());
-    let exec = saved(&db, &dir, "", &format!("{APPEND} --columns id,v --strict"));
+    let exec = saved(&db, &dir, "", &format!("{APPEND} --columns id,v --fields-terminated-by ,"));
     exec.takes(3);
     db.execute(&insert(4, "a,b", 4));
-    exec.clone().run().assert_failed(&["--strict"]);
+    exec.clone().run().assert_failed(&["delimiter"]);
     assert_mentions(&job(&db, &dir, "--show nightly").succeeds().stdout, &["incremental.last.value = 3"]);
     db.execute(&update(4, "four", 4));
     assert_eq!(exec.takes(1).lines(), ["1,one", "2,two", "3,three", "4,four"]);
@@ -237,4 +237,42 @@ fn a_job_with_a_mistake_is_refused_when_it_is_created() {
 fn sqoops_own_store_is_refused_with_the_way_to_move() {
     sqarrow("job --list --meta-connect jdbc:hsqldb:file:metastore.db").fails(&["job --import"]);
     sqarrow("metastore").fails(&["job --import"]);
+}
+
+#[test]
+fn a_job_is_refused_other_rows_or_another_transform_until_a_full_refresh() {
+    let (db, dir) = (events(Sqlite), Directory::new());
+    let exec = saved(&db, &dir, "", &format!("{APPEND} --columns id,v --last-value 1"));
+    exec.takes(2);
+    let with = |flags: &str| job(&db, &dir, &format!("--exec nightly -- {flags}"));
+    with("--where 'id > 2'").run().assert_failed(&["job's cursor", "--full-refresh"]);
+    with("--transform 'SELECT id, md5(v) AS v FROM source'").run().assert_failed(&["--transform is added"]);
+    db.execute(&format!("DELETE FROM t; {}; {}", insert(1, "new", 4), insert(2, "new", 4)));
+    exec.clone().run().assert_failed(&["filled again"]);
+    with("--full-refresh").takes(2);
+    db.execute(&insert(3, "next", 5));
+    assert_eq!(exec.takes(1).lines(), ["1,new", "2,new", "3,next"]);
+}
+
+#[test]
+fn a_job_goes_by_what_its_target_has_been_given_meanwhile() {
+    let (db, dir) = (events(Sqlite), Directory::new());
+    let exec = saved(&db, &dir, "", &format!("{APPEND} --columns id"));
+    exec.takes(3);
+    db.execute(&insert(4, "four", 4));
+    db.import(APPEND).flags("--columns id").within(&dir).takes(1);
+    assert_eq!(exec.takes(0).lines(), ["1", "2", "3", "4"]);
+
+    db.execute(&insert(5, "five", 5));
+    db.import("--table t --columns id --delete-target-dir").within(&dir).succeeds();
+    exec.run().assert_failed(&["does not account for", "--full-refresh"]);
+}
+
+#[test]
+fn a_job_fills_a_merges_target_again_after_it_was_removed() {
+    let (db, dir) = (events(Sqlite), Directory::new());
+    let exec = saved(&db, &dir, "", MERGE);
+    exec.takes(3);
+    std::fs::remove_dir_all(dir.path("out")).unwrap();
+    exec.takes(3);
 }

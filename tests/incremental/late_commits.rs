@@ -49,7 +49,7 @@ fn a_late_commit_and_a_tie_come_once_on_mariadb() {
 #[test]
 fn a_row_that_ties_with_the_cursor_comes_once() {
     for engine in [Postgres, Sqlite] {
-        for mode in [MODIFIED, "--table t --incremental append --check-column changed"] {
+        for mode in [MODIFIED, BY_TIME] {
             let db = events(engine);
             let import = nightly(db.import(mode).format(Text));
             import.takes(3);
@@ -174,7 +174,10 @@ fn lookback_sets_the_overlap_where_writers_cannot_be_seen() {
         let import = nightly(db.reader("reading-only").import(MODIFIED).flags(lookback).format(Text));
         import.takes(4);
         db.execute(&[insert(8, "late", 9), insert(9, "later", 7)].join("; "));
-        assert_eq!(sorted(import.takes(late).table().column(0)), ["1", "2", "3", "4", "8", "9"][..4 + late]);
+        match late {
+            2 => assert_mirrors(&db, &import.takes(2)),
+            _ => drop(import.fails(&[&format!("{} row(s) have appeared below the cursor", 2 - late)])),
+        }
     }
 }
 
@@ -203,4 +206,67 @@ fn the_cursor_never_passes_what_a_standby_has_replayed() {
     import.takes(0);
     pair.catch_up();
     assert_mirrors(&pair.primary, &import.takes(1));
+}
+
+#[test]
+fn a_number_that_was_drawn_before_its_row_is_written_is_not_passed() {
+    for (engine, sequence, draw) in [
+        (
+            MariaDb,
+            "CREATE SEQUENCE s; CREATE TABLE t (id int PRIMARY KEY DEFAULT nextval(s), v text)",
+            "SELECT nextval(s)",
+        ),
+        (MariaDb, "CREATE SEQUENCE s; CREATE TABLE t (id int PRIMARY KEY, v text)", "SELECT nextval(s)"),
+        (Postgres, "CREATE SEQUENCE s CACHE 20; CREATE TABLE t (id int PRIMARY KEY, v text)", "SELECT nextval('s')"),
+    ] {
+        let db = Database::new(engine, sequence);
+        let import = nightly(db.import(APPEND).format(Text));
+        db.execute(&format!("{draw}; INSERT INTO t VALUES (21, 'prompt')"));
+        assert_mentions(&caveats(&import.takes(1)), &["sequence", "--lookback"]);
+        db.execute("INSERT INTO t VALUES (1, 'late')");
+        assert_mirrors(&db, &import.takes(1));
+    }
+}
+
+#[test]
+fn a_table_whose_writers_are_not_listed_gets_the_lookback_however_it_is_reached() {
+    for (engine, setup) in [
+        (MariaDb, "CREATE TABLE base (id int PRIMARY KEY, v text) ENGINE = Aria; CREATE VIEW t AS SELECT * FROM base"),
+        (MySql, "CREATE TABLE base (id int PRIMARY KEY, v text) ENGINE = MyISAM; CREATE VIEW t AS SELECT * FROM base"),
+        (Postgres, "CREATE TABLE base (id int, v text); CREATE MATERIALIZED VIEW t AS SELECT * FROM base"),
+    ] {
+        let db = Database::new(engine, setup);
+        let refresh = if engine == Postgres { "; REFRESH MATERIALIZED VIEW t" } else { "" };
+        let imports =
+            [db.import(APPEND), db.import("--query 'SELECT * FROM t' --incremental append --check-column id")];
+        let imports = imports.map(|import| nightly(import.format(Text)));
+        for id in [2, 1] {
+            db.execute(&format!("INSERT INTO base VALUES ({id}, 'row'){refresh}"));
+            for import in &imports {
+                let run = import.takes(1);
+                assert_mentions(&caveats(&run), &["--lookback"]);
+                assert_mirrors(&db, &run);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_idle_writer_of_another_table_holds_nothing_back_and_one_of_this_table_is_announced() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE other (id serial); CREATE TABLE t (id serial PRIMARY KEY, v text);
+         INSERT INTO t (v) SELECT 'old' FROM generate_series(1, 50)",
+    );
+    let mut writer = db.session();
+    writer.execute("BEGIN; INSERT INTO other DEFAULT VALUES");
+    let import = nightly(db.import(APPEND).format(Text));
+    assert_eq!(caveats(&import.takes(50)), "");
+    assert_eq!(import.takes(0).report["increment"]["already_delivered"], 0);
+
+    writer.execute("SELECT nextval('t_id_seq')");
+    db.execute("INSERT INTO t (v) VALUES ('prompt')");
+    assert_mentions(&import.takes(1).warning_text(), &["1 transaction(s) are still open", "reads again from 50"]);
+    writer.execute("INSERT INTO t VALUES (51, 'late'); COMMIT");
+    assert_mirrors(&db, &import.takes(1));
 }

@@ -57,10 +57,14 @@ fn text_without_a_manifest_is_named_by_columns_and_copied_as_it_is() {
 }
 
 #[test]
-fn one_record_is_left_of_a_key_that_an_input_repeats() {
+fn a_key_that_an_input_repeats_fails_the_merge_unless_the_last_record_is_to_win() {
     let dir = text("1,old\n1,old\n2,old\n2,old\n", "2,new\n3,new\n3,new\n");
-    merge(&dir, "--merge-key id --columns id,v").succeeds();
-    assert_eq!(dir.lines("out"), ["1,old", "2,new", "3,new"]);
+    let merge = merge(&dir, "--merge-key id --columns id,v --delete-target-dir");
+    merge.clone().fails(&["2 record(s)", "--allow-loss repeated_key"]);
+    for allowing in [merge.clone().like_sqoop(), merge.flags("--allow-loss repeated_key")] {
+        assert_mentions(&allowing.succeeds().warning_text(), &["2 record(s) were dropped"]);
+        assert_eq!(dir.lines("out"), ["1,old", "2,new", "3,new"]);
+    }
 }
 
 #[test]

@@ -1,13 +1,19 @@
 //! Incremental imports, merges, saved jobs and checks. Unless a test says otherwise, the table is that of [`events`].
 
+mod cursor_tool;
 mod cursors;
 mod deletes;
+mod drift;
 mod evolution;
+mod hive;
+mod identity;
 mod jobs;
 mod late_commits;
 mod merge;
 mod merge_tool;
 mod model;
+mod unordered;
+mod upgrade;
 mod validate;
 mod verify;
 
@@ -16,6 +22,7 @@ use std::collections::BTreeMap;
 use crate::support::*;
 
 const APPEND: &str = "--table t --incremental append --check-column id";
+const BY_TIME: &str = "--table t --incremental append --check-column changed";
 const MODIFIED: &str = "--table t --incremental lastmodified --check-column changed --append";
 const MERGE: &str = "--table t --incremental lastmodified --check-column changed --merge-key id";
 const ALL_FORMATS: [Format; 4] = [Parquet, Avro, Text, Csv];
@@ -75,6 +82,12 @@ fn pairs(table: &Table) -> Vec<String> {
 #[track_caller]
 fn assert_mirrors(db: &Login, run: &Run) {
     assert_eq!(pairs(&run.table()), sorted(db.lines("SELECT id, v FROM t")));
+}
+
+/// The target has the very rows that a full import of the table gives, in `format`.
+#[track_caller]
+fn assert_equals_full_import(db: &Login, run: &Run, format: Format) {
+    assert_eq!(run.table().lines(), db.import("--table t").format(format).succeeds().table().lines());
 }
 
 /// What the log says to pass to the next run.

@@ -454,7 +454,7 @@ fn a_list_of_timestamps_is_stored_as_strings() {
 }
 
 #[test]
-fn a_merge_refuses_a_key_that_is_stored_with_loss_and_warns_of_files_that_are_gone() {
+fn a_merge_refuses_a_key_that_is_stored_with_loss_and_makes_good_files_that_are_gone() {
     let rows = "(1, '2024-01-01 00:00:00.000001', '2024-01-01'), (2, '2024-01-01 00:00:00.000002', '2024-01-02')";
     let db = Database::new(
         Postgres,
@@ -472,4 +472,5 @@ fn a_merge_refuses_a_key_that_is_stored_with_loss_and_warns_of_files_that_are_go
         "ALTER TABLE t DROP PARTITION (u = '2024-01-01')",
     ]);
     assert_mentions(&import.succeeds().warning_text(), &["1 row(s) have left the target"]);
+    assert_eq!(sorted(hive.query("SELECT id FROM t").lines()), ["1", "2"]);
 }

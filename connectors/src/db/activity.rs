@@ -2,8 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Database, Dialect};
+use super::check::{CheckColumn, Kind};
+use super::relation::has_word;
+use super::{Database, Dialect, Origin, Relation};
 use crate::{ErrorKind, Result};
+
+/// The relations that PostgreSQL's planning session has described. Any account may see locks, and it holds one on each.
+pub(super) const READ: &str =
+    "SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384";
 
 #[derive(Debug, Clone, Default)]
 pub struct Activity {
@@ -31,18 +37,46 @@ impl Activity {
             _ => Ok(Self { hides_writers: true, hides_ages: true, ..Self::default() }),
         }
     }
+
+    /// Why the server's list of transactions may lack some that write `relation`, even for an account that sees it all.
+    /// `None` only where every table, and the source of the check column's values, is of a kind known to show them.
+    pub async fn blind_spot(
+        database: &mut dyn Database,
+        relation: &Relation,
+        check: &CheckColumn,
+    ) -> Result<Option<String>> {
+        match relation.dialect {
+            Dialect::Postgres => postgres_blind_spot(database, check).await,
+            Dialect::MySql => mysql_blind_spot(database, relation, check).await,
+            _ => Ok(None),
+        }
+    }
 }
 
-/// Any account may see locks, and this session holds one on each table that it reads.
+/// The sequences that may give values to the relations that are read: those that their defaults name, and all others
+/// but those that belong to an unrelated table.
+fn postgres_sequences() -> String {
+    let (class, default) = ("'pg_catalog.pg_class'::regclass", "'pg_catalog.pg_attrdef'::regclass");
+    format!(
+        "SELECT s.oid FROM pg_catalog.pg_class s WHERE s.relkind = 'S' AND (s.oid IN ( \
+           SELECT d.refobjid FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_attrdef a ON a.oid = d.objid \
+           WHERE d.classid = {default} AND a.adrelid IN ({READ})) \
+         OR s.oid NOT IN ( \
+           SELECT objid FROM pg_catalog.pg_depend \
+           WHERE classid = {class} AND refclassid = {class} AND deptype IN ('a', 'i') AND refobjid NOT IN ({READ} \
+             UNION SELECT confrelid FROM pg_catalog.pg_constraint WHERE conrelid IN ({READ}) \
+             UNION SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid IN ({READ}))))"
+    )
+}
+
 async fn postgres(database: &mut dyn Database) -> Result<Activity> {
-    const READ: &str = "SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384";
     // A number drawn from a sequence may be written later.
     let writers = format!(
-        "SELECT DISTINCT CASE WHEN l.pid IS NULL THEN '{}' ELSE l.virtualtransaction END \
-         FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_class c ON c.oid = l.relation \
+        "SELECT DISTINCT CASE WHEN l.pid IS NULL THEN '{}' ELSE l.virtualtransaction END FROM pg_catalog.pg_locks l \
          JOIN pg_catalog.pg_database d ON d.oid = l.database AND d.datname = current_database() \
-         WHERE l.mode = 'RowExclusiveLock' AND (c.relkind = 'S' OR c.oid IN ({READ})) ORDER BY 1",
-        Activity::PREPARED
+         WHERE l.mode = 'RowExclusiveLock' AND l.relation IN ({READ} UNION {}) ORDER BY 1",
+        Activity::PREPARED,
+        postgres_sequences()
     );
     let others = format!(
         "SELECT pg_catalog.pg_stat_clear_snapshot(); \
@@ -64,9 +98,97 @@ async fn postgres(database: &mut dyn Database) -> Result<Activity> {
     })
 }
 
+async fn postgres_blind_spot(database: &mut dyn Database, check: &CheckColumn) -> Result<Option<String>> {
+    let sql = format!(
+        "SELECT (SELECT min(relname::text) FROM pg_catalog.pg_class WHERE oid IN ({READ}) \
+             AND relkind NOT IN ('r', 'p', 'v', 'i', 'I', 't', 'S')), \
+           (SELECT min(seqrelid::regclass::text) FROM pg_catalog.pg_sequence WHERE seqcache > 1 AND seqrelid IN ({})), \
+           NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN ({READ}) AND relkind IN ('r', 'p')), \
+           version() !~ '^PostgreSQL [0-9]' OR version() ~ 'Greenplum|Cloudberry|-YB-' OR EXISTS ( \
+             SELECT FROM pg_catalog.pg_extension WHERE extname IN ('citus', 'bdr', 'pglogical', 'spock', 'pgactive'))",
+        postgres_sequences()
+    );
+    let answer = database.answer(&sql).await?;
+    let text = |column| answer.rows.first().map(|row| row.text(column)).unwrap_or_default();
+    Ok(match (text(0), text(1)) {
+        (table, _) if !table.is_empty() => Some(format!("the rows of `{table}` are written elsewhere")),
+        (_, sequence) if !sequence.is_empty() && check.kind == Kind::Number => {
+            Some(format!("sessions keep values of the sequence `{sequence}` in a cache"))
+        }
+        _ if text(2) != "f" => Some("the rows come from no table of this server".to_owned()),
+        _ if text(3) != "f" => Some("this server may be one of several that write".to_owned()),
+        _ => None,
+    })
+}
+
+/// Only InnoDB lists its transactions, and one that has only drawn a number from a sequence is not among them.
+async fn mysql_blind_spot(
+    database: &mut dyn Database,
+    relation: &Relation,
+    check: &CheckColumn,
+) -> Result<Option<String>> {
+    let string = |text: &str| Dialect::MySql.string(text);
+    let (mut texts, mut scope) = (Vec::new(), "table_schema NOT IN ('information_schema', 'sys')".to_owned());
+    match &relation.origin {
+        Origin::Table { schema, name, sql, is_view } => {
+            let own = format!("table_schema = {} AND table_name = {}", string(schema), string(name));
+            let column = format!(
+                "SELECT extra LIKE '%auto_increment%', column_default LIKE '%next%val%' \
+                 FROM information_schema.columns WHERE {own} AND column_name = {}",
+                string(&check.name)
+            );
+            let column = database.answer(&column).await?;
+            let is = |index| column.rows.first().is_some_and(|row| row.text(index) == "1");
+            if is(1) {
+                return Ok(Some(format!("`{}` is drawn from a sequence", check.name)));
+            }
+            match (is_view, is(0) || check.kind != Kind::Number) {
+                (true, _) => {}
+                (false, true) => scope = own,
+                (false, false) => scope = format!("table_schema = {}", string(schema)),
+            }
+            texts.push(sql.clone());
+        }
+        Origin::Query(text) => texts.push(text.clone()),
+    }
+    let sql = format!(
+        "SELECT table_schema, table_name, table_type, engine, table_schema = DATABASE() FROM information_schema.tables \
+         WHERE {scope} AND (engine IS NULL OR engine <> 'InnoDB' OR table_type = 'SEQUENCE')"
+    );
+    let mut others = database.answer(&sql).await?.rows;
+    if let Some(sequence) = others.iter().find(|row| check.kind == Kind::Number && row.text(2) == "SEQUENCE") {
+        return Ok(Some(format!("`{}` may be drawn from the sequence `{}`", check.name, sequence.text(1))));
+    }
+    // The server does not say which tables a query or a view reads, so each one that its text names is taken.
+    while let Some(index) = others.iter().position(|row| {
+        let names_it = |text: &String| {
+            has_word(text, &row.text(1).replace('`', "``")) && (row.text(4) == "1" || has_word(text, &row.text(0)))
+        };
+        texts.iter().any(names_it)
+    }) {
+        let row = others.swap_remove(index);
+        let (schema, name) = (row.text(0), row.text(1));
+        if row.text(2) != "VIEW" {
+            return Ok(Some(format!("`{name}` is a {} table, whose writers are not listed", row.text(3))));
+        }
+        let sql = format!(
+            "SELECT view_definition FROM information_schema.views WHERE table_schema = {} AND table_name = {}",
+            string(&schema),
+            string(&name)
+        );
+        match database.answer(&sql).await?.first_column().concat() {
+            definition if definition.is_empty() => {
+                return Ok(Some(format!("this account may not see which tables the view `{name}` reads")));
+            }
+            definition => texts.push(definition),
+        }
+    }
+    Ok(None)
+}
+
 async fn mysql(database: &mut dyn Database) -> Result<Activity> {
-    let roles =
-        "SHOW GLOBAL VARIABLES WHERE variable_name IN ('read_only', 'wsrep_on', 'group_replication_group_name')";
+    let roles = "SHOW GLOBAL VARIABLES WHERE variable_name IN \
+                 ('read_only', 'innodb_read_only', 'wsrep_on', 'group_replication_group_name')";
     let has_role = database.answer(roles).await?.rows.iter().any(|row| !["", "OFF"].contains(&row.text(1).as_str()));
     // NOW() is the start of the statement. Ages are in whole seconds.
     let statements = "SELECT MAX(CASE WHEN command IN ('Query', 'Execute') THEN time + 1 END), \

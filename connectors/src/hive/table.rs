@@ -134,6 +134,11 @@ impl Table {
         self.0.map(9)
     }
 
+    /// In seconds from 1970.
+    pub fn created(&self) -> Option<i64> {
+        if let Some(Value::I32(seconds)) = self.0.get(4) { Some((*seconds).into()) } else { None }
+    }
+
     pub fn is_view(&self) -> bool {
         self.0.text(12).ends_with("VIEW")
     }

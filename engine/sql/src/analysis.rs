@@ -1,8 +1,8 @@
 //! Whether a query can be answered split by split.
 
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, JoinType, Result};
-use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::logical_expr::{Expr, LogicalPlan, TableScan, Volatility};
 
 /// What a part of a plan needs from the source.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,20 @@ pub fn is_recursive(plan: &LogicalPlan) -> Result<bool> {
         _ => Ok(TreeNodeRecursion::Continue),
     };
     Ok(plan.apply_with_subqueries(stop_at_recursion)? == TreeNodeRecursion::Stop)
+}
+
+/// Whether a filter or a join calls a function such as `now()` or `random()`. Optimising would hide that.
+pub fn has_volatile_filter(plan: &LogicalPlan) -> Result<bool> {
+    let is_volatile = |expr: &Expr| {
+        Ok(matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
+    };
+    let stop_at_volatile = |node: &LogicalPlan| match node {
+        LogicalPlan::Filter(_) | LogicalPlan::Join(_) => node.apply_expressions(|expr| {
+            Ok(if expr.exists(is_volatile)? { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+        }),
+        _ => Ok(TreeNodeRecursion::Continue),
+    };
+    Ok(plan.apply_with_subqueries(stop_at_volatile)? == TreeNodeRecursion::Stop)
 }
 
 /// For a plan that reads the source once.

@@ -57,6 +57,8 @@ pub struct Query {
     pub conditions: Vec<Condition>,
     /// Whether running it on each split gives the answer for the whole.
     pub is_row_wise: bool,
+    /// Whether it may keep other rows of the same source another time.
+    pub has_volatile_filter: bool,
     /// For each column of the result, the source's column that it is a plain copy of.
     pub origins: Vec<Option<usize>>,
     pub schema: SchemaRef,
@@ -103,6 +105,7 @@ impl Query {
     ) -> Outcome<Self> {
         text_numbers::check(plan, settings.text_number_marker)?;
         text_order::check(plan, settings.own_order_marker)?;
+        let has_volatile_filter = analysis::has_volatile_filter(plan)?;
         let plan = state.optimize(plan)?;
         let is_source = |scan: &TableScan| reads(scan, source);
         let scans = analysis::scans(&plan, &is_source)?;
@@ -115,6 +118,7 @@ impl Query {
         Ok(Self {
             conditions: filters.filter_map(|filter| pushdown::condition(filter, &settings.source)).collect(),
             is_row_wise: !rereads_source && analysis::is_row_wise(&plan, &is_source),
+            has_volatile_filter,
             origins: (0..plan.schema().fields().len())
                 .map(|column| analysis::origin(&plan, column, &is_source))
                 .collect(),

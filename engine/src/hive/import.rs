@@ -3,7 +3,6 @@
 use std::num::NonZeroUsize;
 
 use sqarrow_connectors::db;
-use sqarrow_connectors::store::Location;
 
 use super::script::Passage;
 use super::{HiveImport, Load, Route};
@@ -11,16 +10,17 @@ use crate::cluster::Cluster;
 use crate::dataset::Listing;
 use crate::error::Again;
 use crate::import::{Context, Plan};
-use crate::manifest::Manifest;
 use crate::publish;
-use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source, Start};
+use crate::{Engine, Error, IfExists, Import, Progress, Report, Result, RunningJob, Source};
 
 impl Engine {
     /// Creates the table that `job` would import into, with no rows. One that exists is left as it is.
     pub async fn create_hive_table(&self, job: &Import, source: &Source) -> Result<()> {
         let job = Import { connections: NonZeroUsize::MIN, ..job.clone() };
         let load = Load::open(self, &job, &job.hive.clone().unwrap_or_default(), source, ".")?;
-        let context = load.context(self)?;
+        let mut context = load.context(self)?;
+        // No row is read.
+        context.endpoint.allows_hidden_rows = true;
         Plan::new(
             &context,
             db::connect(&context.endpoint).await?.as_mut(),
@@ -90,7 +90,7 @@ impl Load {
             (Context { cluster, ..self.context(engine)? }, engine.stores.resolve(&self.directory)?);
         self.check_overwrite(engine, context.guard()).await?;
         if self.route != Route::Direct && self.metastore.is_some() {
-            self.check_cursor(engine, &directory, saved.as_deref()).await?;
+            self.drop_stale_cursors(engine, &directory).await?;
         }
         let existed = directory.exists().await?;
         let mut created = self.make_private(engine, &directory).await?;
@@ -117,23 +117,6 @@ impl Load {
         Ok(Report { hive_table: Some(format!("{}.{}", self.name.database(), self.name.table)), ..report })
     }
 
-    /// Where Hive itself loads an increment, its cursor lies apart from the table's rows, and must not outlive or lack them.
-    async fn check_cursor(&self, engine: &Engine, directory: &Location, saved: Option<&RunningJob>) -> Result<()> {
-        let Some(increment) = &self.job.increment else { return Ok(()) };
-        let Some(table) = self.existing() else { return Ok(directory.remove().await?) };
-        let (own, has_start) = (engine.stores.resolve(&table.storage().location())?, increment.start != Start::Target);
-        if has_start || saved.and_then(RunningJob::cursor).is_some() || Manifest::read(directory).await?.is_some() {
-            return Ok(());
-        }
-        match own.exists().await? && !own.files_below().await?.is_empty() {
-            true => Err(Error::new(
-                format!("{} has data, but no cursor", self.name),
-                "say where its rows end with --last-value, or give --last-value none to add all of this source's",
-            )),
-            false => Ok(()),
-        }
-    }
-
     /// Has Hive take the files from the target. Those of an increment that it does not take wait for the next run.
     async fn hand_over(&self, engine: &Engine, existed: bool, progress: &Progress) -> Result<()> {
         let staged = engine.stores.resolve(&self.directory)?;
@@ -146,12 +129,13 @@ impl Load {
         };
         let is_in_place = self.is_in_place(engine);
         let (passage, waiting) = (Passage::beside(&self.name), files().await?);
+        let overwrites = self.overwrites(&staged).await?;
         let mut statements = self.create_statements(engine)?;
         statements.extend(match self.route {
-            Route::Insert(_) if !waiting.is_empty() || self.spec.overwrite => {
-                self.insert_statements(&staged, &passage)?
+            Route::Insert(_) if !waiting.is_empty() || overwrites => {
+                self.insert_statements(&staged, &passage, overwrites)?
             }
-            _ => self.load_statements(&staged, &waiting, is_in_place)?,
+            _ => self.load_statements(&staged, &waiting, is_in_place, overwrites)?,
         });
         let run = async { if statements.is_empty() { Ok(()) } else { Ok(self.program.run(&statements).await?) } };
         let outcome = progress.unless_cancelled(run).await;
@@ -175,7 +159,7 @@ impl Load {
                     location.remove().await?;
                 }
             }
-            Ok::<_, Error>(())
+            if outcome.is_ok() { self.note_loaded(engine, &staged).await } else { Ok(()) }
         };
         if let Err(error) = tidy.await {
             log::warn!("{staged} could not be cleared, and must be before the next run: {error}");

@@ -8,7 +8,7 @@ use sqarrow_connectors::hive::{Column, Metastore, Program, Storage, Table};
 use super::columns::{Definition, Matcher};
 use super::layout::{Layout, Placed};
 use super::scratch::Scratch;
-use super::{Creation, HiveImport, Name, storage};
+use super::{Creation, HiveImport, Name, cursor, storage};
 use crate::{Engine, Error, Format, IfExists, Import, IncrementMode, Output, Result, Source, TextLayout, Types};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,6 +59,7 @@ impl Load {
             name,
             found,
         };
+        load.spec.overwrite |= job.increment.as_ref().is_some_and(|increment| increment.full_refresh);
         load.check()?;
         load.choose_route();
         load.check_text_flags()?;
@@ -92,9 +93,11 @@ impl Load {
                 (format!("{name} does not exist"), "check its name, or add --create-hcatalog-table")
             }
             (_, Some(table)) if table.is_view() => (format!("{name} is a view"), "name a table"),
-            _ if increment.is_some() && self.replaces() => {
-                ("replacing the table would leave only the last increment".to_owned(), "use --merge-key")
-            }
+            _ if increment.is_some_and(|increment| increment.full_refresh) => return Ok(()),
+            _ if increment.is_some() && self.replaces() => (
+                "replacing the table would leave only the last increment".to_owned(),
+                "use --merge-key, or --full-refresh",
+            ),
             _ if keeps_no_version && self.job.output.if_exists != IfExists::Append => (
                 "--incremental lastmodified would add a changed row beside its old self".to_owned(),
                 "add --merge-key, or --append to keep each version",
@@ -219,8 +222,7 @@ impl Load {
             let database = self.with_metastore(|metastore| metastore.database_location(self.name.database()))?;
             let database = engine.stores.resolve(&database)?;
             self.directory = match self.job.increment {
-                // Its cursor must be found again. No table's name has a hyphen.
-                Some(_) => database.join(&format!("sqarrow-increments/{}", self.name.table)),
+                Some(_) => cursor::directory(&database, &self.name),
                 None => self.scratch.insert(Scratch::new(&database, &self.spec.table)?).rows.clone(),
             }
             .to_string();

@@ -1,6 +1,7 @@
 //! Hive tables, as the target of an import and the source of an export.
 
 mod columns;
+mod cursor;
 pub mod export;
 mod guard;
 mod import;

@@ -131,8 +131,14 @@ impl Load {
     }
 
     /// For the `files` in `staged`, which Hive then moves. If that is the table's own directory they stay.
-    pub fn load_statements(&self, staged: &Location, files: &[Listed], is_in_place: bool) -> Result<Vec<String>> {
-        let (name, overwrite) = (self.name.sql(), if self.spec.overwrite { " OVERWRITE" } else { "" });
+    pub fn load_statements(
+        &self,
+        staged: &Location,
+        files: &[Listed],
+        is_in_place: bool,
+        overwrites: bool,
+    ) -> Result<Vec<String>> {
+        let (name, overwrite) = (self.name.sql(), if overwrites { " OVERWRITE" } else { "" });
         let mut statements = Vec::new();
         for directory in files.iter().map(Listed::directory).collect::<BTreeSet<_>>() {
             let (path, partition) =
@@ -148,11 +154,11 @@ impl Load {
         Ok(statements)
     }
 
-    pub fn insert_statements(&self, staged: &Location, passage: &Passage) -> Result<Vec<String>> {
+    pub fn insert_statements(&self, staged: &Location, passage: &Passage, overwrites: bool) -> Result<Vec<String>> {
         let definition = self.definition()?;
         let by_value = if self.is_one_partition(definition) { Vec::new() } else { definition.in_paths() };
         let columns = [definition.in_files(), by_value.clone()].concat();
-        let (verb, partition) = (if self.spec.overwrite { "OVERWRITE" } else { "INTO" }, self.partition_clause(&[])?);
+        let (verb, partition) = (if overwrites { "OVERWRITE" } else { "INTO" }, self.partition_clause(&[])?);
         let insert = format!(
             "INSERT {verb} TABLE {}{partition} SELECT {} FROM {}",
             self.name.sql(),

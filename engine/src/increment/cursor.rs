@@ -1,16 +1,22 @@
 //! Where the increments of one source stand. It is stored in manifests and saved jobs.
 
-use std::hash::Hasher;
-
 use serde::{Deserialize, Serialize};
-use siphasher::sip::SipHasher13;
-use sqarrow_connectors::db::{Dialect, Endpoint, Origin};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+use super::census::Census;
+use super::recipe::Recipe;
+use super::witness::Witnesses;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
-    /// A hash of the server, the table or query, the filter and the check column.
+    /// The hash of an [`Identity`](super::identity::Identity).
     pub source: String,
     pub database: String,
+    /// The search path or the account, where they decide which rows are meant.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub scope: String,
+    /// The database that `source` was hashed with, from a move to another until the next run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
     /// Absent for a query, whose text could hold anything.
     pub table: Option<String>,
     pub check_column: String,
@@ -18,11 +24,60 @@ pub struct Cursor {
     pub run: String,
     /// What `--last-value` would be. Absent until there has been a row.
     pub value: Option<String>,
+    /// `value` was set by hand, and stands for no more than a `--last-value` would.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_bare: bool,
     /// No row will appear below it. The next run reads from here.
     pub settled: Option<Bound<String>>,
     pub pending: Option<Pending>,
-    /// The rows from `settled` on that the target has been given.
+    /// The rows that the target has been given, among those that the next run reads.
     pub delivered: Option<DeliveredFile>,
+    /// Absent in version 1, as are the fields below. Such a cursor has left out the rows with no check value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub census: Option<Census>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witnesses: Option<Witnesses>,
+    #[serde(default)]
+    pub history: History,
+}
+
+/// What the runs so far have made of the target.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    pub coverage: Coverage,
+    /// The last value that they began at, if the source had rows below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Bound<String>>,
+    /// As in Sqoop, a row that is ahead of the clock is taken when its time has come.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_clock: bool,
+    /// Changed rows have been added beside their old selves.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_versions: bool,
+    /// The directory of the fixed partition, if all have had the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<String>,
+    /// The last run that was a full refresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refreshed_by: Option<String>,
+}
+
+/// Which of the source's rows the target should have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coverage {
+    /// All, since increments have taken them from the first on.
+    All,
+    /// All, if something else has brought the earlier ones.
+    #[default]
+    Inherited,
+    /// Those from the start on.
+    Slice,
+    /// Only the latest, since the cursor has gone on after the target was emptied.
+    Drained,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,22 +105,10 @@ pub struct DeliveredFile {
 }
 
 impl Cursor {
-    pub fn source_id(endpoint: &Endpoint, origin: &Origin, filter: Option<&str>, check_column: &str) -> String {
-        let file = std::fs::canonicalize(&endpoint.database).ok().filter(|_| endpoint.dialect == Dialect::Sqlite);
-        let server = file.map_or(endpoint.to_string(), |path| path.display().to_string());
-        let (Origin::Table { sql, .. } | Origin::Query(sql)) = origin;
-        let mut hasher = SipHasher13::new();
-        for part in [&server, sql, filter.unwrap_or_default(), check_column] {
-            // A script that is only indented anew still means the same rows.
-            part.split_whitespace().for_each(|word| hasher.write(format!("{word} ").as_bytes()));
-            hasher.write(&[0]);
-        }
-        format!("{:016x}", hasher.finish())
-    }
-
     pub fn describe_source(&self) -> String {
         let rows = self.table.as_ref().map_or("a query".to_owned(), |table| format!("table `{table}`"));
-        format!("{rows} in {}", self.database)
+        let scope = if self.scope.is_empty() { String::new() } else { format!(" ({})", self.scope) };
+        format!("{rows} in {}{scope}", self.database)
     }
 
     /// Whether the next run would do the same from either.

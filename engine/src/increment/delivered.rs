@@ -24,6 +24,12 @@ pub const PIECE_BYTES: usize = 256 << 10;
 
 pub type Mark = [i64; 2];
 
+/// The rough value of a row that has none.
+pub const UNORDERED: i64 = i64::MAX;
+/// An appended row whose check value is missing or ahead of the clock has two more marks, with this in place of that
+/// value: one for its primary key, and one for all its columns.
+pub const KEY: i64 = i64::MAX - 1;
+
 /// A local copy that can be searched without being held in memory.
 pub struct Delivered {
     pub facts: DeliveredFile,
@@ -68,7 +74,7 @@ impl Loading {
     }
 }
 
-const LOST: &str = "restore it, or remove `cursors` from the manifest and start from the cursor's value, given by hand";
+const LOST: &str = "restore it, add --full-refresh, or set the cursor to its own value with `sqarrow cursor --move`";
 
 impl Delivered {
     pub async fn load(directory: &Location, facts: &DeliveredFile) -> Result<Self> {
@@ -122,25 +128,49 @@ impl Delivered {
         check_value <= self.greatest[0]
     }
 
-    /// Whether a row with this mark was delivered, and has not been met yet. `by_value` disregards the hash.
-    pub fn meet(&self, mark: Mark, by_value: bool) -> Result<bool> {
+    pub fn has_unordered(&self) -> bool {
+        self.may_have(KEY)
+    }
+
+    /// The index of the first such mark. `by_value` disregards the hash.
+    pub fn find(&self, mark: Mark, by_value: bool) -> Result<Option<u64>> {
         let least = if by_value { [mark[0], i64::MIN] } else { mark };
         let start = self.fences.partition_point(|fence| *fence < least).saturating_sub(1) as u64 * BLOCK_MARKS;
         let mut buffer = [0; MARK_BYTES * (BLOCK_MARKS as usize + 1)];
         let block = self.read(start, &mut buffer)?;
         let within = block.partition_point(|bytes| decode(bytes) < least);
-        let is_same = |found: Mark| found[0] == mark[0] && (by_value || found[1] == mark[1]);
-        if !block.get(within).map(decode).is_some_and(is_same) {
-            return Ok(false);
-        }
-        let first = start + within as u64;
+        Ok(block.get(within).filter(|found| is_same(decode(found), mark, by_value)).map(|_| start + within as u64))
+    }
+
+    /// Whether a row with this mark was delivered, and has not been met yet.
+    pub fn meet(&self, mark: Mark, by_value: bool) -> Result<bool> {
+        let Some(first) = self.find(mark, by_value)? else { return Ok(false) };
         let bit = 1 << (first % 64);
         if self.met[(first / 64) as usize].fetch_or(bit, Relaxed) & bit == 0 {
             return Ok(true);
         }
         let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
         let next = first + *repeats.entry(first).and_modify(|count| *count += 1).or_insert(1);
-        Ok(next < self.facts.rows && is_same(self.mark(next)?))
+        Ok(next < self.facts.rows && is_same(self.mark(next)?, mark, by_value))
+    }
+
+    /// Whether a row whose check value `is_wanted` was delivered, and has not been met. Hashes must have counted.
+    pub fn has_unmet(&self, is_wanted: impl Fn(i64) -> bool) -> Result<bool> {
+        let repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut buffer, mut previous, mut meetings) = ([0; MARK_BYTES * BLOCK_MARKS as usize], None, 0);
+        for start in (0..self.facts.rows).step_by(BLOCK_MARKS as usize) {
+            for (index, mark) in (start..).zip(self.read(start, &mut buffer)?.iter().map(decode)) {
+                if previous.replace(mark) != Some(mark) {
+                    let bit = self.met[(index / 64) as usize].load(Relaxed) >> (index % 64) & 1;
+                    meetings = bit + repeats.get(&index).unwrap_or(&0);
+                }
+                if meetings == 0 && is_wanted(mark[0]) {
+                    return Ok(true);
+                }
+                meetings = meetings.saturating_sub(1);
+            }
+        }
+        Ok(false)
     }
 
     fn mark(&self, index: u64) -> Result<Mark> {
@@ -154,6 +184,10 @@ impl Delivered {
             .map_err(Error::temporary_file)?;
         Ok(buffer[..length].as_chunks().0)
     }
+}
+
+fn is_same(found: Mark, mark: Mark, by_value: bool) -> bool {
+    found[0] == mark[0] && (by_value || found[1] == mark[1])
 }
 
 fn decode(bytes: &[u8; MARK_BYTES]) -> Mark {

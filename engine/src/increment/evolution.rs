@@ -16,12 +16,16 @@ pub struct Evolution {
     pub added: Vec<String>,
 }
 
-/// `subject` starts a message, such as "cannot add to DIR".
-pub async fn follow(listing: &Listing, new: &Manifest, subject: &str) -> Result<Evolution> {
+/// Remedies for a change that cannot be followed.
+pub const REFRESH: &str = "replace its rows with --full-refresh";
+pub const IMPORT_ANEW: &str = "import anew to another directory";
+
+/// `subject` starts a message, such as "cannot add to DIR", and `remedy` ends it.
+pub async fn follow(listing: &Listing, new: &Manifest, subject: &str, remedy: &str) -> Result<Evolution> {
     let refusal = |reason: String| {
         Error::data(
             format!("{subject}: {reason}"),
-            "keep to the target's columns and settings (--types sqoop, if Sqoop wrote it), or import anew to another directory",
+            format!("keep to the target's columns and settings (--types sqoop, if Sqoop wrote it), or {remedy}"),
         )
     };
     let (mut evolution, mut recorded_differ) = (Evolution::default(), false);
@@ -107,20 +111,23 @@ fn compare(old: &[Column], new: &Manifest, added: &mut Vec<String>) -> Result<bo
 
 /// Whether `new` can hold every value of `old`.
 fn holds(new: &Column, old: &Column) -> bool {
-    let widens = |from: &str, to: &str| {
-        if from == to {
-            return true;
+    let is_number = new.number_as_text || new.native_type.starts_with("decimal");
+    widens(&old.native_type, &new.native_type, is_number) && widens(&old.type_name, &new.type_name, is_number)
+}
+
+/// Whether the type named `to` holds every value of `from`. A string does if it carries numbers.
+pub fn widens(from: &str, to: &str, carries_numbers: bool) -> bool {
+    if from == to {
+        return true;
+    }
+    let (from, to) = (type_names::of_text(from), type_names::of_text(to));
+    match (digits(&from), digits(&to)) {
+        (Some(from_digits), Some(to_digits)) => {
+            (from.is_integer() || !to.is_integer()) && to_digits.0 >= from_digits.0 && to_digits.1 >= from_digits.1
         }
-        let (from, to) = (type_names::of_text(from), type_names::of_text(to));
-        match (digits(&from), digits(&to)) {
-            (Some(from_digits), Some(to_digits)) => {
-                (from.is_integer() || !to.is_integer()) && to_digits.0 >= from_digits.0 && to_digits.1 >= from_digits.1
-            }
-            (Some(_), None) => to == DataType::Utf8 && (new.number_as_text || new.native_type.starts_with("decimal")),
-            _ => (from, to) == (DataType::Float32, DataType::Float64),
-        }
-    };
-    widens(&old.native_type, &new.native_type) && widens(&old.type_name, &new.type_name)
+        (Some(_), None) => to == DataType::Utf8 && carries_numbers,
+        _ => (from, to) == (DataType::Float32, DataType::Float64),
+    }
 }
 
 /// Before the point and after it.

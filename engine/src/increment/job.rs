@@ -16,6 +16,10 @@ pub struct Increment {
     pub merge_key: Vec<String>,
     /// In a merge, remove the rows whose keys the source no longer has.
     pub detect_deletes: bool,
+    /// Take all rows, and replace the target's data and this source's cursor together.
+    pub full_refresh: bool,
+    /// Go on from the cursor without checking the rows behind it, which takes a count of them.
+    pub trusts_cursor: bool,
     /// As in Sqoop, a merge leaves one file, and the last value has no offset.
     pub like_sqoop: bool,
 }
@@ -29,6 +33,8 @@ impl Increment {
             lookback: None,
             merge_key: Vec::new(),
             detect_deletes: false,
+            full_refresh: false,
+            trusts_cursor: false,
             like_sqoop: false,
         }
     }
@@ -49,7 +55,7 @@ pub enum Start {
     /// From the cursor in the target's manifest. A target that has data and no cursor is refused.
     Target,
     Beginning,
-    /// From this value of the check column.
+    /// From this value of the check column, unless the target's cursor shows that it has the rows above it.
     Value(String),
 }
 
@@ -67,7 +73,7 @@ pub struct IncrementReport {
     /// Where this run began, and where the next one begins.
     pub previous_value: Option<String>,
     pub last_value: Option<String>,
-    /// Rows that were read again in case of late commits, and left out.
+    /// Rows that were read again in case of late commits or for want of a check value, and left out.
     pub already_delivered: u64,
     pub rows_replaced: u64,
     pub rows_deleted: u64,

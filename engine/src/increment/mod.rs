@@ -1,41 +1,51 @@
 //! Incremental imports: the rows from a cursor on, added to a target or merged into it.
 
+mod audit;
+mod census;
+mod checks;
 mod cursor;
 mod delivered;
+mod drift;
 pub mod evolution;
+mod identity;
 mod job;
 mod overlap;
 mod plan;
+mod recipe;
 mod sieve;
 mod start;
+mod target;
+mod tool;
 mod unstored;
 mod window;
+mod witness;
 
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sqarrow_connectors::db;
 use sqarrow_connectors::store::Location;
-use sqarrow_formats::LossKind;
 
 pub use cursor::Cursor;
 pub use delivered::{Delivered, Loading, PIECE_BYTES};
 pub use job::{Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use sieve::{Sieve, SieveOrder, Sifted};
+pub use tool::{CursorInfo, CursorMove, CursorTarget};
 pub use unstored::Unstored;
 
 use crate::dataset::Listing;
 use crate::import::append::Existing;
 use crate::import::{Context, explain, open_pool, run};
-use crate::keys::Speller;
 use crate::manifest::{self, Manifest};
 use crate::merge::{Old, Policy, Rewriter};
-use crate::publish::{Publication, new_run_id};
+use crate::publish::{self, Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
-use crate::tally::Tally;
 use crate::{Error, IfExists, Progress, Report, Result, Runner, RunningJob, Source};
+use checks::{Checks, Outcome, check_key_is_exact};
+use drift::Drift;
 use plan::Planned;
+use target::Target;
 
 pub struct Run<'a> {
     pub context: &'a Context<'a>,
@@ -60,40 +70,57 @@ impl Run<'_> {
     pub async fn explain(&self, job: Option<&mut RunningJob>) -> Result<String> {
         let existed = Publication::check(&self.target, self.if_exists()?, &self.context.guard()).await?;
         let listing = if existed { Listing::of_directory(&self.target).await? } else { Listing::default() };
-        let planned = Planned::new(self, db::connect(&self.context.endpoint).await?.as_mut(), &listing, job).await?;
+        let (target, mut database) = (Target::of(self, &listing).await?, db::connect(&self.context.endpoint).await?);
+        let planned = Planned::new(self, database.as_mut(), &target, job, None).await?;
         let mut lines = vec![format!("Increment: {} row(s), where {}", planned.window.rows, planned.window.condition)];
-        lines.extend(planned.key.map(|_| format!("Merged by: {}", self.increment.merge_key.join(", "))));
+        lines.extend(target.merges.then(|| format!("Merged by: {}", self.increment.merge_key.join(", "))));
         let merges_here = planned.changes.is_some() && !matches!(self.context.job.runner, Runner::Local);
         lines.extend(merges_here.then(|| "Old files are merged on the submitting machine".to_owned()));
         lines.extend(planned.report.caveats.iter().map(|caveat| format!("Note: {caveat}")));
-        Ok(explain(self.context, &planned.plan, existed) + &lines.join("\n") + "\n")
+        let replaced = publish::explain(&self.target, self.if_exists()?, &self.context.guard()).await?;
+        Ok(explain(self.context, &planned.plan, existed) + &replaced + &lines.join("\n") + "\n")
     }
 
-    /// The lock comes first, since the cursor is read from the target.
     pub async fn run(&self, mut job: Option<&mut RunningJob>) -> Result<Report> {
-        let if_exists = self.if_exists()?;
         if let Some(job) = &mut job {
             job.look_up_last_run(self.context.engine).await?;
         }
-        let begun = Publication::begin(&self.target, if_exists, &self.context.guard(), &new_run_id()).await;
-        let mut publication =
-            begun.map_err(|error| match if_exists == IfExists::Fail && error.to_string().ends_with("exists") {
-                true => Error::new(
-                    error.to_string(),
-                    "add --merge-key to replace its changed rows, or --append to keep each version",
-                ),
-                false => error,
-            })?;
+        // The second try reads all rows, and so finds no drift.
+        let mut drift = None;
+        loop {
+            match self.try_once(job.as_deref_mut(), drift).await? {
+                Ok(report) => return Ok(report),
+                Err(found) => drift = Some(found),
+            }
+        }
+    }
+
+    /// The lock comes first, since the cursor is read from the target. A merge that finds a drift publishes nothing.
+    async fn try_once(&self, mut job: Option<&mut RunningJob>, drift: Option<Drift>) -> Result<Result<Report, Drift>> {
+        let if_exists = self.if_exists()?;
+        let is_unkeyed = if_exists == IfExists::Fail;
+        let begun_as = if is_unkeyed { IfExists::Append } else { if_exists };
+        let mut publication = Publication::begin(&self.target, begun_as, &self.context.guard(), &new_run_id()).await?;
         let stage = async {
-            let staged = self.stage(&publication, job.as_deref_mut()).await?;
-            if let Some(job) = &mut job {
+            if is_unkeyed && publication.existed {
+                return Err(Error::new(
+                    format!("the target {} already exists", self.target),
+                    "add --merge-key to replace its changed rows, or --append to keep each version",
+                ));
+            }
+            let staged = self.stage(&publication, job.as_deref_mut(), drift).await?;
+            if let (Some(job), Ok(staged)) = (&mut job, &staged) {
                 job.announce(&staged.cursor, &self.target, &publication.directory()).await?;
             }
             Ok(staged)
         };
-        let Staged { report, manifest, earlier, removed, is_news, .. } =
+        let Staged { mut report, manifest, earlier, removed, is_news, .. } =
             match self.progress.unless_cancelled(stage).await {
-                Ok(staged) => staged,
+                Ok(Ok(staged)) => staged,
+                Ok(Err(drift)) => {
+                    publication.abort(Error::interrupted()).await;
+                    return Ok(Err(drift));
+                }
                 Err(error) => {
                     run::release(self.context).await;
                     return Err(publication.abort(error).await);
@@ -101,22 +128,38 @@ impl Run<'_> {
             };
         if is_news {
             publication.removed = removed;
-            self.context.publish(publication, manifest, earlier).await?;
+            report.replaced = self.context.publish(publication, manifest, earlier).await?;
         } else {
             publication.abort(Error::interrupted()).await;
         }
         if let Some(job) = job {
             job.confirm().await;
         }
-        Ok(report)
+        Ok(Ok(report))
+    }
+
+    fn check_start(&self) -> Result<()> {
+        match self.increment.start {
+            Start::Value(_) if self.increment.full_refresh => {
+                Err(Error::new("--full-refresh takes all rows, and --last-value only some", "remove one"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn if_exists(&self) -> Result<IfExists> {
         let (increment, merges) = (self.increment, !self.increment.merge_key.is_empty());
         let refuse = |cause: &str, remedy: &str| Err(Error::new(cause, remedy));
+        self.check_start()?;
+        let is_one_partition = self.context.registered().is_some_and(|load| load.fixed_partition().is_some());
         match self.context.job.output.if_exists {
             _ if increment.detect_deletes && !merges => refuse("--detect-deletes needs a key", "add --merge-key"),
-            IfExists::Replace => refuse("--delete-target-dir would leave only the last increment", "remove it"),
+            _ if increment.full_refresh && is_one_partition => Ok(IfExists::ReplacePartitions),
+            IfExists::Fail | IfExists::Append | IfExists::Replace if increment.full_refresh => Ok(IfExists::Replace),
+            IfExists::Replace => refuse(
+                "--delete-target-dir would leave only the last increment",
+                "remove it, or start afresh with --full-refresh",
+            ),
             IfExists::ReplacePartitions => {
                 refuse("--overwrite-partitions would leave only the increment's rows in a partition", "use --merge-key")
             }
@@ -126,22 +169,34 @@ impl Run<'_> {
         }
     }
 
-    async fn stage(&self, publication: &Publication, job: Option<&mut RunningJob>) -> Result<Staged> {
-        let context = self.context;
+    async fn stage(
+        &self,
+        publication: &Publication,
+        job: Option<&mut RunningJob>,
+        drift: Option<Drift>,
+    ) -> Result<Result<Staged, Drift>> {
+        let (context, is_refresh) = (self.context, self.increment.full_refresh);
         let listing = if publication.existed { Listing::of_directory(&self.target).await? } else { Listing::default() };
-        let mut database = db::connect(&context.endpoint).await?;
-        let planned = Planned::new(self, database.as_mut(), &listing, job).await?;
+        let (target, mut database) = (Target::of(self, &listing).await?, db::connect(&context.endpoint).await?);
+        let planned = Planned::new(self, database.as_mut(), &target, job, drift).await?;
         let plans: Vec<_> = [&planned.plan].into_iter().chain(&planned.key_scan).collect();
         let pool = open_pool(context, database.as_mut(), &plans, self.progress).await?;
-
-        let plan = &planned.plan;
-        let existing = if context.registered().is_some() {
-            Existing::beside(&listing, &plan.shape.manifest())
-        } else {
-            Existing::of(&listing)
+        let checks = Checks { run: self, target: &target, planned: &planned, pool: &pool };
+        let (lookups, doubt) = match checks.transform().await? {
+            (_, Some(drift)) if target.merges => return Ok(Err(drift)),
+            found => found,
         };
-        let sink =
-            Arc::new(FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) });
+
+        let (plan, nothing) = (&planned.plan, Listing::default());
+        let staying = if self.if_exists()? == IfExists::Replace { &nothing } else { &listing };
+        let existing = if context.registered().is_some() {
+            Existing::beside(staying, &plan.shape.manifest())
+        } else {
+            Existing::of(staying)
+        };
+        let mut sink = FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) };
+        sink.deferred_to.take_if(|_| doubt.is_some());
+        let sink = Arc::new(sink);
         let mut files = run::transfer(context, plan, &pool, &sink, None, existing.next_number).await?;
         planned.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &plan.tally))?;
         if files.iter().all(|file| file.rows == 0) {
@@ -150,20 +205,38 @@ impl Run<'_> {
             }
         }
         let (mut report, mut manifest) = run::conclude(context, plan, &pool, publication, files).await?;
+        checks.appended_rows(report.rows_read)?;
         let mut figures = IncrementReport { already_delivered: plan.feed.sifted_out(), ..planned.report.clone() };
-        let mut removed = self.merge(&planned, &pool, &sink, &listing, &mut manifest, &mut figures).await?;
-        let is_changed = !(manifest.files.is_empty() && removed.is_empty());
-        // One empty file tells readers the schema.
+        let old = if is_refresh { &nothing } else { &listing };
+        let mut removed = self.merge(&planned, &pool, &sink, old, &mut manifest, &mut figures).await?;
+        let outcome = Outcome { staged: &sink.directory, manifest: &manifest, removed: &removed };
+        if let Some(drift) = checks.shortfall(figures.rows_replaced, &outcome).await? {
+            return Ok(Err(drift));
+        }
+        if let Some(doubt) = &doubt {
+            checks.confirm(doubt, &outcome).await?;
+        }
+        checks.validate(&outcome, &mut report).await?;
+        let is_changed = is_refresh || !(manifest.files.is_empty() && removed.is_empty());
+        // One empty file tells readers the schema. In a refresh, it also takes the place of a partition's old rows.
         if manifest.files.is_empty()
-            && context.hive.is_none()
-            && listing.files.iter().all(|listed| removed.contains(&listed.relative))
+            && (context.hive.is_none() || is_refresh)
+            && old.files.iter().all(|listed| removed.contains(&listed.relative))
         {
             manifest.files = sink.clone().write(existing.next_number, stream::empty().boxed(), true).await?;
         }
 
         let delivered = planned.overlap.store(&publication.directory(), &publication.run, &context.budget).await?;
-        let cursor = Cursor { run: publication.run.clone(), delivered, ..planned.next_cursor() };
-        let (old, others): (Vec<_>, _) = existing.cursors.into_iter().partition(|old| old.source == cursor.source);
+        let mut cursor = Cursor { run: publication.run.clone(), delivered, ..planned.next_cursor() };
+        cursor.recipe.iter_mut().for_each(|recipe| recipe.lookups.clone_from(&lookups));
+        if is_refresh {
+            cursor.history.refreshed_by = Some(publication.run.clone());
+        }
+        let is_superseded = |old: &Cursor| {
+            Some(&old.source) == planned.supersedes.as_ref()
+                || (is_refresh && old.history.partition == cursor.history.partition)
+        };
+        let (old, others): (Vec<_>, _) = existing.cursors.into_iter().partition(is_superseded);
         for file in old.iter().filter_map(|old| old.delivered.as_ref()) {
             removed.extend(self.target.join(&file.name).exists().await?.then(|| file.name.clone()));
         }
@@ -175,7 +248,7 @@ impl Run<'_> {
             && context.hive.is_none();
         let is_news = is_changed || !(is_idle_append || old.iter().any(|old| old.is_like(&cursor)));
         report.increment = Some(figures);
-        Ok(Staged { report, manifest, earlier: existing.files, removed, cursor, is_news })
+        Ok(Ok(Staged { report, manifest, earlier: existing.files, removed, cursor, is_news }))
     }
 
     /// Writes again the old files that lose rows or have an old schema. Returns the paths that leave the target.
@@ -202,7 +275,8 @@ impl Run<'_> {
             (figures.rows_replaced, figures.rows_deleted) = (counts.replaced, counts.deleted);
         }
         let has_news = !manifest.files.is_empty() || old.iter().any(Old::loses_rows);
-        let as_one = self.increment.like_sqoop && planned.changes.is_some() && !old.is_empty() && has_news;
+        let merges = planned.changes.is_some() && !self.increment.merge_key.is_empty();
+        let as_one = self.increment.like_sqoop && merges && !old.is_empty() && has_news;
         let is_touched = |(old, is_outdated): &(Old, &bool)| as_one || **is_outdated || old.loses_rows();
         let mut old: Vec<_> =
             old.into_iter().zip(&planned.is_outdated).filter(is_touched).map(|(old, _)| old).collect();
@@ -230,22 +304,5 @@ impl Run<'_> {
             listed.location.remove().await?;
         }
         Ok(removed)
-    }
-}
-
-/// Two keys that are stored alike would later take each other's rows away.
-fn check_key_is_exact(key: &Speller, tally: &Tally) -> Result<()> {
-    use LossKind::{HiveDelimitersChanged, RoundedToColumn, RoundedToFloat, TimeCutToMillis};
-    let is_of_key = |name: &String| key.columns.iter().any(|&column| key.shape.input.field(column).name() == name);
-    let is_changed =
-        |kind: &LossKind| matches!(kind, HiveDelimitersChanged | RoundedToColumn | RoundedToFloat | TimeCutToMillis);
-    match tally.counts().into_iter().find(|((name, kind), _)| is_of_key(name) && is_changed(kind)) {
-        Some(((name, _), count)) => Err(Error::data(
-            format!(
-                "{count} value(s) of the merge key `{name}` cannot be stored exactly, so rows could be taken for each other"
-            ),
-            "store that column in a type that holds it, such as text, or merge by another key",
-        )),
-        None => Ok(()),
     }
 }

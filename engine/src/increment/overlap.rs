@@ -1,9 +1,10 @@
 //! Dropping the rows that an earlier run delivered, and noting those that the next run will read again.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use sqarrow_connectors::db::check::{CheckColumn, DAY, Kind, Position};
 use sqarrow_connectors::store::Location;
 
 use super::cursor::{Bound, DeliveredFile};
-use super::delivered::Delivered;
+use super::delivered::{Delivered, KEY, UNORDERED};
 use super::window::Window;
 use crate::Result;
 use crate::keys::{Entry, Sorter, Texts};
@@ -26,12 +27,43 @@ pub struct Overlap {
     pub earlier: Option<Arc<Delivered>>,
     pub ties: AtomicU64,
     pub noted: Sorter,
+    pub changed: Mutex<Changed>,
+    /// With no key: the values of new rows that delivered rows had too.
+    shared_values: Mutex<HashSet<i64>>,
+}
+
+/// Delivered rows that are no longer as the target has them.
+#[derive(Default, Clone, Serialize, Deserialize)]
+pub struct Changed {
+    /// Appended rows that had no check value, or one ahead of the clock, and have changed since.
+    pub moved: u64,
+    /// A new column in which such a row has a value.
+    pub column: Option<String>,
+}
+
+/// For each row of a batch. Each is absent if it would be the same for all.
+#[derive(Default)]
+pub struct Verdict {
+    pub kept: Option<BooleanArray>,
+    /// See [`Changed::moved`]. They are among those that are kept.
+    pub moved: Option<BooleanArray>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Rules {
     /// Rows are known by their check value alone, since no two share one.
     pub by_value: bool,
+    /// In an append, the primary key.
+    pub key: Vec<String>,
+    /// It is an append in which a changed row looks like a new one.
+    pub is_keyless: bool,
+    /// A row that is kept replaces its old self.
+    pub merges: bool,
+    pub trusts_cursor: bool,
+    /// Rows with no check value count as delivered.
+    pub passes_unordered: bool,
+    /// Those that the delivered rows came without.
+    pub new_columns: Vec<String>,
     /// The columns that a row is known by.
     identity: Vec<String>,
     check_column: String,
@@ -39,11 +71,21 @@ pub struct Rules {
     /// Rough values: rows from the first on are noted, and those below the second need not be if they are many.
     noted_from: i64,
     closed_below: i64,
+    /// Above this rough value a row is ahead of the clock, or has no check value.
+    now: i64,
+    /// From this one on, all rows that share a rough value are read.
+    read_from: i64,
 }
 
 impl Rules {
-    /// `data_type` is the check column's, as it is read.
-    pub fn new(check: &CheckColumn, data_type: &DataType, identity: Vec<String>, window: &Window) -> Self {
+    /// `data_type` is the check column's, as it is read, and `lower` the bound that the run reads from.
+    pub fn new(
+        check: &CheckColumn,
+        data_type: &DataType,
+        identity: Vec<String>,
+        window: &Window,
+        lower: Option<&Bound<Position>>,
+    ) -> Self {
         let rough = |position: &Position| position.whole().clamp(i64::MIN.into(), i64::MAX.into()) as i64;
         // Noting a row too many does no harm. Text has lost its zone or some digits, and SQLite rounds its times.
         let slack = |position: &Position| match (data_type, check.kind) {
@@ -56,41 +98,109 @@ impl Rules {
         let from = |bound: &Bound<Position>| {
             below(&bound.value).saturating_add((!bound.inclusive && data_type.is_integer()).into())
         };
+        // Which rows the database cannot place is not seen from here, so then all are noted.
+        let (settled, closed) = if window.has_unreadable { (&None, &None) } else { (&window.settled, &window.closed) };
+        let past = |bound: &Bound<Position>| rough(&bound.value).saturating_add(slack(&bound.value) + 1);
         Self {
             by_value: false,
+            key: Vec::new(),
+            is_keyless: false,
+            merges: false,
+            trusts_cursor: false,
+            passes_unordered: false,
+            new_columns: Vec::new(),
             identity,
             check_column: check.name.clone(),
             kind: check.kind,
-            noted_from: window.settled.as_ref().map_or(i64::MIN, from),
-            closed_below: window.closed.as_ref().map_or(i64::MIN, |closed| below(closed) + 1),
+            noted_from: settled.as_ref().map_or(i64::MIN, from),
+            closed_below: closed.as_ref().map_or(i64::MIN, |closed| below(closed) + 1),
+            now: window.now.as_ref().map_or(KEY, rough),
+            read_from: lower.filter(|_| check.kind == Kind::Number && !data_type.is_integer()).map_or(i64::MIN, past),
         }
+    }
+}
+
+impl Changed {
+    pub fn add(&mut self, other: Self) {
+        self.moved += other.moved;
+        self.column = self.column.take().or(other.column);
     }
 }
 
 impl Overlap {
     pub fn new(rules: Rules, earlier: Option<Arc<Delivered>>) -> Self {
-        Self { rules, earlier, ties: AtomicU64::new(0), noted: Sorter::default() }
+        let (changed, shared_values) = Default::default();
+        Self { rules, earlier, ties: AtomicU64::new(0), noted: Sorter::default(), changed, shared_values }
     }
 
-    /// The rows to keep, if not all.
-    pub fn sift(&self, batch: &RecordBatch) -> Result<Option<BooleanArray>> {
-        let values =
-            rough_values(batch.column(batch.schema_ref().index_of(&self.rules.check_column)?), self.rules.kind)?;
-        let is_tie = |value: i64| (self.rules.noted_from..self.rules.closed_below).contains(&value);
+    pub fn sift(&self, batch: &RecordBatch) -> Result<Verdict> {
+        let rules = &self.rules;
+        let values = rough_values(batch.column(batch.schema_ref().index_of(&rules.check_column)?), rules.kind)?;
+        self.note(batch, &values)?;
+        if self.earlier.is_none() && !rules.passes_unordered {
+            return Ok(Verdict::default());
+        }
+        let mut kept: Vec<_> = values.iter().map(|&value| !(rules.passes_unordered && value == UNORDERED)).collect();
+        let (mut moved, mut changed) = (vec![false; values.len()], Changed::default());
+        if let Some(earlier) = &self.earlier {
+            let suspects: Vec<_> = (0..values.len()).filter(|&row| earlier.may_have(values[row])).collect();
+            for (&row, hash) in suspects.iter().zip(hash_rows(batch, &suspects, &earlier.facts.columns)?) {
+                kept[row] &= !earlier.meet([values[row], hash], rules.by_value)?;
+            }
+            if !rules.key.is_empty() && earlier.has_unordered() {
+                let old_columns: Vec<_> = names(batch).filter(|name| !rules.new_columns.contains(name)).collect();
+                let hashes = hash_rows(batch, &suspects, &rules.key)?.into_iter();
+                for (&row, (key, all)) in suspects.iter().zip(hashes.zip(hash_rows(batch, &suspects, &old_columns)?)) {
+                    moved[row] = (kept[row] || !rules.trusts_cursor)
+                        && earlier.find([KEY, key], false)?.is_some()
+                        && earlier.find([KEY, all], false)?.is_none();
+                    kept[row] |= moved[row];
+                    changed.moved += u64::from(moved[row]);
+                }
+            }
+            for value in suspects.iter().filter(|&&row| rules.is_keyless && kept[row]).map(|&row| values[row]) {
+                if earlier.find([value, 0], true)?.is_some() {
+                    self.shared_values.lock().unwrap_or_else(PoisonError::into_inner).insert(value);
+                }
+            }
+        }
+        let new_columns = rules.new_columns.iter().filter(|_| !rules.trusts_cursor);
+        for (name, array) in new_columns.filter_map(|name| Some((name, batch.column_by_name(name)?))) {
+            for (_, is_kept) in kept.iter_mut().enumerate().filter(|(row, is_kept)| !**is_kept && array.is_valid(*row))
+            {
+                *is_kept = rules.merges;
+                changed.column = (!rules.merges).then(|| name.clone());
+            }
+        }
+        self.changed.lock().unwrap_or_else(PoisonError::into_inner).add(changed);
+        Ok(Verdict {
+            kept: kept.contains(&false).then(|| kept.into()),
+            moved: moved.contains(&true).then(|| moved.into()),
+        })
+    }
+
+    fn note(&self, batch: &RecordBatch, values: &[i64]) -> Result<()> {
+        let rules = &self.rules;
+        let is_tie = |value: i64| (rules.noted_from..rules.closed_below).contains(&value);
         let ties = values.iter().filter(|&&value| is_tie(value)).count() as u64;
         let has_many_ties = self.ties.fetch_add(ties, Relaxed) + ties > MAX_TIES;
-        let is_noted = |&row: &usize| values[row] >= self.rules.noted_from && !(has_many_ties && is_tie(values[row]));
-        let noted: Vec<_> = (0..values.len()).filter(is_noted).collect();
-        let hashes = hash_rows(batch, &noted, &self.rules.identity)?;
+        let is_noted = |&row: &usize| values[row] >= rules.noted_from && !(has_many_ties && is_tie(values[row]));
+        let mut noted: Vec<_> = (0..values.len()).filter(is_noted).collect();
+        let hashes = hash_rows(batch, &noted, &rules.identity)?;
         self.noted.add(noted.iter().zip(hashes).map(|(&row, hash)| Entry { key: [values[row], hash], tag: 0 }))?;
+        noted.retain(|&row| !rules.key.is_empty() && values[row] > rules.now);
+        let hashes = [hash_rows(batch, &noted, &rules.key)?, hash_rows(batch, &noted, &Vec::from_iter(names(batch)))?];
+        self.noted.add(hashes.concat().into_iter().map(|hash| Entry { key: [KEY, hash], tag: 0 }))
+    }
 
-        let Some(earlier) = &self.earlier else { return Ok(None) };
-        let suspects: Vec<_> = (0..values.len()).filter(|&row| earlier.may_have(values[row])).collect();
-        let mut kept = vec![true; values.len()];
-        for (&row, hash) in suspects.iter().zip(hash_rows(batch, &suspects, &earlier.facts.columns)?) {
-            kept[row] = !earlier.meet([values[row], hash], self.rules.by_value)?;
-        }
-        Ok(kept.contains(&false).then(|| kept.into()))
+    /// With no key: whether a delivered row is gone, while one of the `new_rows` may be what it has become.
+    pub fn may_repeat_a_row(&self, new_rows: u64) -> Result<bool> {
+        let rules = &self.rules;
+        let Some(earlier) = self.earlier.as_ref().filter(|_| rules.is_keyless && new_rows > 0) else {
+            return Ok(false);
+        };
+        let shared = self.shared_values.lock().unwrap_or_else(PoisonError::into_inner);
+        earlier.has_unmet(|value| value > rules.now || (value >= rules.read_from && shared.contains(&value)))
     }
 
     /// Whether the window's `closed` takes the place of its `settled`.
@@ -122,8 +232,12 @@ fn rough_values(array: &ArrayRef, kind: Kind) -> Result<Vec<i64>> {
     Ok(whole
         .as_primitive::<Int64Type>()
         .iter()
-        .map(|value| value.map_or(i64::MAX, |value| value.saturating_mul(unit)))
+        .map(|value| value.map_or(UNORDERED, |value| value.saturating_mul(unit)))
         .collect())
+}
+
+fn names(batch: &RecordBatch) -> impl Iterator<Item = String> {
+    batch.schema_ref().fields().iter().map(|field| field.name().clone())
 }
 
 fn hash_rows(batch: &RecordBatch, rows: &[usize], names: &[String]) -> Result<Vec<i64>> {

@@ -2,28 +2,44 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use sqarrow_connectors::db::check::CheckColumn;
 use sqarrow_connectors::db::{Database, Origin, Relation};
 
-use super::cursor::Bound;
+use super::census::Census;
+use super::cursor::{Bound, Coverage, History};
+use super::drift::{self, Drift};
 use super::evolution::Evolution;
+use super::identity::Identity;
 use super::overlap::{Overlap, Rules};
-use super::start::Sources;
+use super::recipe::Recipe;
+use super::start::{Beginning, Starter};
+use super::target::{Kind, Target};
 use super::window::{Surveyor, Window};
+use super::witness::Sampler;
 use super::{Cursor, IncrementMode, IncrementReport, Run, Sieve, evolution};
-use crate::dataset::Listing;
-use crate::import::{Demands, Plan, describe, table_name};
+use crate::import::{Demands, Plan, describe};
+use crate::job::zone_name;
 use crate::keys::Speller;
 use crate::merge::Changes;
-use crate::{Error, Result, RunningJob, Source, SplitStrategy};
+use crate::{Error, Result, RunningJob, SplitStrategy};
 
 pub struct Planned {
     pub plan: Plan,
     pub check: CheckColumn,
     pub window: Window,
     pub overlap: Arc<Overlap>,
-    /// The source's cursor, with no values.
-    pub blank: Cursor,
+    /// The next cursor, without what depends on the rows that are read.
+    pub draft: Cursor,
+    /// For the window's `settled`, and for its `closed`.
+    censuses: [Option<Census>; 2],
+    /// The cursor that the run goes on from, if it does.
+    pub followed: Option<Cursor>,
+    /// The id of the target's cursor that the next takes the place of.
+    pub supersedes: Option<String>,
+    /// The rows that the target should have after the run.
+    pub covered: Relation,
+    /// The merge key. In an append it is the primary key, while rows may move on from having no check value.
     pub key: Option<Arc<Speller>>,
     pub changes: Option<Arc<Changes>>,
     /// Reads the keys of all the source's rows.
@@ -33,40 +49,78 @@ pub struct Planned {
     pub report: IncrementReport,
 }
 
+/// What is known of the source and the target before a start is chosen.
+struct Planner<'a> {
+    run: &'a Run<'a>,
+    target: &'a Target<'a>,
+    whole: Relation,
+    check: CheckColumn,
+    identity: Identity,
+    /// The session's.
+    zone: String,
+}
+
 impl Planned {
     /// Once the rows have been read. It does not yet say which were delivered, or by which run.
     pub fn next_cursor(&self) -> Cursor {
-        let (window, spell) = (&self.window, |position| self.check.spell(position, true));
-        let settled = match window.closed.as_ref().filter(|_| self.overlap.has_closed()) {
-            Some(closed) => Some(Bound { value: spell(closed), inclusive: false }),
-            None => {
-                window.settled.as_ref().map(|bound| Bound { value: spell(&bound.value), inclusive: bound.inclusive })
-            }
+        let (window, [at_settled, at_closed]) = (&self.window, self.censuses.clone());
+        let (settled, census) = match window.closed_bound().filter(|_| self.overlap.has_closed()) {
+            Some(closed) => (Some(closed), at_closed),
+            None => (window.settled.clone(), at_settled),
         };
         Cursor {
-            value: window.value.as_ref().map(spell),
-            settled,
+            value: window.value.as_ref().map(|value| self.check.spell(value, true)),
+            settled: settled.map(|bound| bound.spell(&self.check)),
             pending: window.pending.clone(),
-            ..self.blank.clone()
+            census,
+            ..self.draft.clone()
         }
     }
 
+    /// `drift` is one that an earlier try has found, and makes a merge read all rows again.
     pub async fn new(
         run: &Run<'_>,
         database: &mut dyn Database,
-        listing: &Listing,
-        job: Option<&mut RunningJob>,
+        target: &Target<'_>,
+        mut job: Option<&mut RunningJob>,
+        mut drift: Option<Drift>,
     ) -> Result<Self> {
-        let (context, increment) = (run.context, run.increment);
+        let context = run.context;
         let whole = describe(context, database, run.source).await?;
         let zone = context.endpoint.session_zone.clone().unwrap_or(context.zone.clone());
-        let check = CheckColumn::new(&whole, &increment.check_column, zone)?;
-        let blank = blank_cursor(run, &whole, &check);
-        let sources = Sources { increment, check: &check, blank: &blank, target: &run.target, listing };
-        let beginning = sources.beginning(job).await?;
-        let (previous, is_first) = (beginning.earlier.value.clone(), beginning.earlier.settled.is_none());
-        let window =
-            Surveyor { database, relation: &whole, check: &check, increment }.window(beginning.earlier).await?;
+        let check = CheckColumn::new(&whole, &run.increment.check_column, zone.clone())?;
+        let identity = Identity::of(run, database, &whole, &check).await?;
+        let planner = Planner { run, target, whole, check, identity, zone: zone_name(&zone) };
+        loop {
+            let mut beginning = planner.starter(database).beginning(job.as_deref_mut()).await?;
+            if let Some(drift) = &drift {
+                beginning = planner.starter(database).again(beginning).await?;
+                beginning.caveats = vec![format!("{drift}; so all rows are read again, and merged")];
+            }
+            match planner.plan(database, beginning).await? {
+                Ok(planned) => return Ok(planned),
+                Err(found) if target.merges && drift.is_none() => drift = Some(found),
+                Err(found) => return Err(found.refusal(target)),
+            }
+        }
+    }
+}
+
+impl Planner<'_> {
+    fn starter<'a>(&'a self, database: &'a mut dyn Database) -> Starter<'a> {
+        let Self { run, target, whole, check, identity, zone } = self;
+        Starter { database, relation: whole, check, increment: run.increment, identity, target, zone: zone.clone() }
+    }
+
+    async fn plan(&self, database: &mut dyn Database, beginning: Beginning) -> Result<Result<Planned, Drift>> {
+        let Self { run, target, whole, check, .. } = self;
+        let (context, increment) = (run.context, run.increment);
+        let files = if increment.full_refresh { &[][..] } else { &target.listing.files };
+        let has_old_rows = target.has_rows && !increment.full_refresh;
+        let (previous, lower) = (beginning.earlier.value.clone(), beginning.earlier.settled.clone());
+        let waits_for_clock = beginning.history.waits_for_clock;
+        let surveyor = Surveyor { database, relation: whole, check, increment, waits_for_clock };
+        let window = surveyor.window(beginning.earlier.clone()).await?;
 
         let mut relation = whole.clone();
         relation.restriction = Some(window.condition.clone());
@@ -75,9 +129,9 @@ impl Planned {
         let demands = Demands {
             columns: whole.primary_key.iter().copied().chain([check.position]).collect(),
             sees_every_row: !increment.merge_key.is_empty(),
-            rows: Some(window.rows).filter(|&rows| rows == 0 || !is_first || !listing.files.is_empty()),
+            rows: Some(window.rows).filter(|&rows| rows == 0 || lower.is_some() || !files.is_empty()),
             split_by: increment.merge_key.first().and_then(|name| whole.position(name).ok()).filter(|_| is_auto_table),
-            layout: None,
+            ..Demands::default()
         };
         let plan = Plan::of(context, database, relation, run.target.clone(), demands).await?;
         if plan.needs_all_rows() {
@@ -86,150 +140,215 @@ impl Planned {
                 "keep to filters, expressions and joins to lookups, or import the whole table",
             ));
         }
+        let partition = plan.shape.fixed_directory()?.filter(|directory| !directory.is_empty());
+        let partition = partition.or(context.hive.and_then(|load| load.fixed_partition()));
+        if increment.full_refresh {
+            target.check_refresh(&self.identity, beginning.supersedes.as_ref(), partition.as_deref())?;
+        }
+        let recipe = Recipe::of(context, &plan);
+        let last = beginning.last.as_ref().filter(|_| has_old_rows);
+        last.map_or(Ok(()), |last| drift::check_settings(target, &recipe, last))?;
         // Hive reads old files by the table's schema.
-        let evolution = match context.registered() {
-            Some(_) if increment.merge_key.is_empty() => {
-                Evolution { is_outdated: vec![false; listing.files.len()], added: Vec::new() }
+        let evolution = match increment.full_refresh || (target.kind == Kind::Table && !target.merges) {
+            true => Evolution { is_outdated: vec![false; files.len()], added: Vec::new() },
+            false => {
+                let (subject, new) = (format!("cannot add to {}", run.target), plan.shape.manifest());
+                evolution::follow(target.listing, &new, &subject, evolution::REFRESH).await?
             }
-            _ => evolution::follow(listing, &plan.shape.manifest(), &format!("cannot add to {}", run.target)).await?,
         };
-        let mut caveats = [beginning.caveats, window.caveats.clone()].concat();
-        // Files that are only added to may be taken away by their readers, but a table or a merge should equal its source.
-        let should_be_whole = context.registered().is_some() || !increment.merge_key.is_empty();
-        let lost = listing.rows_gone();
-        caveats.extend((should_be_whole && lost > 0 && previous.is_some()).then(|| {
-            format!(
-                "files with {lost} row(s) have left the target, and the cursor stays past them; if they were not just \
-                 rewritten or dropped on purpose, empty the target and run with --last-value none"
-            )
-        }));
-        caveats.extend(
-            evolution
-                .added
-                .iter()
-                .map(|name| format!("column `{name}` is new, and is NULL in the rows that were there")),
-        );
+        let added = match last.and_then(|last| last.recipe.as_ref()) {
+            Some(old) => drift::added_columns(target, &recipe, old)?,
+            None if has_old_rows => [evolution.added, self.added_to_table(&plan)?].concat(),
+            None => Vec::new(),
+        };
 
-        let (identity, is_keyless) = identity(run, &plan, &check);
+        let (mut censuses, mut witnesses) = ([None, None], None);
+        let mut sampler = Sampler { database, relation: whole, check, zone: self.zone.clone() };
+        if !increment.trusts_cursor {
+            let followed = beginning.followed.as_ref();
+            let counted_below = lower.as_ref().filter(|_| followed.is_some_and(|cursor| cursor.census.is_some()));
+            let closed = window.closed_bound();
+            let bounds = [counted_below, window.settled.as_ref(), closed.as_ref()];
+            let [below, at_settled, at_closed] = Census::take(sampler.database, whole, check, bounds).await?;
+            censuses = [at_settled, at_closed];
+            let passed = drift::Passed { run, target, followed, bound: lower.as_ref(), added: &added };
+            if let Some(drift) = passed.drift(&mut sampler, below).await? {
+                return Ok(Err(drift));
+            }
+        }
+        if let Some(top) = window.greatest.as_ref().or(lower.as_ref().map(|bound| &bound.value)) {
+            witnesses = sampler.choose(&plan.projection[..plan.feed.schema.fields().len()], top).await?;
+        }
+
+        let mut caveats = [beginning.caveats.clone(), window.caveats.clone()].concat();
+        let passes_unordered = self.passes_unordered(&plan, &beginning, &window, &mut caveats).await?;
+        let by_key = increment.mode == IncrementMode::Append && !target.merges;
         let data_type = whole.columns[check.position].data_type();
-        let (mut rules, earlier) =
-            (Rules::new(&check, data_type, identity, &window), beginning.delivered.map(Arc::new));
-        if is_keyless {
+        let mut rules = Rules::new(check, data_type, self.known_by(&plan, by_key), &window, lower.as_ref());
+        let earlier = beginning.delivered.map(Arc::new);
+        rules.passes_unordered = passes_unordered;
+        rules.merges = target.merges;
+        rules.trusts_cursor = increment.trusts_cursor;
+        rules.new_columns = added;
+        if by_key {
+            rules.key = whole.primary_key.iter().map(|&column| whole.columns[column].name.clone()).collect();
             let is_exact = data_type.is_integer() || data_type.is_temporal();
-            rules.by_value = is_exact && earlier.is_some() && check.is_distinct(database, &plan.relation).await?;
-            caveats.extend((!rules.by_value).then(|| {
-                format!(
-                    "{} has no primary key, so a row that is read again, and has changed, may be added twice",
-                    whole.label()
-                )
-            }));
+            let is_exact = is_exact || matches!(data_type, DataType::Decimal128(..=18, 0));
+            let may_go_by_value =
+                rules.key.is_empty() && is_exact && earlier.is_some() && !beginning.earlier.has_unordered;
+            rules.by_value = may_go_by_value && check.is_distinct(database, &plan.relation).await?;
+            rules.is_keyless = rules.key.is_empty() && !rules.by_value && has_old_rows && !increment.trusts_cursor;
         }
 
-        let (key, in_feed) = merge_key(run, &plan)?.unzip();
-        let in_source: Vec<_> = in_feed.iter().flatten().map(|&column| plan.projection[column]).collect();
+        let is_shared = !target.others(beginning.supersedes.as_ref()).is_empty();
+        let follows_moves = by_key && beginning.earlier.has_unordered && target.is_readable() && !is_shared;
+        let columns = merge_key(run, &plan)?.or(plan.copies_of(&whole.primary_key).filter(|_| follows_moves));
+        let in_feed: Vec<_> = columns.iter().flatten().filter_map(|&column| plan.origin(column)).collect();
+        let key = columns.map(|columns| Arc::new(Speller { shape: plan.shape.clone(), columns }));
+        let in_source: Vec<_> = in_feed.iter().map(|&column| plan.projection[column]).collect();
         let is_unique = !whole.primary_key.is_empty() && whole.primary_key.iter().all(|part| in_source.contains(part));
-        let changes = key
-            .clone()
-            .filter(|_| !(is_unique && listing.files.is_empty()))
-            .map(|key| Arc::new(Changes::new(key, &listing.files)));
+        let changes =
+            key.clone().filter(|_| !(is_unique && files.is_empty())).map(|key| Arc::new(Changes::new(key, files)));
         let mut key_scan = None;
-        if increment.detect_deletes && !listing.files.is_empty() {
-            refuse_shared_target(run, listing, &blank)?;
-            key_scan = Some(plan.of_columns(context, database, &whole, &in_feed.clone().unwrap_or_default()).await?);
+        if increment.detect_deletes && !files.is_empty() {
+            refuse_shared_target(target, beginning.supersedes.as_ref())?;
+            key_scan = Some(plan.of_columns(context, database, whole, &in_feed).await?);
         }
-
         let overlap = Arc::new(Overlap::new(rules, earlier));
-        plan.feed
-            .sieve
-            .get_or_init(|| Arc::new(Sieve::new(overlap.clone(), changes.clone(), in_feed.unwrap_or_default())));
+        plan.feed.sieve.get_or_init(|| Arc::new(Sieve::new(overlap.clone(), changes.clone(), in_feed)));
+
+        let keeps_versions = increment.mode == IncrementMode::LastModified && !target.merges && has_old_rows;
+        let history = History {
+            has_versions: keeps_versions || last.is_some_and(|last| last.history.has_versions),
+            partition: partition.filter(|own| last.is_none_or(|last| last.history.partition.as_ref() == Some(own))),
+            refreshed_by: last.and_then(|last| last.history.refreshed_by.clone()),
+            ..beginning.history
+        };
+        let covered = self.covered(&history, &window)?;
         let spell = |position| check.spell(position, !increment.like_sqoop);
         let (previous_value, last_value) = (previous.as_ref().map(spell), window.value.as_ref().map(spell));
-        let report = IncrementReport { previous_value, last_value, caveats, ..IncrementReport::default() };
-        Ok(Self {
+        Ok(Ok(Planned {
             plan,
-            check,
+            check: check.clone(),
             window,
             overlap,
-            blank,
+            draft: Cursor { recipe: Some(recipe), witnesses, history, ..self.identity.blank.clone() },
+            censuses,
+            followed: beginning.followed,
+            supersedes: beginning.supersedes,
+            covered,
             key,
             changes,
             key_scan,
             is_outdated: evolution.is_outdated,
-            report,
-        })
+            report: IncrementReport { previous_value, last_value, caveats, ..IncrementReport::default() },
+        }))
+    }
+
+    /// The source's columns that a Hive table gains in this run.
+    fn added_to_table(&self, plan: &Plan) -> Result<Vec<String>> {
+        let Some(load) = self.run.context.registered() else { return Ok(Vec::new()) };
+        let definition = load.definition()?;
+        let sources = definition.columns.iter().rev().take(definition.added).filter_map(|(_, source)| *source);
+        Ok(sources.map(|column| plan.shape.input.field(column).name().clone()).collect())
+    }
+
+    /// Whether the rows with no check value count as delivered, where no cursor says which of them were.
+    async fn passes_unordered(
+        &self,
+        plan: &Plan,
+        beginning: &Beginning,
+        window: &Window,
+        caveats: &mut Vec<String>,
+    ) -> Result<bool> {
+        let (target, count, name) = (self.target, window.unordered, &self.check.name);
+        let is_unknown = match &beginning.followed {
+            Some(cursor) => cursor.recipe.is_none() && !beginning.earlier.has_unordered,
+            None => beginning.history.start.is_some(),
+        };
+        if count == 0 || target.merges || !is_unknown {
+            return Ok(false);
+        }
+        let is_own = target.has_rows && target.is_readable() && target.others(beginning.supersedes.as_ref()).is_empty();
+        let in_target = match plan.copies_of(&[self.check.position]).filter(|_| is_own) {
+            Some(columns) => target.count_nulls(Speller { shape: plan.shape.clone(), columns }).await?,
+            None => None,
+        };
+        match in_target {
+            Some(0) => Ok(false),
+            Some(found) if found == count => Ok(true),
+            Some(found) => Err(Error::new(
+                format!(
+                    "{count} row(s) have no value in `{name}`, {} has {found} such rows, and no cursor says which they are",
+                    target.label
+                ),
+                "replace the target with --full-refresh, or run once with --merge-key",
+            )),
+            None if beginning.followed.is_some() || !(target.has_rows || self.run.increment.like_sqoop) => Ok(false),
+            None => {
+                caveats.push(format!("{count} row(s) with no value in `{name}` count as lying below the last value"));
+                Ok(true)
+            }
+        }
+    }
+
+    /// The columns by which a delivered row is known again. An appended row is the same even after it has been changed.
+    fn known_by(&self, plan: &Plan, by_key: bool) -> Vec<String> {
+        let key = &self.whole.primary_key;
+        let mut columns = if by_key && !key.is_empty() { key } else { &plan.projection }.clone();
+        columns.push(self.check.position);
+        columns.sort_unstable();
+        columns.dedup();
+        columns.into_iter().map(|column| self.whole.columns[column].name.clone()).collect()
+    }
+
+    fn covered(&self, history: &History, window: &Window) -> Result<Relation> {
+        let mut conditions = vec![window.ceiling.clone()];
+        if let Some(start) = history.start.as_ref().filter(|_| history.coverage == Coverage::Slice) {
+            let start = Bound { value: self.check.parse(&start.value)?, inclusive: start.inclusive };
+            conditions.push(start.above(&self.check));
+        }
+        let mut relation = self.whole.clone();
+        relation.restriction = Some(conditions.join(" AND "));
+        Ok(relation)
     }
 }
 
-fn blank_cursor(run: &Run<'_>, relation: &Relation, check: &CheckColumn) -> Cursor {
-    let filter = if let Source::Table { filter, .. } = run.source { filter.as_deref() } else { None };
-    // Files that wait for Hive may share a directory with those of another of its tables.
-    let table = run.context.hive.filter(|_| run.context.registered().is_none());
-    let check_column =
-        table.map_or(check.name.clone(), |load| format!("{} {}.{}", check.name, load.name.database(), load.name.table));
-    Cursor {
-        source: Cursor::source_id(&run.context.endpoint, &relation.origin, filter, &check_column),
-        database: run.context.endpoint.to_string(),
-        table: table_name(relation).map(str::to_owned),
-        check_column: check.name.clone(),
-        run: String::new(),
-        value: None,
-        settled: None,
-        pending: None,
-        delivered: None,
-    }
-}
-
-/// The columns by which a delivered row is known again, and whether that is all of them only for want of a key.
-fn identity(run: &Run<'_>, plan: &Plan, check: &CheckColumn) -> (Vec<String>, bool) {
-    let (relation, increment) = (&plan.relation, run.increment);
-    // An appended row is the same row even after it has been changed.
-    let by_key = increment.mode == IncrementMode::Append && increment.merge_key.is_empty();
-    let mut columns =
-        if by_key && !relation.primary_key.is_empty() { &relation.primary_key } else { &plan.projection }.clone();
-    columns.push(check.position);
-    columns.sort_unstable();
-    columns.dedup();
-    (
-        columns.into_iter().map(|column| relation.columns[column].name.clone()).collect(),
-        by_key && relation.primary_key.is_empty(),
-    )
-}
-
-/// The merge key in the files, and the positions of its columns in the feed.
-fn merge_key(run: &Run<'_>, plan: &Plan) -> Result<Option<(Arc<Speller>, Vec<usize>)>> {
-    let origin = |column: usize| match &plan.stage {
-        Some(stage) => stage.query.columns.binary_search(&(*stage.query.origins.get(column)?)?).ok(),
-        None => Some(column).filter(|&column| column < plan.feed.schema.fields().len()),
-    };
-    let (mut columns, mut in_feed) = (Vec::new(), Vec::new());
+/// The merge key's positions in the shape's input.
+fn merge_key(run: &Run<'_>, plan: &Plan) -> Result<Option<Vec<usize>>> {
+    let mut columns = Vec::new();
     for name in &run.increment.merge_key {
         let by_source_name = |error: Error| {
             let is_its_copy =
-                |&column: &usize| origin(column).is_some_and(|at| plan.feed.schema.field(at).name() == name);
+                |&column: &usize| plan.origin(column).is_some_and(|at| plan.feed.schema.field(at).name() == name);
             (0..plan.shape.input.fields().len()).find(is_its_copy).ok_or(error.during("--merge-key"))
         };
         let column = plan.shape.position(name).or_else(by_source_name)?;
-        in_feed.push(origin(column).ok_or_else(|| {
-            Error::new(
-                format!("the transform computes the merge key `{name}`, so a row that it filters out could not be found again"),
+        if plan.origin(column).is_none() {
+            return Err(Error::new(
+                format!(
+                    "the transform computes the merge key `{name}`, so a row that it filters out could not be found again"
+                ),
                 "select the source's key columns unchanged, and merge by those",
-            )
-        })?);
+            ));
+        }
         columns.push(column);
     }
-    Ok((!columns.is_empty()).then(|| (Arc::new(Speller { shape: plan.shape.clone(), columns }), in_feed)))
+    Ok(Some(columns).filter(|columns| !columns.is_empty()))
 }
 
-fn refuse_shared_target(run: &Run<'_>, listing: &Listing, own: &Cursor) -> Result<()> {
-    let mut cursors = listing.manifest.iter().flat_map(|manifest| &manifest.cursors);
-    cursors.find(|cursor| cursor.source != own.source).map_or(Ok(()), |other| {
+fn refuse_shared_target(target: &Target<'_>, own: Option<&String>) -> Result<()> {
+    target.others(own).first().map_or(Ok(()), |other| {
         Err(Error::new(
             format!(
                 "{} also has rows of another source, from {}, which --detect-deletes would remove",
-                run.target,
+                target.label,
                 other.describe_source()
             ),
-            "give each source a directory of its own; if that one is no more, remove its cursor from the manifest",
+            format!(
+                "give each source a directory of its own; if that one is no more, use `sqarrow cursor --forget {}`",
+                other.source
+            ),
         ))
     })
 }

@@ -2,8 +2,8 @@
 //!
 //! On a cluster each try at a split has a sieve of its own, whose notes join the run's if it succeeds.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, PoisonError};
 
 use arrow::array::{BooleanArray, RecordBatch};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use sqarrow_connectors::store::Location;
 
 use super::Delivered;
 use super::cursor::DeliveredFile;
-use super::overlap::{Overlap, Rules};
+use super::overlap::{Changed, Overlap, Rules, Verdict};
 use crate::Result;
 use crate::keys::{KeyRange, Speller};
 use crate::merge::Changes;
@@ -41,6 +41,7 @@ pub struct SieveOrder {
 pub struct Sifted {
     left_out: u64,
     ties: u64,
+    changed: Changed,
     suspects: Vec<usize>,
 }
 
@@ -51,12 +52,14 @@ impl Sieve {
 
     /// The rows that go on, if not all. It sees the scan's columns as they came, then the feed's.
     pub fn sift(&self, scanned: &RecordBatch, fed: &RecordBatch) -> Result<Option<BooleanArray>> {
-        let kept = self.overlap.sift(scanned)?;
+        let Verdict { kept, moved } = self.overlap.sift(scanned)?;
         self.left_out.fetch_add(kept.as_ref().map_or(0, |kept| kept.false_count() as u64), Relaxed);
-        if let Some(changes) = &self.changes {
-            let keys = fed.project(&self.key)?;
+        // In an append, only a row that has moved replaces its old self.
+        let is_append = !self.overlap.rules.merges;
+        if let Some(changes) = self.changes.as_ref().filter(|_| !is_append || moved.is_some()) {
+            let (keys, rows) = (fed.project(&self.key)?, if is_append { &moved } else { &kept });
             let keys =
-                kept.as_ref().map_or(Ok(keys.clone()), |kept| arrow::compute::filter_record_batch(&keys, kept))?;
+                rows.as_ref().map_or(Ok(keys.clone()), |rows| arrow::compute::filter_record_batch(&keys, rows))?;
             changes.note_changed(keys.columns())?;
         }
         Ok(kept)
@@ -107,12 +110,14 @@ impl Sieve {
             changes.entries.move_to(&directory.join(CHANGED)).await?;
         }
         let suspects = self.changes.as_ref().map(|changes| changes.suspects()).unwrap_or_default();
-        Ok(Sifted { left_out: self.left_out(), ties: self.overlap.ties.load(Relaxed), suspects })
+        let changed = self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Ok(Sifted { left_out: self.left_out(), ties: self.overlap.ties.load(Relaxed), changed, suspects })
     }
 
     pub async fn absorb(&self, sifted: Sifted, directory: &Location) -> Result<()> {
         self.left_out.fetch_add(sifted.left_out, Relaxed);
         self.overlap.ties.fetch_add(sifted.ties, Relaxed);
+        self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).add(sifted.changed);
         self.overlap.noted.add_from(&directory.join(NOTED)).await?;
         if let Some(changes) = &self.changes {
             changes.suspect(&sifted.suspects);

@@ -1,104 +1,287 @@
-//! Where a run begins: at a value that was given, at a saved job's cursor, or at the target's.
+//! Where a run begins: at the target's cursor, at a saved job's, or at a value that was given.
 
-use sqarrow_connectors::db::check::CheckColumn;
-use sqarrow_connectors::store::Location;
+use sqarrow_connectors::db::check::{CheckColumn, Position};
+use sqarrow_connectors::db::{Database, Relation};
 
-use super::cursor::{Bound, Cursor};
+use super::cursor::{Bound, Coverage, Cursor, History};
 use super::delivered::Delivered;
+use super::identity::Identity;
+use super::target::{Kind, Target};
 use super::window::Earlier;
+use super::witness::Sampler;
 use super::{Increment, IncrementMode, Start};
-use crate::dataset::Listing;
 use crate::{Error, Result, RunningJob};
 
 #[derive(Default)]
 pub struct Beginning {
     pub earlier: Earlier,
     pub delivered: Option<Delivered>,
+    /// The cursor that the run goes on from, if it does.
+    pub followed: Option<Cursor>,
+    /// The last cursor of this source, even if the run starts elsewhere. It tells how the target's rows were made.
+    pub last: Option<Cursor>,
+    /// The id of the target's cursor that this run's takes the place of.
+    pub supersedes: Option<String>,
+    pub history: History,
     pub caveats: Vec<String>,
 }
 
-pub struct Sources<'a> {
-    pub increment: &'a Increment,
+pub struct Starter<'a> {
+    pub database: &'a mut dyn Database,
+    pub relation: &'a Relation,
     pub check: &'a CheckColumn,
-    /// This source's cursor, with no values yet.
-    pub blank: &'a Cursor,
-    pub target: &'a Location,
-    pub listing: &'a Listing,
+    pub increment: &'a Increment,
+    pub identity: &'a Identity,
+    pub target: &'a Target<'a>,
+    /// The session's.
+    pub zone: String,
 }
 
-impl Sources<'_> {
-    pub async fn beginning(&self, job: Option<&mut RunningJob>) -> Result<Beginning> {
-        let given = match &self.increment.start {
+impl Starter<'_> {
+    pub async fn beginning(mut self, job: Option<&mut RunningJob>) -> Result<Beginning> {
+        let (increment, target) = (self.increment, self.target);
+        let given = match &increment.start {
             Start::Value(text) => {
                 Some(self.check.parse(text).map_err(|error| Error::from(error).during("the last value"))?)
             }
             _ => None,
         };
+        let own = self.find(target.cursors()).await?;
+        let supersedes = own.as_ref().map(|cursor| cursor.source.clone());
+        if increment.full_refresh {
+            let beginning = self.at_value(None).await?;
+            return Ok(Beginning { supersedes, ..beginning });
+        }
         // The value that a run ended with stands for all that it knew.
-        let is_at_given =
-            |cursor: &Cursor| given.is_some() && cursor.value.as_ref().and_then(|v| self.check.parse(v).ok()) == given;
-        if let Some(job) = job
-            && let Some(cursor) = job.cursor().filter(|cursor| !job.is_overridden || is_at_given(cursor))
-        {
-            if (&cursor.table, &cursor.check_column) != (&self.blank.table, &self.blank.check_column) {
-                let cause = format!("the job's cursor is on `{}` of {}", cursor.check_column, cursor.describe_source());
-                return Err(Error::new(cause, "to move the job to other rows, override its last value too"));
-            }
-            if cursor.source != self.blank.source {
-                log::warn!(
-                    "the job's server or filter is not that of its last run, and its cursor moves all the same: no later run \
-                     takes the rows that this one passes over"
-                );
-            }
-            return Ok(Beginning { delivered: job.delivered(&cursor).await?, ..self.after(&cursor)? });
+        let saved = job.as_ref().and_then(|job| {
+            job.cursor().filter(|cursor| !job.is_overridden || (given.is_some() && self.value_of(cursor) == given))
+        });
+        let mut beginning = match (own.clone(), saved, job) {
+            // What the target holds is known best to its own cursor, which may also have been moved or refreshed.
+            (Some(own), Some(saved), _) if target.has_rows || own.run >= saved.run => self.follow_own(own).await?,
+            (_, Some(saved), Some(job)) => self.follow_job(saved, job, given).await?,
+            (Some(own), ..) => self.beside_own(own, given).await?,
+            (None, ..) => self.without_cursor(given).await?,
+        };
+        beginning.last = beginning.last.or(own);
+        Ok(Beginning { supersedes, ..beginning })
+    }
+
+    /// For a run that reads all that `beginning` has behind it again.
+    pub async fn again(mut self, beginning: Beginning) -> Result<Beginning> {
+        let start = beginning.history.start.as_ref().filter(|_| beginning.history.coverage == Coverage::Slice);
+        let start = start.map(|bound| self.stored(&bound.value)).transpose()?;
+        Ok(Beginning { last: beginning.last, supersedes: beginning.supersedes, ..self.at_value(start).await? })
+    }
+
+    /// This source's cursor, which may have been written under another address.
+    async fn find(&mut self, cursors: &[Cursor]) -> Result<Option<Cursor>> {
+        if let Some(own) = cursors.iter().find(|cursor| self.identity.owns(cursor)) {
+            return Ok(Some(own.clone()));
         }
-        let cursors = self.listing.manifest.iter().flat_map(|manifest| &manifest.cursors);
-        let own = cursors.clone().find(|cursor| cursor.source == self.blank.source);
-        if let Some(cursor) = own.filter(|cursor| self.increment.start == Start::Target || is_at_given(cursor)) {
-            let mut beginning = self.after(cursor)?;
-            if let Some(facts) = &cursor.delivered {
-                beginning.delivered = Some(Delivered::load(self.target, facts).await?);
+        // To ask for all rows is how a further shard joins.
+        let may_have_moved = self.increment.start != Start::Beginning;
+        for cursor in cursors.iter().filter(|cursor| may_have_moved && self.identity.differs_in_address(cursor)) {
+            let Some(witnesses) = &cursor.witnesses else { continue };
+            let zone = self.zone.clone();
+            let mut sampler = Sampler { database: self.database, relation: self.relation, check: self.check, zone };
+            let [first, last] = sampler.recall(witnesses, "1 = 0").await?;
+            // Shards may have begun as copies of each other, so their last rows count most.
+            let is_confirmed = if self.relation.primary_key.is_empty() { first.same > 0 } else { last.same > 0 };
+            if is_confirmed && !first.is_of_other_rows() && !last.is_of_other_rows() {
+                log::info!("The source has the rows that {} had, so that cursor goes on.", cursor.database);
+                // Transactions have other names there.
+                return Ok(Some(Cursor { pending: None, ..cursor.clone() }));
             }
-            return Ok(beginning);
         }
-        if self.increment.start == Start::Target && self.has_rows() {
-            let others: Vec<_> = cursors.map(|c| format!("`{}` of {}", c.check_column, c.describe_source())).collect();
-            let only = if others.is_empty() { String::new() } else { format!(" (only for {})", others.join(", ")) };
+        Ok(None)
+    }
+
+    async fn follow_own(&mut self, own: Cursor) -> Result<Beginning> {
+        if own.is_bare {
+            let value = own.value.as_deref().map(|value| self.stored(value)).transpose()?;
+            return self.at_value(value).await;
+        }
+        let target = self.target;
+        let is_emptied = target.should_be_whole && !target.has_rows && target.listing.rows_gone() > 0;
+        if is_emptied && !self.increment.trusts_cursor {
+            log::info!("The target has been emptied, so it is filled again.");
+            return self.at_value(None).await;
+        }
+        let delivered = match &own.delivered {
+            Some(facts) => Some(Delivered::load(target.location, facts).await?),
+            None => None,
+        };
+        let is_drained = !target.has_rows && target.listing.rows_gone() > 0;
+        self.follow(own, delivered, is_drained)
+    }
+
+    async fn follow_job(&mut self, saved: Cursor, job: &mut RunningJob, given: Option<Position>) -> Result<Beginning> {
+        let (target, blank) = (self.target, &self.identity.blank);
+        let Some(saved) = self.find(std::slice::from_ref(&saved)).await? else {
+            return Err(Error::new(
+                format!(
+                    "the job's cursor is on `{}` of {}, and this run's server, table or query, filter or check column is \
+                     another",
+                    saved.check_column,
+                    saved.describe_source()
+                ),
+                "after `--`, say with --last-value where the target's rows end, or replace them with --full-refresh",
+            ));
+        };
+        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        let is_replaced = target.cursors().is_empty()
+            && last_run.is_some_and(|run| run.database == blank.database && run.table == blank.table);
+        if is_replaced && target.has_rows && !target.merges {
+            return Err(Error::new(
+                format!("{} has rows of this source that the job's cursor does not account for", target.location),
+                "after `--`, say with --last-value where they end, or replace them with --full-refresh",
+            ));
+        }
+        let is_drained = !target.has_rows && saved.value.is_some();
+        // A job of version 1 went on in any case, so its directory may always have been emptied on purpose.
+        let is_usual =
+            target.kind == Kind::Directory && (saved.recipe.is_none() || saved.history.coverage == Coverage::Drained);
+        if is_drained && target.should_be_whole && !is_usual && !self.increment.trusts_cursor {
+            if !target.merges {
+                return Err(Error::new(
+                    "the job's cursor is past rows that its table no longer has",
+                    "after `--`, fill it again with --full-refresh; if it is emptied on purpose, add --trust-cursor",
+                ));
+            }
+            log::info!("The target has been emptied, so it is filled again.");
+            return self.at_value(given.filter(|_| saved.history.coverage == Coverage::Slice)).await;
+        }
+        let delivered = job.delivered(&saved).await?;
+        self.follow(saved, delivered, is_drained)
+    }
+
+    /// A start that is given must neither repeat rows that the target has from its cursor, nor leave a gap above them.
+    async fn beside_own(&mut self, own: Cursor, given: Option<Position>) -> Result<Beginning> {
+        let (target, check, value) = (self.target, self.check, self.value_of(&own));
+        if self.increment.start == Start::Target || (given.is_some() && given == value) {
+            return self.follow_own(own).await;
+        }
+        // Files may be removed, in order to take their rows again.
+        let lacks_files = target.kind != Kind::LoadedTable && target.listing.rows_gone() > 0;
+        if own.is_bare || !target.has_rows || lacks_files {
+            return self.at_value(given).await;
+        }
+        let whole = |position: &Option<Position>| position.as_ref().map(Position::whole);
+        let is_below = |bound: &Option<Bound<String>>| {
+            let bound = bound.as_ref().and_then(|bound| check.parse(&bound.value).ok());
+            whole(&given) < whole(&bound)
+        };
+        if target.merges && is_below(&own.settled) {
+            let beginning = self.at_value(given.clone()).await?;
+            let history = if given.is_some() { own.history } else { beginning.history.clone() };
+            return Ok(Beginning { history, caveats: Vec::new(), ..beginning });
+        }
+        let at = own.value.clone().unwrap_or_default();
+        if !target.merges && is_below(&own.history.start) {
+            return Err(Error::new(
+                format!(
+                    "the target's cursor began above the last value, and is now at {at}, so rows would be repeated"
+                ),
+                "replace the target with all rows, with --full-refresh",
+            ));
+        }
+        // Scripts for Sqoop often go by a clock of their own.
+        if let Some((given, value)) = given.as_ref().zip(value.as_ref()).filter(|_| !self.increment.like_sqoop) {
+            let inclusive = self.increment.mode == IncrementMode::LastModified;
+            let [from, to] = [value, given].map(|value| Bound { value: value.clone(), inclusive });
+            let between = format!("{} AND {}", from.above(check), to.below(check));
+            if check.has_row(self.database, self.relation, &between).await? {
+                return Err(Error::new(
+                    format!("the target's cursor is at {at}, so the rows from there to the last value would be missed"),
+                    "remove --last-value; to pass over them, use `sqarrow cursor --move`",
+                ));
+            }
+        }
+        log::info!("The target has the rows up to its cursor, at {at}, so the run goes on from there.");
+        self.follow_own(own).await
+    }
+
+    async fn without_cursor(&mut self, given: Option<Position>) -> Result<Beginning> {
+        let (target, blank) = (self.target, &self.identity.blank);
+        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        // Sqoop adds all rows to whatever is there. That is refused only where some of them are known to be there.
+        let may_repeat = !self.increment.like_sqoop
+            || target.cursors().iter().any(|cursor| self.identity.may_succeed(cursor))
+            || (!target.merges
+                && blank.table.is_some()
+                && last_run.is_some_and(|run| run.database == blank.database && run.table == blank.table));
+        if self.increment.start == Start::Target && target.has_rows && may_repeat && target.kind != Kind::Unstored {
+            let describe = |cursor: &Cursor| format!("`{}` of {}", cursor.check_column, cursor.describe_source());
+            let others: Vec<_> = target.cursors().iter().map(describe).collect();
+            let (only, or_move) = match others.is_empty() {
+                true => (String::new(), ""),
+                false => (
+                    format!(" (only for {})", others.join(", ")),
+                    "; if the server has another address now, say so with `sqarrow cursor --move`",
+                ),
+            };
             return Err(Error::new(
                 format!(
                     "{} has data, but no cursor for this server, table or query, filter and check column{only}",
-                    self.target
+                    target.label
                 ),
-                "say where its rows end with --last-value, or give --last-value none to add all of this source's",
+                format!(
+                    "replace it with --full-refresh, say where its rows end with --last-value, or give --last-value none \
+                     to add all of this source's{or_move}"
+                ),
             ));
         }
-        let mut caveats = Vec::new();
-        if given.is_some() {
-            caveats.push("a bare last value knows of no open transactions, so rows that committed late below it are not looked for".to_owned());
-        }
-        if let Some(value) = own.and_then(|cursor| cursor.value.as_ref()) {
-            caveats.push(format!(
-                "the target's own cursor, at {value}, was passed over, so rows may be repeated or missed"
-            ));
-        }
-        let inclusive = self.increment.mode == IncrementMode::LastModified;
-        let settled = given.clone().map(|value| Bound { value, inclusive });
-        Ok(Beginning { earlier: Earlier { value: given, settled, pending: None }, delivered: None, caveats })
+        self.at_value(given).await
     }
 
-    fn after(&self, cursor: &Cursor) -> Result<Beginning> {
-        let parse = |text: &str| self.check.parse(text).map_err(|error| Error::from(error).during("the stored cursor"));
+    /// At a bare value, or at the first row.
+    async fn at_value(&mut self, value: Option<Position>) -> Result<Beginning> {
+        let inclusive = self.increment.mode == IncrementMode::LastModified;
+        let settled = value.clone().map(|value| Bound { value, inclusive });
+        let mut beginning = Beginning::default();
+        beginning.history.coverage = Coverage::All;
+        if let Some(bound) = &settled
+            && self.check.has_row(self.database, self.relation, &bound.below(self.check)).await?
+        {
+            beginning.history = History {
+                coverage: if self.target.has_rows { Coverage::Inherited } else { Coverage::Slice },
+                start: Some(bound.spell(self.check)),
+                waits_for_clock: self.increment.like_sqoop && !self.target.merges,
+                ..History::default()
+            };
+            let caveat = "a bare last value knows of no open transactions, so rows that committed late below it are not \
+                          looked for";
+            beginning.caveats.push(caveat.to_owned());
+        }
+        Ok(Beginning { earlier: Earlier { value, settled, ..Earlier::default() }, ..beginning })
+    }
+
+    fn follow(&self, cursor: Cursor, delivered: Option<Delivered>, is_drained: bool) -> Result<Beginning> {
         let bound =
-            |bound: &Bound<String>| parse(&bound.value).map(|value| Bound { value, inclusive: bound.inclusive });
+            |bound: &Bound<String>| self.stored(&bound.value).map(|value| Bound { value, inclusive: bound.inclusive });
         let earlier = Earlier {
-            value: cursor.value.as_deref().map(parse).transpose()?,
+            value: cursor.value.as_deref().map(|value| self.stored(value)).transpose()?,
             settled: cursor.settled.as_ref().map(bound).transpose()?,
             pending: cursor.pending.clone(),
+            has_unordered: delivered.as_ref().is_some_and(Delivered::has_unordered),
         };
-        Ok(Beginning { earlier, ..Beginning::default() })
+        let history = History {
+            coverage: if is_drained { Coverage::Drained } else { cursor.history.coverage },
+            waits_for_clock: cursor.history.waits_for_clock && self.increment.like_sqoop,
+            ..cursor.history.clone()
+        };
+        let last = Some(cursor);
+        Ok(Beginning { earlier, delivered, followed: last.clone(), last, history, ..Beginning::default() })
     }
 
-    fn has_rows(&self) -> bool {
-        self.listing.files.iter().any(|listed| listed.recorded().map_or(listed.bytes, |file| file.rows) > 0)
+    fn stored(&self, text: &str) -> Result<Position> {
+        self.check.parse(text).map_err(|error| {
+            Error::new(format!("the stored cursor: {error}"), "use --full-refresh, or `sqarrow cursor --move`")
+        })
+    }
+
+    fn value_of(&self, cursor: &Cursor) -> Option<Position> {
+        self.check.parse(cursor.value.as_ref()?).ok()
     }
 }

@@ -4,6 +4,7 @@ use sqarrow_connectors::db::Database;
 use sqarrow_connectors::store::Location;
 
 use super::plan::Planned;
+use super::target::Target;
 use super::{Cursor, Increment, IncrementReport, Run};
 use crate::dataset::Listing;
 use crate::import::{Context, Plan};
@@ -30,7 +31,9 @@ impl Unstored {
         let is_kept = job.is_some();
         let increment = &Increment { merge_key: Vec::new(), ..increment.clone() };
         let run = Run { context, increment, source, target, progress: &Progress::default() };
-        let planned = Planned::new(&run, database, &Listing::default(), job).await?;
+        run.check_start()?;
+        let listing = Listing::default();
+        let planned = Planned::new(&run, database, &Target::unstored(&run, &listing), job, None).await?;
         let (cursor, mut report) = (planned.next_cursor(), planned.report);
         report.caveats.extend(
             (!is_kept).then(|| "this target cannot keep a cursor, so only a saved job goes on by itself".to_owned()),

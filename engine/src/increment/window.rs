@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use sqarrow_connectors::db::check::{CheckColumn, Clock, DAY, Findings, HOUR, Kind, Position, SECOND};
-use sqarrow_connectors::db::{Activity, Database, Relation};
+use sqarrow_connectors::db::{Activity, Database, Dialect, Relation};
 
 use super::cursor::{Bound, Pending};
 use super::{Increment, IncrementMode, Lookback};
@@ -17,19 +17,32 @@ const PATIENCE: Duration = Duration::from_secs(1);
 const USUAL_LOOKBACK_VALUES: i64 = 100_000;
 /// A program may read its own clock a little before its transaction begins.
 const MARGIN: i64 = 60 * SECOND;
+/// 9999-01-01. PostgreSQL has times beyond it, and `infinity`, which no cursor could hold.
+const END_OF_TIME: i64 = 253_370_764_800 * SECOND;
 
 /// What a run takes over from the one before.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Earlier {
     pub value: Option<Position>,
     pub settled: Option<Bound<Position>>,
     pub pending: Option<Pending>,
+    /// Rows were delivered that may since have got an ordinary check value.
+    pub has_unordered: bool,
 }
 
 pub struct Window {
     /// SQL for the rows to read.
     pub condition: String,
+    /// SQL for those and all below them.
+    pub ceiling: String,
     pub rows: u64,
+    /// Those of `rows` that have no place in the column's order, and so are read by every run.
+    pub unordered: u64,
+    /// Some of those are not NULL, and may look like ordinary values once they are read.
+    pub has_unreadable: bool,
+    /// A time beyond it is ahead of the database's clock.
+    pub now: Option<Position>,
+    pub greatest: Option<Position>,
     pub value: Option<Position>,
     pub settled: Option<Bound<Position>>,
     /// A time that is surely past. It stands in for `settled` if very many rows share the last moments.
@@ -43,6 +56,30 @@ pub struct Surveyor<'a> {
     pub relation: &'a Relation,
     pub check: &'a CheckColumn,
     pub increment: &'a Increment,
+    /// Rows that are ahead of the clock are left to a later run.
+    pub waits_for_clock: bool,
+}
+
+impl Bound<Position> {
+    /// SQL for the rows that a run reads from here.
+    pub fn above(&self, check: &CheckColumn) -> String {
+        check.compare(if self.inclusive { ">=" } else { ">" }, &self.value)
+    }
+
+    /// SQL for the other rows that have a check value.
+    pub fn below(&self, check: &CheckColumn) -> String {
+        check.compare(if self.inclusive { "<" } else { "<=" }, &self.value)
+    }
+
+    pub fn spell(&self, check: &CheckColumn) -> Bound<String> {
+        Bound { value: check.spell(&self.value, true), inclusive: self.inclusive }
+    }
+}
+
+impl Window {
+    pub fn closed_bound(&self) -> Option<Bound<Position>> {
+        self.closed.clone().map(|value| Bound { value, inclusive: false })
+    }
 }
 
 struct Seen {
@@ -56,25 +93,31 @@ impl Surveyor<'_> {
     pub async fn window(mut self, earlier: Earlier) -> Result<Window> {
         let (check, is_append) = (self.check, self.increment.mode == IncrementMode::Append);
         let lookback = self.lookback()?;
-        let lower =
-            earlier.settled.as_ref().map(|bound| check.compare(if bound.inclusive { ">=" } else { ">" }, &bound.value));
+        let lower = earlier.settled.as_ref().map(|bound| bound.above(check));
         let Seen { findings, clock, upper } = self.look(lower.as_deref(), earlier.value.as_ref()).await?;
-        let (activity, writers) = self.wait_for_writers().await?;
+        let (mut activity, writers) = self.wait_for_writers().await?;
+        let blind_spot = match activity.hides_writers {
+            true => None,
+            false => Activity::blind_spot(self.database, self.relation, check).await?,
+        };
+        // Rows that are written elsewhere arrive with a delay, as on a replica.
+        activity.is_replica |= blind_spot.is_some();
 
-        let mut caveats = left_out(&check.name, &findings);
+        let mut caveats = Vec::new();
         let is_time = check.kind != Kind::Number;
-        let is_blind = activity.hides_writers || (is_time && activity.hides_ages);
+        let is_blind = activity.hides_writers || blind_spot.is_some() || (is_time && activity.hides_ages);
         let usual = if is_time { HOUR } else { USUAL_LOOKBACK_VALUES };
         let overlap = lookback.unwrap_or(if is_blind { usual } else { 0 });
         if is_blind {
-            let reason = match () {
-                () if activity.is_replica => "this is a replica",
-                () if self.relation.dialect.is_foreign() => "this connector does not see other sessions",
-                () => "this account may not see other sessions",
+            let reason = match &blind_spot {
+                Some(reason) => reason.as_str(),
+                None if activity.is_replica => "this is a replica",
+                None if self.relation.dialect.is_foreign() => "this connector does not see other sessions",
+                None => "this account may not see other sessions",
             };
             let span = if is_time { format!("{} s", overlap / SECOND) } else { format!("{overlap} values") };
             caveats.push(format!(
-                "{reason}, so a row that commits late is found only within {span} of the cursor (see --lookback)"
+                "{reason}, so each run reads the last {span} again, for rows that commit late (see --lookback)"
             ));
         }
         // A transaction may still write the time at which it began.
@@ -86,7 +129,7 @@ impl Surveyor<'_> {
             .as_ref()
             .map(|greatest| Bound { value: greatest.back(reach), inclusive: reach > 0 || !is_unique });
 
-        let (mut settled, mut pending, mut closed) = (earlier.settled, earlier.pending, None);
+        let (mut settled, mut pending, mut closed) = (earlier.settled.clone(), earlier.pending, None);
         let has_ended = |pending: &mut Pending| {
             let is_open = |name: &String| name == Activity::PREPARED || pending.writers.contains(name);
             !activity.hides_writers && !activity.writers.iter().any(is_open)
@@ -103,20 +146,52 @@ impl Surveyor<'_> {
             closed = findings.greatest_past.clone().filter(|greatest| lookback.is_none() && is_past(greatest));
             (settled, pending) = (higher(settled, candidate), None);
         } else if pending.is_none() {
+            let writers = writers.clone();
             pending = candidate.map(|bound| Pending { value: check.spell(&bound.value, true), writers });
+        }
+        if findings.rows > 0 && (!writers.is_empty() || age > overlap.max(HOUR)) {
+            let from = settled.as_ref().map_or("the first row".to_owned(), |bound| check.spell(&bound.value, true));
+            let open = match writers.len() {
+                0 => format!("a transaction has been open for {} s", age / SECOND),
+                count => format!("{count} transaction(s) are still open"),
+            };
+            caveats
+                .push(format!("{open}, and may yet write below the cursor, so the next run reads again from {from}"));
         }
 
         let value = match (clock, findings.greatest.clone()) {
             (Some(clock), greatest) if !is_append => self.next_time(clock, greatest, &activity),
             (_, greatest) => greatest,
         };
-        let upper = upper.or(findings.greatest.as_ref().map(|greatest| check.compare("<=", greatest)));
-        let condition = lower.into_iter().chain(upper).reduce(|lower, upper| format!("{lower} AND {upper}"));
-        let value = [earlier.value, value].into_iter().flatten().max_by_key(Position::whole);
+        // An upper bound leaves rows that are written meanwhile to the next run, so that the last value lies above all
+        // that were taken. It must not keep out one that is delivered, or was to be.
+        let waits = self.waits_for_clock && !is_append;
+        let ahead = if waits { 0 } else { findings.beyond };
+        let upper = match (upper.filter(|_| !is_append), &findings.greatest, &earlier.settled) {
+            (Some(clock), ..) if waits => clock,
+            _ if ahead + findings.unordered > 0 || earlier.has_unordered => "1 = 1".to_owned(),
+            (Some(clock), ..) => clock,
+            (_, Some(greatest), _) => check.compare("<=", greatest),
+            (.., Some(bound)) => bound.below(check),
+            _ => "1 = 0".to_owned(),
+        };
+        caveats.extend((findings.beyond > ahead).then(|| {
+            format!("{} row(s) are ahead of the database's clock in `{}`, and wait for it", findings.beyond, check.name)
+        }));
+        if findings.unordered + ahead > 0 {
+            let (count, name) = (findings.unordered + ahead, &check.name);
+            log::info!("{count} row(s) have no value in `{name}`, or one ahead of the clock, so each run reads them.");
+        }
+        let unordered = check.unordered();
         Ok(Window {
-            condition: condition.unwrap_or("1 = 0".to_owned()),
-            rows: findings.rows,
-            value,
+            condition: format!("({} AND {upper} OR {unordered})", lower.as_deref().unwrap_or("1 = 1")),
+            ceiling: format!("({upper} OR {unordered})"),
+            rows: findings.rows + ahead + findings.unordered,
+            unordered: findings.unordered,
+            has_unreadable: findings.unreadable > 0,
+            now: clock.map(|clock| Position::Micros(clock.latest)),
+            greatest: findings.greatest,
+            value: [earlier.value, value].into_iter().flatten().max_by_key(Position::whole),
             settled,
             closed,
             pending,
@@ -150,8 +225,9 @@ impl Surveyor<'_> {
         let seen = self.look_at(clock, lower, earlier).await?;
         // In a column of whole seconds, no one value can stand for a second that is half read. So it is let run out.
         let is_now = |time: &i64| seen.findings.greatest == Some(Position::Micros(time - time.rem_euclid(SECOND)));
+        let is_by_clock = self.increment.mode == IncrementMode::LastModified;
         if let Some(clock) =
-            clock.as_mut().filter(|clock| seen.upper.is_some() && [clock.earliest, clock.latest].iter().any(is_now))
+            clock.as_mut().filter(|clock| is_by_clock && [clock.earliest, clock.latest].iter().any(is_now))
         {
             let rest = SECOND - clock.latest.rem_euclid(SECOND);
             tokio::time::sleep(Duration::from_micros(rest as u64)).await;
@@ -168,6 +244,8 @@ impl Surveyor<'_> {
             let end = Position::Micros(clock.latest);
             self.check.compare("<", earlier.filter(|earlier| earlier.whole() > end.whole()).unwrap_or(&end))
         });
+        let has_no_end = clock.is_some() && self.relation.dialect == Dialect::Postgres;
+        let upper = upper.or(has_no_end.then(|| self.check.compare("<", &Position::Micros(END_OF_TIME))));
         let findings = self.check.survey(self.database, self.relation, [lower, upper.as_deref()], clock).await;
         let during =
             |error| Error::from(error).during(format_args!("cannot survey the check column `{}`", self.check.name));
@@ -211,13 +289,4 @@ impl Surveyor<'_> {
 
 fn higher(old: Option<Bound<Position>>, new: Option<Bound<Position>>) -> Option<Bound<Position>> {
     [old, new].into_iter().flatten().max_by_key(|bound| (bound.value.whole(), !bound.inclusive))
-}
-
-fn left_out(column: &str, findings: &Findings) -> Vec<String> {
-    let reasons = [
-        (findings.nulls, "NULL", "no increment takes them"),
-        (findings.beyond, "a time ahead of the database's clock", "they wait for a later run"),
-    ];
-    let line = |(count, what, fate)| format!("{count} row(s) have {what} in `{column}`, so {fate}");
-    reasons.into_iter().filter(|(count, ..)| *count > 0).map(line).collect()
 }

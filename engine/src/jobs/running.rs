@@ -99,6 +99,7 @@ impl RunningJob {
     }
 
     async fn save(&mut self) -> Result<()> {
+        self.store.upgrade().await?;
         let state = json(&self.state)?;
         Ok(self
             .store

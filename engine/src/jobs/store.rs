@@ -12,7 +12,8 @@ use sqarrow_connectors::names::suggestion;
 use super::running::{RunningJob, State};
 use crate::{Database, Error, Result, Zone};
 
-const VERSION: u32 = 1;
+/// The cursors of version 1 lack only fields that have defaults.
+const VERSION: u32 = 2;
 const MAX_NAME_BYTES: usize = 120;
 
 /// It must hold no password.
@@ -61,7 +62,7 @@ impl JobStore {
                 Ok(version) => version,
             };
             match version {
-                VERSION => Ok(store),
+                1..=VERSION => Ok(store),
                 later => Err(Error::new(
                     format!("its version is {later}, and this sqarrow knows {VERSION}"),
                     "upgrade sqarrow",
@@ -93,6 +94,17 @@ impl JobStore {
         }
         self.session.answer(&format!("INSERT INTO sqarrow_store VALUES ({VERSION})")).await?;
         Ok(VERSION)
+    }
+
+    /// Before a cursor is saved, which an earlier release would misread. Another job may be doing the same.
+    pub(super) async fn upgrade(&mut self) -> Result<()> {
+        if self.version().await? < VERSION {
+            let inserted = self.session.answer(&format!("INSERT INTO sqarrow_store VALUES ({VERSION})")).await;
+            if self.version().await? < VERSION {
+                inserted?;
+            }
+        }
+        Ok(())
     }
 
     /// Each `?` in `sql` stands for one of the `values`.

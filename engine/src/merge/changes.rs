@@ -25,14 +25,16 @@ pub enum Policy {
     Replace,
     /// So do those whose key is not present.
     ReplaceAndDelete,
-    /// Of the rows with one key, only the last stays.
-    KeepLast,
+    /// Of the rows with one key, only the last stays. The first so many files have the older rows.
+    KeepLast(usize),
 }
 
 #[derive(Default)]
 pub struct Counts {
     pub replaced: u64,
     pub deleted: u64,
+    /// Those of `replaced` whose place is taken by a row that is no newer.
+    pub repeated: u64,
 }
 
 pub struct Changes {
@@ -126,17 +128,29 @@ impl Changes {
         };
         // The first entry of the key at hand, and the one before the entry at hand.
         let mut group: Option<(Entry, Entry)> = None;
+        let mut repeats = 0;
         let mut sorted = self.entries.sorted(budget).await?;
         while let Some(entries) = sorted.try_next().await? {
             for entry in entries {
                 let earlier = group.filter(|(first, _)| first.key == entry.key);
+                if earlier.is_none() {
+                    repeats = 0;
+                }
                 match (earlier.map(|(first, previous)| (first.tag, previous.tag)), entry.tag) {
                     (Some(_), CHANGED) => return Err(self.repeated_key()),
                     (_, CHANGED | PRESENT) => {}
                     (Some((CHANGED, _)), row) => leave(row, &mut counts.replaced),
                     (Some((PRESENT, _)), _) => {}
                     (_, row) if policy == Policy::ReplaceAndDelete => leave(row, &mut counts.deleted),
-                    (Some((_, previous)), _) if policy == Policy::KeepLast => leave(previous, &mut counts.replaced),
+                    (Some((_, previous)), row) if let Policy::KeepLast(older) = policy => {
+                        leave(previous, &mut counts.replaced);
+                        let is_older = |tag: i64| ((tag >> ROW_BITS) as usize) < older;
+                        // A new row stands for all the old ones of its key.
+                        match is_older(previous) == is_older(row) {
+                            true => (counts.repeated, repeats) = (counts.repeated + 1, repeats + 1),
+                            false => counts.repeated -= std::mem::take(&mut repeats),
+                        }
+                    }
                     _ => {}
                 }
                 group = Some((earlier.map_or(entry, |(first, _)| first), entry));

@@ -37,6 +37,8 @@ pub struct Merge {
     pub codec: Option<Codec>,
     /// Replace a target that exists.
     pub replace: bool,
+    /// Where records of one input share a key, keep the last, and count the others. Otherwise that fails the run.
+    pub allows_repeated_keys: bool,
     /// Write one file for each directory, as Sqoop does.
     pub as_one_file: bool,
     /// In bytes.
@@ -55,6 +57,7 @@ impl Merge {
             time_zone: Zone::Utc,
             codec: None,
             replace: false,
+            allows_repeated_keys: false,
             as_one_file: false,
             memory_limit: 1 << 30,
         }
@@ -133,7 +136,7 @@ impl Engine {
             _ => self.shape_of(paths[usize::from(has_bytes)], job, known.as_deref()).await?,
         };
         for (listing, location) in listings.iter().zip([&old, &new]) {
-            evolution::follow(listing, &manifest, &format!("cannot merge {location}")).await?;
+            evolution::follow(listing, &manifest, &format!("cannot merge {location}"), evolution::IMPORT_ANEW).await?;
         }
         let unnamed = |error: Error| match shape.stored_name(0) {
             "c1" => Error::new(
@@ -149,9 +152,17 @@ impl Engine {
         let changes = Arc::new(Changes::new(Arc::new(Speller { shape: shape.clone(), columns }), &files));
         let mut files: Vec<_> = files.into_iter().map(Old::new).collect();
         let budget = Budget::new(job.memory_limit, workers)?;
-        changes.apply(&mut files, Policy::KeepLast, &budget).await?;
+        let repeats = changes.apply(&mut files, Policy::KeepLast(older_files), &budget).await?.repeated;
+        if repeats > 0 && !job.allows_repeated_keys {
+            return Err(Error::data(
+                format!(
+                    "{repeats} record(s) share their key ({}) with a later one of the same input",
+                    job.key.join(", ")
+                ),
+                "add columns to --merge-key; or keep the last of each, and count the others, with --allow-loss repeated_key",
+            ));
+        }
         let rows_read = files.iter().filter_map(|file| file.rows).sum();
-        let repeats: u64 = files[older_files..].iter().map(Old::dropped_rows).sum();
 
         let tally = Arc::new(Tally::new(Vec::new(), Vec::new()));
         let sink = Arc::new(FileSink {
@@ -163,7 +174,7 @@ impl Engine {
         if manifest.files.is_empty() {
             manifest.files = sink.write(0, stream::empty().boxed(), true).await?;
         }
-        let message = format!("{repeats} new record(s) were dropped, since a later one has the same key");
+        let message = format!("{repeats} record(s) were dropped, since a later one has the same key");
         let warning = Warning { kind: "repeated_key", column: job.key.join(","), count: repeats, message };
         let warnings = Some(warning).into_iter().filter(|_| repeats > 0).collect();
         Ok((Report { rows_read, warnings, ..Report::of_files(&manifest.files) }, manifest))

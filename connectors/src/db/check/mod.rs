@@ -1,14 +1,18 @@
 //! The check column of an incremental import: its values, the conditions on it, and the database's clock.
 
+mod census;
+
 use arrow::datatypes::DataType;
 use jiff::civil::DateTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::calendar::EPOCH;
-use super::textual::times;
-use super::{Answer, Database, Dialect, Relation, jdbc};
+pub use census::{is_comparable, scope};
+
+use crate::db::calendar::EPOCH;
+use crate::db::textual::times;
+use crate::db::{Answer, Database, Dialect, Relation, jdbc};
 use crate::{Error, Result};
 
 pub const SECOND: i64 = 1_000_000;
@@ -71,15 +75,20 @@ pub struct Findings {
     /// Among those that are not later than [`Clock::past`].
     pub greatest_past: Option<Position>,
     pub rows: u64,
+    /// Those above the upper bound.
     pub beyond: u64,
-    pub nulls: u64,
+    /// Those that meet [`CheckColumn::unordered`], and how many of them are not NULL.
+    pub unordered: u64,
+    pub unreadable: u64,
 }
 
+#[derive(Clone)]
 pub struct CheckColumn {
     pub name: String,
     pub position: usize,
     pub kind: Kind,
     dialect: Dialect,
+    jdbc_type: i32,
     /// The session's.
     zone: TimeZone,
 }
@@ -113,7 +122,14 @@ impl CheckColumn {
             Error::new(format!("`{}` is of type {}, which cannot be a check column", column.name, column.sql_type))
                 .help("name a column of exact numbers, dates or timestamps, or CAST this one in a --query")
         })?;
-        Ok(Self { name: column.name.clone(), position, kind, dialect: relation.dialect, zone })
+        Ok(Self {
+            name: column.name.clone(),
+            position,
+            kind,
+            dialect: relation.dialect,
+            jdbc_type: column.jdbc_type,
+            zone,
+        })
     }
 
     /// As a user, a manifest or the database spells it. An instant with no offset is in the session's zone.
@@ -177,6 +193,23 @@ impl CheckColumn {
             (Dialect::SqlServer, Kind::Timestamp) => format!("CAST({name} AS datetime2)"),
             _ => name,
         }
+    }
+
+    /// SQL for the rows whose value cannot be set against a cursor: NULL, a zero date, NaN, or a time that SQLite cannot
+    /// read. It is never NULL itself.
+    pub fn unordered(&self) -> String {
+        let name = self.dialect.quote(&self.name);
+        let others = match (self.dialect, self.kind, self.jdbc_type) {
+            (Dialect::Postgres, Kind::Number, jdbc::DOUBLE) => {
+                format!(" OR {name} >= 'Infinity' OR {name} <= '-Infinity'")
+            }
+            (Dialect::Postgres, Kind::Number, jdbc::NUMERIC) => format!(" OR {name} >= 'NaN'"),
+            (_, Kind::Number, _) => String::new(),
+            (Dialect::Sqlite, ..) => format!(" OR {} IS NULL", self.value_sql()),
+            (Dialect::Postgres | Dialect::MySql, ..) => format!(" OR {name} < '0001-01-01'"),
+            _ => String::new(),
+        };
+        format!("({name} IS NULL{others})")
     }
 
     /// How far the database may be off when it compares two times, in microseconds.
@@ -262,7 +295,7 @@ impl CheckColumn {
         Ok(Clock { earliest, latest: session.max(server), past: earliest.min(session_soon.min(server_soon) - HOUR) })
     }
 
-    /// One pass over the rows that meet `lower`. Those that do not meet `upper` are beyond.
+    /// One pass over the rows that meet `lower` or are unordered. Those that do not meet `upper` are beyond.
     pub async fn survey(
         &self,
         database: &mut dyn Database,
@@ -270,26 +303,27 @@ impl CheckColumn {
         [lower, upper]: [Option<&str>; 2],
         clock: Option<Clock>,
     ) -> Result<Findings> {
-        let value = self.value_sql();
+        let (value, unordered) = (self.value_sql(), self.unordered());
         let only = |condition: Option<&str>| {
-            condition.map_or(value.clone(), |condition| format!("CASE WHEN {condition} THEN {value} END"))
+            format!("CASE WHEN NOT {unordered} AND {} THEN {value} END", condition.unwrap_or("1 = 1"))
         };
         let is_past = clock.map(|clock| self.compare("<=", &Position::Micros(clock.past)));
         let (taken, past) = (only(upper), only(is_past.as_deref()));
+        let rows = relation.rows_where("", &format!("({} OR {unordered})", lower.unwrap_or("1 = 1")));
         let name = self.dialect.quote(&self.name);
-        let rows = relation.rows_where("", &format!("({} OR {name} IS NULL)", lower.unwrap_or("1 = 1")));
-        let counts = [&taken, &value, "*"].map(|what| self.dialect.count(what)).join(", ");
+        let counts = [&taken, &only(None), &name, "*"].map(|what| self.dialect.count(what)).join(", ");
         let sql = format!("SELECT MAX({taken}), MAX({past}), {counts} {rows}");
         let answer = database.answer(&sql).await?;
         let row = answer.rows.first().ok_or_else(|| Error::protocol("no row of totals"))?;
         let position = |column| row.get(column).map(|value| self.parse_answer(&value.text())).transpose();
-        let [rows, with_value, all] = [2, 3, 4].map(|column| row.parse::<u64>(column).unwrap_or(0));
+        let [rows, ordered, with_value, all] = [2, 3, 4, 5].map(|column| row.parse::<u64>(column).unwrap_or(0));
         Ok(Findings {
             greatest: position(0)?,
             greatest_past: position(1)?,
             rows,
-            beyond: with_value.saturating_sub(rows),
-            nulls: all.saturating_sub(with_value),
+            beyond: ordered.saturating_sub(rows),
+            unordered: all.saturating_sub(ordered),
+            unreadable: with_value.saturating_sub(ordered),
         })
     }
 

@@ -1,0 +1,119 @@
+//! Looking for each of the source's rows in the target, old ones too. It shares nothing with the cursor.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use sqarrow_connectors::db::split::Split;
+use sqarrow_connectors::db::{Relation, Scan};
+use sqarrow_formats::Losses;
+
+use crate::Result;
+use crate::cpu::compute;
+use crate::dataset::Listed;
+use crate::import::{Context, Plan};
+use crate::keys::{Entry, Sorter, Speller, Texts};
+use crate::memory::{Piece, Pieces};
+use crate::read::{Feed, Pool};
+
+/// Tags. The target's rows sort first.
+const TARGET: i64 = 0;
+const SOURCE: i64 = 1;
+
+pub struct Audit<'a> {
+    pub context: &'a Context<'a>,
+    pub plan: &'a Plan,
+    /// The run's own, and so its snapshot.
+    pub pool: &'a Arc<Pool>,
+    /// All rows that the target should have.
+    pub relation: &'a Relation,
+    /// As the target will be once the run is published.
+    pub files: &'a [Listed],
+}
+
+pub struct Audited {
+    pub source_rows: u64,
+    pub missing: u64,
+}
+
+impl Audit<'_> {
+    /// Rows are compared by these columns of the shape's input, and with none they are only counted. The target may
+    /// have more: rows that the source has deleted, old versions, and those of other sources.
+    pub async fn run(&self, columns: &[usize]) -> Result<Audited> {
+        let (compared, sorter) = (columns.len(), Arc::new(Sorter::default()));
+        let columns = if columns.is_empty() { self.plan.stored_columns().take(1).collect() } else { columns.to_vec() };
+        let speller = Arc::new(Speller { shape: self.plan.shape.clone(), columns });
+        let note = |texts: Texts, tag: i64| {
+            let sorter = sorter.clone();
+            compute(move || sorter.add((0..texts.rows).map(|row| Entry { key: texts.hash(0..compared, row), tag })))
+        };
+        let (pieces, positions) = self.source(&speller.columns).await?;
+        let spell = |piece: Piece| {
+            let (speller, positions) = (speller.clone(), positions.clone());
+            compute(move || speller.of_source(piece.batch.project(&positions)?.columns(), &mut Losses::default()))
+        };
+        pieces.and_then(spell).try_for_each_concurrent(2, |texts| note(texts, SOURCE)).await?;
+        let files: Vec<_> = self.files.iter().map(|listed| speller.of_file(listed)).collect();
+        let runs = stream::iter(files).flatten_unordered(self.context.job.connections.get()).boxed();
+        runs.try_for_each_concurrent(2, |texts| note(texts, TARGET)).await?;
+
+        let (mut audited, mut key, mut spare) = (Audited { source_rows: 0, missing: 0 }, None, 0_u64);
+        let mut sorted = sorter.sorted(&self.context.budget).await?;
+        while let Some(entries) = sorted.try_next().await? {
+            for entry in entries {
+                if key.replace(entry.key) != Some(entry.key) {
+                    spare = 0;
+                }
+                audited.source_rows += u64::from(entry.tag == SOURCE);
+                match (entry.tag, spare) {
+                    (TARGET, _) => spare += 1,
+                    (_, 0) => audited.missing += 1,
+                    _ => spare -= 1,
+                }
+            }
+        }
+        Ok(audited)
+    }
+
+    /// The rows as a full import would make them, and the positions of `columns` in them.
+    async fn source(&self, columns: &[usize]) -> Result<(Pieces, Vec<usize>)> {
+        let plan = self.plan;
+        let read: Vec<_> =
+            if plan.stage.is_some() { (0..plan.feed.schema.fields().len()).collect() } else { columns.into() };
+        let scan = Scan::new(self.relation, read.iter().map(|&column| plan.projection[column]).collect(), Vec::new());
+        let mapped = |(&column, scanned): (&usize, &arrow::datatypes::FieldRef)| {
+            Some(plan.feed.schema.field(column).data_type().clone()).filter(|mapped| mapped != scanned.data_type())
+        };
+        let types: Vec<_> = read.iter().zip(scan.schema().fields()).map(mapped).collect();
+        let feed = Feed::new(scan, &types, 0, self.relation.label(), Arc::new(plan.tally.afresh()));
+        plan.load_lookups(self.pool).await?;
+        let pieces = self.pool.read(Arc::new(feed), Split::default());
+        Ok(match &plan.stage {
+            Some(stage) => (stage.apply(pieces), columns.to_vec()),
+            None => (pieces, (0..columns.len()).collect()),
+        })
+    }
+}
+
+impl Plan {
+    /// The columns of the shape's input that come from the source and reach the target.
+    pub(super) fn stored_columns(&self) -> impl Iterator<Item = usize> {
+        let given = self.stage.as_ref().map_or(&self.feed.schema, |stage| &stage.schema).fields().len();
+        (0..given).filter(|column| self.shape.field_of(*column).is_some() || self.shape.in_paths.contains(column))
+    }
+
+    /// The feed's column that a column of the shape's input is a plain copy of.
+    pub(super) fn origin(&self, column: usize) -> Option<usize> {
+        match &self.stage {
+            Some(stage) => stage.query.columns.binary_search(&(*stage.query.origins.get(column)?)?).ok(),
+            None => Some(column).filter(|&column| column < self.feed.schema.fields().len()),
+        }
+    }
+
+    /// The stored copies of these columns of the relation, if there are any and each has one.
+    pub(super) fn copies_of(&self, columns: &[usize]) -> Option<Vec<usize>> {
+        let copy = |&wanted: &usize| {
+            self.stored_columns().find(|&column| self.origin(column).is_some_and(|at| self.projection[at] == wanted))
+        };
+        columns.iter().map(copy).collect::<Option<Vec<_>>>().filter(|copies| !copies.is_empty())
+    }
+}

@@ -1,0 +1,181 @@
+//! A command or a source that changes behind the cursor, and `--full-refresh`.
+
+use super::*;
+
+const MASK: &str = "--transform 'SELECT * REPLACE (md5(v) AS v) FROM source'";
+
+#[test]
+fn a_changed_command_is_refused_until_a_full_refresh() {
+    let db = events(Sqlite);
+    for (before, after, fact) in [
+        ("", MASK, "--transform is added"),
+        (MASK, "", "--transform is left out"),
+        (MASK, &MASK.replace("md5", "upper"), "--transform has changed"),
+        ("--columns id,v", "--columns id,v,changed", "--columns has changed"),
+        ("", "--map-column-java v=String", "--map-column-java is added"),
+        ("--where 'id > 1'", "--where 'id > 0'", "no cursor"),
+        ("--where \"v <> 'a b'\"", "--where \"v <> 'a  b'\"", "--where has changed"),
+    ] {
+        for (mode, name) in [(APPEND, "sqoop"), (MERGE, "sqarrow")] {
+            let import = nightly(db.import(mode).named(name).format(Avro));
+            import.clone().flags(before).succeeds();
+            let import = import.flags(after);
+            import.clone().fails(&[fact, "--full-refresh"]);
+            import.clone().flags("--full-refresh").takes(3);
+            let full = db.import("--table t").flags(after).named(name).format(Avro).succeeds();
+            assert_eq!(import.takes(0).table().lines(), full.table().lines());
+        }
+    }
+}
+
+#[test]
+fn sql_that_is_only_laid_out_anew_and_the_time_of_loading_are_no_change() {
+    let db = events(Postgres);
+    let import = nightly(db.import(APPEND).format(Parquet));
+    import.clone().with("--transform", "SELECT id, v, now() AS loaded FROM source").takes(3);
+    db.execute(&insert(4, "four", 4));
+    let laid_out = "SELECT id, v, -- as they are\n    now() AS loaded\nFROM source;\n";
+    assert_mirrors(&db, &import.with("--transform", laid_out).takes(1));
+
+    let import = db.import("--incremental append --check-column id");
+    let import = nightly(import.with("--query", "SELECT id, v, clock_timestamp()::text AS loaded FROM t"));
+    import.takes(4);
+    import.takes(0);
+}
+
+#[test]
+fn a_lookup_may_grow_but_old_rows_never_keep_what_it_no_longer_says() {
+    for mode in [APPEND, MERGE] {
+        let db = events(Postgres);
+        let dir = Directory::new();
+        let import = db.import(mode).flags("--lookup names=names.csv").format(Parquet).within(&dir);
+        let import = import.with("--transform", "SELECT id, word FROM source LEFT JOIN names USING (v)");
+        dir.write("names.csv", "v,word\none,uno\ntwo,dos\n");
+        import.takes(3);
+        dir.write("names.csv", "v,word\ntwo,dos\none,uno\nfour,cuatro\n");
+        db.execute(&insert(4, "four", 4));
+        assert_eq!(import.clone().succeeds().table().lines(), ["1|uno", "2|dos", "3|<NULL>", "4|cuatro"]);
+
+        dir.write("names.csv", "v,word\none,eins\ntwo,dos\nthree,tres\nfour,cuatro\n");
+        if mode == APPEND {
+            import.clone().fails(&["lookup", "2 old row(s)", "--full-refresh"]);
+        }
+        let run = import.flags(if mode == APPEND { "--full-refresh" } else { "" }).succeeds();
+        assert_eq!(run.table().lines(), ["1|eins", "2|dos", "3|tres", "4|cuatro"]);
+    }
+}
+
+#[test]
+fn rows_that_a_transform_admits_by_the_clock_are_not_left_behind_the_cursor() {
+    for mode in [APPEND, MERGE] {
+        let db = events(Postgres);
+        db.execute("ALTER TABLE t ADD due timestamptz DEFAULT '2000-01-01'");
+        let import = db.import(mode).with("--transform", "SELECT id, v FROM source WHERE due < now()");
+        let import = nightly(import.format(Text));
+        import.takes(3);
+        assert_mentions(&import.clone().succeeds().stderr, &["by the clock"]);
+    }
+}
+
+#[test]
+fn a_source_that_was_emptied_or_dropped_and_filled_again_stops_an_append() {
+    for (engine, emptying) in [
+        (Postgres, "TRUNCATE t RESTART IDENTITY".to_owned()),
+        (MySql, format!("DROP TABLE t; {}", create_table(MySql))),
+        (Sqlite, "DELETE FROM t".to_owned()),
+    ] {
+        // The new ids stay below the cursor, reach it, or pass it.
+        for rows in [1, 3, 5] {
+            let db = events(engine);
+            let import = nightly(db.import(APPEND).format(Text));
+            import.takes(3);
+            db.execute(&format!(
+                "{emptying}; {}",
+                Vec::from_iter((1..=rows).map(|id| insert(id, "new", 9))).join("; ")
+            ));
+            import.clone().fails(&["filled again", "--full-refresh"]);
+            import.clone().flags("--full-refresh").takes(rows);
+            db.execute(&insert(rows + 1, "next", 9));
+            assert_mirrors(&db, &import.takes(1));
+        }
+    }
+}
+
+#[test]
+fn so_does_one_that_starts_again_below_all_its_old_ids_or_after_a_run_has_found_it_empty() {
+    for runs_between in [false, true] {
+        let db = events(Postgres);
+        db.execute("UPDATE t SET id = id + 100");
+        let import = nightly(db.import(APPEND));
+        import.takes(3);
+        db.execute("TRUNCATE t");
+        runs_between.then(|| import.takes(0));
+        db.execute(&insert(1, "new", 9));
+        import.fails(&["below the cursor", "--full-refresh"]);
+    }
+}
+
+#[test]
+fn a_merge_reads_all_rows_again_once_after_a_change_below_the_cursor() {
+    for change in [
+        insert(9, "backdated", 1),
+        // The update takes a row from the count that the insert adds one to.
+        format!("{}; {}", insert(9, "backdated", 1), update(2, "dos", 5)),
+        "UPDATE t SET v = 'in silence' WHERE id = 1".to_owned(),
+    ] {
+        let db = events(MariaDb);
+        let import = nightly(db.import(MERGE).format(Parquet));
+        import.takes(3);
+        db.execute(&change);
+        let run = import.clone().succeeds();
+        assert_mentions(&run.warning_text(), &["all rows are read again"]);
+        assert_mirrors(&db, &run);
+        import.takes(0);
+    }
+}
+
+#[test]
+fn a_merge_makes_good_a_file_that_has_left_its_target() {
+    let db = many_events(100);
+    let import = nightly(db.import(MERGE).flags("--split-strategy even -m 2").format(Text));
+    let first = import.takes(100);
+    std::fs::remove_file(first.directory.path("out").join(&first.files()[0])).unwrap();
+    assert_mirrors(&db, &import.succeeds());
+}
+
+#[test]
+fn validation_finds_an_old_row_that_the_target_lacks_though_others_were_deleted() {
+    for flags in ["", MASK, "--columns v"] {
+        let db = events(Postgres);
+        let import = nightly(db.import(MODIFIED).flags(flags).flags("--trust-cursor").format(Parquet));
+        import.takes(3);
+        // With no key in the target there are only counts to go by.
+        let delete = if flags == "--columns v" { "" } else { "DELETE FROM t WHERE id = 2" };
+        db.execute(&format!("{}; {delete}", insert(9, "backdated", 1)));
+        let run = import.clone().flags("--validate").fails(&["validation failed", "--full-refresh"]);
+        assert!(!run.stderr.contains("successfully validated"));
+        import.clone().flags("--validate --full-refresh").succeeds();
+        assert_mentions(&import.flags("--validate").takes(0).stderr, &["successfully validated"]);
+    }
+}
+
+#[test]
+fn a_merge_does_not_join_versions_that_an_append_has_kept() {
+    let (db, dir) = (events(Sqlite), Directory::new());
+    db.import(MODIFIED).within(&dir).takes(3);
+    db.execute(&update(1, "uno", 4));
+    db.import(MODIFIED).within(&dir).takes(1);
+    db.import(MERGE).within(&dir).fails(&["each version", "--full-refresh"]);
+}
+
+#[test]
+fn a_full_refresh_that_fails_leaves_the_old_rows_and_cursor() {
+    let db = events(Postgres);
+    let import = nightly(db.import(APPEND).format(Parquet));
+    import.takes(3);
+    db.execute("INSERT INTO t VALUES (4, 'four', 'infinity')");
+    import.clone().flags("--full-refresh").fails(&["changed"]);
+    import.clone().flags("--full-refresh --last-value 2").fails(&["--full-refresh", "--last-value"]);
+    db.execute(&update(4, "four", 4));
+    assert_mirrors(&db, &import.takes(1));
+}
