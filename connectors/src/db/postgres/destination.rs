@@ -6,7 +6,7 @@ use super::types::{self, oid};
 use super::wire::{Described, Session};
 use super::{catalog, numeric};
 use crate::db::relation::name_readings;
-use crate::db::write::{Destination, TargetColumn, no_such_procedure};
+use crate::db::write::{Action, Destination, Load, TargetColumn, no_such_procedure};
 use crate::db::{Dialect::Postgres, Endpoint, Origin};
 use crate::{Error, ErrorKind, Result};
 
@@ -51,16 +51,19 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     Ok(Destination { unique_keys, object_id, ..Destination::table(Postgres, &name, sql, columns) })
 }
 
-/// Fails if the table's name has passed to another since the export was planned. Returns whether it is known to take
-/// each row that is inserted, which triggers, rules and foreign tables need not.
-pub async fn check_table(session: &mut Session, table: &Destination) -> Result<bool> {
-    let Some(planned) = table.object_id else { return Ok(false) };
-    let sql = format!(
-        "SELECT c.oid, c.relkind = 'r' AND NOT c.relhasrules \
-           AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) \
-         FROM pg_catalog.pg_class c WHERE c.oid = {}::regclass",
-        Postgres.string(&table.sql)
-    );
+/// Fails if the table's name has passed to another since the export was planned. Returns whether the server must
+/// count each row that is sent, which it need not with updates, triggers, rules or foreign tables.
+pub async fn check_table(session: &mut Session, load: &Load) -> Result<bool> {
+    let Some(planned) = load.destination.object_id else { return Ok(false) };
+    let table = format!("{}::regclass::oid", Postgres.string(&load.destination.sql));
+    let sql = match load.action {
+        Action::Insert => format!(
+            "SELECT c.oid, c.relkind = 'r' AND NOT c.relhasrules \
+               AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) \
+             FROM pg_catalog.pg_class c WHERE c.oid = {table}"
+        ),
+        _ => format!("SELECT {table}, false"),
+    };
     match session.answer(&sql).await?.rows.first() {
         Some(row) if row.parse(0) == Some(planned) => Ok(row.text(1) == "t"),
         _ => Err(Error::new("another table has taken its name since the export began")

@@ -1,6 +1,6 @@
 //! Writing to PostgreSQL: prepared statements in a pipeline, and COPY.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ use super::wire::{Session, row_count};
 use super::{destination, login, numeric, settings};
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
-use crate::db::write::{self, Action, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
+use crate::db::write::{self, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
@@ -29,10 +29,11 @@ pub struct Pipe {
     /// Begins the name of each statement, so that none has the name of another client's.
     prefix: String,
     statements: u32,
-    prepared: BTreeSet<u32>,
+    /// With their names.
+    prepared: BTreeMap<u32, String>,
     /// The rows that the server has counted for the write that is under way.
     counted: u64,
-    /// Whether the table takes each row that it is sent. It is known once this transaction has checked the table.
+    /// Whether the server must count each row that is sent. It is known once this transaction has checked the table.
     takes_each_row: Option<bool>,
     buffer: Vec<u8>,
 }
@@ -50,16 +51,14 @@ impl Pipe {
             session,
             prefix: format!("sqarrow_{:x}_", RandomState::new().hash_one(())),
             statements: 0,
-            prepared: BTreeSet::new(),
+            prepared: BTreeMap::new(),
             counted: 0,
             takes_each_row: None,
             buffer: Vec::new(),
         })
     }
 
-    async fn close(&mut self, statements: BTreeSet<u32>) -> Result<()> {
-        let names: Vec<_> = statements.iter().map(|statement| format!("{}{statement}", self.prefix)).collect();
-        self.prepared.retain(|statement| !statements.contains(statement));
+    async fn close(&mut self, names: Vec<String>) -> Result<()> {
         self.session
             .send(|out| {
                 names.iter().try_for_each(|name| frontend::close(b'S', name, out)).map(|()| frontend::sync(out))
@@ -107,7 +106,8 @@ impl write::Pipe for Pipe {
         if matches!(sql, "COMMIT" | "ROLLBACK") {
             self.takes_each_row = None;
             if !self.keeps_statements() && !self.prepared.is_empty() {
-                self.close(self.prepared.clone()).await?;
+                let names = std::mem::take(&mut self.prepared).into_values().collect();
+                self.close(names).await?;
             }
         }
         self.session.answer(sql).await
@@ -122,9 +122,9 @@ impl write::Pipe for Pipe {
         // The write has locked the table, so what is found now holds until the transaction ends.
         let takes_each_row = match self.takes_each_row {
             Some(known) => known,
-            None => *self.takes_each_row.insert(destination::check_table(&mut self.session, &load.destination).await?),
+            None => *self.takes_each_row.insert(destination::check_table(&mut self.session, load).await?),
         };
-        if takes_each_row && load.action == Action::Insert && counted != rows as u64 {
+        if takes_each_row && counted != rows as u64 {
             return Err(Error::new(format!("{rows} rows were sent, and the server counted {counted}"))
                 .kind(ErrorKind::Failed)
                 .help("check any proxy on the way, then run the job again"));
@@ -150,12 +150,13 @@ impl write::Pipe for Pipe {
         let types = columns.iter().map(|column| column.wire_type).cycle().take(columns.len() * rows);
         self.session.send(|out| frontend::parse(&name, sql, types, out).map(|()| frontend::sync(out))).await?;
         self.session.until_ready(|_| Ok(())).await?;
-        self.prepared.insert(self.statements);
+        self.prepared.insert(self.statements, name);
         Ok(self.statements)
     }
 
     async fn release(&mut self, statement: u32) -> Result<()> {
-        self.close([statement].into()).await
+        let names = self.prepared.remove(&statement).into_iter().collect();
+        self.close(names).await
     }
 
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
@@ -163,7 +164,9 @@ impl write::Pipe for Pipe {
         let count = (cells.len() * rows.len()) as u16;
         self.start(b'B');
         let out = &mut self.buffer;
-        out.put_slice(format!("\0{}{statement}\0", self.prefix).as_bytes());
+        out.put_u8(0);
+        out.put_slice(self.prepared.get(&statement).map_or("", String::as_str).as_bytes());
+        out.put_u8(0);
         // One format code serves for all parameters.
         let formats = if cells.iter().all(|cells| cells.column.is_binary) { 1 } else { count };
         out.put_u16(formats);
