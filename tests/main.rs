@@ -25,6 +25,7 @@ mod names;
 mod nothing_ignored;
 mod parquet;
 mod partitions;
+mod postgres;
 mod publishing;
 mod recipes;
 mod replacing;

@@ -88,7 +88,8 @@ fn a_name_that_passes_to_another_table_midway_gives_that_table_whole() {
 
 #[test]
 fn a_function_that_is_replaced_midway_is_not_mixed_with_the_old_one() {
-    let define = |parity| format!("CREATE OR REPLACE FUNCTION wanted() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT {parity}'");
+    let define =
+        |parity| format!("CREATE OR REPLACE FUNCTION wanted() RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT {parity}'");
     for source in ["--table v", "--table t --where 'id % 2 = wanted()'"] {
         let db = numbered(Postgres, MANY);
         db.execute(&format!("{}; CREATE VIEW v AS SELECT * FROM t WHERE id % 2 = wanted()", define(1)));
@@ -108,7 +109,8 @@ fn a_table_that_only_a_function_reads_may_be_read_but_not_rewritten() {
         let mut gate = db.session();
         gate.execute("SELECT pg_advisory_lock(1)");
         let running = db.import("--table people --where 'is_on()' -m 1").format(Parquet).start();
-        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+        let waiting =
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
         wait_until("the function is called", || db.value(waiting) == "1");
         db.execute(change);
         gate.execute("SELECT pg_advisory_unlock(1)");
@@ -214,7 +216,8 @@ fn an_export_stops_when_its_table_is_swapped_for_another() {
     blocker.execute("BEGIN; INSERT INTO t VALUES (150, '')");
     let small = "-D sqoop.export.records.per.statement=100 -D sqoop.export.statements.per.transaction=1";
     let running = export(&db, &records(1..=300, "x"), "--table t -m 1").generic(small).start();
-    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let waiting =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     wait_until("the second transaction waits", || db.value(waiting) == "1");
     db.execute("ALTER SCHEMA public RENAME TO old; ALTER SCHEMA next RENAME TO public");
     blocker.execute("ROLLBACK");

@@ -31,7 +31,8 @@ fn leave_in_sessions(db: &Database, sessions: usize, sql: &str) {
         for _ in 0..sessions {
             scope.spawn(|| psql(&pool, &format!("SELECT pg_advisory_xact_lock_shared(1); {sql}")));
         }
-        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+        let waiting =
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
         wait_until("all have a session", || db.value(waiting) == sessions.to_string());
         gate.execute("SELECT pg_advisory_unlock(1)");
     });
@@ -53,7 +54,8 @@ const LITTER: &str = r#"CREATE TEMPORARY TABLE t (id int, pad text); INSERT INTO
 fn exports_at_once_fill_their_own_tables() {
     let db = Database::new(Postgres, &format!("CREATE TABLE a {TABLE}; CREATE TABLE b {TABLE}"));
     let small = "-D sqoop.export.records.per.statement=10 -D sqoop.export.statements.per.transaction=2";
-    let start = |table| export(&pooled(&db), &records(1..=4000, table), "-m 3").with("--table", table).generic(small).start();
+    let start =
+        |table| export(&pooled(&db), &records(1..=4000, table), "-m 3").with("--table", table).generic(small).start();
     ["a", "b"].map(start).into_iter().for_each(|running| running.wait().assert_succeeded());
     for table in ["a", "b"] {
         assert_eq!(db.lines(&format!("SELECT pad, count(*) FROM {table} GROUP BY 1")), [format!("{table}|4000")]);
@@ -124,8 +126,12 @@ fn a_search_path_holds_for_every_split_and_for_nobody_else() {
         let query = "SELECT * FROM t WHERE $CONDITIONS";
         assert_each_once(&import.with("--query", query).format(Parquet).succeeds().table(), MANY);
     }
-    leave_in_sessions(&db, 5, "INSERT INTO public.t SELECT pg_backend_pid(), string_agg(name, ' ') FROM pg_settings
-        WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone')");
+    leave_in_sessions(
+        &db,
+        5,
+        "INSERT INTO public.t SELECT pg_backend_pid(), string_agg(name, ' ') FROM pg_settings
+        WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone')",
+    );
     assert_eq!(db.value("SELECT count(*), count(pad) FROM public.t"), "5|0");
 }
 
@@ -156,9 +162,11 @@ fn a_saved_job_is_locked_while_it_runs_and_not_afterwards() {
     let (relay, store) = (Relay::to(&pooled(&db)), (pooled(&store), store));
     let flags = store.0.fill("--meta-connect {url} --meta-username {user} --meta-password {password}");
     let source = pooled(&db).through(&relay);
-    let job = |action| source.command(&format!("job {flags} {action}")).env("SQARROW_PASSWORD", &db.password).within(&dir);
+    let job =
+        |action| source.command(&format!("job {flags} {action}")).env("SQARROW_PASSWORD", &db.password).within(&dir);
     job("--create nightly -- import {connect} --table t --target-dir out --as-parquetfile \
-         --incremental append --check-column id").succeeds();
+         --incremental append --check-column id")
+    .succeeds();
     let running = relay.hold_midway(job("--exec nightly"), 1);
     job("--exec nightly").run().assert_failed(&["already running"]);
     relay.release();
@@ -174,7 +182,8 @@ fn a_saved_job_is_locked_while_it_runs_and_not_afterwards() {
 #[test]
 fn ctrl_c_ends_the_query_behind_a_pooler() {
     let db = people(Postgres);
-    let sleepers = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
+    let sleepers =
+        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
     // The server would otherwise notice by itself that the client has gone.
     let query = "SELECT set_config('client_connection_check_interval', '0', true), pg_sleep(600)::text";
     let running = pooled(&db).import("").with("--query", query).start();

@@ -78,7 +78,10 @@ fn an_account_that_may_read_some_columns_gets_no_file_without_the_others() {
     let db = people(Postgres);
     db.execute("CREATE VIEW v AS SELECT * FROM people");
     let reader = db.reader("reading-only");
-    db.execute(&format!("REVOKE SELECT ON people, v FROM {0}; GRANT SELECT (id, qty) ON people, v TO {0}", reader.user));
+    db.execute(&format!(
+        "REVOKE SELECT ON people, v FROM {0}; GRANT SELECT (id, qty) ON people, v TO {0}",
+        reader.user
+    ));
     reader.command(ALL_TABLES).fails(&["people", "--columns"]);
     for table in ["people", "v"] {
         reader.import("").with("--table", table).fails(&["--columns"]);

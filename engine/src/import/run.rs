@@ -152,11 +152,8 @@ pub async fn conclude(
     publication: &Publication,
     mut files: Vec<manifest::File>,
 ) -> Result<(Report, Manifest)> {
-    let is_one_statement =
-        plan.splits.splits.len() <= 1 && plan.relations().count() == 1 && !context.endpoint.read_uncommitted;
     let is_remote = remote::cluster_for(context, plan).is_some();
-    let is_shared = if is_remote { pool.readers.snapshot().is_some() } else { pool.readers.share_a_snapshot() };
-    let point_in_time = is_one_statement || is_shared;
+    let point_in_time = plan.is_point_in_time(context, pool);
     files.sort_by(|a, b| a.path.cmp(&b.path));
     let run = manifest::Run {
         id: publication.run.clone(),
