@@ -231,7 +231,7 @@ fn validate_counts_the_splits_of_both_runs_and_a_failure_discards_them() {
     let job = Resumable::new();
     let import = || job.import("--validate").format(Parquet);
     job.kill_after(4, import());
-    let file = job.dir.working_files().into_iter().find(|name| name.ends_with("00001.parquet")).unwrap();
+    let file = job.dir.working_files().into_iter().find(|name| name.ends_with("00001%2Eparquet")).unwrap();
     let other = std::fs::read(job.dir.path(&file.replace("00001", "00002"))).unwrap();
     job.dir.write(&file, vec![0; other.len()]);
     if import().run().status != Some(0) {

@@ -196,3 +196,16 @@ fn tables_of_one_name_do_not_replace_each_other_under_a_warehouse() {
     other.import("--table users --target-dir l/users --delete-target-dir").within(&dir).succeeds();
     assert_eq!(dir.lines("l/users"), ["3"]);
 }
+
+#[test]
+fn a_resumed_export_clears_only_its_own_files_from_the_reject_directory() {
+    let (db, dir) = (Database::new(Sqlite, "CREATE TABLE t (id int)"), Directory::new());
+    dir.write("in/part", "1\nx\n2\ny\n");
+    let export = db.command("export {connect} --table t --export-dir in --resume --reject-dir rejects").within(&dir);
+    export.clone().flags("--max-errors 1").run().assert_failed(&["--max-errors"]);
+    dir.write("rejects/notes.txt", "mine");
+    export.clone().flags("--max-errors 2").fails(&["reject directory"]);
+    fs::remove_file(dir.path("rejects/notes.txt")).unwrap();
+    export.flags("--max-errors 2").succeeds();
+    assert_eq!(db.lines("SELECT id FROM t ORDER BY id"), ["1", "2"]);
+}

@@ -71,11 +71,7 @@ fn a_directory_that_hive_would_empty_is_guarded_too() {
 fn rows_that_wait_for_hive_are_closed_to_other_users() {
     let (db, hive, program) = (numbered(Postgres, MANY), Hive::new(), StandIn::new());
     hive.execute(&["CREATE TABLE t (id int, pad string) STORED AS ORC"]);
-    let scratch = || {
-        let listing = hive.hdfs.get("../../tmp", "LISTSTATUS");
-        let all = listing["FileStatuses"]["FileStatus"].as_array().unwrap().iter();
-        Vec::from_iter(all.filter(|entry| entry["owner"] == hive.name()).map(|entry| entry["permission"].clone()))
-    };
+    let scratch = || Vec::from_iter(hive.hdfs.temporary_entries().iter().map(|entry| entry["permission"].clone()));
     let relay = Relay::to(&db);
     let running = relay.hold_midway(program.serving(hive.import(&db.through(&relay), "--table t -m 1")), 1);
     assert_eq!(scratch(), ["700"]);

@@ -58,6 +58,13 @@ impl Hdfs {
         python::call(json!(["hdfs_call", "GET", self.path(name), operation]))
     }
 
+    /// The entries of the cluster's `/tmp` that this user owns.
+    pub fn temporary_entries(&self) -> Vec<Value> {
+        let listing = python::call(json!(["hdfs_call", "GET", "/tmp", "LISTSTATUS"]));
+        let all = listing["FileStatuses"]["FileStatus"].as_array().unwrap().iter();
+        all.filter(|entry| entry["owner"] == self.user).cloned().collect()
+    }
+
     pub fn status(&self, name: &str) -> Value {
         self.get(name, "GETFILESTATUS")["FileStatus"].take()
     }

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use super::rows::{Bad, Input, Original, Place, Run};
 use crate::dataset::SetAside;
 use crate::manifest::{self, Manifest};
-use crate::publish::make_dirs;
+use crate::publish::{Guard, make_dirs};
 use crate::{Codec, Error, Result, TextLayout, Types};
 
 const REASONS: &str = "_reasons.jsonl";
@@ -77,6 +77,9 @@ impl Rejects {
     }
 
     pub async fn check_directory(&self) -> Result<()> {
+        if let Some((_, directory)) = &self.allowed {
+            Guard::check_logs(directory).await?;
+        }
         if self.contents().await?.is_empty() {
             return Ok(());
         }
@@ -84,8 +87,19 @@ impl Rejects {
         Err(Error::new(format!("the reject directory {directory} already holds files"), "name another, or empty it"))
     }
 
-    /// Only for a directory that this job found empty.
+    /// Only for a directory that this job found empty. It fails if anything else has been put there since.
     pub async fn clear_directory(&self) -> Result<()> {
+        if let Some((_, directory)) = &self.allowed
+            && directory.exists().await?
+            && let Some(other) = directory.files_below().await?.into_iter().find(|path| !is_own(path))
+        {
+            return Err(Error::new(
+                format!(
+                    "the reject directory {directory} must be emptied, and holds `{other}`, which this job did not write"
+                ),
+                "move that away",
+            ));
+        }
         for location in self.contents().await? {
             location.remove().await?;
         }
@@ -171,6 +185,13 @@ impl Rejects {
         self.found.store(0, Relaxed);
         if self.close().await? > 0 { self.clear_directory().await } else { Ok(()) }
     }
+}
+
+/// Whether an export gives this path to a file of its reject directory.
+fn is_own(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let number = name.strip_prefix("rejected-").map(|rest| rest.trim_end_matches(".csv"));
+    [REASONS, manifest::FILE_NAME].contains(&path) || number.is_some_and(|number| number.parse::<u64>().is_ok())
 }
 
 impl Files {

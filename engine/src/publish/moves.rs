@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures::future::try_join_all;
+use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{Entry, Location};
 
 use super::access::{self, Ceiling};
@@ -195,6 +196,21 @@ pub async fn reveal(staged: &Location) -> Result<()> {
     // The directory's own rename must not outlast these in a loss of power.
     for directory in real.0.keys() {
         staged.join(directory).sync_dir().await?;
+    }
+    Ok(())
+}
+
+/// Disguises the files of a staging directory that is taken over. Its run may have died while it revealed them.
+pub async fn conceal(staged: &Location) -> Result<()> {
+    let plain = staged.clone().undisguised();
+    let stored = Tree::walk(&plain, "", |_, _| true).await?;
+    for (directory, entry) in stored.entries().filter(|(_, entry)| access::is_data(entry)) {
+        let path = format!("{directory}{}", entry.name);
+        match plain.join(&path).rename(&staged.join(&path)).await {
+            // Of two tries at one file neither can be trusted, so its split is read again.
+            Err(error) if error.kind == ErrorKind::AlreadyExists => staged.join(&path).remove().await?,
+            renamed => renamed?,
+        }
     }
     Ok(())
 }

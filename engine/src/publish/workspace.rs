@@ -4,7 +4,7 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
 use super::intent::Intent;
-use super::{RESUME, objects, trash};
+use super::{RESUME, moves, new_content, objects, trash};
 use crate::{Error, Fault, Result};
 
 pub const PREFIX: &str = ".sqarrow-";
@@ -93,6 +93,9 @@ impl Workspace {
         for (leftover, is_dir) in leftovers {
             let is_resumable = is_dir && !is_published && leftover.join(RESUME).exists().await?;
             if is_resumable && keeps_resumable && kept.is_none() {
+                if !leftover.is_in_object_store() {
+                    moves::conceal(&new_content(&leftover)).await?;
+                }
                 kept = Some(leftover);
                 continue;
             }
