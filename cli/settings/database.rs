@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use sqarrow_engine::{Database, Engine, Error, Result, Secret};
 
 use crate::args::Args;
+use crate::defaults::Defaults;
 use crate::flags::properties;
 use crate::literals::java_properties;
 use crate::options_file::read_text;
@@ -24,7 +25,7 @@ const BUILT_IN: [&str; 10] = [
     "genericjdbcmanager",
 ];
 
-pub async fn database(args: &Args, engine: &Engine) -> Result<Database> {
+pub async fn database(args: &Args, defaults: &Defaults, engine: &Engine) -> Result<Database> {
     let mut database = Database::new(match args.required("connect")? {
         host if args.tool == Tool::ImportMainframe && !host.contains("://") => format!("ftp://{host}"),
         url => url.to_owned(),
@@ -44,6 +45,7 @@ pub async fn database(args: &Args, engine: &Engine) -> Result<Database> {
         database.parameters = java_properties(&read_text("--connection-param-file", path)?);
     }
     database.parameters.extend(parameters_of_flags(args)?);
+    database.lenient_parameters = defaults.is_sqoop;
     database.user = args.string("username");
     database.schema = args.string("schema");
     database.read_uncommitted = args.has("relaxed-isolation");

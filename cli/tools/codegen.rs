@@ -12,7 +12,7 @@ use crate::settings;
 pub async fn run(args: &Args, defaults: &Defaults) -> Result<()> {
     check_text_flags(args, defaults)?;
     let engine = settings::engine(args)?;
-    let job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
+    let job = settings::import(args, defaults, settings::database(args, defaults, &engine).await?)?;
     let source = settings::source(args, defaults, &job)?;
     let [sources, jars] = ["outdir", "bindir"].map(|flag| Path::new(args.get(flag).unwrap_or(".")));
     for file in engine.codegen(&job, &source, sources, jars).await? {

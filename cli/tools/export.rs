@@ -25,7 +25,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
 
 async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &mut ExportReport) -> Result<()> {
     let engine = settings::engine(args)?;
-    let job = settings::export(args, defaults, settings::database(args, &engine).await?)?;
+    let job = settings::export(args, defaults, settings::database(args, defaults, &engine).await?)?;
     let (source, destination) = (settings::export_source(args, defaults)?, settings::destination(args)?);
     if args.has("dry-run") {
         return print(&engine.explain_export(&job, &source, &destination).await?);

@@ -158,7 +158,7 @@ async fn import_all(
 
 async fn prepare(args: &Args, defaults: &Defaults) -> Result<(Engine, Import)> {
     let engine = settings::engine(args)?;
-    let mut job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
+    let mut job = settings::import(args, defaults, settings::database(args, defaults, &engine).await?)?;
     job.is_target_named_after_table = !args.has("target-dir");
     options_file::files_read().iter().for_each(|file| engine.protect(file));
     Ok((engine, job))

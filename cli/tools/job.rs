@@ -20,7 +20,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
     if !args.positional.is_empty() && !["create", "exec"].contains(&action) {
         return Err(Error::new(format!("--{action} takes nothing after `--`"), "remove it"));
     }
-    let (name, mut store) = (args.required(action)?, JobStore::open(&store(args)?).await?);
+    let (name, mut store) = (args.required(action)?, JobStore::open(&store(args, defaults)?).await?);
     match action {
         "create" => {
             let (tool, words) = args.positional.split_first().ok_or_else(|| {
@@ -56,7 +56,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
     }
 }
 
-fn store(args: &Args) -> Result<Database> {
+fn store(args: &Args, defaults: &Defaults) -> Result<Database> {
     let url = match args.get("meta-connect").or(args.property(properties::JOB_STORE)) {
         Some(url) if url.to_lowercase().contains("hsqldb:") => {
             return Err(Error::new("an HSQLDB store needs Java", MOVING_JOBS));
@@ -70,6 +70,7 @@ fn store(args: &Args) -> Result<Database> {
         }
     };
     let mut database = Database::new(url);
+    database.lenient_parameters = defaults.is_sqoop;
     database.user = args.string("meta-username");
     database.password = args.get("meta-password").map(Secret::new);
     database.fallback_password = std::env::var("SQARROW_META_PASSWORD").ok().map(Secret::new);

@@ -24,7 +24,7 @@ use crate::tool::Tool;
 pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
     args.choice("compat", &[("sqoop", ())])?;
     args.choice("log-format", &[("text", ()), ("json", ())])?;
-    let database = async || settings::database(args, &settings::engine(args)?).await;
+    let database = async || settings::database(args, defaults, &settings::engine(args)?).await;
     let print_lines = |names: Vec<String>| print(&names.into_iter().map(|name| name + "\n").collect::<String>());
     match args.tool {
         Tool::Help => match args.choice("generate", &manual::GENERATORS)? {

@@ -21,7 +21,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress) -> Resul
 
 async fn verify(args: &Args, defaults: &Defaults, progress: &Progress, found: &mut Verified) -> Result<()> {
     let engine = settings::engine(args)?;
-    let mut job = settings::import(args, defaults, settings::database(args, &engine).await?)?;
+    let mut job = settings::import(args, defaults, settings::database(args, defaults, &engine).await?)?;
     job.split_strategy = SplitStrategy::Auto;
     let (path, source) = (args.required("target-dir")?, settings::source(args, &crate::defaults::SQARROW, &job)?);
     *found =
