@@ -270,3 +270,37 @@ fn an_idle_writer_of_another_table_holds_nothing_back_and_one_of_this_table_is_a
     writer.execute("INSERT INTO t VALUES (51, 'late'); COMMIT");
     assert_mirrors(&db, &import.takes(1));
 }
+
+/// As Aurora's readers are. It is a server of the test's own, which is killed when it is dropped.
+struct ReadOnlyServer(std::process::Child);
+
+impl Drop for ReadOnlyServer {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn a_server_whose_innodb_is_read_only_gets_the_lookback() {
+    use std::process::{Command, Stdio};
+
+    let dir = Directory::new();
+    let setup = format!("CREATE DATABASE shop;\nUSE shop;\n{};\n{};\n", create_table(MariaDb), insert(1, "one", 1));
+    dir.write("setup.sql", setup);
+    let server = || {
+        let mut server = Command::new("/usr/sbin/mariadbd");
+        server.args(["--no-defaults", "--user=root", "--skip-grant-tables", "--innodb-log-file-size=4M"]);
+        server.arg(format!("--datadir={}", dir.path("").display())).stdout(Stdio::null()).stderr(Stdio::null());
+        server
+    };
+    let script = std::fs::File::open(dir.path("setup.sql")).unwrap();
+    assert!(server().arg("--bootstrap").stdin(script).status().unwrap().success());
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let address = ["--bind-address=127.0.0.1", &format!("--port={port}"), "--socket=socket"];
+    let _server = ReadOnlyServer(server().arg("--innodb-read-only=1").args(address).spawn().unwrap());
+    wait_until("the server listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+
+    let import = sqarrow(&format!("import --connect mysql://anyone@127.0.0.1:{port}/shop --target-dir out {APPEND}"));
+    assert_mentions(&import.takes(1).warning_text(), &["replica", "--lookback"]);
+}

@@ -33,6 +33,11 @@ fn they_go_on_without_reloading_and_the_rows_that_they_left_out_arrive() {
     dir.write(".sqarrow/jobs.db", std::fs::read(in_project("tests/stored/v1-nulls-jobs.db")).unwrap());
     db.command("job --exec nightly").env("SQARROW_PASSWORD", &db.password).within(&dir).takes(3);
 
+    // The store of version 2 has taken all five rows.
+    let dir = Directory::new();
+    dir.write(".sqarrow/jobs.db", std::fs::read(in_project("tests/stored/v2-nulls-jobs.db")).unwrap());
+    db.command("job --exec nightly").env("SQARROW_PASSWORD", &db.password).within(&dir).takes(0);
+
     // Version 1 has nothing to know its source by at another address.
     let (relay, dir) = (Relay::to(&db), copy_of("v1-nulls-merge"));
     let (moved, id) = (db.through(&relay), &cursor_tool::ids(&sqarrow("cursor out").within(&dir).succeeds())[0]);

@@ -16,7 +16,7 @@ use crate::values::type_names;
 
 const ROWS: u64 = 16;
 /// A query that has one of these may give other values each time.
-const VOLATILE: [&str; 12] = [
+const VOLATILE: [&str; 14] = [
     "now(",
     "'now'",
     "current_",
@@ -27,7 +27,9 @@ const VOLATILE: [&str; 12] = [
     "timestamp(",
     "systimestamp",
     "getdate",
-    "rand",
+    "rand(",
+    "random",
+    "newid(",
     "uuid(",
 ];
 
