@@ -463,9 +463,9 @@ fn a_merge_refuses_a_key_that_is_stored_with_loss_and_makes_good_files_that_are_
     let hive = Hive::new();
     let import =
         hive.import(&db, "--table t --incremental lastmodified --check-column u --as-avrodatafile --partition-by u");
-    import.clone().flags("--merge-key k").fails(&["merge key `k`", "exactly"]);
+    import.clone().flags("--merge-key k --allow-loss time_cut_to_millis").fails(&["merge key `k`", "exactly"]);
 
-    let import = import.flags("--merge-key id");
+    let import = import.flags("--merge-key id --allow-loss time_cut_to_millis");
     import.clone().succeeds();
     hive.execute(&[
         "ALTER TABLE t SET TBLPROPERTIES ('external.table.purge' = 'true')",
