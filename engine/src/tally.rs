@@ -145,17 +145,6 @@ impl Tally {
         self.counts.lock().unwrap_or_else(PoisonError::into_inner).iter().map(warning).collect()
     }
 
-    /// Fails if it has been given counts that are not allowed now, such as those of an earlier run.
-    pub fn check_counts(&self) -> Result<()> {
-        match self.counts().into_iter().find(|((_, kind), _)| !self.allowed.contains(kind)) {
-            Some(((column, kind), count)) => {
-                let (what, remedy) = explain(kind, &column);
-                Err(Error::data(format!("column `{column}`: {count} value(s) {what}"), or_allow(&remedy, kind)))
-            }
-            None => Ok(()),
-        }
-    }
-
     fn failure(&self, loss: &Loss, batch: &RecordBatch) -> Error {
         let column = batch.schema_ref().field(loss.column).name();
         let place = format!("column `{column}`{}", self.name_row(batch, loss));

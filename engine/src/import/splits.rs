@@ -18,7 +18,7 @@ use crate::read::Pool;
 use crate::retry::Retry;
 use crate::sink::FileSink;
 use crate::tally::Count;
-use crate::{Error, Result, manifest};
+use crate::{Result, manifest};
 
 /// What a finished split adds to the run.
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,7 +82,6 @@ impl Splits<'_> {
             plan.tally.add(&receipt.losses);
             files.extend(receipt.files);
         }
-        plan.tally.check_counts().map_err(Error::of_staged_files)?;
         if has_strays.into_inner() {
             release(self.context).await;
             self.sweep(&files).await?;
