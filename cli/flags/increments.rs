@@ -69,7 +69,7 @@ pub const VERIFY: Group = Group {
         flag("types", "native|sqoop|hive", "for files that have no manifest"),
         flag("as-csv", "", "text that has no manifest is CSV with a header"),
         flag("time-zone", "ZONE", "for files that have no manifest"),
-        flag("consistent", "", "insist on one snapshot, which on MySQL takes a brief lock"),
+        flag("consistent", "", "insist on one snapshot, even if one connection must then read all"),
         flag("num-mappers", "N", "connections that read rows [4]").short('m'),
         flag("memory-limit", "SIZE", "for rows in flight and the sort of their hashes [1G]"),
         flag("report", "FILE", "write the counts to a local file, as JSON"),
