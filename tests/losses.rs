@@ -221,3 +221,58 @@ fn the_chosen_columns_of_an_export_find_their_fields_by_the_manifest() {
     export(&db, &dir, "--columns s").succeeds();
     assert_eq!(db.lines("SELECT * FROM back ORDER BY id"), ["1|2", "<NULL>|2"]);
 }
+
+#[test]
+fn a_directory_that_is_named_as_a_partition_is_read_by_its_own_manifest() {
+    let (db, dir) = (holding(AWKWARD), Directory::new());
+    db.execute(
+        "ALTER TABLE t ADD at timestamptz DEFAULT '2025-01-01 05:04Z'; ALTER TABLE back ADD at timestamptz, ADD dt int",
+    );
+    let import = |flags: &str| db.import("--table t").flags(flags).within(&dir).succeeds();
+    import("--where 'id < 3' --target-dir out/dt=1 --time-zone Asia/Tokyo");
+    import("--where 'id >= 3' --target-dir out/dt=2 --columns at,s,id");
+    for (paths, days) in
+        [(&["out"][..], "2"), (&["out/*"], "0"), (&["out/*/part*"], "0"), (&["out/dt=1", "out/dt=2"], "0")]
+    {
+        db.execute("TRUNCATE back");
+        for path in paths {
+            db.command("export {connect} --table back")
+                .with("--export-dir", path)
+                .flags(if days == "0" { "--columns id,s,at" } else { "" })
+                .within(&dir)
+                .succeeds();
+        }
+        assert_eq!(db.lines("TABLE t EXCEPT SELECT id, s, at FROM back"), [""; 0]);
+        assert_eq!(db.lines("SELECT count(*), count(DISTINCT dt) FROM back"), [format!("9|{days}")]);
+    }
+    db.import("--table t -m 1 --target-dir out/dt=3").like_sqoop().within(&dir).succeeds();
+    export(&db, &dir, "").fails(&["dt=3", "--allow-loss"]);
+}
+
+#[test]
+fn a_file_that_another_program_added_is_not_read_with_our_quotes() {
+    let db = holding("(1, 'a,b')");
+    let dir = db.import("--table t").succeeds().directory;
+    dir.write("out/part-m-00009", "4,\"b\n5,c\"\n");
+    export(&db, &dir, "").succeeds();
+    assert_eq!(db.lines("SELECT * FROM back ORDER BY id"), ["1|a,b", "4|\"b", "5|c\""]);
+    dir.write("out/part-m-00009", "3,\"a\"\n");
+    for flags in ["", "--transform 'SELECT * FROM source'"] {
+        export(&db, &dir, flags).fails(&["part-m-00009:1", "quote_in_value"]);
+    }
+}
+
+#[test]
+fn an_upsert_of_appended_versions_ends_with_the_newest() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, s text, changed timestamp); CREATE TABLE back (LIKE t INCLUDING ALL);
+         INSERT INTO t SELECT n, 'z', '2025-01-01' FROM generate_series(1, 3000) AS n",
+    );
+    let flags = "--table t --incremental lastmodified --check-column changed --append --partition-by s";
+    let import = db.import(flags).within(&Directory::new());
+    import.clone().succeeds();
+    db.execute("UPDATE t SET s = 'a', changed = '2025-01-02' WHERE id > 2990");
+    export(&db, &import.succeeds().directory, "--update-key id --update-mode allowinsert").succeeds();
+    assert_came_back(&db);
+}

@@ -36,7 +36,11 @@ impl Lookups {
         for (name, lookup) in &transform.lookups {
             let planned = match lookup {
                 Lookup::Files(path) => {
-                    let reading = dataset::Reading { sqoop_zone: Some(zone.clone()), ..Default::default() };
+                    let reading = dataset::Reading {
+                        sqoop_zone: Some(zone.clone()),
+                        allowed_losses: Some(tally.allowed().to_vec()),
+                        ..Default::default()
+                    };
                     plan_files(Dataset::open(engine, path, reading).await, tally).await
                 }
                 Lookup::Table(table) => match database.as_deref_mut() {

@@ -24,21 +24,22 @@ pub struct Tally {
 /// What happens to the values, and how to avoid it.
 fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
     let as_text = format!("--map-column-java {column}=String");
-    let other_layout = "write to a new directory with no text flags, or with --as-csv or --as-parquetfile";
+    let other_layout = "write with no text flags, or with --escaped-by '\\\\', --as-csv or --as-parquetfile; an existing \
+                        target changes its layout only with --delete-target-dir or --full-refresh";
     match kind {
         LossKind::Unrepresentable => ("could not be held, and became NULL", format!("{as_text} keeps them")),
         LossKind::ZeroDate => ("were zero dates, and were replaced", format!("{as_text} keeps them")),
-        LossKind::DelimiterInValue => (
-            "hold a delimiter or quote that nothing protects, so a reader will cut them",
-            "write the files with --escaped-by '\\\\' and --optionally-enclosed-by '\"', --as-csv or --as-parquetfile"
-                .to_owned(),
-        ),
+        LossKind::DelimiterInValue => {
+            ("hold a delimiter or quote that nothing protects, so a reader will cut them", other_layout.to_owned())
+        }
         LossKind::QuoteInValue => {
             ("start with a quote that nothing protects, so a reader of CSV will misread them", other_layout.to_owned())
         }
         LossKind::NullMarkerInValue => (
             "are spelled as NULL is, so they will read back as NULL",
-            "write the files with another marker, as in --null-string '\\\\N' --null-non-string '\\\\N'".to_owned(),
+            "write the files with another marker, as in --null-string '\\\\N' --null-non-string '\\\\N'; an existing \
+             target takes it only with --delete-target-dir or --full-refresh"
+                .to_owned(),
         ),
         LossKind::TimeCutToMillis => ("are cut to milliseconds", format!("use --types native, or {as_text}")),
         LossKind::ClockChange => (

@@ -96,6 +96,7 @@ impl Stage {
                 pieces.try_next().await.map_err(|error| error.during(format_args!("lookup `{name}`")))?
             {
                 let batch = relabel(&piece.batch, columns, &schema)?;
+                text_order::watch(&batch, &self.query.ordered_as_text)?;
                 bytes += batch.get_array_memory_size();
                 if bytes > self.lookup_bytes {
                     return Err(Error::new(
@@ -123,8 +124,12 @@ impl Stage {
     /// `pieces` have all of the source's columns, or only those that the query reads. Their reservations end here: DataFusion counts its own.
     pub fn apply(&self, pieces: Pieces) -> Pieces {
         let (input, output) = (self.input.clone(), self.schema.clone());
-        let columns = self.query.columns.clone();
-        let rows = pieces.map(move |piece| relabel(&piece?.batch, &columns, &input)).boxed();
+        let query = self.query.clone();
+        let take = move |piece: Result<Piece>| {
+            let batch = relabel(&piece?.batch, &query.columns, &input)?;
+            text_order::watch(&batch, &query.ordered_as_text).map(|()| batch)
+        };
+        let rows = pieces.map(take).boxed();
         let finish =
             move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
         self.query.clone().run(rows).map(move |batch| finish(batch?).map(Piece::from)).boxed()

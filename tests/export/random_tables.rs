@@ -8,7 +8,7 @@ const SEEDS: [u64; 2] = [1, 2];
 const ROWS: usize = 60;
 const IMPORTS: [&str; 6] = [
     "--as-parquetfile",
-    "--as-parquetfile --types hive",
+    "--as-parquetfile --types hive --allow-loss julian_in_hive",
     "--as-avrodatafile",
     "--as-csv",
     r"--escaped-by \\ --null-string <NULL> --null-non-string <NULL>",

@@ -188,7 +188,9 @@ fn a_split_whose_note_or_file_is_lost_or_cut_short_is_read_again() {
 fn partitions_and_counted_warnings_are_carried_over() {
     let job = Resumable::new();
     let query = "SELECT id, v, 'a,b' AS note, id % 3 AS part FROM source";
-    let import = || job.import("--partition-by part --null-string null --allow-loss delimiter_in_value").with("--transform", query);
+    let import = || {
+        job.import("--partition-by part --null-string null --allow-loss delimiter_in_value").with("--transform", query)
+    };
     job.kill_after(4, import());
     job.change_rows();
     let run = import().succeeds();

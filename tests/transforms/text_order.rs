@@ -37,6 +37,16 @@ fn a_files_numbers_and_local_dates_are_not_ordered_as_text() {
 }
 
 #[test]
+fn numbers_that_come_late_in_a_file_are_noticed() {
+    let (db, dir) = (people(Sqlite), Directory::new());
+    dir.write("late.csv", format!("amt,k\n{}9,a\n100,a\n", "none,a\n".repeat(200_000)));
+    let import = db.import("--table people --lookup l=late.csv").within(&dir);
+    import
+        .with("--transform", "SELECT max(a) FROM (SELECT amt AS a FROM l) WHERE a <> 'none'")
+        .fails(&["`amt`", "CAST("]);
+}
+
+#[test]
 fn words_iso_dates_equality_and_casts_need_nothing() {
     for (query, answer) in [
         ("SELECT max(name), max(day) FROM l", "bob,2024-01-10"),

@@ -21,3 +21,4 @@ mod window;
 pub use error::Error;
 pub use pushdown::Condition;
 pub use query::{Query, Settings};
+pub use text_order::refusal as text_order_refusal;

@@ -61,6 +61,8 @@ pub struct Query {
     pub has_volatile_filter: bool,
     /// For each column of the result, the source's column that it is a plain copy of.
     pub origins: Vec<Option<usize>>,
+    /// The columns that it sorts as text, on the word of a sample.
+    pub ordered_as_text: Vec<String>,
     pub schema: SchemaRef,
 }
 
@@ -104,7 +106,7 @@ impl Query {
         settings: &Settings,
     ) -> Outcome<Self> {
         text_numbers::check(plan, settings.text_number_marker)?;
-        text_order::check(plan, settings.own_order_marker)?;
+        let ordered_as_text = text_order::check(plan, settings.own_order_marker)?;
         let has_volatile_filter = analysis::has_volatile_filter(plan)?;
         let plan = state.optimize(plan)?;
         let is_source = |scan: &TableScan| reads(scan, source);
@@ -123,6 +125,7 @@ impl Query {
                 .map(|column| analysis::origin(&plan, column, &is_source))
                 .collect(),
             columns: columns_of(&scans),
+            ordered_as_text,
             schema: plan.schema().inner().clone(),
             memory,
             share_bytes: settings.memory_bytes,

@@ -2,22 +2,27 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchemaRef, Result, plan_err};
+use datafusion::common::{DFSchemaRef, Result, plan_err};
 use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, Operator};
 
 use crate::text_numbers::marked_column;
 
 /// `marker` is the key in field metadata that such columns have. They may still be tested for equality.
-pub fn check(plan: &LogicalPlan, marker: &str) -> Result<()> {
+///
+/// A mark that is not empty is the name of a column that only seems to be plain text. Those that are ordered are
+/// returned, for their values to be watched.
+pub fn check(plan: &LogicalPlan, marker: &str) -> Result<Vec<String>> {
+    let mut watched = Vec::new();
     plan.apply_with_subqueries(|node| {
         let schemas: Vec<_> = node.inputs().into_iter().map(LogicalPlan::schema).collect();
-        let refuse = |operand: &Expr| match marked_column(operand, &schemas, marker) {
-            Some(Column { name, .. }) => plan_err!(
-                "`{name}` is carried as text, where 10 comes before 9, and its values may be numbers or have another \
-                 order; to sort or compare it, cast it there, as in CAST({name} AS DECIMAL(18, 4)), or \
-                 CAST({name} AS VARCHAR) for the order of text"
-            ),
-            None => Ok(()),
+        let mut refuse = |operand: &Expr| {
+            let Some(column) = marked_column(operand, &schemas, marker) else { return Ok(()) };
+            let mut fields = schemas.iter().filter_map(|schema| schema.qualified_field_from_column(column).ok());
+            match fields.find_map(|(_, field)| field.metadata().get(marker).cloned()) {
+                Some(name) if !name.is_empty() => watched.push(name),
+                _ => return plan_err!("{}", refusal(&column.name)),
+            }
+            Ok(())
         };
         let keys = match node {
             LogicalPlan::Sort(sort) => &sort.expr[..],
@@ -29,11 +34,19 @@ pub fn check(plan: &LogicalPlan, marker: &str) -> Result<()> {
         keys.iter().try_for_each(|key| refuse(&key.expr))?;
         node.apply_expressions(|expression| {
             expression.apply(|part| {
-                ordered(part, &schemas).into_iter().try_for_each(refuse).map(|()| TreeNodeRecursion::Continue)
+                ordered(part, &schemas).into_iter().try_for_each(&mut refuse).map(|()| TreeNodeRecursion::Continue)
             })
         })
-    })
-    .map(drop)
+    })?;
+    Ok(watched)
+}
+
+pub fn refusal(name: &str) -> String {
+    format!(
+        "`{name}` is carried as text, where 10 comes before 9, and its values may be numbers or have another order; to \
+         sort or compare it, cast it there, as in CAST({name} AS DECIMAL(18, 4)), or CAST({name} AS VARCHAR) for the \
+         order of text"
+    )
 }
 
 /// The parts of an expression whose order as text decides its value.

@@ -13,7 +13,7 @@ use crate::error::Sent;
 use crate::{export, import};
 
 /// The second number rises whenever a message changes.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+1");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
 
 /// A worker's standard input.
 #[derive(Deserialize)]

@@ -107,6 +107,8 @@ pub struct Listing {
     temporary_files: Vec<Location>,
     /// The table's directory, and the path in it of the directory that was named. A glob or a file has none.
     scope: Option<(Location, String)>,
+    /// Partitions that were imported by themselves, and so have a manifest of their own.
+    nested: Vec<Listing>,
 }
 
 impl Listing {
@@ -124,7 +126,7 @@ impl Listing {
             None => {
                 // The matches are a listing too, and must be of the same publication as the files.
                 let fixed = path.path().split('/').take_while(|name| !name.contains(['*', '?', '[', '{']));
-                let table = table_directory(&path.root().join(&fixed.collect::<Vec<_>>().join("/")), true);
+                let table = table_directory(&path.root().join(&fixed.collect::<Vec<_>>().join("/"))).await?;
                 if table.entry().await?.is_some_and(|entry| entry.is_dir) {
                     stamps.insert(table.path().to_owned(), Stamp::take(&table).await?);
                 }
@@ -140,8 +142,13 @@ impl Listing {
         }
         let mut listing = Self::default();
         let mut known: Option<(String, Option<Arc<Manifest>>)> = None;
+        let mut tables = BTreeMap::new();
         for (root, entry) in roots {
-            let table = table_directory(&root, entry.is_dir);
+            let directory = if entry.is_dir { root.clone() } else { root.join("..") };
+            if !tables.contains_key(directory.path()) {
+                tables.insert(directory.path().to_owned(), table_directory(&directory).await?);
+            }
+            let table = tables[directory.path()].clone();
             if known.as_ref().is_none_or(|(directory, _)| directory != table.path()) {
                 // One file that is named outright is read as it is, wherever it lies.
                 if named.as_ref().is_none_or(|entry| entry.is_dir) {
@@ -161,7 +168,13 @@ impl Listing {
             let root = if entry.is_dir { root } else { root.pinned(&entry.version) };
             listing.is_whole_table = table.path() == path.path();
             let file_bytes = (!entry.is_dir).then_some(entry.bytes);
-            listing.add(&root, &table, file_bytes, known.as_ref().and_then(|(_, manifest)| manifest.clone())).await?;
+            let manifest = known.as_ref().and_then(|(_, manifest)| manifest.clone());
+            for partition in listing.add(&root, &table, file_bytes, manifest, OwnManifests::Rule).await? {
+                listing.add_nested(&partition, Box::pin(Self::checked_by(&partition.location, logs)).await?);
+            }
+        }
+        if !listing.nested.is_empty() {
+            listing.files.sort_by(|a, b| a.location.path().cmp(b.location.path()));
         }
         for stamp in stamps.values() {
             stamp.confirm().await?;
@@ -184,6 +197,18 @@ impl Listing {
         }
     }
 
+    fn add_nested(&mut self, partition: &Listed, nested: Self) {
+        self.files.extend(nested.files.iter().map(|listed| Listed {
+            relative: partition.relative.clone() + &listed.relative,
+            partitions: [&partition.partitions[..], &listed.partitions].concat(),
+            ..listed.clone()
+        }));
+        if self.manifest.is_none() {
+            (self.manifest, self.scope, self.is_whole_table) = (nested.manifest.clone(), None, false);
+        }
+        self.nested.push(nested);
+    }
+
     pub fn of_files(files: Vec<Listed>) -> Self {
         Self { manifest: files.iter().find_map(|listed| listed.manifest.clone()), files, ..Self::default() }
     }
@@ -198,11 +223,18 @@ impl Listing {
     ///
     /// A partition whose directory is gone was dropped, and a directory with only other files was written anew.
     pub async fn check_complete(&self) -> Result<()> {
+        for nested in &self.nested {
+            Box::pin(nested.check_complete()).await?;
+        }
         let (Some((table, scope)), Some(manifest)) = (&self.scope, &self.manifest) else { return Ok(()) };
         fn parent(path: &str) -> &str {
             path.rsplit_once('/').map_or("", |(parent, _)| parent)
         }
-        let present: HashSet<_> = self.files.iter().map(|listed| listed.in_table.as_str()).collect();
+        let present: HashSet<_> = self
+            .files
+            .iter()
+            .map(|listed| listed.location.path()[table.path().len()..].trim_start_matches('/'))
+            .collect();
         let filled: HashSet<_> = present.iter().map(|path| parent(path)).collect();
         let (kept, gone): (Vec<_>, Vec<_>) =
             manifest.files.iter().partition(|file| present.contains(file.path.as_str()));
@@ -236,17 +268,20 @@ impl Listing {
 
     pub async fn described_by(directory: &Location, manifest: Option<Manifest>) -> Result<Self> {
         let mut listing = Self::default();
-        listing.add(directory, directory, None, manifest.map(Arc::new)).await?;
+        listing.add(directory, directory, None, manifest.map(Arc::new), OwnManifests::AreIgnored).await?;
         Ok(listing)
     }
 
+    /// Returns the partitions that it left out, because their own manifests rule.
     async fn add(
         &mut self,
         root: &Location,
         table: &Location,
         file_bytes: Option<u64>,
         manifest: Option<Arc<Manifest>>,
-    ) -> Result<()> {
+        own_manifests: OwnManifests,
+    ) -> Result<Vec<Listed>> {
+        let mut left_out = Vec::new();
         self.manifest = self.manifest.take().or(manifest.clone());
         let (is_dir, bytes) = (file_bytes.is_none(), file_bytes.unwrap_or(0));
         let relative = if is_dir { String::new() } else { root.name().to_owned() };
@@ -267,7 +302,13 @@ impl Listing {
                 self.files.push(Listed { in_table, ..listed });
                 continue;
             }
-            for entry in listed.location.list().await?.into_iter().rev() {
+            let entries = listed.location.list().await?;
+            let is_own_table = || entries.iter().any(|entry| Stamp::MARKS.contains(&entry.name.as_str()));
+            if own_manifests == OwnManifests::Rule && !listed.partitions.is_empty() && is_own_table() {
+                left_out.push(listed);
+                continue;
+            }
+            for entry in entries.into_iter().rev() {
                 if is_hidden(&entry.name) {
                     self.hidden_directories.extend(entry.is_dir.then(|| listed.location.join(&entry.name)));
                     continue;
@@ -289,8 +330,15 @@ impl Listing {
                 }
             }
         }
-        Ok(())
+        Ok(left_out)
     }
+}
+
+/// What becomes of a manifest in a partition's directory.
+#[derive(Clone, Copy, PartialEq)]
+enum OwnManifests {
+    Rule,
+    AreIgnored,
 }
 
 /// hadoop-lzo keeps an index beside each file, and EMR marks a directory with an object beside it.
@@ -302,13 +350,18 @@ fn is_temporary(name: &str) -> bool {
     TEMPORARY.iter().any(|end| name.ends_with(end))
 }
 
-/// Where the manifest of a file or a partition would be.
-fn table_directory(path: &Location, is_dir: bool) -> Location {
-    let mut directory = if is_dir { path.clone() } else { path.join("..") };
+/// Where the manifest of a directory's files would be: in the nearest that has one, or else above all partitions.
+async fn table_directory(directory: &Location) -> Result<Location> {
+    let mut directory = directory.clone();
     while partition_path::parse(directory.name()).is_some() {
+        for mark in Stamp::MARKS {
+            if directory.join(mark).exists().await? {
+                return Ok(directory);
+            }
+        }
         directory = directory.join("..");
     }
-    directory
+    Ok(directory)
 }
 
 /// Expands `{a,b}`, which Hadoop's globs have.

@@ -29,7 +29,7 @@ pub use typed_file::{from_millis, read as read_typed};
 use crate::cpu::{blocking, pull};
 use crate::memory::{Piece, Pieces};
 use crate::values::{batch_of, text_order, type_names};
-use crate::{Engine, Error, Result, manifest};
+use crate::{Engine, Error, LossKind, Result, manifest};
 pub use typed_text::SetAside;
 use typed_text::TypedText;
 
@@ -47,6 +47,8 @@ pub struct Reading {
     /// The zone in which Sqoop's milliseconds become dates and times again.
     pub sqoop_zone: Option<TimeZone>,
     pub set_aside: Option<SetAside>,
+    /// If set, a string that [likely stands for something else](text::doubt) is unreadable, unless its loss is among these.
+    pub allowed_losses: Option<Vec<LossKind>>,
 }
 
 /// Files that have the same columns.
@@ -87,12 +89,11 @@ impl Dataset {
             .ok_or_else(|| Error::new(format!("{location} holds no data"), "check the path"))?;
         let mut fields: Vec<_> = in_files.fields().iter().map(|field| field.as_ref().clone()).collect();
         match (listing.files.first(), &listing.manifest) {
-            (Some(first), Some(_)) => {
-                fields.extend(first.partitions.iter().map(|(name, _)| partition_field(first, name)))
-            }
-            (Some(first), None) => fields.extend(first.partitions.iter().enumerate().map(|(index, (name, _))| {
+            (Some(first), _) => fields.extend(first.partitions.iter().enumerate().map(|(index, (name, _))| {
                 let values = listing.files.iter().filter_map(|listed| listed.partitions.get(index)?.1.as_deref());
-                text_order::of_untyped(name, values.map(str::as_bytes))
+                Some(partition_field(first, name))
+                    .filter(|known| known.metadata().contains_key(metadata::JDBC_TYPE))
+                    .unwrap_or_else(|| text_order::of_untyped(name, values.map(str::as_bytes)))
             })),
             (None, manifest) => {
                 fields.extend(manifest.iter().flat_map(|manifest| &manifest.partition_columns).map(manifest_field))
@@ -154,7 +155,7 @@ async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(Sche
         let Opened::Text(bytes) = &opened else { return read_typed(&listed, &opened, reading.sqoop_zone.as_ref()) };
         let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
         let file = TextFile::open(&listed, bytes.clone(), &reading.text.unwrap_or_default(), &zone, csv_by_name)?;
-        let mut text = TypedText::new(file, &reading.offered);
+        let mut text = TypedText::new(file, &reading.offered, reading.allowed_losses);
         Ok((
             text.schema.clone(),
             Box::new(std::iter::from_fn(move || text.next_batch(&listed, reading.set_aside.as_ref()).transpose()))

@@ -3,8 +3,9 @@
 use arrow::array::{BinaryBuilder, StringArray};
 use sqarrow_formats::text::{Record, Records};
 
+use super::Spelled;
 use crate::tally::shorten;
-use crate::{Error, Result, TextLayout};
+use crate::{Error, LossKind, Result, TextLayout};
 
 /// Separators that spreadsheets and Hive use, with their spelling in a flag.
 const SEPARATORS: [(char, &str); 5] = [(';', "';'"), ('\t', "'\\t'"), ('|', "'|'"), (',', "','"), ('\x01', "'\\001'")];
@@ -46,6 +47,23 @@ pub fn column(run: &Records, field: usize, nulls: &Nulls<'_>) -> (StringArray, V
         text.map(str::to_owned)
     };
     (values.iter().enumerate().map(check).collect(), invalid)
+}
+
+/// For a string that most likely stands for something else: the loss of taking it as it is, the reason, and the remedy.
+pub fn doubt(text: &str, spelled: &Spelled) -> Option<(LossKind, &'static str, &'static str)> {
+    match text.as_bytes() {
+        b"\\N" if !spelled.has_given_null && spelled.manifest.is_none() => Some((
+            LossKind::HiveNullMarker,
+            "is how Hive and MySQL spell NULL",
+            r"pass --input-null-string '\\N' if it is NULL",
+        )),
+        [b'"', .., b'"'] if spelled.layout.passes_for_csv() => Some((
+            LossKind::QuoteInValue,
+            "has quotes around it, which would be kept",
+            r#"pass --input-optionally-enclosed-by '"' to take them off"#,
+        )),
+        _ => None,
+    }
 }
 
 /// A line with nothing on it, or if `by_cells`, a row of empty cells as a spreadsheet saves one.

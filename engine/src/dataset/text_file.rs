@@ -63,6 +63,8 @@ pub struct Spelled {
     /// Whether the bytes were converted, so that U+FFFD marks what could not be.
     pub is_transcoded: bool,
     pub skipped_lines: u64,
+    /// Whether the layout is known, and not just assumed.
+    pub is_certain: bool,
     /// Whether the user has said how NULL is spelled.
     pub has_given_null: bool,
     keeps_blank_lines: bool,
@@ -99,7 +101,8 @@ impl TextFile {
             let is_listed = manifest.files.binary_search_by(|file| file.path.as_str().cmp(&listed.in_table)).is_ok();
             manifest.text.as_ref().is_some_and(|layout| is_listed || (layout.csv == is_csv && !is_csv))
         };
-        let spelled = Spelled::new(listed.manifest.clone().filter(describes_it), input, zone, is_csv)?;
+        let manifest = listed.manifest.clone().filter(describes_it);
+        let spelled = Spelled::new(manifest, listed.entry().is_some(), input, zone, is_csv)?;
         let plain = format::decompress(codec, Sequential::new(bytes, 0)).map_err(sqarrow_formats::Error::from)?;
         let mut reader = RecordReader::new(decode(plain, input)?, &spelled.layout, spelled.manifest.is_some());
         if listed.entry().is_some() {
@@ -177,8 +180,17 @@ impl TextFile {
 }
 
 impl Spelled {
-    fn new(manifest: Option<Arc<Manifest>>, input: &TextInput, zone: &TimeZone, is_csv: bool) -> Result<Self> {
+    fn new(
+        manifest: Option<Arc<Manifest>>,
+        is_listed: bool,
+        input: &TextInput,
+        zone: &TimeZone,
+        is_csv: bool,
+    ) -> Result<Self> {
         let recorded = manifest.as_ref().and_then(|manifest| manifest.text.clone());
+        // Sqoop or Hive may have put the file there, and they write no such quotes.
+        let is_stranger = !is_listed && recorded.as_ref().is_some_and(|layout| layout.rfc_4180_quotes);
+        let recorded = recorded.map(|layout| if is_stranger { layout.without_quotes() } else { layout });
         let mut layout = recorded.unwrap_or_else(|| if is_csv { TextLayout::csv() } else { TextLayout::default() });
         layout.field_terminator = input.field_terminator.unwrap_or(layout.field_terminator);
         layout.line_terminator = input.line_terminator.unwrap_or(layout.line_terminator);
@@ -201,6 +213,7 @@ impl Spelled {
             None => input.allow_short_rows && !layout.csv,
         };
         Ok(Self {
+            is_certain: layout.csv || (manifest.is_some() && !is_stranger),
             layout,
             parsing,
             manifest,

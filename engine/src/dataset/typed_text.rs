@@ -9,9 +9,9 @@ use sqarrow_formats::text::Records;
 use sqarrow_formats::text::parse::Parsing;
 
 use super::{Listed, TextFile, manifest_field, text};
-use crate::tally::shorten;
+use crate::tally::{or_allow, shorten};
 use crate::values::{batch_of, form, names, text_order, type_names};
-use crate::{Error, Result};
+use crate::{Error, LossKind, Result};
 
 /// A record that does not fit the schema: its place in its run, the column and the value if known, and the reason.
 pub type Unreadable = (usize, Option<(String, String)>, String);
@@ -22,11 +22,12 @@ pub type SetAside = Arc<dyn Fn(&Listed, &TextFile, Records, Vec<Unreadable>) -> 
 pub struct TypedText {
     file: TextFile,
     pub schema: SchemaRef,
+    allowed_losses: Option<Vec<LossKind>>,
 }
 
 impl TypedText {
     /// `offered` are the columns to assume where the file names none, if their number is right.
-    pub fn new(file: TextFile, offered: &[Field]) -> Self {
+    pub fn new(file: TextFile, offered: &[Field], allowed_losses: Option<Vec<LossKind>>) -> Self {
         let string = |(index, name): (usize, String)| {
             let marker = file.spelled.layout.null_string.as_bytes();
             let sample = file
@@ -49,7 +50,7 @@ impl TypedText {
                 .map(|n| string((n - 1, format!("c{n}"))))
                 .collect(),
         };
-        Self { file, schema: Arc::new(Schema::new(fields)) }
+        Self { file, schema: Arc::new(Schema::new(fields)), allowed_losses }
     }
 
     /// Without `set_aside`, the first unreadable record is an error.
@@ -95,7 +96,15 @@ impl TypedText {
         let not_text = invalid.into_iter().map(|row| (row, "is not UTF-8, or whichever encoding was named".to_owned()));
         let not_valid =
             faults.into_iter().map(|(row, _)| (row, format!("is not a valid {}", type_names::name(field.data_type()))));
-        for (row, reason) in not_text.chain(not_valid) {
+        let allowed = self.allowed_losses.as_ref().filter(|_| form::is_string(field) && !spelled.is_certain);
+        let doubtful = allowed.into_iter().flat_map(|allowed| {
+            texts.iter().enumerate().filter_map(move |(row, value)| {
+                let (kind, reason, remedy) =
+                    text::doubt(value?, spelled).filter(|(kind, ..)| !allowed.contains(kind))?;
+                Some((row, format!("{reason}; in an export, {}", or_allow(remedy, kind))))
+            })
+        });
+        for (row, reason) in not_text.chain(not_valid).chain(doubtful) {
             let value = String::from_utf8_lossy(run.field(&run.records[row], index).unwrap_or_default().0).into_owned();
             found.entry(row).or_insert((row, Some((field.name().clone(), value)), reason));
         }

@@ -129,19 +129,7 @@ impl Converter {
     /// Finds the strings that most likely stand for something else, in text that nothing describes.
     fn check_strings(&self, texts: &StringArray, column: &TargetColumn, spelled: &Spelled, faults: &mut Faults) {
         for (row, text) in texts.iter().enumerate().filter_map(|(row, text)| Some((row, text?))) {
-            let (kind, reason, remedy) = match text.as_bytes() {
-                b"\\N" if !spelled.has_given_null => (
-                    LossKind::HiveNullMarker,
-                    "is how Hive and MySQL spell NULL",
-                    r"pass --input-null-string '\\N' if it is NULL",
-                ),
-                [b'"', .., b'"'] if spelled.layout.passes_for_csv() => (
-                    LossKind::QuoteInValue,
-                    "has quotes around it, which would be stored too",
-                    r#"pass --input-optionally-enclosed-by '"' to take them off"#,
-                ),
-                _ => continue,
-            };
+            let Some((kind, reason, remedy)) = text::doubt(text, spelled) else { continue };
             match self.allowed.contains(&kind) {
                 true => self.ledger.count(kind, &column.name, 1),
                 false => faults.add(
@@ -173,7 +161,7 @@ impl Converter {
             matches!(column.data_type, DataType::Utf8 | DataType::Binary) && !column.limits.no_empty;
         let (texts, invalid) = text::column(records, index, &nulls);
         misfits.extend(invalid.into_iter().map(|row| (row, Misfit::NotText)));
-        if is_string && spelled.manifest.is_none() && !spelled.layout.csv {
+        if is_string && !spelled.is_certain {
             self.check_strings(&texts, column, spelled, faults);
         }
         Arc::new(texts)

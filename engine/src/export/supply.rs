@@ -1,5 +1,6 @@
 //! What an export reads: files, which may be a Hive table's, or the regions of an HBase table.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
@@ -16,7 +17,7 @@ use super::source::{Batches, Part};
 use crate::dataset::{self, Dataset, Listed, Listing};
 use crate::hbase::export::Regions;
 use crate::tally::Count;
-use crate::{Engine, Error, Export, ExportSource, HBaseTable, Result, Runner, hive};
+use crate::{Engine, Error, Export, ExportMode, ExportSource, HBaseTable, Result, Runner, hive};
 
 #[derive(Clone)]
 pub enum Supply {
@@ -32,8 +33,27 @@ pub enum Supply {
 }
 
 impl Supply {
-    /// It may change how `job` reads text. Hive copies a table that only it can read if `will_run`.
+    /// It may change how `job` reads text, and its connections. Hive copies a table that only it can read if `will_run`.
     pub async fn open(engine: &Engine, job: &mut Export, source: &ExportSource, will_run: bool) -> Result<Self> {
+        let mut supply = Self::find(engine, job, source, will_run).await?;
+        // The newest version of a row must be written last.
+        if let Self::Files { listing, .. } = &mut supply
+            && job.mode != ExportMode::Insert
+            && listing.files.len() > 1
+            && listing.files.iter().any(is_of_appends)
+        {
+            log::info!("Increments have added these files, so one connection writes them, from the oldest on.");
+            if listing.is_whole_table {
+                // Files that were written again, as for a new column, hold the older rows.
+                let age = |name: &str| (!name.contains("-r-"), name.to_owned());
+                listing.files.sort_by_cached_key(|listed| age(listed.location.name()));
+            }
+            (job.connections, job.runner) = (NonZeroUsize::MIN, Runner::Local);
+        }
+        Ok(supply)
+    }
+
+    async fn find(engine: &Engine, job: &mut Export, source: &ExportSource, will_run: bool) -> Result<Self> {
         Ok(match source {
             ExportSource::Files(path) => {
                 let location = engine.stores.resolve(path)?;
@@ -150,6 +170,7 @@ impl Supply {
             in_records: records::fields(context.job, target)?,
             sqoop_zone: Some(context.zone.clone()),
             set_aside: rejects.cloned().map(Rejects::for_dataset),
+            allowed_losses: Some(context.job.allowed_losses.clone()),
         };
         let name = listing
             .manifest
@@ -165,6 +186,12 @@ impl Supply {
             (listing.files.iter().enumerate().map(of_file).collect(), dataset.schema.clone());
         Ok((Batches { name, schema, open: Arc::new(move || dataset.clone().read_all()) }, files.len(), files))
     }
+}
+
+/// Whether a file is one of those that increments have added with no merge, among which a key may recur.
+fn is_of_appends(listed: &Listed) -> bool {
+    let has_cursor = listed.manifest.as_ref().is_some_and(|manifest| !manifest.cursors.is_empty());
+    has_cursor && listed.entry().is_some_and(|file| file.keys.is_none())
 }
 
 pub fn result_name(listed: &Listed) -> String {

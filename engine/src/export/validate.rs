@@ -22,6 +22,16 @@ pub struct Check {
 impl Check {
     pub async fn begin(context: &Context<'_>, admin: &mut Writer, plan: &Plan) -> Result<Option<Self>> {
         let Some(validation) = context.job.validation else { return Ok(None) };
+        if matches!(context.job.mode, ExportMode::Upsert(_)) && !validation.whole_table && plan.load.search().is_none()
+        {
+            return Err(Error::new(
+                format!(
+                    "--validate cannot check an upsert on {}, whose driver does not count its rows",
+                    context.endpoint.dialect
+                ),
+                "remove it, and compare the table with the files afterwards with `sqarrow verify`",
+            ));
+        }
         let rows_before = match context.job.mode {
             _ if validation.whole_table => Some(0),
             ExportMode::Insert => Some(count_rows(admin, &plan.load).await?),
@@ -108,5 +118,6 @@ async fn count_rows(admin: &mut Writer, load: &Load) -> Result<u64> {
     let counted = admin.execute(&format!("SELECT {} FROM {}", table.dialect.count("*"), table.sql)).await;
     // Ends the snapshot that MySQL has begun.
     admin.execute("ROLLBACK").await.ok();
-    Ok(counted.map_err(|error| Error::from(error).during("--validate cannot count the rows"))?.scalar().unwrap_or(0))
+    let counted = counted.map_err(|error| Error::from(error).during("--validate cannot count the rows"))?;
+    counted.scalar().ok_or_else(|| Error::internal("the database gave no count of the rows"))
 }

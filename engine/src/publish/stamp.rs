@@ -12,6 +12,9 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// A target of imports has an entry of one of these names, even while it is published.
+    pub const MARKS: [&str; 2] = [manifest::FILE_NAME, INTENT];
+
     /// It fails while a run is publishing.
     pub async fn take(directory: &Location) -> Result<Self> {
         if directory.join(INTENT).exists().await? {

@@ -1,16 +1,38 @@
 //! Marking the columns of strings whose values may have another order than that of their text.
 
+use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::{jdbc, metadata};
 
-/// The key in a field's metadata. A transform refuses to sort such a column until it is cast.
+use crate::tally::shorten;
+use crate::{Error, Result};
+
+/// The key in a field's metadata. A transform refuses to sort such a column until it is cast. If its value is the column's
+/// name, the column seems to be plain text, and is only [watched](watch).
 pub const MARKER: &str = "sqarrow:has_own_order";
 
 /// For a column of a file that gives no types. It is plain text only if the `sample` shows that.
 pub fn of_untyped<'a>(name: impl Into<String>, sample: impl Iterator<Item = &'a [u8]>) -> Field {
     let field = Field::new(name, DataType::Utf8, true);
     let mut values = sample.map(<[u8]>::trim_ascii).filter(|value| !value.is_empty()).peekable();
-    if values.peek().is_none() || values.any(is_number_or_local_date) { marked(field) } else { field }
+    if values.peek().is_none() || values.any(is_number_or_local_date) {
+        return marked(field, String::new());
+    }
+    let name = field.name().clone();
+    marked(field, name)
+}
+
+/// Fails if a column that is sorted as text, by one of the `watched` names, turns out to hold numbers.
+pub fn watch(batch: &RecordBatch, watched: &[String]) -> Result<()> {
+    for (field, values) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        let is_watched = field.metadata().get(MARKER).is_some_and(|name| watched.contains(name));
+        let mut values = values.as_string_opt::<i32>().filter(|_| is_watched).into_iter().flatten().flatten();
+        if let Some(value) = values.find(|value| is_number_or_local_date(value.trim().as_bytes())) {
+            let cause = format!("the transform sorts a column as text, and it holds {}", shorten(value));
+            return Err(Error::data(cause, sqarrow_sql::text_order_refusal(field.name())));
+        }
+    }
+    Ok(())
 }
 
 /// For a column of a database, where a type with no Arrow form, such as `interval` or an enum, travels as text.
@@ -24,11 +46,11 @@ pub fn of_typed(field: Field) -> Field {
                 || fact(metadata::JDBC_TYPE).and_then(|code| code.parse().ok()) == Some(jdbc::OTHER)
         }
     };
-    if has_own_order { marked(field) } else { field }
+    if has_own_order { marked(field, String::new()) } else { field }
 }
 
-fn marked(mut field: Field) -> Field {
-    field.metadata_mut().insert(MARKER.to_owned(), "true".to_owned());
+fn marked(mut field: Field, mark: String) -> Field {
+    field.metadata_mut().insert(MARKER.to_owned(), mark);
     field
 }
 
