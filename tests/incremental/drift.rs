@@ -179,3 +179,138 @@ fn a_full_refresh_that_fails_leaves_the_old_rows_and_cursor() {
     db.execute(&update(4, "four", 4));
     assert_mirrors(&db, &import.takes(1));
 }
+
+#[test]
+fn updates_of_all_rows_do_not_stop_an_append() {
+    for (engine, name) in ENGINES.into_iter().zip(["sqoop", "sqarrow", "sqarrow", "sqoop"]) {
+        let db = events(engine);
+        db.execute("ALTER TABLE t ADD c int");
+        let import = nightly(db.import(APPEND).named(name).format(Text));
+        import.takes(3);
+        db.execute(&format!("UPDATE t SET v = 'done', c = 5; {}", insert(4, "four", 4)));
+        import.takes(1);
+    }
+    // With no column left as it was, only the table's storage tells.
+    for engine in [Postgres, MySql, MariaDb] {
+        let db = events(engine);
+        let import = nightly(db.import(APPEND).format(Text));
+        import.takes(3);
+        db.execute(&format!("UPDATE t SET v = 'done', changed = '2025-02-01'; {}", insert(4, "four", 4)));
+        import.takes(1);
+        db.execute(&format!("TRUNCATE t; {}", insert(4, "new", 4)));
+        import.fails(&["filled again"]);
+    }
+}
+
+#[test]
+fn a_column_that_is_only_named_like_the_clock_hides_no_refill() {
+    let db = events(Sqlite);
+    let query = "SELECT id, v AS current_balance FROM t";
+    let import = nightly(db.import("--incremental append --check-column id").with("--query", query));
+    import.takes(3);
+    db.execute(&format!("DELETE FROM t; {}", Vec::from_iter((1..=4).map(|id| insert(id, "new", 9))).join("; ")));
+    import.fails(&["filled again"]);
+}
+
+#[test]
+fn a_delete_hides_no_late_row() {
+    for engine in ENGINES {
+        for mode in [APPEND, MODIFIED, MERGE, &format!("{MERGE} --detect-deletes")] {
+            let db = events(engine);
+            db.execute(&[insert(5, "five", 5), insert(6, "six", 6), insert(7, "seven", 7)].join("; "));
+            let import = nightly(db.import(mode).flags("--lookback 0").format(Parquet));
+            import.takes(6);
+            db.execute("DELETE FROM t WHERE id = 2");
+            import.takes(0);
+            db.execute(&format!("DELETE FROM t WHERE id = 3; {}", insert(4, "late", 4)));
+            if mode.contains("--merge-key") {
+                assert!(pairs(&import.succeeds().table()).contains(&"4|late".to_owned()));
+            } else {
+                import.fails(&["1 row(s) have appeared below the cursor", "--full-refresh"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_update_hides_no_backdated_or_newly_admitted_row_and_alone_costs_no_comparison() {
+    let db = many_events(200);
+    let import = nightly(db.import(MODIFIED).format(Text));
+    import.takes(200);
+    db.execute(&update(50, "new", 1));
+    assert!(!import.takes(1).stderr.contains("looked up"));
+    db.execute(&format!("{}; INSERT INTO t VALUES (201, 'late', '2024-01-01 00:01:00')", update(51, "new", 2)));
+    import.fails(&["1 row(s) have appeared"]);
+
+    let import = nightly(db.import(APPEND).with("--where", "v = 'old'").format(Text));
+    import.takes(198);
+    db.execute("UPDATE t SET v = 'old' WHERE id = 50; UPDATE t SET v = 'done' WHERE id = 60");
+    import.clone().fails(&["1 row(s) have appeared"]);
+    // A difference that was accepted does not stop a later run.
+    import.clone().flags("--trust-cursor").takes(0);
+    import.takes(0);
+    db.execute("DELETE FROM t WHERE id = 70");
+    import.takes(0);
+}
+
+#[test]
+fn a_deleted_row_hides_no_repeated_merge_key() {
+    for runs_between in [false, true] {
+        let db = events(Postgres);
+        db.execute(&insert(4, "four", 4));
+        let import = nightly(db.import("--table t --incremental lastmodified --check-column changed --merge-key v"));
+        import.takes(4);
+        db.execute("DELETE FROM t WHERE id = 2");
+        runs_between.then(|| import.takes(0));
+        db.execute(&insert(5, "three", 5));
+        import.fails(&["(v)", "not unique"]);
+    }
+}
+
+#[test]
+fn a_merged_row_that_is_updated_out_of_the_filter_leaves() {
+    for (engine, format) in ENGINES.into_iter().zip(ALL_FORMATS) {
+        let db = events(engine);
+        let import = nightly(db.import(MERGE).with("--where", "v <> 'gone'").flags("--validate").format(format));
+        import.takes(3);
+        db.execute(&format!("{}; UPDATE t SET v = NULL, changed = '2025-01-05' WHERE id = 2", update(1, "gone", 4)));
+        assert_eq!(pairs(&import.takes(0).table()), ["3|three"]);
+        db.execute(&update(1, "back", 6));
+        assert_eq!(pairs(&import.takes(1).table()), ["1|back", "3|three"]);
+    }
+}
+
+#[test]
+fn files_that_were_taken_from_an_append_fail_neither_validation_nor_a_purge() {
+    let db = events(Postgres);
+    let import = nightly(db.import(APPEND).flags("--validate").format(Parquet));
+    let first = import.takes(3);
+    let old = first.directory.path("out").join(&first.files()[0]);
+    db.execute(&insert(4, "four", 4));
+    import.takes(1);
+    std::fs::remove_file(old).unwrap();
+    for id in [5, 6] {
+        db.execute(&format!("{}; DELETE FROM t WHERE id = {}", insert(id, "next", 5), id - 3));
+        import.takes(1);
+    }
+}
+
+#[test]
+fn validation_of_a_merge_finds_an_update_that_kept_its_time() {
+    let db = many_events(200);
+    let import = nightly(db.import(MERGE).flags("--validate").format(Parquet));
+    import.takes(200);
+    import.takes(0);
+    db.execute("UPDATE t SET v = 'in silence' WHERE id = 50");
+    import.fails(&["validation failed", "--full-refresh"]);
+}
+
+#[test]
+fn the_time_of_loading_does_not_make_a_keyless_row_another() {
+    let db = Database::new(Postgres, "CREATE TABLE t (d date, v int); INSERT INTO t VALUES (current_date, 1)");
+    let import = db.import("--incremental append --check-column d").with("--query", "SELECT *, now() AS loaded FROM t");
+    let import = nightly(import.format(Text));
+    import.takes(1);
+    db.execute("INSERT INTO t VALUES (current_date, 2)");
+    assert_eq!(import.takes(1).table().rows.len(), 2);
+}

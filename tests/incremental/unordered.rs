@@ -107,3 +107,16 @@ fn as_sqoop_they_arrive_where_the_run_starts_below_all_rows_or_merges() {
         assert_mirrors(&db, &import.succeeds());
     }
 }
+
+#[test]
+fn an_appended_row_that_loses_its_value_replaces_its_old_self() {
+    for (engine, format) in ENGINES.into_iter().zip(ALL_FORMATS) {
+        let db = events(engine);
+        let import = nightly(db.import(BY_TIME).format(format));
+        import.takes(3);
+        for id in [2, 3] {
+            db.execute(&format!("UPDATE t SET changed = NULL WHERE id = {id}"));
+            assert_equals_full_import(&db, &import.takes(1), format);
+        }
+    }
+}

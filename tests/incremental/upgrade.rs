@@ -28,6 +28,16 @@ fn they_go_on_without_reloading_and_the_rows_that_they_left_out_arrive() {
         assert_eq!(ids, ["1", "2", "3", "4", "5"]);
     }
 
+    // A source that ends below the cursor may have lost its last rows, or have been filled again.
+    let refilled = |change: &str| {
+        db.execute(&format!("CREATE TABLE kept AS TABLE t; DELETE FROM t WHERE id > 1; {change}"));
+        let run = db.import(BY_TIME).within(&copy_of("v1-nulls-append")).run();
+        db.execute("DELETE FROM t; INSERT INTO t TABLE kept; DROP TABLE kept");
+        run
+    };
+    refilled("").assert_succeeded();
+    refilled("UPDATE t SET v = 'another'").assert_failed(&["below the cursor", "filled again", "--full-refresh"]);
+
     // With its target taken away, the job has only its own copy of the cursor.
     let dir = Directory::new();
     dir.write(".sqarrow/jobs.db", std::fs::read(in_project("tests/stored/v1-nulls-jobs.db")).unwrap());

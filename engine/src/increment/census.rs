@@ -1,7 +1,7 @@
 //! Counting the source's rows below the settled bound. Rows may leave from there, but none may come.
 
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::check::{CheckColumn, Position};
+use sqarrow_connectors::db::check::{CheckColumn, Position, Total, greatest_key};
 use sqarrow_connectors::db::{Database, Relation};
 
 use super::cursor::Bound;
@@ -12,25 +12,94 @@ pub struct Census {
     pub rows: u64,
     /// Their least check value.
     pub least: Option<String>,
+    /// See [`Total::sum`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sum: Option<String>,
+    /// The greatest key, and the total of all rows up to it. An update, which takes a row over the bound, leaves it alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keys: Option<(i64, Total)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floor: Option<Floor>,
+}
+
+/// A check value up to which an appended target may lack rows for a good reason: it began there, a difference was
+/// accepted, or files were taken away.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Floor {
+    pub value: String,
+    pub has_lost_files: bool,
+}
+
+/// What shows that no row has come below the bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    /// Nothing does: rows have left, and others may have taken their place.
+    Missing,
+    SameRowsBelow,
+    /// So no key has come a second time either.
+    SameKeys,
+}
+
+pub struct Counter<'a> {
+    pub database: &'a mut dyn Database,
+    pub relation: &'a Relation,
+    pub check: &'a CheckColumn,
+    /// The positions of the columns that a row is known by.
+    pub key: &'a [usize],
+}
+
+impl Counter<'_> {
+    /// One for each bound that is given. `earlier` has the first of them. It is taken before the snapshot, so it counts
+    /// no row that the run misses.
+    pub async fn take(
+        self,
+        bounds: [Option<&Bound<Position>>; 3],
+        earlier: Option<&Census>,
+    ) -> Result<([Option<Census>; 3], Proof)> {
+        let Self { database, relation, check, key } = self;
+        let during = |error| Error::from(error).during("cannot count the rows below the cursor");
+        let top = match key == [check.position] {
+            true => None,
+            false => greatest_key(database, relation, key).await.map_err(during)?,
+        };
+        let name =
+            key.first().map(|&column| relation.dialect.quote(&relation.columns[column].name)).unwrap_or_default();
+        let below = |bound: &Bound<Position>| format!("NOT {} AND {}", check.unordered(), bound.below(check));
+        let up_to = |top: i64| format!("({name} <= {top} OR {name} IS NULL)");
+        let old_keys = earlier.and_then(|earlier| earlier.keys.as_ref()).filter(|_| top.is_some()).zip(bounds[0]);
+        let old_keys = old_keys
+            .map(|((top, total), bound)| (total, [up_to(*top), format!("{} AND {name} > {top}", below(bound))]));
+
+        let mut conditions: Vec<_> = bounds.into_iter().flatten().map(below).chain(top.map(up_to)).collect();
+        conditions.extend(old_keys.iter().flat_map(|(_, conditions)| conditions.clone()));
+        conditions.dedup();
+        let (totals, least) = check.census(database, relation, key, &conditions).await.map_err(during)?;
+        let total = |condition: &String| totals.get(conditions.iter().position(|counted| counted == condition)?);
+        let censuses = bounds.map(|bound| {
+            let Total { rows, sum } = total(&below(bound?))?.clone();
+            let least = least.as_ref().filter(|_| rows > 0).map(|least| check.spell(least, true));
+            let keys = top.and_then(|top| Some((top, total(&up_to(top))?.clone())));
+            Some(Census { rows, least, sum, keys, floor: None })
+        });
+
+        let has_same_keys = old_keys.is_some_and(|(then, [old, new])| {
+            then.sum.is_some() && total(&old) == Some(then) && total(&new).is_some_and(|new| new.rows == 0)
+        });
+        let has_same_rows = censuses[0].as_ref().zip(earlier).is_none_or(|(now, then)| {
+            now.rows == 0 || (now.sum.is_some() && (now.rows, &now.sum) == (then.rows, &then.sum))
+        });
+        let proof = match (has_same_keys, has_same_rows) {
+            (true, _) => Proof::SameKeys,
+            (_, true) => Proof::SameRowsBelow,
+            _ => Proof::Missing,
+        };
+        Ok((censuses, proof))
+    }
 }
 
 impl Census {
-    /// One for each bound that is given. It is taken before the snapshot, so it counts no row that the run misses.
-    pub async fn take<const N: usize>(
-        database: &mut dyn Database,
-        relation: &Relation,
-        check: &CheckColumn,
-        bounds: [Option<&Bound<Position>>; N],
-    ) -> Result<[Option<Self>; N]> {
-        let mut conditions: Vec<_> = bounds.iter().flatten().map(|bound| bound.below(check)).collect();
-        conditions.dedup();
-        let during = |error| Error::from(error).during("cannot count the rows below the cursor");
-        let (counts, least) = check.census(database, relation, &conditions).await.map_err(during)?;
-        Ok(bounds.map(|bound| {
-            let condition = bound?.below(check);
-            let rows = *counts.get(conditions.iter().position(|counted| *counted == condition)?)?;
-            Some(Self { rows, least: least.as_ref().filter(|_| rows > 0).map(|least| check.spell(least, true)) })
-        }))
+    pub fn with_floor(self, floor: Option<Floor>) -> Self {
+        Self { floor, ..self }
     }
 
     /// What shows that rows have come since `earlier`, which has the same bound.
@@ -41,10 +110,14 @@ impl Census {
             0 => return None,
             count => format!("{count} row(s)"),
         };
-        Some(format!(
-            "{count} have appeared below the cursor on `{}`: they were backdated or committed very late, or the source \
-             was emptied and filled again",
-            check.name
-        ))
+        Some(appeared(&count, check))
     }
+}
+
+pub fn appeared(rows: &str, check: &CheckColumn) -> String {
+    format!(
+        "{rows} have appeared below the cursor on `{}`: they were backdated, committed very late or have come to pass a \
+         filter, or the source was emptied and filled again",
+        check.name
+    )
 }

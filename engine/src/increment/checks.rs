@@ -2,23 +2,25 @@
 
 use std::sync::{Arc, PoisonError};
 
-use sqarrow_connectors::db::Scan;
+use sqarrow_connectors::db::Relation;
 use sqarrow_connectors::store::Location;
 use sqarrow_formats::LossKind;
 
-use super::Run;
 use super::audit::Audit;
+use super::census::{Proof, appeared};
 use super::cursor::Coverage;
 use super::drift::Drift;
 use super::plan::Planned;
 use super::recipe::hash_lookups;
 use super::target::Target;
+use super::witness::{is_repeatable, is_volatile_query};
+use super::{IncrementMode, IncrementReport, Run};
 use crate::dataset::{Listed, Listing};
 use crate::keys::Speller;
 use crate::manifest::Manifest;
 use crate::read::Pool;
 use crate::tally::Tally;
-use crate::{Error, Report, Result};
+use crate::{Error, Fault, Report, Result};
 
 pub struct Checks<'a> {
     pub run: &'a Run<'a>,
@@ -82,31 +84,107 @@ impl Checks<'_> {
         }
         log::info!("Comparing all rows with the target, since {doubt}.");
         let (files, columns) = (self.files(outcome).await?, self.planned.plan.stored_columns().collect::<Vec<_>>());
-        match self.audit(&files).run(&columns).await?.missing {
+        match self.audit(&self.expected(false)?, &files).run(&columns).await?.missing {
             0 => Ok(()),
             count => Err(Drift(format!("{doubt}, and {count} old row(s) are now others")).refusal(self.target)),
         }
     }
 
-    /// Rows that a merge has replaced have left the count below the cursor, and may hide as many that came there. So it
-    /// then compares the totals.
-    pub async fn shortfall(&self, replaced: u64, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
-        let Planned { plan, followed, draft, covered, .. } = self.planned;
-        let has_all_rows = draft.history.coverage == Coverage::All
-            && plan.stage.is_none()
-            && self.run.context.job.boundary_query.is_none();
-        let is_due = replaced > 0 && self.target.merges && followed.is_some() && !self.run.increment.trusts_cursor;
-        let old = self.old_files(outcome).map(|listed| listed.recorded().map(|file| file.rows));
-        let rows = old.chain(outcome.manifest.files.iter().map(|file| Some(file.rows))).sum::<Option<u64>>();
-        let Some(rows) = rows.filter(|_| has_all_rows && is_due) else { return Ok(None) };
-        let missing = self.pool.count(&Scan::new(covered, Vec::new(), Vec::new())).await?.saturating_sub(rows);
-        Ok((missing > 0)
-            .then(|| Drift(format!("the source has {missing} row(s) below the cursor that the target lacks"))))
+    /// Whether [`Self::shortfall`] may read the staged files.
+    pub fn may_audit(&self) -> bool {
+        let Planned { proof, is_unique, is_overshot, followed, .. } = self.planned;
+        followed.is_some() && (*proof == Proof::Missing || *is_overshot || (self.target.merges && !is_unique))
     }
 
-    /// For `--validate`: looks for every row's key in the target, or with no key for its check value.
+    /// Looks the source's keys up in the target, unless the census proves that it has them all.
+    pub async fn shortfall(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let (Planned { proof, is_unique, is_overshot, draft, check, lower, .. }, increment) =
+            (self.planned, self.run.increment);
+        if !self.may_audit() || increment.trusts_cursor || self.run.context.job.boundary_query.is_some() {
+            return Ok(None);
+        }
+        if *is_overshot {
+            return self.refill(outcome).await;
+        }
+        // A row may have been taken away by another that has its key.
+        let may_repeat = self.target.merges && !is_unique;
+        let is_replaced = figures.rows_replaced > 0 && *proof != Proof::SameKeys;
+        let is_excluded = figures.rows_deleted > 0 && !increment.detect_deletes;
+        let is_due = *proof == Proof::Missing || (may_repeat && (is_replaced || is_excluded));
+        if !is_due || !self.target.is_readable() || draft.history.coverage == Coverage::Drained {
+            return Ok(None);
+        }
+        let mut relation = self.expected(true)?;
+        if let Some(bound) = lower.as_ref().filter(|_| !may_repeat) {
+            restrict(&mut relation, &format!("NOT {} AND {}", check.unordered(), bound.below(check)));
+        }
+        let files = self.files(outcome).await?;
+        log::info!("Rows behind the cursor have left or changed, so the source's keys are looked up in the target.");
+        let is_damaged = |listed: &Listed| {
+            let damage = listed.recorded()?.damage.as_ref()?;
+            Some(damage.iter().any(|damage| damage.kind == LossKind::DelimiterInValue))
+        };
+        match self.audit(&relation, &files).run(&self.key()).await.map(|audited| audited.missing) {
+            Ok(0) => return Ok(None),
+            Ok(_) if !self.target.merges && files.iter().any(|listed| is_damaged(listed) == Some(true)) => {}
+            Ok(missing) => return Ok(Some(Drift(appeared(&format!("{missing} row(s)"), check)))),
+            Err(error)
+                if error.fault() == Fault::Data && files.iter().any(|listed| is_damaged(listed) != Some(false)) => {}
+            Err(error) => return Err(error),
+        }
+        log::warn!("Rows have left the source, and the target's text is too damaged to show whether others have come.");
+        Ok(None)
+    }
+
+    /// For a source that ends below the cursor. If only its last rows were deleted, the target has most of the others.
+    async fn refill(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let Planned { plan, check, covered, .. } = self.planned;
+        if self.target.is_readable() && !self.target.merges {
+            let (files, columns) = (self.files(outcome).await?, [self.key(), self.values()].concat());
+            let audited = self.audit(covered, &files).run(&unique(columns)).await?;
+            if audited.missing * 2 <= audited.source_rows {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Drift(format!(
+            "the greatest `{}` of {} is below the cursor: it was emptied or dropped and filled again",
+            check.name,
+            plan.relation.label()
+        ))))
+    }
+
+    /// The rows that the target must have: those above its floor, if files have left or `any_floor` counts.
+    fn expected(&self, any_floor: bool) -> Result<Relation> {
+        let Planned { covered, floor, check, .. } = self.planned;
+        let mut relation = covered.clone();
+        if let Some(floor) = floor.as_ref().filter(|floor| any_floor || floor.has_lost_files) {
+            let above = check.compare(">", &check.parse(&floor.value)?);
+            restrict(&mut relation, &format!("NOT {} AND {above}", check.unordered()));
+        }
+        Ok(relation)
+    }
+
+    /// The stored columns that a row is looked up by: a key, or else the check value, or else none.
+    fn key(&self) -> Vec<usize> {
+        let Planned { plan, key, check, .. } = self.planned;
+        (key.as_ref().map(|key| key.columns.clone()))
+            .or_else(|| plan.copies_of(&plan.relation.primary_key))
+            .or_else(|| plan.copies_of(&[check.position]))
+            .unwrap_or_default()
+    }
+
+    /// The stored columns that are plain copies of the source's, and the same in each read.
+    fn values(&self) -> Vec<usize> {
+        let plan = &self.planned.plan;
+        let is_steady =
+            |at: usize| !is_volatile_query(&plan.relation) && is_repeatable(&plan.relation, plan.projection[at]);
+        plan.stored_columns().filter(|&column| plan.origin(column).is_some_and(is_steady)).collect()
+    }
+
+    /// For `--validate`: looks for every row's key in the target, or with no key for its check value. A merge that
+    /// follows updates must have its values too.
     pub async fn validate(&self, outcome: &Outcome<'_>, report: &mut Report) -> Result<()> {
-        let (job, Planned { plan, key, check, draft, .. }) = (self.run.context.job, self.planned);
+        let (job, Planned { draft, .. }) = (self.run.context.job, self.planned);
         let Some(validation) = job.validation else { return Ok(()) };
         // A run that reads all rows into a new target has been counted whole by now.
         let is_whole = self.old_files(outcome).next().is_none() && self.planned.report.previous_value.is_none();
@@ -117,13 +195,12 @@ impl Checks<'_> {
             log::info!("The target's earlier rows cannot be read, so only this run's are validated.");
             return Ok(());
         }
-        let columns = (key.as_ref().map(|key| key.columns.clone()))
-            .or_else(|| plan.copies_of(&plan.relation.primary_key))
-            .or_else(|| plan.copies_of(&[check.position]));
+        let follows_updates = self.target.merges && self.run.increment.mode == IncrementMode::LastModified;
+        let columns = if follows_updates { unique([self.key(), self.values()].concat()) } else { self.key() };
         let files = self.files(outcome).await?;
-        let audited = self.audit(&files).run(&columns.unwrap_or_default()).await?;
+        let audited = self.audit(&self.expected(false)?, &files).run(&columns).await?;
         let found = validation.judge(audited.source_rows, audited.source_rows - audited.missing);
-        let likely = "rows that the cursor has passed are not in the target; --full-refresh imports them all anew";
+        let likely = "rows that the cursor has passed are missing from the target or differ there; --full-refresh imports them all anew";
         validation.enforce(&found, likely)?;
         if !found.passed {
             report.validation = Some(found);
@@ -131,9 +208,8 @@ impl Checks<'_> {
         Ok(())
     }
 
-    fn audit<'a>(&'a self, files: &'a [Listed]) -> Audit<'a> {
-        let Planned { plan, covered, .. } = self.planned;
-        Audit { context: self.run.context, plan, pool: self.pool, relation: covered, files }
+    fn audit<'a>(&'a self, relation: &'a Relation, files: &'a [Listed]) -> Audit<'a> {
+        Audit { context: self.run.context, plan: &self.planned.plan, pool: self.pool, relation, files }
     }
 
     /// Those that stay.
@@ -150,6 +226,16 @@ impl Checks<'_> {
         files.extend(self.old_files(outcome).cloned());
         Ok(files)
     }
+}
+
+fn restrict(relation: &mut Relation, condition: &str) {
+    relation.restriction = Some(format!("{} AND {condition}", relation.restriction.as_deref().unwrap_or("1 = 1")));
+}
+
+fn unique(mut columns: Vec<usize>) -> Vec<usize> {
+    columns.sort_unstable();
+    columns.dedup();
+    columns
 }
 
 /// Two keys that are stored alike would later take each other's rows away.

@@ -99,7 +99,10 @@ impl Passed<'_> {
             let [first, last] = sampler.recall(witnesses, &below).await?;
             let (label, name) = (relation.label(), &check.name);
             match self.run.increment.mode {
-                IncrementMode::Append if first.is_of_other_rows() && (first.changed_unseen > 0 || !target.merges) => {
+                IncrementMode::Append
+                    if (first.changed_unseen > 0 || !target.merges)
+                        && sampler.is_refilled(witnesses, first).await? =>
+                {
                     return Ok(Some(Drift(format!(
                         "the first rows of {label} are not those that were taken: it was emptied or dropped and filled \
                          again, or they were all changed"

@@ -37,7 +37,7 @@ use crate::dataset::Listing;
 use crate::import::append::Existing;
 use crate::import::{Context, explain, open_pool, run};
 use crate::manifest::{self, Manifest};
-use crate::merge::{Old, Policy, Rewriter};
+use crate::merge::{Changes, Old, Policy, Rewriter};
 use crate::publish::{self, Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
@@ -195,7 +195,7 @@ impl Run<'_> {
             Existing::of(staying)
         };
         let mut sink = FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) };
-        sink.deferred_to.take_if(|_| doubt.is_some());
+        sink.deferred_to.take_if(|_| doubt.is_some() || checks.may_audit());
         let sink = Arc::new(sink);
         let mut files = run::transfer(context, plan, &pool, &sink, None, existing.next_number).await?;
         planned.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &plan.tally))?;
@@ -210,8 +210,8 @@ impl Run<'_> {
         let old = if is_refresh { &nothing } else { &listing };
         let mut removed = self.merge(&planned, &pool, &sink, old, &mut manifest, &mut figures).await?;
         let outcome = Outcome { staged: &sink.directory, manifest: &manifest, removed: &removed };
-        if let Some(drift) = checks.shortfall(figures.rows_replaced, &outcome).await? {
-            return Ok(Err(drift));
+        if let Some(drift) = checks.shortfall(&figures, &outcome).await? {
+            return if target.merges { Ok(Err(drift)) } else { Err(drift.refusal(&target)) };
         }
         if let Some(doubt) = &doubt {
             checks.confirm(doubt, &outcome).await?;
@@ -263,14 +263,16 @@ impl Run<'_> {
     ) -> Result<Vec<String>> {
         let mut old: Vec<_> = listing.files.iter().cloned().map(Old::new).collect();
         if let Some(changes) = &planned.changes {
+            let deletes = self.increment.detect_deletes && planned.key_scan.is_some();
             if let Some(scan) = &planned.key_scan {
                 let note = |piece: crate::memory::Piece| {
                     let changes = changes.clone();
-                    crate::cpu::compute(move || changes.note_present(piece.batch.columns()))
+                    let note = if deletes { Changes::note_present } else { Changes::note_excluded };
+                    crate::cpu::compute(move || note(&changes, piece.batch.columns()))
                 };
                 pool.read_all(&scan.feed, &scan.splits.splits).try_for_each_concurrent(2, note).await?;
             }
-            let policy = if planned.key_scan.is_some() { Policy::ReplaceAndDelete } else { Policy::Replace };
+            let policy = if deletes { Policy::ReplaceAndDelete } else { Policy::Replace };
             let counts = changes.apply(&mut old, policy, &self.context.budget).await?;
             (figures.rows_replaced, figures.rows_deleted) = (counts.replaced, counts.deleted);
         }

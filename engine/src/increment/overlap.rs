@@ -45,7 +45,7 @@ pub struct Changed {
 #[derive(Default)]
 pub struct Verdict {
     pub kept: Option<BooleanArray>,
-    /// See [`Changed::moved`]. They are among those that are kept.
+    /// Those of [`Changed::moved`], and those that may have had a check value before. All are kept.
     pub moved: Option<BooleanArray>,
 }
 
@@ -137,7 +137,8 @@ impl Overlap {
         let rules = &self.rules;
         let values = rough_values(batch.column(batch.schema_ref().index_of(&rules.check_column)?), rules.kind)?;
         self.note(batch, &values)?;
-        if self.earlier.is_none() && !rules.passes_unordered {
+        let may_have_lost_value = |value: i64| !rules.key.is_empty() && value == UNORDERED;
+        if self.earlier.is_none() && !rules.passes_unordered && !values.iter().copied().any(may_have_lost_value) {
             return Ok(Verdict::default());
         }
         let mut kept: Vec<_> = values.iter().map(|&value| !(rules.passes_unordered && value == UNORDERED)).collect();
@@ -163,6 +164,9 @@ impl Overlap {
                     self.shared_values.lock().unwrap_or_else(PoisonError::into_inner).insert(value);
                 }
             }
+        }
+        for (row, &value) in values.iter().enumerate() {
+            moved[row] |= kept[row] && may_have_lost_value(value);
         }
         let new_columns = rules.new_columns.iter().filter(|_| !rules.trusts_cursor);
         for (name, array) in new_columns.filter_map(|name| Some((name, batch.column_by_name(name)?))) {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use sqarrow_connectors::db::check::CheckColumn;
+use sqarrow_connectors::db::check::{CheckColumn, Position};
 use sqarrow_connectors::db::{Database, Origin, Relation};
 
-use super::census::Census;
+use super::census::{Census, Counter, Floor, Proof};
 use super::cursor::{Bound, Coverage, History};
 use super::drift::{self, Drift};
 use super::evolution::Evolution;
@@ -16,7 +16,7 @@ use super::recipe::Recipe;
 use super::start::{Beginning, Starter};
 use super::target::{Kind, Target};
 use super::window::{Surveyor, Window};
-use super::witness::Sampler;
+use super::witness::{Sampler, is_volatile_query};
 use super::{Cursor, IncrementMode, IncrementReport, Run, Sieve, evolution};
 use crate::import::{Demands, Plan, describe};
 use crate::job::zone_name;
@@ -39,10 +39,18 @@ pub struct Planned {
     pub supersedes: Option<String>,
     /// The rows that the target should have after the run.
     pub covered: Relation,
+    /// The run reads no row below it.
+    pub lower: Option<Bound<Position>>,
+    pub proof: Proof,
+    pub floor: Option<Floor>,
+    /// The cursor knows none of the source's rows, and lies above them all.
+    pub is_overshot: bool,
+    /// The merge key has the primary key in it.
+    pub is_unique: bool,
     /// The merge key. In an append it is the primary key, while rows may move on from having no check value.
     pub key: Option<Arc<Speller>>,
     pub changes: Option<Arc<Changes>>,
-    /// Reads the keys of all the source's rows.
+    /// Reads the keys of all the source's rows if deletes are detected, or else of the changed ones that the filter excludes.
     pub key_scan: Option<Plan>,
     /// For each of the target's files.
     pub is_outdated: Vec<bool>,
@@ -72,7 +80,7 @@ impl Planned {
             value: window.value.as_ref().map(|value| self.check.spell(value, true)),
             settled: settled.map(|bound| bound.spell(&self.check)),
             pending: window.pending.clone(),
-            census,
+            census: census.map(|census| census.with_floor(self.floor.clone())),
             ..self.draft.clone()
         }
     }
@@ -162,15 +170,24 @@ impl Planner<'_> {
             None => Vec::new(),
         };
 
-        let (mut censuses, mut witnesses) = ([None, None], None);
+        let (mut censuses, mut witnesses, mut proof, mut is_overshot) = ([None, None], None, Proof::SameKeys, false);
         let mut sampler = Sampler { database, relation: whole, check, zone: self.zone.clone() };
         if !increment.trusts_cursor {
             let followed = beginning.followed.as_ref();
-            let counted_below = lower.as_ref().filter(|_| followed.is_some_and(|cursor| cursor.census.is_some()));
+            let counted = followed.and_then(|cursor| cursor.census.as_ref());
+            let counted_below = lower.as_ref().filter(|_| counted.is_some());
             let closed = window.closed_bound();
             let bounds = [counted_below, window.settled.as_ref(), closed.as_ref()];
-            let [below, at_settled, at_closed] = Census::take(sampler.database, whole, check, bounds).await?;
-            censuses = [at_settled, at_closed];
+            let counter = Counter { database: sampler.database, relation: whole, check, key: &self.counted_key() };
+            let ([below, at_settled, at_closed], found) = counter.take(bounds, counted).await?;
+            (censuses, proof) = ([at_settled, at_closed], found);
+            let is_first_version = followed.is_some_and(|cursor| cursor.recipe.is_none());
+            if let Some(value) =
+                previous.as_ref().filter(|_| is_first_version && increment.mode == IncrementMode::Append)
+            {
+                is_overshot = !check.has_row(sampler.database, whole, &check.compare(">=", value)).await?
+                    && check.has_row(sampler.database, whole, &check.compare("<", value)).await?;
+            }
             let passed = drift::Passed { run, target, followed, bound: lower.as_ref(), added: &added };
             if let Some(drift) = passed.drift(&mut sampler, below).await? {
                 return Ok(Err(drift));
@@ -182,6 +199,7 @@ impl Planner<'_> {
 
         let mut caveats = [beginning.caveats.clone(), window.caveats.clone()].concat();
         let passes_unordered = self.passes_unordered(&plan, &beginning, &window, &mut caveats).await?;
+        let floor = self.floor(&beginning);
         let by_key = increment.mode == IncrementMode::Append && !target.merges;
         let data_type = whole.columns[check.position].data_type();
         let mut rules = Rules::new(check, data_type, self.known_by(&plan, by_key), &window, lower.as_ref());
@@ -201,7 +219,9 @@ impl Planner<'_> {
         }
 
         let is_shared = !target.others(beginning.supersedes.as_ref()).is_empty();
-        let follows_moves = by_key && beginning.earlier.has_unordered && target.is_readable() && !is_shared;
+        let may_have_lost_values = window.unordered > 0 && has_old_rows && beginning.followed.is_some();
+        let follows_moves =
+            by_key && (beginning.earlier.has_unordered || may_have_lost_values) && target.is_readable() && !is_shared;
         let columns = merge_key(run, &plan)?.or(plan.copies_of(&whole.primary_key).filter(|_| follows_moves));
         let in_feed: Vec<_> = columns.iter().flatten().filter_map(|&column| plan.origin(column)).collect();
         let key = columns.map(|columns| Arc::new(Speller { shape: plan.shape.clone(), columns }));
@@ -213,6 +233,13 @@ impl Planner<'_> {
         if increment.detect_deletes && !files.is_empty() {
             refuse_shared_target(target, beginning.supersedes.as_ref())?;
             key_scan = Some(plan.of_columns(context, database, whole, &in_feed).await?);
+        } else if let Some(filter) =
+            whole.filter.as_ref().filter(|_| target.merges && !files.is_empty() && last.is_some() && !is_shared)
+        {
+            let mut excluded = whole.clone();
+            excluded.filter = Some(format!("CASE WHEN ({filter}\n) THEN 1 ELSE 0 END = 0"));
+            excluded.restriction = Some(window.condition.clone());
+            key_scan = Some(plan.of_columns(context, database, &excluded, &in_feed).await?);
         }
         let overlap = Arc::new(Overlap::new(rules, earlier));
         plan.feed.sieve.get_or_init(|| Arc::new(Sieve::new(overlap.clone(), changes.clone(), in_feed)));
@@ -237,12 +264,40 @@ impl Planner<'_> {
             followed: beginning.followed,
             supersedes: beginning.supersedes,
             covered,
+            lower,
+            proof,
+            floor,
+            is_overshot,
+            is_unique,
             key,
             changes,
             key_scan,
             is_outdated: evolution.is_outdated,
             report: IncrementReport { previous_value, last_value, caveats, ..IncrementReport::default() },
         }))
+    }
+
+    /// The merge key, or else the primary key, or else the check column.
+    fn counted_key(&self) -> Vec<usize> {
+        let merge_key = self.run.increment.merge_key.iter().map(|name| self.whole.position(name).ok());
+        let keys = [merge_key.collect::<Option<_>>().unwrap_or_default(), self.whole.primary_key.clone()];
+        keys.into_iter().find(|key| !key.is_empty()).unwrap_or(vec![self.check.position])
+    }
+
+    fn floor(&self, beginning: &Beginning) -> Option<Floor> {
+        let has_lost_files = !self.target.should_be_whole && self.target.listing.rows_gone() > 0;
+        let here = beginning
+            .earlier
+            .value
+            .as_ref()
+            .map(|value| Floor { value: self.check.spell(value, true), has_lost_files });
+        match beginning.followed.as_ref().and_then(|cursor| cursor.census.as_ref()) {
+            _ if self.target.merges => None,
+            _ if has_lost_files => here,
+            Some(census) => census.floor.clone(),
+            None if beginning.followed.is_some() => here.filter(|_| beginning.earlier.settled.is_some()),
+            None => here.filter(|_| beginning.history.start.is_some()),
+        }
     }
 
     /// The source's columns that a Hive table gains in this run.
@@ -296,6 +351,10 @@ impl Planner<'_> {
     fn known_by(&self, plan: &Plan, by_key: bool) -> Vec<String> {
         let key = &self.whole.primary_key;
         let mut columns = if by_key && !key.is_empty() { key } else { &plan.projection }.clone();
+        if by_key && key.is_empty() && is_volatile_query(&self.whole) {
+            // One of its times may be that of the reading.
+            columns.retain(|&column| !self.whole.columns[column].data_type().is_temporal());
+        }
         columns.push(self.check.position);
         columns.sort_unstable();
         columns.dedup();

@@ -3,35 +3,24 @@
 //! Neither an address nor a table's name can tell that: a standby has the same rows under another host name, and a table
 //! that was dropped and filled again has others under the same one.
 
+use std::collections::HashSet;
 use std::hash::Hasher;
 
+use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::check::{CheckColumn, Position, is_comparable};
+use sqarrow_connectors::db::check::{CheckColumn, Position, is_comparable, storage};
+use sqarrow_connectors::db::split::is_volatile;
 use sqarrow_connectors::db::{Database, Origin, Relation, Reply};
 
 use crate::Result;
 use crate::values::type_names;
 
 const ROWS: u64 = 16;
-/// A query that has one of these may give other values each time.
-const VOLATILE: [&str; 14] = [
-    "now(",
-    "'now'",
-    "current_",
-    "curdate",
-    "curtime",
-    "localtime",
-    "sysdate",
-    "timestamp(",
-    "systimestamp",
-    "getdate",
-    "rand(",
-    "random",
-    "newid(",
-    "uuid(",
-];
+/// So many columns of the first rows are also hashed singly.
+const CELLS: usize = 64;
+const NULL_CELL: &str = "-";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Witnesses {
@@ -44,6 +33,12 @@ pub struct Witnesses {
     /// For each row, with spaces between them: a hash of its key and check value, and one of its values.
     first: String,
     last: String,
+    /// For each of the first rows, with spaces between them: a short hash of each value, with commas between them.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    cells: String,
+    /// See [`storage`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    storage: Option<String>,
 }
 
 /// What has become of some witnesses. Those that were deleted, or have another check value, say nothing.
@@ -53,6 +48,9 @@ pub struct Fate {
     pub changed: usize,
     /// Those of `changed` that lie below the settled bound.
     pub changed_unseen: usize,
+    /// Among the first rows: how many columns have changed, and whether one that tells rows apart has not.
+    changed_columns: usize,
+    has_steady_column: bool,
 }
 
 pub struct Sampler<'a> {
@@ -65,6 +63,7 @@ pub struct Sampler<'a> {
 struct Sampled {
     key: String,
     values: String,
+    cells: Vec<String>,
     is_settled: bool,
 }
 
@@ -72,24 +71,33 @@ impl Sampler<'_> {
     /// Of the rows up to `top`. `read` has the positions of the columns that are imported.
     pub async fn choose(&mut self, read: &[usize], top: &Position) -> Result<Option<Witnesses>> {
         let relation = self.relation;
-        if let Origin::Query(text) = &relation.origin
-            && VOLATILE.iter().any(|word| text.to_lowercase().contains(word))
-        {
+        if is_volatile_query(relation) {
             return Ok(None);
         }
-        // A view may well show the time at which it is read.
-        let is_table = matches!(relation.origin, Origin::Table { is_view: false, .. });
-        let columns = read.iter().map(|&position| &relation.columns[position]);
-        let columns: Vec<_> = columns
-            .filter(|column| is_comparable(column) && (is_table || !column.data_type().is_temporal()))
+        let columns: Vec<_> = (read.iter().filter(|&&position| is_repeatable(relation, position)))
+            .map(|&position| &relation.columns[position])
             .map(|column| (column.name.clone(), type_names::name(column.data_type())))
             .collect();
-        let [first, last] = self
-            .sample(&columns, top, "1 = 0")
-            .await?
-            .map(|rows| rows.iter().map(|row| format!("{}:{}", row.key, row.values)).collect::<Vec<_>>().join(" "));
-        let top = self.check.spell(top, true);
-        Ok((!first.is_empty()).then(|| Witnesses { columns, zone: self.zone.clone(), top, first, last }))
+        let storage = storage(self.database, relation).await?;
+        let rows = self.sample(&columns, top, "1 = 0").await?;
+        let cells = rows[0].iter().map(|row| row.cells.join(",")).collect::<Vec<_>>().join(" ");
+        let [first, last] =
+            rows.map(|rows| rows.iter().map(|row| format!("{}:{}", row.key, row.values)).collect::<Vec<_>>().join(" "));
+        let (top, zone) = (self.check.spell(top, true), self.zone.clone());
+        Ok((!first.is_empty()).then_some(Witnesses { columns, zone, top, first, last, cells, storage }))
+    }
+
+    /// Whether other rows have taken the keys of the first ones, whose fate this is. Updates are no sign of that.
+    pub async fn is_refilled(&mut self, witnesses: &Witnesses, first: Fate) -> Result<bool> {
+        if !first.is_of_other_rows() {
+            return Ok(false);
+        }
+        Ok(match storage(self.database, self.relation).await?.zip(witnesses.storage.as_ref()) {
+            Some((now, then)) if now != *then => true,
+            // The rows may have been deleted. An ordinary update sets a state and a time.
+            Some(_) => !first.has_steady_column && first.changed_columns > 2,
+            None => !first.has_steady_column,
+        })
     }
 
     /// The fates of the first rows and of the last. `settled` is SQL for the rows below the bound.
@@ -103,7 +111,8 @@ impl Sampler<'_> {
             return Ok(Default::default());
         };
         let [first, last] = self.sample(&witnesses.columns, &top, settled).await?;
-        Ok([(&witnesses.first, first), (&witnesses.last, last)].map(|(stored, rows)| {
+        let (changed_columns, has_steady_column) = self.compare_columns(witnesses, &first);
+        let [first, last] = [(&witnesses.first, first), (&witnesses.last, last)].map(|(stored, rows)| {
             let mut fate = Fate::default();
             for (key, values) in stored.split(' ').filter_map(|witness| witness.split_once(':')) {
                 let Some(row) = rows.iter().find(|row| row.key == key) else { continue };
@@ -113,7 +122,33 @@ impl Sampler<'_> {
                 fate.changed_unseen += usize::from(is_changed && row.is_settled);
             }
             fate
-        }))
+        });
+        Ok([Fate { changed_columns, has_steady_column, ..first }, last])
+    }
+
+    /// See [`Fate::changed_columns`].
+    fn compare_columns(&self, witnesses: &Witnesses, first: &[Sampled]) -> (usize, bool) {
+        let keys = witnesses.first.split(' ').filter_map(|witness| Some(witness.split_once(':')?.0));
+        let rows: Vec<(Vec<_>, _)> = (witnesses.cells.split(' ').zip(keys))
+            .map(|(cells, key)| (cells.split(',').collect(), first.iter().find(|row| row.key == key)))
+            .collect();
+        let (mut changed, mut has_steady) = (0, false);
+        for (index, (name, _)) in witnesses.columns.iter().enumerate().take(CELLS) {
+            let Ok(position) = self.relation.position(name) else { continue };
+            if position == self.check.position || self.relation.primary_key.contains(&position) {
+                continue;
+            }
+            let is_same = rows.iter().all(|(then, now)| {
+                now.is_none_or(|now| now.cells.get(index).map(String::as_str) == then.get(index).copied())
+            });
+            let values: HashSet<_> =
+                rows.iter().filter_map(|(then, _)| then.get(index)).filter(|cell| **cell != NULL_CELL).collect();
+            // Other rows would have the same default, but not the same time of their making.
+            let is_time = matches!(self.relation.columns[position].data_type(), DataType::Timestamp(..));
+            changed += usize::from(!is_same);
+            has_steady |= is_same && (values.len() * 2 > rows.len() || (is_time && !values.is_empty()));
+        }
+        (changed, has_steady)
     }
 
     async fn sample(
@@ -155,7 +190,15 @@ impl Sampler<'_> {
                 format!("{:08x}", hasher.finish() as u32)
             };
             let is_settled = cells.first().and_then(Option::as_ref).is_some_and(|value| value.text() == "1");
-            rows.push(Sampled { key: hash(1..key_end), values: hash(key_end..cells.len()), is_settled });
+            let cell =
+                |at: usize| if cells[at].is_some() { hash(at..at + 1).split_off(4) } else { NULL_CELL.to_owned() };
+            let (key, values) = (hash(1..key_end), hash(key_end..cells.len()));
+            rows.push(Sampled {
+                key,
+                values,
+                cells: (key_end..cells.len()).take(CELLS).map(cell).collect(),
+                is_settled,
+            });
         };
         match self.database.run(&sql, &mut on_reply).await {
             Ok(()) => {}
@@ -174,8 +217,20 @@ impl Sampler<'_> {
 }
 
 impl Fate {
-    /// Rows are updated now and then, but hardly most of the oldest between two runs.
+    /// Whether most of them have other values.
     pub fn is_of_other_rows(self) -> bool {
         self.changed > self.same
     }
+}
+
+/// Whether it may give other values each time.
+pub fn is_volatile_query(relation: &Relation) -> bool {
+    matches!(&relation.origin, Origin::Query(text) if is_volatile(text))
+}
+
+/// Whether two reads of an unchanged row give the same in this column. A view may well show the time at which it is read.
+pub fn is_repeatable(relation: &Relation, position: usize) -> bool {
+    let (column, is_table) =
+        (&relation.columns[position], matches!(relation.origin, Origin::Table { is_view: false, .. }));
+    is_comparable(column) && (is_table || !column.data_type().is_temporal())
 }

@@ -15,13 +15,14 @@ use crate::memory::Budget;
 use crate::{Error, Result};
 
 /// Tags, which put these before the old rows of their key. An old row's is its file, then its place in it.
-const CHANGED: i64 = -2;
+const CHANGED: i64 = -3;
+const EXCLUDED: i64 = -2;
 const PRESENT: i64 = -1;
 const ROW_BITS: u32 = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Policy {
-    /// Rows with a changed key leave.
+    /// Rows with a changed or an excluded key leave.
     Replace,
     /// So do those whose key is not present.
     ReplaceAndDelete,
@@ -79,7 +80,16 @@ impl Changes {
 
     /// `keys` are native arrays, from the source.
     pub fn note_changed(&self, keys: &[ArrayRef]) -> Result<()> {
-        let texts = self.note(keys, CHANGED)?;
+        self.note_leaving(keys, CHANGED)
+    }
+
+    /// For rows that no longer pass the source's filter.
+    pub fn note_excluded(&self, keys: &[ArrayRef]) -> Result<()> {
+        self.note_leaving(keys, EXCLUDED)
+    }
+
+    fn note_leaving(&self, keys: &[ArrayRef], tag: i64) -> Result<()> {
+        let texts = self.note(keys, tag)?;
         let mut ranks: Vec<_> = texts.ranks().collect();
         ranks.sort_unstable();
         for (range, is_suspect) in &self.files {
@@ -138,8 +148,9 @@ impl Changes {
                 }
                 match (earlier.map(|(first, previous)| (first.tag, previous.tag)), entry.tag) {
                     (Some(_), CHANGED) => return Err(self.repeated_key()),
-                    (_, CHANGED | PRESENT) => {}
+                    (_, CHANGED | EXCLUDED | PRESENT) => {}
                     (Some((CHANGED, _)), row) => leave(row, &mut counts.replaced),
+                    (Some((EXCLUDED, _)), row) => leave(row, &mut counts.deleted),
                     (Some((PRESENT, _)), _) => {}
                     (_, row) if policy == Policy::ReplaceAndDelete => leave(row, &mut counts.deleted),
                     (Some((_, previous)), row) if let Policy::KeepLast(older) = policy => {

@@ -5,27 +5,53 @@ use arrow::datatypes::DataType;
 use super::{CheckColumn, Position};
 use crate::db::activity::READ;
 use crate::db::{Column, Database, Dialect, Endpoint, Origin, Relation};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
+
+/// What stands for a set of rows.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Total {
+    pub rows: u64,
+    /// Of a hash of each row's key, if the server can make one.
+    pub sum: Option<String>,
+}
 
 impl CheckColumn {
-    /// In one pass, how many ordered rows meet each condition, and the least value among them all.
+    /// In one pass, the total of the rows that meet each condition, and the least ordered value among them all.
     pub async fn census(
         &self,
         database: &mut dyn Database,
         relation: &Relation,
+        key: &[usize],
         conditions: &[String],
-    ) -> Result<(Vec<u64>, Option<Position>)> {
+    ) -> Result<(Vec<Total>, Option<Position>)> {
         if conditions.is_empty() {
             return Ok((Vec::new(), None));
         }
-        let count = |condition: &String| self.dialect.count(&format!("CASE WHEN {condition} THEN 1 END"));
-        let counts = conditions.iter().map(count).collect::<Vec<_>>().join(", ");
-        let rows = relation.rows_where("", &format!("NOT {} AND ({})", self.unordered(), conditions.join(" OR ")));
-        let answer = database.answer(&format!("SELECT MIN({}), {counts} {rows}", self.value_sql())).await?;
+        let sql = |hash: Option<&String>| {
+            let count = |condition: &String| self.dialect.count(&format!("CASE WHEN {condition} THEN 1 END"));
+            let sum = |condition: &String| Some(format!("SUM(CASE WHEN {condition} THEN {} END)", hash?));
+            let totals: Vec<_> = conditions.iter().map(count).chain(conditions.iter().filter_map(sum)).collect();
+            let rows = relation.rows_where("", &format!("({})", conditions.join(" OR ")));
+            let least = format!("MIN(CASE WHEN NOT {} THEN {} END)", self.unordered(), self.value_sql());
+            format!("SELECT {least}, {} {rows}", totals.join(", "))
+        };
+        let mut hash = hash_sql(relation, key);
+        let answer = match database.answer(&sql(hash.as_ref())).await {
+            // A server that only speaks the dialect may lack the function.
+            Err(error) if hash.is_some() && error.kind != ErrorKind::ConnectionLost => {
+                hash = None;
+                database.answer(&sql(None)).await?
+            }
+            answer => answer?,
+        };
         let row = answer.rows.first().ok_or_else(|| Error::protocol("no row of totals"))?;
-        let counts: Option<_> = (1..=conditions.len()).map(|column| row.parse(column)).collect();
+        let total = |column: usize| {
+            let sum = |_| row.get(column + conditions.len()).map_or("0".to_owned(), |sum| sum.text().to_string());
+            Some(Total { rows: row.parse(column)?, sum: hash.as_ref().map(sum) })
+        };
+        let totals: Option<_> = (1..=conditions.len()).map(total).collect();
         let least = row.get(0).and_then(|value| self.parse_answer(&value.text()).ok());
-        Ok((counts.ok_or_else(|| Error::protocol("a malformed count"))?, least))
+        Ok((totals.ok_or_else(|| Error::protocol("a malformed count"))?, least))
     }
 
     /// Whether any ordered row meets `condition`.
@@ -51,6 +77,70 @@ impl CheckColumn {
         let query = format!("SELECT {} {rows} ORDER BY {}", items.join(", "), order.collect::<Vec<_>>().join(", "));
         self.dialect.first_rows(&query, count)
     }
+}
+
+/// SQL for a small number that depends on these columns. Its sums are stored, so a change costs each target a comparison.
+fn hash_sql(relation: &Relation, key: &[usize]) -> Option<String> {
+    let dialect = relation.dialect;
+    let names = key.iter().map(|&column| dialect.quote(&relation.columns[column].name)).collect::<Vec<_>>().join(", ");
+    let is_integer = matches!(key, [only] if relation.columns[*only].data_type().is_integer());
+    let rest = |of: &str, by: u32| match dialect {
+        Dialect::SqlServer => format!("(CAST({of} AS bigint) % {by})"),
+        Dialect::Postgres | Dialect::Sqlite => format!("(({of}) % {by})"),
+        _ => format!("MOD({of}, {by})"),
+    };
+    // A cube, since other keys can easily have the same plain sum. Each step stays within 32 bits.
+    let cube = |number: &str| {
+        let square = rest(&format!("{} * {}", rest(number, 46_337), rest(number, 46_327)), 65_521);
+        rest(&format!("{square} * {}", rest(number, 32_749)), 65_521)
+    };
+    match dialect {
+        Dialect::Postgres if is_integer => Some(format!("pg_catalog.hashint8({names}::int8)")),
+        Dialect::Postgres => Some(format!("pg_catalog.hashtext(ROW({names})::text)")),
+        Dialect::MySql => Some(format!("CRC32(CONCAT_WS(',', {names}))")),
+        Dialect::Oracle if key.len() == 1 => Some(format!("ORA_HASH({names})")),
+        _ => is_integer.then(|| cube(&names)),
+    }
+}
+
+/// The greatest value of a key that is one column of integers.
+pub async fn greatest_key(database: &mut dyn Database, relation: &Relation, key: &[usize]) -> Result<Option<i64>> {
+    let [column] = key else { return Ok(None) };
+    let column = &relation.columns[*column];
+    if !column.data_type().is_integer() {
+        return Ok(None);
+    }
+    let sql = format!("SELECT MAX({}) {}", relation.dialect.quote(&column.name), relation.rows_where("", "1 = 1"));
+    Ok(database.answer(&sql).await?.rows.first().and_then(|row| row.parse(0)))
+}
+
+/// A name for a table's storage, where the server shows one. It changes when the table is truncated, made anew or
+/// rewritten, or its sequence is restarted.
+pub async fn storage(database: &mut dyn Database, relation: &Relation) -> Result<Option<String>> {
+    let Origin::Table { schema, name, is_view: false, .. } = &relation.origin else { return Ok(None) };
+    let queries = match (relation.dialect, relation.object_id) {
+        (Dialect::Postgres, Some(id)) => vec![format!(
+            "SELECT pg_catalog.concat_ws(' ', c.oid, c.relfilenode, (SELECT pg_catalog.max(s.relfilenode) \
+             FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_class s ON s.oid = d.objid AND s.relkind = 'S' \
+             WHERE d.refobjid = c.oid AND d.classid = c.tableoid)) \
+             FROM pg_catalog.pg_class c WHERE c.oid = {id} AND c.relkind = 'r' AND NOT c.relhassubclass"
+        )],
+        // MySQL's name for the catalog, then MariaDB's. Both need the PROCESS privilege.
+        (Dialect::MySql, _) => {
+            let name = relation.dialect.string(&format!("{schema}/{name}"));
+            let query = |catalog| format!("SELECT table_id FROM information_schema.{catalog} WHERE name = {name}");
+            ["innodb_tables", "innodb_sys_tables"].map(query).into()
+        }
+        _ => Vec::new(),
+    };
+    for sql in queries {
+        match database.answer(&sql).await {
+            Ok(answer) => return Ok(Some(answer.first_column().join(" ")).filter(|name| !name.is_empty())),
+            Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(None)
 }
 
 /// Whether a plain `SELECT` of the column gives the same text for the same value.

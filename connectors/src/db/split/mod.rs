@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use key::Key;
 pub use pages::Extent;
 pub(super) use steady::calls;
+pub use steady::is_volatile;
 pub use survey::Survey;
 
 use super::{Database, Dialect, Relation, Value};

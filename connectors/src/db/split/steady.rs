@@ -29,11 +29,13 @@ const VOLATILE: [&str; 17] = [
 ];
 
 /// Words for the present time, which each connection has for itself.
-const CLOCKS: [&str; 11] = [
+const CLOCKS: [&str; 13] = [
     "age",
+    "curdate",
     "current_date",
     "current_time",
     "current_timestamp",
+    "curtime",
     "localtime",
     "localtimestamp",
     "now",
@@ -42,6 +44,12 @@ const CLOCKS: [&str; 11] = [
     "systimestamp",
     "transaction_timestamp",
 ];
+
+/// Whether SQL may give other values each time, as far as its own text shows.
+pub fn is_volatile(sql: &str) -> bool {
+    let reads_time = ["utc_timestamp", "unix_timestamp()", "timeofday()"].into_iter().any(|word| has_word(sql, word));
+    volatile_call(sql).is_some() || reads_clock(sql) || reads_time || has_word(sql, "dbms_random")
+}
 
 /// The function by which the text of a key plainly gives itself away.
 pub(super) fn volatile_call(sql: &str) -> Option<String> {
