@@ -219,3 +219,52 @@ fn a_socket_time_out_ends_the_wait_for_rows() {
         running.wait().assert_failed(&["time"]);
     }
 }
+
+#[test]
+fn tuning_of_real_drivers_is_accepted_and_an_ampersand_from_xml_is_explained() {
+    let mysql = "yearIsDateType=false&transformedBitIsBoolean=true&useGmtMillisForDatetimes=true&fetchSize=9\
+                 &emptyStringsConvertToZero=true&defaultAuthenticationPlugin=x&loadBalanceStrategy=random\
+                 &transactionIsolation=READ-COMMITTED&serverTimezone=CTT&connectionCollation=utf8_general_ci";
+    let postgres = "jaasLogin=false&kerberosServerName=postgres&OpenSourceSubProtocolOverride=true&loginTimeout=60.5";
+    for (engine, parameters) in [(MariaDb, mysql), (Postgres, postgres)] {
+        let db = people(engine);
+        assert_eq!(db.with_parameters(parameters).import("--table people").succeeds().warning_text(), "");
+        let pasted = db.with_parameters("useUnicode=true&amp;characterEncoding=utf8");
+        pasted.import("--table people").fails(&["`&amp;`", "`&` alone"]);
+    }
+}
+
+#[test]
+fn a_zone_or_collation_for_the_session_holds_for_the_users_sql() {
+    for engine in MYSQL_FAMILY {
+        let db = Database::new(
+            engine,
+            "SET time_zone = '+00:00'; CREATE TABLE t (i timestamp NULL); INSERT INTO t VALUES ('2024-01-01 12:00')",
+        );
+        let import = |parameters, filter| db.with_parameters(parameters).import("--table t").with("--where", filter);
+        for parameters in [
+            "sessionVariables=time_zone=%27%2B08:00%27",
+            "sessionVariables=@a=%27x,y%27;@@session.time_zone=%27%2B08:00%27&serverTimezone=Asia/Shanghai",
+        ] {
+            let run = import(parameters, "i = '2024-01-01 20:00'").format(Parquet).succeeds();
+            assert_eq!(run.table().lines(), ["2024-01-01 12:00:00Z"]);
+        }
+        for (parameters, rows) in [
+            ("connectionCollation=utf8mb4_general_ci", 1),
+            ("connectionCollation=utf8mb4_bin", 0),
+            ("sessionVariables=collation_connection=utf8_bin", 0),
+        ] {
+            assert_eq!(import(parameters, "date_format(i, '%b') = 'JAN'").succeeds().lines().len(), rows);
+        }
+        let narrow = import("sessionVariables=character_set_client=latin1", "char_length('北') = 1");
+        assert_eq!(narrow.succeeds().lines().len(), 1);
+        for (parameters, fact) in [
+            ("serverTimezone=UTC&sessionVariables=time_zone=%27%2B08:00%27", "contradicts"),
+            ("sessionVariables=time_zone=SYSTEM", "time_zone"),
+            ("sessionVariables=sql_select_limit=5", "sql_select_limit"),
+            ("connectionCollation=latin1_bin", "utf8mb4"),
+        ] {
+            import(parameters, "true").fails(&[fact]);
+        }
+    }
+}

@@ -72,6 +72,8 @@ pub struct Endpoint {
     pub(super) application_name: String,
     /// PostgreSQL's `options`, or MySQL's `sessionVariables`.
     pub(super) session_options: Option<String>,
+    /// MySQL's, for the strings in the user's SQL.
+    pub(super) collation: Option<String>,
     /// Those of a foreign driver, any of which may be a secret.
     pub(super) parameters: Vec<(String, Secret)>,
 }
@@ -105,6 +107,7 @@ impl Endpoint {
             password_file: None,
             application_name: "sqarrow".to_owned(),
             session_options: None,
+            collation: None,
             parameters: Vec::new(),
         }
     }

@@ -41,9 +41,11 @@ pub async fn open(endpoint: &Endpoint) -> Result<Session> {
     if let Some(variables) = &endpoint.session_options {
         session.answer(&format!("SET {variables}")).await.map_err(|error| error.during("sessionVariables"))?;
     }
-    // Last, because decoding depends on them.
+    // Last, because the meaning of what is sent and received depends on them.
+    let collate = endpoint.collation.as_ref().map(|name| format!(" COLLATE {}", Dialect::MySql.string(name)));
+    let fixed = format!("SET NAMES utf8mb4{}, autocommit = 1", collate.unwrap_or_default());
     let (name, offset) = endpoint.session_zone_names().unwrap_or((None, "+00:00".to_owned()));
-    let set = |zone: &str| format!("SET character_set_results = utf8mb4, time_zone = {}", Dialect::MySql.string(zone));
+    let set = |zone: &str| format!("{fixed}, time_zone = {}", Dialect::MySql.string(zone));
     // Many servers have no table of named zones.
     if name.is_none() || session.answer(&set(name.unwrap_or_default())).await.is_err() {
         session.answer(&set(&offset)).await?;

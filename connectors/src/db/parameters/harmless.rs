@@ -10,7 +10,8 @@ const PG_JDBC: &str = "adaptiveFetch adaptiveFetchMaximum adaptiveFetchMinimum a
     hostRecheckSeconds loadBalanceHosts logLevel logServerErrorDetail logUnclosedConnections loggerFile loggerLevel \
     maxResultBuffer maxSendBufferSize preferQueryMode prepareThreshold preparedStatementCacheQueries \
     preparedStatementCacheSizeMiB protocolVersion quoteReturningIdentifiers reWriteBatchedInserts readOnlyMode \
-    receiveBufferSize sendBufferSize stringtype tcpKeepAlive tcpNoDelay unknownLength";
+    receiveBufferSize sendBufferSize stringtype tcpKeepAlive tcpNoDelay unknownLength fetchSize jaasApplicationName \
+    jaasLogin kerberosServerName OpenSourceSubProtocolOverride useSpnego";
 
 /// With those that hosted services add to their URLs.
 const LIBPQ: &str = "client_encoding fallback_application_name keepalives keepalives_count keepalives_idle \
@@ -23,7 +24,7 @@ const CONNECTOR_J: &str = "allowLoadLocalInfile allowLoadLocalInfileInPath allow
     autoReconnect autoReconnectForPools autoSlowLog blobSendChunkSize cacheCallableStmts cacheDefaultTimeZone \
     cachePrepStmts cacheResultSetMetadata cacheServerConfiguration callableStmtCacheSize characterEncoding \
     characterSetResults clobberStreamingResults compensateOnDuplicateKeyUpdateCounts connectionAttributes \
-    connectionCollation continueBatchOnError createDatabaseIfNotExist databaseTerm defaultFetchSize \
+    continueBatchOnError createDatabaseIfNotExist databaseTerm defaultFetchSize \
     detectCustomCollations disconnectOnExpiredPasswords dontCheckOnDuplicateKeyUpdateInSQL dontTrackOpenResources \
     dumpQueriesOnException elideSetAutoCommits emulateLocators emulateUnsupportedPstmts enableEscapeProcessing \
     enablePacketDebug enableQueryTimeouts explainSlowQueries failOverReadOnly forceConnectionTimeZoneToSession \
@@ -44,11 +45,17 @@ const CONNECTOR_J: &str = "allowLoadLocalInfile allowLoadLocalInfileInPath allow
     useFastDateParsing useFastIntParsing useHostsInPrivileges useInformationSchema useJDBCCompliantTimezoneShift \
     useLegacyDatetimeCode useLocalSessionState useLocalTransactionState useNanosForElapsedTime \
     useOldAliasMetadataBehavior useOnlyServerErrorMessages useReadAheadInput useServerPrepStmts \
-    useStreamLengthsInPrepStmts useTimezone useUnbufferedInput useUnicode useUsageAdvisor";
+    useStreamLengthsInPrepStmts useTimezone useUnbufferedInput useUnicode useUsageAdvisor \
+    authenticationPlugins defaultAuthenticationPlugin disabledAuthenticationPlugins emptyStringsConvertToZero \
+    ha.loadBalanceStrategy loadBalanceAutoCommitStatementThreshold loadBalanceBlacklistTimeout \
+    loadBalanceBlocklistTimeout loadBalanceConnectionGroup loadBalancePingTimeout loadBalanceStrategy \
+    noTimezoneConversionForDateType noTimezoneConversionForTimeType transformedBitIsBoolean \
+    treatMysqlDatetimeAsTimestamp useGmtMillisForDatetimes useSSPSCompatibleTimezoneShift";
 
 const MARIADB_J: &str = "allowLocalInfile autocommit disableMariaDbDriver disablePipeline failoverLoopRetries log \
     maxIdleTime maxPoolSize minPoolSize permitMysqlScheme pool poolName poolValidMinDelay registerJmxPool \
     returnMultiValuesGeneratedIds tcpAbortiveClose tcpKeepCount tcpKeepIdle tcpKeepInterval transactionReplay \
+    transactionIsolation \
     transactionReplaySize useBatchMultiSend useBatchMultiSendNumber useBulkStmts useBulkStmtsForInserts \
     useCatalogTerm useMysqlMetadata usePipelineAuth useResetConnection validConnectionTimeout";
 
@@ -79,6 +86,7 @@ pub fn has_with(name: &str, value: &str) -> bool {
             | ("maxrows", "0" | "-1")
             | ("protocol", "tcp")
             | ("sendfractionalseconds" | "usefractionalseconds", "true")
-            | ("replication" | "dnssrv" | "padcharswithspace" | "blobsarestrings" | "transformedbitisboolean", "false")
+            | ("replication" | "dnssrv" | "padcharswithspace" | "blobsarestrings", "false")
+            | ("functionsneverreturnblobs" | "useoldutf8behavior" | "yearisdatetype", "false")
     )
 }

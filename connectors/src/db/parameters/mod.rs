@@ -2,20 +2,20 @@
 
 mod foreign;
 mod harmless;
+mod session;
 
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
 use super::endpoint::ServerRole;
-use super::postgres::options::Options;
 use super::{Dialect, Endpoint, ZeroDates};
 use crate::{Error, Result, Secret, names};
 
 /// Those that choose the server, the database or the schema, by the names that [`setting_of`] gives.
 const PLACE: [&str; 6] = ["host", "port", "dbname", "currentSchema", "targetServerType", "target_session_attrs"];
 /// The others that take effect, as their drivers spell them.
-const SETTINGS: [&str; 20] = [
+const SETTINGS: [&str; 21] = [
     "user",
     "password",
     "passfile",
@@ -30,6 +30,7 @@ const SETTINGS: [&str; 20] = [
     "zeroDateTimeBehavior",
     "serverTimezone",
     "connectionTimeZone",
+    "connectionCollation",
     "readOnly",
     "sslmode",
     "sslrootcert",
@@ -85,7 +86,13 @@ impl Endpoint {
         let timeout = |unit: fn(u64) -> Duration| match value.parse() {
             Ok(0) => Ok(None),
             Ok(count) => Ok(Some(unit(count))),
-            Err(_) => Err(invalid("a whole number")),
+            // pgJDBC's loginTimeout may have a fraction.
+            Err(_) => {
+                match value.parse::<f64>().map(|count| Duration::try_from_secs_f64(count * unit(1).as_secs_f64())) {
+                    Ok(Ok(limit)) => Ok(Some(limit).filter(|limit| !limit.is_zero())),
+                    _ => Err(invalid("a number")),
+                }
+            }
         };
         // Connector/J counts in milliseconds, and the others in seconds.
         let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
@@ -137,12 +144,15 @@ impl Endpoint {
                 });
             }
             "timezone" => {
-                self.session_zone = match word.as_str() {
+                let zone = match word.as_str() {
                     "local" => Some(TimeZone::system()),
                     "server" => None,
-                    _ => Some(Self::time_zone(value).ok_or_else(|| invalid("a zone such as Europe/Berlin"))?),
+                    _ => Some(session::zone(value).ok_or_else(|| invalid("a zone such as Europe/Berlin"))?),
                 };
+                self.set_session_zone(zone, false);
             }
+            "connectioncollation" if self.dialect == Dialect::MySql => self.set_collation(value),
+            "connectioncollation" if !matches!(self.dialect, Dialect::Odbc(_)) => {}
             "mode" if self.dialect == Dialect::Sqlite && ["ro", "rw", "rwc"].contains(&value) => {
                 self.is_read_only = value == "ro"
             }
@@ -163,6 +173,17 @@ impl Endpoint {
                 self.dialect
             ))
             .help("remove it; name the server and the database in the URL's address, and a schema with --schema"));
+        }
+        if let Some(meant) = name.strip_prefix("amp;") {
+            let escaped = Error::new(format!(
+                "the connection parameter `{meant}` follows `&amp;`, which is XML's way to write `&`"
+            ))
+            .help("write `&` alone");
+            if is_place(&setting_of(self.dialect, meant)) {
+                return Err(escaped);
+            }
+            self.ignored.push(escaped);
+            return Ok(());
         }
         let known = PLACE.into_iter().chain(["database", "databaseName"]).chain(SETTINGS).chain(harmless::names());
         let nearest = names::nearest(name, known).filter(|nearest| !nearest.eq_ignore_ascii_case(name));
@@ -219,14 +240,6 @@ impl Endpoint {
         }
         (self.server_role, self.takes_other_roles) = (role, takes_others);
         Ok(())
-    }
-
-    fn set_session_options(&mut self, text: &str) -> Result<()> {
-        self.session_options = Some(text.to_owned());
-        let settings = if self.dialect == Dialect::Postgres { Options::parse(text).settings } else { Vec::new() };
-        // A session sets these two again after its login.
-        let mut settings = settings.iter().filter(|(name, _)| name == "search_path" || name == "timezone");
-        settings.try_for_each(|(name, value)| self.set_parameter(name, value))
     }
 }
 
