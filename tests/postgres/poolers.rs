@@ -192,3 +192,26 @@ fn ctrl_c_ends_the_query_behind_a_pooler() {
     assert_eq!(running.wait().status, Some(130));
     wait_until("the query ends", || db.value(sleepers) == "0");
 }
+
+#[test]
+fn another_clients_custom_settings_reach_no_trigger_default_or_eval() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int, pad text, region text DEFAULT current_setting('app.region', true));
+         CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS
+           $$BEGIN NEW.pad = current_setting('app.tenant', true); RETURN NEW; END$$;
+         CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION stamp()",
+    );
+    let pool = single(&db);
+    psql(&pool, "SET app.tenant = 'theirs'; SET app.region = 'theirs'; SET app.other = 'theirs'");
+    export(&pool, &records(1..=1, "x"), "--table t --columns id,pad").succeeds();
+    let ours = pool.with_parameters("options=-c%20app.tenant=ours");
+    export(&ours, &records(2..=2, "x"), "--table t --columns id,pad").succeeds();
+    assert_eq!(db.lines("SELECT concat(id, ':', pad, ':', region) FROM t ORDER BY id"), ["1::", "2:ours:"]);
+
+    let eval = |sql| pool.command("eval {connect}").with("-e", sql).succeeds().stdout;
+    assert!(!eval("SELECT current_setting('app.other', true)").contains("theirs"));
+    assert_mentions(&eval("SET SESSION app.other = 'mine'; set search_path = x; SHOW app.other"), &["mine"]);
+    let left = "SELECT current_setting('app.tenant'), current_setting('app.other'), current_schema()";
+    assert_eq!(psql(&pool, left), "theirs|theirs|public\n");
+}

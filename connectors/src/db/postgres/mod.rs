@@ -1,6 +1,7 @@
 //! PostgreSQL. It is read in the extended protocol, from one exported snapshot.
 
 mod catalog;
+mod custom_settings;
 mod destination;
 mod failure;
 mod guard;

@@ -1,5 +1,6 @@
 //! The user's own statements behind a pooler, where settings last for one transaction.
 
+use super::custom_settings::CustomSettings;
 use super::wire::Session;
 use crate::Result;
 use crate::db::relation::has_word;
@@ -15,6 +16,8 @@ pub async fn run(
     script: &str,
     on_reply: &mut (dyn FnMut(Reply) + Send),
 ) -> Result<()> {
+    let custom = CustomSettings::in_script(session, script).await?;
+    session.set_aside(custom);
     let statements = statements(script);
     // The body of a function may have an END of its own.
     let has_bodies = has_word(script, "atomic");
@@ -23,7 +26,7 @@ pub async fn run(
         word => word == "end" && !has_bodies,
     };
     for transaction in statements.split_inclusive(ends_transaction) {
-        let sql: String = transaction.iter().map(|statement| statement.text).collect();
+        let sql: String = transaction.iter().map(Statement::for_one_transaction).collect();
         match session.run(&sql, on_reply).await {
             Err(error) if statements.len() == 1 && NEEDS_NO_TRANSACTION.contains(&session.last_state.as_str()) => {
                 if endpoint.search_path.is_some() || endpoint.session_options.is_some() {
@@ -46,13 +49,36 @@ struct Statement<'a> {
     first_word: String,
 }
 
+impl Statement<'_> {
+    /// A plain `SET` would stay in the server's session, for the pool's next client.
+    fn for_one_transaction(&self) -> String {
+        let (text, mut words, mut at) = (self.text, Vec::new(), 0);
+        while self.first_word == "set" && at < text.len() && words.len() < 3 {
+            let token = &text[at..at + token_length(&text[at..])];
+            at += token.len();
+            words.extend((!is_filler(token)).then(|| (token.to_lowercase(), at)));
+        }
+        let word = |index: usize| words.get(index).map_or("", |(word, _)| word.as_str());
+        let rest = match (word(1), word(2)) {
+            ("" | "local" | "transaction" | "constraints", _) => return text.to_owned(),
+            ("session", next) if !["authorization", "characteristics", "."].contains(&next) => words[1].1,
+            _ => words[0].1,
+        };
+        format!("{} LOCAL {}", &text[..words[0].1], &text[rest..])
+    }
+}
+
+fn is_filler(token: &str) -> bool {
+    token.trim().is_empty() || token == ";" || token.starts_with("--") || token.starts_with("/*")
+}
+
 fn statements(script: &str) -> Vec<Statement<'_>> {
     let mut statements = Vec::new();
     let (mut start, mut at, mut first_word) = (0, 0, None);
     while at < script.len() {
         let token = &script[at..at + token_length(&script[at..])];
         at += token.len();
-        if !(token.trim().is_empty() || token == ";" || token.starts_with("--") || token.starts_with("/*")) {
+        if !is_filler(token) {
             first_word.get_or_insert_with(|| token.to_lowercase());
         }
         if (token == ";" || at == script.len())

@@ -3,6 +3,7 @@
 //! A session of our own takes them once. Behind a pooler, each transaction may run in another server session, which
 //! other clients use before and after. There each transaction sets aside what they left, and takes ours for itself alone.
 
+use super::custom_settings::CustomSettings;
 use super::options;
 use super::wire::Session;
 use crate::db::{Dialect::Postgres, Endpoint};
@@ -38,6 +39,7 @@ pub struct Route {
 pub struct Preamble {
     isolation: String,
     is_read_only: bool,
+    custom: CustomSettings,
     statements: Vec<String>,
 }
 
@@ -46,7 +48,12 @@ impl Preamble {
         let access = if self.is_read_only { "READ ONLY" } else { "READ WRITE" };
         let modes = format!("SET TRANSACTION ISOLATION LEVEL {}, {access}", self.isolation);
         let resets = ["SET LOCAL statement_timeout TO DEFAULT"].into_iter().chain(OWN_ROLE).chain([OWN_DEFAULTS]);
-        [modes].into_iter().chain(resets.map(str::to_owned)).chain(self.statements.clone()).collect()
+        [modes]
+            .into_iter()
+            .chain(resets.map(str::to_owned))
+            .chain(self.custom.reset())
+            .chain(self.statements.clone())
+            .collect()
     }
 }
 
@@ -88,12 +95,21 @@ impl Session {
         let statements = statements(endpoint, self.route, is_local);
         if is_local {
             let Defaults { isolation, is_read_only, .. } = Defaults::of(self).await?;
-            self.preamble = Some(Preamble { isolation, is_read_only, statements });
+            self.preamble = Some(Preamble { isolation, is_read_only, custom: CustomSettings::default(), statements });
+            let custom = CustomSettings::in_catalog(self).await?;
+            self.set_aside(custom);
         } else {
             self.answer(&statements.join("; ")).await?;
         }
         self.socket.outlives_cancel = is_local;
         Ok(())
+    }
+
+    /// Keeps other clients' values of these from all later transactions.
+    pub(super) fn set_aside(&mut self, custom: CustomSettings) {
+        if let Some(preamble) = &mut self.preamble {
+            preamble.custom.extend(custom);
+        }
     }
 
     /// Each of `settings` is `name = value`. They hold for all later transactions, as does `isolation`.
