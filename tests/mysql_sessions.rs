@@ -205,3 +205,31 @@ fn a_view_is_computed_once_and_not_while_its_tables_are_locked() {
         assert_eq!(db.import("--table v").succeeds().lines(), db.lines("SELECT n FROM v"));
     }
 }
+
+#[test]
+fn readers_of_a_list_of_hosts_stay_with_the_planners_server() {
+    let (primary, replica, login) = primary_and_replica();
+    for (ports, rows) in [([primary.port, replica.port], 6), ([replica.port, primary.port], 4)] {
+        let url = format!("mysql://127.0.0.1:{},127.0.0.1:{}/{}", ports[0], ports[1], login.database);
+        let import = login.command("import --username {user} --password {password} --table t --target-dir out");
+        let run = import.with("--connect", &url).flags("--split-by id -m 3 --validate").succeeds();
+        assert_eq!(run.lines(), ["1", "2", "3", "4", "5", "6"][..rows]);
+    }
+}
+
+#[test]
+fn the_rows_of_a_merge_table_are_imported_once() {
+    for engine in MYSQL_FAMILY {
+        let db = Database::new(
+            engine,
+            "CREATE TABLE a (id int) ENGINE = MyISAM; CREATE TABLE `b,c` LIKE a; INSERT INTO a VALUES (1);
+             INSERT INTO `b,c` VALUES (2); CREATE TABLE whole (id int) ENGINE = MERGE UNION = (a, `b,c`)",
+        );
+        for (flags, tables) in [("", &["a", "b,c"][..]), ("--exclude-tables a", &["whole"])] {
+            let run = db.command("import-all-tables {connect} --warehouse-dir w").flags(flags).succeeds();
+            assert_eq!(run.directory.names("w"), tables);
+            let rows = tables.iter().flat_map(|table| run.directory.lines(&format!("w/{table}")));
+            assert_eq!(Vec::from_iter(rows), ["1", "2"]);
+        }
+    }
+}

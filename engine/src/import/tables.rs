@@ -55,7 +55,8 @@ impl Engine {
         }
         let root = self.stores.resolve(warehouse)?;
         if job.hive.is_some() {
-            for table in tables {
+            let listed = async { each_row_once(context, db::connect(&context.endpoint).await?.as_mut(), tables).await };
+            for table in &progress.unless_cancelled(listed).await? {
                 progress.unless_cancelled(async { Ok(()) }).await?;
                 let target = root.join(&Self::directory_name(table)).to_string();
                 on_table(
@@ -101,6 +102,7 @@ impl Engine {
         mut on_table: impl FnMut(&str, Result<Report>),
     ) -> Result<()> {
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
+        let tables = &progress.unless_cancelled(each_row_once(context, database.as_mut(), tables)).await?;
         let (mut plans, mut unplanned) = (Vec::new(), Vec::new());
         for group in tables.chunks(DESCRIBED_TOGETHER) {
             let planned = progress.unless_cancelled(Self::plan_group(context, database.as_mut(), group, root)).await?;
@@ -178,6 +180,36 @@ impl Engine {
             _ => table.replace('%', "%25").replace('/', "%2F").replace(':', "%3A"),
         }
     }
+}
+
+/// Leaves out a MERGE table whose members are all among `tables`, and else those of its members that are.
+async fn each_row_once(context: &Context<'_>, database: &mut dyn Database, tables: &[String]) -> Result<Vec<String>> {
+    let (mut tables, mut partly_covered) = (tables.to_vec(), Vec::<(String, Vec<String>)>::new());
+    let mut unions = context.endpoint.merge_tables(database).await?;
+    unions.retain(|(union, members)| tables.contains(union) && !members.is_empty());
+    for (union, members) in unions {
+        if members.iter().all(|member| member.as_ref().is_some_and(|member| tables.contains(member))) {
+            log::warn!("the MERGE table `{union}` is left out, since its rows are imported with its members");
+            tables.retain(|table| *table != union);
+            continue;
+        }
+        let members: Vec<_> = members.into_iter().flatten().collect();
+        if let Some((other, _)) =
+            partly_covered.iter().find(|(_, theirs)| theirs.iter().any(|one| members.contains(one)))
+        {
+            return Err(Error::new(
+                format!("the MERGE tables `{other}` and `{union}` share a member, whose rows would be written twice"),
+                "name one of them in --exclude-tables",
+            ));
+        }
+        partly_covered.push((union, members));
+    }
+    for (union, members) in partly_covered {
+        for member in tables.extract_if(.., |table| members.contains(table)) {
+            log::warn!("the table `{member}` is left out, since its rows are imported with the MERGE table `{union}`");
+        }
+    }
+    Ok(tables)
 }
 
 /// Passes on an error after which only a new run can succeed.

@@ -3,6 +3,7 @@
 mod catalog;
 mod destination;
 mod login;
+mod merge_tables;
 mod pipe;
 mod probe;
 mod readers;
