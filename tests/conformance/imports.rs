@@ -4,7 +4,9 @@ use super::site::{Created, Site, joined, new_table_name};
 use crate::support::*;
 
 /// Without it, a source that has no snapshots is split only by its primary key.
-const KEEP_KEY: &str = "--allow-loss moved_rows";
+fn keep_key(site: &Site) -> &'static str {
+    if site.has_snapshots() { "" } else { "--allow-loss moved_rows" }
+}
 
 /// The rows `1|ann|10`, `2|bob|<NULL>`, `3|<NULL>|30` and `4|zoë|40`.
 fn four_people(site: &Site) -> Created<'_> {
@@ -79,7 +81,7 @@ pub fn splits_have_each_row_once(site: &Site) {
     assert_each_once(&table.import("-m 3 --split-by amount").succeeds().table(), ROWS);
     for strategy in ["auto", "even"] {
         for key in ["amount", "word", "born", "absent"] {
-            let flags = format!("-m 3 --split-by {key} --split-strategy {strategy} {KEEP_KEY}");
+            let flags = format!("-m 3 --split-by {key} --split-strategy {strategy} {}", keep_key(site));
             let read = table.import(&flags).succeeds().table();
             assert_each_once(&read, ROWS);
             let sizes = &read.rows_per_file;
@@ -106,7 +108,7 @@ pub fn queries_filters_and_columns(site: &Site) {
          WHERE $CONDITIONS"
     );
     for (flags, is_split) in [("-m 1", false), ("-m 2 --split-by a.id", true)] {
-        let result = site.query(&join, flags).flags(KEEP_KEY).succeeds().table();
+        let result = site.query(&join, flags).flags(keep_key(site)).succeeds().table();
         assert_eq!(folded(&result.names), ["id", "follower", "twice"]);
         assert_eq!(result.lines(), ["1|bob|20", "2|<NULL>|<NULL>", "3|zoë|60"]);
         assert_eq!(result.rows_per_file.len() > 1, is_split);

@@ -71,6 +71,12 @@ impl Site {
         }
     }
 
+    /// Whether its readers always share a snapshot. On Oracle that depends on the account.
+    pub fn has_snapshots(&self) -> bool {
+        let scheme = self.url.trim_start_matches("jdbc:").split(':').next().unwrap_or_default();
+        ["postgres", "postgresql", "mysql", "mariadb", "sqlite"].contains(&scheme)
+    }
+
     pub fn check(&self, check: fn(&Site)) {
         check(self);
     }
