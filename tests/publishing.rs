@@ -41,7 +41,7 @@ fn a_file_in_the_way_of_the_target_is_an_error() {
 #[test]
 fn a_replace_removes_all_old_data_and_keeps_the_directorys_mode() {
     let (db, dir) = (people(Sqlite), Directory::new());
-    dir.write("out/part-m-00000", "old\n").write("out/part-m-00007", "old\n").write("out/day=1/part-m-00000", "old\n");
+    dir.write("out/part-m-00000", "old\n").write("out/part-m-00007", "old\n").write("out/day=1/000000_0", "old\n");
     fs::set_permissions(dir.path("out"), fs::Permissions::from_mode(0o2750)).unwrap();
     let run = db.import("--table people --columns id --delete-target-dir").within(&dir).succeeds();
     assert_eq!(dir.names("out"), ["_SUCCESS", "part-m-00000"]);

@@ -101,6 +101,8 @@ async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
     let first = listing.files.iter().find(|listed| listed.bytes > 0);
     if let Some(manifest) = &listing.manifest {
         (job.output, job.time_zone) = (manifest.output(), Zone::Named(manifest.time_zone.clone()));
+        let origin = manifest.last_run.as_ref().and_then(|run| run.origin.as_ref());
+        job.is_of_whole_schema = origin.is_some_and(|origin| origin.without_children);
     } else if let Some(first) = first {
         match Opened::open(&first.location).await? {
             Opened::Parquet(_) => job.output.format = Format::Parquet,

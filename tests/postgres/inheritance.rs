@@ -51,3 +51,17 @@ fn a_large_parent_is_split_without_its_children() {
         assert_each_once(&run.directory.table("wh/child", Parquet), MANY);
     }
 }
+
+#[test]
+fn verify_compares_a_parents_directory_with_its_own_rows() {
+    let db = Database::new(Postgres, FAMILIES);
+    let dir = db.command(ALL_TABLES).succeeds().directory;
+    let verify =
+        |table: &str| db.command(&format!("verify {{connect}} --table {table} --target-dir wh/{table}")).within(&dir);
+    for table in ["parent", "child", "mixed"] {
+        verify(table).succeeds();
+    }
+    db.execute("INSERT INTO mixed VALUES (99)");
+    verify("mixed").flags("--where 'id < 99'").succeeds();
+    verify("mixed").run().assert_failed(&[]);
+}

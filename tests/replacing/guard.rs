@@ -78,6 +78,14 @@ fn other_data_sets_and_what_no_loader_writes_are_refused_and_no_error_offers_the
         (&["orders.parquet", "users.parquet"], "users.parquet"),
         (&["t1.csv", "t2.csv"], "t2.csv"),
         (&["table=a/part-m-00000", "table=a/.sqarrow-manifest.json"], "table=a/"),
+        (&["dt=1/part-m-00000", "dt=1/_SUCCESS", "dt=2/part-m-00000", "dt=2/_SUCCESS"], "dt=1/"),
+        (&["_SUCCESS", "y=1/m=2/part-00000.snappy.parquet", "y=1/m=2/_SUCCESS"], "y=1/m=2/"),
+        (&["dt=1/part-m-00000", "dt=1/part-m-00001"], "dt=1/"),
+        (&["table=a/part-0.parquet", "table=b/part-0.csv"], "table=b/"),
+        (&["_logs/app.log"], "_logs/app.log"),
+        (&["part-m-00000", ".temp/thesis.docx"], "thesis.docx"),
+        (&[".metadata/.plugins/state"], ".plugins"),
+        (&["202401_1_report.txt", "202402_1_notes.json"], "202401_1_report.txt"),
     ] {
         let dir = holding("out", paths);
         for command in [db.import(REPLACE), db.import(REPLACE).flags("--dry-run"), db.import(REPLACE).like_sqoop()] {
@@ -126,10 +134,13 @@ fn the_output_of_other_loaders_is_replaced() {
         &["_year=2025/part-00000-tid-123-3f2a9c1e-beef-4c3d-8e7f-0123456789ab-1-1-c000.zstd.orc"],
         &["a44b5c6d7e8f9012-1b2c3d4e00000000_123456_data.0.parq", "a44b5c6d7e8f9012-1b2c3d4e00000001_77_data.0."],
         &["20250131_020000_00001_xk7qz_0c5f4c9e-7f3a-4d0b-9d59-1a2b3c4d5e6f"],
-        &["day=1/data_0.parquet", "day=2/data_0.csv.gz", "data_1.json"],
+        &["day=1/data_0.csv", "day=2/data_0.csv.gz", "data_1.json"],
+        &["_SUCCESS", "day=1/part-r-00000", "day=2/part-r-00000"],
         &["day=1/5d41402abc4b2a76b9719d911017c592-0.parquet", "part-0.arrow", "part.1.parquet"],
         &["sales_2024.parquet", "sales_2025.parquet"],
         &["result.csv"],
+        &["part-r-00000", ".pig_schema", ".pig_header", "_schema.avsc", "_DONE"],
+        &["part-3f2a9c1e-beef-4c3d-8e7f-0123456789ab-task-0-file-0"],
     ] {
         let dir = holding("out", paths);
         fs::create_dir_all(dir.path("out/empty/too")).unwrap();
@@ -195,6 +206,13 @@ fn tables_of_one_name_do_not_replace_each_other_under_a_warehouse() {
     assert_eq!(dir.lines("l/users"), ["1"]);
     other.import("--table users --target-dir l/users --delete-target-dir").within(&dir).succeeds();
     assert_eq!(dir.lines("l/users"), ["3"]);
+
+    // Adding to a directory does not make it one's own.
+    let own = db.command("import {connect} --table users --warehouse-dir l").within(&dir);
+    for _ in 0..2 {
+        own.clone().flags("--append").succeeds();
+        own.clone().flags("--delete-target-dir").fails(&[&other.database]);
+    }
 }
 
 #[test]
@@ -208,4 +226,13 @@ fn a_resumed_export_clears_only_its_own_files_from_the_reject_directory() {
     fs::remove_file(dir.path("rejects/notes.txt")).unwrap();
     export.flags("--max-errors 2").succeeds();
     assert_eq!(db.lines("SELECT id FROM t ORDER BY id"), ["1", "2"]);
+}
+
+#[test]
+fn days_that_were_loaded_one_by_one_are_replaced_only_one_by_one() {
+    let (db, dir) = (people(Sqlite), holding("out", &["qty=10/part-m-00000", "qty=10/_SUCCESS", "qty=7/_SUCCESS"]));
+    let import = db.import("--table people --columns id,qty --partition-by qty").within(&dir);
+    import.clone().flags("--delete-target-dir").fails(&["qty=10/", "by itself"]);
+    assert_eq!(import.flags("--overwrite-partitions").succeeds().lines(), IDS);
+    assert!(dir.path("out/qty=7/_SUCCESS").exists());
 }

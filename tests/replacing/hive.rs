@@ -98,3 +98,25 @@ fn columns_and_flags_that_do_not_fit_the_table_are_refused() {
     hive.import(&db, "--table people --fields-terminated-by ';'").succeeds();
     assert_eq!(hive.lines("people"), PEOPLE);
 }
+
+#[test]
+fn a_new_table_does_not_overwrite_the_files_of_another() {
+    let (db, hive, dir) = (people(Postgres), Hive::new(), Directory::new());
+    db.execute("CREATE TABLE other AS SELECT 7 AS id");
+    let import = |flags| hive.import(&db, flags).with("--external-table-dir", &dir.url("t"));
+    import("--table people --hive-table one").succeeds();
+    let before = dir.contents();
+    import("--table other --hive-table two --hive-overwrite").fails(&["public.people", "--external-table-dir"]);
+    dir.assert_unchanged(&before);
+}
+
+#[test]
+fn what_hive_would_misread_is_refused() {
+    let (db, hive) = (Database::new(Postgres, "CREATE TABLE t AS SELECT 1 AS id, NULL::boolean AS ok"), Hive::new());
+    let import = hive.import(&db, "--table t");
+    import.clone().flags("--partition-by ok").fails(&["`ok`", "boolean", "true"]);
+    for flag in ["--enclosed-by", "--optionally-enclosed-by"] {
+        import.clone().with(flag, "~").fails(&["no quotes"]);
+    }
+    import.flags("--mysql-delimiters").fails(&["no quotes"]);
+}

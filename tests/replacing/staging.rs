@@ -125,3 +125,40 @@ fn an_intent_of_version_2_is_undone() {
     assert_eq!(dir.names("out"), ["_SUCCESS", "day=1", "day=2"]);
     assert_eq!(dir.lines("out"), ["old 1", "old 2"]);
 }
+
+#[test]
+fn on_hdfs_new_files_get_the_acl_of_the_old_ones() {
+    let (db, hdfs) = (people(Sqlite), Hdfs::new());
+    let import = hdfs.targeting("out", db.import("--table people"));
+    import.clone().succeeds();
+    hdfs.put("out/part-m-00000", "SETACL&aclspec=user::rw-,user:auditor:r--,group::---,other::---");
+    let before = hdfs.get("out/part-m-00000", "GETACLSTATUS");
+    import.clone().flags("--delete-target-dir").succeeds();
+    import.clone().flags("--append").succeeds();
+    for file in ["out/part-m-00000", "out/part-m-00001"] {
+        assert_eq!(hdfs.get(file, "GETACLSTATUS"), before);
+    }
+    hdfs.put("out/part-m-00001", "MODIFYACLENTRIES&aclspec=user:other:r--");
+    assert_mentions(&import.flags("--delete-target-dir").succeeds().warning_text(), &["ACL"]);
+    assert_eq!(hdfs.status("out/part-m-00000")["permission"], "600");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_disk_new_files_get_the_acl_of_the_old_ones() {
+    let (db, dir) = (people(Sqlite), holding("out", &["part-m-00000"]));
+    let python = |code: &str| {
+        let code = format!("import os, struct, sys; file, name = sys.argv[1], 'system.posix_acl_access'; {code}");
+        let output =
+            std::process::Command::new("python3").arg("-c").arg(code).arg(dir.path("out/part-m-00000")).output();
+        output.ok().filter(|output| output.status.success()).expect("the file has no ACL").stdout
+    };
+    // user::rw-, user:1234:r--, group::---, mask::r--, other::---
+    python(
+        "entries = [(1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)]; \
+         os.setxattr(file, name, struct.pack('<I', 2) + b''.join(struct.pack('<HHi', *entry) for entry in entries))",
+    );
+    let before = python("print(os.getxattr(file, name))");
+    assert_eq!(db.import(REPLACE).within(&dir).succeeds().lines(), IDS);
+    assert_eq!(python("print(os.getxattr(file, name))"), before);
+}

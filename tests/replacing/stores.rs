@@ -132,3 +132,14 @@ fn an_empty_page_of_a_listing_on_s3_is_not_its_end() {
         .succeeds();
     assert_eq!(db.lines("SELECT id FROM t"), ["7"]);
 }
+
+#[test]
+fn a_data_set_beside_the_home_directories_on_hdfs_is_replaced() {
+    let (db, company) = (people(Sqlite), Hdfs::new());
+    let import = db.import("--table people --columns id").with("--target-dir", &company.url(""));
+    let import = import.env("HADOOP_USER_NAME", &setting("TEST_HDFS_SUPERUSER"));
+    import.clone().flags("--append").succeeds();
+    import.clone().flags("--delete-target-dir --where 'id = 2'").succeeds();
+    assert_eq!(company.download().lines("."), ["2"]);
+    company.signed_in(import).flags("--delete-target-dir").fails(&["is a home directory"]);
+}

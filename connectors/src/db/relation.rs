@@ -84,6 +84,8 @@ pub struct Relation {
     pub(super) exactly_compared: Vec<usize>,
     /// The table has further columns, which the account may not read.
     pub hides_columns: bool,
+    /// The rows of tables that inherit from it are left to those.
+    pub leaves_out_children: bool,
     pub row_security: RowSecurity,
     /// PostgreSQL's number for the table or the view.
     pub(super) object_id: Option<u32>,
@@ -138,6 +140,7 @@ impl Relation {
             indexed,
             exactly_compared: Vec::new(),
             hides_columns: false,
+            leaves_out_children: false,
             row_security: RowSecurity::Absent,
             object_id: None,
             filter,

@@ -3,7 +3,7 @@
 use std::net::ToSocketAddrs;
 
 use super::HadoopConfig;
-use super::location::split_uri;
+use super::stores::split_uri;
 
 /// A path, and every name that its file system is known by.
 pub struct Address {

@@ -4,10 +4,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use hdfs_native::acl::{AclEntry, AclEntryScope, AclEntryType, FsAction};
 use hdfs_native::client::FileStatus;
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
 
-use super::{Access, Entry, FileReader, FileWriter, HadoopConfig, Store, replaced};
+use super::{Access, Acl, Entry, FileReader, FileWriter, HadoopConfig, Store, foreign_acl, replaced};
 use crate::security::{NO_TICKET, address_in_token};
 use crate::{Error, ErrorKind, Result};
 
@@ -111,7 +112,11 @@ fn entry(status: FileStatus) -> Entry {
         modified: UNIX_EPOCH + Duration::from_millis(status.modification_time),
         is_link: false,
         version: format!("{} {}", status.length, status.modification_time),
-        access: Some(Access { mode: u32::from(status.permission) & 0o1777, group: status.group }),
+        access: Some(Access {
+            mode: u32::from(status.permission) & 0o1777,
+            group: status.group,
+            acl: Some(Acl::Unread),
+        }),
     }
 }
 
@@ -188,6 +193,31 @@ impl Store for Hdfs {
 
     async fn set_mode(&self, path: &str, mode: u32) -> Result<()> {
         call(self.client.set_permission(path, mode)).await
+    }
+
+    async fn acl(&self, path: &str) -> Result<Option<Acl>> {
+        let mut entries = call(async {
+            match self.client.get_acl_status(path).await {
+                // The cluster has them turned off.
+                Err(HdfsError::RPCError(class, _))
+                    if class.ends_with(".AclException") || class.ends_with(".UnsupportedOperationException") =>
+                {
+                    Ok(Vec::new())
+                }
+                status => status.map(|status| status.entries),
+            }
+        })
+        .await?;
+        entries.retain(|entry| entry.scope == AclEntryScope::Access);
+        Ok((!entries.is_empty()).then_some(Acl::Hdfs(entries)))
+    }
+
+    async fn set_acl(&self, path: &str, acl: &Acl) -> Result<()> {
+        let Acl::Hdfs(entries) = acl else { return Err(foreign_acl()) };
+        // A NameNode demands these, though it reports them only in the mode.
+        let of_mode = [(AclEntryType::User, FsAction::PermAll), (AclEntryType::Other, FsAction::None)]
+            .map(|(class, rights)| AclEntry::new(class, AclEntryScope::Access, rights, None));
+        call(self.client.set_acl(path, [&entries[..], &of_mode[..]].concat())).await
     }
 
     async fn set_group(&self, path: &str, group: &str) -> Result<()> {

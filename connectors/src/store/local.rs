@@ -9,11 +9,15 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
+use rustix::fs::{CWD, RenameFlags, XattrFlags, getxattr, renameat_with, setxattr};
 use rustix::io::Errno;
 
-use super::{Access, Entry, FileReader, FileWriter, Store, replaced};
+use super::{Access, Acl, Entry, FileReader, FileWriter, Store, foreign_acl, replaced};
 use crate::{Error, ErrorKind, Result};
+
+/// The attribute in which Linux keeps an ACL.
+const ACL: &str = "system.posix_acl_access";
+const MAX_ATTRIBUTE_BYTES: usize = 64 << 10;
 
 pub struct Local;
 
@@ -66,8 +70,19 @@ fn entry(path: &Path) -> io::Result<Option<Entry>> {
         modified: metadata.modified()?,
         is_link,
         version: version_of(&metadata),
-        access: Some(Access { mode: metadata.mode() & 0o7777, group: metadata.gid().to_string() }),
+        access: Some(Access { mode: metadata.mode() & 0o7777, group: metadata.gid().to_string(), acl: acl(path) }),
     }))
+}
+
+fn acl(path: &Path) -> Option<Acl> {
+    let read = |room: usize| {
+        let mut bytes = vec![0_u8; room];
+        getxattr(path, ACL, &mut bytes[..]).map(|length| Acl::Local(bytes[..length].to_vec()))
+    };
+    match read(256) {
+        Err(Errno::RANGE) => Some(read(MAX_ATTRIBUTE_BYTES).unwrap_or(Acl::Unread)),
+        outcome => outcome.ok(),
+    }
 }
 
 /// The device is left out, since its number differs among the machines that share a file system.
@@ -147,6 +162,15 @@ impl Store for Local {
 
     async fn set_mode(&self, path: &str, mode: u32) -> Result<()> {
         at(path, move |path| fs::set_permissions(path, fs::Permissions::from_mode(mode))).await
+    }
+
+    async fn acl(&self, path: &str) -> Result<Option<Acl>> {
+        at(path, |path| Ok(acl(path))).await
+    }
+
+    async fn set_acl(&self, path: &str, acl: &Acl) -> Result<()> {
+        let Acl::Local(bytes) = acl.clone() else { return Err(foreign_acl()) };
+        at(path, move |path| Ok(setxattr(path, ACL, &bytes, XattrFlags::empty())?)).await
     }
 
     async fn set_group(&self, path: &str, group: &str) -> Result<()> {

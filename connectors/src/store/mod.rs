@@ -8,6 +8,7 @@ mod hdfs;
 mod local;
 mod location;
 mod s3;
+mod stores;
 
 use std::time::SystemTime;
 
@@ -17,7 +18,8 @@ use tokio::runtime::Handle;
 
 pub(crate) use hadoop::variable;
 pub use hadoop::{HadoopConfig, user_name};
-pub use location::{Location, Stores};
+pub use location::Location;
+pub use stores::Stores;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -39,11 +41,26 @@ pub struct Entry {
 }
 
 /// Who may use a file or a directory.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Access {
     pub mode: u32,
     /// A name on HDFS, and a number on local disk.
     pub group: String,
+    /// With an ACL, the group's bits of the mode are its mask.
+    pub acl: Option<Acl>,
+}
+
+/// An access control list, in its store's own form.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Acl {
+    /// There may be one, which a listing does not show. [`Location::acl`] reads it.
+    Unread,
+    Local(Vec<u8>),
+    Hdfs(Vec<hdfs_native::acl::AclEntry>),
+}
+
+fn foreign_acl() -> Error {
+    Error::new("the ACL is of another kind of file system")
 }
 
 /// A name that cannot be guessed.
@@ -94,6 +111,16 @@ trait Store: Send + Sync {
     async fn set_mode(&self, path: &str, mode: u32) -> Result<()>;
 
     async fn set_group(&self, path: &str, group: &str) -> Result<()>;
+
+    /// The entries that govern access, without a directory's defaults.
+    async fn acl(&self, _path: &str) -> Result<Option<Acl>> {
+        Ok(None)
+    }
+
+    /// The mode is to be set afterwards.
+    async fn set_acl(&self, _path: &str, _acl: &Acl) -> Result<()> {
+        Err(foreign_acl())
+    }
 
     fn objects(&self) -> Option<&s3::S3> {
         None

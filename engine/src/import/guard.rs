@@ -7,7 +7,7 @@ use sqarrow_connectors::db::Dialect;
 use super::plan::{Context, Plan};
 use crate::hive::Route;
 use crate::publish::{Guard, Origin, Owner};
-use crate::{IfExists, Lookup, Result};
+use crate::{Error, IfExists, Lookup, Result};
 
 impl Context<'_> {
     pub fn guard(&self) -> Guard<'_> {
@@ -37,6 +37,18 @@ impl Context<'_> {
     pub async fn guard_for(&self, plan: &Plan) -> Result<Guard<'_>> {
         let mut guard = self.guard();
         guard.partition = plan.shape.fixed_directory()?.filter(|directory| !directory.is_empty());
+        let shape = &plan.shape;
+        guard.partition_columns =
+            Some(shape.in_paths.iter().map(|&column| shape.stored_name(column).to_owned()).collect());
+        let is_new_table = self.hive.is_some_and(|load| load.route == Route::Direct && load.found.is_none());
+        if is_new_table && self.job.output.if_exists == IfExists::Replace {
+            Origin::of(&self.endpoint, &plan.relation).check(&plan.target).await.map_err(|error| {
+                Error::new(
+                    format!("{error}, and another Hive table may have these files"),
+                    "give the new table another --external-table-dir, or remove the directory if nothing uses it",
+                )
+            })?;
+        }
         if guard.keeps_origin && self.job.output.if_exists != IfExists::Append {
             Origin::of(&self.endpoint, &plan.relation).check(&plan.target).await?;
         }

@@ -2,10 +2,12 @@
 
 use sqarrow_connectors::store::{Entry, Location};
 
+use super::SUCCESS;
 use super::governed::{LogCheck, Purpose};
 use super::loaders::{self, FileKind};
 use super::tree::{self, Tree};
 use super::workspace::{PREFIX, Workspace};
+use crate::sink::partition_path;
 use crate::{Error, Result, manifest};
 
 /// They belong to the file system, whose top the target may be, and a replace leaves them.
@@ -34,13 +36,71 @@ pub async fn survey(target: &Location, scope: &str, owner: Owner) -> Result<Tree
     };
     let tree = Tree::walk(target, scope, enters).await?;
     LogCheck::new(Purpose::Write).tree(target, &tree).await?;
-    match obstacle(target, scope, &tree, owner).await? {
-        Some(obstacle) => Err(Error::new(
-            format!("{} is not replaced, because it holds {obstacle}", target.join(scope)),
-            "name the directory of this one data set, or move that away first; check the path for an unset variable",
-        )),
+    let found = obstacle(target, scope, &tree, owner).await?.or_else(|| stray_in_scratch(scope, &tree));
+    match found.or_else(|| separate_partition(scope, &tree).filter(|_| owner == Owner::Unknown)) {
+        Some(obstacle) => Err(refusal(&target.join(scope), &obstacle)),
         None => Ok(tree),
     }
+}
+
+/// Whether a manifest or `_SUCCESS` shows that one job wrote the directory as a whole.
+pub fn is_marked(tree: &Tree) -> bool {
+    [manifest::FILE_NAME, SUCCESS].iter().any(|marker| tree.find("", marker).is_some())
+}
+
+/// Refuses partitions that were each the target of a Hadoop job, unless the run makes such partitions itself.
+/// Sqoop's `--append` leaves no `_SUCCESS` to know them by.
+pub fn check_partitioning(target: &Location, tree: &Tree, columns: &[String]) -> Result<()> {
+    let is_other = |directory: &str| {
+        let partition = directory.split('/').next().and_then(partition_path::parse);
+        partition.is_some_and(|(column, _)| !columns.iter().any(|own| own.eq_ignore_ascii_case(&column)))
+    };
+    let mut files = tree.entries().filter(|(directory, _)| !is_scratch(directory));
+    match files.find(|(directory, entry)| loaders::is_task_file(&entry.name) && is_other(directory)) {
+        Some((directory, _)) if !is_marked(tree) => Err(refusal(target, &loaded_by_itself(directory))),
+        _ => Ok(()),
+    }
+}
+
+fn refusal(directory: &Location, obstacle: &str) -> Error {
+    Error::new(
+        format!("{directory} is not replaced, because it holds {obstacle}"),
+        "name the directory of this one data set, or move that away first; check the path for an unset variable",
+    )
+}
+
+fn loaded_by_itself(directory: &str) -> String {
+    format!("`{directory}`, a data set that was loaded by itself")
+}
+
+/// A job that writes partitions gives them one format, and puts `_SUCCESS` only at the top.
+fn separate_partition(scope: &str, tree: &Tree) -> Option<String> {
+    let mut first = None;
+    for (directory, entry) in tree.entries().filter(|(directory, _)| *directory != scope && !is_scratch(directory)) {
+        let directory = &directory[scope.len()..];
+        if entry.name == SUCCESS {
+            return Some(loaded_by_itself(directory));
+        }
+        if let Some(format) = loaders::format_of(&entry.name).filter(|_| !entry.is_dir && !tree::is_hidden(&entry.name))
+        {
+            let (place, theirs) = *first.get_or_insert((directory, format));
+            if place != directory && theirs != format {
+                return Some(format!(
+                    "{format} in `{directory}` and {theirs} in `{place}`, which seem to be different data sets"
+                ));
+            }
+        }
+    }
+    None
+}
+
+fn stray_in_scratch(scope: &str, tree: &Tree) -> Option<String> {
+    let (directory, entry) = tree.entries().find(|(directory, entry)| {
+        let directory = directory.trim_end_matches('/');
+        let (above, name) = directory.rsplit_once('/').unwrap_or(("", directory));
+        !is_scratch(above) && !loaders::belongs_in(name, &entry.name)
+    })?;
+    Some(format!("`{}{}`, which no loader writes", &directory[scope.len()..], entry.name))
 }
 
 fn is_scratch(directory: &str) -> bool {
@@ -69,7 +129,7 @@ async fn obstacle(target: &Location, scope: &str, tree: &Tree, owner: Owner) -> 
             if Workspace::inside(target).owns(name) && !directory.is_empty() {
                 return Ok(Some(format!("`{path}`, the work of another run")));
             } else if !is_own && name == manifest::FILE_NAME {
-                return Ok(Some(format!("`{}`, a data set that was imported by itself", &directory[scope.len()..])));
+                return Ok(Some(loaded_by_itself(&directory[scope.len()..])));
             }
         } else {
             let kind = loaders::file_kind(name, entry.bytes);

@@ -21,6 +21,8 @@ pub struct Guard<'a> {
     pub is_consumed: bool,
     /// The one partition that gets rows, ending in `/`, if that is known before they are read.
     pub partition: Option<String>,
+    /// The columns by which the run partitions its rows, if that is known before they are read.
+    pub partition_columns: Option<Vec<String>>,
     pub can_append: bool,
     /// [`Guard::check_logs`] has passed the target's parent.
     pub is_parent_checked: bool,
@@ -35,6 +37,7 @@ impl<'a> Guard<'a> {
             keeps_origin: false,
             is_consumed: false,
             partition: None,
+            partition_columns: None,
             can_append: true,
             is_parent_checked: false,
         }
@@ -86,7 +89,20 @@ impl<'a> Guard<'a> {
     /// Refuses a directory that must not be emptied. Returns all that it holds.
     pub async fn check_replace(&self, target: &Location) -> Result<Tree> {
         self.check_place(target)?;
-        contents::survey(target, "", self.owner).await
+        let tree = contents::survey(target, "", self.owner).await?;
+        if self.owner == Owner::Unknown {
+            // Everyone's home on HDFS lies beside this user's, and so do the targets of many scripts.
+            let beside_home =
+                target.cluster_home().and_then(|home| home.parent()).map(|homes| homes.join(target.name()));
+            if beside_home.is_some_and(|home| self.engine.stores.is_same(target, &home)) && !contents::is_marked(&tree)
+            {
+                return Err(refusal(target, "may be a home directory, and has no manifest or _SUCCESS"));
+            }
+            self.partition_columns
+                .iter()
+                .try_for_each(|columns| contents::check_partitioning(target, &tree, columns))?;
+        }
+        Ok(tree)
     }
 
     /// Refuses a directory that must not be emptied, whatever it holds.
@@ -97,13 +113,11 @@ impl<'a> Guard<'a> {
     fn check_surroundings(&self, target: &Location) -> Result<()> {
         let stores = &self.engine.stores;
         let local = |path: Option<std::path::PathBuf>| stores.local(&path?);
-        // Everyone's home on HDFS lies beside this user's.
-        let homes = target.cluster_home().and_then(|home| home.parent());
         let places = [
             ("the root", Some(target.root())),
             ("the working directory", local(std::env::current_dir().ok())),
             ("the home directory", local(std::env::home_dir())),
-            ("a home directory", homes.map(|homes| homes.join(target.name()))),
+            ("a home directory", target.cluster_home()),
         ];
         for (what, place) in places {
             if let Some(place) = place.filter(|place| stores.holds(target, place)) {

@@ -28,7 +28,18 @@ const SUFFIXES: [&str; 19] = [
     "tmp",
 ];
 const WORDS: [&str; 8] = ["part", "data", "m", "r", "copy", "tid", "rejected", "flumedata"];
-const MARKERS: [&str; 5] = ["_SUCCESS", "_metadata", "_common_metadata", "_reasons.jsonl", ".DS_Store"];
+const FLINK_WORDS: [&str; 3] = ["part", "task", "file"];
+const MARKERS: [&str; 9] = [
+    "_SUCCESS",
+    "_DONE",
+    "_metadata",
+    "_common_metadata",
+    "_schema.avsc",
+    "_reasons.jsonl",
+    ".pig_schema",
+    ".pig_header",
+    ".DS_Store",
+];
 const MARKER_STARTS: [&str; 5] = ["_started_", "_committed_", "_tmp.", "_sqarrow_", ".nfs"];
 /// Sqoop keeps large objects in `_lob`, and writes Parquet with Kite, which has the last three.
 const SCRATCH_DIRECTORIES: [&str; 7] =
@@ -53,6 +64,29 @@ pub enum FileKind {
 /// Whether a loader keeps its unfinished work or its own notes in a directory of this name.
 pub fn is_scratch_directory(name: &str) -> bool {
     SCRATCH_DIRECTORIES.contains(&name) || SCRATCH_DIRECTORY_STARTS.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether a loader would put `name` straight into `directory`. People and editors have scratch directories too.
+pub fn belongs_in(directory: &str, name: &str) -> bool {
+    let starts: &[&str] = match directory {
+        "_logs" => &["history", "skip"],
+        "_lob" => &["large_obj_"],
+        ".metadata" => &["descriptor.properties", "schema.avsc", "schemas", "partition-format"],
+        ".temp" => &["job_", "attempt_"],
+        _ => return true,
+    };
+    starts.iter().any(|start| name.trim_start_matches('.').starts_with(start))
+}
+
+/// The format that a file's extensions name.
+pub fn format_of(name: &str) -> Option<&'static str> {
+    let known = |extension: &str| {
+        TABLE_FORMATS.into_iter().chain(GENERAL_FORMATS).find(|format| format.eq_ignore_ascii_case(extension))
+    };
+    name.split('.')
+        .skip(1)
+        .find_map(known)
+        .map(|format| if matches!(format, "parq" | "pq") { "parquet" } else { format })
 }
 
 /// Whether Hive keeps some of a table's rows in a directory of this name, though it is no partition.
@@ -83,7 +117,7 @@ pub fn file_kind(name: &str, bytes: u64) -> FileKind {
     let tokens: Vec<_> = stem.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty()).collect();
     let words: Vec<_> = tokens.iter().copied().filter(|token| !is_number(token)).collect();
     let is_numbered = words.len() < tokens.len();
-    let has_loaders_words = words.iter().all(|word| WORDS.contains(word));
+    let has_loaders_words = words.iter().all(|word| WORDS.contains(word)) || words == FLINK_WORDS;
     if is_task_file(stem)
         || is_query_file(stem)
         || (has_loaders_words && (is_table || (is_numbered && !words.is_empty())))
@@ -101,7 +135,11 @@ pub fn file_kind(name: &str, bytes: u64) -> FileKind {
 /// Hive's `000000_0`, and Trino's `20250131_020000_00001_abcde_...`.
 fn is_query_file(stem: &str) -> bool {
     match stem.split('_').collect::<Vec<_>>()[..] {
-        [task, attempt, ..] if task.len() == 6 => digits(task, 6) && digits(attempt, 1),
+        // Tasks count from zero, and a date such as `202401` or `010124` has as many digits.
+        [task, attempt, ref rest @ ..] if task.len() == 6 => {
+            let is_early = task.starts_with("00") || (task.starts_with('0') && matches!(rest, [] | ["copy", _]));
+            is_early && digits(task, 6) && digits(attempt, 1)
+        }
         [day, time, query, _, ..] => digits(day, 8) && digits(time, 6) && digits(query, 5),
         _ => false,
     }
@@ -120,7 +158,7 @@ fn is_number(token: &str) -> bool {
 }
 
 /// Hadoop's `NAME-m-00000` and `NAME-r-00000`.
-fn is_task_file(stem: &str) -> bool {
+pub fn is_task_file(stem: &str) -> bool {
     let is_task = |rest: &str| rest.get(..5).is_some_and(|number| digits(number, 5));
     ["-m-", "-r-"].iter().any(|kind| stem.rsplit_once(kind).is_some_and(|(_, rest)| is_task(rest)))
 }

@@ -14,6 +14,7 @@ mod lock;
 mod moves;
 mod objects;
 mod origin;
+mod parents;
 mod replaced;
 mod stamp;
 mod trash;
@@ -29,6 +30,7 @@ pub use access::narrow_to;
 pub use contents::Owner;
 pub use guard::Guard;
 pub use origin::Origin;
+pub use parents::{make_dirs, remove_if_empty};
 pub use replaced::{Replaced, explain};
 pub use stamp::Stamp;
 pub use workspace::{is_tidy, kept_notes};
@@ -200,7 +202,8 @@ impl Publication {
         } else if let Some(old) = old {
             // The files that a dead run had taken out are back by now.
             let is_stale = self.lock.was_taken_over || old.find("", INTENT).is_some();
-            self.ceiling = Ceiling::of_table(&if is_stale { Tree::sample(&self.target).await? } else { old });
+            let old = if is_stale { Tree::sample(&self.target).await? } else { old };
+            self.ceiling = Ceiling::of_table(&old.with_acls(&self.target).await?);
             self.ceiling.close(&self.staging).await?;
         }
         Ok(self.directory().make_dir().await?)
@@ -253,9 +256,11 @@ impl Publication {
         let staged = self.directory();
         let mut changes = Changes::default();
         if self.existed {
-            let origin = manifest.last_run.as_ref().and_then(|run| run.origin.as_ref());
-            if let Some(origin) = origin.filter(|_| self.keeps_origin && self.replaces()) {
-                origin.check(&self.target).await?;
+            let origin = manifest.last_run.as_mut().and_then(|run| run.origin.as_mut());
+            match origin.filter(|_| self.keeps_origin) {
+                Some(origin) if self.replaces() => origin.check(&self.target).await?,
+                Some(origin) => origin.note_others(&self.target).await,
+                None => {}
             }
             // It looks at what is to go once more, since the run may have taken hours.
             changes = Changes::plan(&self.target, &staged, self.if_exists, self.owner, &self.removed).await?;
@@ -421,29 +426,4 @@ async fn clear_up(workspace: &Workspace, run: &str, target: &Location, keeps_res
 
 fn has_appeared(target: &Location) -> Error {
     Error::new(format!("the target {target} already exists"), "another run has made it meanwhile; name another")
-}
-
-/// Returns those that were missing, outermost first.
-pub async fn make_dirs(directory: &Location) -> Result<Vec<Location>> {
-    let (mut missing, mut next) = (Vec::new(), Some(directory.clone()));
-    while let Some(candidate) = next
-        && !candidate.exists().await?
-    {
-        next = candidate.parent();
-        missing.insert(0, candidate);
-    }
-    for (made, directory) in missing.iter().enumerate() {
-        if let Err(error) = directory.make_dir().await {
-            remove_if_empty(&missing[..made]).await;
-            return Err(error.into());
-        }
-    }
-    Ok(missing)
-}
-
-pub async fn remove_if_empty(directories: &[Location]) {
-    for directory in directories.iter().rev() {
-        // Another run may be using it by now.
-        let _ = directory.remove_empty_dir().await;
-    }
 }

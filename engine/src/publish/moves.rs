@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{Entry, Location};
 
-use super::access::{self, Ceiling};
+use super::access::{self, Ceiling, ShutOut};
 use super::contents::{self, Owner};
 use super::intent::Move;
 use super::tree::{self, Tree};
@@ -61,6 +61,7 @@ impl Changes {
             changes.take_out(target, &scope, &old);
             changes.old.0.append(&mut old.0);
         }
+        changes.old = std::mem::take(&mut changes.old).with_acls(target).await?;
         changes.files_out.sort();
         changes.files_out.dedup();
         changes.bring_in(target)?;
@@ -131,7 +132,7 @@ impl Changes {
     /// and to the `inputs` that it is a copy of.
     pub async fn restrict_files(&self, staged: &Location, table: &Ceiling, inputs: &Ceiling) -> Result<()> {
         let markers = staged.list().await?;
-        let mut shut_out = BTreeSet::new();
+        let (mut shut_out, mut is_private) = (BTreeSet::new(), false);
         for (directory, entries) in &self.new.0 {
             let own = Ceiling::of(self.old.of(directory).iter().filter(|entry| access::is_data(entry)));
             let ceiling = &own.unwrap_or_else(|| table.clone()).and_also(inputs);
@@ -143,10 +144,18 @@ impl Changes {
                 for entry in batch {
                     requests.push(restrict(ceiling, staged.join(directory).join(&entry.name), entry));
                 }
-                if try_join_all(requests).await?.contains(&true) {
+                let outcomes = try_join_all(requests).await?;
+                is_private |= outcomes.contains(&Some(ShutOut::AllButOwner));
+                if outcomes.contains(&Some(ShutOut::Group)) {
                     shut_out.extend(ceiling.groups().map(str::to_owned));
                 }
             }
+        }
+        if is_private {
+            log::warn!(
+                "the old files have no one ACL that the new ones can be given, so only their owner can read those; put \
+                 a default ACL on the directory"
+            );
         }
         if !shut_out.is_empty() {
             let groups = Vec::from_iter(shut_out).join(", ");
@@ -177,7 +186,7 @@ impl Changes {
     }
 }
 
-async fn restrict(ceiling: &Ceiling, location: Location, entry: &Entry) -> Result<bool> {
+async fn restrict(ceiling: &Ceiling, location: Location, entry: &Entry) -> Result<Option<ShutOut>> {
     ceiling.apply(&location, entry).await
 }
 

@@ -20,6 +20,12 @@ pub struct Origin {
     schema: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     table: Option<String>,
+    /// The rows of tables that inherit from it went to directories of their own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub without_children: bool,
+    /// Other tables whose rows the directory had before these were added.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    beside: Vec<Origin>,
 }
 
 impl Origin {
@@ -38,7 +44,13 @@ impl Origin {
             Dialect::Postgres | Dialect::SqlServer | Dialect::Trino => (Some(endpoint.database.clone()), schema),
             _ => (None, schema),
         };
-        Self { database: database.filter(|name| !name.is_empty()), schema, table }
+        Self {
+            database: database.filter(|name| !name.is_empty()),
+            schema,
+            table,
+            without_children: relation.leaves_out_children,
+            beside: Vec::new(),
+        }
     }
 
     /// A manifest of version 1 has only the URL and the table's name.
@@ -48,7 +60,7 @@ impl Origin {
             _ => run.database.strip_prefix("sqlite:").filter(|path| path.starts_with('/')),
         };
         let database = database.filter(|name| !name.is_empty()).map(str::to_owned);
-        run.origin.clone().unwrap_or(Self { database, schema: None, table: run.table.clone() })
+        run.origin.clone().unwrap_or(Self { database, table: run.table.clone(), ..Self::default() })
     }
 
     fn differs_from(&self, old: &Self) -> bool {
@@ -65,11 +77,23 @@ impl Origin {
             || differ(&self.table, &old.table)
     }
 
-    /// Refuses a target that holds another table's rows.
-    pub async fn check(&self, target: &Location) -> Result<()> {
+    /// The other tables whose rows `target` holds.
+    async fn others_in(&self, target: &Location) -> Vec<Self> {
         // A replace is how a directory with a damaged manifest is mended.
         let run = Manifest::read(target).await.ok().flatten().and_then(|manifest| manifest.last_run);
-        match run.as_ref().map(Self::of_run).filter(|old| self.differs_from(old)) {
+        let Some(mut last) = run.as_ref().map(Self::of_run) else { return Vec::new() };
+        let earlier = std::mem::take(&mut last.beside);
+        [last].into_iter().chain(earlier).filter(|old| self.differs_from(old)).collect()
+    }
+
+    /// For a run that adds to `target`.
+    pub(super) async fn note_others(&mut self, target: &Location) {
+        self.beside = self.others_in(target).await;
+    }
+
+    /// Refuses a target that holds another table's rows.
+    pub async fn check(&self, target: &Location) -> Result<()> {
+        match self.others_in(target).await.first() {
             Some(old) => Err(Error::new(
                 format!("{target} already exists, and holds {old}, not {self}"),
                 "give each schema or database a --warehouse-dir or --hive-database of its own; to replace it all the \

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::store::{Entry, Location};
+use sqarrow_connectors::store::{Acl, Entry, Location};
 
 use super::REQUESTS_AT_ONCE;
 use crate::Result;
@@ -47,6 +47,26 @@ impl Tree {
         Ok(tree)
     }
 
+    /// Reads the ACLs that the listings do not show.
+    pub async fn with_acls(mut self, root: &Location) -> Result<Self> {
+        let mut unread = Vec::new();
+        for (directory, entries) in &mut self.0 {
+            for entry in entries.iter_mut().filter(|entry| is_partition(entry) || !is_hidden(&entry.name)) {
+                if let Some(access) = entry.access.as_mut().filter(|access| access.acl == Some(Acl::Unread)) {
+                    unread.push((root.join(directory).join(&entry.name), &mut access.acl));
+                }
+            }
+        }
+        for batch in unread.chunks_mut(REQUESTS_AT_ONCE) {
+            let mut requests = Vec::new();
+            for (location, acl) in batch {
+                requests.push(read_acl(location, acl));
+            }
+            try_join_all(requests).await?;
+        }
+        Ok(self)
+    }
+
     /// Each entry with its directory, parents first.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.0.iter().flat_map(|(directory, entries)| entries.iter().map(move |entry| (directory.as_str(), entry)))
@@ -81,4 +101,12 @@ async fn list(directory: Location) -> Result<Vec<Entry>> {
         Err(error) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
         entries => Ok(entries?),
     }
+}
+
+async fn read_acl(location: &Location, acl: &mut Option<Acl>) -> Result<()> {
+    match location.acl().await {
+        Err(error) if error.kind == ErrorKind::NotFound => *acl = None,
+        read => *acl = read?,
+    }
+    Ok(())
 }

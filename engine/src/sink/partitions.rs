@@ -7,6 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::DataType;
 use futures::TryStreamExt;
 use sqarrow_formats::{LossKind, Losses};
 
@@ -16,7 +17,7 @@ use super::{FileSink, partition_path};
 use crate::cpu::{Task, blocking};
 use crate::memory::Pieces;
 use crate::tally::shorten;
-use crate::{Error, Result, manifest};
+use crate::{Error, Result, Types, manifest};
 
 const MAX_NAME_BYTES: usize = 255;
 /// Closing a file is mostly waiting, so a few may overlap.
@@ -57,6 +58,13 @@ impl Sorter {
             path.clear();
             for (&column, values) in shape.in_paths.iter().zip(&values) {
                 let value = values.is_valid(row).then(|| values.value(row));
+                if value.is_none()
+                    && shape.output.types == Types::Hive
+                    && *shape.stored_type(column) == DataType::Boolean
+                {
+                    let detail = || Some("Hive shows the NULL partition of a boolean key as true".to_owned());
+                    losses.note_with(LossKind::Unrepresentable, column, row, detail);
+                }
                 if let Err(reason) = push_directory(shape.stored_name(column), value, &mut path) {
                     let detail = || Some(format!("the partition value '{}' {reason}", shorten(values.value(row))));
                     losses.note_with(LossKind::Unrepresentable, column, row, detail);

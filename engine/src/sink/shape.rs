@@ -299,6 +299,10 @@ impl Shape {
         format!("{}-{kind}-{number:05}{sequel}{tag}{extension}{compression}", self.output.basename)
     }
 
+    pub fn stored_type(&self, column: usize) -> &DataType {
+        self.stored[column].data_type()
+    }
+
     pub fn stored_name(&self, column: usize) -> &str {
         self.stored[column].name()
     }

@@ -47,10 +47,14 @@ impl Shares {
     /// Limits a whole table to its share.
     pub fn apply(&self, relation: &mut Relation) {
         match relation.object_id.and_then(|table| self.0.get(&table)).map(Vec::as_slice) {
-            None => {}
+            None => return,
             Some([_itself]) => leave_out_children(relation),
-            Some(tables) => relation.filter = Some(format!("tableoid IN ({})", tables.join(", "))),
+            Some(tables) => {
+                let own = relation.filter.take().map(|filter| format!(" AND ({filter}\n)")).unwrap_or_default();
+                relation.filter = Some(format!("tableoid IN ({}){own}", tables.join(", ")));
+            }
         }
+        relation.leaves_out_children = true;
     }
 }
 
