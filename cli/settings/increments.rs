@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sqarrow_engine::{
-    Error, Increment, IncrementMode, Lookback, Merge, Result, Start, TextLayout, Threshold, Validation,
+    Error, Increment, IncrementMode, Lookback, LossKind, Merge, Result, Start, TextLayout, Threshold, Validation,
 };
 
 use super::{A_SIZE, text};
@@ -118,11 +118,11 @@ pub fn merge(args: &Args, defaults: &Defaults) -> Result<Merge> {
     job.time_zone = super::time_zone(args, defaults);
     job.codec = super::import::named_codec(args)?;
     job.replace = args.has("delete-target-dir");
-    let allowed = args.list("allow-loss");
-    if let Some(other) = allowed.iter().find(|kind| kind.to_lowercase().replace('-', "_") != "repeated_key") {
-        return Err(Error::new(format!("--allow-loss cannot be `{other}`"), "a merge has only the kind repeated_key"));
+    job.allowed_losses = super::allowed_losses(args, if defaults.is_sqoop { &[LossKind::RepeatedKey] } else { &[] })?;
+    if let Some(other) = job.allowed_losses.iter().find(|kind| **kind != LossKind::RepeatedKey) {
+        let cause = format!("--allow-loss cannot be `{}`", other.name());
+        return Err(Error::new(cause, "a merge has only the kind repeated_key"));
     }
-    job.allows_repeated_keys = defaults.is_sqoop || !allowed.is_empty();
     job.as_one_file = defaults.is_sqoop;
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     Ok(job)

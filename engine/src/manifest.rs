@@ -7,7 +7,7 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::store::Location;
 
-use crate::increment::Cursor;
+use crate::increment::{Cursor, Recipe};
 use crate::keys::KeyRange;
 use crate::publish::Origin;
 use crate::values::java::Kind;
@@ -111,6 +111,9 @@ pub struct Run {
     /// Version 1 has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// How it made its rows. Version 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
     pub codec: Codec,
     pub point_in_time: bool,
 }

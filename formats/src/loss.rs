@@ -41,6 +41,8 @@ pub enum LossKind {
     ShortRow,
     /// An export stored `\N` as text.
     HiveNullMarker,
+    /// Records of one input of a merge share a key, and only the last is kept.
+    RepeatedKey,
 }
 
 impl LossKind {
@@ -66,6 +68,7 @@ impl LossKind {
         ("ignored_fields", Self::IgnoredFields),
         ("short_row", Self::ShortRow),
         ("hive_null_marker", Self::HiveNullMarker),
+        ("repeated_key", Self::RepeatedKey),
     ];
 
     pub fn name(self) -> &'static str {

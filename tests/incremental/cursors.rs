@@ -240,7 +240,9 @@ fn a_target_with_data_but_no_matching_cursor_is_refused() {
     db.import("--table t").within(&dir).succeeds();
     let import = db.import(APPEND).within(&dir);
     import.clone().fails(&["cursor", "--last-value"]);
-    import.clone().flags("--last-value 2").takes(1);
+    db.execute(&insert(4, "four", 4));
+    import.clone().flags("--last-value 2").fails(&["1 of these rows", "repeated"]);
+    import.clone().flags("--last-value 3").takes(1);
     import.flags("--where 'id > 0'").fails(&["cursor"]);
     db.import(MODIFIED).within(&dir).fails(&["cursor"]);
 }

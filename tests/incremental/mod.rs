@@ -1,5 +1,6 @@
 //! Incremental imports, merges, saved jobs and checks. Unless a test says otherwise, the table is that of [`events`].
 
+mod commands;
 mod cursor_tool;
 mod cursors;
 mod deletes;

@@ -10,6 +10,7 @@ mod calendar;
 pub mod check;
 mod column;
 mod decode;
+pub mod definition;
 mod dialect;
 mod digits;
 mod endpoint;

@@ -16,6 +16,7 @@ use super::resume::Notes;
 use super::splits::Splits;
 use crate::cpu::Task;
 use crate::dataset::Listing;
+use crate::increment::{self, Recipe};
 use crate::manifest::{self, Manifest};
 use crate::memory::Pieces;
 use crate::publish::{Leftovers, Origin, Publication, new_run_id};
@@ -57,6 +58,7 @@ pub async fn run(
             },
             _ => Existing::default(),
         };
+        increment::check_plain(context, plan, &existing.cursors)?;
         let first_number = if output.if_exists == IfExists::Append { existing.next_number } else { 0 };
         let sink = Arc::new(sink(context, plan, &publication, progress));
         let notes =
@@ -161,6 +163,7 @@ pub async fn conclude(
         database: context.endpoint.to_string(),
         table: table_name(&plan.relation).map(str::to_owned),
         origin: Some(Origin::of(&context.endpoint, &plan.relation)),
+        recipe: Some(Recipe::of(context, plan)),
         codec: plan.shape.codec,
         point_in_time,
     };

@@ -75,7 +75,7 @@ impl Audit<'_> {
     }
 
     /// The rows as a full import would make them, and the positions of `columns` in them.
-    async fn source(&self, columns: &[usize]) -> Result<(Pieces, Vec<usize>)> {
+    pub(super) async fn source(&self, columns: &[usize]) -> Result<(Pieces, Vec<usize>)> {
         let plan = self.plan;
         let read: Vec<_> =
             if plan.stage.is_some() { (0..plan.feed.schema.fields().len()).collect() } else { columns.into() };

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::census::Census;
+use super::definition::Definition;
 use super::recipe::Recipe;
 use super::witness::Witnesses;
 
@@ -19,7 +20,16 @@ pub struct Cursor {
     pub moved_from: Option<String>,
     /// Absent for a query, whose text could hold anything.
     pub table: Option<String>,
+    /// `--where`, without its strings, for people to read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<String>,
     pub check_column: String,
+    /// A hash of the table or query, the filter and the check column, which no layout of their SQL changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<String>,
+    /// The same without the dates in that SQL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undated_rows: Option<String>,
     /// The run that wrote it.
     pub run: String,
     /// What `--last-value` would be. Absent until there has been a row.
@@ -35,6 +45,8 @@ pub struct Cursor {
     /// Absent in version 1, as are the fields below. Such a cursor has left out the rows with no check value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recipe: Option<Recipe>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Definition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub census: Option<Census>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,7 +120,8 @@ impl Cursor {
     pub fn describe_source(&self) -> String {
         let rows = self.table.as_ref().map_or("a query".to_owned(), |table| format!("table `{table}`"));
         let scope = if self.scope.is_empty() { String::new() } else { format!(" ({})", self.scope) };
-        format!("{rows} in {}{scope}", self.database)
+        let filter = self.filter.as_ref().map(|filter| format!(", where {filter}")).unwrap_or_default();
+        format!("{rows} in {}{scope}{filter}", self.database)
     }
 
     /// Whether the next run would do the same from either.

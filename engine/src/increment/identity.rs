@@ -6,6 +6,9 @@ use siphasher::sip::SipHasher13;
 use sqarrow_connectors::db::check::{self, CheckColumn};
 use sqarrow_connectors::db::{Database, Origin, Relation};
 
+use super::definition::Definition;
+use super::recipe::hash;
+use super::sql_text::SqlText;
 use super::{Cursor, Run};
 use crate::import::table_name;
 use crate::{Result, Source};
@@ -31,9 +34,16 @@ impl Identity {
         let table = context.hive.filter(|_| context.registered().is_none());
         let check_column = table
             .map_or(check.name.clone(), |load| format!("{} {}.{}", check.name, load.name.database(), load.name.table));
+        let texts =
+            [sql.as_str(), filter.as_deref().unwrap_or_default()].map(|sql| SqlText::new(sql, Some(relation.dialect)));
+        let hashed = |parts: [String; 2]| Some(hash(&format!("{}\0{check_column}", parts.join("\0"))));
         let blank = Cursor {
+            rows: hashed(texts.each_ref().map(SqlText::without_layout)),
+            undated_rows: hashed(texts.each_ref().map(SqlText::without_dates)),
+            filter: Some(texts[1].without_strings()).filter(|filter| !filter.is_empty()),
             database: context.endpoint.to_string(),
             scope: check::scope(database, &context.endpoint, relation).await?,
+            definition: Some(Definition::of(database, relation).await?),
             table: table_name(relation).map(str::to_owned),
             check_column: check.name.clone(),
             ..Cursor::default()
@@ -58,8 +68,12 @@ impl Identity {
 
     /// Whether `cursor` is for these rows if they are in `database`.
     fn is_hashed_with(&self, cursor: &Cursor, database: &str) -> bool {
+        let is_laid_out_anew = cursor.rows == self.blank.rows
+            && cursor.scope == self.blank.scope
+            && server(database) == server(cursor.moved_from.as_ref().unwrap_or(&cursor.database));
         // Version 1 knew no scope.
-        cursor.source == self.hash(database, if cursor.recipe.is_some() { &self.blank.scope } else { "" })
+        is_laid_out_anew
+            || cursor.source == self.hash(database, if cursor.recipe.is_some() { &self.blank.scope } else { "" })
     }
 
     pub fn owns(&self, cursor: &Cursor) -> bool {
@@ -75,6 +89,11 @@ impl Identity {
             && self.is_hashed_with(cursor, cursor.moved_from.as_ref().unwrap_or(&cursor.database))
     }
 
+    /// Whether `cursor` is of this command with other dates in its SQL.
+    pub fn differs_in_dates(&self, cursor: &Cursor) -> bool {
+        self.may_succeed(cursor) && cursor.undated_rows == self.blank.undated_rows
+    }
+
     /// Whether `cursor` may be what this command had before its query, filter or check column was edited.
     pub fn may_succeed(&self, cursor: &Cursor) -> bool {
         server(&cursor.database) == server(&self.blank.database)
@@ -84,7 +103,7 @@ impl Identity {
 }
 
 /// A SQLite file has many names, and may have been moved away.
-fn server(database: &str) -> String {
+pub fn server(database: &str) -> String {
     let file = database.strip_prefix("sqlite:").map(|path| std::fs::canonicalize(path).or(std::path::absolute(path)));
     file.and_then(Result::ok).map_or(database.to_owned(), |path| path.display().to_string())
 }

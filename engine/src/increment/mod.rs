@@ -4,16 +4,20 @@ mod audit;
 mod census;
 mod checks;
 mod cursor;
+mod definition;
 mod delivered;
 mod drift;
 pub mod evolution;
 mod identity;
 mod job;
+mod joining;
 mod overlap;
 mod plan;
 mod recipe;
 mod sieve;
+mod sql_text;
 mod start;
+mod takeover;
 mod target;
 mod tool;
 mod unstored;
@@ -29,6 +33,8 @@ use sqarrow_connectors::store::Location;
 pub use cursor::Cursor;
 pub use delivered::{Delivered, Loading, PIECE_BYTES};
 pub use job::{Increment, IncrementMode, IncrementReport, Lookback, Start};
+pub use joining::check_plain;
+pub use recipe::Recipe;
 pub use sieve::{Sieve, SieveOrder, Sifted};
 pub use tool::{CursorInfo, CursorMove, CursorTarget};
 pub use unstored::Unstored;
@@ -45,6 +51,7 @@ use crate::{Error, IfExists, Progress, Report, Result, Runner, RunningJob, Sourc
 use checks::{Checks, Outcome, check_key_is_exact};
 use drift::Drift;
 use plan::Planned;
+use takeover::Takeover;
 use target::Target;
 
 pub struct Run<'a> {
@@ -182,9 +189,12 @@ impl Run<'_> {
         let plans: Vec<_> = [&planned.plan].into_iter().chain(&planned.key_scan).collect();
         let pool = open_pool(context, database.as_mut(), &plans, self.progress).await?;
         let checks = Checks { run: self, target: &target, planned: &planned, pool: &pool };
-        let (lookups, doubt) = match checks.transform().await? {
-            (_, Some(drift)) if target.merges => return Ok(Err(drift)),
-            found => found,
+        joining::check(self, &target, &planned, &pool).await?;
+        Takeover { run: self, target: &target, planned: &planned, pool: &pool }.check(database.as_mut()).await?;
+        let (lookups, doubt) = checks.transform().await?;
+        let doubt = match doubt.or_else(|| definition::drift(self, &target, &planned)) {
+            Some(drift) if target.merges => return Ok(Err(drift)),
+            doubt => doubt,
         };
 
         let (plan, nothing) = (&planned.plan, Listing::default());

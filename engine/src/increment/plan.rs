@@ -340,6 +340,13 @@ impl Planner<'_> {
                 "replace the target with --full-refresh, or run once with --merge-key",
             )),
             None if beginning.followed.is_some() || !(target.has_rows || self.run.increment.like_sqoop) => Ok(false),
+            None if !self.run.increment.like_sqoop && !self.run.increment.trusts_cursor => Err(Error::new(
+                format!(
+                    "{count} row(s) have no value in `{name}`, and nothing shows whether {} has them",
+                    target.label
+                ),
+                "replace the target with --full-refresh; if it has them, add --trust-cursor once",
+            )),
             None => {
                 caveats.push(format!("{count} row(s) with no value in `{name}` count as lying below the last value"));
                 Ok(true)

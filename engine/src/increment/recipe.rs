@@ -5,14 +5,20 @@ use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
+use sqarrow_connectors::db::Origin;
 
 use super::evolution;
+use super::sql_text::SqlText;
 use crate::import::{Context, Plan};
 use crate::job::zone_name;
 use crate::keys::Texts;
 use crate::transform::Stage;
 use crate::values::type_names;
-use crate::{Format, Lookup, Result};
+use crate::{ColumnType, Format, Lookup, Result};
+
+const TRANSFORM: &str = "--transform";
+const QUERY: &str = "--query";
+const TIME_ZONE: &str = "the transform's time zone";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recipe {
@@ -23,16 +29,44 @@ pub struct Recipe {
     /// A hash of the lookups' rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lookups: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outline: Option<Outline>,
+}
+
+/// Hashes of what commands have in common if they take other rows of one table, and make the same of them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Outline {
+    /// Of the table's full name, or of the query's `FROM` clauses.
+    from: String,
+    /// Of each table's bare name.
+    tables: Vec<String>,
+    /// Of what the query and the transform compute, if they do.
+    computations: BTreeMap<String, String>,
+}
+
+impl Outline {
+    fn of(context: &Context<'_>, plan: &Plan) -> Self {
+        let transform = context.job.transform.as_ref().map(|transform| SqlText::new(&transform.sql, None));
+        let (from, tables, query) = match &plan.relation.origin {
+            Origin::Table { name, sql, .. } => (sql.clone(), vec![name.to_lowercase()], None),
+            Origin::Query(sql) => {
+                let sql = SqlText::new(sql, Some(plan.relation.dialect));
+                (sql.sources(), sql.tables(), Some(sql))
+            }
+        };
+        let computation = |(name, sql): (&str, Option<SqlText<'_>>)| {
+            Some(sql?.computations()).filter(|text| !text.is_empty()).map(|text| (name.to_owned(), hash(&text)))
+        };
+        let computations = [(QUERY, query), (TRANSFORM, transform)].into_iter().filter_map(computation).collect();
+        Self { from: hash(&from), tables: tables.iter().map(|name| hash(name)).collect(), computations }
+    }
 }
 
 impl Recipe {
     pub fn of(context: &Context<'_>, plan: &Plan) -> Self {
         let (job, mut settings) = (context.job, BTreeMap::new());
-        let mut add = |name: &str, text: &str| {
-            let mut hasher = SipHasher13::new();
-            hasher.write(text.as_bytes());
-            settings.insert(name.to_owned(), format!("{:016x}", hasher.finish()));
-        };
+        let mut add = |name: &str, text: &str| drop(settings.insert(name.to_owned(), hash(text)));
+        let without_layout = |sql: &str| SqlText::new(sql, Some(plan.relation.dialect)).without_layout();
         let spelled = |name: &String| {
             plan.relation.position(name).map_or(name.clone(), |column| plan.relation.columns[column].name.clone())
         };
@@ -40,7 +74,7 @@ impl Recipe {
             add("--columns", &job.columns.iter().map(spelled).collect::<Vec<_>>().join("\0"));
         }
         let mut mapped: Vec<_> =
-            job.column_types.iter().map(|(name, to)| format!("{}={to:?}", spelled(name))).collect();
+            job.column_types.iter().map(|(name, to)| format!("{}={}", spelled(name), stored_name(*to))).collect();
         mapped.sort();
         if !mapped.is_empty() {
             add("--map-column-java", &mapped.join("\0"));
@@ -48,12 +82,12 @@ impl Recipe {
         if let Some(filter) = &plan.relation.filter {
             add("--where", &without_layout(filter));
         }
-        if let sqarrow_connectors::db::Origin::Query(query) = &plan.relation.origin {
-            add("--query", &without_layout(query));
+        if let Origin::Query(query) = &plan.relation.origin {
+            add(QUERY, &without_layout(query));
         }
         if let Some(transform) = &job.transform {
-            add("--transform", &without_layout(&transform.sql));
-            add("the transform's time zone", &zone_name(&context.zone));
+            add(TRANSFORM, &SqlText::new(&transform.sql, None).without_layout());
+            add(TIME_ZONE, &zone_name(&context.zone));
             // What files hold counts, and not where they are.
             for (name, lookup) in &transform.lookups {
                 add(&format!("--lookup {name}"), if let Lookup::Table(table) = lookup { table } else { "" });
@@ -66,7 +100,20 @@ impl Recipe {
         }
         let fields = plan.feed.schema.fields().iter();
         let columns = fields.map(|field| (field.name().clone(), type_names::name(field.data_type()))).collect();
-        Self { settings, columns, lookups: None }
+        Self { settings, columns, lookups: None, outline: Some(Outline::of(context, plan)) }
+    }
+
+    /// How this command computes other values than `old` from a table that both read, whichever rows each takes.
+    pub fn changed_values(&self, old: &Self) -> Option<String> {
+        let (new, old) = self.outline.as_ref().zip(old.outline.as_ref())?;
+        let differs = |name: &&str| new.computations.get(*name) != old.computations.get(*name);
+        let name = [TRANSFORM, QUERY].into_iter().find(differs)?;
+        let shares_a_table = new.tables.iter().any(|table| old.tables.contains(table));
+        shares_a_table.then(|| format!("its {name} computed other values from the same table"))
+    }
+
+    pub fn reads_the_same(&self, old: &Self) -> bool {
+        self.outline.as_ref().zip(old.outline.as_ref()).is_some_and(|(new, old)| new.from == old.from)
     }
 
     /// The settings that differ from those of `old`, in words.
@@ -74,9 +121,9 @@ impl Recipe {
         let mut names: Vec<_> = old.settings.keys().chain(self.settings.keys()).collect();
         names.sort();
         names.dedup();
-        let has_both_transforms = [self, old].iter().all(|recipe| recipe.settings.contains_key("--transform"));
+        let has_both_transforms = [self, old].iter().all(|recipe| recipe.settings.contains_key(TRANSFORM));
         let change = |name: &String| match (old.settings.get(name), self.settings.get(name)) {
-            (was, is) if was == is || (name == "the transform's time zone" && !has_both_transforms) => None,
+            (was, is) if was == is || (name == TIME_ZONE && !has_both_transforms) => None,
             // To name the very columns that were read anyway is no change.
             _ if name == "--columns" && self.names().eq(old.names()) => None,
             (None, _) => Some(format!("{name} is added")),
@@ -120,25 +167,21 @@ pub fn hash_lookups(stage: &Stage) -> Result<String> {
     Ok(format!("{:016x}", hasher.finish()))
 }
 
-/// SQL without its `--` comments and last semicolon, and with one space for each run of white space outside quotes.
-fn without_layout(sql: &str) -> String {
-    let (mut text, mut quote, mut characters) = (String::new(), None, sql.chars());
-    while let Some(mut character) = characters.next() {
-        let rest = characters.as_str();
-        if quote.is_none() && character == '-' && rest.starts_with('-') && rest[1..].starts_with(char::is_whitespace) {
-            characters.find(|&next| next == '\n');
-            character = ' ';
-        }
-        match quote {
-            Some(closer) if character == closer => quote = None,
-            None if matches!(character, '\'' | '"' | '`') => quote = Some(character),
-            None if character.is_whitespace() => {
-                text.extend((!text.is_empty() && !text.ends_with(' ')).then_some(' '));
-                continue;
-            }
-            _ => {}
-        }
-        text.push(character);
+/// It is stored, so it must never change.
+pub fn hash(text: &str) -> String {
+    let mut hasher = SipHasher13::new();
+    hasher.write(text.as_bytes());
+    format!("{:016x}", hasher.finish())
+}
+
+/// Part of a stored hash.
+fn stored_name(column_type: ColumnType) -> &'static str {
+    match column_type {
+        ColumnType::String => "String",
+        ColumnType::Integer => "Integer",
+        ColumnType::Long => "Long",
+        ColumnType::Float => "Float",
+        ColumnType::Double => "Double",
+        ColumnType::Boolean => "Boolean",
     }
-    text.trim_end_matches([' ', ';']).to_owned()
 }

@@ -47,7 +47,12 @@ impl Starter<'_> {
             _ => None,
         };
         let own = self.find(target.cursors()).await?;
-        let supersedes = own.as_ref().map(|cursor| cursor.source.clone());
+        // A script that has the night's date in its SQL goes on where it stopped, and needs only its latest cursor.
+        let is_passed = |cursor: &&Cursor| {
+            let ends = self.value_of(cursor).zip(given.as_ref());
+            self.identity.differs_in_dates(cursor) && ends.is_some_and(|(old, new)| old.whole() <= new.whole())
+        };
+        let supersedes = own.as_ref().or(target.cursors().iter().rfind(is_passed)).map(|cursor| cursor.source.clone());
         if increment.full_refresh {
             let beginning = self.at_value(None).await?;
             return Ok(Beginning { supersedes, ..beginning });
@@ -130,7 +135,11 @@ impl Starter<'_> {
             ));
         };
         let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        // An id starts with the second in which its run began.
+        let second = |id: &str| id.split('-').next().map(str::to_owned);
+        let is_accounted_for = last_run.is_some_and(|run| run.id == saved.run || second(&run.id) < second(&saved.run));
         let is_replaced = target.cursors().is_empty()
+            && !is_accounted_for
             && last_run.is_some_and(|run| run.database == blank.database && run.table == blank.table);
         if is_replaced && target.has_rows && !target.merges {
             return Err(Error::new(
@@ -221,15 +230,16 @@ impl Starter<'_> {
                     "; if the server has another address now, say so with `sqarrow cursor --move`",
                 ),
             };
+            let adds = match target.cursors().iter().any(|cursor| self.identity.may_succeed(cursor)) {
+                true => "if it has none of these rows yet, add them with --last-value none",
+                false => "give --last-value none to add all of this source's",
+            };
             return Err(Error::new(
                 format!(
                     "{} has data, but no cursor for this server, table or query, filter and check column{only}",
                     target.label
                 ),
-                format!(
-                    "replace it with --full-refresh, say where its rows end with --last-value, or give --last-value none \
-                     to add all of this source's{or_move}"
-                ),
+                format!("replace it with --full-refresh, say where its rows end with --last-value, or {adds}{or_move}"),
             ));
         }
         self.at_value(given).await

@@ -17,7 +17,9 @@ use crate::publish::{Guard, Publication, new_run_id};
 use crate::sink::{FileSink, Shape};
 use crate::tally::Tally;
 use crate::values::type_names;
-use crate::{Codec, Engine, Error, Format, IfExists, Output, Progress, Report, Result, TextLayout, Warning, Zone};
+use crate::{
+    Codec, Engine, Error, Format, IfExists, LossKind, Output, Progress, Report, Result, TextLayout, Warning, Zone,
+};
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -37,8 +39,8 @@ pub struct Merge {
     pub codec: Option<Codec>,
     /// Replace a target that exists.
     pub replace: bool,
-    /// Where records of one input share a key, keep the last, and count the others. Otherwise that fails the run.
-    pub allows_repeated_keys: bool,
+    /// With [`LossKind::RepeatedKey`], the last of one input's records that share a key is kept. Otherwise they fail the run.
+    pub allowed_losses: Vec<LossKind>,
     /// Write one file for each directory, as Sqoop does.
     pub as_one_file: bool,
     /// In bytes.
@@ -57,7 +59,7 @@ impl Merge {
             time_zone: Zone::Utc,
             codec: None,
             replace: false,
-            allows_repeated_keys: false,
+            allowed_losses: Vec::new(),
             as_one_file: false,
             memory_limit: 1 << 30,
         }
@@ -153,7 +155,7 @@ impl Engine {
         let mut files: Vec<_> = files.into_iter().map(Old::new).collect();
         let budget = Budget::new(job.memory_limit, workers)?;
         let repeats = changes.apply(&mut files, Policy::KeepLast(older_files), &budget).await?.repeated;
-        if repeats > 0 && !job.allows_repeated_keys {
+        if repeats > 0 && !job.allowed_losses.contains(&LossKind::RepeatedKey) {
             return Err(Error::data(
                 format!(
                     "{repeats} record(s) share their key ({}) with a later one of the same input",
@@ -175,7 +177,8 @@ impl Engine {
             manifest.files = sink.write(0, stream::empty().boxed(), true).await?;
         }
         let message = format!("{repeats} record(s) were dropped, since a later one has the same key");
-        let warning = Warning { kind: "repeated_key", column: job.key.join(","), count: repeats, message };
+        let warning =
+            Warning { kind: LossKind::RepeatedKey.name(), column: job.key.join(","), count: repeats, message };
         let warnings = Some(warning).into_iter().filter(|_| repeats > 0).collect();
         Ok((Report { rows_read, warnings, ..Report::of_files(&manifest.files) }, manifest))
     }

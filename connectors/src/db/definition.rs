@@ -1,0 +1,33 @@
+//! What the catalog says of a relation beyond its columns' names and types.
+
+use super::activity::READ;
+use super::{Database, Dialect, Origin, Relation};
+use crate::Result;
+
+/// The SQL of the views that `relation` reads, as far as the server shows it. `database` must have described it.
+pub async fn views(database: &mut dyn Database, relation: &Relation) -> Result<Vec<String>> {
+    let has_subquery = relation.filter.as_ref().is_some_and(|sql| sql.contains('('));
+    let mut views = match relation.dialect {
+        _ if matches!(relation.origin, Origin::Table { is_view: false, .. }) && !has_subquery => Vec::new(),
+        Dialect::Postgres => {
+            let sql = format!(
+                "SELECT pg_catalog.pg_get_viewdef(oid) FROM pg_catalog.pg_class \
+                 WHERE oid IN ({READ}) AND relkind IN ('v', 'm')"
+            );
+            database.answer(&sql).await?.first_column()
+        }
+        _ => database.definitions(relation).await?,
+    };
+    views.sort();
+    Ok(views)
+}
+
+/// PostgreSQL's numbers for a table and for its columns. A column that is dropped and added again gets a new one.
+pub async fn numbers(database: &mut dyn Database, relation: &Relation) -> Result<Option<(u32, Vec<(String, i16)>)>> {
+    let Some(table) = relation.object_id else { return Ok(None) };
+    let sql = format!(
+        "SELECT attname, attnum FROM pg_catalog.pg_attribute WHERE attrelid = {table} AND attnum > 0 AND NOT attisdropped"
+    );
+    let rows = database.answer(&sql).await?.rows;
+    Ok(Some((table, rows.iter().filter_map(|row| Some((row.text(0), row.parse(1)?))).collect())))
+}

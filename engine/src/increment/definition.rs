@@ -1,0 +1,48 @@
+//! Changes to a view or a table that give old rows other values under the same names and types.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::db::{Database, Relation, definition};
+
+use super::Run;
+use super::drift::Drift;
+use super::plan::Planned;
+use super::recipe::hash;
+use super::target::Target;
+use crate::Result;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Definition {
+    /// A hash of the SQL of the views that are read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    views: Option<String>,
+    /// The server's number for the table. Under another, as after a restore, those of the columns mean nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<u32>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    columns: BTreeMap<String, i16>,
+}
+
+impl Definition {
+    pub async fn of(database: &mut dyn Database, relation: &Relation) -> Result<Self> {
+        let views = definition::views(database, relation).await?;
+        let (table, columns) = definition::numbers(database, relation).await?.unzip();
+        let views = (!views.is_empty()).then(|| hash(&views.join("\0")));
+        Ok(Self { views, table, columns: columns.into_iter().flatten().collect() })
+    }
+}
+
+/// Why the source may now give other values for the rows behind the cursor.
+pub fn drift(run: &Run<'_>, target: &Target<'_>, planned: &Planned) -> Option<Drift> {
+    let followed = planned.followed.as_ref().filter(|_| target.has_rows && !run.increment.trusts_cursor)?;
+    let (old, new) = followed.definition.as_ref().zip(planned.draft.definition.as_ref())?;
+    if old.views != new.views {
+        return Some(Drift("the definition of a view has changed".to_owned()));
+    }
+    let is_other = |name: &&String| old.columns.get(*name).is_some_and(|was| new.columns.get(*name) != Some(was));
+    let mut read = planned.plan.projection.iter().map(|&column| &planned.plan.relation.columns[column].name);
+    let name = read.find(is_other).filter(|_| old.table == new.table)?;
+    Some(Drift(format!("another column has taken the name `{name}`")))
+}
