@@ -314,3 +314,14 @@ fn the_time_of_loading_does_not_make_a_keyless_row_another() {
     db.execute("INSERT INTO t VALUES (current_date, 2)");
     assert_eq!(import.takes(1).table().rows.len(), 2);
 }
+
+#[test]
+fn the_cursor_does_not_pass_rows_that_a_boundary_query_leaves_out() {
+    let db = events(Postgres);
+    let import = nightly(db.import(APPEND).flags("--split-by id").format(Text));
+    import.clone().with("--boundary-query", "SELECT 1, 2").fails(&["1 row(s)", "--boundary-query"]);
+    let import = import.with("--boundary-query", "SELECT min(id), max(id) FROM t").flags("--validate");
+    import.takes(3);
+    db.execute(&insert(4, "four", 4));
+    assert_mentions(&import.takes(1).stderr, &["4 of the source's 4 rows"]);
+}

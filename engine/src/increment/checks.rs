@@ -20,6 +20,7 @@ use crate::keys::Speller;
 use crate::manifest::Manifest;
 use crate::read::Pool;
 use crate::tally::Tally;
+use crate::validate::rows_left_out;
 use crate::{Error, Fault, Report, Result};
 
 pub struct Checks<'a> {
@@ -74,6 +75,20 @@ impl Checks<'_> {
         Err(drift.refusal(target))
     }
 
+    /// Refuses to move the cursor past rows that `--boundary-query` has left out.
+    pub async fn bounds(&self) -> Result<()> {
+        if self.run.context.job.boundary_query.is_none() {
+            return Ok(());
+        }
+        match rows_left_out(&self.planned.plan, self.pool).await? {
+            Some(count @ 1..) => Err(Error::data(
+                format!("{count} row(s) lie outside the bounds of --boundary-query, and the cursor would pass them"),
+                "remove it, or make its bounds take in all rows; leave rows out with --where",
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// For an append: refuses it unless the transform still makes of each row what the target has.
     pub async fn confirm(&self, doubt: &Drift, outcome: &Outcome<'_>) -> Result<()> {
         if self.planned.draft.history.coverage == Coverage::Drained {
@@ -100,7 +115,7 @@ impl Checks<'_> {
     pub async fn shortfall(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
         let (Planned { proof, is_unique, is_overshot, draft, check, lower, .. }, increment) =
             (self.planned, self.run.increment);
-        if !self.may_audit() || increment.trusts_cursor || self.run.context.job.boundary_query.is_some() {
+        if !self.may_audit() || increment.trusts_cursor {
             return Ok(None);
         }
         if *is_overshot {
@@ -188,7 +203,7 @@ impl Checks<'_> {
         let Some(validation) = job.validation else { return Ok(()) };
         // A run that reads all rows into a new target has been counted whole by now.
         let is_whole = self.old_files(outcome).next().is_none() && self.planned.report.previous_value.is_none();
-        if is_whole || job.boundary_query.is_some() {
+        if is_whole {
             return Ok(());
         }
         if !self.target.is_readable() || draft.history.coverage == Coverage::Drained {
@@ -202,7 +217,9 @@ impl Checks<'_> {
         let found = validation.judge(audited.source_rows, audited.source_rows - audited.missing);
         let likely = "rows that the cursor has passed are missing from the target or differ there; --full-refresh imports them all anew";
         validation.enforce(&found, likely)?;
-        if !found.passed {
+        if found.passed {
+            log::info!("In all, the target has {} of the source's {} rows.", found.target_rows, found.source_rows);
+        } else {
             report.validation = Some(found);
         }
         Ok(())

@@ -215,6 +215,7 @@ impl Run<'_> {
             }
         }
         let (mut report, mut manifest) = run::conclude(context, plan, &pool, publication, files).await?;
+        checks.bounds().await?;
         checks.appended_rows(report.rows_read)?;
         let mut figures = IncrementReport { already_delivered: plan.feed.sifted_out(), ..planned.report.clone() };
         let old = if is_refresh { &nothing } else { &listing };
