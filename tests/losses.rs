@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::stored_formats::copy_of;
 use crate::support::*;
 
 const TABLES: &str = "CREATE TABLE t (id int PRIMARY KEY, s text); CREATE TABLE back (id int, s text)";
@@ -275,4 +276,25 @@ fn an_upsert_of_appended_versions_ends_with_the_newest() {
     db.execute("UPDATE t SET s = 'a', changed = '2025-01-02' WHERE id > 2990");
     export(&db, &import.succeeds().directory, "--update-key id --update-mode allowinsert").succeeds();
     assert_came_back(&db);
+}
+
+#[test]
+fn a_manifest_of_version_2_keeps_its_quotes_and_its_damage() {
+    let (db, dir) = (holding(AWKWARD), copy_of("v2-text"));
+    export(&db, &dir, "").succeeds();
+    assert_came_back(&db);
+    assert_eq!(
+        db.import("--table t --append --validate").within(&dir).succeeds().text().matches("1,\"null\"").count(),
+        2
+    );
+    export(&db, &copy_of("v2-damaged"), "").fails(&["`s`", "null_marker_in_value"]);
+}
+
+#[test]
+fn default_text_does_not_replace_that_of_a_hive_table() {
+    let db = holding(r#"(1, '5" pipe')"#);
+    let dir = db.import("--table t --types hive").like_sqoop().succeeds().directory;
+    let replace = db.import("--table t --delete-target-dir").within(&dir);
+    replace.clone().fails(&["Hive table", "--fields-terminated-by"]);
+    assert_eq!(replace.flags("--fields-terminated-by ,").succeeds().lines(), ["1,5\" pipe"]);
 }

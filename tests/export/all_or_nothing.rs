@@ -85,6 +85,19 @@ fn the_target_is_never_cleared_as_its_own_staging_table() {
 }
 
 #[test]
+fn a_staging_table_that_shows_the_targets_rows_is_refused() {
+    let view = "CREATE VIEW twin AS SELECT * FROM t";
+    for (engine, twin) in
+        [(Postgres, view), (MariaDb, view), (Postgres, "CREATE TABLE twin (LIKE t); ALTER TABLE t INHERIT twin")]
+    {
+        let db = Database::new(engine, &format!("{SETUP}; {twin}"));
+        db.export(&input(records(1..=2)), "--clear-staging-table --staging-table twin")
+            .stops(&["twin", "other tables"]);
+        assert_eq!(db.stored(), ["1000|old|0"]);
+    }
+}
+
+#[test]
 fn a_staging_table_must_exist_and_have_the_exported_columns() {
     let (db, dir) = (Database::new(Postgres, &format!("{SETUP}; CREATE TABLE narrow (id int)")), input(records(1..=2)));
     db.export(&dir, "--staging-table absent").stops(&["absent"]);

@@ -267,22 +267,24 @@ fn what_cannot_be_resumed_is_refused_at_once() {
 
 /// The sample has two of three splits. It knows its database by the server's address and this name.
 #[test]
-fn notes_of_version_1_are_resumed_and_those_of_a_later_version_are_refused() {
+fn stored_notes_are_resumed_and_those_of_a_later_version_are_refused() {
     let db = Database::named(
         "stored_resume",
         "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t SELECT n, 'new' FROM generate_series(1, 6) AS n",
     );
-    let (dir, sample) = (Directory::new(), in_project("tests/stored/v1-resume/."));
-    assert!(std::process::Command::new("cp").arg("-R").args([sample, dir.path("")]).status().unwrap().success());
-    let import = db.import("--table t --resume --where '1 / length(v) >= 0'").within(&dir);
+    for (sample, first, losses) in [("v1-resume", "1,a,b", Some(1)), ("v2-resume", "1,\"a,b\"", None)] {
+        let (dir, sample) = (Directory::new(), in_project(&format!("tests/stored/{sample}/.")));
+        assert!(std::process::Command::new("cp").arg("-R").args([sample, dir.path("")]).status().unwrap().success());
+        let import = db.import("--table t --resume --where '1 / length(v) >= 0'").within(&dir);
 
-    let plan = || dir.working_files().into_iter().find(|name| name.ends_with("plan.json")).unwrap();
-    let notes = dir.read(&plan());
-    dir.write(&plan(), r#"{"version": 2}"#);
-    import.clone().run().assert_failed(&["upgrade"]);
+        let plan = || dir.working_files().into_iter().find(|name| name.ends_with("plan.json")).unwrap();
+        let notes = dir.read(&plan());
+        dir.write(&plan(), r#"{"version": 3}"#);
+        import.clone().run().assert_failed(&["upgrade"]);
 
-    dir.write(&plan(), notes);
-    let run = import.succeeds();
-    assert_eq!(run.lines(), ["1,a,b", "2,old", "3,old", "4,old", "5,new", "6,new"]);
-    assert_eq!((run.figure("resumed_splits"), &run.report["warnings"][0]["count"]), (2, &1.into()));
+        dir.write(&plan(), notes);
+        let run = import.succeeds();
+        assert_eq!(run.lines(), [first, "2,old", "3,old", "4,old", "5,new", "6,new"]);
+        assert_eq!((run.figure("resumed_splits"), run.report["warnings"][0]["count"].as_u64()), (2, losses));
+    }
 }

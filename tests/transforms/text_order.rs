@@ -21,6 +21,9 @@ fn a_files_numbers_and_local_dates_are_not_ordered_as_text() {
         ("SELECT name FROM l WHERE amt > '50'", "`amt`"),
         ("SELECT rank() OVER (ORDER BY amt) FROM l", "`amt`"),
         ("SELECT a.name FROM l a JOIN l b ON a.amt < b.amt", "`amt`"),
+        ("SELECT max(x) FROM (SELECT trim(amt) AS x FROM l)", "`amt`"),
+        ("SELECT max(replace(amt, ',', '')) FROM l", "`amt`"),
+        ("SELECT array_max(array_agg(amt)) FROM l", "`amt`"),
         ("SELECT max(local) FROM l", "`local`"),
         ("SELECT max(m) FROM months", "`m`"),
     ] {
@@ -53,6 +56,7 @@ fn words_iso_dates_equality_and_casts_need_nothing() {
         ("SELECT name FROM l WHERE amt > 50", "ann"),
         ("SELECT name FROM l WHERE amt BETWEEN 8.5 AND 10", "bob"),
         ("SELECT name FROM l WHERE amt = '9'", "bob"),
+        ("SELECT max(amt) FROM (SELECT CAST(trim(amt) AS INT) AS amt FROM l)", "100"),
         ("SELECT max(CAST(amt AS VARCHAR)) FROM l", "9"),
     ] {
         let (_db, import) = with_sales(query);

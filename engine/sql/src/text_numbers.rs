@@ -78,7 +78,7 @@ fn is_pattern_match(operator: Operator) -> bool {
 }
 
 /// The marked column whose value the expression may pass on unchanged.
-pub fn marked_column<'a>(expression: &'a Expr, schemas: &[&DFSchemaRef], marker: &str) -> Option<&'a Column> {
+fn marked_column<'a>(expression: &'a Expr, schemas: &[&DFSchemaRef], marker: &str) -> Option<&'a Column> {
     let within = |inner: &'a Expr| marked_column(inner, schemas, marker);
     match expression {
         Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {

@@ -181,6 +181,11 @@ fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Resul
     if staging.sql == load.destination.sql {
         return Err(Error::new("the staging table is the target itself", "name another table, or use --atomic"));
     }
+    if staging.shares_rows {
+        let cause =
+            format!("the staging {} shows rows of other tables, and emptying it would delete them", staging.label);
+        return Err(Error::new(cause, "name a plain table with no parent or children, or use --atomic"));
+    }
     let twin = |column: &write::TargetColumn| {
         let twin = &staging.columns[staging.position(&column.name)?];
         // Values are checked against the table that they are written to, and the move would round them unseen.

@@ -152,3 +152,14 @@ async fn has_files(engine: &Engine, table: &Table) -> Result<bool> {
     let is_data = |path: &String| !path.split('/').any(|name| name.starts_with(['.', '_']) && !name.contains('='));
     Ok(own.exists().await? && own.files_below().await?.iter().any(is_data))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_receipt_of_version_1_is_read() {
+        let receipt: super::Receipt =
+            serde_json::from_str(include_str!("../../../tests/stored/v1-loaded.json")).unwrap();
+        assert_eq!((receipt.created, receipt.had_rows), (Some(1_798_606_800), true));
+        assert_eq!(receipt.refreshes, ["20261230T050000Z-0000abcd"]);
+    }
+}

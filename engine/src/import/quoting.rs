@@ -7,7 +7,7 @@ use super::resume;
 use crate::dataset::Listing;
 use crate::error::Again;
 use crate::manifest::Manifest;
-use crate::{Error, Format, IfExists, Result, TextLayout};
+use crate::{Error, Format, IfExists, Result, TextLayout, Types};
 
 /// The layout of the text that the run adds to, if it differs from the job's in those quotes alone. It then rules, since
 /// all files of a directory must be read alike.
@@ -17,6 +17,9 @@ pub async fn layout_to_follow(context: &Context<'_>, target: &Location) -> Resul
     // Hive's reader knows no quotes.
     if context.hive.is_some() || own.csv {
         return Ok(own.rfc_4180_quotes.then(|| own.without_quotes()));
+    }
+    if own.rfc_4180_quotes && job.output.if_exists == IfExists::Replace && job.output.types != Types::Hive {
+        refuse_hive_table(target).await?;
     }
     let keeps_files = match job.output.if_exists {
         _ if job.increment.as_ref().is_some_and(|increment| increment.full_refresh) => false,
@@ -54,4 +57,18 @@ pub async fn confirm(context: &Context<'_>, plan: &Plan) -> Result<()> {
     }
     let cause = format!("the text in {} has changed its quoting since the run was planned", plan.target);
     Err(Error::passing(cause, "run the same command again").at_most(Again::WholeRun))
+}
+
+/// Hive would go on reading the directory of its table, and show the quotes as parts of the values.
+async fn refuse_hive_table(target: &Location) -> Result<()> {
+    // A replace does not need the old manifest to be sound.
+    match Manifest::read(target).await.ok().flatten() {
+        Some(Manifest { types: Types::Hive, text: Some(layout), .. }) if !layout.rfc_4180_quotes && !layout.csv => {
+            Err(Error::new(
+                format!("{target} holds the text of a Hive table, which cannot read the quotes of default text"),
+                "replace it with --hive-import --hive-overwrite, or give the table's layout with --fields-terminated-by",
+            ))
+        }
+        _ => Ok(()),
+    }
 }

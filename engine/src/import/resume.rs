@@ -15,7 +15,8 @@ use crate::manifest::{self, Manifest};
 use crate::publish::{self, Publication};
 use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result, TextLayout};
 
-const VERSION: u64 = 1;
+/// Version 1 had the files under their final names, and a further count in each receipt.
+const VERSION: u64 = 2;
 const PLAN: &str = "plan.json";
 const LAYOUT: &str = "the layout of text";
 const MAX_BYTES: u64 = 1 << 28;

@@ -47,7 +47,9 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
         "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) WHERE {is_it} AND transactions <> 'YES'"
     );
     let has_transactions = session.answer(&plain).await?.rows.is_empty();
-    Ok(Destination { unique_keys, has_transactions, ..Destination::table(MySql, &name, sql, columns) })
+    let view = format!("SELECT 1 FROM information_schema.tables WHERE {is_it} AND table_type = 'VIEW'");
+    let shares_rows = !session.answer(&view).await?.rows.is_empty();
+    Ok(Destination { unique_keys, has_transactions, shares_rows, ..Destination::table(MySql, &name, sql, columns) })
 }
 
 pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {

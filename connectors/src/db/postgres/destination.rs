@@ -48,7 +48,12 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let parts = session.answer(&parts).await?.rows;
     let indexes = parts.chunk_by(|a, b| a.get(0) == b.get(0));
     let unique_keys = indexes.map(|index| index.iter().map(|part| part.text(1)).collect()).collect();
-    Ok(Destination { unique_keys, object_id, ..Destination::table(Postgres, &name, sql, columns) })
+    let relatives = format!(
+        "SELECT 1 FROM pg_catalog.pg_class c WHERE c.oid = {table}::regclass AND (c.relkind IN ('v', 'f') \
+         OR EXISTS (SELECT 1 FROM pg_catalog.pg_inherits WHERE c.oid IN (inhrelid, inhparent)))"
+    );
+    let shares_rows = !session.answer(&relatives).await?.rows.is_empty();
+    Ok(Destination { unique_keys, object_id, shares_rows, ..Destination::table(Postgres, &name, sql, columns) })
 }
 
 /// Fails if the table's name has passed to another since the export was planned. Returns whether the server must

@@ -37,6 +37,8 @@ pub struct Destination {
     pub(super) unique_keys: Vec<Vec<String>>,
     /// Whether a rollback undoes what was written.
     pub has_transactions: bool,
+    /// Whether its rows may be another table's too, as those of a view, or of a table with a parent or children.
+    pub shares_rows: bool,
     /// The word that calls it, if it is no table.
     pub(super) call_with: Option<&'static str>,
     /// SQL Server's identity column, if it is to take the values that are sent.
@@ -123,6 +125,7 @@ impl Destination {
             columns,
             unique_keys,
             has_transactions,
+            shares_rows: false,
             call_with: None,
             identity: None,
             object_id: None,
