@@ -66,6 +66,7 @@ pub static SQOOP: Defaults = Defaults {
     export_losses: &[
         LossKind::IgnoredFields,
         LossKind::HiveNullMarker,
+        LossKind::EmptyAsNull,
         LossKind::QuoteInValue,
         LossKind::NullMarkerInValue,
         LossKind::ClockChange,

@@ -41,6 +41,8 @@ pub enum LossKind {
     ShortRow,
     /// An export stored `\N` as text.
     HiveNullMarker,
+    /// An export sent an empty value to Oracle, which stores it as NULL.
+    EmptyAsNull,
     /// Records of one input of a merge share a key, and only the last is kept.
     RepeatedKey,
 }
@@ -68,6 +70,7 @@ impl LossKind {
         ("ignored_fields", Self::IgnoredFields),
         ("short_row", Self::ShortRow),
         ("hive_null_marker", Self::HiveNullMarker),
+        ("empty_as_null", Self::EmptyAsNull),
         ("repeated_key", Self::RepeatedKey),
     ];
 

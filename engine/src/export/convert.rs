@@ -82,6 +82,9 @@ impl Converter {
             let sent =
                 fit(&values, column, &self.parsing, text.is_some() && matches!(slot, Slot::Field(_)), &mut misfits)?;
             self.settle(misfits, &values, slot, column, &mut faults);
+            if column.limits.empty_is_null {
+                self.check_empty(&sent, column, &mut faults);
+            }
             arrays.push((column.name.clone(), sent, true));
         }
 
@@ -136,6 +139,28 @@ impl Converter {
                     row,
                     Some((column.name.clone(), text.to_owned())),
                     (reason.to_owned(), or_allow(remedy, kind)),
+                ),
+            }
+        }
+    }
+
+    fn check_empty(&self, sent: &ArrayRef, column: &TargetColumn, faults: &mut Faults) {
+        let kind = LossKind::EmptyAsNull;
+        let (texts, bytes) = (sent.as_string_opt::<i32>(), sent.as_binary_opt::<i32>());
+        let is_empty = |row| {
+            texts.is_some_and(|texts| texts.value(row).is_empty())
+                || bytes.is_some_and(|bytes| bytes.value(row).is_empty())
+        };
+        for row in (0..sent.len()).filter(|&row| sent.is_valid(row) && is_empty(row)) {
+            match self.allowed.contains(&kind) {
+                true => self.ledger.count(kind, &column.name, 1),
+                false => faults.add(
+                    row,
+                    Some((column.name.clone(), String::new())),
+                    (
+                        "is empty, which Oracle would store as NULL".to_owned(),
+                        or_allow("replace it in a --transform", kind),
+                    ),
                 ),
             }
         }

@@ -143,6 +143,7 @@ pub fn warning(kind: LossKind, column: &str, count: u64) -> Warning {
         LossKind::HiveNullMarker => {
             of_values("\\N were taken as text; if they stand for NULL, pass --input-null-string '\\\\N'")
         }
+        LossKind::EmptyAsNull => of_values("were empty, which Oracle stores as NULL"),
         LossKind::QuoteInValue => {
             of_values("kept the quotes around them; --input-optionally-enclosed-by '\"' takes those off")
         }

@@ -85,6 +85,8 @@ pub struct Limits {
     pub no_null: bool,
     /// It is sent as text, but the empty string is none of its values.
     pub no_empty: bool,
+    /// Oracle stores an empty string, or no bytes, as NULL.
+    pub empty_is_null: bool,
     /// MySQL's `year`, which takes 70 for 1970.
     pub is_year: bool,
     /// MySQL's `enum` or `set`, which takes a number that is no label for the position of one.

@@ -63,6 +63,7 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
     limits.no_offset = true;
     limits.no_nan = !matches!(dialect, Oracle | POSTGRES);
     limits.no_infinity = limits.no_nan;
+    limits.empty_is_null = dialect == Oracle;
     limits.no_empty = matches!(kind, Kind::Other | Kind::Number);
     match (kind, type_name.as_str()) {
         (_, "enum" | "set") => limits.has_labels = true,
