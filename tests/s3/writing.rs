@@ -38,7 +38,7 @@ fn an_existing_target_is_refused_appended_to_or_replaced_and_its_neighbours_stay
 
     bucket.import(&db, "--table t --where 'id IN (4, 5)' --append").succeeds();
     assert_eq!(ids(&bucket.published()), [1, 2, 3, 4, 5]);
-    bucket.write("out/deep/er/foreign", "1");
+    bucket.write("out/deep=1/er=2/part-00000", "1");
     bucket.import(&db, "--table t --where 'id > 7' --delete-target-dir").succeeds();
     let last = bucket.published();
     assert_eq!(ids(&last), [8, 9]);

@@ -11,7 +11,8 @@ const FIELDS: [&str; 3] = ["id Integer 1", "name String ann", "qty Integer 10"];
 #[track_caller]
 fn assert_reprints(db: &Login, flags: &str, terminator: char) {
     let class = Class::generate(db, &format!("--table t {flags}"));
-    let text = db.import("--table t -m 1").flags(flags).succeeds().text();
+    let text =
+        db.import("--table t -m 1 --allow-loss null_marker_in_value,delimiter_in_value").flags(flags).succeeds().text();
     let mut records = Vec::<String>::new();
     for line in text.split_inclusive(terminator) {
         match records.last_mut().filter(|_| line.starts_with(char::is_alphabetic)) {

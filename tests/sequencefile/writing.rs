@@ -77,10 +77,10 @@ fn mysqls_own_types_are_read_too() {
 fn a_finer_time_of_day_is_cut_and_counted() {
     let db = Database::new(Postgres, "CREATE TABLE t (id int, at time); INSERT INTO t VALUES (1, '01:02:03.456789')");
     let import = db.import("--table t --as-sequencefile -m 1");
-    let run = import.clone().succeeds();
+    let run = import.clone().flags("--allow-loss time_cut_to_millis").succeeds();
     assert_eq!(run.warnings(), ["time_cut_to_millis at 1"]);
     assert_eq!(Class::generate(&db, "--table t").records(&run.directory, "out"), ["1,01:02:03.456"]);
-    import.flags("--strict").fails(&["at"]);
+    import.fails(&["at"]);
 }
 
 #[test]

@@ -44,9 +44,9 @@ fn the_tables_delimiter_escape_and_null_marker_rule() {
     assert_eq!(hive.lines("escaped"), ["1|a;b|10", PEOPLE[1], PEOPLE[2]]);
 
     let bare = hive.import(&db, "--table people --hive-table bare");
-    bare.clone().flags("--strict").fails(&["name", "delimiter"]);
+    bare.clone().fails(&["name", "delimiter"]);
     assert_eq!(hive.lines("bare"), NO_ROWS);
-    assert_eq!(bare.succeeds().warnings(), ["delimiter_in_value name 1"]);
+    assert_eq!(bare.flags("--allow-loss delimiter_in_value").succeeds().warnings(), ["delimiter_in_value name 1"]);
 }
 
 #[test]
@@ -62,8 +62,11 @@ fn values_that_are_rounded_to_fit_are_counted() {
             "CREATE TABLE in_{format} (id int, wide double, fine decimal(6,2)) STORED AS {format}"
         )]);
         let import = hive.import(&db, &format!("--table t --hive-table in_{format}"));
-        import.clone().flags("--strict").fails(&["round"]);
-        assert_eq!(import.succeeds().warnings(), ["rounded_to_column fine 2", "rounded_to_column wide 1"]);
+        import.clone().fails(&["round"]);
+        assert_eq!(
+            import.flags("--allow-loss rounded_to_column").succeeds().warnings(),
+            ["rounded_to_column fine 2", "rounded_to_column wide 1"]
+        );
         let found =
             hive.query(&format!("SELECT id, wide = 1234567890123456789.01D AS same, fine FROM in_{format}")).lines();
         assert_eq!(found, ["1|false|1.20", "2|true|1.24", "3|<NULL>|0.00"]);

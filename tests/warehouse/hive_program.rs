@@ -59,7 +59,9 @@ fn old_dates_and_timestamps_are_those_that_a_hive_in_another_zone_shows() {
     let rows = "(1, '0001-01-01', '2024-03-10 02:30:00.123'), (2, '1500-03-01', '1500-03-01 12:00:00')";
     let (db, hive) = (Database::new(Postgres, &format!("{create}; INSERT INTO t VALUES {rows}")), Hive::new());
     let warnings = STORED_AS.map(|(table, format)| {
-        hive.import(&db, &format!("--table t --hive-table {table} {format}")).succeeds().warnings()
+        hive.import(&db, &format!("--table t --hive-table {table} {format} --allow-loss julian_in_hive"))
+            .succeeds()
+            .warnings()
     });
     assert_eq!(warnings, [vec![], vec!["julian_in_hive seen 1".to_owned()], vec![]]);
 

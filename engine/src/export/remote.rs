@@ -216,8 +216,12 @@ impl Order {
         let files = self.first.into_iter().chain(part.files).map(|file| file.into_listed(engine));
         let listing = Listing::of_files(files.collect::<Result<_>>()?);
         intact::check_files(&listing.files[own_from..], true).await?;
-        let supply =
-            Supply::Files { listing, place: format!("the share of task {}", part.task + 1), copy: None, path: None };
+        let supply = Supply::Files {
+            listing: Box::new(listing),
+            place: format!("the share of task {}", part.task + 1),
+            copy: None,
+            path: None,
+        };
 
         let admin = Writer::connect(&context.endpoint, None).await;
         let mut admin = admin.map_err(|error| Error::from(error).after_contact())?;

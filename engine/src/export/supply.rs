@@ -23,7 +23,7 @@ use crate::{Engine, Error, Export, ExportMode, ExportSource, HBaseTable, Result,
 pub enum Supply {
     /// `copy` is a directory that Hive filled for this run.
     Files {
-        listing: Listing,
+        listing: Box<Listing>,
         place: String,
         copy: Option<Location>,
         /// What was listed, unless Hive named the files.
@@ -63,7 +63,7 @@ impl Supply {
                 let hive::export::Files { listing, copy } =
                     hive::export::files(engine, job, table, filter.as_deref(), will_run).await?;
                 Self::Files {
-                    listing,
+                    listing: Box::new(listing),
                     place: format!("the Hive table `{}`", table.name.as_deref().unwrap_or_default()),
                     copy,
                     path: None,
@@ -74,7 +74,12 @@ impl Supply {
     }
 
     async fn of_path(path: Location) -> Result<Self> {
-        Ok(Self::Files { listing: Listing::of(&path).await?, place: path.to_string(), copy: None, path: Some(path) })
+        Ok(Self::Files {
+            listing: Box::new(Listing::of(&path).await?),
+            place: path.to_string(),
+            copy: None,
+            path: Some(path),
+        })
     }
 
     /// The same source, with a path listed again.
@@ -177,7 +182,7 @@ impl Supply {
             .as_ref()
             .and_then(|manifest| manifest.hive_table.clone().or_else(|| manifest.last_run.as_ref()?.table.clone()))
             .unwrap_or_default();
-        let dataset = Arc::new(Dataset::of(listing.clone(), place, reading).await?);
+        let dataset = Arc::new(Dataset::of(Listing::clone(listing), place, reading).await?);
         let of_file = |(file, listed): (usize, &Listed)| {
             let (name, schema, dataset) = (result_name(listed), dataset.schema.clone(), dataset.clone());
             Batches { name, schema, open: Arc::new(move || dataset.clone().read(file)) }
