@@ -254,3 +254,21 @@ fn a_merge_of_more_keys_than_fit_in_memory_stays_within_the_limit() {
     );
     assert!(run.peak_memory < 128 << 20, "it took {} MiB", run.peak_memory >> 20);
 }
+
+#[test]
+fn updates_cost_no_search_for_keys_that_start_with_an_integer_and_hide_no_late_row() {
+    for engine in SERVERS {
+        let db = Database::new(
+            engine,
+            "CREATE TABLE t (id int, line int, changed date, PRIMARY KEY (id, line));
+             INSERT INTO t VALUES (1, 1, '2020-01-01'), (1, 2, '2020-01-01'), (2, 1, '2025-01-01')",
+        );
+        let flags = "--table t --incremental lastmodified --check-column changed --merge-key id,line";
+        let import = nightly(db.import(flags));
+        import.takes(3);
+        db.execute("UPDATE t SET changed = '2025-01-02' WHERE line = 2; INSERT INTO t VALUES (3, 1, '2025-01-02')");
+        assert!(!import.takes(2).stderr.contains("looked up"));
+        db.execute("DELETE FROM t WHERE id = 1 AND line = 1; INSERT INTO t VALUES (1, 3, '2020-01-01')");
+        assert!(import.succeeds().lines().contains(&"1,3,2020-01-01".to_owned()));
+    }
+}

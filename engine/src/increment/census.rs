@@ -15,7 +15,7 @@ pub struct Census {
     /// See [`Total::sum`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     sum: Option<String>,
-    /// The greatest key, and the total of all rows up to it. An update, which takes a row over the bound, leaves it alone.
+    /// The greatest value of the key's first column, and the total of all rows up to it. An update, which takes a row over the bound, leaves it alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     keys: Option<(i64, Total)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -95,7 +95,11 @@ fn hash_sql(relation: &Relation, key: &[usize]) -> Option<String> {
         rest(&format!("{square} * {}", rest(number, 32_749)), 65_521)
     };
     match dialect {
-        Dialect::Postgres if is_integer => Some(format!("pg_catalog.hashint8({names}::int8)")),
+        Dialect::Postgres if key.iter().all(|&column| relation.columns[column].data_type().is_integer()) => {
+            let mut parts = key.iter().map(|&column| dialect.quote(&relation.columns[column].name) + "::int8");
+            let first = format!("pg_catalog.hashint8({})", parts.next()?);
+            Some(parts.fold(first, |hash, part| format!("pg_catalog.hashint8({hash}::int8 # COALESCE({part}, 0))")))
+        }
         Dialect::Postgres => Some(format!("pg_catalog.hashtext(ROW({names})::text)")),
         Dialect::MySql => Some(format!("CRC32(CONCAT_WS(',', {names}))")),
         Dialect::Oracle if key.len() == 1 => Some(format!("ORA_HASH({names})")),
@@ -103,9 +107,9 @@ fn hash_sql(relation: &Relation, key: &[usize]) -> Option<String> {
     }
 }
 
-/// The greatest value of a key that is one column of integers.
+/// The greatest value of a key's first column, if that holds integers.
 pub async fn greatest_key(database: &mut dyn Database, relation: &Relation, key: &[usize]) -> Result<Option<i64>> {
-    let [column] = key else { return Ok(None) };
+    let [column, ..] = key else { return Ok(None) };
     let column = &relation.columns[*column];
     if !column.data_type().is_integer() {
         return Ok(None);
