@@ -5,6 +5,7 @@ mod avro;
 mod bad_input;
 mod conformance;
 mod consistency;
+mod edges;
 mod export;
 mod faults;
 mod flags;

@@ -1,0 +1,1 @@
+//! Delimited text as people and their spreadsheets save it.

@@ -1,0 +1,1 @@
+//! Other programs' Parquet, Avro and compressed files.

@@ -1,0 +1,1 @@
+//! The values, sessions and logins of MySQL and MariaDB.

@@ -1,0 +1,1 @@
+//! The values, sessions and versions of PostgreSQL.
