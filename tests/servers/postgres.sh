@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Debian's PostgreSQL, with a streaming hot standby. A second, quiet pair is for the tests that pause replay.
+# Debian's PostgreSQL, with PostGIS and a streaming hot standby. A second, quiet pair is for the tests that pause replay.
 
 POSTGRES_PORT=25432
 POSTGRES_STANDBY_PORT=25433
@@ -72,7 +72,7 @@ postgres_pair_up() {
 }
 
 postgres_up() {
-    apt_install postgresql postgresql-client
+    apt_install postgresql postgresql-client postgresql-postgis postgresql-postgis-scripts
     postgres_pair_up postgres "$POSTGRES_PORT" "$POSTGRES_STANDBY_PORT"
     postgres_pair_up postgres-lagging "$POSTGRES_LAGGING_PORT" "$POSTGRES_LAGGING_STANDBY_PORT"
 }
