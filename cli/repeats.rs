@@ -6,7 +6,7 @@ use crate::args::Args;
 use crate::defaults::Defaults;
 
 /// Flags whose repeats add up, under either name.
-const ADDING: [&str; 5] = ["conf", "input-date-format", "allow-loss", "exclude-tables", "partition-by"];
+const ADDING: [&str; 6] = ["conf", "epoch-unit", "input-date-format", "allow-loss", "exclude-tables", "partition-by"];
 /// Flags of `NAME=VALUE` pairs. They add up too, but one name has one value.
 const PAIRS: [&str; 5] = ["D", "spark-conf", "lookup", "map-column-java", "map-column-hive"];
 /// Sqoop's lists. They add up, except as `sqoop`, where the first decides the bytes.

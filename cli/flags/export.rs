@@ -1,7 +1,7 @@
 //! The flags of `export`.
 
 use super::{Group, flag, harmless};
-use crate::tool::Tool::Export;
+use crate::tool::Tool::{Export, Import, ImportAllTables};
 
 pub const ROWS: Group = Group {
     title: "What to export",
@@ -35,6 +35,16 @@ pub const WRITING: Group = Group {
         harmless("fetch-size", "N", "no rows are fetched"),
         harmless("as-sequencefile", "", "a file's first bytes tell its format"),
     ],
+};
+
+pub const EPOCH: Group = Group {
+    title: "Times that are stored as numbers",
+    tools: &[Import, ImportAllTables, Export],
+    flags: &[flag(
+        "epoch-unit",
+        "[COLUMN=]UNIT",
+        "seconds, millis, micros or nanos, in an export's files or a SQLite source; repeatable",
+    )],
 };
 
 pub const TEXT: Group = Group {

@@ -93,6 +93,7 @@ pub const GROUPS: &[&Group] = &[
     &import::TEXT,
     &export::ROWS,
     &export::WRITING,
+    &export::EPOCH,
     &export::TEXT,
     &export::OUTPUT_TEXT,
     &warehouse::CREATE_TABLE,

@@ -74,6 +74,8 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
+    job.epoch_units = super::epoch_units(args)?;
+    job.assume_sqoop_millis = defaults.is_sqoop;
     job.retries = super::retries(args)?.unwrap_or(job.retries);
     job.resume = args.has("resume");
     job.pace = super::pace(args)?;

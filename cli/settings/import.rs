@@ -82,6 +82,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.strict = args.has("strict");
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
+    job.epoch_units = super::epoch_units(args)?;
     job.retries = super::retries(args)?.unwrap_or(job.retries);
     job.resume = args.has("resume");
     job.pace = super::pace(args)?;

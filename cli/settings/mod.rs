@@ -9,7 +9,9 @@ mod warehouse;
 
 use std::num::NonZeroU64;
 
-use sqarrow_engine::{Engine, Error, Hadoop, Lookup, LossKind, Pace, Result, Runner, Spark, Transform, Zone};
+use sqarrow_engine::{
+    Engine, EpochUnit, EpochUnits, Error, Hadoop, Lookup, LossKind, Pace, Result, Runner, Spark, Transform, Zone,
+};
 
 pub use database::database;
 pub use export::{destination, export};
@@ -51,6 +53,32 @@ pub fn time_zone(args: &Args, defaults: &Defaults) -> Zone {
         option.trim_matches(['"', '\'']).strip_prefix("-Duser.timezone=").map(|zone| zone.trim_matches(['"', '\'']))
     });
     args.get("time-zone").or(of_mappers).map_or(defaults.time_zone.clone(), |name| Zone::Named(name.to_owned()))
+}
+
+fn epoch_units(args: &Args) -> Result<EpochUnits> {
+    let mut units = EpochUnits::default();
+    for item in args.items("epoch-unit") {
+        let (column, name) = item.rsplit_once('=').map_or((None, item), |(column, name)| (Some(column.trim()), name));
+        let Some(&(_, unit)) = EpochUnit::NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()))
+        else {
+            return Err(Error::new(
+                format!("--epoch-unit cannot be `{item}`"),
+                "use seconds, millis, micros or nanos, perhaps after COLUMN=",
+            ));
+        };
+        let earlier = column.map_or(units.default, |column| units.named(column));
+        if earlier.is_some_and(|earlier| earlier != unit) {
+            return Err(Error::new(
+                format!("--epoch-unit {item} contradicts an earlier one"),
+                "give each column one unit, as in --epoch-unit created=seconds",
+            ));
+        }
+        match column {
+            Some(column) => units.columns.extend(earlier.is_none().then(|| (column.to_owned(), unit))),
+            None => units.default = Some(unit),
+        }
+    }
+    Ok(units)
 }
 
 /// Those that are named, and without `--strict` the `usual` ones.

@@ -6,7 +6,9 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
-use crate::{Codec, Database, Error, HiveImport, Increment, LossKind, Pace, Result, Runner, TextLayout, Validation};
+use crate::{
+    Codec, Database, EpochUnits, Error, HiveImport, Increment, LossKind, Pace, Result, Runner, TextLayout, Validation,
+};
 
 /// The rows to read.
 #[derive(Debug, Clone)]
@@ -65,6 +67,8 @@ pub struct Import {
     pub memory_limit: u64,
     /// For instants that are written or read without an offset.
     pub time_zone: Zone,
+    /// Says that a SQLite database's integers are times.
+    pub epoch_units: EpochUnits,
     /// How often a split, or the whole run, starts again after a failure that may pass.
     pub retries: u32,
     /// Keep finished splits if the run fails, and use those that an earlier run has kept.
@@ -97,6 +101,7 @@ impl Import {
             is_of_whole_schema: false,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
+            epoch_units: EpochUnits::default(),
             retries: 3,
             resume: false,
             pace: Pace::default(),

@@ -5,8 +5,8 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ColumnType, Database, HBaseTable, HiveTable, Isolation, LossKind, Pace, RanOn, Runner, TextInput, Transform,
-    Validated, Validation, Warning, Zone,
+    ColumnType, Database, EpochUnits, HBaseTable, HiveTable, Isolation, LossKind, Pace, RanOn, Runner, TextInput,
+    Transform, Validated, Validation, Warning, Zone,
 };
 
 /// The rows to export.
@@ -72,6 +72,10 @@ pub struct Export {
     pub memory_limit: u64,
     /// For instants that are written without an offset, unless a manifest gives the zone.
     pub time_zone: Zone,
+    /// Says that the files' numbers are times.
+    pub epoch_units: EpochUnits,
+    /// Take a 64-bit integer that nothing describes, and that goes to a date or a time, for Sqoop's milliseconds.
+    pub assume_sqoop_millis: bool,
     /// How often a transaction starts again after its connection is lost.
     pub retries: u32,
     /// Record in the database what is loaded, and pass over what earlier runs have recorded.
@@ -106,6 +110,8 @@ impl Export {
             validation: None,
             memory_limit: 1 << 30,
             time_zone: Zone::Utc,
+            epoch_units: EpochUnits::default(),
+            assume_sqoop_millis: false,
             retries: 3,
             resume: false,
             pace: Pace::default(),

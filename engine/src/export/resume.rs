@@ -200,6 +200,7 @@ async fn facts(context: &Context<'_>, plan: &Plan) -> Result<Facts> {
     facts.add("--update-key", job.mode.key().join(","));
     facts.add_flag("--update-mode allowinsert", matches!(job.mode, ExportMode::Upsert(_)));
     facts.add("the time zone", zone_name(&context.zone));
+    facts.add_json("--epoch-unit", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
     for (name, value) in serde_json::to_value(&job.text).map_err(Error::internal)?.as_object().into_iter().flatten() {
         facts.add_json(&format!("the text's {}", name.replace('_', " ")), value);
     }
