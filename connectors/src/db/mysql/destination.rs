@@ -7,9 +7,9 @@ use super::catalog;
 use super::wire::Session;
 use crate::db::answer::Row;
 use crate::db::relation::name_readings;
-use crate::db::write::{Destination, TargetColumn, no_such_procedure};
+use crate::db::write::{Destination, Kind, TargetColumn, no_such_procedure};
 use crate::db::{Dialect::MySql, Origin};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 const SIZES: &str = "data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision";
 /// MariaDB makes NULL of text that it cannot read, and `''` is an error.
@@ -33,7 +33,8 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
         column.limits.no_null = is(8) && row.text(2) == "timestamp";
         column
     };
-    let columns = session.answer(&facts).await?.rows.iter().map(table_column).collect();
+    let mut columns: Vec<_> = session.answer(&facts).await?.rows.iter().map(table_column).collect();
+    mark_json(session, &sql, &mut columns).await?;
     let parts = format!(
         "SELECT index_name, IF(sub_part IS NULL, column_name, NULL) FROM information_schema.statistics \
          WHERE {is_it} AND non_unique = 0 ORDER BY 1"
@@ -50,6 +51,26 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let view = format!("SELECT 1 FROM information_schema.tables WHERE {is_it} AND table_type = 'VIEW'");
     let shares_rows = !session.answer(&view).await?.rows.is_empty();
     Ok(Destination { unique_keys, has_transactions, shares_rows, ..Destination::table(MySql, &name, sql, columns) })
+}
+
+/// MariaDB's `json` is `longtext` with a check, which only the table's definition shows on every server.
+async fn mark_json(session: &mut Session, table: &str, columns: &mut [TargetColumn]) -> Result<()> {
+    let is_text = |column: &TargetColumn| column.sql_type.contains("text") || column.sql_type.starts_with("varchar");
+    if !columns.iter().any(is_text) {
+        return Ok(());
+    }
+    let definition = match session.answer(&format!("SHOW CREATE TABLE {table}")).await {
+        Ok(answer) => answer.rows.first().map(|row| row.text(1)).unwrap_or_default(),
+        Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
+        // An account with rights to some columns only may not see it.
+        Err(_) => return Ok(()),
+    };
+    for column in columns.iter_mut().filter(|column| is_text(column)) {
+        if definition.contains(&format!("json_valid({})", MySql.quote(&column.name))) {
+            (column.kind, column.limits.no_empty) = (Kind::Json, true);
+        }
+    }
+    Ok(())
 }
 
 pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {
@@ -100,6 +121,15 @@ fn column(row: &Row) -> TargetColumn {
     };
     let mut column =
         TargetColumn { wire_type: wire_type as u32, ..TargetColumn::new(row.text(0), declared, data_type, sent_as) };
+    column.kind = match kind.as_str() {
+        "json" => Kind::Json,
+        "uuid" => Kind::Uuid,
+        "binary" | "varbinary" if row.parse::<usize>(3) == Some(16) => Kind::Uuid,
+        "vector" => Kind::Vector { element: Float32 },
+        "decimal" if precision > 38 => Kind::Number,
+        "inet4" | "inet6" => Kind::Other,
+        _ => Kind::Plain,
+    };
     let limits = &mut column.limits;
     (limits.no_nan, limits.no_infinity, limits.no_offset) = (true, true, true);
     match kind.as_str() {
@@ -115,6 +145,7 @@ fn column(row: &Row) -> TargetColumn {
             .iter()
             .any(|shape| kind.ends_with(shape)) =>
         {
+            column.kind = Kind::Geometry;
             column.expression = Some(FROM_WELL_KNOWN_TEXT);
         }
         _ => {}

@@ -4,7 +4,7 @@ use arrow::datatypes::DataType;
 
 use super::types::{self, oid};
 use super::wire::{Described, Session};
-use super::{catalog, numeric};
+use super::{catalog, kinds, numeric};
 use crate::db::relation::name_readings;
 use crate::db::write::{Action, Destination, Load, TargetColumn, no_such_procedure};
 use crate::db::{Dialect::Postgres, Endpoint, Origin};
@@ -23,6 +23,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let facts = session.answer(&facts).await?.rows;
     let described = session.describe(&format!("SELECT * FROM {sql}")).await?;
     let object_id = described.first().map(|column| column.table);
+    let modifiers: Vec<_> = described.iter().map(|column| column.modifier).collect();
     let mut columns: Vec<_> = described
         .into_iter()
         .zip(&facts)
@@ -32,6 +33,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
             ..column(described, facts.text(0))
         })
         .collect();
+    kinds::describe(session, &mut columns, &modifiers).await?;
     for money in columns.iter_mut().filter(|column| column.wire_type == oid::MONEY) {
         // Its places depend on lc_monetary. They can be checked only where that has a decimal point.
         let zero = session.answer("SELECT 0::money::text").await?.first_column().concat();
@@ -121,19 +123,21 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
         let columns = described.into_iter().zip(&parameters).map(|(described, parameter)| {
             column(Described { name: parameter.text(4), modifier: -1, ..described }, parameter.text(3))
         });
+        let mut columns: Vec<_> = columns.collect();
+        kinds::describe(session, &mut columns, &vec![-1; parameters.len()]).await?;
         let sql = format!("{}.{}", Postgres.quote(&first.text(1)), Postgres.quote(routine));
         return Ok(Destination::procedure(
             Postgres,
             routine,
             sql,
-            columns.collect(),
+            columns,
             if first.text(2) == "t" { "CALL" } else { "SELECT" },
         ));
     }
     Err(no_such_procedure(name))
 }
 
-fn column(Described { name, oid, modifier, .. }: Described, sql_type: String) -> TargetColumn {
+pub(super) fn column(Described { name, oid, modifier, .. }: Described, sql_type: String) -> TargetColumn {
     let native = types::decoder(oid, modifier, true).map(|decoder| decoder.data_type).filter(|_| oid != oid::OID);
     let is_binary = match native {
         Some(DataType::Utf8) => matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::JSON),

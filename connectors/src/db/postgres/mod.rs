@@ -6,6 +6,7 @@ mod destination;
 mod failure;
 mod guard;
 pub(super) mod inheritance;
+mod kinds;
 mod login;
 mod numeric;
 pub(super) mod options;

@@ -9,7 +9,7 @@ use tokio::task::block_in_place;
 
 use super::{Sqlite, failure, values};
 use crate::db::answer::{Answer, Row};
-use crate::db::write::{self, Cell, Cells, Destination, TargetColumn};
+use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn};
 use crate::db::{Dialect, Endpoint, Origin, jdbc};
 use crate::{Error, Result};
 
@@ -54,6 +54,12 @@ fn column(row: &Row) -> TargetColumn {
     };
     let mut column = TargetColumn::new(row.text(0), row.text(1), read.data_type().clone(), sent_as);
     (column.is_generated, column.is_required) = (row.text(2) == "1", row.text(3) == "1");
+    column.kind = match column.sql_type.to_lowercase().as_str() {
+        _ if column.data_type != DataType::Utf8 => Kind::Plain,
+        "uuid" | "guid" => Kind::Uuid,
+        declared if declared.contains("json") => Kind::Json,
+        _ => Kind::Plain,
+    };
     // It would become NULL.
     column.limits.no_nan = true;
     column.limits.stores_floats = read.jdbc_type == jdbc::DECIMAL;

@@ -55,6 +55,7 @@ pub struct TargetColumn {
     pub data_type: DataType,
     /// The type of the arrays that a [`Writer`] takes. As text, booleans are digits, and the rest is as in ISO 8601.
     pub sent_as: DataType,
+    pub kind: Kind,
     pub limits: Limits,
     /// The database computes it, and takes no value.
     pub is_generated: bool,
@@ -66,6 +67,37 @@ pub struct TargetColumn {
     pub(super) is_binary: bool,
     /// SQL that makes the value from the one that is sent, for which each `?` stands.
     pub(super) expression: Option<&'static str>,
+}
+
+/// What a column holds, where its native type says only that it takes text or bytes.
+#[derive(Debug, Clone)]
+pub enum Kind {
+    /// Values of its native type, or characters.
+    Plain,
+    /// Numbers that no native type holds.
+    Number,
+    Json,
+    /// Sent as text, or as 16 bytes.
+    Uuid,
+    /// Months, days and a time.
+    Interval,
+    /// With an offset, which the server supplies if the value has none.
+    TimeOfDay,
+    /// Sent as text in PostgreSQL's notation, with any number of dimensions.
+    Array {
+        element: Box<TargetColumn>,
+        delimiter: char,
+    },
+    /// Floats, sent as `[1,2]` or as little-endian bytes.
+    Vector {
+        element: DataType,
+    },
+    /// Sent as extended well-known binary in hex, or as extended well-known text.
+    Geometry,
+    /// PostgreSQL's `hstore`.
+    KeyValue,
+    /// Only a string is known to mean there what it meant in a file.
+    Other,
 }
 
 /// What the server would round, cut or replace without a word, and so the client must check.
@@ -106,6 +138,7 @@ impl TargetColumn {
             sql_type,
             data_type,
             sent_as,
+            kind: Kind::Plain,
             limits,
             is_generated,
             is_required,
