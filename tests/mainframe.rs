@@ -98,6 +98,14 @@ fn a_sequential_data_set_becomes_lines_of_text_and_each_run_says_what_is_unteste
 }
 
 #[test]
+fn no_character_of_a_code_page_is_replaced() {
+    for (page, record) in [("IBM-273", "Maß ¤5"), ("IBM-1140", "café €5"), ("IBM-875", "Αθήνα")] {
+        let host = Mainframe::with(json!({"codepage": page, "records": [record]}));
+        assert_eq!(records(host.import_data_from(&format!("ftp://{}?codepage={page}", address()))), [record]);
+    }
+}
+
+#[test]
 fn the_target_is_named_after_the_data_set() {
     let host = Mainframe::with(json!({"records": ["one"]}));
     let fetch = host.fetch("--dataset PAY.DATA --datasettype s");

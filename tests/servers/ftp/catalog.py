@@ -29,7 +29,7 @@ DATA_SETS_HEADER = "Volume Unit    Referred Ext Used Recfm Lrecl BlkSz Dsorg Dsn
 MEMBERS_HEADER = " Name     VV.MM   Created       Changed      Size  Init   Mod   Id"
 
 # The character of each byte.
-CODE_PAGES = {f"IBM-{page}": bytes(range(256)).decode(f"cp{page}") for page in ("037", "273", "500", "1140")}
+CODE_PAGES = {f"IBM-{page}": bytes(range(256)).decode(f"cp{page}") for page in ("037", "273", "500", "875", "1140")}
 # Python lacks this one, in which three pairs have changed places.
 CODE_PAGES["IBM-1047"] = CODE_PAGES["IBM-037"].translate(str.maketrans("^¬[Ý]¨", "¬^Ý[¨]"))
 

@@ -1,6 +1,7 @@
 //! Data sets of z/OS, over FTP. Each is a relation of one column, and each member of one a split.
 
 mod catalog;
+mod code_pages;
 mod records;
 mod session;
 
@@ -75,7 +76,7 @@ impl Database for Mainframe {
         let data_set = catalog::find(&mut self.session, name, organisation).await?;
         let (sql_type, jdbc_type, decoder) = match self.fetch.is_binary {
             true => ("binary record", jdbc::VARBINARY, Decoder::binary()),
-            false => ("text record", jdbc::VARCHAR, Decoder::spelled(records::from_latin_1)),
+            false => ("text record", jdbc::VARCHAR, self.fetch.translation()?.decoder),
         };
         let (name, sql_type) = ("DEFAULT_COLUMN".to_owned(), sql_type.to_owned());
         let column = Column { name, sql_type, jdbc_type, decoder, as_text: false, expression: None, wire_type: 0 };
@@ -113,7 +114,7 @@ impl Readers for Fetch {
                     .ask_for_records(self.formats.iter().any(|(_, format)| *format == RecordFormat::Variable))
                     .await?
             }
-            false => session.ask_for_text(self.endpoint.parameter("codepage").unwrap_or("IBM-1047")).await?,
+            false => session.ask_for_text(&self.translation()?.settings).await?,
         }
         Ok(Box::new(RecordReader { fetch: self.clone(), session, name: String::new(), reading: None }))
     }
@@ -124,6 +125,10 @@ impl Readers for Fetch {
 }
 
 impl Fetch {
+    fn translation(&self) -> Result<code_pages::Translation> {
+        code_pages::Translation::of(self.endpoint.parameter("codepage"))
+    }
+
     /// `reply` names the data set that is being sent, and gives the length of fixed records.
     fn framing(&self, name: &str, reply: &str) -> Result<Framing> {
         let words: Vec<_> = reply.split([' ', '(', '\r', '\n']).collect();

@@ -3,7 +3,6 @@
 use bytes::{Buf, BytesMut};
 
 use crate::db::Chunk;
-use crate::db::decode::Fit;
 use crate::db::fields::Fields;
 use crate::{Error, ErrorKind, Result};
 
@@ -80,12 +79,4 @@ impl Records {
 
 fn damaged(cause: &str) -> Error {
     Error::new(cause).kind(ErrorKind::BadData).help("check the data set's record format, and --record-length")
-}
-
-pub fn from_latin_1(record: &[u8], out: &mut Vec<u8>) -> Fit<()> {
-    match record.is_ascii() {
-        true => out.extend_from_slice(record),
-        false => out.extend_from_slice(record.iter().copied().map(char::from).collect::<String>().as_bytes()),
-    }
-    Ok(())
 }

@@ -32,12 +32,12 @@ impl Session {
         within(self.timeout, work).await
     }
 
-    pub async fn ask_for_text(&mut self, code_page: &str) -> Result<()> {
-        if !code_page.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
-            return Err(Error::new("the parameter `codepage` names no code page").help("use one such as IBM-037"));
-        }
+    pub async fn ask_for_text(&mut self, settings: &[String]) -> Result<()> {
         answered(self.timeout, self.ftp.transfer_type(FileType::Ascii(FormatControl::Default))).await?;
-        self.set(&format!("SBDATACONN=({code_page},ISO8859-1)")).await
+        for setting in settings {
+            self.set(setting).await?;
+        }
+        Ok(())
     }
 
     pub async fn ask_for_records(&mut self, with_descriptors: bool) -> Result<()> {
