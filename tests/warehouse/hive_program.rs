@@ -22,6 +22,24 @@ fn with_no_metastore_the_real_hive_makes_and_loads_the_table() {
     assert_eq!(hive.hdfs.download().names(""), ["db"], "the emptied directory would stop the next run");
 }
 
+#[test]
+fn with_no_metastore_files_go_only_into_a_table_that_reads_them_rightly() {
+    let (db, hive) = (people(Postgres), Hive::new());
+    hive.execute(&[
+        "CREATE TABLE commas (id int, name string, qty int) ROW FORMAT DELIMITED FIELDS TERMINATED BY ','",
+        "CREATE TABLE swapped (qty int, name string, id int) STORED AS PARQUET",
+    ]);
+    hive.import(&db, "--table people").succeeds();
+    let import = |flags: &str| {
+        let import = db.import("--table people --hive-import").flags(flags).with("--hive-database", hive.name());
+        with_real_hive(hive.hdfs.targeting("staging", import))
+    };
+    import("--hive-table commas").fails(&["would misread", "other delimiters", "--hive-metastore"]);
+    import("--hive-table swapped --as-parquetfile").fails(&["its columns are (qty int, name string, id int)"]);
+    import("").succeeds();
+    assert_eq!(["commas", "swapped", "people"].map(|table| hive.lines(table).len()), [0, 0, 6]);
+}
+
 /// One test, so that the real `hive` starts only three times.
 #[test]
 fn hive_4_reads_each_format_and_a_transactional_table_goes_through_it_both_ways() {
@@ -93,7 +111,7 @@ fn the_program_is_found_by_the_flag_the_variable_or_the_path() {
     ] {
         let run = command.succeeds();
         assert_eq!(run.lines(), ["1\x01ann\x0110", "2\x01bob\x01\\N", "3\x01\\N\x0130"]);
-        assert!(hive.take("arguments").starts_with("hive\n-f\n"));
+        assert!(hive.take("arguments").starts_with("hive\n-S\n-e\nDESCRIBE FORMATTED `people`\nhive\n-f\n"));
         let load = format!("{}' INTO TABLE `people`;", run.directory.path("out").display());
         assert_mentions(&hive.take("script"), &["CREATE TABLE IF NOT EXISTS `people`", "LOAD DATA INPATH", &load]);
     }
@@ -144,7 +162,7 @@ fn beeline_gets_the_password_in_a_private_file() {
     assert_mentions(&arguments, &[url, "etl"]);
     assert!(!format!("{arguments}{}{}{}", run.stdout, run.stderr, run.report).contains("open-sesame"));
     assert_mentions(&hive.take("files"), &["open-sesame"]);
-    assert_eq!(hive.take("modes"), "600\n");
+    assert_eq!(hive.take("modes"), "600\n600\n", "one for the question, and one for the script");
     assert_mentions(&hive.take("script"), &["CREATE TABLE IF NOT EXISTS `people`", "LOAD DATA INPATH"]);
 }
 

@@ -1,5 +1,6 @@
 //! Hive: its Metastore, and the program that runs its statements.
 
+pub mod describe;
 mod metastore;
 mod program;
 mod table;

@@ -1,8 +1,9 @@
 //! Having Hive itself run statements, through `hive -f` or `beeline`.
 
+use std::ffi::OsStr;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use tempfile::NamedTempFile;
@@ -48,10 +49,30 @@ impl Program {
 
     /// Its output goes to standard error. It is killed if the future is dropped.
     pub async fn run(&self, statements: &[String]) -> Result<()> {
-        let path = self.path()?;
         let text: String = statements.iter().map(|statement| format!("{statement};\n")).collect();
         log::debug!("Hive: {text}");
-        let (script, mut command) = (private_file(&text)?, Command::new(&path));
+        let script = private_file(&text)?;
+        let arguments = [OsStr::new("-f"), script.path().as_os_str()];
+        match self.call(&arguments, std::io::stderr().into(), Stdio::inherit()).await?.status {
+            status if status.success() => Ok(()),
+            status => Err(Error::new(format!("{} failed, with {status}", self.path()?.display()))
+                .kind(ErrorKind::Failed)
+                .help("its own message is above; --verbose shows the statements")),
+        }
+    }
+
+    /// The lines of a query's answer, with tabs between their fields. `None` if Hive refuses it.
+    pub async fn ask(&self, query: &str) -> Result<Option<String>> {
+        let layout = if self.beeline.is_some() { &["--silent=true", "--outputformat=tsv2"][..] } else { &["-S"] };
+        let arguments: Vec<_> = layout.iter().copied().chain(["-e", query]).map(OsStr::new).collect();
+        let output = self.call(&arguments, Stdio::piped(), Stdio::piped()).await?;
+        log::debug!("Hive: {query}\n{}", String::from_utf8_lossy(&output.stderr));
+        Ok(output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
+    }
+
+    async fn call(&self, arguments: &[&OsStr], stdout: Stdio, stderr: Stdio) -> Result<Output> {
+        let path = self.path()?;
+        let mut command = Command::new(&path);
         let mut password_file = None;
         if let Some(beeline) = &self.beeline {
             let is_password = |part: &&str| part.to_lowercase().starts_with("password=");
@@ -64,25 +85,15 @@ impl Program {
                 command.arg("-w").arg(password_file.insert(private_file(password)?).path());
             }
         }
-        let running = command
-            .arg("-f")
-            .arg(script.path())
-            .stdin(Stdio::null())
-            .stdout(std::io::stderr())
-            .kill_on_drop(true)
-            .status();
+        command.args(arguments).stdin(Stdio::null()).stdout(stdout).stderr(stderr).kill_on_drop(true);
+        let running = async { command.spawn()?.wait_with_output().await };
         let overdue = |_| {
             Error::new(format!("{} was stopped, since it had run for a day", path.display()))
                 .kind(ErrorKind::Failed)
                 .help("look for its query in Hive")
         };
-        match tokio::time::timeout(LIMIT, running).await.map_err(overdue)? {
-            Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(Error::new(format!("{} failed, with {status}", path.display()))
-                .kind(ErrorKind::Failed)
-                .help("its own message is above; --verbose shows the statements")),
-            Err(error) => Err(Error::new(format!("cannot run {}: {error}", path.display())).help("check --hive-home")),
-        }
+        let unusable = |error| Error::new(format!("cannot run {}: {error}", path.display())).help("check --hive-home");
+        tokio::time::timeout(LIMIT, running).await.map_err(overdue)?.map_err(unusable)
     }
 }
 

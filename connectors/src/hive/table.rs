@@ -50,12 +50,19 @@ pub struct Storage(Struct);
 
 impl Storage {
     pub fn new(container: Container, location: &str, columns: &[Column], settings: &Parameters) -> Self {
-        let [input, output, serde] = container.classes();
-        let serde = Struct::default().with(2, serde.as_str()).with(3, settings);
-        let formats =
-            Struct::default().with(3, input.as_str()).with(4, output.as_str()).with(6, Value::I32(-1)).with(7, serde);
+        Self::of_classes(container.classes().each_ref().map(String::as_str), location, columns, settings)
+    }
+
+    pub(super) fn of_classes(classes: [&str; 3], location: &str, columns: &[Column], settings: &Parameters) -> Self {
+        let [input, output, serde] = classes;
+        let serde = Struct::default().with(2, serde).with(3, settings);
+        let formats = Struct::default().with(3, input).with(4, output).with(6, Value::I32(-1)).with(7, serde);
         let unsorted = formats.with(8, Value::strings(&[])).with(9, Value::structs([])).with(10, &Parameters::new());
         Self(unsorted.with(1, fields(columns)).with(2, location))
+    }
+
+    pub(super) fn bucketed_by(self, columns: &str) -> Self {
+        Self(self.0.with(8, Value::strings(&[columns.to_owned()])))
     }
 
     pub fn location(&self) -> String {

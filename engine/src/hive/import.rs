@@ -31,7 +31,7 @@ impl Engine {
         match (&load.route, load.existing()) {
             (_, Some(_)) => log::info!("{} already exists, and is left as it is.", load.name),
             (Route::Direct, None) => load.create(self)?,
-            (_, None) => load.program.run(&load.create_statements(self)?).await?,
+            (_, None) => load.program.run(&load.create_statements(self, load.spec.creation)?).await?,
         }
         Ok(())
     }
@@ -52,8 +52,11 @@ impl Engine {
             Route::LoadData => "by LOAD DATA, as no Metastore is configured".to_owned(),
             Route::Insert(reason) => format!("by an INSERT that Hive runs, as {reason}"),
         };
-        let creation: String =
-            load.create_statements(self)?.iter().map(|statement| format!("  {statement}\n")).collect();
+        let creation: String = load
+            .create_statements(self, load.spec.creation)?
+            .iter()
+            .map(|statement| format!("  {statement}\n"))
+            .collect();
         Ok(format!("{files}Hive: {} is loaded {route}\n{creation}", load.name))
     }
 }
@@ -130,14 +133,16 @@ impl Load {
         let is_in_place = self.is_in_place(engine);
         let (passage, waiting) = (Passage::beside(&self.name), files().await?);
         let overwrites = self.overwrites(&staged).await?;
-        let mut statements = self.create_statements(engine)?;
-        statements.extend(match self.route {
+        let loading = match self.route {
             Route::Insert(_) if !waiting.is_empty() || overwrites => {
                 self.insert_statements(&staged, &passage, overwrites)?
             }
             _ => self.load_statements(&staged, &waiting, is_in_place, overwrites)?,
-        });
-        let run = async { if statements.is_empty() { Ok(()) } else { Ok(self.program.run(&statements).await?) } };
+        };
+        let run = async {
+            let statements = [self.create_statements(engine, self.check_load_data().await?)?, loading].concat();
+            if statements.is_empty() { Ok(()) } else { Ok(self.program.run(&statements).await?) }
+        };
         let outcome = progress.unless_cancelled(run).await;
         let is_insert = matches!(self.route, Route::Insert(_));
         let tidy = async {

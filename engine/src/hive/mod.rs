@@ -8,6 +8,7 @@ mod import;
 mod job;
 mod layout;
 mod load;
+mod load_data;
 mod register;
 mod scratch;
 mod script;

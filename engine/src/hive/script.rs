@@ -54,13 +54,13 @@ pub fn list(columns: &[Column]) -> String {
 
 impl Load {
     /// Nothing, if the table is known to exist.
-    pub fn create_statements(&self, engine: &Engine) -> Result<Vec<String>> {
+    pub fn create_statements(&self, engine: &Engine, creation: Creation) -> Result<Vec<String>> {
         if self.existing().is_some() {
             return Ok(Vec::new());
         }
         let (definition, spec, name) = (self.definition()?, &self.spec, self.name.sql());
         let kind = if spec.external_directory.is_some() { "EXTERNAL TABLE" } else { "TABLE" };
-        let if_missing = if spec.creation == Creation::IfMissing { " IF NOT EXISTS" } else { "" };
+        let if_missing = if creation == Creation::IfMissing { " IF NOT EXISTS" } else { "" };
         let (tool, now) =
             (if spec.like_sqoop { "sqoop" } else { "sqarrow" }, jiff::Zoned::now().strftime("%Y/%m/%d %H:%M:%S"));
         let mut create = format!(
@@ -79,7 +79,7 @@ impl Load {
         if let Some(directory) = &spec.external_directory {
             create += &format!(" LOCATION {}", literal(&engine.stores.resolve(directory)?.to_string()));
         }
-        Ok((spec.creation == Creation::Anew)
+        Ok((creation == Creation::Anew)
             .then(|| format!("DROP TABLE IF EXISTS {name}"))
             .into_iter()
             .chain([create])
