@@ -1,31 +1,38 @@
-//! Sorting the hashes of any number of rows within the memory limit. DataFusion does the spilling.
+//! Sorting the hashes of any number of rows within the memory limit.
 
 use std::fs::File;
-use std::io::{BufWriter, Read, Seek, Write};
+use std::io::{BufWriter, Seek, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
-use arrow::datatypes::{DataType, Field, Int64Type, Schema};
+use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use itertools::Itertools;
+use rayon::slice::ParallelSliceMut;
 use sqarrow_connectors::store::Location;
-use sqarrow_sql::{Query, Settings};
 
-use crate::cpu::pull;
+use crate::cpu::{blocking, pull};
 use crate::memory::Budget;
 use crate::{Error, Result};
 
 const ENTRY_BYTES: usize = 24;
-const BATCH_ENTRIES: u64 = 8192;
+const BATCH_ENTRIES: usize = 8192;
 /// Whole entries, since several files may be added at once.
 const COPY_BYTES: usize = ENTRY_BYTES << 16;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     pub key: [i64; 2],
     /// It orders the entries of one key.
     pub tag: i64,
+}
+
+impl Entry {
+    fn from_bytes(bytes: &[u8; ENTRY_BYTES]) -> Self {
+        let number = |index: usize| i64::from_le_bytes(bytes.as_chunks().0[index]);
+        Self { key: [number(0), number(1)], tag: number(2) }
+    }
 }
 
 /// Knows a set of keys by one bit each, and so takes a few others for members. Its size is fixed.
@@ -105,41 +112,37 @@ impl Sorter {
 
     /// Takes all that were added.
     pub async fn sorted(&self, budget: &Budget) -> Result<BoxStream<'static, Result<Vec<Entry>>>> {
-        let Some(mut file) = self.take()? else { return Ok(stream::empty().boxed()) };
-        file.rewind().map_err(Error::temporary_file)?;
-        let schema =
-            Arc::new(Schema::new(["a", "b", "c"].map(|name| Field::new(name, DataType::Int64, false)).to_vec()));
-        let settings = Settings {
-            source: schema.clone(),
-            source_alias: None,
-            lookups: Vec::new(),
-            memory_bytes: budget.key_sort_bytes(),
-            zone: "UTC".to_owned(),
-            now: None,
-            own_order_marker: "",
-            text_number_marker: "",
-        };
-        let query = Arc::new(Query::plan("SELECT a, b, c FROM source ORDER BY a, b, c", settings).await?);
-        let mut next_batch = move || {
-            let mut bytes = Vec::with_capacity(BATCH_ENTRIES as usize * ENTRY_BYTES);
-            (&mut file)
-                .take(BATCH_ENTRIES * ENTRY_BYTES as u64)
-                .read_to_end(&mut bytes)
-                .map_err(Error::temporary_file)?;
-            let numbers = bytes.as_chunks::<8>().0;
-            let column = |index: usize| {
-                let values = numbers.iter().skip(index).step_by(3).map(|number| i64::from_le_bytes(*number));
-                Arc::new(Int64Array::from_iter_values(values)) as ArrayRef
-            };
-            let batch = RecordBatch::try_new(schema.clone(), (0..3).map(column).collect())?;
-            Ok(Some(batch).filter(|batch| batch.num_rows() > 0))
-        };
-        let entries = |batch: RecordBatch| {
-            let [a, b, c] = [0, 1, 2].map(|index| batch.column(index).as_primitive::<Int64Type>().values());
-            (0..batch.num_rows()).map(|row| Entry { key: [a[row], b[row]], tag: c[row] }).collect()
-        };
-        Ok(query.run(pull(std::iter::from_fn(move || next_batch().transpose()))).map_ok(entries).boxed())
+        let Some(file) = self.take()? else { return Ok(stream::empty().boxed()) };
+        let run_bytes = (budget.key_sort_bytes() / ENTRY_BYTES * ENTRY_BYTES) as u64;
+        let runs = blocking(move || sort_runs(file, run_bytes)).await?;
+        // A failed read comes out at once.
+        let mut entries = runs.into_iter().kmerge_by(|a, b| a.as_ref().ok() < b.as_ref().ok());
+        Ok(pull(std::iter::from_fn(move || {
+            let batch: Result<Vec<_>> = entries.by_ref().take(BATCH_ENTRIES).collect();
+            Some(batch).filter(|batch| !batch.as_ref().is_ok_and(Vec::is_empty))
+        })))
     }
+}
+
+/// Sorts each stretch of `run_bytes` where it lies. Together their readers hold about as much again.
+fn sort_runs(file: File, run_bytes: u64) -> Result<Vec<impl Iterator<Item = Result<Entry>>>> {
+    let length = file.metadata().map_err(Error::temporary_file)?.len();
+    let read_bytes =
+        (run_bytes / length.div_ceil(run_bytes).max(1) / ENTRY_BYTES as u64).clamp(64, 4096) * ENTRY_BYTES as u64;
+    let (file, mut runs) = (Arc::new(file), Vec::new());
+    for start in (0..length).step_by(run_bytes as usize) {
+        let end = length.min(start + run_bytes);
+        let mut bytes = read_range(&file, start..end)?;
+        bytes.as_chunks_mut().0.par_sort_unstable_by_key(Entry::from_bytes);
+        file.write_all_at(&bytes, start).map_err(Error::temporary_file)?;
+        let file = file.clone();
+        let read = move |offset: u64| {
+            let bytes = read_range(&file, offset..end.min(offset + read_bytes))?;
+            Ok(bytes.as_chunks().0.iter().map(Entry::from_bytes).collect::<Vec<_>>())
+        };
+        runs.push((start..end).step_by(read_bytes as usize).map(read).flatten_ok());
+    }
+    Ok(runs)
 }
 
 /// Copies a temporary file to a store.
@@ -152,6 +155,27 @@ pub async fn upload(file: &File, location: &Location) -> Result<()> {
 }
 
 fn read_piece(file: &File, offset: u64, length: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; (length - offset).min(COPY_BYTES as u64) as usize];
-    file.read_exact_at(&mut bytes, offset).map_err(Error::temporary_file).map(|()| bytes)
+    read_range(file, offset..length.min(offset + COPY_BYTES as u64))
+}
+
+fn read_range(file: &File, range: Range<u64>) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    file.read_exact_at(&mut bytes, range.start).map_err(Error::temporary_file).map(|()| bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn more_entries_than_memory_holds_come_out_in_order() {
+        let (sorter, mut random) = (Sorter::default(), fastrand::Rng::with_seed(1));
+        let entry = |_| Entry { key: [random.i64(-9..9), random.i64(..)], tag: random.i64(-3..3) };
+        let mut entries: Vec<_> = (0..800_000).map(entry).collect();
+        sorter.add(entries.iter().copied()).unwrap();
+        let sorted = sorter.sorted(&Budget::new(16 << 20, 1).unwrap()).await.unwrap();
+        let sorted: Vec<_> = futures::TryStreamExt::try_concat(sorted).await.unwrap();
+        entries.sort();
+        assert!(sorted == entries);
+    }
 }
