@@ -233,6 +233,39 @@ fn a_delete_hides_no_late_row() {
 }
 
 #[test]
+fn on_postgresql_a_delete_costs_no_comparison_unless_old_rows_were_written() {
+    let db = many_events(200);
+    // A transaction that another test holds open would make the first rows count as written since.
+    let written: u64 = db.lines("SELECT txid_current()")[0].parse().unwrap();
+    while db.lines(&format!("SELECT txid_snapshot_xmin(txid_current_snapshot()) > {written}")) != ["t"] {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    let import = nightly(db.import(APPEND).format(Parquet));
+    import.takes(200);
+    db.execute("DELETE FROM t WHERE id = 20");
+    assert!(!import.takes(0).stderr.contains("looked up"));
+    db.execute("DELETE FROM t WHERE id = 30; UPDATE t SET v = 'new' WHERE id = 100");
+    assert_mentions(&import.takes(0).stderr, &["looked up"]);
+}
+
+#[test]
+fn a_renamed_enum_value_reaches_the_old_rows_and_a_new_one_is_no_change() {
+    let db = events(Postgres);
+    db.execute("CREATE TYPE word AS ENUM ('one', 'two', 'three'); ALTER TABLE t ALTER v TYPE word USING v::word");
+    // Beyond the rows that are hashed at either end.
+    db.execute("UPDATE t SET id = id + 100; INSERT INTO t SELECT n, 'one', '2024-01-01' FROM generate_series(1, 200) n ON CONFLICT DO NOTHING");
+    let [append, merge] = [APPEND, MERGE].map(|mode| nightly(db.import(mode).format(Parquet)));
+    append.takes(200);
+    merge.takes(200);
+    db.execute("ALTER TYPE word ADD VALUE 'four'");
+    append.takes(0);
+    merge.takes(0);
+    db.execute("ALTER TYPE word RENAME VALUE 'two' TO 'deux'");
+    append.fails(&["enum", "--full-refresh"]);
+    assert_mirrors(&db, &merge.succeeds());
+}
+
+#[test]
 fn an_update_hides_no_backdated_or_newly_admitted_row_and_alone_costs_no_comparison() {
     let db = many_events(200);
     let import = nightly(db.import(MODIFIED).format(Text));

@@ -22,6 +22,23 @@ pub async fn views(database: &mut dyn Database, relation: &Relation) -> Result<V
     Ok(views)
 }
 
+/// The numbers and the labels of the values of PostgreSQL's enums, among the columns of the tables that are read.
+pub async fn enum_labels(database: &mut dyn Database, relation: &Relation) -> Result<Vec<(u32, String)>> {
+    if relation.dialect != Dialect::Postgres {
+        return Ok(Vec::new());
+    }
+    let sql = format!(
+        "SELECT DISTINCT e.oid, e.enumlabel FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid \
+         JOIN pg_catalog.pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE a.attrelid IN ({READ})"
+    );
+    match database.answer(&sql).await {
+        Ok(answer) => Ok(answer.rows.iter().filter_map(|row| Some((row.parse(0)?, row.text(1)))).collect()),
+        Err(error) if error.kind == crate::ErrorKind::ConnectionLost => Err(error),
+        // A server that only speaks the protocol may have no enums.
+        Err(_) => Ok(Vec::new()),
+    }
+}
+
 /// PostgreSQL's numbers for a table and for its columns. A column that is dropped and added again gets a new one.
 pub async fn numbers(database: &mut dyn Database, relation: &Relation) -> Result<Option<(u32, Vec<(String, i16)>)>> {
     let Some(table) = relation.object_id else { return Ok(None) };

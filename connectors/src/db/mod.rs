@@ -74,6 +74,17 @@ fn note_if_unproven(dialect: Dialect) {
     SAID.call_once(|| log::info!("The connector for {dialect} has not been run against a real server; {advice}."));
 }
 
+/// A place in a server's order of writes. It is stored with cursors.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct WriteMark {
+    /// Marks can be compared only while this stays the same.
+    history: String,
+    /// All transactions before it had ended.
+    oldest_open: u64,
+    /// No transaction from it on had ended.
+    next: u64,
+}
+
 #[async_trait]
 pub trait Database: Send {
     /// Runs SQL as it is, and passes on each part of the answer as it comes. An error leaves the session usable.
@@ -117,6 +128,16 @@ pub trait Database: Send {
     /// The SQL of the views and the computed columns that the relation may read.
     async fn definitions(&mut self, _relation: &Relation) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// The present place in the server's order of writes, if the relation's rows show when they were written.
+    async fn write_mark(&mut self, _relation: &Relation) -> Result<Option<WriteMark>> {
+        Ok(None)
+    }
+
+    /// SQL for the rows that may have been written between two marks, if those can be compared.
+    fn written_since(&self, _then: &WriteMark, _now: &WriteMark) -> Option<String> {
+        None
     }
 
     /// The table's physical extent, if ranges of it can be read without a scan of the rest.

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::cpu::compute;
 use crate::dataset::Listed;
 use crate::import::{Context, Plan};
-use crate::keys::{Entry, Sorter, Speller, Texts};
+use crate::keys::{Entry, Sketch, Sorter, Speller, Texts};
 use crate::memory::{Piece, Pieces};
 use crate::read::{Feed, Pool};
 
@@ -42,19 +42,23 @@ impl Audit<'_> {
         let (compared, sorter) = (columns.len(), Arc::new(Sorter::default()));
         let columns = if columns.is_empty() { self.plan.stored_columns().take(1).collect() } else { columns.to_vec() };
         let speller = Arc::new(Speller { shape: self.plan.shape.clone(), columns });
-        let note = |texts: Texts, tag: i64| {
+        let note = |texts: Texts, tag: i64, only: Option<Arc<Sketch>>| {
             let sorter = sorter.clone();
-            compute(move || sorter.add((0..texts.rows).map(|row| Entry { key: texts.hash(0..compared, row), tag })))
+            compute(move || {
+                let entries = (0..texts.rows).map(|row| Entry { key: texts.hash(0..compared, row), tag });
+                sorter.add(entries.filter(|entry| only.as_ref().is_none_or(|only| only.may_have(entry.key))))
+            })
         };
         let (pieces, positions) = self.source(&speller.columns).await?;
         let spell = |piece: Piece| {
             let (speller, positions) = (speller.clone(), positions.clone());
             compute(move || speller.of_source(piece.batch.project(&positions)?.columns(), &mut Losses::default()))
         };
-        pieces.and_then(spell).try_for_each_concurrent(2, |texts| note(texts, SOURCE)).await?;
+        pieces.and_then(spell).try_for_each_concurrent(2, |texts| note(texts, SOURCE, None)).await?;
+        let wanted = Arc::new(sorter.sketch()?);
         let files: Vec<_> = self.files.iter().map(|listed| speller.of_file(listed)).collect();
         let runs = stream::iter(files).flatten_unordered(self.context.job.connections.get()).boxed();
-        runs.try_for_each_concurrent(2, |texts| note(texts, TARGET)).await?;
+        runs.try_for_each_concurrent(2, |texts| note(texts, TARGET, Some(wanted.clone()))).await?;
 
         let (mut audited, mut key, mut spare) = (Audited { source_rows: 0, missing: 0 }, None, 0_u64);
         let mut sorted = sorter.sorted(&self.context.budget).await?;

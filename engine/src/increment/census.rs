@@ -1,8 +1,8 @@
 //! Counting the source's rows below the settled bound. Rows may leave from there, but none may come.
 
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::check::{CheckColumn, Position, Total, greatest_key};
-use sqarrow_connectors::db::{Database, Relation};
+use sqarrow_connectors::db::check::{CheckColumn, Position, RowSets, Total, greatest_key};
+use sqarrow_connectors::db::{Database, Relation, WriteMark};
 
 use super::cursor::Bound;
 use crate::{Error, Result};
@@ -20,6 +20,9 @@ pub struct Census {
     keys: Option<(i64, Total)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub floor: Option<Floor>,
+    /// Taken before the count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mark: Option<WriteMark>,
 }
 
 /// A check value up to which an appended target may lack rows for a good reason: it began there, a difference was
@@ -31,13 +34,22 @@ pub struct Floor {
 }
 
 /// What shows that no row has come below the bound.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Proof {
     /// Nothing does: rows have left, and others may have taken their place.
-    Missing,
-    SameRowsBelow,
+    Missing {
+        /// SQL for the only rows that can have, where the server shows which were written.
+        suspects: Option<String>,
+    },
+    NoNewRowsBelow,
     /// So no key has come a second time either.
     SameKeys,
+}
+
+impl Proof {
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Missing { .. })
+    }
 }
 
 pub struct Counter<'a> {
@@ -58,6 +70,7 @@ impl Counter<'_> {
     ) -> Result<([Option<Census>; 3], Proof)> {
         let Self { database, relation, check, key } = self;
         let during = |error| Error::from(error).during("cannot count the rows below the cursor");
+        let mark = database.write_mark(relation).await.map_err(during)?;
         let top = match key == [check.position] {
             true => None,
             false => greatest_key(database, relation, key).await.map_err(during)?,
@@ -67,19 +80,34 @@ impl Counter<'_> {
         let below = |bound: &Bound<Position>| format!("NOT {} AND {}", check.unordered(), bound.below(check));
         let up_to = |top: i64| format!("({name} <= {top} OR {name} IS NULL)");
         let old_keys = earlier.and_then(|earlier| earlier.keys.as_ref()).filter(|_| top.is_some()).zip(bounds[0]);
+        let tops: Vec<_> = top.into_iter().chain(old_keys.map(|((top, _), _)| *top)).collect();
         let old_keys = old_keys
             .map(|((top, total), bound)| (total, [up_to(*top), format!("{} AND {name} > {top}", below(bound))]));
 
-        let mut conditions: Vec<_> = bounds.into_iter().flatten().map(below).chain(top.map(up_to)).collect();
-        conditions.extend(old_keys.iter().flat_map(|(_, conditions)| conditions.clone()));
-        conditions.dedup();
-        let (totals, least) = check.census(database, relation, key, &conditions).await.map_err(during)?;
-        let total = |condition: &String| totals.get(conditions.iter().position(|counted| counted == condition)?);
+        let mut given: Vec<_> = bounds.into_iter().flatten().collect();
+        given.dedup();
+        let (mut bulk, mut rest) = (vec![format!("NOT {}", check.unordered())], vec![check.unordered()]);
+        bulk.extend(given.iter().map(|bound| bound.below(check)));
+        rest.extend(given.iter().map(|bound| bound.above(check)));
+        if let Some(top) = tops.iter().min() {
+            bulk.push(format!("{name} <= {top}"));
+            rest.push(format!("{name} > {top} OR {name} IS NULL"));
+        }
+        let large = given.iter().map(|bound| below(bound)).chain(tops.iter().map(|top| up_to(*top)));
+        let mut sets: Vec<_> = large.map(|set| (set, true)).collect();
+        sets.extend(old_keys.iter().map(|(_, [_, new])| (new.clone(), false)));
+        sets.dedup();
+        let rows = RowSets { bulk: bulk.join(" AND "), rest: rest.join(" OR "), sets };
+        let (totals, least) = match rows.sets.is_empty() {
+            true => Default::default(),
+            false => check.totals(database, relation, key, &rows).await.map_err(during)?,
+        };
+        let total = |wanted: &String| totals.get(rows.sets.iter().position(|(set, _)| set == wanted)?);
         let censuses = bounds.map(|bound| {
             let Total { rows, sum } = total(&below(bound?))?.clone();
             let least = least.as_ref().filter(|_| rows > 0).map(|least| check.spell(least, true));
             let keys = top.and_then(|top| Some((top, total(&up_to(top))?.clone())));
-            Some(Census { rows, least, sum, keys, floor: None })
+            Some(Census { rows, least, sum, keys, floor: None, mark: mark.clone() })
         });
 
         let has_same_keys = old_keys.is_some_and(|(then, [old, new])| {
@@ -88,10 +116,19 @@ impl Counter<'_> {
         let has_same_rows = censuses[0].as_ref().zip(earlier).is_none_or(|(now, then)| {
             now.rows == 0 || (now.sum.is_some() && (now.rows, &now.sum) == (then.rows, &then.sum))
         });
-        let proof = match (has_same_keys, has_same_rows) {
-            (true, _) => Proof::SameKeys,
-            (_, true) => Proof::SameRowsBelow,
-            _ => Proof::Missing,
+        let marks = earlier.and_then(|earlier| earlier.mark.as_ref()).zip(mark.as_ref());
+        let suspects = marks.and_then(|(then, now)| database.written_since(then, now));
+        let proof = match suspects.as_ref().zip(bounds[0]) {
+            _ if has_same_keys => Proof::SameKeys,
+            _ if has_same_rows => Proof::NoNewRowsBelow,
+            Some((written, bound)) => {
+                let condition = format!("{written} AND {}", bound.below(check));
+                match check.has_row(database, relation, &condition).await.map_err(during)? {
+                    true => Proof::Missing { suspects },
+                    false => Proof::NoNewRowsBelow,
+                }
+            }
+            None => Proof::Missing { suspects: None },
         };
         Ok((censuses, proof))
     }
@@ -100,6 +137,11 @@ impl Counter<'_> {
 impl Census {
     pub fn with_floor(self, floor: Option<Floor>) -> Self {
         Self { floor, ..self }
+    }
+
+    /// An older mark serves as well as a newer one, so that alone is no reason to publish.
+    pub fn without_mark(self) -> Self {
+        Self { mark: None, ..self }
     }
 
     /// What shows that rows have come since `earlier`, which has the same bound.

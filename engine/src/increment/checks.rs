@@ -108,7 +108,7 @@ impl Checks<'_> {
     /// Whether [`Self::shortfall`] may read the staged files.
     pub fn may_audit(&self) -> bool {
         let Planned { proof, is_unique, is_overshot, followed, .. } = self.planned;
-        followed.is_some() && (*proof == Proof::Missing || *is_overshot || (self.target.merges && !is_unique))
+        followed.is_some() && (proof.is_missing() || *is_overshot || (self.target.merges && !is_unique))
     }
 
     /// Looks the source's keys up in the target, unless the census proves that it has them all.
@@ -125,13 +125,16 @@ impl Checks<'_> {
         let may_repeat = self.target.merges && !is_unique;
         let is_replaced = figures.rows_replaced > 0 && *proof != Proof::SameKeys;
         let is_excluded = figures.rows_deleted > 0 && !increment.detect_deletes;
-        let is_due = *proof == Proof::Missing || (may_repeat && (is_replaced || is_excluded));
+        let is_due = proof.is_missing() || (may_repeat && (is_replaced || is_excluded));
         if !is_due || !self.target.is_readable() || draft.history.coverage == Coverage::Drained {
             return Ok(None);
         }
         let mut relation = self.expected(true)?;
         if let Some(bound) = lower.as_ref().filter(|_| !may_repeat) {
             restrict(&mut relation, &format!("NOT {} AND {}", check.unordered(), bound.below(check)));
+            if let Proof::Missing { suspects: Some(suspects) } = proof {
+                restrict(&mut relation, suspects);
+            }
         }
         let files = self.files(outcome).await?;
         log::info!("Rows behind the cursor have left or changed, so the source's keys are looked up in the target.");

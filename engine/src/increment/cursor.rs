@@ -128,6 +128,7 @@ impl Cursor {
     pub fn is_like(&self, other: &Self) -> bool {
         let outline = |cursor: &Self| Self {
             run: String::new(),
+            census: cursor.census.clone().map(Census::without_mark),
             delivered: cursor.delivered.clone().map(|file| DeliveredFile { name: String::new(), ..file }),
             ..cursor.clone()
         };

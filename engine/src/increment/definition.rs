@@ -23,6 +23,9 @@ pub struct Definition {
     table: Option<u32>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     columns: BTreeMap<String, i16>,
+    /// A hash of each enum label, by the server's number for it. Renaming one changes rows that nobody has written.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<u32, String>,
 }
 
 impl Definition {
@@ -30,7 +33,9 @@ impl Definition {
         let views = definition::views(database, relation).await?;
         let (table, columns) = definition::numbers(database, relation).await?.unzip();
         let views = (!views.is_empty()).then(|| hash(&views.join("\0")));
-        Ok(Self { views, table, columns: columns.into_iter().flatten().collect() })
+        let labels = definition::enum_labels(database, relation).await?;
+        let labels = labels.into_iter().map(|(number, label)| (number, hash(&label))).collect();
+        Ok(Self { views, table, columns: columns.into_iter().flatten().collect(), labels })
     }
 }
 
@@ -40,6 +45,9 @@ pub fn drift(run: &Run<'_>, target: &Target<'_>, planned: &Planned) -> Option<Dr
     let (old, new) = followed.definition.as_ref().zip(planned.draft.definition.as_ref())?;
     if old.views != new.views {
         return Some(Drift("the definition of a view has changed".to_owned()));
+    }
+    if old.labels.iter().any(|(number, was)| new.labels.get(number).is_some_and(|is| is != was)) {
+        return Some(Drift("a value of an enum has been renamed".to_owned()));
     }
     let is_other = |name: &&String| old.columns.get(*name).is_some_and(|was| new.columns.get(*name) != Some(was));
     let mut read = planned.plan.projection.iter().map(|&column| &planned.plan.relation.columns[column].name);

@@ -204,7 +204,7 @@ impl Sampler<'_> {
             Ok(()) => {}
             Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error.into()),
             Err(error) => {
-                log::debug!("{} gives no sample: {error}", relation.label());
+                log::warn!("{} gives no sample of its rows, so a refill may go unnoticed: {error}", relation.label());
                 return Ok(Vec::new());
             }
         }

@@ -15,43 +15,65 @@ pub struct Total {
     pub sum: Option<String>,
 }
 
+/// The sets of rows to be totalled. Most rows are in all of the large ones, and are counted once with no test of each set.
+pub struct RowSets {
+    /// SQL for those rows, which must be ordered.
+    pub bulk: String,
+    /// SQL for all others, in a form that indexes can serve.
+    pub rest: String,
+    /// SQL for each set, and whether it has the bulk in it. If not, it has none of those rows.
+    pub sets: Vec<(String, bool)>,
+}
+
 impl CheckColumn {
-    /// In one pass, the total of the rows that meet each condition, and the least ordered value among them all.
-    pub async fn census(
+    /// At one moment, the total of each set, and the least ordered value among them all.
+    pub async fn totals(
         &self,
         database: &mut dyn Database,
         relation: &Relation,
         key: &[usize],
-        conditions: &[String],
+        RowSets { bulk, rest, sets }: &RowSets,
     ) -> Result<(Vec<Total>, Option<Position>)> {
-        if conditions.is_empty() {
-            return Ok((Vec::new(), None));
-        }
-        let sql = |hash: Option<&String>| {
-            let count = |condition: &String| self.dialect.count(&format!("CASE WHEN {condition} THEN 1 END"));
-            let sum = |condition: &String| Some(format!("SUM(CASE WHEN {condition} THEN {} END)", hash?));
-            let totals: Vec<_> = conditions.iter().map(count).chain(conditions.iter().filter_map(sum)).collect();
-            let rows = relation.rows_where("", &format!("({})", conditions.join(" OR ")));
-            let least = format!("MIN(CASE WHEN NOT {} THEN {} END)", self.unordered(), self.value_sql());
-            format!("SELECT {least}, {} {rows}", totals.join(", "))
+        // The answer has the least value, then a count and a sum for the bulk and for each set's other rows.
+        let sql = |hash: &str| {
+            let (value, count) = (self.value_sql(), self.dialect.count("*"));
+            let total = |(set, _): &(String, bool)| {
+                let count = self.dialect.count(&format!("CASE WHEN {set} THEN 1 END"));
+                format!(", {count}, SUM(CASE WHEN {set} THEN {hash} END)")
+            };
+            let in_any: Vec<_> = sets.iter().map(|(set, _)| set.as_str()).collect();
+            format!(
+                "SELECT MIN({value}), {count}, SUM({hash}){} {} UNION ALL \
+                 SELECT MIN(CASE WHEN NOT {} THEN {value} END), 0, 0{} {}",
+                ", 0, 0".repeat(sets.len()),
+                relation.rows_where("", bulk),
+                self.unordered(),
+                sets.iter().map(total).collect::<String>(),
+                relation.rows_where("", &format!("({rest}) AND ({})", in_any.join(" OR "))),
+            )
         };
         let mut hash = hash_sql(relation, key);
-        let answer = match database.answer(&sql(hash.as_ref())).await {
+        let answer = match database.answer(&sql(hash.as_deref().unwrap_or("0"))).await {
             // A server that only speaks the dialect may lack the function.
             Err(error) if hash.is_some() && error.kind != ErrorKind::ConnectionLost => {
                 hash = None;
-                database.answer(&sql(None)).await?
+                database.answer(&sql("0")).await?
             }
             answer => answer?,
         };
-        let row = answer.rows.first().ok_or_else(|| Error::protocol("no row of totals"))?;
-        let total = |column: usize| {
-            let sum = |_| row.get(column + conditions.len()).map_or("0".to_owned(), |sum| sum.text().to_string());
-            Some(Total { rows: row.parse(column)?, sum: hash.as_ref().map(sum) })
+        let add = |columns: &[usize]| -> Option<i128> {
+            let values = answer.rows.iter().flat_map(|row| columns.iter().filter_map(|&column| row.get(column)));
+            values.map(|value| value.text().parse::<i128>().ok()).sum()
         };
-        let totals: Option<_> = (1..=conditions.len()).map(total).collect();
-        let least = row.get(0).and_then(|value| self.parse_answer(&value.text()).ok());
-        Ok((totals.ok_or_else(|| Error::protocol("a malformed count"))?, least))
+        let total = |(index, (_, has_bulk)): (usize, &(String, bool))| {
+            let counts: Vec<_> = [3 + 2 * index].into_iter().chain(has_bulk.then_some(1)).collect();
+            let sums: Vec<_> = counts.iter().map(|column| column + 1).collect();
+            let sum = hash.as_ref().and(add(&sums)).map(|sum| sum.to_string());
+            Some(Total { rows: add(&counts)?.try_into().ok()?, sum })
+        };
+        let totals: Option<_> = sets.iter().enumerate().map(total).collect();
+        let least = answer.rows.iter().filter_map(|row| self.parse_answer(&row.get(0)?.text()).ok());
+        Ok((totals.ok_or_else(|| Error::protocol("a malformed count"))?, least.min_by_key(Position::whole)))
     }
 
     /// Whether any ordered row meets `condition`.

@@ -8,7 +8,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-pub use census::{Total, greatest_key, is_comparable, scope, storage};
+pub use census::{RowSets, Total, greatest_key, is_comparable, scope, storage};
 
 use crate::db::calendar::EPOCH;
 use crate::db::textual::times;

@@ -19,6 +19,7 @@ mod settings;
 mod types;
 mod values;
 mod wire;
+mod write_mark;
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
@@ -203,6 +204,14 @@ impl Database for Postgres {
             guard::LOCKED
         );
         Ok(self.session.answer(&sql).await?.rows.first().map(|_| FOREIGN_TABLES.to_owned()))
+    }
+
+    async fn write_mark(&mut self, relation: &Relation) -> Result<Option<super::WriteMark>> {
+        write_mark::now(self, relation).await
+    }
+
+    fn written_since(&self, then: &super::WriteMark, now: &super::WriteMark) -> Option<String> {
+        write_mark::written_since(then, now)
     }
 
     async fn extent(&mut self, relation: &Relation) -> Result<Option<Extent>> {
