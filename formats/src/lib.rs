@@ -5,10 +5,13 @@
 pub mod avro;
 pub mod calendar;
 mod codec;
+pub mod extension;
 mod input;
+pub mod json;
 mod legacy;
 mod loss;
 pub mod parquet;
+pub mod scalar;
 pub mod sequence;
 pub mod text;
 
