@@ -8,7 +8,9 @@ pub enum Extension {
     Uuid,
     Json,
     /// Well-known binary. `metadata` is GeoArrow's JSON, with the coordinate reference system.
-    Geometry { metadata: String },
+    Geometry {
+        metadata: String,
+    },
 }
 
 impl Extension {

@@ -76,7 +76,9 @@ pub fn encode(array: &dyn Array, extension: Option<&Extension>) -> Result<Json> 
             build(array, |row, out| {
                 let text = texts.value(row);
                 match data_type {
-                    _ if data_type.is_numeric() && text.ends_with(|last: char| last.is_ascii_digit()) => out.push_str(text),
+                    _ if data_type.is_numeric() && text.ends_with(|last: char| last.is_ascii_digit()) => {
+                        out.push_str(text)
+                    }
                     Timestamp(..) => quote(&text.replacen(' ', "T", 1), out),
                     _ => quote(text, out),
                 }

@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field};
-use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_formats::scalar;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::text::{Record, Records};
 
 use super::advice;
 use super::ledger::Ledger;
 use super::mapping::{Mapping, Slot};
 use super::rows::{Bad, Original, Place, Rows, Run};
-use crate::dataset::{Spelled, from_millis, partition_column, text};
+use crate::dataset::{Spelled, partition_column, text};
 use crate::tally::or_allow;
-use crate::values::fit::{Misfit, Misfits, fit, is_number};
-use crate::{LossKind, Result};
+use crate::values::fit::{Misfit, Misfits, is_number};
+use crate::values::typed::{Findings, Fitter, text_of};
+use crate::{EpochUnits, LossKind, Result};
 
 /// All that is the same for the runs of one input.
 pub struct Converter {
@@ -29,6 +29,8 @@ pub struct Converter {
     pub fields: Vec<Field>,
     pub partitions: Vec<(Field, Option<String>)>,
     pub parsing: Parsing,
+    pub epoch_units: EpochUnits,
+    pub assume_sqoop_millis: bool,
     pub allowed: Vec<LossKind>,
     pub ledger: Arc<Ledger>,
 }
@@ -66,22 +68,30 @@ impl Converter {
                 .for_each(|(index, record)| self.check_record(records, record, index, spelled, &mut faults));
         }
         let mut arrays = Vec::new();
+        let fitter = Fitter {
+            parsing: &self.parsing,
+            epoch_units: &self.epoch_units,
+            assume_sqoop_millis: self.assume_sqoop_millis,
+        };
         for (&(_, slot), column) in self.mapping.columns.iter().zip(&self.columns) {
-            let mut misfits = Misfits::new();
-            let values = match (slot, &run.original, text) {
+            let mut found = Findings::default();
+            let (sent, values) = match (slot, &run.original, text) {
                 (Slot::Partition(index), ..) => {
                     let (field, value) = &self.partitions[index];
-                    partition_column(field, value.as_deref(), run.original.len())?
+                    let values = partition_column(field, value.as_deref(), run.original.len())?;
+                    (fitter.typed(&values, field, column, &mut found)?, values)
                 }
                 (Slot::Field(index), _, Some((records, spelled))) => {
-                    self.text_column(records, index, column, spelled, &mut misfits, &mut faults)
+                    let values = self.text_column(records, index, column, spelled, &mut found.misfits, &mut faults);
+                    (fitter.text(&values, self.fields.get(index), column, &mut found)?, values)
                 }
-                (Slot::Field(index), Original::Typed(batch), _) => self.typed_column(batch, index, column)?,
+                (Slot::Field(index), Original::Typed(batch), _) => {
+                    let values = batch.column(index).clone();
+                    (fitter.typed(&values, &self.fields[index], column, &mut found)?, values)
+                }
                 _ => return Err(crate::Error::internal("text has no settings")),
             };
-            let sent =
-                fit(&values, column, &self.parsing, text.is_some() && matches!(slot, Slot::Field(_)), &mut misfits)?;
-            self.settle(misfits, &values, slot, column, &mut faults);
+            self.settle(found, &values, slot, column, &mut faults);
             if column.limits.empty_is_null {
                 self.check_empty(&sent, column, &mut faults);
             }
@@ -192,41 +202,51 @@ impl Converter {
         Arc::new(texts)
     }
 
-    fn typed_column(&self, batch: &RecordBatch, index: usize, column: &TargetColumn) -> Result<ArrayRef> {
-        let values = batch.column(index);
-        // Sqoop's own Parquet has milliseconds, with nothing to say so.
-        let is_undescribed = !self.fields[index].metadata().contains_key(metadata::JDBC_TYPE);
-        match values.data_type() == &DataType::Int64 && column.data_type.is_temporal() && is_undescribed {
-            true => from_millis(values, &column.data_type, &self.parsing.zone),
-            false => Ok(values.clone()),
+    fn settle(&self, found: Findings, values: &ArrayRef, slot: Slot, column: &TargetColumn, faults: &mut Faults) {
+        let Findings { mut misfits, mismatches } = found;
+        for (row, mismatch) in mismatches {
+            let value = self.value(&faults.run, values, slot, row);
+            faults.add(row, Some((column.name.clone(), value)), mismatch.advice(values.data_type(), column));
         }
-    }
-
-    fn settle(&self, mut misfits: Misfits, values: &ArrayRef, slot: Slot, column: &TargetColumn, faults: &mut Faults) {
+        misfits.sort_by_key(|&(row, _)| row);
         misfits.dedup();
         for (row, misfit) in misfits {
             if misfit == Misfit::TooPrecise && self.allowed.contains(&LossKind::Rounded) {
                 self.ledger.count(LossKind::Rounded, &column.name, 1);
                 continue;
             }
-            let value = match (&faults.run.original, slot) {
-                (Original::Text(records), Slot::Field(index)) => {
-                    String::from_utf8_lossy(records.field(&records.records[row], index).unwrap_or_default().0)
-                        .into_owned()
-                }
-                _ if values.is_null(row) => "NULL".to_owned(),
-                _ => match values.as_string_opt::<i32>() {
-                    Some(strings) => strings.value(row).to_owned(),
-                    None => Spelling::plain()
-                        .strings(&values.slice(row, 1))
-                        .map(|text| text.value(0).to_owned())
-                        .unwrap_or_default(),
-                },
-            };
+            let value = self.value(&faults.run, values, slot, row);
             let is_first_line = faults.run.input.text.as_ref().is_some_and(|(_, header)| header.is_none())
                 && faults.run.start + row as u64 == 0;
-            let advice = advice::on_value(misfit, &value, column, is_first_line);
+            let advice = match misfit {
+                Misfit::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
+                _ => advice::on_value(misfit, &value, column, is_first_line),
+            };
             faults.add(row, Some((column.name.clone(), value)), advice);
         }
     }
+
+    /// As its file has it, for a message.
+    fn value(&self, run: &Run, values: &ArrayRef, slot: Slot, row: usize) -> String {
+        let field = match (&run.original, slot) {
+            (Original::Text(records), Slot::Field(index)) => {
+                let (bytes, _) = records.field(&records.records[row], index).unwrap_or_default();
+                return String::from_utf8_lossy(bytes).into_owned();
+            }
+            _ if values.is_null(row) => return "NULL".to_owned(),
+            (_, Slot::Field(index)) => &self.fields[index],
+            (_, Slot::Partition(index)) => &self.partitions[index].0,
+        };
+        text_of(&values.slice(row, 1), field, true).map(|text| text.value(0).to_owned()).unwrap_or_default()
+    }
+}
+
+fn on_nanoseconds(values: &ArrayRef, column: &TargetColumn) -> (String, String) {
+    let remedy = match values.data_type() {
+        DataType::Timestamp(..) => {
+            "cut it in a --transform, as with date_trunc('microsecond', ...), or keep it as text"
+        }
+        _ => "keep it in a column of text",
+    };
+    (format!("has more digits than {} keeps, and would be cut", column.sql_type), or_allow(remedy, LossKind::Rounded))
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::write::{self, Action, Load, Writer};
 use sqarrow_connectors::db::{self, Endpoint, metadata};
 use sqarrow_connectors::{ErrorKind, names};
+use sqarrow_formats::extension::Extension;
 
 use super::mapping::Mapper;
 use super::rejects::Rejects;
@@ -42,6 +43,8 @@ pub struct Survey {
     /// The first part that has any fields.
     first: Option<Started>,
     existing: Option<write::Destination>,
+    /// Whether a table that is created may have columns of geometry.
+    has_geometry: bool,
 }
 
 pub struct Plan {
@@ -89,7 +92,11 @@ impl Survey {
                 break;
             }
         }
-        Ok(Self { parts, files, by_file, filled: None, first, existing })
+        let is_geometry = |field: &Field| matches!(Extension::of(field), Some(Extension::Geometry { .. }));
+        let wants_geometry =
+            existing.is_none() && first.as_ref().is_some_and(|first| first.fields.iter().any(is_geometry));
+        let has_geometry = wants_geometry && write::has_geometry(admin, context.endpoint.dialect).await?;
+        Ok(Self { parts, files, by_file, filled: None, first, existing, has_geometry })
     }
 
     /// The statement that creates the table, if it is missing.
@@ -101,7 +108,15 @@ impl Survey {
             return Err(Error::new("--create-table finds no names of columns in the files", help));
         };
         let original = |field: &Field| {
-            field.clone().with_name(field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name()))
+            let name = field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name());
+            let may_be_number = field.data_type().is_numeric() || field.data_type() == &DataType::Utf8;
+            match Extension::of(field) {
+                Some(Extension::Geometry { .. }) if !self.has_geometry => Field::new(name, DataType::Binary, true),
+                _ if may_be_number && context.job.epoch_units.named(name).is_some() => {
+                    Field::new(name, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())), true)
+                }
+                _ => field.clone().with_name(name),
+            }
         };
         let mut fields: Vec<_> =
             first.fields.iter().chain(first.partitions.iter().map(|(field, _)| field)).map(original).collect();
@@ -132,6 +147,9 @@ impl Survey {
             Some(target) => target,
             None => admin.table(name).await?,
         };
+        for (name, _) in &job.epoch_units.columns {
+            target.position(name).map_err(|error| Error::from(error).during("--epoch-unit"))?;
+        }
         let mapper = Mapper::new(
             target.clone(),
             &job.columns,

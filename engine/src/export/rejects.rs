@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::FieldRef;
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::store::{FileWriter, Location};
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Encoder, Losses, text};
 use tokio::sync::Mutex;
 
@@ -19,6 +19,7 @@ use super::rows::{Bad, Input, Original, Place, Run};
 use crate::dataset::SetAside;
 use crate::manifest::{self, Manifest};
 use crate::publish::{Guard, make_dirs};
+use crate::values::typed::text_of;
 use crate::{Codec, Error, Result, TextLayout, Types};
 
 const REASONS: &str = "_reasons.jsonl";
@@ -264,21 +265,21 @@ fn entry(bad: &Bad) -> Result<Entry> {
                 manifest,
             })
         }
-        (Original::Typed(batch), _) => as_csv(&batch.slice(index, 1)),
+        (Original::Typed(batch), _) => as_csv(&batch.slice(index, 1), &run.input.json_fields),
         _ => Err(Error::internal("text has no settings")),
     }
 }
 
-fn as_csv(row: &RecordBatch) -> Result<Entry> {
+fn as_csv(row: &RecordBatch, json_fields: &[usize]) -> Result<Entry> {
     let fields = row.schema_ref().fields();
     let name =
         |field: &arrow::datatypes::Field| field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name()).clone();
-    let spell = |(field, array): (&Arc<_>, &ArrayRef)| {
-        // A column that the table does not take may have no spelling.
-        let text = Spelling::plain().strings(array).unwrap_or_else(|_| arrow::array::StringArray::new_null(1));
-        (name(field), Arc::new(text) as ArrayRef, true)
+    let spell = |(index, (field, array)): (usize, (&FieldRef, &ArrayRef))| {
+        let text = text_of(array, field, json_fields.contains(&index))?;
+        Ok((name(field), Arc::new(text) as ArrayRef, true))
     };
-    let strings = RecordBatch::try_from_iter_with_nullable(fields.iter().zip(row.columns()).map(spell))?;
+    let strings = fields.iter().zip(row.columns()).enumerate().map(spell).collect::<Result<Vec<_>>>()?;
+    let strings = RecordBatch::try_from_iter_with_nullable(strings)?;
     let mut writer = text::Writer::new(
         strings.schema_ref(),
         vec![true; fields.len()],

@@ -20,6 +20,8 @@ pub struct Input {
     pub text: Option<(Spelled, Option<Vec<u8>>)>,
     /// Where each of the load's columns comes from.
     pub slots: Vec<Slot>,
+    /// The fields whose columns take a list as JSON, which is then how a bad record's is written.
+    pub json_fields: Vec<usize>,
 }
 
 impl Input {
@@ -29,6 +31,7 @@ impl Input {
             directory: listed.relative.rfind('/').map_or("", |slash| &listed.relative[..=slash]).to_owned(),
             text: text.map(|file| (file.spelled.clone(), file.header.clone().map(|(_, source)| source))),
             slots: Vec::new(),
+            json_fields: Vec::new(),
         }
     }
 }

@@ -6,12 +6,12 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::{Destination, TargetColumn};
+use sqarrow_connectors::db::write::{Destination, Kind, TargetColumn};
 use sqarrow_formats::text::parse::Parsing;
 
 use super::convert::Converter;
 use super::ledger::Ledger;
-use super::mapping::{Fields, Mapper, Mapping};
+use super::mapping::{Fields, Mapper, Mapping, Slot};
 use super::records;
 use super::rejects::Rejects;
 use super::resume::Resume;
@@ -20,7 +20,8 @@ use crate::cpu::{blocking, compute};
 use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, sequence_file, unreadable};
 use crate::memory::Pieces;
 use crate::transform::Stage;
-use crate::values::fit::fit;
+use crate::values::native::is_extension_key;
+use crate::values::typed;
 use crate::{Error, Export, LossKind, Result};
 
 /// One stream's worth of input.
@@ -78,7 +79,13 @@ impl Part {
         let listed = match self {
             Self::File(listed) => listed.clone(),
             Self::Batches(Batches { name, schema, open }) => {
-                let input = Input { name: name.clone(), directory: String::new(), text: None, slots: Vec::new() };
+                let input = Input {
+                    name: name.clone(),
+                    directory: String::new(),
+                    text: None,
+                    slots: Vec::new(),
+                    json_fields: Vec::new(),
+                };
                 return Ok(Started::new(
                     input,
                     schema,
@@ -128,6 +135,11 @@ impl Part {
 fn result_fields(result: &Schema, source: &Schema) -> Schema {
     let field = |field: &Arc<Field>| {
         let mut facts = source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
+        // What its bytes are follows the values, and not the name.
+        facts.retain(|key, _| !is_extension_key(key));
+        for (key, value) in field.metadata().iter().filter(|(key, _)| is_extension_key(key)) {
+            facts.insert(key.clone(), value.clone());
+        }
         // It is no number of milliseconds, whatever column it goes to.
         facts.insert(
             sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(),
@@ -210,19 +222,11 @@ impl Started {
         let partitions: Vec<_> = self.partitions.iter().map(|(field, _)| field.clone()).collect();
         let mapping = mapper.map(fields, &partitions).map_err(|error| error.during(&self.input.name))?;
         for &(column, slot) in &mapping.columns {
-            let (super::mapping::Slot::Field(index), column) = (slot, &mapper.destination.columns[column]) else {
+            let (Slot::Field(index), column) = (slot, &mapper.destination.columns[column]) else {
                 continue;
             };
             let Some(field) = self.fields.get(index) else { continue };
-            fit(&arrow::array::new_empty_array(field.data_type()), column, &self.parsing, false, &mut Vec::new())
-                .map_err(|error| {
-                    let error = error.during(format_args!(
-                        "{}: field `{}` cannot go in a column",
-                        self.input.name,
-                        field.name()
-                    ));
-                    error.or_help("leave it out with --columns, or take its parts in a --transform")
-                })?;
+            typed::check(field, column).map_err(|error| error.during(&self.input.name))?;
         }
         Ok(mapping)
     }
@@ -257,16 +261,23 @@ impl Reader {
             return Err(Error::new(cause, "export the files apart, or name the columns that all have with --columns"));
         }
         let slots = mapping.columns.iter().map(|&(_, slot)| slot).collect();
+        let json_field = |(&(_, slot), column): (&(usize, Slot), &TargetColumn)| match (slot, &column.kind) {
+            (Slot::Field(index), Kind::Json | Kind::Vector { .. }) => Some(index),
+            _ => None,
+        };
+        let json_fields = mapping.columns.iter().zip(&self.columns).filter_map(json_field).collect();
         let converter = Arc::new(Converter {
             mapping,
             columns: self.columns.clone(),
             fields: started.fields,
             partitions: started.partitions,
             parsing: started.parsing,
+            epoch_units: self.job.epoch_units.clone(),
+            assume_sqoop_millis: self.job.assume_sqoop_millis,
             allowed: LossKind::NAMED.iter().map(|(_, kind)| *kind).filter(|kind| self.job.allows(*kind)).collect(),
             ledger: self.ledger.clone(),
         });
-        let (input, mut next_start) = (Arc::new(Input { slots, ..started.input }), 0);
+        let (input, mut next_start) = (Arc::new(Input { slots, json_fields, ..started.input }), 0);
         let done = Arc::new(self.resume.as_ref().map(|resume| resume.done_in(&input.name)).unwrap_or_default());
         let recounts = self.resume.as_ref().is_some_and(|resume| resume.recounts);
         let convert = move |original: Original| {

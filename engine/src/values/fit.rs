@@ -9,6 +9,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_formats::scalar;
 use sqarrow_formats::text::parse::{Fault, Parsing};
 use sqarrow_formats::text::spell::Spelling;
 
@@ -115,7 +116,7 @@ fn through_text(
             };
             bytes.iter().enumerate().map(text).collect()
         }
-        None => Spelling { zone: parsing.zone.clone(), ..Spelling::plain() }.strings(array)?,
+        None => scalar::strings(array, None, &parsing.zone)?,
     };
     if to.is_numeric() && (column.limits.takes_booleans || array.data_type() == &DataType::Boolean) {
         let digit = |text| parsing.boolean(text).map_or(text, |truth| if truth { "1" } else { "0" });
@@ -152,7 +153,7 @@ fn through_text(
 }
 
 /// Whether a float, printed to as many digits as `text` has, gives those digits. Up to `sure_digits` it always does.
-fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
+pub fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
     if text.len() <= sure_digits as usize {
         return true;
     }

@@ -9,6 +9,7 @@ pub mod names;
 pub mod native;
 pub mod text_order;
 pub mod type_names;
+pub mod typed;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;

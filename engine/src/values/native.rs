@@ -1,10 +1,12 @@
 //! Bringing the many Arrow types that queries and other writers produce to the few that sources yield.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Decimal128Type, Field, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Field, IntervalUnit, Schema, SchemaRef, TimeUnit};
+use sqarrow_connectors::db::metadata;
 
 use super::batch_of;
 use crate::{Error, Result};
@@ -15,41 +17,76 @@ pub enum Producer {
     /// Its unsigned numbers are counts, and its wide decimals are sums. One that is really too large fails.
     Query,
     File,
+    /// A file whose values are judged one by one, by an export or a query, so that nanoseconds can stay until then.
+    Export,
 }
 
 /// A type with no native form is left as it is, for the sink to refuse.
 pub fn native_type(data_type: &DataType, producer: Producer) -> DataType {
     use DataType::*;
     const MICROS: TimeUnit = TimeUnit::Microsecond;
-    let member = |name: &str, field: &Field| Field::new(name, native_type(field.data_type(), producer), true);
+    let is_export = producer == Producer::Export;
+    let member = |name: &str, field: &Field| {
+        let data_type = match field.data_type() {
+            // As a string it would be one in JSON too.
+            wide @ Decimal256(39.., _) if is_export => wide.clone(),
+            other => native_type(other, producer),
+        };
+        let facts = field.metadata().iter().filter(|(key, _)| is_extension_key(key));
+        let facts: HashMap<_, _> = facts.map(|(key, value)| (key.clone(), value.clone())).collect();
+        Field::new(name, data_type, true).with_metadata(facts)
+    };
+    let unit = |own: TimeUnit| if is_export && own == TimeUnit::Nanosecond { own } else { MICROS };
     match *data_type {
         Null | Utf8View | LargeUtf8 => Utf8,
         BinaryView | LargeBinary | FixedSizeBinary(_) => Binary,
         UInt8 => Int16,
         UInt16 => Int32,
-        UInt64 if producer == Producer::File => Decimal128(20, 0),
+        UInt64 if producer != Producer::Query => Decimal128(20, 0),
         UInt32 | UInt64 => Int64,
+        // Only a double's shortest digits are all of its digits.
+        Float16 if is_export => Float64,
         Float16 => Float32,
-        Decimal256(39.., _) if producer == Producer::File => Utf8,
+        Decimal256(39.., _) if producer != Producer::Query => Utf8,
         Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
             Decimal128(digits.saturating_add(scale.min(0).unsigned_abs()).min(38), scale.clamp(0, 38))
         }
         Date64 => Date32,
-        Time32(_) | Time64(_) => Time64(MICROS),
-        Duration(_) => Duration(MICROS),
-        Timestamp(_, ref zone) => Timestamp(MICROS, zone.as_ref().map(|_| "UTC".into())),
+        Time32(own) | Time64(own) => Time64(unit(own)),
+        Duration(own) => Duration(unit(own)),
+        Interval(_) => Interval(IntervalUnit::MonthDayNano),
+        Timestamp(own, ref zone) => Timestamp(unit(own), zone.as_ref().map(|_| "UTC".into())),
         Dictionary(_, ref values) => native_type(values, producer),
-        List(ref item) | LargeList(ref item) | FixedSizeList(ref item, _) | ListView(ref item) => {
-            List(Arc::new(member("element", item)))
-        }
+        List(ref item)
+        | LargeList(ref item)
+        | FixedSizeList(ref item, _)
+        | ListView(ref item)
+        | LargeListView(ref item) => List(Arc::new(member("element", item))),
         Struct(ref members) => Struct(members.iter().map(|field| member(field.name(), field)).collect()),
+        RunEndEncoded(_, ref values) => native_type(values.data_type(), producer),
+        Map(ref entries, is_sorted) => match entries.data_type() {
+            Struct(pair) if pair.len() == 2 => {
+                let pair = vec![member("key", &pair[0]).with_nullable(false), member("value", &pair[1])];
+                Map(Arc::new(Field::new("entries", Struct(pair.into()), false)), is_sorted)
+            }
+            _ => data_type.clone(),
+        },
         _ => data_type.clone(),
     }
 }
 
+/// Whether a key of a field's metadata belongs to an extension type, which says what its strings or bytes are.
+pub fn is_extension_key(key: &str) -> bool {
+    key.starts_with("ARROW:extension:")
+}
+
 pub fn native_schema(schema: &Schema, producer: Producer) -> Schema {
     let field = |field: &Arc<Field>| {
-        field.as_ref().clone().with_data_type(native_type(field.data_type(), producer)).with_nullable(true)
+        let mut native = field.as_ref().clone().with_data_type(native_type(field.data_type(), producer));
+        if field.data_type().is_numeric() && native.data_type() == &DataType::Utf8 {
+            native.metadata_mut().insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+        }
+        native.with_nullable(true)
     };
     Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>())
 }
@@ -66,14 +103,14 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let strict = CastOptions { safe: false, ..Default::default() };
     let from = array.data_type();
     let cast = if from == to { array.clone() } else { cast_with_options(array, to, &strict)? };
-    if from != to && has_nanoseconds(from) {
+    if from != to && has_nanoseconds(from) && !has_nanoseconds(to) {
         let back = cast_with_options(&cast, from, &strict)?;
         let differs = |&row: &usize| back.slice(row, 1).as_ref() != array.slice(row, 1).as_ref();
         if let Some(row) = (back.as_ref() != array.as_ref()).then(|| (0..array.len()).find(differs)).flatten() {
             let value = arrow::util::display::array_value_to_string(array, row)?;
             return Err(Error::data(
                 format!("{value} is finer than a microsecond"),
-                "sqarrow carries microseconds: cut it where it is made",
+                "sqarrow carries microseconds: cut it in a --transform, as with date_trunc('microsecond', ...)",
             ));
         }
     }
@@ -86,7 +123,14 @@ fn has_nanoseconds(data_type: &DataType) -> bool {
         DataType::Timestamp(unit, _) | DataType::Time64(unit) | DataType::Duration(unit) => {
             *unit == TimeUnit::Nanosecond
         }
-        DataType::List(item) | DataType::LargeList(item) => has_nanoseconds(item.data_type()),
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::FixedSizeList(item, _)
+        | DataType::ListView(item)
+        | DataType::LargeListView(item)
+        | DataType::RunEndEncoded(_, item)
+        | DataType::Map(item, _) => has_nanoseconds(item.data_type()),
+        DataType::Dictionary(_, values) => has_nanoseconds(values),
         DataType::Struct(members) => members.iter().any(|member| has_nanoseconds(member.data_type())),
         _ => false,
     }
@@ -105,6 +149,7 @@ fn check_precision(array: &ArrayRef) -> Result<()> {
             Ok(())
         }
         DataType::List(_) => check_precision(array.as_list::<i32>().values()),
+        DataType::Map(..) => array.as_map().entries().columns().iter().try_for_each(check_precision),
         DataType::Struct(_) => array.as_struct().columns().iter().try_for_each(check_precision),
         _ => Ok(()),
     }

@@ -15,7 +15,7 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
 pub(super) use cells::{Cell, Cells, write_escaped};
-pub use ddl::create_table;
+pub use ddl::{create_table, has_geometry};
 pub use journal::{Earlier, Journal, Stretch};
 pub use load::{Action, Load};
 pub use writer::{Isolation, Writer};

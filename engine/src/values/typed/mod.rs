@@ -1,0 +1,283 @@
+//! Bringing a file's typed value to a column with its meaning.
+//!
+//! Only the pairs of types that are listed here go on to [`fit`], which judges each value. In any other pair a value's
+//! text could mean something else to the column, as `90` does to an interval and `12` to bytes, so only NULL passes.
+
+mod bytes;
+mod geometry;
+mod nested;
+mod times;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, new_null_array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field};
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::write::{Kind, TargetColumn};
+use sqarrow_connectors::db::{jdbc, metadata};
+use sqarrow_formats::extension::Extension;
+use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::{json, scalar};
+
+use super::fit::{Misfits, fit};
+use super::{form, type_names};
+use crate::{EpochUnit, EpochUnits, Error, Result};
+
+/// Why a value's type or shape does not suit a column, whatever its digits are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mismatch {
+    OtherType,
+    /// A number for a column of times.
+    NoUnit,
+    /// An interval for a column of durations.
+    HasMonths,
+    RepeatedKey,
+    NotRectangular,
+    NotVector,
+    /// PostgreSQL's `{1,2}` for a column of JSON.
+    ArrayAsText,
+    NotGeometry,
+    UnknownCrs,
+}
+
+/// What is wrong with a column's values, by row.
+#[derive(Default)]
+pub struct Findings {
+    pub misfits: Misfits,
+    pub mismatches: Vec<(usize, Mismatch)>,
+}
+
+/// What says how values are to be read, besides their types.
+#[derive(Clone, Copy)]
+pub struct Fitter<'a> {
+    pub parsing: &'a Parsing,
+    pub epoch_units: &'a EpochUnits,
+    pub assume_sqoop_millis: bool,
+}
+
+/// What a column or a value is, apart from its width.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Family {
+    /// Booleans are among them.
+    Number,
+    /// A date or a timestamp.
+    Moment,
+    /// A time of day, a duration or an interval.
+    Span,
+    Text,
+    Other,
+}
+
+impl Family {
+    fn of_type(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Date32 | DataType::Timestamp(..) => Self::Moment,
+            DataType::Utf8 => Self::Text,
+            _ if data_type.is_temporal() => Self::Span,
+            _ if data_type.is_numeric() || data_type == &DataType::Boolean => Self::Number,
+            _ => Self::Other,
+        }
+    }
+
+    fn of_column(column: &TargetColumn) -> Self {
+        match column.kind {
+            Kind::Number => Self::Number,
+            Kind::Interval | Kind::TimeOfDay => Self::Span,
+            Kind::Plain if column.limits.stores_floats => Self::Number,
+            Kind::Plain => Self::of_type(&column.data_type),
+            _ => Self::Other,
+        }
+    }
+
+    fn is_time(self) -> bool {
+        matches!(self, Self::Moment | Self::Span)
+    }
+}
+
+/// Refuses, before a row moves, a nested field that the column could hold no value of.
+pub fn check(field: &Field, column: &TargetColumn) -> Result<()> {
+    if !field.data_type().is_nested() || nested::suits(field.data_type(), column) {
+        return Ok(());
+    }
+    let (name, sql_type) = (&column.name, &column.sql_type);
+    Err(Error::new(
+        format!(
+            "field `{}` is {}, which cannot go in column `{name}`, of type {sql_type}",
+            field.name(),
+            type_names::name(field.data_type())
+        ),
+        "make the column json, leave it out with --columns, or take the field's parts in a --transform",
+    ))
+}
+
+impl Fitter<'_> {
+    /// Returns the array in the form that is sent.
+    pub fn typed(
+        self,
+        array: &ArrayRef,
+        field: &Field,
+        column: &TargetColumn,
+        found: &mut Findings,
+    ) -> Result<ArrayRef> {
+        if let (DataType::List(_), Kind::Array { element, delimiter }) = (array.data_type(), &column.kind) {
+            return nested::array(self, array, element, *delimiter, found);
+        }
+        let adapted = self.adapt(array, field, column, found)?;
+        fit(&adapted, column, self.parsing, false, &mut found.misfits)
+    }
+
+    /// The same for the fields of a text file. `field` is what a manifest or a header says of them.
+    pub fn text(
+        self,
+        array: &ArrayRef,
+        field: Option<&Field>,
+        column: &TargetColumn,
+        found: &mut Findings,
+    ) -> Result<ArrayRef> {
+        let texts = array.as_string::<i32>();
+        field.into_iter().for_each(|field| find_arrays_as_text(texts, field, column, found));
+        let respelled = match self.unit(column) {
+            Some(unit) => times::from_epoch_text(texts, unit, column, self.parsing, found)?,
+            None => bytes::respell(texts, column, self.parsing)?,
+        };
+        fit(&(Arc::new(respelled) as ArrayRef), column, self.parsing, true, &mut found.misfits)
+    }
+
+    fn unit(self, column: &TargetColumn) -> Option<EpochUnit> {
+        self.epoch_units
+            .named(&column.name)
+            .or(self.epoch_units.default.filter(|_| Family::of_column(column).is_time()))
+    }
+
+    /// Returns values of a type that [`fit`] converts to the column's without changing their meaning.
+    fn adapt(self, array: &ArrayRef, field: &Field, column: &TargetColumn, found: &mut Findings) -> Result<ArrayRef> {
+        let from = array.data_type();
+        let to = Family::of_column(column);
+        let extension = Extension::of(field);
+        match (from, &column.kind) {
+            (DataType::Binary, _) => return bytes::from_binary(array, field, column, found),
+            (DataType::Utf8, Kind::Json) if extension == Some(Extension::Uuid) => return to_json(array, field, found),
+            (DataType::Utf8, _) => {
+                let texts = array.as_string::<i32>();
+                find_arrays_as_text(texts, field, column, found);
+                return Ok(match self.unit(column) {
+                    Some(unit) => Arc::new(times::from_epoch_text(texts, unit, column, self.parsing, found)?),
+                    None => bytes::from_strings(array, field, column, found),
+                });
+            }
+            _ if from.is_numeric()
+                && let Some(unit) = self.unit(column) =>
+            {
+                let times = times::from_epoch(array, unit, column, found)?;
+                return self.adapt(&times, field, column, found);
+            }
+            (_, Kind::Json) => return to_json(array, field, found),
+            _ if from.is_nested() => return nested::adapt(self, array, field, column, found),
+            _ => {}
+        }
+        // Sqoop's own files have milliseconds, and not all of them say so.
+        let is_undescribed_long = from == &DataType::Int64 && !field.metadata().contains_key(metadata::JDBC_TYPE);
+        match (Family::of_type(from), to) {
+            (Family::Number, Family::Number) if from == &DataType::Boolean && column.data_type == DataType::Utf8 => {
+                Ok(cast(array, &DataType::Int8)?)
+            }
+            (Family::Number, Family::Number) | (_, Family::Text) => Ok(array.clone()),
+            (Family::Moment, Family::Moment) | (Family::Span, Family::Span) => times::to_micros(array, column, found),
+            // As 20240102.
+            (_, Family::Moment) if from.is_numeric() && !self.parsing.date_formats.is_empty() => {
+                let texts = scalar::strings(array, None, &TimeZone::UTC)?;
+                let digits = texts.iter().map(|text| text.map(super::mapped::without_zero_fraction));
+                Ok(Arc::new(digits.collect::<StringArray>()))
+            }
+            _ if self.assume_sqoop_millis && is_undescribed_long && column.data_type.is_temporal() => {
+                crate::dataset::from_millis(array, &column.data_type, &self.parsing.zone)
+            }
+            _ if from.is_numeric() && to.is_time() => Ok(refuse(array, column, Mismatch::NoUnit, found)),
+            _ => Ok(refuse(array, column, Mismatch::OtherType, found)),
+        }
+    }
+}
+
+/// Notes each value, and returns NULLs in their place.
+fn refuse(array: &ArrayRef, column: &TargetColumn, mismatch: Mismatch, found: &mut Findings) -> ArrayRef {
+    found.mismatches.extend((0..array.len()).filter(|&row| array.is_valid(row)).map(|row| (row, mismatch)));
+    new_null_array(&column.data_type, array.len())
+}
+
+fn to_json(array: &ArrayRef, field: &Field, found: &mut Findings) -> Result<ArrayRef> {
+    let json = json::encode(array, Extension::of(field).as_ref())?;
+    found.mismatches.extend(json.repeated_keys.into_iter().map(|row| (row, Mismatch::RepeatedKey)));
+    Ok(Arc::new(json.texts))
+}
+
+/// The empty array's text is JSON too, but an object.
+fn find_arrays_as_text(texts: &StringArray, field: &Field, column: &TargetColumn, found: &mut Findings) {
+    if matches!(column.kind, Kind::Json) && form::jdbc_type(field) == jdbc::ARRAY {
+        let arrays = texts.iter().enumerate().filter(|(_, text)| text.is_some_and(|text| text.starts_with('{')));
+        found.mismatches.extend(arrays.map(|(row, _)| (row, Mismatch::ArrayAsText)));
+    }
+}
+
+/// Values of any type as the text that reads back as them. A list is PostgreSQL's array, unless `as_json` is set.
+pub fn text_of(array: &ArrayRef, field: &Field, as_json: bool) -> Result<StringArray> {
+    let extension = Extension::of(field);
+    match (array.data_type(), &extension) {
+        (from, _) if from.is_nested() && (as_json || !nested::is_list_of_scalars(from)) => {
+            Ok(json::encode(array, extension.as_ref())?.texts)
+        }
+        (DataType::List(_), _) => nested::array_text(array, &TimeZone::UTC),
+        (DataType::Binary, Some(Extension::Geometry { metadata })) => {
+            let texts = geometry::to_text(array.as_binary(), metadata, &mut Findings::default());
+            let plain = scalar::strings(array, None, &TimeZone::UTC)?;
+            Ok(texts.iter().zip(&plain).map(|(text, plain)| text.or(plain)).collect())
+        }
+        _ => Ok(scalar::strings(array, extension.as_ref(), &TimeZone::UTC)?),
+    }
+}
+
+impl Mismatch {
+    /// The reason, and a remedy. `from` is the field's type.
+    pub fn advice(self, from: &DataType, column: &TargetColumn) -> (String, String) {
+        let TargetColumn { name, sql_type, .. } = column;
+        let as_date = "; for a date such as 20240102, pass --input-date-format yyyyMMdd";
+        let (reason, help) = match self {
+            Self::OtherType => (
+                format!("is of type {}, which {sql_type} does not hold", type_names::name(from)),
+                "convert it in a --transform, or change the column's type".to_owned(),
+            ),
+            Self::NoUnit => (
+                format!("is a number, and nothing says which {sql_type} it stands for"),
+                format!(
+                    "name its unit, as in --epoch-unit {name}=seconds (or millis, micros, nanos){}",
+                    if Family::of_column(column) == Family::Moment { as_date } else { "" }
+                ),
+            ),
+            Self::HasMonths => (
+                format!("has months, which have no fixed length in {sql_type}"),
+                "use a column of intervals, or of text".to_owned(),
+            ),
+            Self::RepeatedKey => (
+                "has the same key twice, and one of the values would be lost".to_owned(),
+                "correct the value, or make it a list with map_entries in a --transform".to_owned(),
+            ),
+            Self::NotRectangular => (
+                "has lists within it that are empty, NULL or of unequal lengths, which no array has".to_owned(),
+                "make the column jsonb".to_owned(),
+            ),
+            Self::NotVector => {
+                (format!("is not a list of finite numbers, as {sql_type} needs"), "correct the value".to_owned())
+            }
+            Self::ArrayAsText => (
+                "is an array that was stored as text, and not JSON".to_owned(),
+                "import it as Parquet or Avro with --types native, which keep lists".to_owned(),
+            ),
+            Self::NotGeometry => ("is not well-known binary".to_owned(), "correct the value".to_owned()),
+            Self::UnknownCrs => (
+                "is in a coordinate system that has no EPSG code, and so no SRID".to_owned(),
+                "write the file in one that has, or load its bytes into a binary column".to_owned(),
+            ),
+        };
+        (reason, help)
+    }
+}
