@@ -122,7 +122,11 @@ impl Database {
         endpoint.schema = self.schema.clone();
         endpoint.read_uncommitted = self.read_uncommitted;
         endpoint.tinyint_is_boolean = endpoint.tinyint_is_boolean.or(self.tinyint_is_boolean);
-        endpoint.session_zone = endpoint.session_zone.or(Some(zone.resolve()?));
+        match (zone, endpoint.dialect) {
+            // Sqoop's driver for PostgreSQL gives a session the process's zone, and that for MySQL does not.
+            (Zone::Utc, _) | (Zone::System, db::Dialect::MySql) => {}
+            (zone, _) => endpoint.default_to_zone(zone.resolve()?),
+        }
         Ok(endpoint)
     }
 }
@@ -142,7 +146,9 @@ pub struct Login {
 
 impl Login {
     pub fn new(database: &Database, endpoint: &Endpoint) -> Self {
-        let Database { url, parameters, schema, read_uncommitted, tinyint_is_boolean, .. } = database.clone();
+        let Database { url, mut parameters, schema, read_uncommitted, tinyint_is_boolean, .. } = database.clone();
+        // A worker is given the job's zone by name, which would otherwise ask for it in the session too.
+        parameters.extend(endpoint.is_in_server_zone().then(|| ("connectionTimeZone".to_owned(), "SERVER".to_owned())));
         let (user, password) = endpoint.login();
         Self { url, user, password, parameters, schema, read_uncommitted, tinyint_is_boolean }
     }

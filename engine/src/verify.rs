@@ -100,7 +100,14 @@ async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
     ]);
     let first = listing.files.iter().find(|listed| listed.bytes > 0);
     if let Some(manifest) = &listing.manifest {
-        (job.output, job.time_zone) = (manifest.output(), Zone::Named(manifest.time_zone.clone()));
+        job.output = manifest.output();
+        // To name the zone puts the session in it too, as it was for these files.
+        let recipe = manifest.last_run.as_ref().and_then(|run| run.recipe.as_ref());
+        if recipe.is_none_or(|recipe| !recipe.is_in_server_zone)
+            || manifest.time_zone != crate::job::zone_name(&job.time_zone.resolve()?)
+        {
+            job.time_zone = Zone::Named(manifest.time_zone.clone());
+        }
         let origin = manifest.last_run.as_ref().and_then(|run| run.origin.as_ref());
         job.is_of_whole_schema = origin.is_some_and(|origin| origin.without_children);
     } else if let Some(first) = first {

@@ -34,7 +34,7 @@ pub(super) enum ServerRole {
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub dialect: Dialect,
-    /// Tried in order.
+    /// Tried in order. One that starts with `/` is a Unix socket: for PostgreSQL, the directory of one.
     pub hosts: Vec<(String, u16)>,
     /// For SQLite the file, and for Oracle the connect string.
     pub database: String,
@@ -44,7 +44,8 @@ pub struct Endpoint {
     pub search_path: Option<String>,
     /// The schema of a table that is named without one.
     pub schema: Option<String>,
-    /// The zone in which the user's own SQL is read. It changes no imported value. UTC if unset.
+    /// The zone in which the user's own SQL is read. It changes no imported value. If it is unset, PostgreSQL and
+    /// MySQL stay in their own, and other databases are in UTC.
     pub session_zone: Option<TimeZone>,
     pub tinyint_is_boolean: Option<bool>,
     pub zero_dates: Option<ZeroDates>,
@@ -126,7 +127,29 @@ impl Endpoint {
         Some(TimeZone::fixed(jiff::tz::Offset::from_seconds(seconds).ok()?))
     }
 
-    /// The session zone's IANA name if it has one, and its present offset as `+08:00`. `None` for UTC.
+    /// Puts the session in `zone`, unless a parameter has chosen one.
+    pub fn default_to_zone(&mut self, zone: TimeZone) {
+        if !self.given.contains_key("timezone") {
+            self.session_zone.get_or_insert(zone);
+        }
+    }
+
+    /// Whether sessions keep the zone that the server gives this account.
+    pub fn is_in_server_zone(&self) -> bool {
+        self.server_zone_query().is_some()
+    }
+
+    /// A query for the name of that zone, if they do.
+    pub fn server_zone_query(&self) -> Option<&'static str> {
+        match self.dialect {
+            _ if self.session_zone.is_some() => None,
+            Dialect::Postgres => Some("SELECT pg_catalog.current_setting('TimeZone')"),
+            Dialect::MySql => Some("SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)"),
+            _ => None,
+        }
+    }
+
+    /// The session zone's IANA name if it has one, and its present offset as `+08:00`. `None` for UTC, or if it is unset.
     pub(super) fn session_zone_names(&self) -> Option<(Option<&str>, String)> {
         let zone = self.session_zone.as_ref()?;
         let offset = jiff::Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();

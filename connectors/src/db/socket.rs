@@ -1,4 +1,4 @@
-//! A TCP connection whose input is taken in few, large reads.
+//! A connection, by TCP or a Unix socket, whose input is taken in few, large reads.
 
 use std::future::Future;
 use std::io;
@@ -8,10 +8,10 @@ use bytes::{Bytes, BytesMut};
 use futures::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, UnixStream};
 
 use super::tls::{self, Tls};
-use super::{Chunk, Endpoint};
+use super::{Chunk, Dialect, Endpoint};
 use crate::cancel::Cancel;
 use crate::{Error, ErrorKind, Result};
 
@@ -57,12 +57,13 @@ impl Socket {
     {
         let mut failure = Error::new("the URL names no host");
         for (host, port) in &endpoint.hosts {
-            let attempt = async { login(Self::open(host, *port, endpoint.socket_timeout).await?).await };
+            let attempt = async { login(Self::open(host, *port, endpoint).await?).await };
             let error = match within(endpoint.connect_timeout, attempt).await.flatten() {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error,
             };
-            failure = error.during(format_args!("cannot connect to {} at {host}:{port}", endpoint.dialect));
+            let place = socket_file(host, *port, endpoint.dialect).unwrap_or(format!("{host}:{port}"));
+            failure = error.during(format_args!("cannot connect to {} at {place}", endpoint.dialect));
             if failure.kind != ErrorKind::ConnectionLost {
                 return Err(failure);
             }
@@ -72,22 +73,26 @@ impl Socket {
             .help("check the scheme, host and port in --connect, and that the server is up and reachable"))
     }
 
-    async fn open(host: &str, port: u16, timeout: Option<Duration>) -> Result<Self> {
-        let stream = TcpStream::connect((host, port)).await.map_err(Error::lost)?;
-        stream.set_nodelay(true).map_err(Error::lost)?;
-        // Finds a peer that vanished, and keeps firewalls from dropping the idle planning connection.
-        let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
-        SockRef::from(&stream).set_tcp_keepalive(&keepalive).map_err(Error::lost)?;
+    async fn open(host: &str, port: u16, endpoint: &Endpoint) -> Result<Self> {
+        let stream: Box<dyn Stream> = match socket_file(host, port, endpoint.dialect) {
+            Some(path) => Box::new(UnixStream::connect(path).await.map_err(Error::lost)?),
+            None => Box::new(open_tcp(host, port).await.map_err(Error::lost)?),
+        };
         Ok(Self {
-            stream: Box::new(stream),
+            stream,
             input: BytesMut::new(),
-            timeout,
+            timeout: endpoint.socket_timeout,
             address: (host.to_owned(), port),
             is_encrypted: false,
             is_busy: false,
             cancel: None,
             outlives_cancel: false,
         })
+    }
+
+    /// Whether it is a Unix socket, on which nobody can listen in.
+    pub fn is_local(&self) -> bool {
+        self.address.0.starts_with('/')
     }
 
     pub async fn start_tls(&mut self, settings: &Tls) -> Result<()> {
@@ -182,6 +187,21 @@ impl Drop for Socket {
             cancel.start(self.outlives_cancel.then_some(stream));
         }
     }
+}
+
+/// The file of a Unix socket, if the host is a path.
+fn socket_file(host: &str, port: u16, dialect: Dialect) -> Option<String> {
+    let is_directory = dialect == Dialect::Postgres && !host.contains("/.s.PGSQL.");
+    host.starts_with('/').then(|| if is_directory { format!("{host}/.s.PGSQL.{port}") } else { host.to_owned() })
+}
+
+async fn open_tcp(host: &str, port: u16) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect((host, port)).await?;
+    stream.set_nodelay(true)?;
+    // Finds a peer that vanished, and keeps firewalls from dropping the idle planning connection.
+    let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(60)).with_interval(Duration::from_secs(10));
+    SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
+    Ok(stream)
 }
 
 async fn write(stream: &mut Box<dyn Stream>, bytes: &[u8]) -> io::Result<()> {

@@ -60,6 +60,7 @@ impl Endpoint {
 }
 
 pub(super) fn address(host: &str, port: u16) -> String {
+    let host = host.replace('/', "%2F");
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 
@@ -71,9 +72,11 @@ fn parse_address(dialect: Dialect, address: &str, default_port: u16) -> Result<E
             .help("write them as DATABASE?name=value&name=value"));
     }
     let hosts: Vec<_> = hosts.split(',').map(parse_host).collect::<Result<_>>()?;
+    // The path of a Unix socket has its slashes escaped.
+    let name = |host: &str| if host.starts_with('%') { decode(host) } else { Ok(host.to_owned()) };
     let with_defaults =
-        hosts.iter().map(|(host, port)| (host.unwrap_or("localhost").to_owned(), port.unwrap_or(default_port)));
-    let mut endpoint = Endpoint::new(dialect, with_defaults.collect(), decode(database)?);
+        hosts.iter().map(|(host, port)| Ok((name(host.unwrap_or("localhost"))?, port.unwrap_or(default_port))));
+    let mut endpoint = Endpoint::new(dialect, with_defaults.collect::<Result<_>>()?, decode(database)?);
     let (names, mut ports): (Vec<_>, Vec<_>) =
         endpoint.hosts.iter().map(|(host, port)| (host.clone(), port.to_string())).unzip();
     if ports.iter().all(|port| *port == ports[0]) {

@@ -70,7 +70,7 @@ impl Engine {
         progress: &Progress,
     ) -> Result<Report> {
         let job = for_cells(job)?;
-        let context = self.context(&job)?;
+        let context = crate::increment::zone::of_cursor(&self.context(&job)?, &[], saved.as_deref());
         let mut family = table.connect(self)?;
         let mut database = progress.unless_cancelled(async { Ok(db::connect(&context.endpoint).await?) }).await?;
         let (plan, increment) =

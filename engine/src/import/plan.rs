@@ -31,6 +31,7 @@ use crate::{
 const FILE_BYTES: u64 = 256 << 20;
 
 /// What all tables of a run are planned with.
+#[derive(Clone)]
 pub struct Context<'a> {
     pub engine: &'a Engine,
     pub job: &'a Import,

@@ -23,6 +23,7 @@ mod tool;
 mod unstored;
 mod window;
 mod witness;
+pub mod zone;
 
 use std::sync::Arc;
 
@@ -77,8 +78,10 @@ impl Run<'_> {
     pub async fn explain(&self, job: Option<&mut RunningJob>) -> Result<String> {
         let existed = Publication::check(&self.target, self.if_exists()?, &self.context.guard()).await?;
         let listing = if existed { Listing::of_directory(&self.target).await? } else { Listing::default() };
-        let (target, mut database) = (Target::of(self, &listing).await?, db::connect(&self.context.endpoint).await?);
-        let planned = Planned::new(self, database.as_mut(), &target, job, None).await?;
+        let target = Target::of(self, &listing).await?;
+        let context = &zone::of_cursor(self.context, target.cursors(), job.as_deref());
+        let mut database = db::connect(&context.endpoint).await?;
+        let planned = Planned::new(&self.with(context), database.as_mut(), &target, job, None).await?;
         let mut lines = vec![format!("Increment: {} row(s), where {}", planned.window.rows, planned.window.condition)];
         lines.extend(target.merges.then(|| format!("Merged by: {}", self.increment.merge_key.join(", "))));
         let merges_here = planned.changes.is_some() && !matches!(self.context.job.runner, Runner::Local);
@@ -182,8 +185,25 @@ impl Run<'_> {
         job: Option<&mut RunningJob>,
         drift: Option<Drift>,
     ) -> Result<Result<Staged, Drift>> {
-        let (context, is_refresh) = (self.context, self.increment.full_refresh);
         let listing = if publication.existed { Listing::of_directory(&self.target).await? } else { Listing::default() };
+        let cursors = listing.manifest.as_ref().map_or(&[][..], |manifest| &manifest.cursors);
+        let context = zone::of_cursor(self.context, cursors, job.as_deref());
+        self.with(&context).stage_beside(listing, publication, job, drift).await
+    }
+
+    fn with<'b>(&'b self, context: &'b Context<'b>) -> Run<'b> {
+        let Self { increment, source, progress, .. } = *self;
+        Run { context, increment, source, target: self.target.clone(), progress }
+    }
+
+    async fn stage_beside(
+        &self,
+        listing: Listing,
+        publication: &Publication,
+        job: Option<&mut RunningJob>,
+        drift: Option<Drift>,
+    ) -> Result<Result<Staged, Drift>> {
+        let (context, is_refresh) = (self.context, self.increment.full_refresh);
         let (target, mut database) = (Target::of(self, &listing).await?, db::connect(&context.endpoint).await?);
         let planned = Planned::new(self, database.as_mut(), &target, job, drift).await?;
         let plans: Vec<_> = [&planned.plan].into_iter().chain(&planned.key_scan).collect();

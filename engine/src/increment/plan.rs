@@ -19,7 +19,6 @@ use super::window::{Surveyor, Window};
 use super::witness::{Sampler, is_volatile_query};
 use super::{Cursor, IncrementMode, IncrementReport, Run, Sieve, evolution};
 use crate::import::{Demands, Plan, describe};
-use crate::job::zone_name;
 use crate::keys::Speller;
 use crate::merge::Changes;
 use crate::{Error, Result, RunningJob, SplitStrategy};
@@ -96,9 +95,10 @@ impl Planned {
         let context = run.context;
         let whole = describe(context, database, run.source).await?;
         let zone = context.endpoint.session_zone.clone().unwrap_or(context.zone.clone());
-        let check = CheckColumn::new(&whole, &run.increment.check_column, zone.clone())?;
+        let check = CheckColumn::new(&whole, &run.increment.check_column, zone)?;
         let identity = Identity::of(run, database, &whole, &check).await?;
-        let planner = Planner { run, target, whole, check, identity, zone: zone_name(&zone) };
+        let planner =
+            Planner { run, target, whole, check, identity, zone: super::zone::name(context, database).await? };
         loop {
             let mut beginning = planner.starter(database).beginning(job.as_deref_mut()).await?;
             if let Some(drift) = &drift {

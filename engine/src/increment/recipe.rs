@@ -31,6 +31,9 @@ pub struct Recipe {
     pub lookups: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     outline: Option<Outline>,
+    /// The session was in the server's own zone, and not in the job's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_server_zone: bool,
 }
 
 /// Hashes of what commands have in common if they take other rows of one table, and make the same of them.
@@ -100,7 +103,8 @@ impl Recipe {
         }
         let fields = plan.feed.schema.fields().iter();
         let columns = fields.map(|field| (field.name().clone(), type_names::name(field.data_type()))).collect();
-        Self { settings, columns, lookups: None, outline: Some(Outline::of(context, plan)) }
+        let is_in_server_zone = context.endpoint.is_in_server_zone();
+        Self { settings, columns, lookups: None, outline: Some(Outline::of(context, plan)), is_in_server_zone }
     }
 
     /// How this command computes other values than `old` from a table that both read, whichever rows each takes.

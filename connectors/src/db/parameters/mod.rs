@@ -55,7 +55,8 @@ impl Endpoint {
     /// Fails if the place was given another way before. Of other settings the last value holds.
     pub(super) fn note_given(&mut self, name: &str, value: &str) -> Result<()> {
         let setting = setting_of(self.dialect, name);
-        let is_place = PLACE.iter().chain(&["dsn", "server"]).any(|place| place.eq_ignore_ascii_case(&setting));
+        let is_place =
+            PLACE.iter().chain(&["dsn", "server", "socket"]).any(|place| place.eq_ignore_ascii_case(&setting));
         let is_exact = ["dbname", "currentschema", "user", "password"].contains(&setting.as_str());
         let is_same = |earlier: &str| earlier == value || (!is_exact && earlier.eq_ignore_ascii_case(value));
         let earlier = self.given.insert(setting.clone(), Secret::new(value));
@@ -103,6 +104,7 @@ impl Endpoint {
         let has_address = self.dialect.is_native_server() || self.dialect == Dialect::SqlServer;
         match setting_of(self.dialect, name).as_str() {
             "host" | "port" if has_address => self.take_given_hosts()?,
+            "socket" if self.dialect.is_native_server() => self.take_socket(name, value)?,
             "dbname" if has_address => self.database = value.to_owned(),
             "currentschema" if is_postgres => self.search_path = Some(value.to_owned()),
             "targetservertype" if is_postgres => self.demand_role(match word.as_str() {
@@ -199,20 +201,37 @@ impl Endpoint {
         Ok(())
     }
 
+    /// It takes the place of a host that is this machine, as in MySQL's own client.
+    fn take_socket(&mut self, name: &str, path: &str) -> Result<()> {
+        if !path.starts_with('/') {
+            return Err(
+                Error::new(format!("the connection parameter `{name}` is no full path")).help("start it with `/`")
+            );
+        }
+        if self.hosts.iter().any(|(host, _)| host != "localhost" && host != path) {
+            return Err(Error::new(format!("the connection parameter `{name}` contradicts the URL's host"))
+                .help("for a Unix socket, write localhost or no host"));
+        }
+        self.take_given_hosts()
+    }
+
     /// Each of `host` and `port` is a list, and one port serves all hosts.
     fn take_given_hosts(&mut self) -> Result<()> {
         let list =
             |name| self.given.get(name).map(|given| given.expose().split(',').map(str::trim).collect::<Vec<_>>());
-        let hosts = list("host").unwrap_or_else(|| self.hosts.iter().map(|(host, _)| host.as_str()).collect());
+        let hosts = list("socket").or(list("host"));
+        let hosts = hosts.unwrap_or_else(|| self.hosts.iter().map(|(host, _)| host.as_str()).collect());
         let ports: Vec<u16> = match list("port") {
             Some(ports) => ports.into_iter().map(str::parse).collect::<Result<_, _>>().map_err(|_| {
                 Error::new("the connection parameter `port` is not a number from 0 to 65535").help("correct it")
             })?,
             None => self.hosts.iter().take(1).map(|(_, port)| *port).collect(),
         };
-        if hosts.iter().any(|host| host.is_empty() || host.starts_with(['/', '@'])) {
-            return Err(Error::new("the connection parameter `host` names no host, and sqarrow has no Unix sockets")
-                .help("give a host's name or address, such as localhost"));
+        let is_path = |host: &str| host.starts_with('/') && !self.dialect.is_native_server();
+        if hosts.iter().any(|host| host.is_empty() || host.starts_with('@') || is_path(host)) {
+            return Err(Error::new("the connection parameter `host` names no host").help(
+                "give a host's name or address; for PostgreSQL or MySQL, the full path of a Unix socket will do",
+            ));
         }
         if self.dialect == Dialect::SqlServer && hosts.len().max(ports.len()) > 1 {
             return Err(Error::new("a SQL Server URL names one host and one port").help("write them as HOST:PORT"));
@@ -257,6 +276,7 @@ fn setting_of(dialect: Dialect, name: &str) -> String {
         // The others mean what the driver says.
         other if matches!(dialect, Dialect::Odbc(_)) => other,
         "hostaddr" | "pghost" | "servername" => "host",
+        "unix_socket" | "unixsocket" | "localsocket" => "socket",
         "pgport" | "portnumber" => "port",
         "databasename" | "pgdbname" => "dbname",
         "search_path" | "searchpath" | "schema" => "currentschema",

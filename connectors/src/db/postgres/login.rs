@@ -85,7 +85,8 @@ async fn check_role(session: &mut Session, role: ServerRole) -> Result<()> {
 }
 
 async fn negotiate_tls(socket: &mut Socket, endpoint: &Endpoint) -> Result<()> {
-    if endpoint.tls.mode()? < Mode::Prefer {
+    // The server has no TLS on a Unix socket, and libpq asks for none there in any mode.
+    if endpoint.tls.mode()? < Mode::Prefer || socket.is_local() {
         return Ok(());
     }
     let mut request = BytesMut::new();

@@ -23,6 +23,9 @@ pub fn find(endpoint: &Endpoint, user: &str) -> Option<Secret> {
         return None;
     }
     let (host, port) = endpoint.hosts.first()?;
+    // libpq takes the socket in its default directory for `localhost`.
+    let host =
+        if ["/var/run/postgresql", "/run/postgresql", "/tmp"].contains(&host.as_str()) { "localhost" } else { host };
     let database = if endpoint.database.is_empty() { user } else { &endpoint.database };
     lookup(&String::from_utf8_lossy(&fs::read(&path).ok()?), [host, &port.to_string(), database, user]).map(Secret::new)
 }

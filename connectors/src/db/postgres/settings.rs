@@ -10,8 +10,14 @@ use crate::db::{Dialect::Postgres, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 /// `lc_monetary` is left alone: it decides how many decimal places stored `money` has.
-const EXACT_VALUES: [&str; 4] =
-    ["client_encoding = 'UTF8'", "IntervalStyle = 'postgres'", "extra_float_digits = 3", "bytea_output = 'hex'"];
+/// So is the order of day and month, which concerns only the user's own dates.
+const EXACT_VALUES: [&str; 5] = [
+    "client_encoding = 'UTF8'",
+    "DateStyle = 'ISO'",
+    "IntervalStyle = 'postgres'",
+    "extra_float_digits = 3",
+    "bytea_output = 'hex'",
+];
 /// The server then ends a statement whose client has gone. It can from version 14, and not on Windows.
 const WATCH_CLIENT: &str = "client_connection_check_interval = 1000";
 
@@ -163,14 +169,12 @@ fn statements(endpoint: &Endpoint, route: Route, is_local: bool) -> Vec<String> 
         statements.extend(given.settings.iter().map(|(name, value)| set_text(name, value)));
         statements.push(set_text("application_name", &endpoint.application_name));
     }
-    // The order of day and month concerns only the user's own dates.
-    let date_style = if given.has("datestyle") { "DateStyle = 'ISO'" } else { "DateStyle = 'ISO, MDY'" };
-    let zone = match endpoint.session_zone_names() {
+    let zone = endpoint.session_zone.as_ref().map(|_| match endpoint.session_zone_names() {
         None => "TIME ZONE 'UTC'".to_owned(),
         Some((Some(name), _)) => format!("TIME ZONE {}", Postgres.string(name)),
         Some((None, offset)) => format!("TIME ZONE INTERVAL '{offset}' HOUR TO MINUTE"),
-    };
-    let fixed = EXACT_VALUES.into_iter().chain([date_style, &zone]).chain(route.watches_client.then_some(WATCH_CLIENT));
+    });
+    let fixed = EXACT_VALUES.into_iter().chain(zone.as_deref()).chain(route.watches_client.then_some(WATCH_CLIENT));
     statements.extend(fixed.map(|setting| set(setting, is_local)));
     statements.extend(endpoint.search_path.iter().map(|path| set_text("search_path", path)));
     statements.extend(route.is_pooled.then(|| TEMPORARY_TABLES_LAST.to_owned()));
