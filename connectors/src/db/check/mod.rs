@@ -89,7 +89,7 @@ pub struct CheckColumn {
     pub kind: Kind,
     dialect: Dialect,
     jdbc_type: i32,
-    /// The session's.
+    /// That of instants with no offset: the session's if one was asked for, and otherwise the job's.
     zone: TimeZone,
 }
 
@@ -132,7 +132,7 @@ impl CheckColumn {
         })
     }
 
-    /// As a user, a manifest or the database spells it. An instant with no offset is in the session's zone.
+    /// As a user, a manifest or the database spells it.
     pub fn parse(&self, text: &str) -> Result<Position> {
         let text = text.trim().trim_matches('\'');
         let (parsed, expected) = match self.kind {
@@ -231,10 +231,9 @@ impl CheckColumn {
             (Dialect::MySql, Kind::Instant) => {
                 let exact = format!("{value} {operator} {micros} * 0.000001");
                 // The rough condition lets an index serve. It leaves room for a change of the clocks.
-                let local = Timestamp::from_microsecond(micros).map_or(micros, |instant| self.local(instant));
-                let room = if self.zone == TimeZone::UTC { 0 } else { 2 * HOUR };
+                let rough = (micros.saturating_sub(2 * HOUR) / SECOND).min(i32::MAX.into());
                 match operator.starts_with('>') && micros > 2 * DAY {
-                    true => format!("{} >= '{}' AND {exact}", self.dialect.quote(&self.name), text(local - room)),
+                    true => format!("{} >= FROM_UNIXTIME({rough}) AND {exact}", self.dialect.quote(&self.name)),
                     false => exact,
                 }
             }
