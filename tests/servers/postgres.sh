@@ -72,7 +72,8 @@ postgres_pair_up() {
 }
 
 postgres_up() {
-    apt_install postgresql postgresql-client postgresql-postgis postgresql-postgis-scripts
+    # A locale decides the places and the spelling of money.
+    apt_install postgresql postgresql-client postgresql-postgis postgresql-postgis-scripts locales-all
     postgres_pair_up postgres "$POSTGRES_PORT" "$POSTGRES_STANDBY_PORT"
     postgres_pair_up postgres-lagging "$POSTGRES_LAGGING_PORT" "$POSTGRES_LAGGING_STANDBY_PORT"
 }
