@@ -62,6 +62,7 @@ pub static SQOOP: Defaults = Defaults {
         LossKind::RoundedToColumn,
         LossKind::SeparatorInKey,
         LossKind::KeyOnlyRow,
+        LossKind::ServerWarning,
     ],
     export_losses: &[
         LossKind::IgnoredFields,

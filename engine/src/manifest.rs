@@ -4,7 +4,8 @@ use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::metadata;
+use sqarrow_connectors::db::geometry::AxisOrder;
+use sqarrow_connectors::db::{jdbc, metadata};
 use sqarrow_connectors::store::Location;
 
 use crate::increment::{Cursor, Recipe};
@@ -62,6 +63,9 @@ pub struct Column {
     pub jdbc_type: i32,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub number_as_text: bool,
+    /// Absent where geometry has longitude first. Version 1 has none, and MySQL's geometry in its server's order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub axis_order: Option<AxisOrder>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -129,6 +133,7 @@ impl Column {
             sql_type: native.metadata().get(metadata::SQL_TYPE).cloned(),
             jdbc_type: form::jdbc_type(native),
             number_as_text: native.metadata().contains_key(metadata::NUMBER_AS_TEXT),
+            axis_order: native.metadata().get(metadata::AXIS_ORDER).and_then(|name| AxisOrder::named(name)),
         }
     }
 }
@@ -146,8 +151,26 @@ impl Manifest {
     fn parse(json: &[u8]) -> Result<Self> {
         version::refuse_later(json, VERSION)?;
         serde_json::from_slice(json)
-            .map(|manifest| Self { version: VERSION, ..manifest })
+            .map(Self::upgraded)
             .map_err(|error| Error::data(error.to_string(), "restore it, or remove it to use the files without it"))
+    }
+
+    fn upgraded(mut self) -> Self {
+        if let Some(run) = self.last_run.as_ref().filter(|run| self.version == 1 && run.database.starts_with("mysql:"))
+        {
+            // Only MySQL 8 declares a table's integers with no width.
+            let is_of_mysql_8 = |column: &Column| {
+                let name = column.sql_type.as_deref().unwrap_or_default().trim_end_matches(" unsigned");
+                ["tinyint", "smallint", "mediumint", "int", "bigint", "geomcollection"].contains(&name)
+            };
+            let is_known = run.table.is_some() && self.columns.iter().any(is_of_mysql_8);
+            for column in
+                self.columns.iter_mut().filter(|column| column.jdbc_type == jdbc::OTHER && column.sql_type.is_some())
+            {
+                column.axis_order = Some(if is_known { AxisOrder::LatitudeFirst } else { AxisOrder::Server });
+            }
+        }
+        Self { version: VERSION, ..self }
     }
 
     pub fn to_json(&self) -> Result<String> {

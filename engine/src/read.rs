@@ -188,6 +188,9 @@ impl Pool {
         if feed.tally.allowed().contains(&LossKind::RowSecurity) {
             reader.limited_tables().iter().for_each(|table| feed.tally.note_limited_table(table));
         }
+        if let Some((count, first)) = reader.warnings() {
+            feed.tally.settle_warnings(count, first)?;
+        }
         if !self.readers.are_lent() {
             self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);
         }

@@ -129,6 +129,22 @@ impl Tally {
         self.add(&[((name.to_owned(), LossKind::RowSecurity), 1)]);
     }
 
+    /// For a server's warnings that may stand for changed values. It does not say in which column.
+    pub fn settle_warnings(&self, count: u64, first: &str) -> Result<()> {
+        let kind = LossKind::ServerWarning;
+        if !self.allowed.contains(&kind) {
+            return Err(Error::data(
+                format!(
+                    "the server gave {count} warning(s), so it may have cut or replaced a value; the first: {first}"
+                ),
+                or_allow("change the SQL so that it gives none", kind),
+            ));
+        }
+        log::warn!("the server gave {count} warning(s) while it read; the first: {first}");
+        self.add(&[((String::new(), kind), count)]);
+        Ok(())
+    }
+
     pub fn warnings(&self) -> Vec<Warning> {
         let warning = |((column, kind), &count): (&(String, LossKind), &u64)| {
             if *kind == LossKind::RowSecurity {
@@ -138,6 +154,11 @@ impl Tally {
                      policies allow; an account with BYPASSRLS reads all"
                 );
                 return Warning { kind: kind.name(), column: column.clone(), count: 1, message };
+            }
+            if *kind == LossKind::ServerWarning {
+                let message =
+                    format!("the server gave {count} warning(s), each perhaps of a value that it cut or replaced");
+                return Warning { kind: kind.name(), column: column.clone(), count, message };
             }
             let (what, remedy) = explain(*kind, column);
             let message = format!("column `{column}`: {count} value(s) {what}; {remedy}");

@@ -45,6 +45,8 @@ pub enum LossKind {
     EmptyAsNull,
     /// Records of one input of a merge share a key, and only the last is kept.
     RepeatedKey,
+    /// MySQL warned while it computed the rows, as it does when it cuts a value to a type.
+    ServerWarning,
 }
 
 impl LossKind {
@@ -72,6 +74,7 @@ impl LossKind {
         ("hive_null_marker", Self::HiveNullMarker),
         ("empty_as_null", Self::EmptyAsNull),
         ("repeated_key", Self::RepeatedKey),
+        ("server_warning", Self::ServerWarning),
     ];
 
     pub fn name(self) -> &'static str {

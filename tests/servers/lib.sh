@@ -8,7 +8,7 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/sqarrow
 STATE=${SQARROW_TEST_STATE:-/var/tmp/sqarrow-$EUID}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CACHE/target}
 
-TEST_SERVICES=(postgres postgres_versions pgbouncer mariadb mysql hdfs python hive hbase kerberos s3 tls faults yarn trino odbc ftp)
+TEST_SERVICES=(postgres postgres_versions pgbouncer mariadb mysql mysql57 hdfs python hive hbase kerberos s3 tls faults yarn trino odbc ftp)
 
 # A command prefix. PostgreSQL refuses to run as root, and no database that can write files should.
 UNPRIVILEGED=()

@@ -9,6 +9,8 @@ pub mod metadata {
     pub const SOURCE_NAME: &str = "sqarrow:source_name";
     pub const SQL_TYPE: &str = "sqarrow:sql_type";
     pub const JDBC_TYPE: &str = "sqarrow:jdbc_type";
+    /// On geometry that may not have longitude first: the name of its [`crate::db::geometry::AxisOrder`].
+    pub const AXIS_ORDER: &str = "sqarrow:axis_order";
     /// Present on a text field that holds numbers with no exact Arrow form.
     pub const NUMBER_AS_TEXT: &str = "sqarrow:number_as_text";
 }

@@ -18,6 +18,7 @@ mod fields;
 mod fixed;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+pub mod geometry;
 mod mainframe;
 mod mysql;
 mod parameters;
@@ -218,6 +219,11 @@ pub trait Reader: Send {
     /// Tables with row security that the last split has read unforeseen, as through a function.
     fn limited_tables(&self) -> &[String] {
         &[]
+    }
+
+    /// How many warnings the server gave for the last split, and the first, if any may stand for a changed value.
+    fn warnings(&self) -> Option<(u64, &str)> {
+        None
     }
 
     /// Has the server count a split's rows, in this reader's snapshot.

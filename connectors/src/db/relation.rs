@@ -84,6 +84,12 @@ pub struct Relation {
     pub(super) exactly_compared: Vec<usize>,
     /// The table has further columns, which the account may not read.
     pub hides_columns: bool,
+    /// Columns that `SELECT *` leaves out.
+    pub invisible: Vec<usize>,
+    /// The server spells geographic coordinates with latitude first.
+    pub(super) has_axis_order: bool,
+    /// The columns that are read so too.
+    pub(super) latitude_first: Vec<usize>,
     /// The rows of tables that inherit from it are left to those.
     pub leaves_out_children: bool,
     pub row_security: RowSecurity,
@@ -140,6 +146,9 @@ impl Relation {
             indexed,
             exactly_compared: Vec::new(),
             hides_columns: false,
+            invisible: Vec::new(),
+            has_axis_order: false,
+            latitude_first: Vec::new(),
             leaves_out_children: false,
             row_security: RowSecurity::Absent,
             object_id: None,

@@ -7,9 +7,10 @@ use arrow::datatypes::{Schema, SchemaRef};
 use bytes::Bytes;
 
 use super::decode::{Cells, Flaws, Span};
+use super::geometry::AxisOrder;
 use super::relation::{has_word, with_condition};
 use super::split::Split;
-use super::{Column, Dialect, Flaw, Origin, Relation, fields, mysql, postgres};
+use super::{Column, Dialect, Flaw, Origin, Relation, fields, metadata, mysql, postgres};
 use crate::{Error, Result};
 
 /// Whole rows, as the database sent them.
@@ -46,7 +47,16 @@ pub struct Scan {
 impl Scan {
     /// `conditions` are SQL over [`Scan::column_sql`] names.
     pub fn new(relation: &Relation, projection: Vec<usize>, conditions: Vec<String>) -> Self {
-        let fields: Vec<_> = projection.iter().map(|&index| relation.columns[index].field()).collect();
+        let field = |index: &usize| {
+            let mut field = relation.columns[*index].field();
+            if relation.latitude_first.contains(index) {
+                field
+                    .metadata_mut()
+                    .insert(metadata::AXIS_ORDER.to_owned(), AxisOrder::LatitudeFirst.name().to_owned());
+            }
+            field
+        };
+        let fields: Vec<_> = projection.iter().map(field).collect();
         Self { relation: relation.clone(), projection, conditions, schema: Arc::new(Schema::new(fields)) }
     }
 
@@ -58,7 +68,9 @@ impl Scan {
     pub fn column_sql(relation: &Relation, column: usize) -> String {
         match (&relation.origin, relation.dialect) {
             // By position, since a query's columns may share a name.
-            (Origin::Query(_), dialect) if names_by_position(dialect) => format!("c{}", column + 1),
+            (Origin::Query(_), dialect) if names_by_position(dialect) || repeats_names(relation) => {
+                format!("c{}", column + 1)
+            }
             (_, dialect) => dialect.quote(&relation.columns[column].name),
         }
     }
@@ -98,16 +110,16 @@ impl Scan {
                 match dialect.grammar() {
                     // MySQL forgets the order of a subquery, so a query is wrapped only if it must be.
                     _ if as_it_is && conditions.is_empty() => return query,
-                    _ if names_by_position(dialect) => {
-                        let aliases: Vec<_> =
-                            (0..relation.columns.len()).map(|i| Self::column_sql(relation, i)).collect();
-                        dialect.subquery(&query, &format!("q({})", aliases.join(", ")))
-                    }
-                    // It keeps the order of one that has a limit.
-                    Dialect::MySql
-                        if has_word(&query, "order") && !has_word(&query, "limit") && !has_word(&query, "fetch") =>
-                    {
-                        format!("({query}\nLIMIT {}) AS q", u64::MAX)
+                    _ if names_by_position(dialect) => dialect.subquery(&query, &by_position(relation)),
+                    Dialect::MySql => {
+                        // It keeps the order of one that has a limit.
+                        if has_word(&query, "order") && !has_word(&query, "limit") && !has_word(&query, "fetch") {
+                            query += &format!("\nLIMIT {}", u64::MAX);
+                        }
+                        if repeats_names(relation) {
+                            query = format!("WITH {} AS ({query}\n) SELECT * FROM q", by_position(relation));
+                        }
+                        dialect.subquery(&query, "q")
                     }
                     _ => dialect.subquery(&query, "q"),
                 }
@@ -150,6 +162,18 @@ impl Scan {
             .map_err(|error| Error::new(format!("cannot assemble the rows of {}: {error}", self.relation.label())))?;
         Ok(Decoded { batch, flaws: all_flaws })
     }
+}
+
+/// The alias `q`, with a name for each column.
+fn by_position(relation: &Relation) -> String {
+    let names: Vec<_> = (0..relation.columns.len()).map(|column| Scan::column_sql(relation, column)).collect();
+    format!("q({})", names.join(", "))
+}
+
+/// MySQL refuses such a subquery, unless `WITH` names its columns. 5.7 has no `WITH`.
+pub(super) fn repeats_names(relation: &Relation) -> bool {
+    let mut names = std::collections::HashSet::new();
+    relation.dialect == Dialect::MySql && !relation.column_names().all(|name| names.insert(name.to_lowercase()))
 }
 
 fn names_by_position(dialect: Dialect) -> bool {

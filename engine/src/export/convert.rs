@@ -91,6 +91,8 @@ impl Converter {
                 }
                 _ => return Err(crate::Error::internal("text has no settings")),
             };
+            let field = if let Slot::Field(index) = slot { self.fields.get(index) } else { None };
+            let sent = super::axes::with_longitude_first(sent, field, column);
             self.settle(found, &values, slot, column, &mut faults);
             if column.limits.empty_is_null {
                 self.check_empty(&sent, column, &mut faults);
@@ -220,6 +222,9 @@ impl Converter {
                 && faults.run.start + row as u64 == 0;
             let advice = match misfit {
                 Misfit::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
+                Misfit::TooPrecise if let Some(alteration) = &column.limits.alteration => {
+                    alteration.explain(&column.sql_type)
+                }
                 _ => advice::on_value(misfit, &value, column, is_first_line),
             };
             faults.add(row, Some((column.name.clone(), value)), advice);

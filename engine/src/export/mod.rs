@@ -1,6 +1,7 @@
 //! Exports: files as the source, and a database as the sink.
 
 mod advice;
+mod axes;
 mod convert;
 mod explain;
 mod intact;

@@ -209,6 +209,10 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) 
             |text: &str| text.trim().parse::<i128>().is_ok() && !column.sql_type.contains(&format!("'{text}'"));
         find(Misfit::Malformed, &|row| is_position(texts.value(row)));
     }
+    if let Some(alteration) = &limits.alteration {
+        let values = cast(typed, &DataType::Binary)?;
+        find(Misfit::TooPrecise, &|row| alteration.affects(values.as_binary::<i32>().value(row)));
+    }
     if limits.stores_floats {
         let texts = spelled()?;
         let survives = |text: &str| {

@@ -4,10 +4,13 @@ use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::*;
 use mysql_common::packets::Column as Definition;
 
-use super::types;
+use super::sources;
+use super::types::{self, Setting};
+use super::warnings::Work;
 use super::wire::Session;
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
+use crate::db::scan::repeats_names;
 use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Selection};
 use crate::{Error, ErrorKind, Result};
 
@@ -18,13 +21,13 @@ pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<S
     Ok(listed.rows.iter().filter(|row| row.text(1) != "SEQUENCE").map(|row| row.text(0)).collect())
 }
 
-/// With its [`shape`].
+/// With its [`shape`], and what reading it takes.
 pub async fn describe(
     session: &mut Session,
     endpoint: &Endpoint,
     selection: &Selection,
     reading: &Reading,
-) -> Result<(Relation, String)> {
+) -> Result<(Relation, String, Work)> {
     let origin = match selection {
         Selection::Table { name, .. } => find_table(session, endpoint.schema.as_deref(), name).await?,
         Selection::Query(text) => Origin::query(text),
@@ -54,6 +57,8 @@ pub async fn describe(
     if statement.columns.is_empty() {
         return Err(Error::new("there are no columns to import").help("give a SELECT"));
     }
+    let sources = sources::of(session, &origin, &select).await?;
+    let (is_utc, kind) = (session.is_utc, session.server_kind);
     let names: Vec<_> = statement.columns.iter().map(|column| column.name_str()).collect();
     let as_text = reading.text_columns(names.iter().map(AsRef::as_ref));
     let mut numbers_only = endpoint.clone();
@@ -61,22 +66,38 @@ pub async fn describe(
     let column = |(index, definition)| {
         let is_mapped = |name: &String| crate::names::position(name, names.iter().map(AsRef::as_ref)) == Some(index);
         let endpoint = if reading.as_mapped.iter().any(is_mapped) { &numbers_only } else { endpoint };
-        types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), as_text[index], endpoint)
+        let setting = Setting { endpoint, is_utc, is_mariadb: kind.is_mariadb };
+        let source = sources.get(index).copied().unwrap_or_default();
+        types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), source, as_text[index], setting)
     };
     let columns = statement.columns.iter().enumerate().map(column).collect();
     let mut relation = Relation::new(MySql, origin, selection, columns, &indexes);
     let is_query = matches!(relation.origin, Origin::Query(_));
     // In the place of $CONDITIONS, the name of a computed column means something else, of unknown type.
     let is_exact = |column: &Definition| {
-        is_exactly_compared(column, endpoint) && !(is_query && column.org_name_str() != column.name_str())
+        is_exactly_compared(column, is_utc) && !(is_query && column.org_name_str() != column.name_str())
     };
     relation.exactly_compared = (0..names.len()).filter(|&at| is_exact(&statement.columns[at])).collect();
     relation.hides_columns = hides_columns;
+    relation.has_axis_order = kind.has_axis_order;
+    let is_invisible = |&at: &usize| declared[at].text(5).to_uppercase().contains("INVISIBLE");
+    relation.invisible = (0..declared.len()).filter(is_invisible).collect();
+    let has_with = kind.is_mariadb || kind.is_tidb || kind.has_axis_order;
+    if !has_with && repeats_names(&relation) && relation.columns.iter().any(|column| column.expression.is_some()) {
+        return Err(Error::new(
+            "two columns of the query have one name, and this server cannot tell them apart in a subquery",
+        )
+        .help("give each column of the query its own name, with AS"));
+    }
     if relation.filter.is_some() {
         let check = session.prepare(&format!("SELECT 1 {}", relation.rows_where("", "1 = 1"))).await?;
         session.close(&check).await?;
     }
-    Ok((relation, shape))
+    let work = Work {
+        computes: sources.iter().any(|source| !source.is_stored),
+        checks_characters: sources.iter().any(|source| source.may_lose_characters),
+    };
+    Ok((relation, shape, work))
 }
 
 async fn may_prepare(session: &mut Session, sql: &str) -> Result<bool> {
@@ -99,11 +120,11 @@ async fn readable(session: &mut Session, table: &str, columns: Vec<Row>) -> Resu
 }
 
 /// Whether a range of the column's index holds just the rows that pass the same comparison as a filter.
-fn is_exactly_compared(column: &Definition, endpoint: &Endpoint) -> bool {
+fn is_exactly_compared(column: &Definition, is_utc: bool) -> bool {
     match column.column_type() {
         MYSQL_TYPE_TINY | MYSQL_TYPE_SHORT | MYSQL_TYPE_INT24 | MYSQL_TYPE_LONG | MYSQL_TYPE_LONGLONG => true,
         MYSQL_TYPE_NEWDECIMAL | MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE | MYSQL_TYPE_DATETIME => true,
-        MYSQL_TYPE_TIMESTAMP => endpoint.session_zone_names().is_none(),
+        MYSQL_TYPE_TIMESTAMP => is_utc,
         MYSQL_TYPE_STRING | MYSQL_TYPE_VAR_STRING | MYSQL_TYPE_VARCHAR => {
             !column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG)
         }

@@ -3,8 +3,8 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use mysql_common::constants::ColumnType;
 
-use super::catalog;
 use super::wire::Session;
+use super::{Alteration, catalog, parameters};
 use crate::db::answer::Row;
 use crate::db::relation::name_readings;
 use crate::db::write::{Destination, Kind, TargetColumn, no_such_procedure};
@@ -12,9 +12,8 @@ use crate::db::{Dialect::MySql, Origin};
 use crate::{Error, ErrorKind, Result};
 
 const SIZES: &str = "data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision";
-/// MariaDB makes NULL of text that it cannot read, and `''` is an error.
-const FROM_WELL_KNOWN_TEXT: &str = "IF(? IS NULL, NULL, COALESCE(ST_GeomFromText(SUBSTRING_INDEX(?, ';', -1), \
-     IF(? LIKE 'SRID=%', CAST(SUBSTRING(SUBSTRING_INDEX(?, ';', 1), 6) AS UNSIGNED), 0)), ''))";
+/// MySQL 5.7 reads this as the next float.
+const LONG_NUMBER: &str = "0.9868011474609375";
 
 pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Destination> {
     let Origin::Table { schema, name, sql, .. } = catalog::find_table(session, schema, name).await? else {
@@ -23,12 +22,22 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let is_it = format!("table_schema = {} AND table_name = {}", MySql.string(&schema), MySql.string(&name));
     let facts = format!(
         "SELECT column_name, column_type, {SIZES}, extra LIKE '%VIRTUAL GENERATED%' OR extra LIKE '%STORED GENERATED%', \
-         is_nullable = 'NO', column_default IS NULL AND extra NOT LIKE '%auto_increment%' \
+         is_nullable = 'NO', column_default IS NULL AND extra NOT LIKE '%auto_increment%', \
+         extra LIKE '%INVISIBLE%', character_set_name \
          FROM information_schema.columns WHERE {is_it} ORDER BY ordinal_position"
     );
+    let server = Server::of(session).await?;
     let table_column = |row: &Row| {
         let is = |fact| row.text(fact) == "1";
-        let mut column = TargetColumn { is_generated: is(7), is_required: is(8) && is(9) && !is(7), ..column(row) };
+        let mut column = TargetColumn {
+            is_generated: is(7),
+            is_required: is(8) && is(9) && !is(7),
+            is_invisible: is(10),
+            ..column(row, server)
+        };
+        if row.text(11) == "cp932" {
+            column.limits.alteration.get_or_insert(Alteration::Cp932);
+        }
         // Some servers store the present time for NULL there.
         column.limits.no_null = is(8) && row.text(2) == "timestamp";
         column
@@ -74,6 +83,7 @@ async fn mark_json(session: &mut Session, table: &str, columns: &mut [TargetColu
 }
 
 pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Destination> {
+    let server = Server::of(session).await?;
     for (schema, routine) in name_readings(name, default_schema) {
         let sql = format!(
             "SELECT parameter_name, dtd_identifier, {SIZES}, specific_schema FROM information_schema.parameters \
@@ -84,14 +94,36 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
         let parameters = session.answer(&sql).await?.rows;
         if let Some(first) = parameters.first() {
             let sql = format!("{}.{}", MySql.quote(&first.text(7)), MySql.quote(routine));
-            return Ok(Destination::procedure(MySql, routine, sql, parameters.iter().map(column).collect(), "CALL"));
+            return Ok(Destination::procedure(
+                MySql,
+                routine,
+                sql,
+                parameters.iter().map(|row| column(row, server)).collect(),
+                "CALL",
+            ));
         }
     }
     Err(no_such_procedure(name))
 }
 
+/// The ways in which servers differ in what they take.
+#[derive(Clone, Copy)]
+struct Server {
+    has_axis_order: bool,
+    reads_json_roughly: bool,
+}
+
+impl Server {
+    async fn of(session: &mut Session) -> Result<Self> {
+        let kind = session.server_kind;
+        let sql = format!("SELECT CAST('{LONG_NUMBER}' AS JSON)");
+        let reads_json_roughly = !kind.is_mariadb && session.answer(&sql).await?.first_column() != [LONG_NUMBER];
+        Ok(Self { has_axis_order: kind.has_axis_order, reads_json_roughly })
+    }
+}
+
 /// `row` has a name, a declared type and the [`SIZES`].
-fn column(row: &Row) -> TargetColumn {
+fn column(row: &Row, server: Server) -> TargetColumn {
     use DataType::*;
     const MICROS: TimeUnit = TimeUnit::Microsecond;
     let (declared, kind) = (row.text(1), row.text(2).to_lowercase());
@@ -106,7 +138,7 @@ fn column(row: &Row) -> TargetColumn {
         "decimal" if precision <= 38 => (Decimal128(precision, scale.unwrap_or(0)), Utf8),
         "date" => (Date32, Utf8),
         "datetime" => (Timestamp(MICROS, None), Utf8),
-        "timestamp" => (Timestamp(MICROS, Some("UTC".into())), Utf8),
+        "timestamp" => (Timestamp(MICROS, Some("UTC".into())), Timestamp(MICROS, Some("UTC".into()))),
         "time" => (Duration(MICROS), Utf8),
         kind if kind.ends_with("blob") || kind.ends_with("binary") || kind == "vector" => (Binary, Binary),
         _ => (Utf8, Utf8),
@@ -131,6 +163,12 @@ fn column(row: &Row) -> TargetColumn {
         _ => Kind::Plain,
     };
     let limits = &mut column.limits;
+    limits.alteration = match kind.as_str() {
+        "binary" => row.parse(3).map(Alteration::Padding),
+        "enum" | "set" => Some(Alteration::labels(&column.sql_type)),
+        "json" => Some(Alteration::Json { reads_roughly: server.reads_json_roughly }),
+        _ => None,
+    };
     (limits.no_nan, limits.no_infinity, limits.no_offset) = (true, true, true);
     match kind.as_str() {
         "char" | "varchar" => limits.characters = row.parse(3),
@@ -146,7 +184,11 @@ fn column(row: &Row) -> TargetColumn {
             .any(|shape| kind.ends_with(shape)) =>
         {
             column.kind = Kind::Geometry;
-            column.expression = Some(FROM_WELL_KNOWN_TEXT);
+            column.wire_type = ColumnType::MYSQL_TYPE_BLOB as u32;
+            column.expression =
+                Some(if server.has_axis_order { parameters::FROM_BINARY_WITH_AXES } else { parameters::FROM_BINARY });
+            limits.has_axis_order = server.has_axis_order;
+            limits.no_empty = true;
         }
         _ => {}
     }

@@ -1,4 +1,4 @@
-//! Opening a session, with the settings that make values independent of the server's.
+//! Opening a session.
 
 use std::collections::HashMap;
 
@@ -8,48 +8,36 @@ use mysql_common::io::ParseBuf;
 use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest};
 use mysql_common::proto::MySerialize;
 
+use super::settings::{self, SETTINGS};
 use super::wire::{EOF, HEADER, OK, Session};
 use crate::cancel::Cancel;
+use crate::db::Endpoint;
 use crate::db::socket::{MAX_ROW_BYTES, Socket};
 use crate::db::tls::Mode;
-use crate::db::{Dialect, Endpoint};
 use crate::{Error, Result, Secret};
 
 const MORE_DATA: u8 = 0x01;
 const FAST_AUTH_SUCCEEDED: u8 = 0x03;
 const FULL_AUTH_NEEDED: u8 = 0x04;
 const SEND_PUBLIC_KEY: u8 = 0x02;
+const SHA256_PASSWORD: &[u8] = b"sha256_password";
+/// As [`SEND_PUBLIC_KEY`], for that plugin.
+const SEND_SHA256_KEY: u8 = 0x01;
 const UTF8MB4: u8 = 45;
 /// A load balancer sends each login to any of its servers.
 const TRIES_FOR_A_SERVER: usize = 24;
-
-/// Each of these, set globally, would otherwise cut a result short or end a long read.
-pub const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
-                        net_write_timeout = 86400, wait_timeout = 604800, autocommit = 1";
 
 const IDENTITY: &str = "SHOW GLOBAL VARIABLES WHERE variable_name IN \
                         ('aurora_server_id', 'datadir', 'hostname', 'port', 'server_id', 'server_uid', 'server_uuid')";
 
 pub async fn open(endpoint: &Endpoint) -> Result<Session> {
     let (mut session, id) = Socket::connect(endpoint, |socket| authenticate(Session::new(socket), endpoint)).await?;
-    let time_limit = if session.is_mariadb { "max_statement_time" } else { "max_execution_time" };
-    session.answer(&format!("SET NAMES utf8mb4, {SETTINGS}, {time_limit} = 0")).await?;
+    session.answer(&format!("SET NAMES utf8mb4, {SETTINGS}")).await?;
     let identity: Vec<_> = session.answer(IDENTITY).await?.rows.iter().map(|row| row.text(1)).collect();
     (session.id, session.server) = (id, identity.join(" "));
     let (pinned, server) = (session.socket.pinned(endpoint), session.server.clone());
     session.socket.cancel = Some(Cancel::new(move || cancel(pinned, server, id)));
-    if let Some(variables) = &endpoint.session_options {
-        session.answer(&format!("SET {variables}")).await.map_err(|error| error.during("sessionVariables"))?;
-    }
-    // Last, because the meaning of what is sent and received depends on them.
-    let collate = endpoint.collation.as_ref().map(|name| format!(" COLLATE {}", Dialect::MySql.string(name)));
-    let fixed = format!("SET NAMES utf8mb4{}, autocommit = 1", collate.unwrap_or_default());
-    let (name, offset) = endpoint.session_zone_names().unwrap_or((None, "+00:00".to_owned()));
-    let set = |zone: &str| format!("{fixed}, time_zone = {}", Dialect::MySql.string(zone));
-    // Many servers have no table of named zones.
-    if name.is_none() || session.answer(&set(name.unwrap_or_default())).await.is_err() {
-        session.answer(&set(&offset)).await?;
-    }
+    settings::apply(&mut session, endpoint).await?;
     Ok(session)
 }
 
@@ -87,7 +75,6 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Sess
     }
     let packet = session.receive().await?;
     let greeting: HandshakePacket = ParseBuf(&packet).parse(()).map_err(|_| Error::protocol("a greeting"))?;
-    session.is_mariadb = greeting.server_version_str().contains("MariaDB");
 
     let password = endpoint.password.as_ref().map_or("", Secret::expose);
     let mut nonce = greeting.nonce();
@@ -139,7 +126,7 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Sess
         match &reply[..] {
             [OK, ..] => return Ok((session, greeting.connection_id())),
             [MORE_DATA, FAST_AUTH_SUCCEEDED] => {}
-            [MORE_DATA, FULL_AUTH_NEEDED] if session.socket.is_encrypted => {
+            [MORE_DATA, FULL_AUTH_NEEDED] if is_private(&session.socket) => {
                 session.send(&[password.as_bytes(), &[0]].concat()).await?
             }
             [MORE_DATA, FULL_AUTH_NEEDED] => session.send(&[SEND_PUBLIC_KEY]).await?,
@@ -152,11 +139,36 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Sess
                     AuthPlugin::Ed25519 => reply[reply.len().saturating_sub(32)..].to_vec(),
                     _ => switch.plugin_data().to_vec(),
                 };
-                session.send(&proof(&plugin, password, &nonce)?).await?;
+                let in_clear = [password.as_bytes(), &[0]].concat();
+                let response = match plugin {
+                    AuthPlugin::MysqlClearPassword if is_private(&session.socket) => in_clear,
+                    AuthPlugin::MysqlClearPassword => {
+                        return Err(Error::new(
+                            "the account logs in with mysql_clear_password, and the connection has no TLS",
+                        )
+                        .help(
+                            "turn TLS on in the server and connect with sslMode=VERIFY_IDENTITY, or use a Unix socket",
+                        ));
+                    }
+                    // This one does not trust a Unix socket.
+                    _ if plugin.as_bytes() == SHA256_PASSWORD => {
+                        match session.socket.is_encrypted || password.is_empty() {
+                            true => in_clear,
+                            false => vec![SEND_SHA256_KEY],
+                        }
+                    }
+                    _ => proof(&plugin, password, &nonce)?,
+                };
+                session.send(&response).await?;
             }
             _ => return Err(Error::protocol("a reply to a login")),
         }
     }
+}
+
+/// Whether nobody on the way can read a password.
+fn is_private(socket: &Socket) -> bool {
+    socket.is_encrypted || socket.is_local()
 }
 
 fn proof(plugin: &AuthPlugin<'_>, password: &str, nonce: &[u8]) -> Result<Vec<u8>> {
@@ -179,5 +191,5 @@ fn encrypt(password: &str, nonce: &[u8], public_key: &[u8]) -> Result<Vec<u8>> {
 
 fn unsupported(plugin: &str) -> Error {
     Error::new(format!("the account logs in with {plugin}, which sqarrow does not have"))
-        .help("use an account with caching_sha2_password, mysql_native_password or ed25519")
+        .help("use an account with caching_sha2_password, sha256_password, mysql_native_password, mysql_clear_password or ed25519")
 }

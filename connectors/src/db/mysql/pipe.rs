@@ -3,24 +3,25 @@
 use std::io::Write;
 use std::ops::Range;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use bytes::BufMut;
 use mysql_common::io::BufMutExt;
 
+use super::parameters::{LocalTimes, write_geometry};
+use super::warnings::OF_STATEMENT;
 use super::wire::{Outcome, Session, command};
 use super::{destination, login};
 use crate::db::answer::{Answer, Row};
 use crate::db::dialect::hex;
-use crate::db::write::{self, Cell, Cells, Destination, TargetColumn, write_escaped};
+use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn, write_escaped};
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 /// Whatever the server's own mode, a value that does not fit is an error, a zero id is kept, and so is `''`.
 pub const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE,NO_ZERO_IN_DATE,\
                         ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
-/// Warnings about a statement's syntax or its logging, which say nothing of its values.
-const HARMLESS_WARNINGS: [u16; 4] = [1287, 1592, 1681, 3090];
 const LOAD_PIECE_BYTES: usize = 128 << 10;
 
 pub struct Pipe {
@@ -28,14 +29,13 @@ pub struct Pipe {
     max_packet: usize,
     /// Off for a procedure, whose warnings are its own business.
     heeds_warnings: bool,
+    local_times: LocalTimes,
     buffer: Vec<u8>,
 }
 
 impl Pipe {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
-        let mut in_utc = endpoint.clone();
-        in_utc.session_zone = None;
-        let mut session = login::open(&in_utc).await?;
+        let mut session = login::open(endpoint).await?;
         // Without autocommit, statements that were in flight behind a deadlock are not committed one by one.
         session
             .answer(&format!("SET sql_mode = '{SQL_MODE}', sql_notes = 1, autocommit = 0, net_read_timeout = 86400"))
@@ -44,7 +44,13 @@ impl Pipe {
         let logs_statements = server.rows.first().is_some_and(|row| row.text(1) == "1");
         let level = isolation.unwrap_or(if logs_statements { "REPEATABLE READ" } else { "READ COMMITTED" });
         session.answer(&format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}")).await?;
-        Ok(Self { session, max_packet: server.scalar().unwrap_or(1 << 20), heeds_warnings: true, buffer: Vec::new() })
+        Ok(Self {
+            session,
+            max_packet: server.scalar().unwrap_or(1 << 20),
+            heeds_warnings: true,
+            local_times: LocalTimes::default(),
+            buffer: Vec::new(),
+        })
     }
 
     /// A warning means that a value was cut or replaced, or under LOAD DATA LOCAL that a row was dropped.
@@ -55,7 +61,7 @@ impl Pipe {
         let mut cause = "the server warned of a value".to_owned();
         if can_ask {
             let warnings = self.session.answer("SHOW WARNINGS").await?.rows;
-            let is_serious = |row: &&Row| !row.parse(1).is_some_and(|code| HARMLESS_WARNINGS.contains(&code));
+            let is_serious = |row: &&Row| !row.parse(1).is_some_and(|code| OF_STATEMENT.contains(&code));
             match warnings.iter().find(is_serious) {
                 Some(warning) => cause = format!("{} (warning {})", warning.text(2), warning.text(1)),
                 None if warnings.len() == usize::from(outcome.warnings) => return Ok(outcome.changed),
@@ -71,13 +77,18 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
     for (index, column) in columns.enumerate() {
         let name = Dialect::MySql.quote(&column.name);
         let expression = match column.sent_as {
-            DataType::Binary => Some("UNHEX(?)"),
+            DataType::Binary => Some("UNHEX(?)".to_owned()),
+            _ if matches!(column.kind, Kind::Geometry) => column.expression.map(|sql| sql.replace('?', "UNHEX(?)")),
             // From text, these would take the digits' bytes, or 0 for the year 2000.
-            _ if column.sql_type.starts_with("bit") || column.limits.is_year => Some("CAST(? AS DECIMAL(20, 0))"),
-            _ => column.expression,
+            _ if column.sql_type.starts_with("bit") || column.limits.is_year => {
+                Some("CAST(? AS DECIMAL(20, 0))".to_owned())
+            }
+            _ => None,
         };
         settings.extend(
-            expression.map(|expression| format!("{name} = {}", expression.replace('?', &format!("@v{index}")))),
+            expression
+                .as_ref()
+                .map(|expression| format!("{name} = {}", expression.replace('?', &format!("@v{index}")))),
         );
         fields.push(expression.map_or(name, |_| format!("@v{index}")));
     }
@@ -117,6 +128,10 @@ impl write::Pipe for Pipe {
         self.session.command(command::CLOSE, &statement.to_le_bytes()).await
     }
 
+    async fn ready_for(&mut self, batch: &RecordBatch) -> Result<usize> {
+        self.local_times.enter(&mut self.session, batch).await
+    }
+
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
         const NO_CURSOR_ONE_ITERATION: [u8; 5] = [0, 1, 0, 0, 0];
         const TYPES_FOLLOW: u8 = 1;
@@ -128,8 +143,21 @@ impl write::Pipe for Pipe {
         out.put_bytes(0, count.div_ceil(8));
         out.push(TYPES_FOLLOW);
         out.extend(cells.iter().flat_map(|cells| [cells.column.wire_type as u8, 0]).cycle().take(2 * count));
-        for (index, cell) in rows.flat_map(|row| cells.iter().map(move |cells| cells.get(row))).enumerate() {
+        let mut value = Vec::new();
+        for (index, (column, cell)) in
+            rows.flat_map(|row| cells.iter().map(move |cells| (cells.column, cells.get(row)))).enumerate()
+        {
             match cell {
+                Cell::Text(text) if matches!(column.kind, Kind::Geometry) => {
+                    value.clear();
+                    write_geometry(text, column, &mut value)?;
+                    out.put_lenenc_str(&value);
+                }
+                Cell::Timestamp(micros) => {
+                    value.clear();
+                    self.local_times.write(micros, &mut value);
+                    out.put_lenenc_str(&value);
+                }
                 Cell::Int64(value) => out.extend_from_slice(&value.to_le_bytes()),
                 Cell::Float64(value) => out.extend_from_slice(&value.to_le_bytes()),
                 Cell::Text(bytes) | Cell::Binary(bytes) => out.put_lenenc_str(bytes),
@@ -148,7 +176,7 @@ impl write::Pipe for Pipe {
         self.session.start_upload(&load_statement(table, cells.iter().map(|cells| cells.column))).await?;
         self.buffer.clear();
         for row in 0..rows {
-            write_line(cells, row, &mut self.buffer);
+            write_line(cells, row, &self.local_times, &mut self.buffer);
             if self.buffer.len() >= LOAD_PIECE_BYTES || row + 1 == rows {
                 for piece in self.buffer.chunks(self.max_packet.clamp(2048, 1 << 20) / 2) {
                     self.session.send(piece).await?;
@@ -165,11 +193,18 @@ impl write::Pipe for Pipe {
     }
 }
 
-fn write_line(cells: &[Cells<'_>], row: usize, out: &mut Vec<u8>) {
+fn write_line(cells: &[Cells<'_>], row: usize, local_times: &LocalTimes, out: &mut Vec<u8>) {
     for (index, column) in cells.iter().enumerate() {
         match column.get(row) {
             Cell::Int64(value) => out.put_slice(itoa::Buffer::new().format(value).as_bytes()),
             Cell::Float64(value) => drop(write!(out, "{value:e}")),
+            Cell::Timestamp(micros) => local_times.write(micros, out),
+            Cell::Text(text) if matches!(column.column.kind, Kind::Geometry) => {
+                let mut value = Vec::new();
+                // The server refuses what is left of a bad one, and the row then goes alone, by a statement that says why.
+                let is_good = write_geometry(text, column.column, &mut value).is_ok();
+                out.put_slice(hex(if is_good { &value[..] } else { b"00000000000" }).as_bytes());
+            }
             Cell::Text(text) => write_escaped(text, out),
             Cell::Binary(bytes) => out.put_slice(hex(bytes).as_bytes()),
             _ => out.put_slice(b"\\N"),

@@ -64,8 +64,9 @@ async fn measure(session: &mut Session, table: &str, key: &str, low: i128, high:
 
 /// How many rows the optimiser expects a query on one table to read.
 pub async fn estimate(session: &mut Session, query: &str) -> Result<u64> {
-    let format = if session.is_mariadb { "" } else { "FORMAT=TRADITIONAL " };
+    let format = if session.server_kind.is_mariadb || session.server_kind.is_tidb { "" } else { "FORMAT=TRADITIONAL " };
     let plan = session.answer(&format!("EXPLAIN {format}{query}")).await?;
-    let column = plan.headings.iter().position(|heading| heading.name == "rows");
-    Ok(column.and_then(|column| plan.rows.first()?.parse(column)).unwrap_or(0))
+    // The second is TiDB's, which has a fraction.
+    let column = plan.headings.iter().position(|heading| ["rows", "estRows"].contains(&heading.name.as_str()));
+    Ok(column.and_then(|column| plan.rows.first()?.parse::<f64>(column)).unwrap_or(0.0) as u64)
 }

@@ -1,12 +1,16 @@
 //! Reading connections. All are opened at the start, on the planner's server, and hold their tables to the end.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use futures::future::try_join_all;
 
 use super::snapshot::{self, Holds};
 use super::touched::Touched;
+use super::warnings::{self, Work};
 use super::wire::{Rows, Session, Statement};
-use super::{MySql, catalog, login, values};
+use super::{AVOID_MERGING, MySql, catalog, login, settings, values};
 use crate::db::fixed::FixedReaders;
 use crate::db::split::Split;
 use crate::db::{Chunk, Reader, Relation, Scan};
@@ -16,6 +20,7 @@ use crate::{Error, ErrorKind, Result};
 pub async fn open(planner: &mut MySql, relations: &[&Relation], count: usize, insist: bool) -> Result<FixedReaders> {
     let touched = Touched::by(&mut planner.session, relations).await?;
     let mut sessions = log_in(planner, count).await?;
+    try_join_all(sessions.iter_mut().map(|session| set_up(session, planner.avoids_merging))).await?;
     let holds = Holds::of(relations);
     let mut is_shared = snapshot::begin(planner, &mut sessions, &touched, &holds).await?;
     if !is_shared && insist {
@@ -37,7 +42,11 @@ pub async fn open(planner: &mut MySql, relations: &[&Relation], count: usize, in
         }
     }
     snapshot::share_clock(&mut sessions).await?;
-    let reader = |session| Box::new(RowReader { session, statement: None }) as Box<dyn Reader>;
+    let all_work = Arc::new(planner.work.clone());
+    let reader = |session| {
+        let (all_work, work) = (all_work.clone(), Work::default());
+        Box::new(RowReader { session, statement: None, all_work, work, doubt: None }) as Box<dyn Reader>
+    };
     let has_snapshots = touched.obstacle.is_none() && !planner.endpoint.read_uncommitted;
     let mut readers = FixedReaders::new(sessions.into_iter().map(reader).collect(), is_shared && has_snapshots);
     readers.server = Some(planner.session.server.clone());
@@ -55,7 +64,22 @@ async fn log_in(planner: &MySql, count: usize) -> Result<Vec<Session>> {
         _ => error,
     })?;
     let sessions: Vec<_> = logins.into_iter().flatten().collect();
+    if sessions.iter().any(|session| session.zone != planner.session.zone) {
+        return Err(Error::new("the server's time zone changed while the run was planned")
+            .kind(ErrorKind::SnapshotLost)
+            .help("run the job again"));
+    }
     if sessions.is_empty() { Err(other_server()) } else { Ok(sessions) }
+}
+
+/// The server keeps few warnings, so it is to give none for what SQL defines, such as NULL for a division by zero.
+async fn set_up(session: &mut Session, avoids_merging: bool) -> Result<()> {
+    settings::drop_modes(session, &["ERROR_FOR_DIVISION_BY_ZERO", "TRADITIONAL"]).await?;
+    session.answer("SET sql_notes = 0").await?;
+    if avoids_merging {
+        session.answer(AVOID_MERGING).await?;
+    }
+    Ok(())
 }
 
 pub fn other_server() -> Error {
@@ -67,6 +91,11 @@ pub fn other_server() -> Error {
 struct RowReader {
     session: Session,
     statement: Option<Statement>,
+    /// By [`crate::db::Origin::select_all`].
+    all_work: Arc<HashMap<String, Work>>,
+    /// That of the present split.
+    work: Work,
+    doubt: Option<(u64, String)>,
 }
 
 #[async_trait]
@@ -75,6 +104,9 @@ impl Reader for RowReader {
         if let Some(finished) = self.statement.take() {
             self.session.close(&finished).await?;
         }
+        let work = self.all_work.get(&scan.relation.origin.select_all()).copied();
+        self.work = work.unwrap_or(Work { computes: true, checks_characters: false });
+        self.doubt = None;
         let sql = scan.sql(split);
         log::debug!("SQL: {sql}");
         let statement = self.statement.insert(self.session.prepare(&sql).await?);
@@ -95,15 +127,17 @@ impl Reader for RowReader {
     async fn next(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         match self.session.binary_rows(bytes).await? {
             Rows::Some(chunk) => return Ok(Some(chunk)),
-            // The server cuts or replaces a result that it cannot compute, and only warns.
             Rows::End(outcome) if outcome.warnings > 0 => {
-                let first = self.session.answer("SHOW WARNINGS LIMIT 1").await?;
-                let message = first.rows.first().map(|row| row.text(2)).unwrap_or_default();
-                log::warn!("the server gave {} warning(s) while it read; the first: {message}", outcome.warnings);
+                let doubt = warnings::doubt(&mut self.session, outcome.warnings, self.work).await?;
+                self.doubt = doubt.map(|first| (outcome.warnings.into(), first));
             }
             Rows::End(_) => {}
         }
         Ok(None)
+    }
+
+    fn warnings(&self) -> Option<(u64, &str)> {
+        self.doubt.as_ref().map(|(count, first)| (*count, first.as_str()))
     }
 
     async fn ping(&mut self) -> Result<()> {

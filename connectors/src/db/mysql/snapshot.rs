@@ -76,7 +76,9 @@ impl Start<'_> {
     }
 
     async fn take_snapshots(&mut self) -> Result<()> {
-        on_each(self.sessions, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY").await
+        // TiDB has neither a list here nor transactions that only read.
+        let read_only = if self.planner.server_kind.is_tidb { "" } else { ", READ ONLY" };
+        on_each(self.sessions, &format!("START TRANSACTION WITH CONSISTENT SNAPSHOT{read_only}")).await
     }
 
     /// The sessions have snapshots afterwards, equal or not.

@@ -18,6 +18,8 @@ pub struct Touched {
     pub lockable: Vec<String>,
     /// The SQL of the views.
     views: Vec<String>,
+    /// Their quoted names.
+    pub view_names: Vec<String>,
     /// A stored function or a filter may read tables that are not listed.
     pub reads_others: bool,
     /// Why a transaction would not see all of them as of one moment.
@@ -70,6 +72,7 @@ impl Touched {
                 }
                 texts.push(definition.clone());
                 touched.views.push(definition);
+                touched.view_names.push(quoted.clone());
                 touched.lockable.push(quoted);
             } else if engine == "InnoDB" {
                 touched.tables.push((schema, name.clone()));
@@ -98,7 +101,7 @@ impl Touched {
     /// The SQL of the views, and of the tables' virtual columns.
     pub async fn definitions(mut self, session: &mut Session) -> Result<Vec<String>> {
         // Only MariaDB lets a virtual column be volatile.
-        for (schema, name) in self.tables.iter().filter(|_| session.is_mariadb).collect::<Vec<_>>() {
+        for (schema, name) in self.tables.iter().filter(|_| session.server_kind.is_mariadb).collect::<Vec<_>>() {
             let sql = format!(
                 "SELECT generation_expression FROM information_schema.columns WHERE {} AND extra LIKE '%VIRTUAL%'",
                 is_table(schema, name)

@@ -7,28 +7,57 @@ use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::{self, *};
 use mysql_common::packets::Column as Definition;
 
+use super::sources::Source;
 use super::values;
 use crate::db::calendar::MICROS_PER_DAY;
 use crate::db::column::Expression;
-use crate::db::decode::{Decoder, exactly};
+use crate::db::decode::{Decoder, Fit, exactly};
 use crate::db::digits::parse_decimal;
-use crate::db::{Class, Column, Endpoint, Heading, Unfit, Value, ZeroDates, jdbc};
+use crate::db::geometry::{Geometry, MultiPoints};
+use crate::db::{Class, Column, Endpoint, Heading, Relation, Unfit, Value, ZeroDates, jdbc};
 
 const BINARY_CHARSET: u16 = 63;
 /// 0001-01-01.
 const FIRST_DAY: i32 = -719_162;
 
+/// Comes before the hex digits of a string that has no form in Unicode. No UTF-8 has this byte.
+const UNCONVERTED: u8 = 0xff;
+
+/// What decides a column's form, besides the column.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub endpoint: &'a Endpoint,
+    /// The session's zone.
+    pub is_utc: bool,
+    pub is_mariadb: bool,
+}
+
 /// `declared` is the type's name in the catalog, which a query's columns do not have.
-pub fn column(definition: &Definition, declared: Option<String>, as_text: bool, endpoint: &Endpoint) -> Column {
+pub fn column(
+    definition: &Definition,
+    declared: Option<String>,
+    source: Source,
+    as_text: bool,
+    setting: Setting<'_>,
+) -> Column {
+    let endpoint = setting.endpoint;
     let (type_name, jdbc_type) = names(definition, endpoint);
     let mut wire_type = definition.column_type();
     let (decoder, expression): (_, Option<Expression>) = match wire_type {
-        MYSQL_TYPE_GEOMETRY => (Decoder::text(), Some(well_known_text)),
-        // The session's zone would make two instants of an autumn night look alike.
-        MYSQL_TYPE_TIMESTAMP if !as_text && endpoint.session_zone_names().is_some() => (
+        MYSQL_TYPE_GEOMETRY if setting.is_mariadb => (well_known_text(MultiPoints::Bare, |_| {}), None),
+        MYSQL_TYPE_GEOMETRY => (well_known_text(MultiPoints::Enclosed, |_| {}), None),
+        // The session's zone would make two instants of an autumn night look alike. MariaDB makes NULL of a zero date.
+        MYSQL_TYPE_TIMESTAMP if !as_text && !setting.is_utc => (
             Decoder::timestamp(true, rounded(endpoint).map(in_micros), values::unix_timestamp),
-            Some(|sql| format!("CAST(UNIX_TIMESTAMP({sql}) AS DECIMAL(20, 6))")),
+            Some(|sql| format!("CAST(COALESCE(UNIX_TIMESTAMP({sql}), IF({sql} IS NULL, NULL, 0)) AS DECIMAL(20, 6))")),
         ),
+        // A computed one comes as bits or as digits, and nothing says which.
+        MYSQL_TYPE_BIT if !source.is_stored => {
+            (bit_digits(definition, as_text), Some(|sql| format!("CAST({sql} + 0 AS DECIMAL(20, 0))")))
+        }
+        _ if source.may_lose_characters && matches!(jdbc_type, jdbc::CHAR | jdbc::VARCHAR | jdbc::LONGVARCHAR) => {
+            (Decoder::spelled(converted_text), Some(checked_conversion))
+        }
         _ if as_text => (values::own_text(definition), None),
         _ => (decoder(definition, endpoint), None),
     };
@@ -44,9 +73,60 @@ pub fn column(definition: &Definition, declared: Option<String>, as_text: bool, 
     Column { name, sql_type, jdbc_type, decoder, as_text, expression, wire_type: wire_type as u8 }
 }
 
-/// With the reference system in front if there is one, as PostGIS spells it.
-fn well_known_text(sql: &str) -> String {
-    format!("CONCAT(IF(ST_SRID({sql}) = 0, '', CONCAT('SRID=', ST_SRID({sql}), ';')), ST_AsText({sql}))")
+/// With the reference system in front if there is one, as PostGIS spells it. All servers store x or longitude first.
+fn well_known_text(multi_points: MultiPoints, adjust: fn(&mut Geometry)) -> Decoder {
+    Decoder::spelled(move |bytes, out| {
+        let mut geometry = Geometry::from_mysql(bytes).ok_or_else(|| Unfit::malformed(bytes))?;
+        adjust(&mut geometry);
+        geometry.write_text(multi_points, out);
+        Ok(())
+    })
+}
+
+impl Relation {
+    /// Spells a geometry with its axes in the server's own order, as some files have them.
+    pub fn use_server_axes(&mut self, column: usize) {
+        if self.has_axis_order && self.columns[column].jdbc_type == jdbc::OTHER {
+            self.columns[column].decoder = well_known_text(MultiPoints::Enclosed, Geometry::swap_geographic_axes);
+            self.latitude_first.push(column);
+        }
+    }
+}
+
+fn bit_digits(definition: &Definition, as_text: bool) -> Decoder {
+    match definition.column_length() {
+        _ if as_text => Decoder::text(),
+        1 => Decoder::boolean(|digits| parse_decimal(digits, 20, 0).map(|number| number != 0)),
+        64.. => Decoder::decimal(20, 0, |digits| parse_decimal(digits, 20, 0)),
+        _ => Decoder::primitive::<Int64Type>(|digits| {
+            i64::try_from(parse_decimal(digits, 20, 0)?).map_err(|_| Unfit::malformed(digits))
+        }),
+    }
+}
+
+/// The string in UTF-8, unless that has more question marks than it had. Then it is [`UNCONVERTED`].
+fn checked_conversion(sql: &str) -> String {
+    let converted = format!("CONVERT({sql} USING utf8mb4)");
+    let others = |text: &str| format!("CHAR_LENGTH(REPLACE({text}, '?', ''))");
+    format!(
+        "IF(LOCATE('?', CAST({converted} AS BINARY)) AND {} < {}, CONCAT(X'{UNCONVERTED:x}', CAST(HEX(LEFT({sql}, 32)) AS BINARY)), \
+         CAST({converted} AS BINARY))",
+        others(&converted),
+        others(sql)
+    )
+}
+
+fn converted_text(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+    match bytes {
+        [UNCONVERTED, digits @ ..] => Err(Unfit::new(
+            format_args!("0x{}", digits.escape_ascii()),
+            "has a character that the server cannot convert to Unicode (HEX() in a --query keeps its bytes)",
+        )),
+        _ => {
+            out.extend_from_slice(bytes);
+            Ok(())
+        }
+    }
 }
 
 fn rounded(endpoint: &Endpoint) -> Option<i32> {

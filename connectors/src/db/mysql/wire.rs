@@ -6,6 +6,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::Column as Definition;
 
+use super::settings::ServerKind;
 use super::types;
 use crate::db::answer::Answer;
 use crate::db::socket::{Frame, MAX_ROW_BYTES, Socket, too_large};
@@ -34,7 +35,12 @@ pub mod command {
 pub struct Session {
     pub(super) socket: Socket,
     sequence: u8,
-    pub(super) is_mariadb: bool,
+    pub(super) server_kind: ServerKind,
+    /// The server's name for the session's time zone, and whether that is known to be UTC.
+    pub(super) zone: String,
+    pub(super) is_utc: bool,
+    /// The collations whose strings all reach Unicode unharmed, once they have been asked for.
+    pub(super) whole_collations: Vec<u16>,
     /// The server's number for this connection.
     pub(super) id: u32,
     /// Tells this server from others behind the same address.
@@ -61,7 +67,16 @@ pub enum Rows {
 
 impl Session {
     pub(super) fn new(socket: Socket) -> Self {
-        Self { socket, sequence: 0, is_mariadb: false, id: 0, server: String::new() }
+        Self {
+            socket,
+            sequence: 0,
+            server_kind: ServerKind::default(),
+            zone: String::new(),
+            is_utc: false,
+            whole_collations: Vec::new(),
+            id: 0,
+            server: String::new(),
+        }
     }
 
     /// Continues the present exchange.

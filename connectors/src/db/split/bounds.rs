@@ -1,11 +1,11 @@
 //! The least and the greatest key, as the table has them or as `--boundary-query` gives them.
 
 use jiff::civil::DateTime;
-use jiff::tz::AmbiguousOffset;
 
 use super::{Key, query};
 use crate::db::answer::Answer;
-use crate::db::{Class, Database, Dialect, Endpoint, Origin, Relation, Value, calendar, jdbc};
+use crate::db::mysql::zone;
+use crate::db::{Class, Database, Dialect, Origin, Relation, Value, calendar, jdbc};
 use crate::{Error, Result};
 
 const MICROS: i128 = 1_000_000;
@@ -141,28 +141,35 @@ fn is_zero_date(value: &Value) -> bool {
 
 /// MySQL gives the bounds of a `TIMESTAMP` as local times. One that comes twice is taken so as to keep both.
 async fn in_seconds(database: &mut dyn Database, bounds: &Bounds) -> Result<Bounds> {
-    let name = database.answer("SELECT @@time_zone").await?.first_column().concat();
-    let zone = Endpoint::time_zone(&name).ok_or_else(|| {
-        Error::new(format!("the session's time zone `{name}` is unknown here")).help("name one with --time-zone")
+    let low = instants_of(database, &bounds.low).await?.into_iter().min();
+    let high = instants_of(database, &bounds.high).await?.into_iter().max();
+    // No TIMESTAMP is before 1970.
+    let [low, high] = [low, high].map(|micros| micros.unwrap_or(0).max(0));
+    let seconds = |micros: i128| Value::Number(format!("{}.{:06}", micros / MICROS, micros % MICROS));
+    Ok(Bounds { class: Class::Fraction, low: seconds(low), high: seconds(high) })
+}
+
+/// The instants, in microseconds, at which the session's clocks show this time. For one that they skip, the two nearest.
+async fn instants_of(database: &mut dyn Database, bound: &Value) -> Result<Vec<i128>> {
+    const DAY: i128 = 86_400 * MICROS;
+    if is_zero_date(bound) {
+        return Ok(Vec::new());
+    }
+    let local = bound.text().parse::<DateTime>().map_err(|_| {
+        Error::new(format!("--boundary-query gave {}, which is not a time", bound.text()))
+            .help("select the least and the greatest value of the TIMESTAMP column itself")
     })?;
-    let seconds = |bound: &Value, is_low: bool| {
-        if is_zero_date(bound) {
-            return Ok(Value::Number("0".to_owned()));
-        }
-        let refusal = || {
-            Error::new(format!("--boundary-query gave {}, which is not a time", bound.text()))
-                .help("select the least and the greatest value of the TIMESTAMP column itself")
-        };
-        let local = bound.text().parse::<DateTime>().map_err(|_| refusal())?;
-        let offsets = match zone.to_ambiguous_timestamp(local).offset() {
-            AmbiguousOffset::Unambiguous { offset } => [offset; 2],
-            AmbiguousOffset::Gap { before, after } | AmbiguousOffset::Fold { before, after } => [before, after],
-        };
-        let [one, other] =
-            offsets.map(|offset| calendar::nanos_of(local) / 1000 - i128::from(offset.seconds()) * MICROS);
-        // No TIMESTAMP is before 1970.
-        let micros = if is_low { one.min(other) } else { one.max(other) }.max(0);
-        Ok::<_, Error>(Value::Number(format!("{}.{:06}", micros / MICROS, micros % MICROS)))
-    };
-    Ok(Bounds { class: Class::Fraction, low: seconds(&bounds.low, true)?, high: seconds(&bounds.high, false)? })
+    let local = calendar::nanos_of(local) / 1000;
+    let candidates = by_offsets_at(database, local, &[local - DAY, local + DAY]).await?;
+    let again = by_offsets_at(database, local, &candidates).await?;
+    let shown: Vec<_> =
+        candidates.iter().zip(again).filter(|(one, other)| *one == other).map(|(one, _)| *one).collect();
+    Ok(if shown.is_empty() { candidates } else { shown })
+}
+
+/// The instant that a local time would be, under the offset in force at each of `instants`.
+async fn by_offsets_at(database: &mut dyn Database, local: i128, instants: &[i128]) -> Result<Vec<i128>> {
+    let seconds: Vec<_> = instants.iter().map(|micros| (micros / MICROS).clamp(0, i32::MAX.into()) as i64).collect();
+    let offsets = zone::read_offsets(&database.answer(&zone::offsets_sql(&seconds)).await?)?;
+    Ok(offsets.into_iter().map(|offset| local - i128::from(offset) * MICROS).collect())
 }

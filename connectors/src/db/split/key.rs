@@ -87,7 +87,8 @@ impl Key {
         let name = dialect.quote(&column.name);
         let sql = match (dialect, column.expression) {
             _ if is_instant => format!("CAST(UNIX_TIMESTAMP({name}) AS DECIMAL(20, 6))"),
-            (Dialect::MySql, Some(expression)) => expression(&name),
+            (Dialect::MySql, _) if column.jdbc_type == jdbc::OTHER => format!("ST_AsText({name})"),
+            (Dialect::MySql, Some(expression)) if column.jdbc_type == jdbc::BIT => expression(&name),
             _ => name,
         };
         let is_primary = relation.primary_key.contains(&position);

@@ -16,6 +16,8 @@ pub mod times;
 mod trino;
 pub mod url;
 
+pub(super) use sqlserver::sql::within_code_page;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -199,7 +201,15 @@ fn describe(
         return Err(Error::new("the statement is not a query").help("give a SELECT"));
     }
     let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
-    let columns = described.into_iter().zip(as_text).map(|(column, as_text)| column.into_column(as_text)).collect();
+    let column = |(described, as_text): (Described, bool)| {
+        let may_be_replaced = dialect == Dialect::Oracle && described.form.0 == form::Kind::Text && !as_text;
+        let mut column = described.into_column(as_text);
+        if may_be_replaced {
+            column.decoder = oracle::sql::refusing_replacements(column.decoder);
+        }
+        column
+    };
+    let columns = described.into_iter().zip(as_text).map(column).collect();
     let is_single = key.len() == 1;
     let part = |(index, column)| IndexPart { column, leads: index == 0, primary: true, unique: is_single };
     let key: Vec<_> = key.into_iter().enumerate().map(part).collect();

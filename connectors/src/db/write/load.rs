@@ -42,7 +42,9 @@ struct Marks<'a> {
 
 impl Marks<'_> {
     fn of(&mut self, column: usize) -> String {
-        let expression = self.load.columns[column].expression.unwrap_or("?");
+        let target = &self.load.columns[column];
+        let checked = target.code_page_of.as_deref().map(crate::db::textual::within_code_page);
+        let expression = checked.as_deref().or(target.expression).unwrap_or("?");
         self.parameters.extend(expression.matches('?').map(|_| column));
         match self.load.destination.dialect {
             Dialect::Postgres => format!("${}", self.parameters.len()),
@@ -277,10 +279,18 @@ impl Load {
         }
     }
 
-    /// A query that has a row if a key occurs twice in the table `staging`, so that order would matter.
+    /// A query that has a row if a key occurs twice in the table `staging`, so that order would matter. On MySQL
+    /// also if a `TIMESTAMP` there is in an hour that comes twice, which a join would confuse with the other.
     pub fn repeated_key_in(&self, staging: &str) -> String {
         let key = self.each(self.key().to_vec(), ", ", str::to_owned);
-        self.destination.dialect.any_row(&format!("{staging} GROUP BY {key} HAVING count(*) > 1"))
+        let repeated = self.destination.dialect.any_row(&format!("{staging} GROUP BY {key} HAVING count(*) > 1"));
+        let is_instant = |&column: &usize| matches!(self.columns[column].data_type, DataType::Timestamp(_, Some(_)));
+        let unclear =
+            self.each((0..self.columns.len()).filter(is_instant), " OR ", crate::db::mysql::zone::is_near_change);
+        match self.destination.dialect == Dialect::MySql && !unclear.is_empty() {
+            true => format!("({repeated}) UNION ALL (SELECT 1 FROM {staging} WHERE {unclear} LIMIT 1)"),
+            false => repeated,
+        }
     }
 
     /// A query for the number of rows of `staging` whose key the destination does not have.

@@ -11,6 +11,7 @@ mod writer;
 
 use std::ops::Range;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
@@ -22,6 +23,7 @@ pub use writer::{Isolation, Writer};
 
 use super::Dialect;
 use super::answer::Answer;
+pub use super::mysql::Alteration;
 use crate::{Error, ErrorKind, Result, names};
 
 /// A table, or a procedure whose parameters stand for columns.
@@ -59,6 +61,8 @@ pub struct TargetColumn {
     pub limits: Limits,
     /// The database computes it, and takes no value.
     pub is_generated: bool,
+    /// An insert that names no columns passes over it.
+    pub is_invisible: bool,
     /// An insert that leaves it out fails.
     pub(super) is_required: bool,
     /// PostgreSQL's oid, or MySQL's code.
@@ -67,6 +71,8 @@ pub struct TargetColumn {
     pub(super) is_binary: bool,
     /// SQL that makes the value from the one that is sent, for which each `?` stands.
     pub(super) expression: Option<&'static str>,
+    /// SQL Server's collation, if its code page lacks some characters.
+    pub(super) code_page_of: Option<String>,
 }
 
 /// What a column holds, where its native type says only that it takes text or bytes.
@@ -127,6 +133,10 @@ pub struct Limits {
     pub takes_booleans: bool,
     /// An instant is sent in UTC, and with no offset.
     pub no_offset: bool,
+    /// Which strings or bytes it would store as others.
+    pub alteration: Option<Alteration>,
+    /// The server's own text for a geographic value has latitude first. What is sent has longitude first all the same.
+    pub has_axis_order: bool,
 }
 
 impl TargetColumn {
@@ -145,6 +155,8 @@ impl TargetColumn {
             wire_type: 0,
             is_binary,
             expression: None,
+            is_invisible: false,
+            code_page_of: None,
         }
     }
 }
@@ -232,6 +244,11 @@ pub(super) trait Pipe: Send {
     }
 
     async fn release(&mut self, statement: u32) -> Result<()>;
+
+    /// Readies the session for the first rows of a batch that has some, and returns how many those are.
+    async fn ready_for(&mut self, batch: &RecordBatch) -> Result<usize> {
+        Ok(batch.num_rows())
+    }
 
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()>;
 

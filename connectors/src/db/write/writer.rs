@@ -112,6 +112,17 @@ impl Writer {
 
     /// Writes all of a batch, or fails. Returns how many rows of an update or an upsert the server did not count.
     pub async fn write(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
+        let (mut start, mut unmatched) = (0, 0);
+        while start < batch.num_rows() {
+            let rest = batch.slice(start, batch.num_rows() - start);
+            let rows = self.pipe.ready_for(&rest).await?;
+            unmatched += self.write_together(load, &rest.slice(0, rows), statement_rows).await?;
+            start += rows;
+        }
+        Ok(unmatched)
+    }
+
+    async fn write_together(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
         let cells = load.columns.iter().zip(batch.columns()).map(|(column, array)| Cells::new(column, array));
         let cells = cells.collect::<Result<Vec<_>>>()?;
         // One row goes by a statement, so that an error in it reads the same in either mode.

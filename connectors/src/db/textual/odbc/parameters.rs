@@ -9,7 +9,8 @@ use odbc_api::parameter::WithDataType;
 use super::failure::{Explain, of_record};
 use crate::db::Dialect;
 use crate::db::dialect::Product;
-use crate::db::write::{Cell, Cells};
+use crate::db::geometry::{Geometry, MultiPoints};
+use crate::db::write::{Cell, Cells, Kind};
 use crate::{Error, ErrorKind, Result};
 
 /// Beyond this, some products need a long type.
@@ -24,7 +25,8 @@ impl Parameter {
     /// The bytes that each row takes in the array, which is as wide as its longest value.
     pub fn width(cells: &Cells<'_>, rows: std::ops::Range<usize>) -> usize {
         let length = |row| match cells.get(row) {
-            Cell::Text(bytes) | Cell::Binary(bytes) => bytes.len(),
+            Cell::Text(text) => as_sent(cells, text).len(),
+            Cell::Binary(bytes) => bytes.len(),
             _ => 32,
         };
         rows.map(length).max().unwrap_or(0).max(1)
@@ -47,7 +49,7 @@ impl Parameter {
         for (index, row) in rows.enumerate() {
             units.clear();
             match cells.get(row) {
-                Cell::Text(text) => units.extend(String::from_utf8_lossy(text).encode_utf16()),
+                Cell::Text(text) => units.extend(String::from_utf8_lossy(&as_sent(cells, text)).encode_utf16()),
                 Cell::Float64(number) => units.extend(format!("{number:e}").encode_utf16()),
                 _ => {
                     value.set_value(index, None);
@@ -70,6 +72,15 @@ impl Parameter {
         let text = if is_short { DataType::WVarchar { length } } else { DataType::WLongVarchar { length } };
         Self::Text(WithDataType { value, data_type: named.unwrap_or(text) })
     }
+}
+
+/// A geometry in hex becomes text. The server judges any other.
+fn as_sent<'a>(cells: &Cells<'_>, text: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {
+    let is_hex = matches!(cells.column.kind, Kind::Geometry) && text.starts_with(b"0");
+    let Some(geometry) = is_hex.then(|| Geometry::parse(text)).flatten() else { return text.into() };
+    let mut spelled = Vec::new();
+    geometry.write_text(MultiPoints::Enclosed, &mut spelled);
+    spelled.into()
 }
 
 /// Returns the rows that were matched: by the first set of parameters, or on MySQL by all.

@@ -57,6 +57,9 @@ impl State {
         if dialect == Dialect::Odbc(Product::MySql) {
             session.answer(&format!("SET sql_mode = '{}'", mysql::SQL_MODE))?;
         }
+        if dialect == Dialect::Oracle {
+            session.answer(crate::db::textual::oracle::sql::REFUSE_REPLACEMENT)?;
+        }
         if let Some(level) = isolation {
             session.answer(&match dialect {
                 Dialect::Oracle => format!("ALTER SESSION SET ISOLATION_LEVEL = {level}"),

@@ -29,6 +29,12 @@ pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity
     let columns = columns.map(|column| TargetColumn { is_generated: computed.contains(&column.name), ..column });
     let mut destination = Destination::table(dialect, table.name(), table.sql(dialect), columns.collect());
     destination.unique_keys = Some(session.primary_key(&table)?).into_iter().filter(|key| !key.is_empty()).collect();
+    if dialect == SqlServer {
+        for row in session.answer(&sqlserver::sql::narrow_columns(&table))?.rows {
+            let narrow = destination.columns.iter_mut().filter(|column| column.name == row.text(0));
+            narrow.for_each(|column| column.code_page_of = Some(row.text(1)));
+        }
+    }
     if sets_identity && dialect == SqlServer {
         destination.identity = session.answer(&sqlserver::sql::columns_where(&table, "is_identity = 1"))?.scalar();
     }
@@ -59,6 +65,9 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
     };
     let mut column = TargetColumn::new(name, sql_type, data_type, sent_as);
     column.expression = expression(dialect, kind, &type_name);
+    if dialect == SqlServer && ["geometry", "geography"].contains(&type_name.as_str()) {
+        column.kind = crate::db::write::Kind::Geometry;
+    }
     let limits = &mut column.limits;
     limits.no_offset = true;
     limits.no_nan = !matches!(dialect, Oracle | POSTGRES);
@@ -95,6 +104,15 @@ fn expression(dialect: Dialect, kind: Kind, type_name: &str) -> Option<&'static 
         (Oracle, Kind::Float32 | Kind::Float64) => "TO_BINARY_DOUBLE(?)",
         (SqlServer, Kind::Timestamp) if type_name == "datetime" => "CONVERT(datetime, CONVERT(datetime2(7), ?, 121))",
         (SqlServer, Kind::Date | Kind::Timestamp | Kind::Instant) => "CONVERT(datetime2(7), ?, 121)",
+        // Text with no SRID gets the type's default.
+        (SqlServer, _) if type_name == "geometry" => {
+            "geometry::STGeomFromText(STUFF(?, 1, CHARINDEX(';', ?), ''), \
+             COALESCE(CONVERT(int, STUFF(REPLACE(LEFT(?, CHARINDEX(';', ?)), ';', ''), 1, 5, '')), 0))"
+        }
+        (SqlServer, _) if type_name == "geography" => {
+            "geography::STGeomFromText(STUFF(?, 1, CHARINDEX(';', ?), ''), \
+             COALESCE(CONVERT(int, STUFF(REPLACE(LEFT(?, CHARINDEX(';', ?)), ';', ''), 1, 5, '')), 4326))"
+        }
         (MYSQL, Kind::Boolean | Kind::Integer(_) | Kind::Decimal(_, 0)) => "CAST(? AS DECIMAL(65, 0))",
         (MYSQL, Kind::Decimal(precision, scale)) if precision - scale <= 35 && scale <= 30 => {
             "CAST(? AS DECIMAL(65, 30))"

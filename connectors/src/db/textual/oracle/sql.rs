@@ -1,10 +1,16 @@
 //! Oracle's types, catalog and errors, after its SQL Language Reference and its Database Reference.
 
+use std::sync::Arc;
+
+use arrow::array::{AsArray, StringArray};
+use arrow::datatypes::DataType;
+
+use crate::db::decode::Decoder;
 use crate::db::split::{Plan, Split};
 use crate::db::textual::Form;
 use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::{EMPTY_LOB, Kind, name_and_sizes};
-use crate::db::{Database, Dialect::Oracle, Endpoint, Origin, Relation};
+use crate::db::{Database, Dialect::Oracle, Endpoint, Origin, Relation, Unfit};
 use crate::{ErrorKind, Result};
 
 pub const DATABASES: &str = "SELECT username FROM all_users ORDER BY 1";
@@ -47,6 +53,33 @@ pub fn settings(endpoint: &Endpoint) -> String {
     let zone = endpoint.session_zone_names().map(|(name, offset)| name.map_or(offset, str::to_owned));
     let zone = Oracle.string(zone.as_deref().unwrap_or("+00:00"));
     format!("ALTER SESSION SET TIME_ZONE = {zone} NLS_NUMERIC_CHARACTERS = '.,'")
+}
+
+/// Strings are sent in the national character set. This makes an error of a character that a column's set lacks.
+#[cfg(feature = "odbc")]
+pub const REFUSE_REPLACEMENT: &str = "ALTER SESSION SET NLS_NCHAR_CONV_EXCP = TRUE";
+
+/// The server and the driver put U+FFFD for bytes that are no character, and nothing tells it from one that is stored.
+pub fn refusing_replacements(text: Decoder) -> Decoder {
+    Decoder::new(DataType::Utf8, move |cells, flaws| {
+        let decoded = text.decode(cells, flaws);
+        let is_doubtful = |value: &str| value.contains(char::REPLACEMENT_CHARACTER);
+        let strings = decoded.as_string::<i32>();
+        if !strings.iter().flatten().any(is_doubtful) {
+            return decoded;
+        }
+        let check = |(row, value): (usize, Option<&str>)| {
+            if let Some(value) = value.filter(|value| is_doubtful(value)) {
+                let start: String = value.chars().take(64).collect();
+                flaws.note(
+                    row,
+                    *Unfit::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character"),
+                );
+            }
+            value.filter(|value| !is_doubtful(value)).map(str::to_owned)
+        };
+        Arc::new(strings.iter().enumerate().map(check).collect::<StringArray>())
+    })
 }
 
 /// A semicolon belongs to PL/SQL, and is an error after SQL.
@@ -146,7 +179,7 @@ pub fn meaning(code: i32) -> (ErrorKind, &'static str) {
         18 | 20 | 54 | 2391 | 12516 | 12519 | 12520 => (ErrorKind::Busy, "run the job later, or with a lower -m"),
         60 | 8177 => (ErrorKind::Deadlock, "run the job again"),
         1466 | 1555 | 8181 => (ErrorKind::SnapshotLost, "raise UNDO_RETENTION, or read when the table changes less"),
-        1 | 1400 | 1407 | 1426 | 1438 | 1476 | 1722 | 1830..=1861 | 2290..=2292 | 12899 => {
+        1 | 1400 | 1407 | 1426 | 1438 | 1476 | 1722 | 1830..=1861 | 2290..=2292 | 12713 | 12899 => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
         _ => (ErrorKind::Other, "check the account's rights, and the SQL in --query, --where or --split-by"),

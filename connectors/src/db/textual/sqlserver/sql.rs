@@ -36,7 +36,11 @@ pub fn form(sql_type: &str) -> Form {
         // Its `timestamp` is a row's version.
         "image" | "timestamp" | "rowversion" => (Kind::Binary, |name| format!("CONVERT(varbinary(max), {name})")),
         "uniqueidentifier" => (Kind::Other, short),
-        "geometry" | "geography" => (Kind::Other, |name| format!("{name}.AsTextZM()")),
+        "geometry" | "geography" => (Kind::Other, |name| {
+            format!(
+                "COALESCE(N'SRID=' + CONVERT(nvarchar(16), NULLIF({name}.STSrid, 0)) + N';', N'') + {name}.AsTextZM()"
+            )
+        }),
         "sql_variant" => (Kind::Other, variant),
         _ => (Kind::Other, long),
     };
@@ -95,6 +99,25 @@ pub const IS_COMPUTED: &str = "is_computed = 1 OR generated_always_type > 0 OR T
 pub fn columns_where(table: &TableName, condition: &str) -> String {
     let (sys, id) = catalog_and_id(table);
     format!("SELECT name FROM {sys}.columns WHERE object_id = {id} AND ({condition})")
+}
+
+/// The name and the collation of each column whose code page lacks some of Unicode.
+#[cfg(feature = "odbc")]
+pub fn narrow_columns(table: &TableName) -> String {
+    let (sys, id) = catalog_and_id(table);
+    format!(
+        "SELECT name, collation_name FROM {sys}.columns WHERE object_id = {id} \
+         AND TYPE_NAME(system_type_id) IN ('char', 'varchar', 'text') AND collation_name NOT LIKE '%[_]UTF8'"
+    )
+}
+
+/// SQL for a string parameter, which fails if the collation's code page would replace one of its characters.
+pub fn within_code_page(collation: &str) -> String {
+    let stored = format!("CONVERT(nvarchar(max), CONVERT(varchar(max), ? COLLATE {collation}))");
+    let differs = format!("{stored} COLLATE Latin1_General_BIN2 <> ?");
+    // An expression can fail only by a conversion, whose error quotes the text.
+    let complaint = format!("N'the code page of {collation} lacks one of the characters'");
+    format!("CASE WHEN CONVERT(int, CASE WHEN {differs} THEN {complaint} ELSE N'0' END) = 0 THEN ? END")
 }
 
 pub fn failure(code: u32, message: &str) -> Error {
