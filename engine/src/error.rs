@@ -170,7 +170,11 @@ impl From<sqarrow_connectors::Error> for Error {
 #[doc(hidden)]
 impl From<sqarrow_formats::Error> for Error {
     fn from(error: sqarrow_formats::Error) -> Self {
-        of_library(&error)
+        match error {
+            sqarrow_formats::Error::Io(error) => of_input(error),
+            sqarrow_formats::Error::Arrow(error) => error.into(),
+            other => Self::of(Fault::Data, other.to_string(), None),
+        }
     }
 }
 
@@ -183,17 +187,14 @@ impl From<sqarrow_sql::Error> for Error {
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
-        of_library(&error)
+        match error {
+            ArrowError::IoError(_, error) => of_input(error),
+            other => Self::of(Fault::Data, other.to_string(), None),
+        }
     }
 }
 
-/// How a store's failure reads inside a decoder's, since decoders keep only its text.
-pub const STORE_FAILED: &str = "the store failed: ";
-
-fn of_library(error: &dyn std::error::Error) -> Error {
-    let cause = error.to_string();
-    match cause.split_once(STORE_FAILED) {
-        Some((_, rest)) => Error::passing(rest, "check the store, and run the job again"),
-        None => Error::of(Fault::Data, cause, None),
-    }
+/// A store's failure, which a decoder has passed on, or else the decoder's own complaint.
+fn of_input(error: std::io::Error) -> Error {
+    error.downcast().unwrap_or_else(|error: std::io::Error| Error::of(Fault::Data, error.to_string(), None))
 }

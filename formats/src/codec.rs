@@ -15,6 +15,16 @@ pub enum Codec {
     Bzip2,
     Xz,
     Lzop,
+    /// Only read.
+    Lz4,
+}
+
+impl Codec {
+    /// Whether even nothing takes some bytes, once it is compressed. Hadoop's blocks have no header.
+    #[doc(hidden)]
+    pub fn has_header(self) -> bool {
+        !matches!(self, Self::None | Self::Snappy | Self::Lz4)
+    }
 }
 
 impl fmt::Display for Codec {

@@ -2,6 +2,8 @@
 
 use arrow::datatypes::Field;
 
+use crate::marks;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Extension {
     /// As 16 bytes, or as text.
@@ -16,9 +18,9 @@ pub enum Extension {
 impl Extension {
     pub fn of(field: &Field) -> Option<Self> {
         match field.extension_type_name()? {
-            "arrow.uuid" => Some(Self::Uuid),
-            "arrow.json" => Some(Self::Json),
-            "geoarrow.wkb" | "ogc.wkb" => {
+            marks::UUID => Some(Self::Uuid),
+            marks::JSON => Some(Self::Json),
+            marks::WKB | "ogc.wkb" => {
                 Some(Self::Geometry { metadata: field.extension_type_metadata().unwrap_or_default().to_owned() })
             }
             _ => None,

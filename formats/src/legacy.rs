@@ -1,98 +1,130 @@
 //! Dates and timestamps as Hive and old Spark store them: by the Julian calendar before 1582, and moved from the writer's
 //! zone to UTC. Reading gives back what that writer shows.
 
-use arrow::array::{ArrayData, AsArray, RecordBatch, RecordBatchIterator, make_array};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Date32Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
 use jiff::tz::TimeZone;
 
-use crate::calendar::{self, MICROS_PER_DAY};
-use crate::{Batches, Error, Result};
+use crate::calendar::{self, MICROS_PER_SECOND};
+use crate::restore::{Column, retype};
+use crate::{Error, Result};
 
 /// 1582-10-15.
 pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
 /// The Julian 0000-03-01. Years that start in March end with their leap day.
 const FIRST_MARCH: i64 = -719_470;
+const SECONDS_PER_DAY: i64 = 86_400;
+/// 1900-01-01, before which `java.util.TimeZone` knows no zone's history.
+const FIRST_JAVA_SECOND: i64 = -2_208_988_800;
 /// Hive's keys in a file's metadata.
 pub const ZONE_KEY: &str = "writer.time.zone";
 pub const LEGACY_CONVERSION_KEY: &str = "writer.zone.conversion.legacy";
+/// Spark's.
+pub const SPARK_VERSION_KEY: &str = "org.apache.spark.version";
+pub const SPARK_JULIAN_KEY: &str = "org.apache.spark.legacyDateTime";
+pub const SPARK_ZONE_KEY: &str = "org.apache.spark.timeZone";
+/// Spark 3 refuses an early date unless the file names a version from this one on, which says that it is Gregorian.
+pub const GREGORIAN_SPARK: &str = "3.1.0";
 
-#[derive(Clone, Default)]
-pub struct Legacy {
-    pub julian_dates: bool,
-    pub julian_timestamps: bool,
-    pub zone: Option<TimeZone>,
+/// `None` for UTC.
+pub fn zone_named(name: Option<&str>) -> Result<Option<TimeZone>> {
+    let unknown = |name| Error::Unsupported(format!("it was written in the unknown time zone {name:?}"));
+    let zone = |name: &str| match name.trim_start_matches("GMT").trim_start_matches("UTC") {
+        offset if offset.starts_with(['+', '-']) => jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(offset),
+        _ => TimeZone::get(name),
+    };
+    name.filter(|name| !["UTC", "Z"].contains(name)).map(|name| zone(name).map_err(|_| unknown(name))).transpose()
 }
 
-impl Legacy {
-    pub fn zone_named(name: Option<&str>) -> Result<Option<TimeZone>> {
-        let unknown = |name| Error::Unsupported(format!("it was written in the unknown time zone {name:?}"));
-        let zone = |name: &str| match name.trim_start_matches("GMT").trim_start_matches("UTC") {
-            offset if offset.starts_with(['+', '-']) => {
-                jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(offset)
-            }
-            _ => TimeZone::get(name),
-        };
-        name.filter(|name| !["UTC", "Z"].contains(name)).map(|name| zone(name).map_err(|_| unknown(name))).transpose()
-    }
+pub fn julian_dates(column: Column) -> Column {
+    column.then(DataType::Date32, |days| {
+        let rebase = |day: i32| gregorian(day.into()).map(|day| day as i32);
+        Ok(Arc::new(days.as_primitive::<Date32Type>().try_unary::<_, Date32Type, _>(rebase)?))
+    })
+}
 
-    pub fn undo(&self, batches: Batches) -> Batches {
-        if !self.julian_dates && !self.julian_timestamps && self.zone.is_none() {
-            return batches;
+/// An old instant keeps the time that Java's older classes show for it in the zone. A wall-clock time stays as it is.
+pub fn spark_timestamps(column: Column, zone: Option<TimeZone>) -> Column {
+    if !matches!(column.data_type(), DataType::Timestamp(_, Some(_))) {
+        return column;
+    }
+    let zone = zone.unwrap_or(TimeZone::UTC);
+    let standard = standard_offset(&zone);
+    shifted(column, move |second| {
+        if second >= FIRST_JAVA_SECOND {
+            return Ok(0);
         }
-        let (legacy, schema) = (self.clone(), batches.schema());
-        let undo = move |batch: Result<RecordBatch, ArrowError>| {
-            let (schema, columns, rows) = batch?.into_parts();
-            let columns = columns.iter().map(|array| legacy.undo_array(array.to_data()).map(make_array));
-            let options = arrow::array::RecordBatchOptions::new().with_row_count(Some(rows));
-            RecordBatch::try_new_with_options(schema, columns.collect::<Result<_, _>>()?, &options)
-        };
-        Box::new(RecordBatchIterator::new(batches.map(undo), schema))
+        let shift = standard + julian_shift(second + standard)?;
+        let (offset, _) = calendar::offset_of_local(&zone, (second + shift).saturating_mul(MICROS_PER_SECOND));
+        Ok(shift - offset / MICROS_PER_SECOND)
+    })
+}
+
+/// How Hive has moved the wall-clock times of a file.
+#[derive(Clone, Default)]
+pub struct HiveClock {
+    is_julian: bool,
+    zone: Option<TimeZone>,
+    /// Whether it took the zone's offsets from `java.util.TimeZone`.
+    has_old_offsets: bool,
+}
+
+impl HiveClock {
+    /// `value` gives that of a key in the file's metadata.
+    pub fn new<'a>(is_julian: bool, value: impl Fn(&str) -> Option<&'a str>) -> Result<Self> {
+        let has_old_offsets = value(LEGACY_CONVERSION_KEY) == Some("true");
+        Ok(Self { is_julian, zone: zone_named(value(ZONE_KEY))?, has_old_offsets })
     }
 
-    fn undo_array(&self, data: ArrayData) -> Result<ArrayData, ArrowError> {
-        let retyped = |data: ArrayData, to: DataType| data.into_builder().data_type(to).build();
-        match data.data_type().clone() {
-            DataType::Date32 if self.julian_dates => {
-                let days = make_array(data);
-                Ok(days
-                    .as_primitive::<Date32Type>()
-                    .try_unary::<_, Date32Type, _>(|day| gregorian(day.into()).map(|day| day as i32))?
-                    .into())
-            }
-            timestamp @ DataType::Timestamp(unit, _) => {
-                let per_day = match unit {
-                    TimeUnit::Second => 86_400,
-                    TimeUnit::Millisecond => MICROS_PER_DAY / 1000,
-                    TimeUnit::Microsecond => MICROS_PER_DAY,
-                    TimeUnit::Nanosecond => MICROS_PER_DAY * 1000,
-                };
-                let ticks = make_array(retyped(data, DataType::Int64)?);
-                retyped(
-                    ticks
-                        .as_primitive::<Int64Type>()
-                        .try_unary::<_, Int64Type, _>(|ticks| self.local(ticks, per_day))?
-                        .into(),
-                    timestamp,
-                )
-            }
-            _ if data.child_data().is_empty() => Ok(data),
-            _ => {
-                let children =
-                    data.child_data().iter().map(|child| self.undo_array(child.clone())).collect::<Result<_, _>>()?;
-                data.into_builder().child_data(children).build()
-            }
+    pub fn undo(&self, column: Column) -> Column {
+        if !self.is_julian && self.zone.is_none() {
+            return column;
         }
+        let (is_julian, zone) = (self.is_julian, self.zone.clone().unwrap_or(TimeZone::UTC));
+        let old_offset = self.has_old_offsets.then(|| standard_offset(&zone));
+        shifted(column, move |second| {
+            if let Some(offset) = old_offset.filter(|_| second < FIRST_JAVA_SECOND) {
+                return Ok(offset + if is_julian { julian_shift(second + offset)? } else { 0 });
+            }
+            let shift = if is_julian { julian_shift(second)? } else { 0 };
+            Ok(shift + offset_at(&zone, second + shift))
+        })
     }
+}
 
-    fn local(&self, ticks: i64, per_day: i64) -> Result<i64, ArrowError> {
-        let (day, per_second) = (ticks.div_euclid(per_day), per_day / 86_400);
-        let ticks = ticks.saturating_add(if self.julian_timestamps { (gregorian(day)? - day) * per_day } else { 0 });
-        let instant = jiff::Timestamp::from_second(ticks.div_euclid(per_second)).unwrap_or_default();
-        Ok(ticks.saturating_add(
-            self.zone.as_ref().map_or(0, |zone| i64::from(zone.to_offset(instant).seconds())) * per_second,
-        ))
-    }
+fn offset_at(zone: &TimeZone, second: i64) -> i64 {
+    calendar::offset_at(zone, second.saturating_mul(MICROS_PER_SECOND)) / MICROS_PER_SECOND
+}
+
+/// The offset of today's standard time, which `java.util.TimeZone` applies to all old times.
+fn standard_offset(zone: &TimeZone) -> i64 {
+    const JANUARY_2100: i64 = 4_102_444_800;
+    offset_at(zone, JANUARY_2100).min(offset_at(zone, JANUARY_2100 + 182 * SECONDS_PER_DAY))
+}
+
+/// The seconds by which a time moves, if its Julian date is to become its Gregorian one.
+fn julian_shift(second: i64) -> Result<i64, ArrowError> {
+    let day = second.div_euclid(SECONDS_PER_DAY);
+    Ok((gregorian(day)? - day) * SECONDS_PER_DAY)
+}
+
+/// Moves each timestamp by the seconds that `shift` gives for its own second.
+fn shifted(column: Column, shift: impl Fn(i64) -> Result<i64, ArrowError> + Send + Sync + 'static) -> Column {
+    let timestamp = column.data_type().clone();
+    let per_second = match timestamp {
+        DataType::Timestamp(TimeUnit::Millisecond, _) => 1000,
+        DataType::Timestamp(TimeUnit::Microsecond, _) => MICROS_PER_SECOND,
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => 1000 * MICROS_PER_SECOND,
+        _ => return column,
+    };
+    column.then(timestamp.clone(), move |array| {
+        let shift = |ticks: i64| shift(ticks.div_euclid(per_second)).map(|by| ticks.saturating_add(by * per_second));
+        let ticks = retype(array, &DataType::Int64)?.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(shift)?;
+        retype(&(Arc::new(ticks) as ArrayRef), &timestamp)
+    })
 }
 
 /// The day that has, in the Gregorian calendar, the date that this one had at the time.

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI64};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -35,6 +35,8 @@ struct State {
     /// Locked while a request is at the server, so that none is under way once one is held.
     chooser: Mutex<Chooser>,
     writes: Mutex<Vec<String>>,
+    /// How many more reads of a data file are let through.
+    reads_left: AtomicI64,
     has_struck: AtomicBool,
     is_holding: AtomicBool,
     is_released: AtomicBool,
@@ -47,6 +49,7 @@ impl Gate {
         let state = Arc::new(State {
             chooser: Mutex::new(Box::new(chooser)),
             writes: Mutex::default(),
+            reads_left: i64::MAX.into(),
             has_struck: false.into(),
             is_holding: false.into(),
             is_released: false.into(),
@@ -69,6 +72,13 @@ impl Gate {
             seen += usize::from(seen > 0 || line.contains(text));
             (seen == later + 1).then_some(fault)
         })
+    }
+
+    /// Refuses each read of a data file after the first few.
+    pub fn refusing_reads_after(reads: i64) -> Self {
+        let gate = Self::new(|_| None);
+        gate.state.reads_left.store(reads, SeqCst);
+        gate
     }
 
     pub fn before(&self, command: Command) -> Command {
@@ -114,6 +124,8 @@ impl State {
         let mut chooser = self.chooser.lock().unwrap();
         let fault = if self.is_holding.load(SeqCst) {
             Some(Fault::Hold)
+        } else if line.starts_with("GET") && line.contains("/part-") {
+            (self.reads_left.fetch_sub(1, SeqCst) <= 0).then_some(Fault::Refuse)
         } else if line.starts_with("GET") || line.starts_with("HEAD") {
             None
         } else {

@@ -40,6 +40,26 @@ fn what_others_wrote_is_exported_without_their_markers() {
 }
 
 #[test]
+fn a_read_that_the_store_refuses_is_never_blamed_on_the_file() {
+    let db = people(Sqlite);
+    for flags in ["--as-parquetfile", "--as-avrodatafile", "--as-sequencefile", "-z"] {
+        let bucket = Bucket::new();
+        bucket.import(&db, "--table people --columns id -m 1").flags(flags).succeeds();
+        for reads in 0.. {
+            let gate = Gate::refusing_reads_after(reads);
+            let run =
+                gate.before(export(&bucket, &db, "people").flags("--update-key id --update-mode allowinsert")).run();
+            if !gate.has_struck() {
+                assert!(run.status == Some(0) && reads > 2, "with {flags}");
+                break;
+            }
+            run.assert_failed(&["part-m-00000", "AccessDenied"]);
+            assert!(run.status != Some(65) && !run.stderr.contains("file is whole"), "{flags}, after {reads} reads");
+        }
+    }
+}
+
+#[test]
 fn an_object_that_was_cut_short_is_named_before_a_row_moves() {
     let (db, bucket) = (people(Postgres), Bucket::new());
     bucket.import(&db, "--table people -m 1").succeeds();

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use arrow::datatypes::Fields;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::{Entry, Location};
 
+use super::databricks;
 use crate::manifest::{self, Manifest};
 use crate::publish::Stamp;
 use crate::publish::governed::{LogCheck, Purpose};
@@ -57,9 +59,17 @@ impl Listed {
         files.get(files.binary_search_by(|file| file.path.cmp(&self.in_table)).ok()?)
     }
 
-    /// Empty, or ending in `/`.
+    /// The partitions that are not among the file's own `fields`, where polars repeats them.
+    pub fn partitions_beside<'a>(&'a self, fields: &'a Fields) -> impl Iterator<Item = &'a (String, Option<String>)> {
+        self.partitions.iter().filter(|(name, _)| !fields.iter().any(|field| field.name() == name))
+    }
+
+    /// That of its partition. Empty, or ending in `/`.
     pub fn directory(&self) -> &str {
-        &self.relative[..self.relative.rfind('/').map_or(0, |slash| slash + 1)]
+        let end_of_parent = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
+        let directory = &self.relative[..end_of_parent(&self.relative)];
+        let (parent, name) = directory.split_at(end_of_parent(directory.trim_end_matches('/')));
+        if is_of_union(name.trim_end_matches('/')) { parent } else { directory }
     }
 }
 
@@ -149,11 +159,11 @@ impl Listing {
                 tables.insert(directory.path().to_owned(), table_directory(&directory).await?);
             }
             let table = tables[directory.path()].clone();
+            logs.path(&table).await?;
+            if !entry.is_dir {
+                logs.path(&root.real().join("..")).await?;
+            }
             if known.as_ref().is_none_or(|(directory, _)| directory != table.path()) {
-                // One file that is named outright is read as it is, wherever it lies.
-                if named.as_ref().is_none_or(|entry| entry.is_dir) {
-                    logs.path(&table).await?;
-                }
                 if !stamps.contains_key(table.path()) {
                     stamps.insert(table.path().to_owned(), Stamp::take(&table).await?);
                 }
@@ -182,6 +192,10 @@ impl Listing {
         for other in listing.other_directories.iter().chain(&listing.hidden_directories) {
             logs.subdirectory(&other.join(".."), other.name()).await?;
         }
+        for listed in &listing.files {
+            logs.file(&listed.location)?;
+        }
+        databricks::check_committed(&listing.files).await?;
         if let Some(file) = listing.temporary_files.first() {
             return Err(Error::transient(
                 format!("{file} is named like a file that is still being written, or like a spare copy"),
@@ -309,7 +323,7 @@ impl Listing {
                 continue;
             }
             for entry in entries.into_iter().rev() {
-                if is_hidden(&entry.name) {
+                if is_hidden(&entry) {
                     self.hidden_directories.extend(entry.is_dir.then(|| listed.location.join(&entry.name)));
                     continue;
                 }
@@ -323,6 +337,13 @@ impl Listing {
                     }
                     Some(partition) => {
                         child.partitions.push(partition);
+                        child.relative.push('/');
+                        pending.push((child, true));
+                    }
+                    None if own_manifests == OwnManifests::Rule
+                        && is_of_union(&entry.name)
+                        && listed.directory() == listed.relative =>
+                    {
                         child.relative.push('/');
                         pending.push((child, true));
                     }
@@ -341,9 +362,19 @@ enum OwnManifests {
     AreIgnored,
 }
 
-/// hadoop-lzo keeps an index beside each file, and EMR marks a directory with an object beside it.
-fn is_hidden(name: &str) -> bool {
-    name.starts_with(['.', '_']) || name.ends_with(".lzo.index") || name.ends_with("_$folder$")
+/// Whether it is no part of the data.
+fn is_hidden(Entry { name, is_dir, .. }: &Entry) -> bool {
+    // Spark partitions by such columns as `_year`. Hive's unfinished partitions start with `_tmp.`.
+    let is_partition = *is_dir && name.split_once('=').is_some_and(|(column, _)| !column.contains('.'));
+    // hadoop-lzo keeps an index beside each file, EMR marks a directory with an object beside it, and people keep a schema.
+    let is_companion = !is_dir && [".lzo.index", "_$folder$", ".avsc"].iter().any(|end| name.ends_with(end));
+    is_companion || (name.starts_with(['.', '_']) && !is_partition)
+}
+
+/// Tez leaves each branch of a union in a directory of its own, whose name is `1` or `HIVE_UNION_SUBDIR_1`.
+fn is_of_union(name: &str) -> bool {
+    let number = name.strip_prefix("HIVE_UNION_SUBDIR_").unwrap_or(name);
+    (1..=3).contains(&number.len()) && !number.starts_with('0') && number.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn is_temporary(name: &str) -> bool {
@@ -395,11 +426,8 @@ async fn matches(anywhere: &Location, pattern: &str) -> Result<Vec<(Location, En
         };
         for parent in std::mem::take(&mut candidates) {
             if parent.entry().await?.is_some_and(|entry| entry.is_dir) {
-                let entries = parent
-                    .list()
-                    .await?
-                    .into_iter()
-                    .filter(|entry| !is_hidden(&entry.name) && glob.matches(&entry.name));
+                let entries =
+                    parent.list().await?.into_iter().filter(|entry| !is_hidden(entry) && glob.matches(&entry.name));
                 candidates.extend(entries.map(|entry| parent.join(&entry.name)));
             }
         }

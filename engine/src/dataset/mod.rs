@@ -1,6 +1,7 @@
 //! Files as a source: finding them, and reading them as native batches.
 
 pub mod damage;
+mod databricks;
 mod listing;
 mod opened;
 pub mod sequence_file;
@@ -14,7 +15,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
@@ -28,6 +29,7 @@ pub use typed_file::{from_millis, read as read_typed};
 
 use crate::cpu::{blocking, pull};
 use crate::memory::{Piece, Pieces};
+use crate::values::native::{Producer, conform, native_type};
 use crate::values::{batch_of, text_order, type_names};
 use crate::{Engine, Error, LossKind, Result, manifest};
 pub use typed_text::SetAside;
@@ -89,8 +91,9 @@ impl Dataset {
             .ok_or_else(|| Error::new(format!("{location} holds no data"), "check the path"))?;
         let mut fields: Vec<_> = in_files.fields().iter().map(|field| field.as_ref().clone()).collect();
         match (listing.files.first(), &listing.manifest) {
-            (Some(first), _) => fields.extend(first.partitions.iter().enumerate().map(|(index, (name, _))| {
-                let values = listing.files.iter().filter_map(|listed| listed.partitions.get(index)?.1.as_deref());
+            (Some(first), _) => fields.extend(first.partitions_beside(in_files.fields()).map(|(name, _)| {
+                let partitions = listing.files.iter().flat_map(|listed| &listed.partitions);
+                let values = partitions.filter(|(own, _)| own == name).filter_map(|(_, value)| value.as_deref());
                 Some(partition_field(first, name))
                     .filter(|known| known.metadata().contains_key(metadata::JDBC_TYPE))
                     .unwrap_or_else(|| text_order::of_untyped(name, values.map(str::as_bytes)))
@@ -125,19 +128,24 @@ impl Dataset {
             return Ok(RecordBatch::new_empty(self.schema.clone()));
         }
         let in_paths = &self.schema.fields()[self.in_files.fields().len()..];
-        let outline = |schema: &Schema| {
-            schema.fields().iter().map(|f| (f.name().clone(), f.data_type().clone())).collect::<Vec<_>>()
+        let partitions: Vec<_> = listed.partitions_beside(self.in_files.fields()).collect();
+        // Files may differ in the unit of their times. In UTC, an instant and a wall-clock time are the same.
+        let is_utc = self.reading.sqoop_zone.as_ref().is_none_or(|zone| zone == &TimeZone::UTC);
+        let outline = |field: &FieldRef| match native_type(field.data_type(), Producer::File) {
+            DataType::Timestamp(unit, _) if is_utc => (field.name().clone(), DataType::Timestamp(unit, None)),
+            native => (field.name().clone(), native),
         };
-        if outline(schema) != outline(&self.in_files)
-            || !in_paths.iter().map(|f| f.name()).eq(listed.partitions.iter().map(|p| &p.0))
+        if !schema.fields().iter().map(outline).eq(self.in_files.fields().iter().map(outline))
+            || !in_paths.iter().map(|f| f.name()).eq(partitions.iter().map(|p| &p.0))
         {
             return Err(Error::new(
                 "its columns or partitions differ from the first file's",
                 "name only files that belong together",
             ));
         }
-        let mut columns = batch.columns().to_vec();
-        for (field, (_, value)) in in_paths.iter().zip(&listed.partitions) {
+        let is_alike = schema.fields().iter().zip(self.in_files.fields()).all(|(a, b)| a.data_type() == b.data_type());
+        let mut columns = if is_alike { batch.clone() } else { conform(batch, &self.in_files)? }.columns().to_vec();
+        for (field, (_, value)) in in_paths.iter().zip(partitions) {
             columns.push(partition_column(field, value.as_deref(), batch.num_rows())?);
         }
         batch_of(&self.schema, columns, batch.num_rows())

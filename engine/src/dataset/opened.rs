@@ -7,13 +7,14 @@ use arrow::datatypes::Schema;
 use bytes::Bytes;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{FileReader, Location};
-use sqarrow_formats::{ReadAt, avro, parquet, sequence};
+use sqarrow_formats::{ReadAt, avro, parquet, sequence, text};
 use tokio::runtime::Handle;
 
 use crate::cpu::blocking;
-use crate::error::STORE_FAILED;
 use crate::values::native::{Producer, native_schema};
 use crate::{Error, Result};
+
+const HEAD_BYTES: usize = 16;
 
 /// Its methods that read must be called where blocking is allowed.
 #[derive(Clone)]
@@ -27,36 +28,46 @@ pub enum Opened {
 impl Opened {
     pub async fn open(location: &Location) -> Result<Self> {
         let file = location.open().await?;
-        let head = file.read(0, 16).await.map_err(location.failed("read"))?;
+        let head = file.read(0, HEAD_BYTES).await.map_err(location.failed("read"))?;
         let input: Arc<dyn ReadAt> = Arc::new(Blocking { file, runtime: Handle::current() });
         let name = location.name().to_lowercase();
+        blocking(move || Self::recognise(input, &head, &name)).await.map_err(|error| unreadable(location, error))
+    }
+
+    /// Text may start with a format's magic, so each needs a second sign.
+    fn recognise(input: Arc<dyn ReadAt>, head: &[u8], name: &str) -> Result<Self> {
         let other_format = |format: &str| {
             Err(Error::data(
                 format!("it is {format}, which sqarrow does not read"),
                 "convert it to Parquet, Avro or text",
             ))
         };
-        let open = move || match &head[..] {
-            [b'P', b'A', b'R', b'E', ..]
-                if input.read_at(input.size().saturating_sub(4), 4).is_ok_and(|end| end == "PARE") =>
-            {
-                other_format("encrypted Parquet")
-            }
-            // What follows the magic is never text.
-            [b'P', b'A', b'R', b'1', ..0x20, ..] if head[4] != b'\t' => Ok(Self::Parquet(parquet::File::open(input)?)),
-            [b'O', b'b', b'j', 1, ..] => Ok(Self::Avro(avro::File::open(input)?)),
-            [b'S', b'E', b'Q', 2..=6, ..] => Ok(Self::Sequence(sequence::File::open(input)?)),
-            [b'O', b'R', b'C', ..]
-                if input.read_at(input.size().saturating_sub(4), 3).is_ok_and(|end| end == "ORC") =>
-            {
-                other_format("ORC")
-            }
-            [b'P', b'K', 3, 4, ..] => other_format("a ZIP archive, such as a spreadsheet"),
-            [_, ..] if name.ends_with(".parquet") => Ok(Self::Parquet(parquet::File::open(input)?)),
-            [_, ..] if name.ends_with(".avro") => Ok(Self::Avro(avro::File::open(input)?)),
-            _ => Ok(Self::Text(input)),
+        let tail = || input.read_at(input.size().saturating_sub(8), 8).map_err(sqarrow_formats::Error::from);
+        let has_footer = |magic: &[u8]| -> Result<bool> {
+            let length = tail()?.strip_suffix(magic).and_then(|length| length.try_into().ok()).map(u32::from_le_bytes);
+            Ok(length.is_some_and(|length| u64::from(length) < input.size()))
         };
-        blocking(open).await.map_err(|error| unreadable(location, error))
+        match head {
+            [] if name.ends_with(".parquet") || name.ends_with(".avro") || text::codec_of(name).has_header() => {
+                Err(Error::data(
+                    "it has 0 bytes, and even an empty file of its kind has more, so it was never written or is cut short",
+                    "write it again, or remove it",
+                ))
+            }
+            [b'P', b'A', b'R', b'E', ..] if has_footer(b"PARE")? => other_format("encrypted Parquet"),
+            // A page's header starts so, and tells a file that has lost its end.
+            [b'P', b'A', b'R', b'1', next, ..] if *next == 0x15 || has_footer(b"PAR1")? => {
+                Ok(Self::Parquet(parquet::File::open(input)?))
+            }
+            [b'O', b'b', b'j', 1, ..] if avro::has_header(input.as_ref())? => Ok(Self::Avro(avro::File::open(input)?)),
+            [b'S', b'E', b'Q', 2..=6, ..] => Ok(Self::Sequence(sequence::File::open(input)?)),
+            [b'O', b'R', b'C', ..] if tail()?.get(3..7) == Some(b"\x03ORC") => other_format("ORC"),
+            [b'P', b'K', 3, 4, ..] => other_format("a ZIP archive, such as a spreadsheet"),
+            _ if head.starts_with(b"ARROW1\0\0") => other_format("Arrow's own format, or Feather"),
+            _ if name.ends_with(".parquet") => Ok(Self::Parquet(parquet::File::open(input)?)),
+            _ if name.ends_with(".avro") => Ok(Self::Avro(avro::File::open(input)?)),
+            _ => Ok(Self::Text(input)),
+        }
     }
 
     pub fn format_name(&self) -> &'static str {
@@ -108,9 +119,13 @@ impl ReadAt for Blocking {
     }
 
     fn read_at(&self, offset: u64, bytes: usize) -> io::Result<Bytes> {
-        self.file.read_blocking(&self.runtime, offset, bytes).map_err(|error| match error.kind {
-            ErrorKind::ConnectionLost | ErrorKind::Busy => io::Error::other(format!("{STORE_FAILED}{error}")),
-            _ => io::Error::other(error),
+        // It passes through the decoder whole, so that it is not taken for a fault of the data.
+        self.file.read_blocking(&self.runtime, offset, bytes).map_err(|error| {
+            let help = "check the store, and run the job again";
+            io::Error::other(match error.kind {
+                ErrorKind::ConnectionLost | ErrorKind::Busy => Error::passing(error.cause, help),
+                _ => Error::from(error).or_help(help),
+            })
         })
     }
 }

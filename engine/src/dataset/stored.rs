@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, new_null_array};
-use arrow::datatypes::{Field, Schema};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::names::position;
@@ -15,7 +16,7 @@ use crate::sink::Shape;
 use crate::values::batch_of;
 use crate::values::form::is_string;
 use crate::values::native::{Producer, conform, native_schema};
-use crate::{Error, Format, Result, TextLayout};
+use crate::{Error, Format, Result, TextLayout, Types};
 
 type Runs = Box<dyn Iterator<Item = Result<StoredRows>> + Send>;
 
@@ -57,14 +58,14 @@ pub fn read_stored<T: Send + 'static>(
                 format!("it is {}, among files of {}", opened.format_name(), format.name()),
                 "move it out of the directory",
             )),
-            _ => batches(&opened, shape.file_schema.project(&fields)?),
+            _ => batches(&opened, shape.file_schema.project(&fields)?, shape.output.types),
         });
         Ok::<_, Error>(pull(runs.await?.map(move |rows| then(rows?))))
     };
     stream::once(start).try_flatten().map_err(move |error| unreadable(&location, error)).boxed()
 }
 
-fn batches(opened: &Opened, wanted: Schema) -> Result<Runs> {
+fn batches(opened: &Opened, wanted: Schema, types: Types) -> Result<Runs> {
     let own = opened.native_schema().unwrap_or_else(Schema::empty);
     let find =
         |schema: &Schema, field: &Field| position(field.name(), schema.fields().iter().map(|f| f.name().as_str()));
@@ -79,15 +80,25 @@ fn batches(opened: &Opened, wanted: Schema) -> Result<Runs> {
     };
     let own = Arc::new(native_schema(&batches.schema(), Producer::File));
     let places: Vec<_> = wanted.fields().iter().map(|field| find(&own, field)).collect();
-    let field =
-        |(place, field): (&Option<usize>, &Arc<Field>)| place.map_or(field.clone(), |at| own.fields()[at].clone());
+    let field = |(place, field): (&Option<usize>, &Arc<Field>)| {
+        let own = place.map_or(field.as_ref(), |at| own.field(at)).clone();
+        match (own.data_type(), field.data_type()) {
+            // Hive's types have one form for instants and wall-clock times alike.
+            (&DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) if types == Types::Hive => {
+                own.with_data_type(DataType::Timestamp(unit, zone.clone()))
+            }
+            _ => own,
+        }
+    };
     let schema = Arc::new(Schema::new(places.iter().zip(wanted.fields()).map(field).collect::<Vec<_>>()));
     let arrange = move |batch: RecordBatch| {
         let (batch, rows) = (conform(&batch, &own)?, batch.num_rows());
-        let column = |(place, field): (&Option<usize>, &Arc<Field>)| {
-            place.map_or_else(|| new_null_array(field.data_type(), rows), |at| batch.column(at).clone())
+        let column = |(place, field): (&Option<usize>, &Arc<Field>)| match place {
+            Some(at) => cast(batch.column(*at), field.data_type()),
+            None => Ok(new_null_array(field.data_type(), rows)),
         };
-        batch_of(&schema, places.iter().zip(schema.fields()).map(column).collect(), rows).map(StoredRows::Typed)
+        let columns = places.iter().zip(schema.fields()).map(column).collect::<Result<_, _>>()?;
+        batch_of(&schema, columns, rows).map(StoredRows::Typed)
     };
     Ok(Box::new(batches.map(move |batch| arrange(batch?))))
 }

@@ -1,18 +1,19 @@
 //! Parquet and Avro as native batches, with what the manifest and Sqoop's properties say about their columns.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, TimeUnit};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{jdbc, metadata};
+use sqarrow_formats::avro::ColumnNotes;
 use sqarrow_formats::calendar::{self, MICROS_PER_DAY};
+use sqarrow_formats::marks;
 
 use super::{Batches, Listed, Opened, manifest_field};
 use crate::manifest::{self, Manifest};
-use crate::values::native::conform;
+use crate::values::native::{Producer, conform, native_schema};
 use crate::values::{batch_of, type_names};
 use crate::{Error, Result};
 
@@ -24,36 +25,31 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
         Opened::Avro(file) => file.read()?,
         Opened::Sequence(_) | Opened::Text(_) => return Err(Error::internal("the file has no schema")),
     };
-    let stored = Arc::new(opened.native_schema().unwrap_or_else(Schema::empty));
+    let producer = if sqoop_zone.is_some() { Producer::Export } else { Producer::File };
+    let stored = Arc::new(native_schema(&batches.schema(), producer));
     let zone = match (&listed.manifest, sqoop_zone) {
         (Some(manifest), Some(_)) => Some(manifest.zone()?),
         (_, zone) => zone.cloned(),
     };
-    let field = |(index, field): (usize, &Arc<Field>)| {
-        let (facts, original) = facts(listed, opened, index, field.name());
-        let is_millis = field.data_type() == &DataType::Int64 && zone.is_some();
-        // INT96 does not say whether it is an instant, and Hive's Avro says so of all.
-        let is_timestamp = |data_type: &DataType| matches!(data_type, DataType::Timestamp(..));
-        let original = original.filter(|original| {
-            (is_millis && original.is_temporal()) || (is_timestamp(original) && is_timestamp(field.data_type()))
-        });
-        let is_uuid = match opened {
-            Opened::Parquet(file) => file.is_uuid(index),
-            Opened::Avro(file) => file.is_uuid(index),
-            Opened::Sequence(_) | Opened::Text(_) => false,
-        };
-        let original = original.or(is_uuid.then_some(DataType::Utf8));
-        Field::new(field.name(), original.unwrap_or(field.data_type().clone()), true).with_metadata(facts)
+    let field = |(index, own): (usize, &Arc<Field>)| {
+        let (field, original) = describe(listed, opened, index, own);
+        match (own.data_type(), original) {
+            (DataType::Int64, Some(original)) if original.is_temporal() && zone.is_some() => {
+                field.with_data_type(original)
+            }
+            (DataType::Timestamp(_, Some(_)), _) if has_true_instants(opened) => field,
+            // INT96 does not say whether it is an instant, and Hive's Avro says so of all.
+            (&DataType::Timestamp(unit, _), Some(DataType::Timestamp(_, zone))) => {
+                field.with_data_type(DataType::Timestamp(unit, zone))
+            }
+            _ => field,
+        }
     };
     let schema = Arc::new(Schema::new(stored.fields().iter().enumerate().map(field).collect::<Vec<_>>()));
     let (wanted, zone) = (schema.clone(), zone.unwrap_or(TimeZone::UTC));
     let restore = move |batch: RecordBatch| {
         let columns = batch.columns().iter().zip(wanted.fields()).map(|(array, field)| match array.data_type() {
             same if same == field.data_type() => Ok(array.clone()),
-            DataType::Binary => {
-                Ok(Arc::new(array.as_binary::<i32>().iter().map(|bytes| bytes.map(uuid)).collect::<StringArray>())
-                    as ArrayRef)
-            }
             DataType::Int64 => from_millis(array, field.data_type(), &zone),
             _ => Ok(cast(&cast(array, &DataType::Int64)?, field.data_type())?),
         });
@@ -75,7 +71,11 @@ fn as_hive_reads(table: &Manifest, own: &Schema, batches: Batches) -> (SchemaRef
         .collect();
     let field = |(column, place): (&manifest::Column, &Option<usize>)| {
         let mut field = manifest_field(column);
-        field.set_data_type(place.map_or(field.data_type(), |at| own.field(at).data_type()).clone());
+        if let Some(in_file) = place.map(|at| own.field(at)) {
+            let mut described = in_file.metadata().clone();
+            described.extend(field.metadata().clone());
+            field = field.with_data_type(in_file.data_type().clone()).with_metadata(described);
+        }
         // A table that Sqoop made has milliseconds in its integers, with nothing to say so.
         if column.sql_type.is_none() {
             field.metadata_mut().remove(metadata::JDBC_TYPE);
@@ -94,38 +94,50 @@ fn as_hive_reads(table: &Manifest, own: &Schema, batches: Batches) -> (SchemaRef
     (schema, Box::new(batches.map(arrange)))
 }
 
-fn uuid(bytes: &[u8]) -> String {
-    let spell =
-        |(index, byte): (usize, &u8)| format!("{}{byte:02x}", if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" });
-    bytes.iter().enumerate().map(spell).collect()
+fn has_true_instants(opened: &Opened) -> bool {
+    match opened {
+        Opened::Avro(file) => file.is_of_spark(),
+        _ => true,
+    }
 }
 
-/// A field's metadata, and the type that it had before it was stored if that is known.
-fn facts(listed: &Listed, opened: &Opened, index: usize, name: &str) -> (HashMap<String, String>, Option<DataType>) {
-    if let Some(column) =
-        listed.manifest.iter().flat_map(|manifest| &manifest.columns).find(|column| column.name == name)
-    {
-        let facts = manifest_field(column).metadata().iter().map(|(key, value)| (key.clone(), value.clone())).collect();
-        return (facts, Some(type_names::of_text(&column.native_type)));
-    }
-    let Some(notes) = (if let Opened::Avro(file) = opened { file.notes(index) } else { None }) else {
-        return Default::default();
+/// Adds what is recorded of a field to its metadata. Also gives the type that it had before it was stored, if that is known.
+fn describe(listed: &Listed, opened: &Opened, index: usize, own: &Field) -> (Field, Option<DataType>) {
+    let notes = match opened {
+        Opened::Avro(file) => file.notes(index),
+        Opened::Parquet(file) => file.notes(index),
+        Opened::Sequence(_) | Opened::Text(_) => None,
     };
-    let is_bare = opened.native_schema().is_some_and(|schema| schema.field(index).data_type() == &DataType::Int64);
-    let original = match notes.jdbc_type {
+    let in_millis = notes.as_ref().filter(|_| own.data_type() == &DataType::Int64).and_then(temporal_type);
+    let mut field = own.clone();
+    let facts = field.metadata_mut();
+    facts.extend(in_millis.is_some().then_some((marks::SQOOP_MILLIS, "true")));
+    let mut recorded = listed.manifest.iter().flat_map(|manifest| &manifest.columns);
+    let original = match (recorded.find(|column| &column.name == own.name()), notes) {
+        (Some(column), _) => {
+            facts.extend(manifest_field(column).metadata().clone());
+            Some(type_names::of_text(&column.native_type))
+        }
+        (None, Some(notes)) if matches!(opened, Opened::Avro(_)) => {
+            facts.insert(metadata::SOURCE_NAME, notes.source_name);
+            facts.insert(metadata::JDBC_TYPE, notes.jdbc_type.to_string());
+            if matches!(notes.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL) {
+                facts.insert(metadata::NUMBER_AS_TEXT, "true");
+            }
+            in_millis
+        }
+        (None, _) => None,
+    };
+    (field, original)
+}
+
+fn temporal_type(notes: &ColumnNotes) -> Option<DataType> {
+    match notes.jdbc_type {
         jdbc::DATE => Some(DataType::Date32),
         jdbc::TIME => Some(DataType::Duration(TimeUnit::Microsecond)),
         jdbc::TIMESTAMP => Some(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))),
         _ => None,
-    };
-    let mut facts = HashMap::from([
-        (metadata::SOURCE_NAME.to_owned(), notes.source_name),
-        (metadata::JDBC_TYPE.to_owned(), notes.jdbc_type.to_string()),
-    ]);
-    if matches!(notes.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL) {
-        facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
     }
-    (facts, original.filter(|_| is_bare))
 }
 
 /// Sqoop's form of a date, a time or a timestamp: the instant at which the zone's clocks show it.

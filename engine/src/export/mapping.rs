@@ -4,6 +4,7 @@ use arrow::datatypes::Field;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::Destination;
 use sqarrow_connectors::names::{position, suggestion};
+use sqarrow_formats::marks;
 
 use crate::values::names;
 use crate::{Error, Result};
@@ -23,6 +24,7 @@ pub enum Fields<'a> {
     Unnamed,
 }
 
+#[derive(Default)]
 pub struct Mapping {
     /// In the order of the destination's columns.
     pub columns: Vec<(usize, Slot)>,
@@ -32,6 +34,8 @@ pub struct Mapping {
     pub takes_more: bool,
     /// Fields that nothing takes, though the user did not leave them out.
     pub ignored: Vec<String>,
+    /// Whether a field that only numbers the rows is left out.
+    pub has_row_numbers: bool,
 }
 
 #[derive(Clone)]
@@ -112,8 +116,7 @@ impl Mapper {
     }
 
     fn by_name(&self, fields: &[Field]) -> Result<Mapping> {
-        let mut mapping =
-            Mapping { columns: Vec::new(), field_count: fields.len(), takes_more: false, ignored: Vec::new() };
+        let mut mapping = Mapping { field_count: fields.len(), ..Mapping::default() };
         for (index, field) in fields.iter().enumerate() {
             match self.find(field).filter(|column| self.chosen.as_ref().is_none_or(|chosen| chosen.contains(column))) {
                 Some(column) if mapping.columns.iter().any(|(filled, _)| *filled == column) => {
@@ -134,10 +137,14 @@ impl Mapper {
         let in_paths: Vec<_> = partitions.iter().filter_map(|partition| self.find(partition)).collect();
         let in_files = self.in_order().into_iter().filter(|column| !in_paths.contains(column));
         let columns: Vec<_> = in_files.enumerate().map(|(index, column)| (column, Slot::Field(index))).collect();
-        Mapping { field_count: columns.len(), columns, takes_more: self.chosen.is_some(), ignored: Vec::new() }
+        Mapping { field_count: columns.len(), columns, takes_more: self.chosen.is_some(), ..Mapping::default() }
     }
 
     fn leave_out(&self, field: &Field, mapping: &mut Mapping) -> Result<()> {
+        if field.metadata().contains_key(marks::ROW_NUMBERS) {
+            mapping.has_row_numbers = true;
+            return Ok(());
+        }
         if self.chosen.is_none() && !self.ignore_unknown {
             let choices = suggestion(field.name(), self.destination.column_names());
             return Err(Error::new(

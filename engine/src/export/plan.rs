@@ -8,6 +8,7 @@ use sqarrow_connectors::db::write::{self, Action, Load, Writer};
 use sqarrow_connectors::db::{self, Endpoint, metadata};
 use sqarrow_connectors::{ErrorKind, names};
 use sqarrow_formats::extension::Extension;
+use sqarrow_formats::marks;
 
 use super::mapping::Mapper;
 use super::rejects::Rejects;
@@ -118,8 +119,15 @@ impl Survey {
                 _ => field.clone().with_name(name),
             }
         };
-        let mut fields: Vec<_> =
-            first.fields.iter().chain(first.partitions.iter().map(|(field, _)| field)).map(original).collect();
+        let is_wanted =
+            |field: &&Field| !context.job.columns.is_empty() || !field.metadata().contains_key(marks::ROW_NUMBERS);
+        let mut fields: Vec<_> = first
+            .fields
+            .iter()
+            .filter(is_wanted)
+            .chain(first.partitions.iter().map(|(field, _)| field))
+            .map(original)
+            .collect();
         let positions = |wanted: &[String], fields: &[Field]| {
             let known = fields.iter().map(|field| field.name().as_str());
             let unknown =
@@ -162,10 +170,16 @@ impl Survey {
                     .ignored
                     .iter()
                     .for_each(|name| log::warn!("{} has no column `{name}`, so that field is left out", target.label));
+                if mapping.has_row_numbers {
+                    log::info!("The files' unnamed index only numbers their rows, and is left out.");
+                }
                 mapping.columns.into_iter().map(|(column, _)| column).collect()
             }
             None => mapper.in_order(),
         };
+        if job.columns.is_empty() && self.filled.is_none() {
+            name_unfilled(&target, &filled, &job.mode);
+        }
         let filled = self.filled.unwrap_or(filled);
         let key_position = |name: &String| {
             let column = target.position(name)?;
@@ -192,6 +206,20 @@ impl Survey {
             return Err(Error::new(cause, "convert it to InnoDB, or export without --atomic and --staging-table"));
         }
         Ok(Plan { parts: self.parts, by_file: self.by_file, mapper, filled, load, staging })
+    }
+}
+
+fn name_unfilled(target: &write::Destination, filled: &[usize], mode: &ExportMode) {
+    let unfilled =
+        target.columns.iter().enumerate().filter(|(at, column)| !column.is_generated && !filled.contains(at));
+    let names: Vec<_> = unfilled.map(|(_, column)| format!("`{}`", column.name)).collect();
+    if !names.is_empty() {
+        let outcome = match mode {
+            ExportMode::Insert => "take their defaults",
+            ExportMode::Update(_) => "keep their values",
+            ExportMode::Upsert(_) => "keep their values, or take their defaults in new rows",
+        };
+        log::info!("The columns of {} that no field fills {outcome}: {}.", target.label, names.join(", "));
     }
 }
 

@@ -7,6 +7,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::write::{Destination, Kind, TargetColumn};
+use sqarrow_formats::marks;
 use sqarrow_formats::text::parse::Parsing;
 
 use super::convert::Converter;
@@ -118,8 +119,9 @@ impl Part {
                     )
                 }
             };
-            let partitions =
-                listed.partitions.iter().map(|(name, value)| (partition_field(&listed, name), value.clone())).collect();
+            let in_file = started.fields.clone().into();
+            let partitions = listed.partitions_beside(&in_file);
+            let partitions = partitions.map(|(name, value)| (partition_field(&listed, name), value.clone())).collect();
             let location = listed.location;
             Ok(Started {
                 partitions,
@@ -136,8 +138,9 @@ fn result_fields(result: &Schema, source: &Schema) -> Schema {
     let field = |field: &Arc<Field>| {
         let mut facts = source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
         // What its bytes are follows the values, and not the name.
-        facts.retain(|key, _| !is_extension_key(key));
-        for (key, value) in field.metadata().iter().filter(|(key, _)| is_extension_key(key)) {
+        let is_of_values = |key: &str| is_extension_key(key) || key == marks::UNREADABLE;
+        facts.retain(|key, _| !is_of_values(key));
+        for (key, value) in field.metadata().iter().filter(|(key, _)| is_of_values(key)) {
             facts.insert(key.clone(), value.clone());
         }
         // It is no number of milliseconds, whatever column it goes to.
@@ -168,7 +171,7 @@ impl Started {
     fn text(listed: &Listed, mut file: TextFile) -> Self {
         let recorded: Vec<_> =
             file.spelled.manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect();
-        let (naming, fields) = match &file.header {
+        let (naming, mut fields): (_, Vec<Field>) = match &file.header {
             Some((names, _)) => {
                 let known = |name: &String| recorded.iter().find(|field| field.name() == name).cloned();
                 (
@@ -185,12 +188,19 @@ impl Started {
             }
             None => (Naming::Recorded, recorded),
         };
-        let first_record = file.peek().map_or(Vec::new(), |(run, record)| {
+        let first_record: Vec<String> = file.peek().map_or(Vec::new(), |(run, record)| {
             (0..record.field_count())
                 .filter_map(|field| run.field(record, field))
                 .map(|(bytes, _)| String::from_utf8_lossy(&bytes[..bytes.len().min(256)]).into_owned())
                 .collect()
         });
+        // pandas and R write the numbers of the rows first, under no name.
+        if let (Some(first), Some(value)) = (fields.first_mut(), first_record.first())
+            && first.name().is_empty()
+            && value.parse::<u64>().is_ok()
+        {
+            first.metadata_mut().insert(marks::ROW_NUMBERS, "true");
+        }
         Self {
             input: Input::of_file(listed, Some(&file)),
             is_void: first_record.is_empty() && fields.is_empty(),
@@ -226,6 +236,12 @@ impl Started {
                 continue;
             };
             let Some(field) = self.fields.get(index) else { continue };
+            if let Some(what) = field.metadata().get(marks::UNREADABLE) {
+                return Err(Error::new(
+                    format!("{}: field `{}` holds {what}, which sqarrow cannot load", self.input.name, field.name()),
+                    "leave it out with --columns, take its parts in a --transform, or have its writer store it as text",
+                ));
+            }
             typed::check(field, column).map_err(|error| error.during(&self.input.name))?;
         }
         Ok(mapping)

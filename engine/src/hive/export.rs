@@ -43,6 +43,7 @@ pub async fn files(
     let table = metastore
         .table(name.database(), &name.table)?
         .ok_or_else(|| Error::new(format!("{name} does not exist"), "check its name and its database"))?;
+    storage::check_provider(&table, &name)?;
     let keys = table.partition_columns();
     if keys.is_empty() && (filter.is_some() || !spec.partition.is_empty()) {
         return Err(Error::new(format!("{name} has no partitions to choose from"), "choose rows with --transform"));

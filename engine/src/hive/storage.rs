@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sqarrow_connectors::hive::{Container, Storage, Table};
 
 use super::types;
-use crate::{Format, TextLayout};
+use crate::{Error, Format, TextLayout};
 
 const NULL_FORMAT: &str = "serialization.null.format";
 pub const HEADER_LINES: &str = "skip.header.line.count";
@@ -14,6 +14,20 @@ pub const ENCODING: &str = "serialization.encoding";
 /// The table's properties win over its SerDe's.
 pub fn settings(table: &Table, storage: &Storage) -> BTreeMap<String, String> {
     storage.settings().into_iter().chain(table.parameters()).collect()
+}
+
+/// Refuses a table that another engine only keeps in the Metastore. Hive would find no rows in it, or dead ones.
+pub fn check_provider(table: &Table, name: &super::Name) -> crate::Result<()> {
+    const AS_HIVE_STORES: [&str; 4] = ["hive", "parquet", "orc", "avro"];
+    let parameters = table.parameters();
+    let providers = ["spark.sql.sources.provider", "table_type"].into_iter().filter_map(|key| parameters.get(key));
+    match providers.map(|provider| provider.to_lowercase()).find(|provider| !AS_HIVE_STORES.contains(&&**provider)) {
+        Some(provider) if !parameters.contains_key("storage_handler") => Err(Error::new(
+            format!("{name} has the provider `{provider}`, so the Metastore does not say which rows it has"),
+            "have the table's own engine copy its rows to or from a plain table, and name that",
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// The format of a table's or a partition's files, or why only Hive can read them.

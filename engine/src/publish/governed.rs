@@ -12,6 +12,8 @@ use super::tree::Tree;
 use crate::{Error, Result};
 
 const ACID: &str = "a transactional Hive table";
+const DUCKLAKE: &str = "a DuckLake table";
+const LANCE: &str = "a Lance table";
 const ICEBERG: &str = "an Iceberg table";
 /// A path in a table's directory, and what it shows that to be.
 const LOGS: [(&str, &str); 4] = [
@@ -56,8 +58,11 @@ impl LogCheck {
 
     /// Looks at the directories of a tree. A transactional table shows only in those of its partitions.
     pub async fn tree(&self, root: &Location, tree: &Tree) -> Result<()> {
-        for (directory, entry) in tree.entries().filter(|(_, entry)| entry.is_dir) {
-            self.subdirectory(&root.join(directory), &entry.name).await?;
+        for (directory, entry) in tree.entries() {
+            match entry.is_dir {
+                true => self.subdirectory(&root.join(directory), &entry.name).await?,
+                false => self.file(&root.join(directory).join(&entry.name))?,
+            }
         }
         Ok(())
     }
@@ -66,12 +71,22 @@ impl LogCheck {
     pub async fn subdirectory(&self, directory: &Location, name: &str) -> Result<()> {
         let kind = match name {
             _ if is_acid_directory(name) => Some(ACID),
+            "_versions" if has_lance_manifest(directory.join(name)).await? => Some(LANCE),
             _ if name == "metadata" || LOGS.iter().any(|(log, _)| log.split('/').next() == Some(name)) => {
                 kind_of(directory).await?
             }
             _ => None,
         };
         kind.map_or(Ok(()), |kind| Err(self.refusal(directory, kind)))
+    }
+
+    /// Looks at the name of a data file. DuckLake keeps its log in a database, so nothing else shows its tables.
+    pub fn file(&self, file: &Location) -> Result<()> {
+        match file.name() {
+            name if is_ducklake_file(name) => Err(self.refusal(&file.join(".."), DUCKLAKE)),
+            name if name.ends_with(".lance") => Err(self.refusal(&file.join(".."), LANCE)),
+            _ => Ok(()),
+        }
     }
 
     fn refusal(&self, table: &Location, kind: &str) -> Error {
@@ -94,6 +109,9 @@ async fn kind_of(directory: &Location) -> Result<Option<&'static str>> {
     if is_acid_directory(directory.name()) {
         return Ok(Some(ACID));
     }
+    if directory.name().ends_with(".ducklake.files") {
+        return Ok(Some(DUCKLAKE));
+    }
     let logs: Vec<_> = LOGS.iter().map(|(log, _)| exists(directory.join(log))).collect();
     let (logs, is_iceberg) = futures::join!(join_all(logs), has_iceberg_metadata(directory.join("metadata")));
     for ((_, kind), has_log) in LOGS.iter().zip(logs) {
@@ -115,12 +133,22 @@ async fn has_iceberg_metadata(metadata: Location) -> Result<bool> {
     Ok(entries.iter().any(|entry| is_version(&entry.name) && entry.name.contains(".metadata.json")))
 }
 
+async fn has_lance_manifest(versions: Location) -> Result<bool> {
+    Ok(unless_closed(versions.list().await)?.iter().any(|entry| entry.name.ends_with(".manifest")))
+}
+
 /// A user may have no right to look into the directories above their own, and a file may be in the way.
 fn unless_closed<T: Default>(outcome: sqarrow_connectors::Result<T>) -> Result<T> {
     match outcome {
         Err(error) if !matches!(error.kind, ErrorKind::ConnectionLost | ErrorKind::Unreachable) => Ok(T::default()),
         outcome => Ok(outcome?),
     }
+}
+
+/// `ducklake-UUID.parquet`, or `ducklake-UUID-delete.parquet`.
+fn is_ducklake_file(name: &str) -> bool {
+    let id = name.strip_prefix("ducklake-").and_then(|rest| rest.get(..36));
+    id.is_some_and(|id| id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit()))
 }
 
 /// Such as `base_0000005` or `delta_0000006_0000006_0000`. Hive pads to seven digits, which tells them from dates.

@@ -67,8 +67,8 @@ impl Block {
             Some(CompressionCodec::Snappy) => return self.read_snappy(data),
             Some(CompressionCodec::Deflate) => Box::new(flate2::bufread::DeflateDecoder::new(data)),
             Some(CompressionCodec::ZStandard) => Box::new(zstd::Decoder::with_buffer(data)?),
-            Some(CompressionCodec::Bzip2) => Box::new(bzip2::bufread::BzDecoder::new(data)),
-            Some(CompressionCodec::Xz) => Box::new(liblzma::bufread::XzDecoder::new(data)),
+            Some(CompressionCodec::Bzip2) => Box::new(bzip2::bufread::MultiBzDecoder::new(data)),
+            Some(CompressionCodec::Xz) => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(data)),
         };
         let mut records = Vec::with_capacity(data.len());
         stream.take(MAX_BYTES + 1).read_to_end(&mut records).map_err(|_| self.damaged())?;

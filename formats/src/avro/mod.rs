@@ -1,11 +1,12 @@
 //! Avro container files.
 
 mod blocks;
+mod meaning;
 mod read;
 mod schema;
 mod write;
 
-pub use read::File;
+pub use read::{File, has_header};
 pub use schema::{ColumnNotes, Record, schema_json};
 pub use write::Writer;
 

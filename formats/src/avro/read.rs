@@ -10,9 +10,11 @@ use arrow_avro::reader::{Decoder, DecoderMode, HeaderInfo, ReaderBuilder, read_h
 use arrow_avro::schema::{Fingerprint, FingerprintAlgorithm, SchemaStore};
 use serde_json::Value;
 
+use super::ColumnNotes;
 use super::blocks::{self, Block};
-use super::{ColumnNotes, PROLEPTIC_KEY};
-use crate::legacy::{Legacy, ZONE_KEY};
+use super::meaning::Header;
+use crate::input::Watched;
+use crate::restore::{self, Column};
 use crate::{Batches, Error, MAX_COLUMNS, ReadAt, Result, Sequential};
 
 const BATCH_BYTES: usize = 1 << 20;
@@ -20,15 +22,23 @@ const BATCH_ROWS: usize = 4096;
 
 #[derive(Clone)]
 pub struct File {
-    input: Arc<dyn ReadAt>,
+    input: Arc<Watched>,
     header: HeaderInfo,
+    /// As the library decodes it.
+    stored: SchemaRef,
+    columns: Vec<Column>,
     schema: SchemaRef,
     json: Value,
-    legacy: Legacy,
+    is_of_spark: bool,
 }
 
 impl File {
-    pub fn open(input: Arc<dyn ReadAt>) -> Result<Self> {
+    pub fn open(file: Arc<dyn ReadAt>) -> Result<Self> {
+        let input = Watched::new(file);
+        Self::read_header(input.clone()).map_err(|error| input.cause_of(error))
+    }
+
+    fn read_header(input: Arc<Watched>) -> Result<Self> {
         let header = read_header_info(Sequential::new(input.clone(), 0))?;
         let json: Value =
             serde_json::from_str(&header.writer_schema()?.json_string).map_err(|error| match error.to_string() {
@@ -41,38 +51,31 @@ impl File {
             return Err(Error::TooManyColumns);
         }
         let reader = ReaderBuilder::new().build(Sequential::new(input.clone(), 0))?;
-        let value = |key: &str| str::from_utf8(reader.avro_header().get(key)?).ok();
-        let is_julian = value(PROLEPTIC_KEY) == Some("false")
-            || value("org.apache.spark.legacyDateTime").is_some()
-            || value("org.apache.spark.version").is_some_and(|version| version < "3.0.0");
-        let legacy = Legacy {
-            julian_dates: is_julian,
-            julian_timestamps: is_julian,
-            zone: Legacy::zone_named(value(ZONE_KEY))?,
-        };
-        Ok(Self { input, header, schema: reader.schema(), json, legacy })
+        let marks = Header::new(|key| str::from_utf8(reader.avro_header().get(key)?).ok())?;
+        let stored = reader.schema();
+        let columns: Vec<_> = stored.fields().iter().map(|field| marks.column(field)).collect();
+        let (schema, is_of_spark) = (restore::schema(&columns), marks.is_of_spark());
+        Ok(Self { input, header, stored, columns, schema, json, is_of_spark })
     }
 
+    /// The columns as their writer meant them.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
-    pub fn is_uuid(&self, field: usize) -> bool {
-        let avro_type = &self.json["fields"][field]["type"];
-        [avro_type, &avro_type[0], &avro_type[1]].iter().any(|choice| choice["logicalType"] == "uuid")
+    /// Spark's instants are true ones, where Hive gives that type to wall-clock times.
+    pub fn is_of_spark(&self) -> bool {
+        self.is_of_spark
     }
 
     /// What Sqoop and sqarrow record of a field's column.
     pub fn notes(&self, field: usize) -> Option<ColumnNotes> {
-        let field = &self.json["fields"][field];
-        Some(ColumnNotes {
-            source_name: field["columnName"].as_str()?.to_owned(),
-            jdbc_type: field["sqlType"].as_str()?.parse().ok()?,
-        })
+        ColumnNotes::of_field(&self.json["fields"][field])
     }
 
     fn blocks(&self) -> Result<Vec<Block>> {
         blocks::list(self.input.as_ref(), self.header.header_len(), &self.header.sync())
+            .map_err(|error| self.input.cause_of(error))
     }
 
     pub fn rows(&self) -> Result<u64> {
@@ -94,8 +97,21 @@ impl File {
             decoded: 0,
         };
         let next = move || rows.next_batch().map_err(|error| ArrowError::AvroError(error.to_string())).transpose();
-        Ok(self.legacy.undo(Box::new(RecordBatchIterator::new(std::iter::from_fn(next), self.schema.clone()))))
+        let stored = Box::new(RecordBatchIterator::new(std::iter::from_fn(next), self.stored.clone()));
+        Ok(restore::batches(self.input.clone().watch(stored), self.columns.clone()))
     }
+}
+
+/// Whether a file that starts with Avro's magic goes on as Avro does: with a key of Avro's own, after its length.
+pub fn has_header(input: &dyn ReadAt) -> Result<bool> {
+    /// Room for the writer's own keys, which may come first.
+    const SEARCHED_BYTES: usize = 1 << 20;
+    let has_key = |bytes| {
+        let head = input.read_at(0, bytes)?;
+        let keys: [&[u8]; 2] = [b"\x16avro.schema", b"\x14avro.codec"];
+        Ok::<_, Error>(keys.iter().any(|key| memchr::memmem::find(&head, key).is_some()))
+    };
+    Ok(has_key(1 << 10)? || has_key(SEARCHED_BYTES)?)
 }
 
 struct Rows {

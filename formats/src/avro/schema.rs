@@ -22,6 +22,16 @@ pub struct ColumnNotes {
     pub jdbc_type: i32,
 }
 
+impl ColumnNotes {
+    /// From a field of an Avro schema.
+    pub(crate) fn of_field(field: &Value) -> Option<Self> {
+        Some(Self {
+            source_name: field["columnName"].as_str()?.to_owned(),
+            jdbc_type: field["sqlType"].as_str()?.parse().ok()?,
+        })
+    }
+}
+
 /// The fields' names must be legal already.
 pub fn schema_json(schema: &Schema, record: &Record) -> Result<Value> {
     let mut records_named = 0;

@@ -14,7 +14,7 @@ use bytes::Bytes;
 
 use super::blocks::read_count;
 use super::{PROLEPTIC_KEY, Record, schema_json};
-use crate::legacy::{LEGACY_CONVERSION_KEY, ZONE_KEY};
+use crate::legacy::{GREGORIAN_SPARK, LEGACY_CONVERSION_KEY, SPARK_VERSION_KEY, ZONE_KEY};
 use crate::{Codec, Encoder, Error, Losses, Result};
 
 const CODEC_KEY: &str = "avro.codec";
@@ -34,7 +34,7 @@ impl Writer {
             Codec::Gzip | Codec::Deflate => Some(CompressionCodec::Deflate),
             Codec::Bzip2 => Some(CompressionCodec::Bzip2),
             Codec::Xz => Some(CompressionCodec::Xz),
-            Codec::Lzop => return Err(Error::Unsupported(format!("Avro has no {codec} codec"))),
+            Codec::Lzop | Codec::Lz4 => return Err(Error::Unsupported(format!("Avro has no {codec} codec"))),
         };
         let json = schema_json(schema, record)?.to_string();
         let plain = if codec == Codec::Snappy { "snappy" } else { "null" };
@@ -106,7 +106,12 @@ impl AvroFormat for Container {
         let codec = schema.metadata().get(CODEC_KEY).map_or("", String::as_str);
         let json = schema.metadata().get(SCHEMA_METADATA_KEY).map_or("", String::as_str);
         let mut header = b"Obj\x01".to_vec();
-        let mut entries = vec![[SCHEMA_METADATA_KEY, json], [CODEC_KEY, codec], [PROLEPTIC_KEY, "true"]];
+        let mut entries = vec![
+            [SCHEMA_METADATA_KEY, json],
+            [CODEC_KEY, codec],
+            [PROLEPTIC_KEY, "true"],
+            [SPARK_VERSION_KEY, GREGORIAN_SPARK],
+        ];
         // Only Hive's types have these, and Hive would show them in its own zone.
         if json.contains("timestamp-millis") {
             entries.extend([[ZONE_KEY, "UTC"], [LEGACY_CONVERSION_KEY, "false"]]);

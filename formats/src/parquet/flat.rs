@@ -58,9 +58,16 @@ struct Totals {
 }
 
 impl FlatColumn {
+    /// Whether it can write this type in this form. Views, dictionaries and all else are left to the library.
     pub fn takes(data_type: &DataType, physical: Physical) -> bool {
-        matches!(data_type, DataType::Decimal128(..))
-            || (!data_type.is_nested() && matches!(physical, Physical::INT32 | Physical::INT64 | Physical::BYTE_ARRAY))
+        use DataType::*;
+        matches!(
+            (data_type, physical),
+            (Int8 | Int16 | Int32 | Date32, Physical::INT32)
+                | (Int64 | Timestamp(..) | Time64(_), Physical::INT64)
+                | (Utf8 | Binary, Physical::BYTE_ARRAY)
+                | (Decimal128(..), Physical::INT32 | Physical::INT64 | Physical::FIXED_LEN_BYTE_ARRAY)
+        )
     }
 
     /// The column must be optional.

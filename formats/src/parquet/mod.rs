@@ -4,7 +4,12 @@ mod bounds;
 mod claims;
 mod dictionary;
 mod flat;
+mod geometry;
+mod hints;
 mod hive;
+mod int96;
+mod meaning;
+mod pandas;
 mod read;
 mod write;
 

@@ -10,15 +10,16 @@ use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Type as Physical};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::KeyValue;
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 use super::PROLEPTIC_KEY;
 use super::flat::FlatColumn;
 use super::hive;
-use crate::legacy::{LEGACY_CONVERSION_KEY, ZONE_KEY};
+use crate::legacy::{GREGORIAN_SPARK, LEGACY_CONVERSION_KEY, SPARK_VERSION_KEY, ZONE_KEY};
 use crate::{Codec, Encoder, Error, Losses, Result};
 
 const MAX_ROW_GROUP_ROWS: usize = 1 << 20;
@@ -66,8 +67,13 @@ impl Writer {
         };
         // A wide table shares the memory among more dictionaries and open pages.
         let column_bytes = (options.row_group_bytes / (4 * schema.fields().len().max(1))).clamp(16 << 10, 256 << 10);
-        let marks = [(PROLEPTIC_KEY, "true"), (ZONE_KEY, "UTC"), (LEGACY_CONVERSION_KEY, "false")];
-        let marks = if options.for_hive { &marks[..] } else { &marks[..1] };
+        let marks = [
+            (PROLEPTIC_KEY, "true"),
+            (SPARK_VERSION_KEY, GREGORIAN_SPARK),
+            (ZONE_KEY, "UTC"),
+            (LEGACY_CONVERSION_KEY, "false"),
+        ];
+        let marks = if options.for_hive { &marks[..] } else { &marks[..2] };
         let properties = WriterProperties::builder()
             .set_compression(compression)
             .set_key_value_metadata(Some(
@@ -128,7 +134,11 @@ impl Writer {
                     column.append_to(&mut row_group)?;
                 }
                 Column::Encoded(writers) => {
-                    writers.into_iter().try_for_each(|writer| writer.close()?.append_to_row_group(&mut row_group))?;
+                    for writer in writers {
+                        let mut chunk = writer.close()?;
+                        drop_bounds_beside_nan(&mut chunk.close_mut().metadata)?;
+                        chunk.append_to_row_group(&mut row_group)?;
+                    }
                 }
                 Column::Int96(arrays) => {
                     row_group.next_column()?.map(|column| hive::write_int96(&arrays, column)).transpose()?;
@@ -148,6 +158,23 @@ impl Writer {
         };
         self.columns.iter().map(of_column).sum()
     }
+}
+
+/// Bounds leave NaN out, and Spark and DuckDB, where it is the greatest number, would skip its row group by them.
+fn drop_bounds_beside_nan(chunk: &mut ColumnChunkMetaData) -> Result<()> {
+    fn unbounded<T>(statistics: &ValueStatistics<T>) -> ValueStatistics<T> {
+        ValueStatistics::new(None, None, None, statistics.null_count_opt(), false)
+    }
+    let builder = || chunk.clone().into_builder();
+    let builder = match chunk.statistics().filter(|statistics| statistics.nan_count_opt().is_some_and(|nans| nans > 0))
+    {
+        Some(Statistics::Float(floats)) => builder().set_statistics(Statistics::Float(unbounded(floats))),
+        Some(Statistics::Double(doubles)) => builder().set_statistics(Statistics::Double(unbounded(doubles))),
+        Some(_) => builder().clear_statistics(),
+        None => return Ok(()),
+    };
+    *chunk = builder.build()?;
+    Ok(())
 }
 
 impl Column {

@@ -58,7 +58,9 @@ impl File {
 fn codec_named(class: &str) -> Result<Codec> {
     let known = CODECS.iter().find(|(_, name)| class.strip_prefix(CODEC_PACKAGE) == Some(name));
     known.map(|(codec, _)| *codec).ok_or_else(|| {
-        Error::Unsupported(format!("its codec is {class}, and only deflate, gzip, bzip2, snappy and zstd are read"))
+        Error::Unsupported(format!(
+            "its codec is {class}, and only deflate, gzip, bzip2, snappy, zstd and lz4 are read"
+        ))
     })
 }
 

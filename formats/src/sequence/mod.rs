@@ -26,13 +26,14 @@ const MAX_BYTES: usize = 1 << 30;
 
 const CODEC_PACKAGE: &str = "org.apache.hadoop.io.compress.";
 /// The first class of each codec is the one that is written.
-const CODECS: [(Codec, &str); 6] = [
+const CODECS: [(Codec, &str); 7] = [
     (Codec::Deflate, "DeflateCodec"),
     (Codec::Deflate, "DefaultCodec"),
     (Codec::Gzip, "GzipCodec"),
     (Codec::Bzip2, "BZip2Codec"),
     (Codec::Snappy, "SnappyCodec"),
     (Codec::Zstd, "ZStandardCodec"),
+    (Codec::Lz4, "Lz4Codec"),
 ];
 
 /// The columns of a file's records. Dates and times of day are Java's milliseconds, and timestamps its instants: see

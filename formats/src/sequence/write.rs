@@ -46,7 +46,7 @@ impl Writer {
         write_string(KEY_CLASS.as_bytes(), &mut header);
         write_string(class.as_bytes(), &mut header);
         header.extend([u8::from(codec != Codec::None); 2]);
-        match CODECS.iter().find(|(known, _)| *known == codec) {
+        match CODECS.iter().find(|(known, _)| *known == codec && codec != Codec::Lz4) {
             Some((_, name)) => write_string(format!("{CODEC_PACKAGE}{name}").as_bytes(), &mut header),
             None if codec == Codec::None => {}
             None => return Err(Error::Unsupported(format!("SequenceFile has no {codec} codec"))),

@@ -17,6 +17,7 @@ use jiff::tz::TimeZone;
 use sqarrow_connectors::db::write::{Kind, TargetColumn};
 use sqarrow_connectors::db::{jdbc, metadata};
 use sqarrow_formats::extension::Extension;
+use sqarrow_formats::marks;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::{json, scalar};
 
@@ -178,6 +179,8 @@ impl Fitter<'_> {
         }
         // Sqoop's own files have milliseconds, and not all of them say so.
         let is_undescribed_long = from == &DataType::Int64 && !field.metadata().contains_key(metadata::JDBC_TYPE);
+        let is_sqoop_millis =
+            is_undescribed_long && (self.assume_sqoop_millis || field.metadata().contains_key(marks::SQOOP_MILLIS));
         match (Family::of_type(from), to) {
             (Family::Number, Family::Number) if from == &DataType::Boolean && column.data_type == DataType::Utf8 => {
                 Ok(cast(array, &DataType::Int8)?)
@@ -190,7 +193,7 @@ impl Fitter<'_> {
                 let digits = texts.iter().map(|text| text.map(super::mapped::without_zero_fraction));
                 Ok(Arc::new(digits.collect::<StringArray>()))
             }
-            _ if self.assume_sqoop_millis && is_undescribed_long && column.data_type.is_temporal() => {
+            _ if is_sqoop_millis && column.data_type.is_temporal() => {
                 crate::dataset::from_millis(array, &column.data_type, &self.parsing.zone)
             }
             _ if from.is_numeric() && to.is_time() => Ok(refuse(array, column, Mismatch::NoUnit, found)),

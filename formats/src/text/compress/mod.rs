@@ -1,21 +1,26 @@
 //! Whole-file compression, framed as Hadoop's codecs frame it.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Write};
+
+mod read;
+
+pub use read::decompress;
 
 use super::lzop;
 use crate::{Codec, Error, Result};
 
 /// Hadoop's decompressor has a buffer of 256 KiB, which a block and its overhead must fit.
 const SNAPPY_BLOCK: usize = 128 << 10;
-const MAX_SNAPPY_CHUNK: usize = 64 << 20;
 
-const SUFFIXES: [(Codec, &str); 6] = [
+const SUFFIXES: [(Codec, &str); 8] = [
     (Codec::Gzip, ".gz"),
     (Codec::Deflate, ".deflate"),
     (Codec::Bzip2, ".bz2"),
     (Codec::Zstd, ".zst"),
     (Codec::Snappy, ".snappy"),
     (Codec::Lzop, ".lzo"),
+    (Codec::Lz4, ".lz4"),
+    (Codec::Xz, ".xz"),
 ];
 
 pub fn suffix(codec: Codec) -> &'static str {
@@ -49,6 +54,7 @@ impl Compressor {
             Codec::Snappy => Self::Snappy(Box::new(snap::raw::Encoder::new())),
             Codec::Lzop => Self::Lzop(lzop::Encoder::start()),
             Codec::Xz => return Err(Error::Unsupported("Hadoop has no xz codec for text".to_owned())),
+            Codec::Lz4 => return Err(Error::Unsupported("lz4 is read, but not written".to_owned())),
         })
     }
 
@@ -95,54 +101,4 @@ fn snappy_blocks(encoder: &mut snap::raw::Encoder, text: &[u8]) -> io::Result<Ve
         out.extend(chunk);
     }
     Ok(out)
-}
-
-pub fn decompress(codec: Codec, mut input: impl BufRead + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
-    Ok(match codec {
-        _ if input.fill_buf()?.is_empty() => Box::new(input),
-        Codec::None | Codec::Xz => Box::new(input),
-        Codec::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        Codec::Deflate => Box::new(flate2::bufread::ZlibDecoder::new(input)),
-        Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        Codec::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
-        Codec::Lzop => Box::new(lzop::Decoder::new(input)),
-        Codec::Snappy => Box::new(SnappyReader { input, left_in_block: 0, chunk: io::Cursor::default() }),
-    })
-}
-
-struct SnappyReader<R> {
-    input: R,
-    left_in_block: usize,
-    chunk: io::Cursor<Vec<u8>>,
-}
-
-impl<R: BufRead> SnappyReader<R> {
-    fn length(&mut self) -> io::Result<usize> {
-        let mut bytes = [0; 4];
-        self.input.read_exact(&mut bytes).map(|()| u32::from_be_bytes(bytes) as usize)
-    }
-
-    fn next_chunk(&mut self) -> io::Result<()> {
-        let damaged = || io::Error::other("it is not Snappy in Hadoop's framing");
-        let mut compressed =
-            vec![0; Some(self.length()?).filter(|&length| length <= MAX_SNAPPY_CHUNK).ok_or_else(damaged)?];
-        self.input.read_exact(&mut compressed)?;
-        let plain = Some(snap::raw::decompress_len(&compressed)?).filter(|&length| length <= MAX_SNAPPY_CHUNK);
-        self.left_in_block = plain.and_then(|plain| self.left_in_block.checked_sub(plain)).ok_or_else(damaged)?;
-        self.chunk = io::Cursor::new(snap::raw::Decoder::new().decompress_vec(&compressed)?);
-        Ok(())
-    }
-}
-
-impl<R: BufRead> Read for SnappyReader<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while self.chunk.fill_buf()?.is_empty() {
-            match self.left_in_block {
-                0 if self.input.fill_buf()?.is_empty() => return Ok(0),
-                0 => self.left_in_block = self.length()?,
-                _ => self.next_chunk()?,
-            }
-        }
-        self.chunk.read(out)
-    }
 }

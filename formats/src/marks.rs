@@ -1,0 +1,19 @@
+//! Field metadata by which a file's reader says more than an Arrow type can.
+
+/// Arrow's keys for an extension type.
+pub const EXTENSION: &str = "ARROW:extension:name";
+pub const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
+
+/// The extension of strings that spell a UUID.
+pub const UUID: &str = "arrow.uuid";
+/// The extension of strings of JSON.
+pub const JSON: &str = "arrow.json";
+/// The extension of geometry as well-known binary. Its metadata is JSON, with the `crs` if that is known.
+pub const WKB: &str = "geoarrow.wkb";
+
+/// The key of a column whose values are only the raw form of what its writer reads back. The value names that.
+pub const UNREADABLE: &str = "sqarrow:unreadable";
+/// The key of a column that only numbers the rows of a data frame, and that a table need not have.
+pub const ROW_NUMBERS: &str = "sqarrow:row_numbers";
+/// The key of a column of integers in which Sqoop says that it stored dates or times, as milliseconds.
+pub const SQOOP_MILLIS: &str = "sqarrow:sqoop_millis";

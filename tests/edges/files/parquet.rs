@@ -1,0 +1,142 @@
+//! A Parquet column means what the writer's marks in the footer say.
+
+use super::*;
+
+const NEW_YORK: &str = "--time-zone America/New_York";
+
+#[test]
+fn a_duration_has_the_unit_of_arrows_schema() {
+    let dir = written_by("durations");
+    let units = "s interval, ms interval, us interval, ns interval";
+    assert_eq!(loaded(&dir, units, "--export-dir pyarrow.parquet"), ["00:01:30|00:01:30|00:01:30|00:01:30"]);
+    assert_eq!(loaded(&dir, "d interval", "--export-dir pandas.parquet"), ["-00:01:30.5"]);
+    assert_eq!(
+        loaded(&dir, "d interval, wide numeric", "--export-dir polars.parquet"),
+        [format!("00:01:30|{}", i128::MIN)]
+    );
+    let member = "--export-dir nested.parquet --transform \"SELECT d['all'][1] AS d FROM source\"";
+    assert_eq!(loaded(&dir, "d interval", member), ["00:01:30"]);
+}
+
+#[test]
+fn duckdbs_interval_keeps_its_months_and_its_variant_is_refused_by_name() {
+    let dir = written_by("duckdb_types");
+    let key = "0a1b2c3d-4e5f-6071-8293-a4b5c6d7e8f9";
+    assert_eq!(
+        loaded(&dir, "span interval, key uuid, doc jsonb, keys uuid[]", "--export-dir types.parquet"),
+        [format!(r#"1 year 2 mons 3 days 00:00:04.5|{key}|{{"a": [1]}}|{{{key}}}"#)]
+    );
+    assert_refused(&dir, "id int, v jsonb", "--export-dir variant.parquet", &["`v`", "VARIANT"]);
+    let all = "--export-dir variant.parquet --transform 'SELECT * FROM source'";
+    assert_refused(&dir, "id int, v jsonb", all, &["`v`", "VARIANT"]);
+    assert_eq!(loaded(&dir, "id int, v jsonb", "--export-dir variant.parquet --columns id"), ["1|<NULL>"]);
+}
+
+#[test]
+fn a_named_index_of_pandas_is_a_column() {
+    let (dir, columns) = (written_by("indexes"), "id serial, name text");
+    for file in ["range", "set", "multiple", "kept"] {
+        assert_eq!(loaded(&dir, columns, &format!("--export-dir {file}.parquet")), ["101|a", "102|b", "103|c"]);
+    }
+    assert_eq!(loaded(&dir, columns, "--export-dir falling.parquet"), ["10|c", "20|b", "30|a"]);
+    let only = "--export-dir range.parquet --transform 'SELECT max(id) AS id FROM source'";
+    assert_eq!(loaded(&dir, "id int", only), ["103"]);
+}
+
+#[test]
+fn an_unnamed_index_is_left_out_only_if_it_numbers_the_rows() {
+    let (dir, columns) = (written_by("indexes"), "id serial, name text");
+    for source in
+        ["filtered.parquet", "filtered.csv --input-csv", "filtered.parquet --transform 'SELECT * FROM source'"]
+    {
+        assert_eq!(loaded(&dir, columns, &format!("--export-dir {source}")), ["101|a", "102|b", "103|c"]);
+        let db = Database::new(Postgres, "");
+        db.export(&dir, &format!("--export-dir {source} --create-table")).loads(3);
+        assert_eq!(db.stored(), ["101|a", "102|b", "103|c"]);
+    }
+    let kept = loaded(&dir, "id int, name text, __index_level_0__ int", "--export-dir filtered.parquet");
+    assert_eq!(kept, ["101|a|7", "102|b|2", "103|c|5"]);
+    assert_refused(&dir, columns, "--export-dir labelled.parquet", &["__index_level_0__", "--columns"]);
+    assert_refused(&dir, columns, "--export-dir labelled.csv --input-csv", &["--columns"]);
+}
+
+#[test]
+fn the_columns_that_no_field_fills_are_named() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id serial, name text, note text)");
+    let run = db.export(&written_by("indexes"), "--export-dir plain.parquet").loads(3);
+    assert_mentions(&run.stderr, &["no field fills", "`id`, `note`"]);
+}
+
+#[test]
+fn a_period_of_pandas_is_never_taken_for_its_count() {
+    let (dir, columns) = (written_by("indexes"), "d date, m text, q text, y int, w text");
+    assert_refused(&dir, columns, "--export-dir periods.parquet", &["`w`", "periods"]);
+    let known = loaded(&dir, columns, "--export-dir periods.parquet --columns d,m,q,y");
+    assert_eq!(known, ["2024-02-29|2024-02|2024Q1|2024|<NULL>"]);
+}
+
+#[test]
+fn nanoseconds_reach_a_transform() {
+    let dir = written_by("fine_times");
+    let cut = "--transform \"SELECT date_trunc('second', source.at) AS at FROM source\"";
+    assert_eq!(loaded(&dir, "at timestamp", &format!("--export-dir int96.parquet {cut}")), ["2023-11-14 22:13:20"]);
+    let mixed = loaded(&dir, "at timestamp", &format!("--export-dir mixed {cut}"));
+    assert_eq!(mixed, ["2023-11-14 22:13:20", "2023-11-14 22:13:21"]);
+    let instant = loaded(&dir, "at timestamptz", &format!("--export-dir instant96.parquet {NEW_YORK}"));
+    assert_eq!(instant, ["2024-01-02 15:00:00+00"]);
+}
+
+#[test]
+fn geoparquet_gives_each_column_its_reference_system() {
+    let setup = "CREATE EXTENSION postgis; CREATE TABLE t (usual geometry, named geometry, unknown geometry)";
+    let db = Database::new(Postgres, setup);
+    db.export(&written_by("geoparquet"), "--export-dir geo.parquet").loads(1);
+    assert_eq!(
+        db.lines("SELECT ST_AsEWKT(usual), ST_AsEWKT(named), ST_AsEWKT(unknown) FROM t"),
+        ["SRID=4326;POINT(13.5 52.25)|SRID=3857;POINT(13.5 52.25)|POINT(13.5 52.25)"]
+    );
+}
+
+#[test]
+fn brotli_is_read_and_a_page_must_match_its_checksum() {
+    let dir = written_by("pages");
+    assert_eq!(loaded(&dir, "id int", "--export-dir brotli.parquet"), [0x0102_0304.to_string()]);
+    assert_refused(&dir, "id int", "--export-dir flipped.parquet", &["flipped.parquet", "checksum"]);
+    assert_refused(&dir, "id text", "--export-dir cut", &["cut", "Parquet"]);
+}
+
+#[test]
+fn sparks_intervals_and_instants_are_known_by_its_schema() {
+    let query = "SELECT INTERVAL 90 SECOND d, INTERVAL '-1-2' YEAR TO MONTH m, TIMESTAMP '2024-01-02 15:00:00' seen,
+        TIMESTAMP_NTZ '2024-01-02 15:00:00' wall, array(TIMESTAMP '9999-12-31 00:00:00', NULL) ends";
+    let columns = "d interval, m interval, seen timestamptz, wall timestamp, ends timestamptz[]";
+    assert_eq!(
+        loaded(&written_by_spark(&[], "parquet", query), columns, NEW_YORK),
+        [r#"00:01:30|-1 years -2 mons|2024-01-02 15:00:00+00|2024-01-02 15:00:00|{"9999-12-31 00:00:00+00",NULL}"#]
+    );
+}
+
+#[test]
+fn sparks_legacy_times_are_what_it_shows_in_the_zone_that_it_wrote_in() {
+    let times = [
+        "0001-01-02 00:00:00",
+        "1582-10-04 23:30:00",
+        "1800-07-01 12:00:00",
+        "1890-01-01 00:00:00",
+        "1950-07-01 00:00:00",
+    ];
+    let rows = times.map(|time| format!("(TIMESTAMP '{time}', TIMESTAMP_NTZ '{time}', DATE '{}')", &time[..10]));
+    let query = format!("SELECT * FROM VALUES {} AS rows (seen, wall, day)", rows.join(", "));
+    for (zone, form) in [("UTC", "INT96"), ("America/New_York", "INT96"), ("Asia/Tokyo", "TIMESTAMP_MICROS")] {
+        let settings = [
+            ("session.timeZone", zone),
+            ("parquet.outputTimestampType", form),
+            ("parquet.datetimeRebaseModeInWrite", "LEGACY"),
+            ("parquet.int96RebaseModeInWrite", "LEGACY"),
+        ];
+        let db = Database::new(Postgres, "CREATE TABLE t (seen timestamptz, wall timestamp, day date)");
+        db.export(&written_by_spark(&settings, "parquet", &query), "").loads(times.len());
+        let shown = db.lines(&format!("SELECT seen AT TIME ZONE '{zone}', wall, day FROM t ORDER BY seen"));
+        assert_eq!(shown, times.map(|time| format!("{time}|{time}|{}", &time[..10])), "in {zone}");
+    }
+}
