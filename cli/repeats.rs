@@ -8,7 +8,7 @@ use crate::defaults::Defaults;
 /// Flags whose repeats add up, under either name.
 const ADDING: [&str; 6] = ["conf", "epoch-unit", "input-date-format", "allow-loss", "exclude-tables", "partition-by"];
 /// Flags of `NAME=VALUE` pairs. They add up too, but one name has one value.
-const PAIRS: [&str; 5] = ["D", "spark-conf", "lookup", "map-column-java", "map-column-hive"];
+const PAIRS: [&str; 6] = ["D", "spark-conf", "lookup", "map-column-java", "map-column-hive", "map-type"];
 /// Sqoop's lists. They add up, except as `sqoop`, where the first decides the bytes.
 const SQOOP_LISTS: [&str; 7] = [
     "columns",

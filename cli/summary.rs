@@ -20,6 +20,7 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     for warning in &report.warnings {
         log::warn!(target: IMPORT_CLASS, "{}", warning.message);
     }
+    log_column_notes(report);
     let increment = report.increment.as_ref();
     for caveat in increment.iter().flat_map(|increment| &increment.caveats) {
         log::warn!(target: TOOL_CLASS, "{caveat}");
@@ -64,6 +65,26 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     log_rewrite(increment);
     log::info!(target: IMPORT_CLASS, "Retrieved {} records.", report.rows);
     log_validation(report.validation.as_ref());
+}
+
+/// The columns that are exact, but not what a reader may take them for.
+fn log_column_notes(report: &Report) {
+    let list = |names: &[String]| names.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    if let Some(first) = report.numbers_as_text.first() {
+        log::info!(
+            target: IMPORT_CLASS,
+            "The numbers of {} are written as text, which readers compare and sort as text. A new target can have \
+             decimals, as with --map-type '{first}=decimal(38,10)'.",
+            list(&report.numbers_as_text)
+        );
+    }
+    if let Some(first) = report.large_objects.first() {
+        log::info!(
+            target: IMPORT_CLASS,
+            "The numbers of {} may name large objects, whose contents are not imported; --map-type {first}=binary reads those.",
+            list(&report.large_objects)
+        );
+    }
 }
 
 pub fn log_replaced(report: &Report) {

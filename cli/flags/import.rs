@@ -55,6 +55,11 @@ pub const READING: Group = Group {
         flag("split-limit", "N", "the widest an even range may be, in seconds for dates and times"),
         flag("autoreset-to-one-mapper", "", "read a table with no key as one split, as auto always does"),
         flag("consistent", "", "insist on one snapshot, even if one connection must then read all"),
+        flag(
+            "map-type",
+            "NAME=TYPE,..",
+            "read a column, or all of a source type, exactly as another: numeric=decimal(18,4)",
+        ),
         flag("on-unrepresentable", "fail|null", "for a value that its column's form cannot hold [fail]"),
         flag("direct", "", "reading is always in bulk; as sqoop, this keeps that mode's NULL and booleans"),
         harmless("direct-split-size", "BYTES", "files are cut by --max-file-size"),

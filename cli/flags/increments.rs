@@ -64,6 +64,7 @@ pub const VERIFY: Group = Group {
         flag("where", "SQL", AS_IMPORTED),
         flag("split-by", "SQL", AS_IMPORTED),
         flag("map-column-java", "A=TYPE,..", AS_IMPORTED),
+        flag("map-type", "NAME=TYPE,..", AS_IMPORTED),
         flag("on-unrepresentable", "fail|null", AS_IMPORTED),
         flag("allow-loss", "KIND,..", AS_IMPORTED),
         flag("types", "native|sqoop|hive", "for files that have no manifest"),

@@ -2,7 +2,7 @@
 
 use sqarrow_engine::{
     Codec, ColumnType, Database, Error, Format, IfExists, Import, IncrementMode, OnUnrepresentable, Output, Result,
-    Source, SplitStrategy, TextLayout, Types,
+    Source, SplitStrategy, TextLayout, TypeMapping, Types,
 };
 
 use super::{A_SIZE, increments, text, warehouse};
@@ -70,6 +70,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     job.columns = args.list("columns");
     job.column_types = column_types(args).collect::<Result<_>>()?;
     one_value_each("--map-column-java", job.column_types.iter().map(|(column, to)| (column.as_str(), to)))?;
+    job.type_mappings = args.all("map-type").map(TypeMapping::parse).collect::<Result<Vec<_>>>()?.concat();
     job.connections = args.number("num-mappers", "-m with a whole number from 1")?.unwrap_or(job.connections);
     job.split_strategy = split_strategy(args, defaults)?;
     job.split_by = args.string("split-by");

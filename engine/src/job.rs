@@ -35,6 +35,8 @@ pub struct Import {
     /// All of them if empty.
     pub columns: Vec<String>,
     pub column_types: Vec<(String, ColumnType)>,
+    /// Other types to read columns as, chosen by name or by the source's type.
+    pub type_mappings: Vec<crate::TypeMapping>,
     /// Reading connections. One more does the planning.
     pub connections: NonZeroUsize,
     pub split_strategy: SplitStrategy,
@@ -84,6 +86,7 @@ impl Import {
             database,
             columns: Vec::new(),
             column_types: Vec::new(),
+            type_mappings: Vec::new(),
             connections: NonZeroUsize::MIN.saturating_add(3),
             split_strategy: SplitStrategy::Auto,
             split_by: None,

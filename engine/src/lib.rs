@@ -50,6 +50,7 @@ mod retry;
 mod sink;
 mod tally;
 mod transform;
+mod type_mapping;
 mod validate;
 mod values;
 mod verify;
@@ -84,6 +85,7 @@ pub use sqarrow_connectors::db::write::Isolation;
 pub use sqarrow_connectors::hive::Beeline;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
 pub use sqarrow_formats::{Codec, LossKind};
+pub use type_mapping::TypeMapping;
 pub use validate::{Threshold, Validated, Validation};
 pub use verify::Verified;
 

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::split::Split;
-use sqarrow_connectors::db::{Chunk, Reader, Readers, Scan};
+use sqarrow_connectors::db::{Chunk, Dialect, Reader, Readers, Scan};
 use sqarrow_formats::{Loss, LossKind, Losses};
 use tokio::sync::{Semaphore, mpsc};
 
@@ -44,6 +44,7 @@ pub struct Feed {
     pub sieve: OnceLock<Arc<Sieve>>,
     /// The splits that have been read and decoded to their end.
     pub finished_splits: AtomicUsize,
+    pub rules: mapped::Rules,
     label: String,
     tally: Arc<Tally>,
 }
@@ -54,12 +55,17 @@ impl Feed {
     pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<Tally>) -> Self {
         let fields = mapped_schema(scan.schema(), types).fields;
         let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
-        Self { scan, schema, rows: 0.into(), sieve: OnceLock::new(), finished_splits: 0.into(), label, tally }
+        let rules = mapped::Rules::default();
+        Self { scan, schema, rows: 0.into(), sieve: OnceLock::new(), finished_splits: 0.into(), rules, label, tally }
+    }
+
+    pub fn converting(self, rules: mapped::Rules) -> Self {
+        Self { rules, ..self }
     }
 
     /// The same scan with counts of its own, for one try at one split.
     pub fn afresh(&self, tally: Arc<Tally>, sieve: Option<Arc<Sieve>>) -> Self {
-        let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally);
+        let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally).converting(self.rules.clone());
         Self { schema: self.schema.clone(), sieve: sieve.map(OnceLock::from).unwrap_or_default(), ..fresh }
     }
 
@@ -82,15 +88,37 @@ impl Feed {
         };
         let mut losses = Losses(decoded.flaws.into_iter().map(loss).collect());
         let columns = (decoded.batch.columns().iter().zip(self.schema.fields()).enumerate())
-            .map(|(column, (array, field))| mapped::convert(array, field.data_type(), column, &mut losses))
+            .map(|(column, (array, field))| self.rules.convert(array, field, column, &mut losses))
             .collect::<Result<_>>()?;
-        self.tally.settle(losses, &decoded.batch).map_err(|error| error.during(&self.label))?;
+        let first = losses.0.iter().min_by_key(|loss| loss.first_row).map(|loss| (loss.column, loss.first_row));
+        self.tally.settle(losses, &decoded.batch).map_err(|error| {
+            match first.and_then(|(column, row)| self.remedy(&decoded.batch, column, row)) {
+                Some(remedy) => Error::data(error.during(&self.label).to_string(), remedy),
+                None => error.during(&self.label),
+            }
+        })?;
         let mut batch = batch_of(&self.schema, columns, decoded.batch.num_rows())?;
         if let Some(kept) = self.sieve.get().map_or(Ok(None), |sieve| sieve.sift(&decoded.batch, &batch))? {
             batch = arrow::compute::filter_record_batch(&batch, &kept)?;
         }
         self.rows.fetch_add(batch.num_rows() as u64, Relaxed);
         Ok(batch)
+    }
+
+    /// For an unfit value that would not be helped by reading its column as a string.
+    fn remedy(&self, batch: &RecordBatch, column: usize, row: usize) -> Option<String> {
+        let (name, array) = (batch.schema_ref().field(column).name(), batch.column(column));
+        let is_bad_text = array.data_type() == &DataType::Utf8 && array.is_null(row);
+        let remedy = match () {
+            () if is_bad_text && self.scan.dialect() == Dialect::Postgres => {
+                format!("correct the value, or keep the column's bytes with --map-type {name}=binary")
+            }
+            () if self.rules.exact.contains(name) => {
+                format!("give the column a type that holds it, as --map-type {name}=string does")
+            }
+            () => return None,
+        };
+        Some(format!("{remedy}; or make such values NULL, and count them, with --on-unrepresentable null"))
     }
 }
 
@@ -99,6 +127,12 @@ pub fn mapped_schema(schema: &Schema, types: &[Option<DataType>]) -> Schema {
         Some(Some(data_type)) => {
             let mut field = field.as_ref().clone().with_data_type(data_type.clone());
             field.metadata_mut().remove(sqarrow_connectors::db::metadata::NUMBER_AS_TEXT);
+            // Sqoop keeps the source's code for the types that it can map to.
+            if data_type.is_temporal() || matches!(data_type, DataType::Decimal128(..) | DataType::Binary) {
+                let bare = Field::new("", data_type.clone(), true);
+                let code = crate::values::form::jdbc_type(&bare).to_string();
+                field.metadata_mut().insert(sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(), code);
+            }
             field
         }
         _ => field.as_ref().clone(),

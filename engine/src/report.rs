@@ -26,6 +26,10 @@ pub struct Report {
     pub point_in_time: bool,
     pub warnings: Vec<Warning>,
     pub renamed: Vec<Renamed>,
+    /// The columns of numbers that are written as strings.
+    pub numbers_as_text: Vec<String>,
+    /// The columns that may hold the numbers of PostgreSQL's large objects, whose contents are not read.
+    pub large_objects: Vec<String>,
     /// As `database.name`.
     pub hive_table: Option<String>,
     /// What a replace has removed, if anything.

@@ -87,6 +87,8 @@ macro_rules! suite {
 }
 
 suite!(on_postgres, Site::built_in(Postgres), imports, exports);
+suite!(on_oldest_postgres, Site::postgres_at("TEST_POSTGRES_OLDEST_URL"), imports, exports);
+suite!(on_newest_postgres, Site::postgres_at("TEST_POSTGRES_NEWEST_URL"), imports, exports);
 suite!(on_pgbouncer, Site::pooled(), imports, exports);
 suite!(on_mariadb, Site::built_in(MariaDb), imports, exports);
 suite!(on_mysql, Site::built_in(MySql), imports, exports);

@@ -37,6 +37,12 @@ impl Site {
         Self::in_scratch(database.url(), database)
     }
 
+    /// On the server whose URL is in this variable.
+    pub fn postgres_at(variable: &str) -> Self {
+        let database = Database::on_server(Login::from_setting(Postgres, variable, "postgres"), unique_name(), "", "");
+        Self::in_scratch(database.url(), database)
+    }
+
     /// PostgreSQL behind PgBouncer, in transaction mode.
     pub fn pooled() -> Self {
         let database = Database::new(Postgres, "");

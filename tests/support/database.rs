@@ -261,7 +261,11 @@ impl Drop for Database {
         if let Home::Server(server) = &self.home {
             let name = &self.login.database;
             let force = if server.engine == Postgres { "WITH (FORCE)" } else { "" };
-            server.call_client(&format!("DROP DATABASE {name} {force}; DROP USER IF EXISTS {name}"));
+            let remove = |how| server.call_client(&format!("DROP DATABASE {name} {how}; DROP USER IF EXISTS {name}"));
+            // PostgreSQL has FORCE from version 13.
+            if !remove(force).status.success() && !force.is_empty() {
+                remove("");
+            }
         }
     }
 }

@@ -98,7 +98,6 @@ fn built_in_types_with_no_arrow_form_arrive_as_psql_shows_them() {
         text("jsonb", &[r#"{"b":1,  "a":[true,null,"é"]}"#, "null"]),
         text("jsonpath", &["$.a[*] ? (@ > 2)"]),
         text("xml", &["<a b='1'>é</a>"]),
-        text("money", &["-1234567.89"]),
         text("inet", &["192.0.2.1", "192.0.2.1/24", "2001:db8::1"]),
         text("cidr", &["192.0.2.0/24"]),
         text("macaddr", &["08-00-2B-01-02-03"]),

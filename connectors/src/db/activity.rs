@@ -69,7 +69,20 @@ fn postgres_sequences() -> String {
     )
 }
 
+/// The PostgreSQL that the server says it is. One that names none is taken for a recent one.
+pub(super) async fn postgres_version(database: &mut dyn Database) -> Result<(u32, u32)> {
+    let text = database.answer("SELECT version()").await?.first_column().concat();
+    let mut numbers = text.trim_start_matches("PostgreSQL ").split(|c: char| !c.is_ascii_digit()).map(str::parse);
+    let mut next = || numbers.next().and_then(Result::ok);
+    Ok((next().unwrap_or(u32::MAX), next().unwrap_or(0)))
+}
+
 async fn postgres(database: &mut dyn Database) -> Result<Activity> {
+    let is_subscribed = match postgres_version(database).await? {
+        (10.., _) => "oid IN (SELECT srrelid FROM pg_catalog.pg_subscription_rel)",
+        (9, 6) => "false",
+        _ => return Ok(Activity { hides_writers: true, hides_ages: true, ..Activity::default() }),
+    };
     // A number drawn from a sequence may be written later.
     let writers = format!(
         "SELECT DISTINCT CASE WHEN l.pid IS NULL THEN '{}' ELSE l.virtualtransaction END FROM pg_catalog.pg_locks l \
@@ -82,7 +95,7 @@ async fn postgres(database: &mut dyn Database) -> Result<Activity> {
         "SELECT pg_catalog.pg_stat_clear_snapshot(); \
          SELECT extract(epoch FROM max(clock_timestamp() - xact_start)), count(*) > count(xact_start), \
            pg_catalog.pg_is_in_recovery() OR EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN ({READ}) \
-             AND (relkind = 'f' OR oid IN (SELECT srrelid FROM pg_catalog.pg_subscription_rel))) \
+             AND (relkind = 'f' OR {is_subscribed})) \
          FROM pg_catalog.pg_stat_activity WHERE datname = current_database() AND usesysid IS NOT NULL \
            AND pid <> pg_backend_pid() AND pid IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype = 'virtualxid')"
     );
@@ -99,14 +112,21 @@ async fn postgres(database: &mut dyn Database) -> Result<Activity> {
 }
 
 async fn postgres_blind_spot(database: &mut dyn Database, check: &CheckColumn) -> Result<Option<String>> {
+    let cached = match postgres_version(database).await? {
+        (10.., _) => format!(
+            "SELECT min(seqrelid::regclass::text) FROM pg_catalog.pg_sequence WHERE seqcache > 1 AND seqrelid IN ({})",
+            postgres_sequences()
+        ),
+        (9, 6) => cached_sequence_of_old(database).await?,
+        _ => return Ok(Some("this server does not show who writes a table".to_owned())),
+    };
     let sql = format!(
         "SELECT (SELECT min(relname::text) FROM pg_catalog.pg_class WHERE oid IN ({READ}) \
              AND relkind NOT IN ('r', 'p', 'v', 'i', 'I', 't', 'S')), \
-           (SELECT min(seqrelid::regclass::text) FROM pg_catalog.pg_sequence WHERE seqcache > 1 AND seqrelid IN ({})), \
+           ({cached}), \
            NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid IN ({READ}) AND relkind IN ('r', 'p')), \
            version() !~ '^PostgreSQL [0-9]' OR version() ~ 'Greenplum|Cloudberry|-YB-' OR EXISTS ( \
-             SELECT FROM pg_catalog.pg_extension WHERE extname IN ('citus', 'bdr', 'pglogical', 'spock', 'pgactive'))",
-        postgres_sequences()
+             SELECT FROM pg_catalog.pg_extension WHERE extname IN ('citus', 'bdr', 'pglogical', 'spock', 'pgactive'))"
     );
     let answer = database.answer(&sql).await?;
     let text = |column| answer.rows.first().map(|row| row.text(column)).unwrap_or_default();
@@ -119,6 +139,23 @@ async fn postgres_blind_spot(database: &mut dyn Database, check: &CheckColumn) -
         _ if text(3) != "f" => Some("this server may be one of several that write".to_owned()),
         _ => None,
     })
+}
+
+/// A query for the name of a sequence that may have a cache. Before version 10 only the sequence itself says, and only to
+/// an account that may read it.
+async fn cached_sequence_of_old(database: &mut dyn Database) -> Result<String> {
+    let sql = format!(
+        "SELECT oid::regclass, pg_catalog.has_table_privilege(oid, 'SELECT') FROM pg_catalog.pg_class \
+         WHERE oid IN ({}) AND relpersistence <> 't'",
+        postgres_sequences()
+    );
+    let mut queries = vec!["SELECT NULL::text".to_owned()];
+    for row in database.answer(&sql).await?.rows {
+        let name = row.text(0);
+        let source = if row.text(1) == "t" { format!(" FROM {name} WHERE cache_value > 1") } else { String::new() };
+        queries.push(format!("SELECT {}{source}", Dialect::Postgres.string(&name)));
+    }
+    Ok(format!("SELECT min(name) FROM ({}) AS cached (name)", queries.join(" UNION ALL ")))
 }
 
 /// Only InnoDB lists its transactions, and one that has only drawn a number from a sequence is not among them.

@@ -61,6 +61,11 @@ impl Column {
         &self.decoder.data_type
     }
 
+    /// Whether it is PostgreSQL's `oid`, read as a number.
+    pub fn is_oid(&self) -> bool {
+        self.sql_type == "oid" && self.data_type() == &DataType::Int64
+    }
+
     /// Always nullable: outer joins and `--on-unrepresentable null` put NULL in any column.
     pub fn field(&self) -> Field {
         let mut facts = HashMap::from([

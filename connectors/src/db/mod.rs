@@ -57,7 +57,7 @@ use split::{Key, Survey};
 pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Database>> {
     note_if_unproven(endpoint.dialect);
     Ok(match endpoint.dialect {
-        Dialect::Postgres => Box::new(postgres::Postgres::connect(endpoint).await?),
+        Dialect::Postgres => postgres::connect(endpoint).await?,
         Dialect::MySql => Box::new(mysql::MySql::connect(endpoint).await?),
         Dialect::Sqlite => Box::new(sqlite::Sqlite::open(endpoint)?),
         Dialect::Mainframe => Box::new(mainframe::Mainframe::connect(endpoint).await?),

@@ -27,8 +27,8 @@ impl Relation {
             (DataType::Int64, Dialect::Sqlite) => value.to_owned(),
             // Its other types are text or floats underneath.
             (_, Dialect::Sqlite) => return None,
-            // MySQL reads 70 as the year 1970, and PostgreSQL -1 as the highest oid.
-            _ if ["year", "oid", "bit"].iter().any(|name| column.sql_type.starts_with(name)) => return None,
+            // MySQL reads 70 as the year 1970, and PostgreSQL -1 as the highest oid. It compares no `money` with a number.
+            _ if ["year", "oid", "bit", "money"].iter().any(|name| column.sql_type.starts_with(name)) => return None,
             // Trino and SQL Server would widen the column to the literal's type, which may overflow.
             (DataType::Decimal128(..), dialect) if dialect.is_foreign() => return None,
             (number, _) if number.is_integer() || matches!(number, DataType::Decimal128(..)) => value.to_owned(),

@@ -17,12 +17,16 @@ pub enum Selection {
 }
 
 /// Choices about the Arrow form of columns.
-#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Reading {
     /// Columns wanted as the database's own text.
     pub as_text: Vec<String>,
     /// Columns that the user reads as some other type, so that `tinyint(1)` stays a number.
     pub as_mapped: Vec<String>,
+    /// PostgreSQL's columns that are wanted as bytes: those of their text, or of the large object that they name.
+    pub as_bytes: Vec<String>,
+    /// Columns of PostgreSQL's `money`, or of arrays of it, whose amounts are wanted as the server spells them.
+    pub money_as_text: Vec<String>,
     pub arrays_as_text: bool,
     /// For a sink that can spell them: NaN becomes the greatest decimal, and the infinities the least and the greatest
     /// date or timestamp. Otherwise they are unfit.
@@ -93,6 +97,10 @@ pub struct Relation {
     /// The rows of tables that inherit from it are left to those.
     pub leaves_out_children: bool,
     pub row_security: RowSecurity,
+    /// Its database has PostgreSQL's large objects, which its `oid` columns may name.
+    pub has_large_objects: bool,
+    /// The names of the columns of PostgreSQL's `money`, or of arrays of it.
+    pub money_columns: Vec<String>,
     /// PostgreSQL's number for the table or the view.
     pub(super) object_id: Option<u32>,
     /// The user's SQL.
@@ -151,6 +159,8 @@ impl Relation {
             latitude_first: Vec::new(),
             leaves_out_children: false,
             row_security: RowSecurity::Absent,
+            has_large_objects: false,
+            money_columns: Vec::new(),
             object_id: None,
             filter,
             restriction,

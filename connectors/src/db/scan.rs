@@ -60,6 +60,10 @@ impl Scan {
         Self { relation: relation.clone(), projection, conditions, schema: Arc::new(Schema::new(fields)) }
     }
 
+    pub fn dialect(&self) -> Dialect {
+        self.relation.dialect
+    }
+
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
     }

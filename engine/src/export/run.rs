@@ -18,7 +18,7 @@ use super::resume::Resume;
 use super::source::{Part, Reader};
 use super::writer::{self, Shared};
 use crate::cpu::Task;
-use crate::{Commit, Error, Progress, Result};
+use crate::{Commit, Error, LossKind, Progress, Result};
 
 /// Files that are read at once for a shared queue. Each feeds many writers.
 const FILES_AT_ONCE: usize = 4;
@@ -105,6 +105,7 @@ impl Run<'_> {
             transaction_rows: sizes.transaction_rows,
             ends_by_size: !is_atomic && context.job.statements_per_transaction.is_none(),
             retries: context.job.retries,
+            may_round: context.job.allows(LossKind::Rounded),
             throttle: context.throttle.clone(),
             kept_bytes: context.budget.replay_bytes(),
             ledger: self.ledger.clone(),

@@ -1,6 +1,7 @@
 //! One connection's share of an export: transactions, their replay after a deadlock or a lost connection,
 //! and the search for bad records.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,14 +13,15 @@ use sqarrow_connectors::db::Endpoint;
 use sqarrow_connectors::db::write::{Action, Load, Writer};
 
 use super::ledger::{Ledger, Written, describe};
+use super::mapping::Slot;
 use super::rejects::Rejects;
 use super::resume::{self, Resume};
-use super::rows::{Bad, Rows};
+use super::rows::{Bad, Original, Rows};
 use crate::pace::Throttle;
 use crate::retry::Retry;
 use crate::tally::show;
 use crate::values::batch_of;
-use crate::{Error, Isolation, Progress, Result};
+use crate::{Error, Isolation, LossKind, Progress, Result};
 
 const REPLAYS: u32 = 10;
 /// The rows under one savepoint, unless their bytes are reached first.
@@ -40,6 +42,8 @@ pub struct Shared {
     /// For each writer, the memory of the rows that it keeps for a replay.
     pub kept_bytes: usize,
     pub retries: u32,
+    /// Values that the server would round are counted, and not refused.
+    pub may_round: bool,
     pub throttle: Throttle,
     pub resume: Option<Arc<Resume>>,
     pub ledger: Arc<Ledger>,
@@ -74,6 +78,8 @@ struct Transaction {
     replays: u32,
     written: Written,
     bad: Vec<Bad>,
+    /// For each write, how many values of each column the server has rounded.
+    rounded: Vec<Vec<u64>>,
 }
 
 struct Worker {
@@ -162,6 +168,11 @@ impl Worker {
         if commits {
             let transaction = std::mem::take(&mut self.transaction);
             shared.ledger.commit(transaction.written);
+            for (column, count) in
+                transaction.rounded.into_iter().flat_map(|counts| shared.load.columns.iter().zip(counts))
+            {
+                shared.ledger.count(LossKind::Rounded, &column.name, count);
+            }
             shared.rejects.set_aside(transaction.bad).await?;
         } else if self.transaction.groups.iter().map(|group| group.bytes).sum::<usize>() >= shared.kept_bytes {
             let transaction = &mut self.transaction;
@@ -214,11 +225,7 @@ impl Worker {
         let mut ranges = vec![(0..group.len(), may_race)];
         while let Some((range, may_retry)) = ranges.pop() {
             self.writer.execute("SAVEPOINT sqarrow").await?;
-            match self
-                .writer
-                .write(&shared.load, &group.batch.slice(range.start, range.len()), shared.statement_rows)
-                .await
-            {
+            match self.check_and_write(group, range.clone()).await {
                 Ok(unmatched) => {
                     self.transaction.written.add(&group.places[range.clone()]);
                     self.transaction.written.unmatched += unmatched;
@@ -248,6 +255,22 @@ impl Worker {
             self.writer.execute("RELEASE SAVEPOINT sqarrow").await?;
         }
         Ok(())
+    }
+
+    /// Returns how many rows the server did not match.
+    async fn check_and_write(&mut self, group: &Rows, range: Range<usize>) -> sqarrow_connectors::Result<u64> {
+        let (shared, batch) = (&self.shared, group.batch.slice(range.start, range.len()));
+        let places = &group.places[range];
+        let is_from_lists = |column: usize| {
+            places.iter().all(|place| match (&place.run.original, place.run.input.slots.get(column)) {
+                (Original::Typed(batch), Some(&Slot::Field(field))) => batch.column(field).data_type().is_nested(),
+                _ => false,
+            })
+        };
+        let rounded = self.writer.check_casts(&shared.load, &batch, &is_from_lists, shared.may_round).await?;
+        let unmatched = self.writer.write(&shared.load, &batch, shared.statement_rows).await?;
+        self.transaction.rounded.extend(Some(rounded).filter(|counts| counts.iter().any(|&count| count > 0)));
+        Ok(unmatched)
     }
 
     /// Finds the column at fault in a row that the server refused: the one that it names, or else the one without
@@ -334,6 +357,7 @@ impl Worker {
         let transaction = &mut self.transaction;
         self.shared.rejects.withdraw(std::mem::take(&mut transaction.bad).len());
         (transaction.applied, transaction.is_open, transaction.written) = (0, false, Written::default());
+        transaction.rounded.clear();
         transaction.replays += 1;
     }
 

@@ -55,7 +55,7 @@ impl RowKey {
             DataType::Utf8 | DataType::Binary => columns.len() == 1,
             other => other.is_integer() || matches!(other, DataType::Decimal128(..) | DataType::Date32),
         };
-        let is_unchanged = job.transform.is_none() && job.column_types.is_empty();
+        let is_unchanged = job.transform.is_none() && job.column_types.is_empty() && job.type_mappings.is_empty();
         let is_unique = has_primary_key && is_unchanged && columns.iter().all(is_spelled_apart);
         Ok(Self { shape, columns, is_unique })
     }

@@ -1,6 +1,7 @@
 //! Imports: a database as the source, and files as the sink.
 
 pub mod append;
+mod column_types;
 mod explain;
 mod guard;
 mod plan;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Selection, split};
 use sqarrow_connectors::store::Location;
 
+use super::column_types::{self, ColumnTypes};
 use super::pushdown::Pushdown;
 use super::{quoting, remote};
 use crate::cluster::Cluster;
@@ -22,7 +23,7 @@ use crate::read::{Feed, Pool, mapped_schema};
 use crate::sink::Shape;
 use crate::tally::Tally;
 use crate::transform::Stage;
-use crate::values::mapped;
+use crate::values::mapped::Rules;
 use crate::{
     ColumnType, Engine, Error, Format, Import, LossKind, OnUnrepresentable, Output, Result, Runner, Source,
     SplitStrategy, Types,
@@ -69,6 +70,8 @@ pub struct Demands {
     /// The column to split by, unless the user names one.
     pub split_by: Option<usize>,
     pub layout: Option<hive::Layout>,
+    /// The columns of `money` that the target has as text, once that is known.
+    pub money_as_text: Option<Vec<String>>,
 }
 
 impl Plan {
@@ -85,7 +88,7 @@ impl Plan {
     pub async fn of(
         context: &Context<'_>,
         database: &mut dyn Database,
-        relation: Relation,
+        mut relation: Relation,
         target: Location,
         mut demands: Demands,
     ) -> Result<Self> {
@@ -95,11 +98,12 @@ impl Plan {
             [] => (0..relation.columns.len()).collect(),
             names => names.iter().map(|name| relation.position(name)).collect::<Result<Vec<_>, _>>()?,
         };
-        let mut types = vec![None; relation.columns.len()];
-        for (name, column_type) in &job.column_types {
-            types[relation.position(name).map_err(|error| Error::from(error).during("--map-column-java"))?] =
-                mapped::arrow_type(*column_type);
+        if demands.money_as_text.is_none() {
+            demands.money_as_text = Some(column_types::money_as_text(context, &relation, &target).await);
         }
+        let money_as_text = demands.money_as_text.as_deref().unwrap_or_default();
+        let ColumnTypes { converted: types, exact } =
+            ColumnTypes::of(context, database, &mut relation, money_as_text).await?;
         let types_of =
             |projection: &[usize]| projection.iter().map(|&column| types[column].clone()).collect::<Vec<_>>();
         let mut schema = Arc::new(mapped_schema(
@@ -159,13 +163,16 @@ impl Plan {
         let wanted = relation.primary_key.iter().copied().filter(|_| names_rows).chain(demands.columns.clone());
         let hidden: BTreeSet<_> = wanted.filter(|column| !projection.contains(column)).collect();
         projection.extend(&hidden);
-        let feed = Arc::new(Feed::new(
-            Scan::new(&relation, projection.clone(), conditions),
-            &types,
-            hidden.len(),
-            relation.label(),
-            tally.clone(),
-        ));
+        let feed = Arc::new(
+            Feed::new(
+                Scan::new(&relation, projection.clone(), conditions),
+                &types,
+                hidden.len(),
+                relation.label(),
+                tally.clone(),
+            )
+            .converting(Rules { exact, zone: context.zone.clone() }),
+        );
         Ok(Self { demands, relation, projection, feed, stage, lookups, shape, tally, splits, target })
     }
 
@@ -178,6 +185,9 @@ impl Plan {
         columns: &[usize],
     ) -> Result<Self> {
         let projection: Vec<_> = columns.iter().map(|&column| self.projection[column]).collect();
+        let mut relation = relation.clone();
+        relation.columns.clone_from(&self.relation.columns);
+        let relation = &relation;
         let scan = Scan::new(relation, projection.clone(), Vec::new());
         let mapped = |(&column, scanned): (&usize, &Arc<Field>)| {
             Some(self.feed.schema.field(column).data_type().clone())
@@ -194,7 +204,9 @@ impl Plan {
         Ok(Self {
             demands: Demands::default(),
             splits: split::plan(database, relation, &request).await?,
-            feed: Arc::new(Feed::new(scan, &types, 0, relation.label(), tally.clone())),
+            feed: Arc::new(
+                Feed::new(scan, &types, 0, relation.label(), tally.clone()).converting(self.feed.rules.clone()),
+            ),
             relation: relation.clone(),
             projection,
             stage: None,
@@ -300,6 +312,8 @@ pub fn reading(context: &Context<'_>) -> Reading {
     Reading {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
         as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
+        as_bytes: Vec::new(),
+        money_as_text: Vec::new(),
         non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none() && context.hive.is_none(),
         is_of_whole_schema: job.is_of_whole_schema,
         arrays_as_text: has_no_lists && job.transform.is_none(),

@@ -177,6 +177,8 @@ pub async fn conclude(
         runner: if is_remote { RanOn::Spark } else { RanOn::Local },
         warnings: plan.tally.warnings(),
         renamed: plan.shape.renamed(),
+        numbers_as_text: plan.numbers_as_text(),
+        large_objects: plan.large_objects(),
         avro_schema: plan.shape.avro_schema(),
         validation: validate::import(context, plan, pool, &publication.directory(), &manifest)
             .await

@@ -34,6 +34,9 @@ pub struct Recipe {
     /// The session was in the server's own zone, and not in the job's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_in_server_zone: bool,
+    /// The columns of `money` that are read as the server's text, because the target had them so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub money_as_text: Vec<String>,
 }
 
 /// Hashes of what commands have in common if they take other rows of one table, and make the same of them.
@@ -82,6 +85,11 @@ impl Recipe {
         if !mapped.is_empty() {
             add("--map-column-java", &mapped.join("\0"));
         }
+        let mut mappings: Vec<_> = job.type_mappings.iter().map(ToString::to_string).collect();
+        mappings.sort();
+        if !mappings.is_empty() {
+            add("--map-type", &mappings.join("\0"));
+        }
         if let Some(filter) = &plan.relation.filter {
             add("--where", &without_layout(filter));
         }
@@ -103,8 +111,16 @@ impl Recipe {
         }
         let fields = plan.feed.schema.fields().iter();
         let columns = fields.map(|field| (field.name().clone(), type_names::name(field.data_type()))).collect();
+        let money_as_text = plan.demands.money_as_text.clone().unwrap_or_default();
         let is_in_server_zone = context.endpoint.is_in_server_zone();
-        Self { settings, columns, lookups: None, outline: Some(Outline::of(context, plan)), is_in_server_zone }
+        Self {
+            settings,
+            columns,
+            lookups: None,
+            outline: Some(Outline::of(context, plan)),
+            is_in_server_zone,
+            money_as_text,
+        }
     }
 
     /// How this command computes other values than `old` from a table that both read, whichever rows each takes.

@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_connectors::db::write::{Kind, TargetColumn};
 use sqarrow_formats::scalar;
 use sqarrow_formats::text::parse::{Fault, Parsing};
 use sqarrow_formats::text::spell::Spelling;
@@ -81,6 +81,7 @@ pub fn fit(
 pub fn is_number(column: &TargetColumn) -> bool {
     let sql_type = column.sql_type.to_lowercase();
     column.data_type.is_numeric()
+        || matches!(column.kind, Kind::Number)
         || (["numeric", "decimal", "number", "float", "decfloat"].iter().any(|name| sql_type.starts_with(name))
             && !sql_type.ends_with(']'))
 }

@@ -1,7 +1,9 @@
 //! Reading a column as another type on request. The way leads through text, so any pair of types has one.
 
-use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::compute::{cast, nullif};
+use arrow::datatypes::{DataType, Field};
+use jiff::tz::TimeZone;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
@@ -22,31 +24,74 @@ pub fn arrow_type(column_type: ColumnType) -> Option<DataType> {
     }
 }
 
-pub fn convert(array: &ArrayRef, to: &DataType, column: usize, losses: &mut Losses) -> Result<ArrayRef> {
-    if array.data_type() == to {
-        return Ok(array.clone());
+/// How the columns of one scan are converted.
+#[derive(Clone)]
+pub struct Rules {
+    /// The names of those in which a float that is only near is unrepresentable, and not rounded.
+    pub exact: Vec<String>,
+    /// That of times with no offset.
+    pub zone: TimeZone,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { exact: Vec::new(), zone: TimeZone::UTC }
     }
-    let spelling = Spelling { booleans: ["0".to_owned(), "1".to_owned()], ..Spelling::plain() };
+}
+
+impl Rules {
+    /// Losses are noted under `column`.
+    pub fn convert(&self, array: &ArrayRef, to: &Field, column: usize, losses: &mut Losses) -> Result<ArrayRef> {
+        match to.data_type() {
+            same if same == array.data_type() => Ok(array.clone()),
+            DataType::Binary => Ok(cast(array, &DataType::Binary)?),
+            other => through_text(array, other, &self.zone, self.exact.contains(to.name()), column, losses),
+        }
+    }
+}
+
+fn through_text(
+    array: &ArrayRef,
+    to: &DataType,
+    zone: &TimeZone,
+    is_exact: bool,
+    column: usize,
+    losses: &mut Losses,
+) -> Result<ArrayRef> {
+    let spelling = Spelling { booleans: ["0".to_owned(), "1".to_owned()], zone: zone.clone(), ..Spelling::plain() };
     let mut texts = spelling.strings(array)?;
     if array.data_type().is_numeric() && !to.is_floating() {
         texts = texts.iter().map(|text| text.map(without_zero_fraction)).collect();
     }
     let mut faults = Vec::new();
-    let converted = Parsing::default().column(&texts, to, &mut faults)?;
-    for (row, _) in faults {
+    let converted = Parsing { zone: zone.clone(), ..Parsing::default() }.column(&texts, to, &mut faults)?;
+    let mut unfit: Vec<_> = faults.into_iter().map(|(row, _)| row).collect();
+    if to.is_floating() {
+        for (row, pair) in texts.iter().zip(&spelling.strings(&converted)?).enumerate() {
+            match pair {
+                (Some(before), Some(after)) if significant_digits(before) != significant_digits(after) => {
+                    match is_exact {
+                        true => unfit.push(row),
+                        false => losses.note(LossKind::RoundedToFloat, column, row),
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    if unfit.is_empty() {
+        return Ok(converted);
+    }
+    unfit.sort_unstable();
+    let mut is_unfit = vec![false; array.len()];
+    for row in unfit {
+        is_unfit[row] = true;
         let detail = || {
             Some(format!("the value {} cannot be read exactly as {}", shorten(texts.value(row)), type_names::name(to)))
         };
         losses.note_with(LossKind::Unrepresentable, column, row, detail);
     }
-    if to.is_floating() {
-        for (row, pair) in texts.iter().zip(&spelling.strings(&converted)?).enumerate() {
-            if matches!(pair, (Some(before), Some(after)) if significant_digits(before) != significant_digits(after)) {
-                losses.note(LossKind::RoundedToFloat, column, row);
-            }
-        }
-    }
-    Ok(converted)
+    Ok(nullif(&converted, &BooleanArray::from(is_unfit))?)
 }
 
 pub fn without_zero_fraction(number: &str) -> &str {

@@ -182,7 +182,7 @@ pub async fn scope(database: &mut dyn Database, endpoint: &Endpoint, relation: &
     let has_names =
         matches!(relation.origin, Origin::Query(_)) || relation.filter.as_ref().is_some_and(|sql| sql.contains('('));
     let parts = match relation.dialect {
-        Dialect::Postgres => {
+        Dialect::Postgres if crate::db::activity::postgres_version(database).await? >= (9, 6) => {
             let sql = format!(
                 "SELECT pg_catalog.current_schemas(false)::text, CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_class \
                  WHERE oid IN ({READ}) AND relrowsecurity AND pg_catalog.row_security_active(oid)) THEN current_user END"

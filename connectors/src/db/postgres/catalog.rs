@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::money::Money;
 use super::types::{self, TypeFacts};
 use super::wire::{Described, Session};
 use super::{inheritance, row_security};
@@ -49,13 +50,14 @@ pub async fn describe(
             .help("name a table with columns, or give a SELECT; import-all-tables takes --exclude-tables"));
     }
     let object_id = table_id(&described).filter(|_| matches!(origin, Origin::Table { .. }));
-    let columns = columns(session, vec![described], reading).await?.concat();
+    let (columns, money_columns) = columns(session, vec![described], reading).await?.pop().unwrap_or_default();
     let indexes = match &origin {
         Origin::Table { sql, .. } => indexes(session, &[sql]).await?.pop().unwrap_or_default(),
         Origin::Query(_) => Vec::new(),
     };
     let mut relation = Relation::new(Postgres, origin, selection, columns, &indexes);
     relation.object_id = object_id;
+    relation.money_columns = money_columns;
     // Takes ACCESS SHARE on every table involved. LOCK TABLE cannot for queries, materialised views or foreign
     // tables, and needs a privilege on the whole table.
     let no_rows = |columns| format!("SELECT {columns} {} LIMIT 0", relation.rows_where("", "true"));
@@ -105,9 +107,12 @@ pub async fn describe_tables(
     let columns = columns(session, described, reading).await?;
     let indexes = indexes(session, &tables).await?;
     let extents = extents(session, &tables, PAGE_RANGES_SINCE).await?;
-    let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(|(((name, origin), columns), indexes)| {
-        Relation::new(Postgres, origin, &Selection::Table { name: name.clone(), filter: None }, columns, &indexes)
-    });
+    let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(
+        |(((name, origin), (columns, money_columns)), indexes)| {
+            let selection = Selection::Table { name: name.clone(), filter: None };
+            Relation { money_columns, ..Relation::new(Postgres, origin, &selection, columns, &indexes) }
+        },
+    );
     let relations = relations.zip(ids).map(|(relation, object_id)| Relation { object_id, ..relation });
     Ok(relations.zip(extents).collect())
 }
@@ -164,24 +169,52 @@ async fn by_table(session: &mut Session, sql: &str, tables: usize) -> Result<Vec
     Ok(groups)
 }
 
-async fn columns(session: &mut Session, relations: Vec<Vec<Described>>, reading: &Reading) -> Result<Vec<Vec<Column>>> {
+/// For each relation: its columns, and the names of those that hold `money`.
+async fn columns(
+    session: &mut Session,
+    relations: Vec<Vec<Described>>,
+    reading: &Reading,
+) -> Result<Vec<(Vec<Column>, Vec<String>)>> {
     let types: BTreeSet<_> = relations.iter().flatten().map(|column| (column.oid, column.modifier)).collect();
     let values = types.iter().map(|(oid, modifier)| format!("({oid}::oid, {modifier})"));
     let sql = format!(
-        "SELECT pg_catalog.format_type(v.id, v.modifier), e.oid FROM (VALUES {}) AS v(id, modifier) \
+        "SELECT pg_catalog.format_type(v.id, v.modifier), e.oid, e.typdelim <> ',', \
+           v.id = {} OR e.typoutput = 'pg_catalog.cash_out'::regproc FROM (VALUES {}) AS v(id, modifier) \
          LEFT JOIN pg_catalog.pg_type e ON e.typarray = v.id ORDER BY v.id, v.modifier",
+        types::oid::MONEY,
         values.collect::<Vec<_>>().join(", ")
     );
     let facts: HashMap<_, _> = types.into_iter().zip(session.answer(&sql).await?.rows).collect();
+    let is_money = |row: &Row| row.text(3) == "t";
+    let money = if facts.values().any(is_money) { Some(Money::of(session).await?) } else { None };
     let column = |(described, as_text): (Described, bool)| {
         let row = facts.get(&(described.oid, described.modifier)).ok_or_else(|| Error::protocol("too few types"))?;
-        Ok(types::column(described, TypeFacts { sql_type: row.text(0), element: row.parse(1) }, as_text, reading))
+        let facts = TypeFacts {
+            sql_type: row.text(0),
+            element: row.parse(1),
+            has_own_delimiter: row.text(2) == "t",
+            money: money.filter(|_| is_money(row) && !reading.money_as_text.contains(&described.name)),
+        };
+        let column = types::column(described, facts, as_text, reading);
+        Ok(if reading.as_bytes.contains(&column.name) { types::as_bytes(column) } else { column })
     };
     let of_relation = |described: Vec<Described>| {
         let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
-        described.into_iter().zip(as_text).map(column).collect()
+        let of_money =
+            described.iter().filter(|column| facts.get(&(column.oid, column.modifier)).is_some_and(is_money));
+        let of_money = of_money.map(|column| column.name.clone()).collect();
+        Ok((described.into_iter().zip(as_text).map(column).collect::<Result<_>>()?, of_money))
     };
     relations.into_iter().map(of_relation).collect()
+}
+
+/// Notes for each relation whether its `oid` columns may name large objects.
+pub async fn note_large_objects(session: &mut Session, relations: &mut [Relation]) -> Result<()> {
+    if relations.iter().flat_map(|relation| &relation.columns).any(Column::is_oid) {
+        let has_any = !session.answer("SELECT FROM pg_catalog.pg_largeobject_metadata LIMIT 1").await?.rows.is_empty();
+        relations.iter_mut().for_each(|relation| relation.has_large_objects = has_any);
+    }
+    Ok(())
 }
 
 async fn indexes(session: &mut Session, tables: &[&str]) -> Result<Vec<Vec<IndexPart>>> {
@@ -215,13 +248,16 @@ async fn extents(session: &mut Session, tables: &[&str], since: u32) -> Result<V
     if session.version < since {
         return Ok(tables.iter().map(|_| None).collect());
     }
+    // A chunk of TimescaleDB may be compressed, and its rows then have no addresses.
+    let is_chunk = "NOT c.relispartition AND c.oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits) \
+        AND EXISTS (SELECT FROM pg_catalog.pg_extension WHERE extname = 'timescaledb')";
     let sql = format!(
         "WITH RECURSIVE family(n, root, id, is_only) AS ( \
            SELECT n, id::oid, id::oid, is_only \
            FROM unnest({}::regclass[], {}::boolean[]) WITH ORDINALITY AS t(id, is_only, n) \
            UNION SELECT n, root, inhrelid, false FROM pg_catalog.pg_inherits \
            JOIN family ON inhparent = id AND NOT is_only) \
-         SELECT n, m.amname = 'heap' AND pg_catalog.has_table_privilege(root, 'SELECT'), \
+         SELECT n, m.amname = 'heap' AND pg_catalog.has_table_privilege(root, 'SELECT') AND NOT ({is_chunk}), \
            pg_catalog.pg_relation_size(c.oid) / current_setting('block_size')::int, pg_catalog.pg_table_size(c.oid), \
            c.reltuples::bigint \
          FROM family JOIN pg_catalog.pg_class c ON c.oid = id LEFT JOIN pg_catalog.pg_am m ON m.oid = c.relam \

@@ -1,10 +1,14 @@
 //! Tables and procedures that rows are written to.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use arrow::datatypes::DataType;
 
+use super::cast::CastCheck;
 use super::types::{self, oid};
 use super::wire::{Described, Session};
 use super::{catalog, kinds, numeric};
+use crate::db::answer::Row;
 use crate::db::relation::name_readings;
 use crate::db::write::{Action, Destination, Load, TargetColumn, no_such_procedure};
 use crate::db::{Dialect::Postgres, Endpoint, Origin};
@@ -16,8 +20,9 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     };
     let table = Postgres.string(&sql);
     let is_generated = if session.version >= 12 { "attgenerated <> ''" } else { "false" };
+    let is_identity = if session.version >= 10 { "attidentity <> ''" } else { "false" };
     let facts = format!(
-        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, attnotnull AND NOT atthasdef AND attidentity = '' \
+        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, attnotnull AND NOT atthasdef AND NOT {is_identity} \
          FROM pg_catalog.pg_attribute WHERE attrelid = {table}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
     );
     let facts = session.answer(&facts).await?.rows;
@@ -34,11 +39,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
         })
         .collect();
     kinds::describe(session, &mut columns, &modifiers).await?;
-    for money in columns.iter_mut().filter(|column| column.wire_type == oid::MONEY) {
-        // Its places depend on lc_monetary. They can be checked only where that has a decimal point.
-        let zero = session.answer("SELECT 0::money::text").await?.first_column().concat();
-        money.limits.decimal_places = zero.split_once('.').map(|(_, zeros)| zeros.matches('0').count() as i32);
-    }
+    add_cast_checks(session, &mut columns, &modifiers).await?;
     let key_columns = if session.version >= 11 { "indnkeyatts" } else { "indnatts" };
     let parts = format!(
         "SELECT i.indexrelid, a.attname FROM pg_catalog.pg_index i \
@@ -49,13 +50,42 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     );
     let parts = session.answer(&parts).await?.rows;
     let indexes = parts.chunk_by(|a, b| a.get(0) == b.get(0));
+    // Greenplum 6 has no ON CONFLICT, and without a unique key an upsert needs none.
+    let indexes = indexes.filter(|_| !session.is_basic());
     let unique_keys = indexes.map(|index| index.iter().map(|part| part.text(1)).collect()).collect();
     let relatives = format!(
         "SELECT 1 FROM pg_catalog.pg_class c WHERE c.oid = {table}::regclass AND (c.relkind IN ('v', 'f') \
          OR EXISTS (SELECT 1 FROM pg_catalog.pg_inherits WHERE c.oid IN (inhrelid, inhparent)))"
     );
     let shares_rows = !session.answer(&relatives).await?.rows.is_empty();
-    Ok(Destination { unique_keys, object_id, shares_rows, ..Destination::table(Postgres, &name, sql, columns) })
+    let lacks_identities = session.version < 10;
+    Ok(Destination {
+        unique_keys,
+        object_id,
+        shares_rows,
+        lacks_identities,
+        ..Destination::table(Postgres, &name, sql, columns)
+    })
+}
+
+/// The client itself checks the columns that have a native type, and characters and numbers.
+async fn add_cast_checks(session: &mut Session, columns: &mut [TargetColumn], modifiers: &[i32]) -> Result<()> {
+    let mut known = HashMap::new();
+    for (column, &modifier) in columns.iter_mut().zip(modifiers) {
+        let oid = column.wire_type;
+        if column.data_type != DataType::Utf8
+            || column.is_binary
+            || matches!(oid, oid::NUMERIC | oid::UUID | oid::JSONB)
+        {
+            continue;
+        }
+        column.cast_check = match known.entry((oid, modifier)) {
+            Entry::Occupied(check) => Option::clone(check.get()),
+            Entry::Vacant(place) => place.insert(CastCheck::of(session, oid, modifier).await?).clone(),
+        };
+        column.limits.decimal_places.take_if(|_| column.cast_check.is_some());
+    }
+    Ok(())
 }
 
 /// Fails if the table's name has passed to another since the export was planned. Returns whether the server must
@@ -119,12 +149,22 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
         }
         let casts: Vec<_> = parameters.iter().map(|parameter| format!("NULL::{}", parameter.text(3))).collect();
         let described = session.describe(&format!("SELECT {}", casts.join(", "))).await?;
-        // A parameter has no length or precision, whatever a cast to its type would give it.
-        let columns = described.into_iter().zip(&parameters).map(|(described, parameter)| {
-            column(Described { name: parameter.text(4), modifier: -1, ..described }, parameter.text(3))
-        });
+        // A parameter has no length or precision but its domain's, though a cast to `character` or `bit` gives it one.
+        let modifier = |(described, parameter): (&Described, &Row)| {
+            if ["character", "bit"].contains(&parameter.text(3).trim_end_matches("[]")) {
+                -1
+            } else {
+                described.modifier
+            }
+        };
+        let modifiers: Vec<_> = described.iter().zip(&parameters).map(modifier).collect();
+        let columns =
+            described.into_iter().zip(&parameters).zip(&modifiers).map(|((described, parameter), &modifier)| {
+                column(Described { name: parameter.text(4), modifier, ..described }, parameter.text(3))
+            });
         let mut columns: Vec<_> = columns.collect();
-        kinds::describe(session, &mut columns, &vec![-1; parameters.len()]).await?;
+        kinds::describe(session, &mut columns, &modifiers).await?;
+        add_cast_checks(session, &mut columns, &modifiers).await?;
         let sql = format!("{}.{}", Postgres.quote(&first.text(1)), Postgres.quote(routine));
         return Ok(Destination::procedure(
             Postgres,
@@ -171,11 +211,8 @@ pub(super) fn column(Described { name, oid, modifier, .. }: Described, sql_type:
         }
         // Its modifier has the fields above the precision, which is all ones if there is none.
         oid::INTERVAL => column.limits.decimal_places = Some((modifier & 0xffff).min(6)),
-        oid::NUMERIC | oid::NUMERIC_ARRAY if column.data_type == DataType::Utf8 => {
+        oid::NUMERIC if column.data_type == DataType::Utf8 => {
             column.limits.decimal_places = numeric::precision_and_scale(modifier).map(|(_, scale)| scale);
-        }
-        oid::TIME_ARRAY | oid::TIMESTAMP_ARRAY | oid::TIMESTAMPTZ_ARRAY => {
-            column.limits.decimal_places = (modifier >= 0).then_some(modifier)
         }
         _ => {}
     }

@@ -5,11 +5,12 @@
 //! search path or a replaced function, and they do not cover the tables that a function reads. So a reader asks which
 //! tables its statement has locked, and compares those with the snapshot's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::catalog::array;
+use super::locks::Unlocked;
 use super::wire::Session;
 use crate::db::answer::{Answer, Row};
 use crate::db::{Origin, Relation};
@@ -36,6 +37,8 @@ pub struct Snapshot {
     /// The functions that the views and the user's SQL call, and a digest of their definitions.
     functions: Vec<String>,
     definitions: String,
+    /// See [`Unlocked::columns`].
+    unlocked: BTreeMap<u32, u64>,
 }
 
 /// A table that a reader has locked, and the planning connection has not.
@@ -46,10 +49,11 @@ pub struct Unplanned {
 }
 
 impl Snapshot {
-    /// `session` has described, and so locked, the `relations`.
-    pub async fn export(session: &mut Session, relations: &[&Relation]) -> Result<Self> {
+    /// `session` has described, and so locked, the `relations`, but for those that are `unlocked`.
+    pub async fn export(session: &mut Session, relations: &[&Relation], unlocked: &Unlocked) -> Result<Self> {
+        let others = array(&unlocked.relations.iter().map(u32::to_string).collect::<Vec<_>>());
         let sql = format!(
-            "WITH RECURSIVE family(id) AS ({LOCKED} \
+            "WITH RECURSIVE family(id) AS ({LOCKED} UNION SELECT unnest({others}::oid[]) \
                UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN family ON inhparent = id) \
              SELECT (SELECT pg_catalog.pg_export_snapshot()), {SERVER}, c.oid, c.relkind, \
                c.oid IN (SELECT inhparent FROM pg_catalog.pg_inherits) \
@@ -70,6 +74,7 @@ impl Snapshot {
             plain_tables: ids(&|row| ["r", "m"].contains(&row.text(3).as_str()) && row.text(4) == "f"),
             functions,
             definitions: String::new(),
+            unlocked: unlocked.columns.clone(),
         };
         if !snapshot.functions.is_empty() {
             let digest = session.answer(&format!("SELECT {}", snapshot.digest_sql())).await?;
@@ -88,6 +93,11 @@ impl Snapshot {
     /// The relation's table, if a statement that names it with ONLY reads no other.
     pub fn plain_table(&self, relation: &Relation) -> Option<u32> {
         relation.object_id.filter(|id| self.plain_tables.contains(id) && relation.filter.is_none())
+    }
+
+    /// The fingerprint of the relation's columns, if no lock has kept them as they were.
+    pub fn unlocked_columns(&self, relation: &Relation) -> Option<u64> {
+        self.unlocked.get(&relation.object_id?).copied()
     }
 
     /// A query for [`Snapshot::check`], about the tables that the session has locked.

@@ -44,7 +44,7 @@ pub async fn describe(session: &mut Session, columns: &mut [TargetColumn], modif
             (oid, modifier) = base;
         }
         let of_element = catalog.find(oid).await?;
-        let described = Described { name: target.name.clone(), oid, modifier, table: 0 };
+        let described = Described { name: target.name.clone(), oid, modifier, table: 0, number: 0 };
         let mut element = column(described, target.sql_type.trim_end_matches("[]").to_owned());
         element.sent_as = DataType::Utf8;
         if needs_catalog(&element) {

@@ -1,5 +1,7 @@
 //! PostgreSQL. It is read in the extended protocol, from one exported snapshot.
 
+mod basic;
+pub(super) mod cast;
 mod catalog;
 mod custom_settings;
 mod destination;
@@ -7,7 +9,10 @@ mod failure;
 mod guard;
 pub(super) mod inheritance;
 mod kinds;
+mod literal;
+mod locks;
 mod login;
+mod money;
 mod numeric;
 pub(super) mod options;
 pub(super) mod pgpass;
@@ -35,13 +40,14 @@ use super::{Database, Endpoint, Origin, Readers, Reading, Relation, Reply, Selec
 use crate::{Error, Result};
 use guard::Snapshot;
 use inheritance::Shares;
+use locks::Unlocked;
 use wire::Session;
 
 /// Pages sampled for quantiles. Neighbouring rows have like keys, so it is pages that must be many.
 const SAMPLE_PAGES: f64 = 400.0;
 const FOREIGN_TABLES: &str = "foreign tables share no snapshot";
 
-pub struct Postgres {
+struct Postgres {
     endpoint: Endpoint,
     session: Session,
     /// Whether the transaction that holds the locks and the snapshot has begun.
@@ -50,20 +56,26 @@ pub struct Postgres {
     extents: HashMap<String, Option<Extent>>,
     /// By schema.
     shares: HashMap<String, Shares>,
+    unlocked: Unlocked,
+}
+
+pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Database>> {
+    let session = login::open(endpoint).await?;
+    let endpoint = endpoint.clone();
+    if session.is_basic() {
+        return Ok(Box::new(basic::Basic { endpoint, session }));
+    }
+    Ok(Box::new(Postgres {
+        endpoint,
+        session,
+        holding: false,
+        extents: HashMap::new(),
+        shares: HashMap::new(),
+        unlocked: Unlocked::default(),
+    }))
 }
 
 impl Postgres {
-    pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        let session = login::open(endpoint).await?;
-        Ok(Self {
-            endpoint: endpoint.clone(),
-            session,
-            holding: false,
-            extents: HashMap::new(),
-            shares: HashMap::new(),
-        })
-    }
-
     /// Starts a step whose failure must not end the transaction, which may hold other tables.
     async fn begin_step(&mut self) -> Result<()> {
         if self.holding {
@@ -71,7 +83,7 @@ impl Postgres {
         }
         // Another process has the locks, so this one could only wait for someone who waits for that.
         let wait = if self.endpoint.snapshot.is_some() { "10s" } else { "10min" };
-        let wanted = settings::for_long_work(&self.endpoint, self.session.version, wait);
+        let wanted = settings::for_long_work(&self.endpoint, &self.session, wait);
         let wanted = settings::for_reading(&self.endpoint, self.session.route, &wanted);
         // READ COMMITTED, so that the snapshot is taken after the locks. One from before a TRUNCATE that a lock had to
         // wait for would see an empty table.
@@ -82,7 +94,25 @@ impl Postgres {
     }
 
     async fn end_step<T>(&mut self, outcome: Result<T>) -> Result<T> {
-        let end = if outcome.is_ok() { "RELEASE step" } else { "ROLLBACK TO step; RELEASE step" };
+        self.end_step_keeping(outcome.is_ok(), outcome).await
+    }
+
+    /// Ends a step that has described `relations`. It keeps their locks, unless the run already has its share of those.
+    async fn end_describing(&mut self, relations: Result<Vec<Relation>>, reading: &Reading) -> Result<Vec<Relation>> {
+        let mut keeps_locks = false;
+        let outcome = async {
+            let mut relations = relations?;
+            catalog::note_large_objects(&mut self.session, &mut relations).await?;
+            keeps_locks =
+                !(reading.is_of_whole_schema && self.unlocked.take_over(&mut self.session, &relations).await?);
+            Ok(relations)
+        }
+        .await;
+        self.end_step_keeping(keeps_locks, outcome).await
+    }
+
+    async fn end_step_keeping<T>(&mut self, keeps_locks: bool, outcome: Result<T>) -> Result<T> {
+        let end = if keeps_locks { "RELEASE step" } else { "ROLLBACK TO step; RELEASE step" };
         let ended = self.session.answer(end).await;
         outcome.and_then(|value| ended.map(|_| value))
     }
@@ -118,9 +148,9 @@ pub(super) fn fuzzed_column(kind: u8, flags: u8, precision: u8, scale: u8) -> su
         [BOOL, BIT, INT2, INT4, INT8, OID, FLOAT4, FLOAT8, NUMERIC, TEXT, JSONB, UUID, BYTEA, DATE, TIME, TIMESTAMP];
     let oid = known[usize::from(kind) % known.len()];
     let modifier = if oid == BIT { 1 } else { (i32::from(precision % 64) << 16 | i32::from(scale % 64)) + 4 };
-    let facts = types::TypeFacts { sql_type: String::new(), element: (flags & 1 > 0).then_some(oid) };
+    let facts = types::TypeFacts { element: (flags & 1 > 0).then_some(oid), ..Default::default() };
     let reading = Reading { non_finite: flags & 2 > 0, ..Reading::default() };
-    types::column(wire::Described { name: "c".to_owned(), oid, modifier, table: 0 }, facts, false, &reading)
+    types::column(wire::Described { name: "c".to_owned(), oid, modifier, table: 0, number: 0 }, facts, false, &reading)
 }
 
 #[async_trait]
@@ -134,7 +164,7 @@ impl Database for Postgres {
         }
         self.begin_step().await?;
         let outcome = self.session.run(sql, on_reply).await;
-        self.end_step(outcome).await
+        self.end_step_keeping(outcome.is_ok() && self.unlocked.is_empty(), outcome).await
     }
 
     fn is_pooled(&self) -> bool {
@@ -152,8 +182,8 @@ impl Database for Postgres {
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
         self.begin_step().await?;
         let described = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading);
-        let outcome = with_notice_of_waiting(described).await;
-        let mut relation = self.end_step(outcome).await?;
+        let outcome = with_notice_of_waiting(described).await.map(|relation| vec![relation]);
+        let mut relation = self.end_describing(outcome, reading).await?.remove(0);
         relation.refuse_hidden_rows(&self.endpoint)?;
         if reading.is_of_whole_schema {
             self.limit_to_share(&mut relation).await?;
@@ -164,9 +194,15 @@ impl Database for Postgres {
     async fn describe_tables(&mut self, names: &[String], reading: &Reading) -> Result<Vec<Relation>> {
         self.begin_step().await?;
         let described = catalog::describe_tables(&mut self.session, self.endpoint.schema.as_deref(), names, reading);
-        let outcome = with_notice_of_waiting(described).await;
+        let (outcome, extents) = match with_notice_of_waiting(described).await {
+            Ok(described) => {
+                let (relations, extents) = described.into_iter().unzip();
+                (Ok(relations), extents)
+            }
+            Err(error) => (Err(error), Vec::new()),
+        };
         let mut relations = Vec::new();
-        for (mut relation, extent) in self.end_step(outcome).await? {
+        for (mut relation, extent) in self.end_describing(outcome, reading).await?.into_iter().zip(extents) {
             if reading.is_of_whole_schema {
                 self.limit_to_share(&mut relation).await?;
             }
@@ -186,7 +222,7 @@ impl Database for Postgres {
         let snapshot = match &self.endpoint.snapshot {
             Some(exported) => serde_json::from_str(exported)
                 .map_err(|error| Error::new(format!("cannot read the name of the snapshot: {error}")))?,
-            None => Snapshot::export(&mut self.session, relations).await?,
+            None => Snapshot::export(&mut self.session, relations, &self.unlocked).await?,
         };
         if insist && snapshot.has_foreign_tables {
             return Err(Error::new(format!("the rows must come from one snapshot, but {FOREIGN_TABLES}"))

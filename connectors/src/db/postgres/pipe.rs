@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use arrow::array::{ArrayRef, AsArray};
 use async_trait::async_trait;
 use bytes::BufMut;
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
+use super::cast::Altered;
 use super::failure::server_error;
 use super::values::EPOCH_DAY;
 use super::wire::{Session, row_count};
@@ -41,7 +43,13 @@ pub struct Pipe {
 impl Pipe {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
         let mut session = login::open(endpoint).await?;
-        let mut wanted = settings::for_long_work(endpoint, session.version, "10min");
+        if session.version < 9 {
+            return Err(Error::new(
+                "sqarrow cannot export to this server, which like Redshift says that it is PostgreSQL 8",
+            )
+            .help("load the files with the server's own COPY"));
+        }
+        let mut wanted = settings::for_long_work(endpoint, &session, "10min");
         // A trigger's notices could fill the socket while statements are still being sent.
         wanted.push("client_min_messages = error".to_owned());
         wanted.extend((session.version >= 12).then(|| "plan_cache_mode = force_generic_plan".to_owned()));
@@ -115,6 +123,13 @@ impl write::Pipe for Pipe {
 
     fn keeps_statements(&self) -> bool {
         !self.session.route.is_pooled
+    }
+
+    async fn altered(&mut self, column: &TargetColumn, values: &ArrayRef) -> Result<Vec<Altered>> {
+        match column.cast_check.as_ref().zip(values.as_string_opt::<i32>()) {
+            Some((check, texts)) => check.altered(&mut self.session, texts).await,
+            None => Ok(Vec::new()),
+        }
     }
 
     async fn confirm(&mut self, load: &Load, rows: usize) -> Result<()> {

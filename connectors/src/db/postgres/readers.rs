@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use super::guard::{self, Snapshot};
 use super::settings::{self, Route};
 use super::wire::Session;
-use super::{inheritance, login};
+use super::{inheritance, locks, login};
 use crate::db::split::Split;
 use crate::db::{Chunk, Dialect, Endpoint, Reader, Readers, RowSecurity, Scan};
 use crate::{Error, ErrorKind, Result};
@@ -20,6 +20,7 @@ const SERVER_ATTEMPTS: usize = 12;
 const NO_SUCH_SNAPSHOT: [&str; 2] = ["22023", "42704"];
 /// That with which PgBouncer drops a client that has waited too long.
 const POOLER_GAVE_UP: &str = "08P01";
+const TABLES_IN_A_TRANSACTION: usize = 16;
 
 #[derive(Clone)]
 pub struct Pool(Arc<Shared>);
@@ -39,6 +40,8 @@ struct Transaction {
     has_row_security: bool,
     /// Tables that functions have read, and which therefore stay locked.
     read_by_functions: HashSet<u32>,
+    /// Those that splits were of, which stay locked too.
+    tables: HashSet<Option<u32>>,
 }
 
 impl Drop for Transaction {
@@ -57,8 +60,10 @@ impl Pool {
         let Shared { endpoint, route, snapshot, begun, ended } = &*self.0;
         // A TRUNCATE that waits for the planning connection makes readers wait behind it, and the server cannot
         // see that this is a deadlock.
-        let mut wanted = settings::for_long_work(endpoint, session.version, "10s");
+        let mut wanted = settings::for_long_work(endpoint, session, "10s");
         wanted.extend(["synchronize_seqscans = off", "row_security = off"].map(str::to_owned));
+        // The server would refuse a bad byte without saying where it is. The decoders name its column and its row.
+        wanted.extend(session.is_sql_ascii.then(|| "client_encoding = 'SQL_ASCII'".to_owned()));
         let sql = format!(
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}; {}; SELECT {}",
             Dialect::Postgres.string(&snapshot.id),
@@ -72,7 +77,12 @@ impl Pool {
                 Ok(answer) if answer.first_column().concat() == snapshot.server => {
                     begun.fetch_add(1, Relaxed);
                     let shared = self.0.clone();
-                    return Ok(Transaction { shared, has_row_security: false, read_by_functions: HashSet::new() });
+                    return Ok(Transaction {
+                        shared,
+                        has_row_security: false,
+                        read_by_functions: HashSet::new(),
+                        tables: HashSet::new(),
+                    });
                 }
                 Ok(_) => Error::new("the connection leads to another server"),
                 Err(_) if session.last_state == POOLER_GAVE_UP && begun.load(Relaxed) > ended_before => {
@@ -156,10 +166,16 @@ impl RowReader {
             None => self.pool.join(&mut self.session).await?,
         };
         let transaction = self.transaction.insert(transaction);
+        transaction.tables.insert(scan.relation.object_id);
         // While it is off, a policy makes the statement fail, even from within a function.
         let wanted = scan.relation.row_security != RowSecurity::Absent || self.pool.0.endpoint.allows_hidden_rows;
         if std::mem::replace(&mut transaction.has_row_security, wanted) != wanted {
             self.session.answer(&format!("SET LOCAL row_security = {wanted}")).await?;
+        }
+        if let Some(planned) = self.pool.0.snapshot.unlocked_columns(&scan.relation)
+            && planned != locks::fingerprint(&mut self.session, &scan.relation).await?
+        {
+            return Err(guard::changed("its columns were altered"));
         }
         let mut scan = scan.clone();
         if self.pool.0.snapshot.plain_table(&scan.relation).is_some() {
@@ -168,9 +184,11 @@ impl RowReader {
         Ok(scan)
     }
 
-    /// Behind a pooler, the server connection may be all that another reader waits for.
+    /// Behind a pooler, the server connection may be all that another reader waits for. And only a new transaction
+    /// lets go of the tables that have been read.
     async fn give_way(&mut self) -> Result<()> {
-        if self.session.route.is_pooled {
+        let is_full = self.transaction.as_ref().is_some_and(|open| open.tables.len() >= TABLES_IN_A_TRANSACTION);
+        if self.session.route.is_pooled || is_full {
             self.session.answer("ROLLBACK").await?;
             self.transaction = None;
         }

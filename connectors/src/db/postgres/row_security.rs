@@ -29,10 +29,11 @@ pub async fn of(session: &mut Session, relation: &Relation, no_rows: &str) -> Re
         AND EXISTS (SELECT FROM unnest(p.polroles) AS r \
           WHERE CASE WHEN r = 0 THEN true ELSE pg_catalog.pg_has_role(account.oid, r, 'USAGE') END)";
     let condition = "pg_catalog.pg_get_expr(p.polqual, p.polrelid)";
+    let is_permissive = if session.version >= 10 { "p.polpermissive" } else { "true" };
     // A view reads as its owner.
     let sql = format!(
-        "SELECT bool_and(EXISTS ({policies} AND p.polpermissive AND {condition} = 'true') \
-           AND NOT EXISTS ({policies} AND NOT p.polpermissive AND {condition} <> 'true')) \
+        "SELECT bool_and(EXISTS ({policies} AND {is_permissive} AND {condition} = 'true') \
+           AND NOT EXISTS ({policies} AND NOT {is_permissive} AND {condition} <> 'true')) \
          FROM pg_catalog.pg_class t CROSS JOIN pg_catalog.pg_roles account \
          WHERE t.oid IN ({involved}) AND t.relrowsecurity AND NOT account.rolsuper AND NOT account.rolbypassrls \
            AND (t.relforcerowsecurity OR NOT pg_catalog.pg_has_role(account.oid, t.relowner, 'USAGE')) \

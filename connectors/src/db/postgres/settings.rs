@@ -39,6 +39,8 @@ pub struct Route {
     /// The login went without the URL's `options`, because a pooler refused them.
     pub lacks_options: bool,
     watches_client: bool,
+    /// Redshift, which says that it is version 8, has few of the settings.
+    lacks_settings: bool,
 }
 
 /// What each transaction behind a pooler begins with.
@@ -88,9 +90,15 @@ impl Defaults {
 impl Session {
     /// Finds the route, and gives a new session its settings. `process` is the one that the login named.
     pub(super) async fn set_up(&mut self, endpoint: &Endpoint, process: Option<i32>) -> Result<()> {
+        if self.has_float_times {
+            return Err(Error::new("the server keeps times as floats, which sqarrow cannot read exactly")
+                .help("use a server that was built with integer_datetimes, as all are from version 10"));
+        }
+        self.route.lacks_settings = self.version < 9;
         // A pooler makes up a number of its own, since it has no one process to name.
         let serving = self.answer("SELECT pg_catalog.pg_backend_pid()").await?.scalar::<i32>();
-        self.route.is_pooled = self.route.lacks_options || serving.is_none() || serving != process;
+        self.route.is_pooled =
+            !self.route.lacks_settings && (self.route.lacks_options || serving.is_none() || serving != process);
         let is_local = self.route.is_pooled;
         if self.version >= 14 {
             self.route.watches_client = match self.answer(&format!("{}; SELECT", set(WATCH_CLIENT, is_local))).await {
@@ -140,17 +148,18 @@ pub fn for_reading(endpoint: &Endpoint, route: Route, settings: &[String]) -> St
 }
 
 /// Limits that an administrator set for interactive sessions would end a long read. Those in the URL stay.
-pub fn for_long_work(endpoint: &Endpoint, version: u32, lock_timeout: &str) -> Vec<String> {
+pub fn for_long_work(endpoint: &Endpoint, session: &Session, lock_timeout: &str) -> Vec<String> {
     let settings = [
-        (10, "statement_timeout", "0"),
-        (10, "idle_in_transaction_session_timeout", "0"),
-        (17, "transaction_timeout", "0"),
-        (10, "lock_timeout", lock_timeout),
+        ((0, 0), "statement_timeout", "0"),
+        ((9, 6), "idle_in_transaction_session_timeout", "0"),
+        ((17, 0), "transaction_timeout", "0"),
+        ((9, 3), "lock_timeout", lock_timeout),
         // Compiling a plain scan takes longer than it saves.
-        (11, "jit", "off"),
+        ((11, 0), "jit", "off"),
     ];
     let given = options::of(endpoint);
-    let wanted = settings.iter().filter(|(since, name, _)| version.max(10) >= *since && !given.has(name));
+    let version = (session.version, session.minor_version);
+    let wanted = settings.iter().filter(|(since, name, _)| version >= *since && !given.has(name));
     wanted.map(|(_, name, value)| format!("{name} = '{value}'")).collect()
 }
 
@@ -169,12 +178,14 @@ fn statements(endpoint: &Endpoint, route: Route, is_local: bool) -> Vec<String> 
         statements.extend(given.settings.iter().map(|(name, value)| set_text(name, value)));
         statements.push(set_text("application_name", &endpoint.application_name));
     }
+    let exact: &[&str] =
+        if route.lacks_settings { &["DateStyle = 'ISO'", "extra_float_digits = 2"] } else { &EXACT_VALUES };
     let zone = endpoint.session_zone.as_ref().map(|_| match endpoint.session_zone_names() {
         None => "TIME ZONE 'UTC'".to_owned(),
         Some((Some(name), _)) => format!("TIME ZONE {}", Postgres.string(name)),
         Some((None, offset)) => format!("TIME ZONE INTERVAL '{offset}' HOUR TO MINUTE"),
     });
-    let fixed = EXACT_VALUES.into_iter().chain(zone.as_deref()).chain(route.watches_client.then_some(WATCH_CLIENT));
+    let fixed = exact.iter().copied().chain(zone.as_deref()).chain(route.watches_client.then_some(WATCH_CLIENT));
     statements.extend(fixed.map(|setting| set(setting, is_local)));
     statements.extend(endpoint.search_path.iter().map(|path| set_text("search_path", path)));
     statements.extend(route.is_pooled.then(|| TEMPORARY_TABLES_LAST.to_owned()));

@@ -1,7 +1,10 @@
 //! Which Arrow form each PostgreSQL type takes.
 
-use arrow::datatypes::{Date32Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, Time64MicrosecondType};
+use arrow::datatypes::{
+    DataType, Date32Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type, Time64MicrosecondType,
+};
 
+use super::money::Money;
 use super::wire::Described;
 use super::{numeric, values};
 use crate::db::column::Expression;
@@ -30,12 +33,8 @@ pub mod oid {
     pub const DATE: u32 = 1082;
     pub const TIME: u32 = 1083;
     pub const TIMESTAMP: u32 = 1114;
-    pub const TIMESTAMP_ARRAY: u32 = 1115;
-    pub const TIME_ARRAY: u32 = 1183;
     pub const TIMESTAMPTZ: u32 = 1184;
-    pub const TIMESTAMPTZ_ARRAY: u32 = 1185;
     pub const INTERVAL: u32 = 1186;
-    pub const NUMERIC_ARRAY: u32 = 1231;
     pub const TIMETZ: u32 = 1266;
     pub const BIT: u32 = 1560;
     pub const VARBIT: u32 = 1562;
@@ -51,10 +50,15 @@ const TEXT_FORMAT: u8 = 0;
 const BINARY_FORMAT: u8 = 1;
 
 /// What the catalog adds to a column's description.
+#[derive(Default)]
 pub struct TypeFacts {
     pub sql_type: String,
     /// For an array, its element type.
     pub element: Option<u32>,
+    /// In an array's text, something other than a comma divides the elements.
+    pub has_own_delimiter: bool,
+    /// For `money` or an array of it, if that is wanted as decimals.
+    pub money: Option<Money>,
 }
 
 pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &Reading) -> Column {
@@ -63,19 +67,43 @@ pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &R
     let by_server: (_, _, Option<Expression>) = (Decoder::text(), TEXT_FORMAT, Some(own_text));
     let (decoder, wire_type, expression) = match facts.element {
         _ if as_text && !is_text => by_server,
+        None if let Some(money) = facts.money => (money.decoder(), BINARY_FORMAT, None),
+        Some(_) if let Some(money) = facts.money => match reading.arrays_as_text {
+            true => (money.array_decoder(), TEXT_FORMAT, Some(own_text as Expression)),
+            false => (values::list(money.decoder()), BINARY_FORMAT, None),
+        },
         Some(_) if reading.arrays_as_text => by_server,
         Some(element) => match decoder(element, modifier, false) {
             Some(decoder) => (values::list(decoder), BINARY_FORMAT, None),
-            // Its elements are divided by semicolons.
+            // Existing targets have it as a string.
             None if element == oid::BOX => by_server,
+            None if facts.has_own_delimiter => {
+                (values::list(Decoder::text()), BINARY_FORMAT, Some(each_element as Expression))
+            }
             None => (values::list(Decoder::text()), BINARY_FORMAT, Some(text_elements as Expression)),
         },
         None => (text_decoder(oid, modifier, reading.non_finite).map(|decoder| (decoder, TEXT_FORMAT, None)))
             .or_else(|| decoder(oid, modifier, reading.non_finite).map(|decoder| (decoder, BINARY_FORMAT, None)))
             .unwrap_or(by_server),
     };
-    let jdbc_type = if facts.element.is_some() { jdbc::ARRAY } else { jdbc_type(oid) };
+    let jdbc_type = match facts.element {
+        Some(_) => jdbc::ARRAY,
+        None if facts.money.is_some() && !as_text => jdbc::DECIMAL,
+        None => jdbc_type(oid),
+    };
     Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, expression, wire_type }
+}
+
+/// The same column as bytes: those of its text, or of the large object that it names.
+pub fn as_bytes(column: Column) -> Column {
+    let as_it_is = Column { decoder: Decoder::binary(), jdbc_type: jdbc::BINARY, ..column.clone() };
+    match column.data_type() {
+        _ if column.is_oid() => {
+            Column { expression: Some(|sql| format!("pg_catalog.lo_get({sql})")), wire_type: BINARY_FORMAT, ..as_it_is }
+        }
+        DataType::Utf8 if column.wire_type == TEXT_FORMAT => as_it_is,
+        _ => column,
+    }
 }
 
 /// The type's output function, which a cast to text is not for `inet`, `boolean` and others.
@@ -87,6 +115,18 @@ fn own_text(sql: &str) -> String {
 /// By way of the array's own text, so that the elements have theirs.
 fn text_elements(sql: &str) -> String {
     format!("{sql}::text::text[]")
+}
+
+/// As [`text_elements`], for an array whose text is not that of `text[]`. One that no list can hold keeps its shape.
+fn each_element(sql: &str) -> String {
+    format!(
+        "CASE WHEN pg_catalog.array_ndims({sql}) > 1 THEN '{{{{NULL}}}}'::text[] \
+         WHEN pg_catalog.array_lower({sql}, 1) <> 1 \
+           THEN pg_catalog.array_fill(NULL::text, ARRAY[1], ARRAY[pg_catalog.array_lower({sql}, 1)]) \
+         WHEN {sql} IS NOT NULL THEN ARRAY(SELECT {} FROM pg_catalog.unnest({sql}) WITH ORDINALITY AS u (e, n) \
+           ORDER BY u.n) END",
+        own_text("u.e")
+    )
 }
 
 /// For the types whose text is exact, is changed by no setting, and costs the server less than their binary form.

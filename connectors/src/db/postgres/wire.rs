@@ -28,6 +28,12 @@ pub struct Session {
     pub(super) socket: Socket,
     output: BytesMut,
     pub(super) version: u32,
+    /// It matters up to version 9.
+    pub(super) minor_version: u32,
+    /// The database takes any bytes for text, and so may hold what is not UTF-8.
+    pub(super) is_sql_ascii: bool,
+    /// Its times are floats, as those of an old server can be.
+    pub(super) has_float_times: bool,
     pub(super) route: Route,
     pub(super) preamble: Option<Preamble>,
     in_transaction: bool,
@@ -38,12 +44,15 @@ pub struct Session {
 }
 
 /// A result column as the server describes it. A domain appears as its base type.
+#[derive(Hash)]
 pub struct Described {
     pub name: String,
     pub oid: u32,
     pub modifier: i32,
     /// The table or view that it is a column of, or 0.
     pub table: u32,
+    /// Its number there.
+    pub number: i16,
 }
 
 impl Session {
@@ -52,6 +61,9 @@ impl Session {
             socket,
             output: BytesMut::new(),
             version: 0,
+            minor_version: 0,
+            is_sql_ascii: false,
+            has_float_times: false,
             route: Route::default(),
             preamble: None,
             in_transaction: false,
@@ -89,11 +101,10 @@ impl Session {
             }
             self.socket.fill(length).await?;
             match Message::parse(&mut self.socket.input).map_err(malformed)? {
-                Some(Message::ParameterStatus(status)) if status.name().is_ok_and(|name| name == "server_version") => {
-                    let major = status.value().map_err(malformed)?.split(|c: char| !c.is_ascii_digit()).next();
-                    self.version = major.and_then(|major| major.parse().ok()).unwrap_or(1);
+                Some(Message::ParameterStatus(status)) => {
+                    self.note_setting(status.name().unwrap_or_default(), status.value().unwrap_or_default());
                 }
-                Some(Message::NoticeResponse(_) | Message::ParameterStatus(_) | Message::NotificationResponse(_)) => {}
+                Some(Message::NoticeResponse(_) | Message::NotificationResponse(_)) => {}
                 Some(message) => {
                     match &message {
                         Message::ReadyForQuery(body) => {
@@ -108,6 +119,24 @@ impl Session {
                 None => return Err(Error::protocol("half a message")),
             }
         }
+    }
+
+    fn note_setting(&mut self, name: &str, value: &str) {
+        match name {
+            "server_version" => {
+                let mut numbers = value.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
+                self.version = numbers.next().flatten().unwrap_or(1);
+                self.minor_version = numbers.next().flatten().unwrap_or(0);
+            }
+            "server_encoding" => self.is_sql_ascii = value == "SQL_ASCII",
+            "integer_datetimes" => self.has_float_times = value == "off",
+            _ => {}
+        }
+    }
+
+    /// Whether it goes back to a PostgreSQL before 9.6, as Redshift and Greenplum 6 do.
+    pub(super) fn is_basic(&self) -> bool {
+        (self.version, self.minor_version) < (9, 6)
     }
 
     /// Reads up to the point where the server takes the next command, and returns its first complaint.
@@ -176,6 +205,25 @@ impl Session {
         let mut answer = Answer::default();
         self.run(sql, &mut |reply| answer.push(reply)).await?;
         Ok(answer)
+    }
+
+    /// For a query with one parameter, within a transaction.
+    pub async fn answer_with(&mut self, sql: &str, parameter: &str) -> Result<Answer> {
+        log::debug!("SQL: {sql}");
+        self.send(|out| {
+            let write = |text: &str, out: &mut BytesMut| {
+                out.extend_from_slice(text.as_bytes());
+                Ok(IsNull::No)
+            };
+            frontend::parse("", sql, [], out)?;
+            frontend::bind("", "", [], [parameter], write, [], out)
+                .map_err(|_| io::Error::other("too long a value"))?;
+            frontend::execute("", 0, out)?;
+            frontend::sync(out);
+            Ok(())
+        })
+        .await?;
+        self.next_answer().await
     }
 
     /// The answer to a query that was sent behind another.
@@ -330,6 +378,7 @@ fn described(body: &RowDescriptionBody) -> io::Result<Vec<Described>> {
                 oid: field.type_oid(),
                 modifier: field.type_modifier(),
                 table: field.table_oid(),
+                number: field.column_id(),
             })
         })
         .collect()

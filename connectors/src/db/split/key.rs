@@ -109,7 +109,8 @@ impl Key {
                 || matches!(dialect, Dialect::Sqlite | Dialect::Odbc(Product::Other(_))),
             is_integer,
             is_number: is_integer
-                || matches!(column.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL | jdbc::REAL | jdbc::DOUBLE),
+                || (matches!(column.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL | jdbc::REAL | jdbc::DOUBLE)
+                    && !relation.money_columns.contains(&column.name)),
             is_exact,
             is_instant,
         }

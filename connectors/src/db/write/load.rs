@@ -226,7 +226,9 @@ impl Load {
         let (table, names) = (&self.destination.sql, self.each(0..self.columns.len(), ", ", str::to_owned));
         match self.destination.dialect.grammar() {
             // An identity column takes the file's value, as it does in COPY.
-            Dialect::Postgres => format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE"),
+            Dialect::Postgres if !self.destination.lacks_identities => {
+                format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE")
+            }
             // A table may ask for rows that clash to be dropped.
             Dialect::Sqlite => format!("INSERT OR ABORT INTO {table} ({names})"),
             _ => format!("{}INSERT INTO {table} ({names})", self.preamble()),

@@ -10,7 +10,9 @@ mod load;
 mod writer;
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use async_trait::async_trait;
@@ -24,6 +26,7 @@ pub use writer::{Isolation, Writer};
 use super::Dialect;
 use super::answer::Answer;
 pub use super::mysql::Alteration;
+use super::postgres::cast::{Altered, CastCheck};
 use crate::{Error, ErrorKind, Result, names};
 
 /// A table, or a procedure whose parameters stand for columns.
@@ -47,6 +50,8 @@ pub struct Destination {
     pub(super) identity: Option<String>,
     /// PostgreSQL's number for the table, which stays when its name passes to another.
     pub(super) object_id: Option<u32>,
+    /// It is on a PostgreSQL that has no identity columns yet.
+    pub(super) lacks_identities: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -69,6 +74,8 @@ pub struct TargetColumn {
     pub(super) wire_type: u32,
     /// Whether PostgreSQL takes it in binary.
     pub(super) is_binary: bool,
+    /// How PostgreSQL is asked whether it would keep a value, unless the type is known to.
+    pub(super) cast_check: Option<Arc<CastCheck>>,
     /// SQL that makes the value from the one that is sent, for which each `?` stands.
     pub(super) expression: Option<&'static str>,
     /// SQL Server's collation, if its code page lacks some characters.
@@ -153,6 +160,7 @@ impl TargetColumn {
             is_generated,
             is_required,
             wire_type: 0,
+            cast_check: None,
             is_binary,
             expression: None,
             is_invisible: false,
@@ -176,6 +184,7 @@ impl Destination {
             call_with: None,
             identity: None,
             object_id: None,
+            lacks_identities: false,
         }
     }
 
@@ -257,6 +266,11 @@ pub(super) trait Pipe: Send {
 
     /// Inserts by the database's bulk path.
     async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()>;
+
+    /// The values that the server would round or cut, where only it can say.
+    async fn altered(&mut self, _column: &TargetColumn, _values: &ArrayRef) -> Result<Vec<Altered>> {
+        Ok(Vec::new())
+    }
 
     /// After a write of so many rows that met no error, checks that they went to the table that was planned.
     async fn confirm(&mut self, _load: &Load, _rows: usize) -> Result<()> {

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
 
-use super::{Action, Cells, Destination, Load, Pipe};
+use super::{Action, Cells, Destination, Kind, Load, Pipe, TargetColumn};
 use crate::db::answer::Answer;
 use crate::db::{Dialect, Endpoint, mysql, postgres, sqlite, textual};
 use crate::{Error, ErrorKind, Result};
@@ -24,6 +25,11 @@ pub enum Isolation {
     ReadCommitted,
     RepeatableRead,
     Serializable,
+}
+
+/// Names the column as PostgreSQL would.
+fn in_column(error: Error, column: &TargetColumn) -> Error {
+    error.during(format_args!("in column \"{}\"", column.name))
 }
 
 /// It serves one [`Load`].
@@ -110,6 +116,40 @@ impl Writer {
         self.execute(if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await.map(drop)
     }
 
+    /// Fails if the server would not keep a value of `batch` as it is. With `may_round`, it returns for each column how
+    /// many it would round. `is_from_lists` says of a column whether all its values were made from typed lists.
+    pub async fn check_casts(
+        &mut self,
+        load: &Load,
+        batch: &RecordBatch,
+        is_from_lists: &(dyn Fn(usize) -> bool + Sync),
+        may_round: bool,
+    ) -> Result<Vec<u64>> {
+        let mut rounded = vec![0; load.columns.len()];
+        for (index, (column, values)) in load.columns.iter().zip(batch.columns()).enumerate() {
+            let has_native_elements = match &column.kind {
+                Kind::Array { element, .. } => element.data_type != DataType::Utf8,
+                kind => matches!(kind, Kind::Vector { .. }),
+            };
+            // Those have been fitted to the column one element at a time.
+            if column.cast_check.is_none() || (has_native_elements && is_from_lists(index)) {
+                continue;
+            }
+            let altered = self.pipe.altered(column, values).await.map_err(|error| in_column(error, column))?;
+            if let Some(first) = altered.iter().find(|value| !(may_round && value.is_rounded)) {
+                let help = match first.is_rounded {
+                    true => {
+                        "round it in a --transform, change the column's type, or accept that with --allow-loss rounded"
+                    }
+                    false => "correct the value, or change the column's type",
+                };
+                return Err(in_column(Error::new(&first.reason), column).kind(ErrorKind::BadData).help(help));
+            }
+            rounded[index] = altered.len() as u64;
+        }
+        Ok(rounded)
+    }
+
     /// Writes all of a batch, or fails. Returns how many rows of an update or an upsert the server did not count.
     pub async fn write(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
         let (mut start, mut unmatched) = (0, 0);
@@ -123,7 +163,12 @@ impl Writer {
     }
 
     async fn write_together(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
-        let cells = load.columns.iter().zip(batch.columns()).map(|(column, array)| Cells::new(column, array));
+        let for_server = |(column, array): (&TargetColumn, &ArrayRef)| {
+            let converted = column.cast_check.as_ref().map_or(Ok(None), |check| check.for_server(array));
+            Ok(converted.map_err(|error| in_column(error, column))?.unwrap_or_else(|| array.clone()))
+        };
+        let arrays = load.columns.iter().zip(batch.columns()).map(for_server).collect::<Result<Vec<_>>>()?;
+        let cells = load.columns.iter().zip(&arrays).map(|(column, array)| Cells::new(column, array));
         let cells = cells.collect::<Result<Vec<_>>>()?;
         // One row goes by a statement, so that an error in it reads the same in either mode.
         if load.is_bulk && batch.num_rows() > 1 {
