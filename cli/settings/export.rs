@@ -54,6 +54,13 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.create_table = args.has("create-table");
     job.transform = super::transform(args)?;
     job.text = text(args, defaults)?;
+    job.infer_csv = !defaults.is_sqoop;
+    if job.text.thousands_separator.is_some() && !(job.text.csv && job.infer_csv) {
+        return Err(Error::new(
+            "--input-thousands-separator works only with --input-csv, and not as `sqoop`",
+            "take the separators out in a --transform, with replace()",
+        ));
+    }
     set_sizes(args, &mut job)?;
     job.isolation = isolation(args)?;
     job.rejects = match (args.number("max-errors", "a whole number")?, args.string("reject-dir")) {
@@ -177,6 +184,17 @@ fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
     };
     text.date_formats = args.all("input-date-format").map(pattern).collect::<Result<_>>()?;
     text.decimal_separator = args.choice("input-decimal-separator", &[(".", '.'), (",", ',')])?;
+    text.thousands_separator = args.choice("input-thousands-separator", &[(".", '.'), (",", ',')])?;
+    if text.thousands_separator.is_some() && text.thousands_separator == text.decimal_separator {
+        return Err(Error::new("one character cannot both separate thousands and start a fraction", "remove one flag"));
+    }
+    text.quote_escape = character(args, "input-quote-escape")?;
+    if text.quote_escape.is_some_and(|escape| !matches!(escape, '\\' | '"') || text.escape.is_some()) {
+        return Err(Error::new(
+            "--input-quote-escape takes a backslash or a quote, and does not go with --input-escaped-by",
+            r"for Spark's CSV, pass only --input-quote-escape '\\'",
+        ));
+    }
     text.skip_lines = args.number("skip-lines", "a whole number")?.unwrap_or(0);
     text.allow_short_rows = defaults.lenient_exports;
     if defaults.is_sqoop && args.has("hcatalog-table") {

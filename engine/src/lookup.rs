@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::datatypes::SchemaRef;
+use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{Database, Reading, Relation, Scan, Selection};
@@ -13,7 +14,7 @@ use crate::dataset::{self, Dataset};
 use crate::read::{Feed, Pool};
 use crate::tally::Tally;
 use crate::transform::Stage;
-use crate::{Engine, Error, Lookup, Result, Transform};
+use crate::{Engine, Error, Fault, Lookup, Result, Transform};
 
 enum Planned {
     Files(Arc<Dataset>),
@@ -78,7 +79,14 @@ impl Lookups {
             Planned::Table(relation, tally) => {
                 let scan = Scan::new(relation, stage.query.lookup_columns(index).to_vec(), Vec::new());
                 let feed = Feed::new(scan, &[], 0, relation.label(), tally.clone());
-                pool.map(|pool| pool.read(Arc::new(feed), Split::default()))
+                // The flags that would keep a value of the source do nothing for a lookup.
+                let reword = |error: Error| match error.fault() {
+                    Fault::Data => {
+                        Error::data(error.to_string(), "correct it, or name a view that casts the column to text")
+                    }
+                    _ => error,
+                };
+                pool.map(|pool| pool.read(Arc::new(feed), Split::default()).map_err(reword).boxed())
             }
         };
         stage.load_lookups(self.0.iter().enumerate().filter_map(rows).collect()).await

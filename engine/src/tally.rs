@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{Array, RecordBatch};
-use sqarrow_connectors::db::{Relation, RowSecurity};
+use arrow::datatypes::{DataType, Field};
+use sqarrow_connectors::db::{Relation, RowSecurity, metadata};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Loss, LossKind, Losses};
 
@@ -19,6 +20,17 @@ pub struct Tally {
     /// The names of the source's primary key.
     key: Vec<String>,
     counts: Mutex<BTreeMap<(String, LossKind), u64>>,
+}
+
+/// The database's own text keeps a value, unless that is what it is read as already, or the column is a transform's.
+fn way_to_keep(field: &Field) -> String {
+    let facts = field.metadata();
+    let is_text = field.data_type() == &DataType::Utf8 && !facts.contains_key(metadata::NUMBER_AS_TEXT);
+    match facts.get(metadata::SOURCE_NAME).filter(|_| facts.contains_key(metadata::SQL_TYPE)) {
+        None => "cast such values to text in the transform".to_owned(),
+        Some(_) if is_text => "correct such values, or select them in another form with --query".to_owned(),
+        Some(name) => format!("keep such values as text with --map-column-java {name}=String"),
+    }
 }
 
 /// What happens to the values, and how to avoid it.
@@ -174,8 +186,8 @@ impl Tally {
             Some(detail) => Error::data(
                 format!("{place}: {detail}"),
                 format!(
-                    "keep such values as text with --map-column-java {column}=String, or make them NULL, and count \
-                     them, with --on-unrepresentable null"
+                    "{}, or make them NULL, and count them, with --on-unrepresentable null",
+                    way_to_keep(batch.schema_ref().field(loss.column))
                 ),
             ),
             None => {

@@ -7,6 +7,7 @@ mod analysis;
 mod checked;
 mod error;
 mod exact;
+mod joins;
 mod memory;
 mod mixed;
 mod parse;

@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use arrow::datatypes::SchemaRef;
 use datafusion::common::config::Dialect;
-use datafusion::common::{DataFusionError, SchemaError};
+use datafusion::common::{Column, DataFusionError, SchemaError};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::SQLOptions;
@@ -16,7 +17,13 @@ use crate::Error;
 
 const MAX_SQL_BYTES: usize = 1 << 20;
 
-pub async fn plan(state: &SessionState, sql: &str, tables: &[&str], columns: &[&str]) -> Result<LogicalPlan, Error> {
+pub async fn plan(
+    state: &SessionState,
+    sql: &str,
+    schemas: &[(&str, SchemaRef)],
+    columns: &[&str],
+) -> Result<LogicalPlan, Error> {
+    let tables: Vec<_> = schemas.iter().map(|(name, _)| *name).collect();
     if sql.len() > MAX_SQL_BYTES {
         return Err(Error::new("the transform is longer than 1 MiB", "move long lists of values into a --lookup"));
     }
@@ -27,7 +34,12 @@ pub async fn plan(state: &SessionState, sql: &str, tables: &[&str], columns: &[&
             _ => return Err(only_queries()),
         };
     crate::refuse::check(&query, columns)?;
-    respell_tables(&mut query, tables);
+    let mut aliases = Aliases::default();
+    let _ = query.visit(&mut aliases);
+    respell_tables(&mut query, &tables, &aliases);
+    let unhidden: Vec<_> =
+        schemas.iter().filter(|(name, _)| !aliases.ctes.iter().any(|cte| cte == name)).cloned().collect();
+    crate::joins::align_names(&mut query, &unhidden);
     type_date_literals(&mut query);
     loop {
         let error = match state.statement_to_plan(Statement::Statement(query.clone())).await {
@@ -51,29 +63,31 @@ pub async fn plan(state: &SessionState, sql: &str, tables: &[&str], columns: &[&
 
 /// The names that a query gives to its CTEs and tables.
 #[derive(Default)]
-struct Aliases(Vec<String>);
+struct Aliases {
+    ctes: Vec<String>,
+    tables: Vec<String>,
+}
 
 impl Visitor for Aliases {
     type Break = ();
 
     fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
-        self.0.extend(query.with.iter().flat_map(|with| &with.cte_tables).map(|table| table.alias.name.value.clone()));
+        self.ctes
+            .extend(query.with.iter().flat_map(|with| &with.cte_tables).map(|table| table.alias.name.value.clone()));
         ControlFlow::Continue(())
     }
 
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<()> {
         if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = table {
-            self.0.push(alias.name.value.clone());
+            self.tables.push(alias.name.value.clone());
         }
         ControlFlow::Continue(())
     }
 }
 
-fn respell_tables(query: &mut ast::Statement, tables: &[&str]) {
-    let mut aliases = Aliases::default();
-    let _ = query.visit(&mut aliases);
+fn respell_tables(query: &mut ast::Statement, tables: &[&str], aliases: &Aliases) {
     let correct = |name: &mut Ident| {
-        let known = tables.iter().copied().chain(aliases.0.iter().map(String::as_str));
+        let known = tables.iter().copied().chain(aliases.ctes.iter().chain(&aliases.tables).map(String::as_str));
         if let Some(spelling) = other_spelling(&name.value, known) {
             respell(name, spelling);
         }
@@ -112,14 +126,23 @@ fn type_date_literals(query: &mut ast::Statement) {
 fn respell_column(query: &mut ast::Statement, error: &DataFusionError) -> bool {
     let DataFusionError::SchemaError(problem, _) = error.find_root() else { return false };
     let SchemaError::FieldNotFound { field, valid_fields } = problem.as_ref() else { return false };
-    let Some(spelling) = other_spelling(&field.name, valid_fields.iter().map(|column| column.name.as_str())) else {
+    // Another table may spell the same name as it was typed.
+    let table = field.relation.as_ref().map(|relation| relation.table());
+    let is_of_table =
+        |column: &&Column| table.is_none_or(|table| column.relation.as_ref().is_some_and(|own| own.table() == table));
+    let Some(spelling) =
+        other_spelling(&field.name, valid_fields.iter().filter(is_of_table).map(|column| column.name.as_str()))
+    else {
         return false;
     };
     let mut changed = false;
     let _ = ast::visit_expressions_mut(query, |expression| {
         let name = match expression {
-            ast::Expr::Identifier(name) => Some(name),
-            ast::Expr::CompoundIdentifier(parts) => parts.last_mut(),
+            ast::Expr::Identifier(name) if table.is_none() => Some(name),
+            ast::Expr::CompoundIdentifier(parts) => match &mut parts[..] {
+                [.., qualifier, name] if table == Some(&qualifier.value) => Some(name),
+                _ => None,
+            },
             _ => None,
         };
         changed |= name.filter(|name| name.value == field.name).is_some_and(|name| respell(name, spelling));
@@ -129,7 +152,7 @@ fn respell_column(query: &mut ast::Statement, error: &DataFusionError) -> bool {
 }
 
 /// The one name that differs from `typed` in case alone.
-fn other_spelling<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub fn other_spelling<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let mut alike = names.filter(|name| name.to_lowercase() == typed.to_lowercase());
     alike.next().filter(|&first| first != typed && alike.all(|other| other == first))
 }

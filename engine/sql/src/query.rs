@@ -85,10 +85,10 @@ impl Query {
 
         let memory = Arc::new(Shares::new(settings.memory_bytes));
         let state = session(&settings, memory.clone(), &tables).map_err(Error::planning)?;
-        let names: Vec<_> = tables.iter().map(|(name, _)| *name).collect();
+        let named: Vec<_> = tables.iter().map(|(name, table)| (*name, table.schema())).collect();
         let schemas = settings.lookups.iter().map(|(_, schema)| schema).chain([&settings.source]);
         let columns: Vec<_> = schemas.flat_map(|schema| schema.fields()).map(|field| field.name().as_str()).collect();
-        let plan = parse::plan(&state, sql, &names, &columns).await?;
+        let plan = parse::plan(&state, sql, &named, &columns).await?;
         let mut query = Self::analyse(state, &plan, &source, lookups, memory, &settings).map_err(Error::planning)?;
         // Planning a run finds what cannot be executed, and gives the types that will really come out.
         let rehearsal = query.physical_plan(Rows::Once(Mutex::default()), 1).await.map_err(Error::planning)?;

@@ -1,5 +1,6 @@
 //! Files as a source: finding them, and reading them as native batches.
 
+pub mod csv;
 pub mod damage;
 mod databricks;
 mod listing;
@@ -42,6 +43,8 @@ type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 pub struct Reading {
     /// Unset where the user has no flags for text, and a file's name must say that it is CSV.
     pub text: Option<TextInput>,
+    /// What works out how other programs' CSV is written. Where `text` is unset, one is made.
+    pub csv: Option<Arc<csv::Inference>>,
     /// The columns of text that names none, if their number is right.
     pub offered: Vec<Field>,
     /// Those of a SequenceFile that has no manifest.
@@ -70,7 +73,11 @@ impl Dataset {
     }
 
     /// `location` is for messages.
-    pub async fn of(listing: Listing, location: &str, reading: Reading) -> Result<Self> {
+    pub async fn of(listing: Listing, location: &str, mut reading: Reading) -> Result<Self> {
+        if reading.text.is_none() {
+            reading.csv =
+                Some(csv::Inference::new(listing.files.clone(), TextInput::default(), Default::default(), None));
+        }
         let (mut format, mut in_files) = ("", None);
         for listed in &listing.files {
             let opened = Opened::open(&listed.location).await?;
@@ -162,7 +169,8 @@ async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(Sche
         }
         let Opened::Text(bytes) = &opened else { return read_typed(&listed, &opened, reading.sqoop_zone.as_ref()) };
         let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
-        let file = TextFile::open(&listed, bytes.clone(), &reading.text.unwrap_or_default(), &zone, csv_by_name)?;
+        let (input, watch) = (reading.text.unwrap_or_default(), reading.csv.as_ref().map(csv::Watch::new));
+        let file = TextFile::open_watched(&listed, bytes.clone(), &input, &zone, csv_by_name, watch)?;
         let mut text = TypedText::new(file, &reading.offered, reading.allowed_losses);
         Ok((
             text.schema.clone(),

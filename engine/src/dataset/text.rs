@@ -1,6 +1,8 @@
 //! Records of text as columns of strings.
 
 use arrow::array::{BinaryBuilder, StringArray};
+use arrow::datatypes::Field;
+use sqarrow_connectors::db::metadata;
 use sqarrow_formats::text::{Record, Records};
 
 use super::Spelled;
@@ -57,6 +59,11 @@ pub fn doubt(text: &str, spelled: &Spelled) -> Option<(LossKind, &'static str, &
             "is how Hive and MySQL spell NULL",
             r"pass --input-null-string '\\N' if it is NULL",
         )),
+        [b'"', inner @ .., b'"'] if spelled.layout.passes_for_csv() && inner.contains(&b'\\') => Some((
+            LossKind::QuoteInValue,
+            "has quotes around it, which would be kept",
+            r#"pass --input-quote-escape '\\' if Spark wrote it, or --input-optionally-enclosed-by '"' if its backslashes stand for themselves"#,
+        )),
         [b'"', .., b'"'] if spelled.layout.passes_for_csv() => Some((
             LossKind::QuoteInValue,
             "has quotes around it, which would be kept",
@@ -88,14 +95,31 @@ pub fn other_separator(source: &[u8], expected: char) -> Option<(&'static str, u
     (count(*separator) > count(expected)).then(|| (*spelling, count(*separator)))
 }
 
-/// The names in the header of CSV, the first of `run`'s records having been taken out as `record`.
-pub fn header(run: &Records, record: &Record, layout: &TextLayout) -> Result<Vec<String>> {
+/// A field of CSV, which keeps the header's name and finds its table's `column`.
+pub fn named_for(mut field: Field, column: Option<String>) -> Field {
+    if let Some(column) = column {
+        field.metadata_mut().insert(metadata::SOURCE_NAME.to_owned(), column);
+    }
+    field
+}
+
+pub fn check_header_encoding(run: &Records, record: &Record) -> Result<()> {
+    let source = run.source(record);
+    if !source.contains(&0) && str::from_utf8(source).is_ok() {
+        return Ok(());
+    }
+    Err(Error::data(
+        format!("line {}: the header is not in the expected encoding", record.line),
+        format!("save the file as UTF-8, or in an export {}", on_encoding(&show(run, record), false)),
+    ))
+}
+
+/// The names in the header of CSV, the first of `run`'s records having been taken out as `record`. Unless it `was_found`
+/// among the first lines, it may be a title, or have another separator.
+pub fn header(run: &Records, record: &Record, layout: &TextLayout, was_found: bool) -> Result<Vec<String>> {
     let source = run.source(record);
     let fault =
         |what: &str, help: String| Error::data(format!("line {}: {what}: {}", record.line, show(run, record)), help);
-    if source.contains(&0) || str::from_utf8(source).is_err() {
-        return Err(not_utf8(format!("line {}: the header is not in the expected encoding", record.line)));
-    }
     let name = |field| run.field(record, field).map(|(bytes, _)| String::from_utf8_lossy(bytes).trim().to_owned());
     let mut names: Vec<_> = (0..record.field_count()).filter_map(name).collect();
     names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
@@ -103,9 +127,14 @@ pub fn header(run: &Records, record: &Record, layout: &TextLayout) -> Result<Vec
     let is_title =
         source.starts_with(b"sep=") || (names.len() == 1 && run.records.len() > 1 && run.records.iter().all(is_wider));
     match other_separator(source, layout.field_terminator) {
-        Some((separator, _)) if !source.starts_with(b"sep=") => Err(fault(
+        Some((separator, _)) if !(source.starts_with(b"sep=") || (was_found && names.len() > 1)) => Err(fault(
             &format!("the header's separator seems to be {separator}"),
             format!("save the file with commas, or in an export pass --input-fields-terminated-by {separator}"),
+        )),
+        _ if is_title && was_found => Err(fault(
+            "the header has one name, and the rows have more fields",
+            "put quotes around values that hold a comma; or remove a title, or in an export pass over it with --skip-lines"
+                .to_owned(),
         )),
         _ if is_title => Err(fault(
             "this looks like a title above the header",
@@ -117,8 +146,52 @@ pub fn header(run: &Records, record: &Record, layout: &TextLayout) -> Result<Vec
     }
 }
 
-pub fn not_utf8(cause: String) -> Error {
-    Error::data(cause, "save the file as UTF-8, or in an export name its encoding, as in --input-encoding windows-1252")
+/// The remedy for bytes that are not text, as [`shorten`] shows them.
+pub fn on_encoding(shown: &str, is_transcoded: bool) -> &'static str {
+    let zeros = shown.matches("\\u{0}").count();
+    match zeros {
+        // Every other byte of Latin text in UTF-16 is zero.
+        2.. if zeros * 8 >= shown.len() && !is_transcoded => {
+            "pass --input-encoding utf-16le or utf-16be if it is UTF-16 with no byte-order mark"
+        }
+        _ if shown.contains("\\u{") => "check that it is text: binary values must be written in hex, as in \\xdead",
+        _ if is_transcoded => "check that the file is whole, and that --input-encoding, if given, is its encoding",
+        _ => "name its encoding with --input-encoding, such as windows-1252 for Western European text from Windows",
+    }
+}
+
+/// The flags for a word in a column of numbers, dates or the like.
+pub fn on_null_word(word: &str) -> String {
+    let literal = word.replace('\\', "\\\\").replace('\'', "'\\''");
+    // Those who write these write them for text too.
+    let in_text =
+        if matches!(word, "NULL" | "\\N") { format!("--input-null-string '{literal}' ") } else { String::new() };
+    format!("pass {in_text}--input-null-non-string '{literal}' if it stands for NULL")
+}
+
+/// Refuses JSON that would be cut into fields, or whose file `is_named` so. `head` is the start of the text.
+pub fn refuse_json(head: &[u8], layout: &TextLayout, is_named: bool) -> Result<()> {
+    let head = head.trim_ascii_start();
+    if !matches!(head, [b'{' | b'[', ..]) {
+        return Ok(());
+    }
+    let line = head.split(|&byte| byte == b'\n').next().unwrap_or(head);
+    let has_members = |value: &serde_json::Value| value.as_object().is_some_and(|members| !members.is_empty());
+    let is_json = serde_json::from_slice(line).is_ok_and(|value: serde_json::Value| {
+        has_members(&value) || value.as_array().and_then(|items| items.first()).is_some_and(has_members)
+    });
+    let is_cut = || Records::cut(line, layout, 1).records.iter().any(|record| record.field_count() > 1);
+    if !(is_named || (is_json && (layout.csv || is_cut()))) {
+        return Ok(());
+    }
+    Err(Error::data(
+        format!(
+            "it is {}, which sqarrow does not read",
+            if is_json && head[0] == b'{' { "JSON lines" } else { "JSON" }
+        ),
+        "convert it to Parquet or CSV; or, to export each line whole into one column, pass \
+         --input-fields-terminated-by '\\001' without --input-csv",
+    ))
 }
 
 pub fn show(run: &Records, record: &Record) -> String {

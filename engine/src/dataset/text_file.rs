@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::text::{self as format, Record, RecordReader, Records};
+use sqarrow_formats::text::{self as format, Escaping, Record, RecordReader, Records};
 use sqarrow_formats::{ReadAt, Sequential};
 
 use serde::{Deserialize, Serialize};
 
 use super::Listed;
+use super::csv::{Watch, header};
 use super::text::{self, Nulls};
 use crate::manifest::Manifest;
 use crate::{Enclose, Error, Result, TextLayout};
@@ -25,6 +26,9 @@ pub struct TextInput {
     pub line_terminator: Option<char>,
     pub enclose: Option<Enclose>,
     pub escape: Option<char>,
+    /// What stands before a quote inside quotes: a backslash, as Spark writes, or another quote. Without `csv`, the
+    /// text is then CSV with no header.
+    pub quote_escape: Option<char>,
     pub null_string: Option<String>,
     pub null_non_string: Option<String>,
     /// A label of the WHATWG Encoding Standard, such as `windows-1252`. UTF-8 if unset.
@@ -32,6 +36,8 @@ pub struct TextInput {
     /// `strftime` patterns, tried in order before ISO 8601.
     pub date_formats: Vec<String>,
     pub decimal_separator: Option<char>,
+    /// A point or a comma. Only for `csv`.
+    pub thousands_separator: Option<char>,
     /// Lines to pass over at the top of each file.
     pub skip_lines: u64,
     /// As in Sqoop, missing fields are NULL, and a blank line is a row of them.
@@ -67,6 +73,12 @@ pub struct Spelled {
     pub is_certain: bool,
     /// Whether the user has said how NULL is spelled.
     pub has_given_null: bool,
+    /// Whether it has flags that could describe it, unlike a lookup.
+    pub has_flags: bool,
+    /// Whether it is CSV whose escape nobody has named.
+    pub has_open_escape: bool,
+    /// Whether tabs were found between its fields, as the databases' own tools write them.
+    pub may_be_dump: bool,
     keeps_blank_lines: bool,
 }
 
@@ -75,6 +87,9 @@ pub struct TextFile {
     pub spelled: Spelled,
     /// The names in the header of CSV, and the header as it stands.
     pub header: Option<(Vec<String>, Vec<u8>)>,
+    pub header_line: u64,
+    /// Present for another program's CSV, whose layout is worked out.
+    pub watch: Option<Watch>,
     /// Records that have been read and not yet handed out. The first run starts at the first record of data.
     first: Option<Records>,
     /// Whether a record has shown that the file has more than one column.
@@ -93,6 +108,18 @@ impl TextFile {
         zone: &TimeZone,
         csv_by_name: bool,
     ) -> Result<Self> {
+        Self::open_watched(listed, bytes, input, zone, csv_by_name, None)
+    }
+
+    /// With a `watch`, what `input` leaves unsaid about CSV is worked out.
+    pub fn open_watched(
+        listed: &Listed,
+        bytes: Arc<dyn ReadAt>,
+        input: &TextInput,
+        zone: &TimeZone,
+        csv_by_name: bool,
+        watch: Option<Watch>,
+    ) -> Result<Self> {
         let name = listed.location.name().to_lowercase();
         let codec = format::codec_of(&name);
         let is_csv = input.csv || (csv_by_name && name.trim_end_matches(format::suffix(codec)).ends_with(".csv"));
@@ -102,27 +129,69 @@ impl TextFile {
             manifest.text.as_ref().is_some_and(|layout| is_listed || (layout.csv == is_csv && !is_csv))
         };
         let manifest = listed.manifest.clone().filter(describes_it);
-        let spelled = Spelled::new(manifest, listed.entry().is_some(), input, zone, is_csv)?;
+        let watch = watch.filter(|_| is_csv && manifest.is_none());
+        let mut spelled = Spelled::new(manifest, listed.entry().is_some(), input, zone, is_csv)?;
         let plain = format::decompress(codec, Sequential::new(bytes, 0)).map_err(sqarrow_formats::Error::from)?;
-        let mut reader = RecordReader::new(decode(plain, input)?, &spelled.layout, spelled.manifest.is_some());
+        let (plain, is_transcoded) = decode(plain, input, watch.is_some())?;
+        spelled.is_transcoded = is_transcoded;
+        let mut reader = RecordReader::new(plain, &spelled.layout, spelled.manifest.is_some());
         if listed.entry().is_some() {
             reader = reader.with_max_record_bytes(format::MAX_WRITTEN_RECORD_BYTES);
         }
         reader.skip_lines(input.skip_lines)?;
-        let mut file =
-            Self { reader, spelled, header: None, first: None, has_columns: false, first_blank: None, last_record: 0 };
-        file.first = file.read_run()?;
-        if let Some(run) = file.first.as_mut().filter(|_| file.spelled.layout.csv) {
-            let record = run.records.remove(0);
-            if record.field_count() > sqarrow_formats::MAX_COLUMNS {
-                return Err(sqarrow_formats::Error::TooManyColumns.into());
-            }
-            file.header = Some((text::header(run, &record, &file.spelled.layout)?, run.source(&record).to_vec()));
+        if spelled.manifest.is_none() {
+            let is_named = name.trim_end_matches(format::suffix(codec)).rsplit('.').next();
+            let is_named = matches!(is_named, Some("json" | "jsonl" | "ndjson")) && input.field_terminator.is_none();
+            text::refuse_json(reader.peek()?, &spelled.layout, is_named)?;
         }
+        if let Some(watch) = &watch {
+            spelled.find_header(&mut reader, input, watch)?;
+        }
+        let mut file = Self {
+            reader,
+            spelled,
+            header: None,
+            header_line: 0,
+            watch,
+            first: None,
+            has_columns: false,
+            first_blank: None,
+            last_record: 0,
+        };
+        let mut first = file.read_run()?;
+        if let Some(run) = first.as_mut().filter(|_| file.spelled.layout.csv) {
+            file.read_header(run)?;
+        }
+        file.first = first;
         if file.first.as_ref().is_some_and(|run| run.records.is_empty()) {
             file.first = file.read_run()?;
         }
         Ok(file)
+    }
+
+    fn read_header(&mut self, run: &mut Records) -> Result<()> {
+        let record = run.records.remove(0);
+        if record.field_count() > sqarrow_formats::MAX_COLUMNS {
+            return Err(sqarrow_formats::Error::TooManyColumns.into());
+        }
+        // A survey reports on the encoding together with all else.
+        if !self.watch.as_ref().is_some_and(|watch| watch.is_survey) || run.source(&record).contains(&0) {
+            text::check_header_encoding(run, &record)?;
+        }
+        let mut names = text::header(run, &record, &self.spelled.layout, self.watch.is_some())?;
+        if let Some(watch) = &mut self.watch {
+            watch.leave_out_unnamed(&mut names, run);
+            watch.remove_unnamed(run)?;
+        }
+        (self.header, self.header_line) = (Some((names, run.source(&record).to_vec())), record.line);
+        Ok(())
+    }
+
+    /// For each name of the header, the table's column that it stands for though it is spelled otherwise.
+    pub fn column_names(&self) -> Vec<Option<String>> {
+        let names = self.header.as_ref().map_or(&[][..], |(names, _)| names);
+        let columns = self.watch.as_ref().map_or(&[][..], |watch| &watch.inference.target.names);
+        header::match_names(names, columns).into_iter().map(|column| Some(columns[column?].clone())).collect()
     }
 
     /// The first record of data, before any run is taken.
@@ -146,8 +215,13 @@ impl TextFile {
     fn read_run(&mut self) -> Result<Option<Records>> {
         let mut next = self.first.take();
         while next.as_ref().is_none_or(|run| run.records.is_empty()) {
-            let Some(run) = self.reader.next_records()? else { return Ok(None) };
-            next = Some(self.without_blanks(run));
+            let run = match &mut self.watch {
+                Some(watch) => watch.next_records(&mut self.reader, &mut self.spelled)?,
+                None => self.reader.next_records()?,
+            };
+            let Some(run) = run else { return Ok(None) };
+            let run = next.insert(self.without_blanks(run));
+            self.watch.iter().try_for_each(|watch| watch.remove_unnamed(run))?;
         }
         Ok(next)
     }
@@ -191,7 +265,15 @@ impl Spelled {
         // Sqoop or Hive may have put the file there, and they write no such quotes.
         let is_stranger = !is_listed && recorded.as_ref().is_some_and(|layout| layout.rfc_4180_quotes);
         let recorded = recorded.map(|layout| if is_stranger { layout.without_quotes() } else { layout });
+        let is_headerless_csv = input.quote_escape.is_some() && !is_csv && recorded.is_none();
         let mut layout = recorded.unwrap_or_else(|| if is_csv { TextLayout::csv() } else { TextLayout::default() });
+        if is_headerless_csv {
+            layout = TextLayout::lossless();
+            (layout.null_string, layout.null_non_string) = (String::new(), String::new());
+        }
+        if input.quote_escape == Some('\\') {
+            layout = layout.with_backslash_in_quotes();
+        }
         layout.field_terminator = input.field_terminator.unwrap_or(layout.field_terminator);
         layout.line_terminator = input.line_terminator.unwrap_or(layout.line_terminator);
         layout.enclose = input.enclose.or(layout.enclose);
@@ -213,15 +295,34 @@ impl Spelled {
             None => input.allow_short_rows && !layout.csv,
         };
         Ok(Self {
-            is_certain: layout.csv || (manifest.is_some() && !is_stranger),
+            is_certain: layout.csv || is_headerless_csv || (manifest.is_some() && !is_stranger),
             layout,
             parsing,
             manifest,
             is_transcoded: input.encoding.is_some(),
             skipped_lines: input.skip_lines,
             has_given_null: input.null_string.is_some() || input.null_non_string.is_some(),
+            has_flags: true,
+            has_open_escape: false,
+            may_be_dump: false,
             keeps_blank_lines,
         })
+    }
+
+    /// Settles the separator of another program's CSV, and passes over what is above its header.
+    fn find_header(&mut self, reader: &mut RecordReader<impl Read>, input: &TextInput, watch: &Watch) -> Result<()> {
+        let target = &watch.inference.target;
+        let search = header::Search::new(reader.peek()?, &self.layout, input.field_terminator);
+        let found = search.find(&target.names, input.skip_lines)?;
+        self.layout.field_terminator = found.separator;
+        if input.escape == Some('\\') {
+            self.layout.escaping = Escaping::Letters;
+        }
+        self.has_flags = target.has_flags;
+        self.has_open_escape = input.escape.is_none() && input.quote_escape.is_none();
+        self.may_be_dump = input.field_terminator.is_none() && found.separator == '\t';
+        reader.set_layout(&self.layout);
+        Ok(reader.skip_lines(input.skip_lines + found.lines_above as u64)?)
     }
 
     pub fn nulls(&self, is_string: bool, is_binary: bool) -> Nulls<'_> {
@@ -230,19 +331,24 @@ impl Spelled {
     }
 }
 
-fn decode(bytes: Box<dyn Read + Send>, input: &TextInput) -> Result<Box<dyn Read + Send>> {
-    let Some(label) = &input.encoding else {
-        let mut bytes = BufReader::new(bytes);
-        return match bytes.fill_buf().map_err(sqarrow_formats::Error::from)? {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(text::not_utf8("it is UTF-16, and not UTF-8".to_owned())),
-            _ => Ok(Box::new(bytes)),
-        };
-    };
-    let encoding = encoding_rs::Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes())
-        .ok_or_else(|| {
+/// The bytes in UTF-8, and whether they were converted. A byte-order mark overrules a named encoding.
+fn decode(bytes: Box<dyn Read + Send>, input: &TextInput, follows_mark: bool) -> Result<(Box<dyn Read + Send>, bool)> {
+    let by_label = |label: &String| {
+        encoding_rs::Encoding::for_label_no_replacement(label.replace("latin-", "latin").as_bytes()).ok_or_else(|| {
             Error::new(format!("there is no encoding `{label}`"), "use a name such as windows-1252, utf-16 or gbk")
-        })?;
-    Ok(Box::new(
-        encoding_rs_io::DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).build(bytes),
-    ))
+        })
+    };
+    let (named, mut bytes) = (input.encoding.as_ref().map(by_label).transpose()?, BufReader::new(bytes));
+    let is_utf_16 =
+        matches!(bytes.fill_buf().map_err(sqarrow_formats::Error::from)?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    if named.is_none() && is_utf_16 && !follows_mark {
+        return Err(Error::data(
+            "it is UTF-16, and not UTF-8",
+            "save it as UTF-8, or in an export pass --input-encoding utf-16",
+        ));
+    }
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    // Bytes that are not UTF-8 must stay as they are, to be reported.
+    decoder.encoding(named).bom_override(true).utf8_passthru(named.is_none());
+    Ok((Box::new(decoder.build(bytes)), named.is_some() || is_utf_16))
 }

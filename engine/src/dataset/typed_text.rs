@@ -43,6 +43,8 @@ impl TypedText {
                     .into_iter()
                     .enumerate()
                     .map(string)
+                    .zip(file.column_names())
+                    .map(|(field, column)| text::named_for(field, column))
                     .collect()
             }
             (.., Some((_, record))) if record.field_count() == offered.len() => offered.to_vec(),

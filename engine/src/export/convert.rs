@@ -14,6 +14,7 @@ use super::advice;
 use super::ledger::Ledger;
 use super::mapping::{Mapping, Slot};
 use super::rows::{Bad, Original, Place, Rows, Run};
+use crate::dataset::csv::Inference;
 use crate::dataset::{Spelled, partition_column, text};
 use crate::tally::or_allow;
 use crate::values::fit::{Misfit, Misfits, is_number};
@@ -29,6 +30,8 @@ pub struct Converter {
     pub fields: Vec<Field>,
     pub partitions: Vec<(Field, Option<String>)>,
     pub parsing: Parsing,
+    /// For CSV, whose values may be in another notation than `parsing` reads.
+    pub inference: Option<Arc<Inference>>,
     pub epoch_units: EpochUnits,
     pub assume_sqoop_millis: bool,
     pub allowed: Vec<LossKind>,
@@ -83,11 +86,27 @@ impl Converter {
                 }
                 (Slot::Field(index), _, Some((records, spelled))) => {
                     let values = self.text_column(records, index, column, spelled, &mut found.misfits, &mut faults);
-                    (fitter.text(&values, self.fields.get(index), column, &mut found)?, values)
+                    (
+                        fitter.text(
+                            &self.in_plain_notation(&values, column)?,
+                            self.fields.get(index),
+                            column,
+                            &mut found,
+                        )?,
+                        values,
+                    )
                 }
                 (Slot::Field(index), Original::Typed(batch), _) => {
                     let values = batch.column(index).clone();
-                    (fitter.typed(&values, &self.fields[index], column, &mut found)?, values)
+                    (
+                        fitter.typed(
+                            &self.in_plain_notation(&values, column)?,
+                            &self.fields[index],
+                            column,
+                            &mut found,
+                        )?,
+                        values,
+                    )
                 }
                 _ => return Err(crate::Error::internal("text has no settings")),
             };
@@ -113,11 +132,18 @@ impl Converter {
         Ok((Rows { batch, places, bytes }, faults.found.into_values().collect()))
     }
 
+    fn in_plain_notation(&self, values: &ArrayRef, column: &TargetColumn) -> Result<ArrayRef> {
+        let Some((inference, texts)) = self.inference.as_ref().zip(values.as_string_opt()) else {
+            return Ok(values.clone());
+        };
+        Ok(inference.rewrite(&column.name, texts)?.map_or_else(|| values.clone(), |texts| Arc::new(texts)))
+    }
+
     fn check_record(&self, records: &Records, record: &Record, index: usize, spelled: &Spelled, faults: &mut Faults) {
         let expected = self.mapping.field_count;
         let found = text::used_fields(records, record, expected, &spelled.layout);
         if let Some(problem) = record.problem {
-            return faults.add(index, None, advice::on_quoting(problem));
+            return faults.add(index, None, advice::on_quoting(problem, records.source(record)));
         }
         if found == expected {
             return;
@@ -220,12 +246,18 @@ impl Converter {
             let value = self.value(&faults.run, values, slot, row);
             let is_first_line = faults.run.input.text.as_ref().is_some_and(|(_, header)| header.is_none())
                 && faults.run.start + row as u64 == 0;
+            let source = advice::Source {
+                spelled: faults.run.input.text.as_ref().map(|(spelled, _)| spelled),
+                parsing: &self.parsing,
+                is_inferred: self.inference.as_ref().is_some_and(|inference| inference.covers(&column.name)),
+                is_first_line,
+            };
             let advice = match misfit {
                 Misfit::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
                 Misfit::TooPrecise if let Some(alteration) = &column.limits.alteration => {
                     alteration.explain(&column.sql_type)
                 }
-                _ => advice::on_value(misfit, &value, column, is_first_line),
+                _ => advice::on_value(misfit, &value, column, &source),
             };
             faults.add(row, Some((column.name.clone(), value)), advice);
         }

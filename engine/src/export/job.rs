@@ -51,6 +51,8 @@ pub struct Export {
     pub create_table: bool,
     pub transform: Option<Transform>,
     pub text: TextInput,
+    /// Work out what `text` leaves unsaid about CSV, wherever the files have one meaning.
+    pub infer_csv: bool,
     pub rows_per_statement: Option<NonZeroUsize>,
     pub statements_per_transaction: Option<NonZeroU64>,
     pub isolation: Option<Isolation>,
@@ -98,6 +100,7 @@ impl Export {
             create_table: false,
             transform: None,
             text: TextInput::default(),
+            infer_csv: true,
             rows_per_statement: None,
             statements_per_transaction: None,
             isolation: None,

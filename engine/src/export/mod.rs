@@ -3,6 +3,7 @@
 mod advice;
 mod axes;
 mod convert;
+mod csv;
 mod explain;
 mod intact;
 mod job;

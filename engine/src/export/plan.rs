@@ -10,6 +10,7 @@ use sqarrow_connectors::{ErrorKind, names};
 use sqarrow_formats::extension::Extension;
 use sqarrow_formats::marks;
 
+use super::csv;
 use super::mapping::Mapper;
 use super::rejects::Rejects;
 use super::source::{Batches, Part, Started};
@@ -84,7 +85,7 @@ impl Survey {
         };
         let (parts, files, by_file) = match &job.transform {
             Some(transform) => transformed(context, transform, supply, existing.as_ref(), rejects).await?,
-            None => supply.parts(context, existing.as_ref()).map(|parts| (parts.clone(), parts.len(), None))?,
+            None => supply.parts(context, existing.as_ref()).await.map(|parts| (parts.clone(), parts.len(), None))?,
         };
         let mut first = None;
         for part in &parts {
@@ -279,8 +280,9 @@ async fn transformed(
         lookups.load(&stage, pool.as_ref()).await?;
         tally.warnings().iter().for_each(|warning| log::warn!("{}", warning.message));
     }
+    let inference = csv::for_result(context.job, supply, target, &source.schema, &stage).await?;
     let stage = Arc::new(stage);
-    let result = |name: String, rows: Batches| Part::Batches(rows.transformed(stage.clone(), name));
+    let result = |name: String, rows: Batches| Part::Batches(rows.transformed(stage.clone(), name, inference.clone()));
     let by_file =
         stage.query.is_row_wise.then(|| each.into_iter().map(|rows| result(rows.name.clone(), rows)).collect());
     Ok((vec![result("the transform's result".to_owned(), source)], files, by_file))

@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::write::{Journal, Load, Writer};
 
+use super::csv::AllFiles;
 use super::intact;
 use super::ledger::{Ledger, Notices};
 use super::plan::{Context, Plan, Survey};
@@ -61,6 +62,8 @@ pub struct Order {
     filled: Vec<usize>,
     /// The file from which a transform takes its columns.
     first: Option<SentFile>,
+    /// For CSV, whose notation all files decide together.
+    all_files: Option<AllFiles<SentFile>>,
     /// The names of the job and the run in the progress table.
     journal: (String, String),
 }
@@ -136,6 +139,7 @@ impl<'a> Workers<'a> {
                 .find(|listed| listed.bytes > 0)
                 .filter(|_| job.transform.is_some())
                 .map(SentFile::of),
+            all_files: run.plan.parts.first().and_then(Input::inference).map(|inference| AllFiles::of(inference)),
             job,
             destination: self.destination.clone(),
             filled: run.plan.filled.clone(),
@@ -221,6 +225,7 @@ impl Order {
             place: format!("the share of task {}", part.task + 1),
             copy: None,
             path: None,
+            all_files: self.all_files.map(|all| all.receive(engine)).transpose()?,
         };
 
         let admin = Writer::connect(&context.endpoint, None).await;

@@ -183,7 +183,7 @@ pub fn digest(text: &str) -> String {
 async fn facts(context: &Context<'_>, plan: &Plan) -> Result<Facts> {
     let (job, mut facts, mut files) = (context.job, Facts::default(), String::new());
     for part in &plan.parts {
-        let Part::File(listed) = part else { continue };
+        let Part::File(listed, _) = part else { continue };
         let modified = listed.location.entry().await?.and_then(|entry| jiff::Timestamp::try_from(entry.modified).ok());
         let state = format!("{} bytes, changed at {:.3}", listed.bytes, modified.unwrap_or_default());
         // So many names would not fit in a statement.

@@ -18,6 +18,7 @@ use super::rejects::Rejects;
 use super::resume::Resume;
 use super::rows::{Input, Original, Rows, Run};
 use crate::cpu::{blocking, compute};
+use crate::dataset::csv::{Inference, Watch};
 use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, sequence_file, unreadable};
 use crate::memory::Pieces;
 use crate::transform::Stage;
@@ -28,7 +29,8 @@ use crate::{Error, Export, LossKind, Result};
 /// One stream's worth of input.
 #[derive(Clone)]
 pub enum Part {
-    File(Listed),
+    /// With what works out how the files are written, if they are CSV.
+    File(Listed, Option<Arc<Inference>>),
     Batches(Batches),
 }
 
@@ -38,12 +40,18 @@ pub struct Batches {
     pub name: String,
     pub schema: SchemaRef,
     pub open: Arc<dyn Fn() -> Pieces + Send + Sync>,
+    /// For the columns that a transform copies from CSV.
+    inference: Option<Arc<Inference>>,
 }
 
 impl Batches {
-    pub fn transformed(self, stage: Arc<Stage>, name: String) -> Self {
+    pub fn new(name: String, schema: SchemaRef, open: impl Fn() -> Pieces + Send + Sync + 'static) -> Self {
+        Self { name, schema, open: Arc::new(open), inference: None }
+    }
+
+    pub fn transformed(self, stage: Arc<Stage>, name: String, inference: Option<Arc<Inference>>) -> Self {
         let schema = Arc::new(result_fields(&stage.schema, &self.schema));
-        Self { name, schema, open: Arc::new(move || stage.apply((self.open)())) }
+        Self { name, schema, open: Arc::new(move || stage.apply((self.open)())), inference }
     }
 }
 
@@ -70,6 +78,11 @@ enum Naming {
 }
 
 impl Part {
+    pub fn inference(&self) -> Option<&Arc<Inference>> {
+        let (Self::File(_, inference) | Self::Batches(Batches { inference, .. })) = self;
+        inference.as_ref()
+    }
+
     pub async fn start(&self, job: &Export, zone: &TimeZone, target: Option<&Destination>) -> Result<Started> {
         let parsing = Parsing {
             zone: zone.clone(),
@@ -78,8 +91,8 @@ impl Part {
             ..Parsing::default()
         };
         let listed = match self {
-            Self::File(listed) => listed.clone(),
-            Self::Batches(Batches { name, schema, open }) => {
+            Self::File(listed, _) => listed.clone(),
+            Self::Batches(Batches { name, schema, open, .. }) => {
                 let input = Input {
                     name: name.clone(),
                     directory: String::new(),
@@ -101,10 +114,13 @@ impl Part {
             _ => Vec::new(),
         };
         let location = listed.location.clone();
+        let watch = self.inference().map(Watch::new);
         let start = move || {
             let started = match &opened {
                 Opened::Text(bytes) => {
-                    Started::text(&listed, TextFile::open(&listed, bytes.clone(), &text_input, &parsing.zone, false)?)
+                    let file =
+                        TextFile::open_watched(&listed, bytes.clone(), &text_input, &parsing.zone, false, watch)?;
+                    Started::text(&listed, file)
                 }
                 typed => {
                     let (schema, batches) = match typed {
@@ -179,6 +195,8 @@ impl Started {
                     names
                         .iter()
                         .map(|name| known(name).unwrap_or_else(|| Field::new(name, DataType::Utf8, true)))
+                        .zip(file.column_names())
+                        .map(|(field, column)| dataset::text::named_for(field, column))
                         .collect(),
                 )
             }
@@ -282,7 +300,12 @@ impl Reader {
             _ => None,
         };
         let json_fields = mapping.columns.iter().zip(&self.columns).filter_map(json_field).collect();
+        let is_inferred = match &part {
+            Part::File(..) => started.input.text.as_ref().is_some_and(|(spelled, _)| spelled.manifest.is_none()),
+            Part::Batches(_) => true,
+        };
         let converter = Arc::new(Converter {
+            inference: part.inference().filter(|_| is_inferred).cloned(),
             mapping,
             columns: self.columns.clone(),
             fields: started.fields,

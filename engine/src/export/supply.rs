@@ -8,6 +8,7 @@ use futures::{StreamExt, stream};
 use sqarrow_connectors::db::write;
 use sqarrow_connectors::store::Location;
 
+use super::csv::{self, AllFiles};
 use super::intact;
 use super::mapping::Mapper;
 use super::plan::Context;
@@ -28,6 +29,8 @@ pub enum Supply {
         copy: Option<Location>,
         /// What was listed, unless Hive named the files.
         path: Option<Location>,
+        /// Present on a worker that has a share of CSV.
+        all_files: Option<AllFiles<Listed>>,
     },
     HBase(HBaseTable),
 }
@@ -67,6 +70,7 @@ impl Supply {
                     place: format!("the Hive table `{}`", table.name.as_deref().unwrap_or_default()),
                     copy,
                     path: None,
+                    all_files: None,
                 }
             }
             ExportSource::HBase(table) => Self::HBase(table.clone()),
@@ -79,6 +83,7 @@ impl Supply {
             place: path.to_string(),
             copy: None,
             path: Some(path),
+            all_files: None,
         })
     }
 
@@ -136,14 +141,17 @@ impl Supply {
     }
 
     /// One for each file or region.
-    pub fn parts(&self, context: &Context<'_>, target: Option<&write::Destination>) -> Result<Vec<Part>> {
+    pub async fn parts(&self, context: &Context<'_>, target: Option<&write::Destination>) -> Result<Vec<Part>> {
         let regions = match self {
-            Self::Files { listing, .. } => return Ok(listing.files.iter().cloned().map(Part::File).collect()),
+            Self::Files { listing, .. } => {
+                let inference = csv::for_table(context.job, self, target).await?;
+                return Ok(listing.files.iter().map(|listed| Part::File(listed.clone(), inference.clone())).collect());
+            }
             Self::HBase(table) => regions(context, table, target)?,
         };
         let part = |region| {
             let (name, schema, regions) = (regions.name(region), regions.schema.clone(), regions.clone());
-            Part::Batches(Batches { name, schema, open: Arc::new(move || regions.clone().read(region)) })
+            Part::Batches(Batches::new(name, schema, move || regions.clone().read(region)))
         };
         Ok((0..regions.count()).map(part).collect())
     }
@@ -166,11 +174,12 @@ impl Supply {
                         .flatten_unordered(at_once)
                         .boxed()
                 };
-                return Ok((Batches { name, schema, open: Arc::new(open) }, count, Vec::new()));
+                return Ok((Batches::new(name, schema, open), count, Vec::new()));
             }
         };
         let reading = dataset::Reading {
             text: Some(context.job.text.clone()),
+            csv: csv::for_source(context.job, self, target).await?,
             offered: target.map_or(Ok(Vec::new()), |target| filled(context, target))?,
             in_records: records::fields(context.job, target)?,
             sqoop_zone: Some(context.zone.clone()),
@@ -185,11 +194,11 @@ impl Supply {
         let dataset = Arc::new(Dataset::of(Listing::clone(listing), place, reading).await?);
         let of_file = |(file, listed): (usize, &Listed)| {
             let (name, schema, dataset) = (result_name(listed), dataset.schema.clone(), dataset.clone());
-            Batches { name, schema, open: Arc::new(move || dataset.clone().read(file)) }
+            Batches::new(name, schema, move || dataset.clone().read(file))
         };
         let (files, schema): (Vec<_>, _) =
             (listing.files.iter().enumerate().map(of_file).collect(), dataset.schema.clone());
-        Ok((Batches { name, schema, open: Arc::new(move || dataset.clone().read_all()) }, files.len(), files))
+        Ok((Batches::new(name, schema, move || dataset.clone().read_all()), files.len(), files))
     }
 }
 

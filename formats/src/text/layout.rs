@@ -15,6 +15,18 @@ impl Enclose {
     }
 }
 
+/// Where an escape character counts, and what may follow it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Escaping {
+    /// Sqoop's: anywhere, and the next character stands for itself.
+    #[default]
+    Literal,
+    /// Spark's: only inside quotes, before a quote, a line break or itself. Quotes are not doubled.
+    InsideQuotes,
+    /// MySQL's and PostgreSQL's: anywhere, with `\t` for a tab and the like. A field `\N` stays as it is.
+    Letters,
+}
+
 /// How records, fields and a few values are spelled. It is stored in manifests.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,6 +58,10 @@ pub struct Layout {
     /// or is spelled as NULL is, and its own quotes are doubled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rfc_4180_quotes: bool,
+    /// Only for reading other programs' files.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub escaping: Escaping,
 }
 
 /// Sqoop's defaults.
@@ -66,6 +82,7 @@ impl Default for Layout {
             hive: false,
             escaped_line_breaks: false,
             rfc_4180_quotes: false,
+            escaping: Escaping::Literal,
         }
     }
 }
@@ -90,6 +107,12 @@ impl Layout {
     #[doc(hidden)]
     pub fn without_quotes(&self) -> Self {
         Self { enclose: self.enclose.filter(|_| !self.rfc_4180_quotes), rfc_4180_quotes: false, ..self.clone() }
+    }
+
+    /// The same layout with a backslash as the escape inside quotes, as Spark writes CSV.
+    #[doc(hidden)]
+    pub fn with_backslash_in_quotes(&self) -> Self {
+        Self { escape: Some('\\'), escaping: Escaping::InsideQuotes, ..self.clone() }
     }
 
     /// Whether every value reads back as one field, whatever it holds.

@@ -206,6 +206,11 @@ impl Parsing {
         })
     }
 
+    /// Whether one of the `date_formats` reads it.
+    pub fn has_format_for(&self, text: &str) -> bool {
+        self.date_formats.iter().any(|format| Moment::formatted(format, text).is_some())
+    }
+
     fn moment(&self, text: &str) -> Option<Moment> {
         self.date_formats.iter().find_map(|format| Moment::formatted(format, text)).or_else(|| Moment::iso(text))
     }

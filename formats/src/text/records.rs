@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::ops::Range;
 
-use super::{Enclose, Layout};
+use super::{Enclose, Escaping, Layout};
 use crate::{Error, Result};
 
 /// In other programs' files, where an unclosed quote would otherwise take all the rest into memory.
@@ -24,6 +24,8 @@ pub enum Problem {
     NotEnclosed,
     #[error("the input ends with an escape character")]
     DanglingEscape,
+    #[error("a backslash inside quotes escapes neither a quote nor a backslash")]
+    StrayEscape,
 }
 
 #[derive(Debug, Clone)]
@@ -58,6 +60,27 @@ pub struct Records {
 }
 
 impl Records {
+    /// Up to `most` records from the start of `text`, whose end is taken for that of the input.
+    pub fn cut(text: &[u8], layout: &Layout, most: usize) -> Self {
+        let mut run = Self::default();
+        let length = Syntax::new(layout, false).records(text, true, most, &mut 1, &mut run);
+        run.source = text[..length].to_vec();
+        run
+    }
+
+    /// The input that the records were cut from.
+    pub fn text(&self) -> &[u8] {
+        &self.source
+    }
+
+    /// Takes a field out of each record that has it.
+    pub fn remove_field(&mut self, index: usize) {
+        for record in self.records.iter_mut().filter(|record| index < record.fields.len()) {
+            self.fields[record.fields.start..][..=index].rotate_right(1);
+            record.fields.start += 1;
+        }
+    }
+
     /// A field's bytes, and whether it was enclosed.
     #[inline]
     pub fn field(&self, record: &Record, index: usize) -> Option<(&[u8], bool)> {
@@ -77,6 +100,8 @@ pub struct RecordReader<R> {
     pending: Vec<u8>,
     line: u64,
     ended: bool,
+    /// Whether `pending` has yet to be searched for records.
+    is_unsearched: bool,
     max_record_bytes: usize,
 }
 
@@ -84,16 +109,49 @@ impl<R: Read> RecordReader<R> {
     /// Unless `exact_lines`, a `\n` terminator may have a `\r` before it.
     pub fn new(input: R, layout: &Layout, exact_lines: bool) -> Self {
         let syntax = Syntax::new(layout, exact_lines);
-        Self { input, syntax, pending: Vec::new(), line: 1, ended: false, max_record_bytes: MAX_RECORD_BYTES }
+        Self {
+            input,
+            syntax,
+            pending: Vec::new(),
+            line: 1,
+            ended: false,
+            is_unsearched: false,
+            max_record_bytes: MAX_RECORD_BYTES,
+        }
     }
 
     pub fn with_max_record_bytes(self, max_record_bytes: usize) -> Self {
         Self { max_record_bytes, ..self }
     }
 
+    /// The start of what is left, which stays to be read.
+    pub fn peek(&mut self) -> Result<&[u8]> {
+        if self.pending.len() < READ_BYTES / 2 {
+            self.read_more()?;
+        }
+        self.is_unsearched = true;
+        Ok(&self.pending)
+    }
+
+    /// For the records that follow.
+    pub fn set_layout(&mut self, layout: &Layout) {
+        self.syntax = Syntax::new(layout, self.syntax.exact_lines);
+    }
+
+    /// Takes back the last run, to cut it again.
+    pub fn put_back(&mut self, mut run: Records) {
+        self.line = run.records.first().map_or(self.line, |first| first.line);
+        run.source.append(&mut self.pending);
+        (self.pending, self.is_unsearched) = (run.source, true);
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.ended && self.pending.is_empty()
+    }
+
     /// Passes over lines, whatever quotes they hold.
     pub fn skip_lines(&mut self, count: u64) -> Result<()> {
-        while self.line <= count && !(self.ended && self.pending.is_empty()) {
+        while self.line <= count && !self.is_at_end() {
             let end = (0..self.pending.len()).find_map(|at| Some(at + self.syntax.terminator_at(&self.pending[at..])?));
             match end.filter(|&end| end < self.pending.len() || self.ended) {
                 Some(end) => {
@@ -109,22 +167,12 @@ impl<R: Read> RecordReader<R> {
 
     pub fn next_records(&mut self) -> Result<Option<Records>> {
         let mut run = Records::default();
-        while run.records.is_empty() && !(self.ended && self.pending.is_empty()) {
-            self.read_more()?;
-            run.values.reserve(self.pending.len());
-            let mut start = 0;
-            while start < self.pending.len() {
-                let (fields, values) = (run.fields.len(), run.values.len());
-                let Some(cut) = self.syntax.record(&self.pending[start..], self.ended, &mut run) else {
-                    run.fields.truncate(fields);
-                    run.values.truncate(values);
-                    break;
-                };
-                let (fields, source) = (fields..run.fields.len(), start..start + cut.length);
-                run.records.push(Record { line: self.line, problem: cut.problem, fields, source });
-                self.line += 1 + cut.inner_lines;
-                start += cut.length + cut.terminator;
+        while run.records.is_empty() && !self.is_at_end() {
+            if !std::mem::take(&mut self.is_unsearched) {
+                self.read_more()?;
             }
+            run.values.reserve(self.pending.len());
+            let start = self.syntax.records(&self.pending, self.ended, usize::MAX, &mut self.line, &mut run);
             if start > 0 {
                 let rest = self.pending.split_off(start);
                 run.source = std::mem::replace(&mut self.pending, rest);
@@ -163,6 +211,7 @@ struct Syntax {
     /// Hive's, which is known before escapes are undone. Any other field then counts as enclosed.
     bare_null: Option<Vec<u8>>,
     escaped_line_breaks: bool,
+    escaping: Escaping,
     starts_a_mark: [bool; 256],
 }
 
@@ -191,7 +240,9 @@ impl Syntax {
         let bare_null = layout.hive.then(|| layout.null_string.clone().into_bytes());
         let escaped_line_breaks = layout.escaped_line_breaks;
         Self {
-            doubles_quotes: layout.doubles_quotes() || layout.escape.is_none(),
+            doubles_quotes: (layout.doubles_quotes() || layout.escape.is_none())
+                && layout.escaping != Escaping::InsideQuotes,
+            escaping: layout.escaping,
             exact_lines,
             between,
             terminators,
@@ -207,6 +258,39 @@ impl Syntax {
     #[inline]
     fn terminator_at(&self, input: &[u8]) -> Option<usize> {
         self.terminators.iter().find(|mark| is_at(mark, input)).map(Vec::len)
+    }
+
+    /// Adds up to `most` whole records from the front of `input`, and returns their length.
+    fn records(&self, input: &[u8], is_all: bool, most: usize, line: &mut u64, run: &mut Records) -> usize {
+        let mut start = 0;
+        while start < input.len() && run.records.len() < most {
+            let (fields, values) = (run.fields.len(), run.values.len());
+            let Some(cut) = self.record(&input[start..], is_all, run) else {
+                run.fields.truncate(fields);
+                run.values.truncate(values);
+                break;
+            };
+            let (fields, source) = (fields..run.fields.len(), start..start + cut.length);
+            run.records.push(Record { line: *line, problem: cut.problem, fields, source });
+            *line += 1 + cut.inner_lines;
+            start += cut.length + cut.terminator;
+        }
+        start
+    }
+
+    /// The character that a letter stands for after the escape.
+    fn unescaped(&self, letter: u8) -> Option<u8> {
+        let has_all = self.escaping == Escaping::Letters;
+        match letter {
+            b'n' if has_all || self.escaped_line_breaks => Some(b'\n'),
+            b'r' if has_all || self.escaped_line_breaks => Some(b'\r'),
+            b't' if has_all => Some(b'\t'),
+            b'b' if has_all => Some(8),
+            b'v' if has_all => Some(11),
+            b'f' if has_all => Some(12),
+            b'0' if has_all => Some(0),
+            _ => None,
+        }
     }
 
     /// Adds the fields of the record at the front of `input`. `None` if more input could change them.
@@ -240,13 +324,19 @@ impl Syntax {
                 }
                 // Whatever is not consumed as a mark below is one byte of the value.
                 if is_at(&self.escape, rest)
+                    && (open || self.escaping != Escaping::InsideQuotes)
                     && (self.escape != self.encloser || is_at(&self.escape, &rest[self.escape.len()..]))
                 {
                     at += self.escape.len();
-                    if let Some(letter @ (b'n' | b'r')) = input.get(at).filter(|_| self.escaped_line_breaks) {
-                        run.values.push(if *letter == b'n' { b'\n' } else { b'\r' });
+                    if let Some(byte) = input.get(at).and_then(|&letter| self.unescaped(letter)) {
+                        run.values.push(byte);
                         at += 1;
                         continue;
+                    }
+                    let needs_escape =
+                        |&byte: &u8| self.starts_a_mark[usize::from(byte)] && !is_at(&self.between, &[byte]);
+                    if self.escaping == Escaping::InsideQuotes && !input.get(at).is_some_and(needs_escape) {
+                        problem = problem.or(Some(Problem::StrayEscape));
                     }
                 } else if open && is_at(&self.encloser, rest) {
                     at += self.encloser.len();
@@ -266,7 +356,7 @@ impl Syntax {
                 at = (at + 1).min(input.len());
             };
             let is_bare_null = self.bare_null.as_ref().map(|null| input[field_at..at] == null[..]);
-            if is_bare_null == Some(true) {
+            if is_bare_null == Some(true) || (self.escaping == Escaping::Letters && input[field_at..at] == *b"\\N") {
                 run.values.truncate(start as usize);
                 run.values.extend_from_slice(&input[field_at..at]);
             }

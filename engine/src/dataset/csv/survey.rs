@@ -1,0 +1,271 @@
+//! Reading all the files for what their values show, and concluding from that.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use sqarrow_formats::text::notation::Order;
+use sqarrow_formats::text::{Record, Records};
+
+use super::evidence::{Dates, Example, Numbers};
+use super::questions::Questions;
+use super::{Findings, Inference, Kind, Notation, Watch, header, markers};
+use crate::Result;
+use crate::dataset::{Listed, Opened, TextFile, text, unreadable};
+use crate::tally::shorten;
+
+/// What programs and people write for a missing value.
+const NULL_WORDS: [&str; 10] = ["null", "\\n", "na", "n/a", "#n/a", "<na>", "none", "nil", "nat", "-"];
+
+#[derive(Default)]
+struct Evidence {
+    numbers: Numbers,
+    /// By their punctuation.
+    dates: BTreeMap<char, Dates>,
+    null_word: Option<Example>,
+}
+
+pub struct Survey<'a> {
+    inference: &'a Arc<Inference>,
+    /// One for each of the target's columns.
+    columns: Vec<Evidence>,
+    separators: Vec<char>,
+    /// A record that is not in its file's encoding, and whether that is another than UTF-8.
+    garbled: Option<(Example, bool)>,
+    null_marker: Option<Example>,
+    /// For each file that shows it, whether a backslash escapes inside quotes.
+    backslash_escapes: Vec<bool>,
+    unclear_backslash: Option<Example>,
+    letter_escape: Option<Example>,
+    has_plain_backslash: bool,
+}
+
+impl<'a> Survey<'a> {
+    fn new(inference: &'a Arc<Inference>) -> Self {
+        Self {
+            inference,
+            columns: inference.target.columns.iter().map(|_| Evidence::default()).collect(),
+            separators: Vec::new(),
+            garbled: None,
+            null_marker: None,
+            backslash_escapes: Vec::new(),
+            unclear_backslash: None,
+            letter_escape: None,
+            has_plain_backslash: false,
+        }
+    }
+
+    pub fn of_first_records(inference: &'a Arc<Inference>) -> Result<Self> {
+        let mut survey = Self::new(inference);
+        if let Some(first) = inference.files.iter().find(|listed| listed.bytes > 0) {
+            survey.read(first, 1)?;
+        }
+        Ok(survey)
+    }
+
+    pub fn of_all(inference: &'a Arc<Inference>) -> Result<Self> {
+        log::info!("Reading the CSV through once, to see how its values are written.");
+        let mut survey = Self::new(inference);
+        inference.files.iter().try_for_each(|listed| survey.read(listed, usize::MAX))?;
+        Ok(survey)
+    }
+
+    fn read(&mut self, listed: &Listed, runs: usize) -> Result<()> {
+        let inference = self.inference;
+        let Opened::Text(bytes) = inference.runtime.block_on(Opened::open(&listed.location))? else { return Ok(()) };
+        let (by_name, watch) = (!inference.target.has_flags, Watch::for_survey(inference));
+        let file = TextFile::open_watched(listed, bytes, &inference.input, &TimeZone::UTC, by_name, Some(watch));
+        file.and_then(|file| self.read_file(listed, file, runs)).map_err(|error| unreadable(&listed.location, error))
+    }
+
+    fn read_file(&mut self, listed: &Listed, mut file: TextFile, runs: usize) -> Result<()> {
+        if file.watch.is_none() {
+            return Ok(());
+        }
+        let names = file.header.as_ref().map_or(&[][..], |(names, _)| names);
+        let fields = self.fields_of(names);
+        if let Some((_, source)) = &file.header {
+            self.separators.push(file.spelled.layout.field_terminator);
+            self.check_encoding(source, &file, || format!("{}:{}", listed.location, file.header_line));
+        }
+        for _ in 0..runs {
+            let Some(run) = file.next_run()? else { break };
+            self.observe(listed, &file, &run, &fields);
+        }
+        let Some(watch) = file.watch else { return Ok(()) };
+        self.backslash_escapes.extend(watch.backslash_escapes);
+        if let Some((line, value)) = watch.unclear_backslash.filter(|_| watch.backslash_escapes.is_none()) {
+            self.unclear_backslash.get_or_insert(Example { place: format!("{}:{line}", listed.location), value });
+        }
+        Ok(())
+    }
+
+    /// For each of the target's columns, its place among the names of a header.
+    fn fields_of(&self, names: &[String]) -> Vec<Option<usize>> {
+        let target = &self.inference.target;
+        let matched = header::match_names(names, &target.names);
+        let field = |wanted: &String| {
+            let by_column = || matched.iter().position(|column| column.is_some_and(|at| target.names[at] == *wanted));
+            names.iter().position(|name| name == wanted).or_else(by_column)
+        };
+        target.columns.iter().map(|column| field(&column.field)).collect()
+    }
+
+    fn check_encoding(&mut self, bytes: &[u8], file: &TextFile, place: impl FnOnce() -> String) {
+        let is_transcoded = file.spelled.is_transcoded;
+        let is_whole = |text: &str| !(is_transcoded && text.contains(char::REPLACEMENT_CHARACTER));
+        if self.garbled.is_none() && !str::from_utf8(bytes).is_ok_and(is_whole) {
+            let value = shorten(&String::from_utf8_lossy(bytes));
+            self.garbled = Some((Example { place: place(), value }, is_transcoded));
+        }
+    }
+
+    fn observe(&mut self, listed: &Listed, file: &TextFile, run: &Records, fields: &[Option<usize>]) {
+        let (inference, spelled) = (self.inference, &file.spelled);
+        let place = |record: &Record| format!("{}:{}", listed.location, record.line);
+        if let Some((record, marker)) = markers::null(run, spelled) {
+            self.null_marker.get_or_insert_with(|| Example { place: place(record), value: marker.to_owned() });
+        }
+        if let Some((record, are_escapes)) = markers::letter_escapes(run, spelled) {
+            self.has_plain_backslash |= !are_escapes;
+            self.letter_escape.get_or_insert_with(|| Example { place: place(record), value: text::show(run, record) });
+        }
+        let width = file.header.as_ref().map_or(0, |(names, _)| names.len());
+        for record in &run.records {
+            self.check_encoding(run.source(record), file, || place(record));
+            // A bad record's fields may have slipped.
+            if record.problem.is_some() || text::used_fields(run, record, width, &spelled.layout) != width {
+                continue;
+            }
+            for ((column, evidence), field) in inference.target.columns.iter().zip(&mut self.columns).zip(fields) {
+                let bytes = field.and_then(|field| run.field(record, field)).unwrap_or_default().0;
+                let Ok(value) = str::from_utf8(bytes) else { continue };
+                let example = || Example { place: place(record), value: shorten(value.trim()) };
+                match column.kind {
+                    _ if value == spelled.layout.null_non_string => {}
+                    _ if NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(value)) => {
+                        evidence.null_word.get_or_insert_with(example);
+                    }
+                    Kind::Number(_) => evidence.numbers.observe(value, example),
+                    Kind::Date => {
+                        if let Some(date) = inference.open_date(value) {
+                            evidence.dates.entry(date.punctuation()).or_default().observe(&date, example);
+                        }
+                    }
+                    Kind::Time | Kind::Boolean => {}
+                }
+            }
+        }
+    }
+
+    pub fn has_decimal_point(&self) -> bool {
+        self.columns.iter().any(|column| column.numbers.point.is_some())
+    }
+
+    /// Whether the rest of the files may change what these records mean, or add to what must be asked.
+    pub fn is_in_doubt(&self) -> bool {
+        let has_point = self.has_decimal_point();
+        let is_open =
+            |column: &Evidence| !column.dates.is_empty() || self.inference.is_open(&column.numbers, has_point);
+        let has_bad = self.garbled.is_some() || self.columns.iter().any(|column| column.null_word.is_some());
+        self.columns.iter().any(is_open)
+            || self.null_marker.is_some()
+            || self.unclear_backslash.is_some()
+            || (self.letter_escape.is_some() && !self.has_plain_backslash)
+            || (has_bad && !self.inference.target.sets_aside)
+    }
+
+    pub fn conclude(self) -> Result<Findings> {
+        let (target, mut questions) = (&self.inference.target, Questions::default());
+        let mut notations = Vec::new();
+        for (column, evidence) in target.columns.iter().zip(&self.columns) {
+            let mut notation = Notation::default();
+            if let Kind::Number(places) = column.kind {
+                notation.decimal_mark = self.decimal_mark(&evidence.numbers, places);
+                if let Some(example) = evidence.numbers.unclear().filter(|_| notation.decimal_mark.is_none()) {
+                    questions.number(&column.name, example);
+                }
+            }
+            for (&punctuation, dates) in &evidence.dates {
+                match self.order(punctuation, dates) {
+                    Some(order) => notation.orders.push((punctuation, order)),
+                    None => questions.dates(&column.name, dates, self.shared_order(punctuation)),
+                }
+            }
+            notations.push(notation);
+        }
+        let shown = self.backslash_escapes.first().filter(|first| self.backslash_escapes.iter().all(|it| it == *first));
+        if let Some(example) = self.unclear_backslash.as_ref().filter(|_| shown.is_none()) {
+            questions.backslash_in_quotes(example);
+        }
+        if let Some(example) = self.letter_escape.as_ref().filter(|_| !self.has_plain_backslash) {
+            questions.letter_escapes(example);
+        }
+        if let Some(example) = &self.null_marker {
+            questions.null_marker(example);
+        }
+        // These make only bad records.
+        if !target.sets_aside || !questions.is_empty() {
+            let mut words = target.columns.iter().zip(&self.columns);
+            let word = words.find_map(|(column, evidence)| Some((&column.name, evidence.null_word.as_ref()?)));
+            if let Some((column, example)) = word.filter(|_| self.null_marker.is_none()) {
+                questions.null_word(column, example);
+            }
+            if let Some((example, is_transcoded)) = &self.garbled {
+                questions.encoding(example, *is_transcoded);
+            }
+        }
+        questions.ask(target.has_flags)?;
+        Ok(Findings { backslash_in_quotes: shown == Some(&true), notations })
+    }
+
+    /// By the column's own numbers, then by the other columns', and last by its type and the separator.
+    fn decimal_mark(&self, numbers: &Numbers, places: Option<i32>) -> Option<char> {
+        let all = || self.columns.iter().map(|column| &column.numbers);
+        let has_point = self.has_decimal_point();
+        if let Some(given) = self.inference.given_mark() {
+            let has_commas = all().any(|numbers| numbers.comma.is_some() || numbers.unclear_comma.is_some());
+            let is_borne_out = has_commas || (places == Some(0) && !has_point);
+            return (is_borne_out || !self.inference.is_open(numbers, has_point)).then_some(given);
+        }
+        let has_comma = all().any(|numbers| numbers.comma.is_some() && numbers.point.is_none());
+        match (numbers.point.is_some(), numbers.comma.is_some()) {
+            (true, false) => Some('.'),
+            // A point elsewhere lets such values pass before the survey is made.
+            (false, true) => (numbers.unclear_point.is_none() || !has_point).then_some(','),
+            _ if numbers.unclear().is_none() => Some('.'),
+            (true, true) => None,
+            _ if has_point || has_comma => (has_point != has_comma).then_some(if has_point { '.' } else { ',' }),
+            _ => self.customary_mark(numbers, places),
+        }
+    }
+
+    /// For numbers that are all like `1.234`. That the column could not hold the fraction is not enough to make thousands
+    /// of them, since they may just be bad: the separator must also go with the other mark.
+    fn customary_mark(&self, numbers: &Numbers, places: Option<i32>) -> Option<char> {
+        let all_have = |wanted: &[char]| self.separators.iter().all(|separator| wanted.contains(separator));
+        let cannot_hold = |most: i32| numbers.has_thousandths && places.is_some_and(|places| places <= most);
+        match (numbers.unclear_point.is_some(), numbers.unclear_comma.is_some()) {
+            (true, false) if cannot_hold(0) && all_have(&[';']) => Some(','),
+            (true, false) if all_have(&[',']) || self.inference.input.field_terminator.is_some() => Some('.'),
+            (false, true) if cannot_hold(2) && all_have(&[',']) => Some('.'),
+            (false, true) if cannot_hold(0) && all_have(&[',', '\t', '|']) => Some('.'),
+            _ => None,
+        }
+    }
+
+    fn order(&self, punctuation: char, dates: &Dates) -> Option<Order> {
+        if dates.short_year.is_some() || (dates.day_first.is_some() && dates.month_first.is_some()) {
+            return None;
+        }
+        // No country writes the month first between points, so there another column's word is enough.
+        let is_shown_elsewhere = punctuation == '.' && self.shared_order('.') == Some(Order::DayFirst);
+        dates.order().or((dates.unclear.is_none() || is_shown_elsewhere).then_some(Order::DayFirst))
+    }
+
+    /// The order of all columns whose dates of this look show one.
+    fn shared_order(&self, punctuation: char) -> Option<Order> {
+        let mut orders = self.columns.iter().filter_map(|column| column.dates.get(&punctuation)?.order());
+        orders.next().filter(|&first| orders.all(|order| order == first))
+    }
+}
