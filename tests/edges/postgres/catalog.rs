@@ -72,11 +72,10 @@ struct Sampled {
 
 /// Makes the table `t`, with a column for each type, and after those one for an array of each.
 fn table_of_all_types(db: &Database) -> Vec<Sampled> {
-    let types = "SELECT t.typname, format_type(t.oid, -1), t.typarray <> 0, t.typdelim FROM pg_type t \
-        WHERE (t.typtype IN ('b', 'r', 'm', 'e') AND t.typinput <> 'array_in'::regproc) OR t.typname = 'pair' ORDER BY 1";
     // The build of 9.6 that the tests use has no XML.
-    let types =
-        types.replace("WHERE", "WHERE (t.typname <> 'xml' OR version() !~ ' 9.6') AND (").replace(" ORDER", ") ORDER");
+    let types = "SELECT t.typname, format_type(t.oid, -1), t.typarray <> 0, t.typdelim FROM pg_type t \
+        WHERE (t.typtype IN ('b', 'r', 'm', 'e') AND t.typinput <> 'array_in'::regproc OR t.typname = 'pair') \
+        AND (t.typname <> 'xml' OR current_setting('server_version') NOT LIKE '9.%') ORDER BY 1";
     let (mut sampled, mut values, mut arrays) = (Vec::new(), Vec::new(), Vec::new());
     for row in db.rows(types).into_iter().filter(|row| !WITHOUT_INPUT.split(' ').any(|name| name == row[0])) {
         let [name, sql_type, has_array, delimiter] = &row[..] else { panic!("{row:?}") };
