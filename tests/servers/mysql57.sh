@@ -55,6 +55,5 @@ mysql57_running() { is_running mysql57 && is_running hosted-mariadb; }
 
 mysql57_env() {
     print_export TEST_MYSQL57_URL "$(mysql_family_url "$MYSQL57_PORT")"
-    print_export TEST_MYSQL57_SOCKET "$STATE/mysql57/socket"
     print_export TEST_HOSTED_MARIADB_URL "$(mysql_family_url "$HOSTED_MARIADB_PORT")"
 }

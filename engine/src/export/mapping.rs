@@ -59,7 +59,8 @@ impl Mapper {
 
     /// The columns that text fills when nothing else says, in order.
     pub fn in_order(&self) -> Vec<usize> {
-        self.chosen.clone().unwrap_or_else(|| (0..self.destination.columns.len()).collect())
+        let columns = &self.destination.columns;
+        self.chosen.clone().unwrap_or_else(|| (0..columns.len()).filter(|&at| !columns[at].is_invisible).collect())
     }
 
     pub fn map(&self, fields: Fields<'_>, partitions: &[Field]) -> Result<Mapping> {

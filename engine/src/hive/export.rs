@@ -199,7 +199,9 @@ impl Describer<'_> {
                 Some(known) if known.type_name == found.type_name || known.type_name.starts_with("instant") => {
                     known.clone()
                 }
-                Some(known) => manifest::Column { source_name: known.source_name.clone(), ..found },
+                Some(known) => {
+                    manifest::Column { source_name: known.source_name.clone(), axis_order: known.axis_order, ..found }
+                }
                 None => found,
             }
         };

@@ -206,6 +206,8 @@ impl CheckColumn {
             (Dialect::Postgres, Kind::Number, jdbc::NUMERIC) => format!(" OR {name} >= 'NaN'"),
             (_, Kind::Number, _) => String::new(),
             (Dialect::Sqlite, ..) => format!(" OR {} IS NULL", self.value_sql()),
+            // A time that no TIMESTAMP has would match nothing, or be warned of.
+            (Dialect::MySql, Kind::Instant, _) => format!(" OR {name} < FROM_UNIXTIME(1)"),
             (Dialect::Postgres | Dialect::MySql, ..) => format!(" OR {name} < '0001-01-01'"),
             _ => String::new(),
         };

@@ -4,9 +4,8 @@ use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::*;
 use mysql_common::packets::Column as Definition;
 
-use super::sources;
+use super::sources::{self, Source};
 use super::types::{self, Setting};
-use super::warnings::Work;
 use super::wire::Session;
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
@@ -21,13 +20,13 @@ pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<S
     Ok(listed.rows.iter().filter(|row| row.text(1) != "SEQUENCE").map(|row| row.text(0)).collect())
 }
 
-/// With its [`shape`], and what reading it takes.
+/// With its [`shape`], and where its columns come from.
 pub async fn describe(
     session: &mut Session,
     endpoint: &Endpoint,
     selection: &Selection,
     reading: &Reading,
-) -> Result<(Relation, String, Work)> {
+) -> Result<(Relation, String, Vec<Source>)> {
     let origin = match selection {
         Selection::Table { name, .. } => find_table(session, endpoint.schema.as_deref(), name).await?,
         Selection::Query(text) => Origin::query(text),
@@ -67,8 +66,8 @@ pub async fn describe(
         let is_mapped = |name: &String| crate::names::position(name, names.iter().map(AsRef::as_ref)) == Some(index);
         let endpoint = if reading.as_mapped.iter().any(is_mapped) { &numbers_only } else { endpoint };
         let setting = Setting { endpoint, is_utc, is_mariadb: kind.is_mariadb };
-        let source = sources.get(index).copied().unwrap_or_default();
-        types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), source, as_text[index], setting)
+        let source = sources.get(index).cloned().unwrap_or_default();
+        types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), &source, as_text[index], setting)
     };
     let columns = statement.columns.iter().enumerate().map(column).collect();
     let mut relation = Relation::new(MySql, origin, selection, columns, &indexes);
@@ -93,11 +92,7 @@ pub async fn describe(
         let check = session.prepare(&format!("SELECT 1 {}", relation.rows_where("", "1 = 1"))).await?;
         session.close(&check).await?;
     }
-    let work = Work {
-        computes: sources.iter().any(|source| !source.is_stored),
-        checks_characters: sources.iter().any(|source| source.may_lose_characters),
-    };
-    Ok((relation, shape, work))
+    Ok((relation, shape, sources))
 }
 
 async fn may_prepare(session: &mut Session, sql: &str) -> Result<bool> {

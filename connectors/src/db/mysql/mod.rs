@@ -3,6 +3,7 @@
 mod alteration;
 mod catalog;
 mod destination;
+mod instants;
 mod login;
 mod merge_tables;
 mod parameters;
@@ -33,16 +34,13 @@ pub(super) use {pipe::SQL_MODE, settings::SETTINGS};
 
 use super::split::{Key, Survey};
 use super::{Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
-use crate::{Error, Result};
+use crate::Result;
 use touched::Touched;
 use warnings::Work;
 use wire::Session;
-use zone::Offsets;
 
 /// Below this many rows, a sample is as quick as probes and more exact.
 const PROBE_FROM_ROWS: u64 = 100_000;
-
-const AVOID_MERGING: &str = "SET optimizer_switch = 'derived_merge=off'";
 
 pub struct MySql {
     endpoint: Endpoint,
@@ -51,8 +49,8 @@ pub struct MySql {
     shapes: HashMap<String, String>,
     /// What reading each of them takes, by the same key.
     work: HashMap<String, Work>,
-    /// Its sessions keep views and subqueries apart from the statement around them: see [`MySql::keep_instants_exact`].
-    avoids_merging: bool,
+    /// Whether its sessions need [`instants::pass_on_exactly`].
+    passes_on_exactly: bool,
     /// It reads for a planner in another process, which holds the locks.
     is_worker: bool,
 }
@@ -65,38 +63,9 @@ impl MySql {
             session,
             shapes: HashMap::new(),
             work: HashMap::new(),
-            avoids_merging: false,
+            passes_on_exactly: false,
             is_worker: false,
         })
-    }
-
-    /// Through a view or a subquery that it merges, MySQL passes a `TIMESTAMP` as a local time, and so confuses the two
-    /// instants of an hour that comes twice. It does not if it makes a temporary table instead.
-    async fn keep_instants_exact(&mut self, relation: &Relation) -> Result<()> {
-        let is_direct = matches!(relation.origin, Origin::Table { is_view: false, .. });
-        let has_instants =
-            relation.columns.iter().any(|column| column.sql_type.starts_with("timestamp") && !column.as_text);
-        let kind = self.session.server_kind;
-        if is_direct || !has_instants || kind.is_mariadb || kind.is_tidb {
-            return Ok(());
-        }
-        if !self.avoids_merging && !Offsets::of(&mut self.session).await?.ever_change() {
-            return Ok(());
-        }
-        self.avoids_merging = true;
-        self.session.answer(AVOID_MERGING).await?;
-        for view in Touched::by(&mut self.session, &[relation]).await?.view_names {
-            // An account may be allowed to read a view, and not to see how it is made.
-            let Ok(shown) = self.session.answer(&format!("SHOW CREATE VIEW {view}")).await else { continue };
-            if shown.rows.first().is_some_and(|row| row.text(1).starts_with("CREATE ALGORITHM=MERGE")) {
-                return Err(Error::new(format!(
-                    "the view {view} has ALGORITHM=MERGE, through which MySQL gives a TIMESTAMP in an hour that the \
-                     clocks repeat as the wrong instant"
-                ))
-                .help("add serverTimezone=UTC to the URL, or give the view ALGORITHM=UNDEFINED"));
-            }
-        }
-        Ok(())
     }
 }
 
@@ -109,9 +78,13 @@ pub(super) fn fuzzed_column(kind: u8, flags: u8, length: u8, decimals: u8) -> Op
         .with_decimals(decimals);
     let mut endpoint = Endpoint::new(Dialect::MySql, Vec::new(), String::new());
     endpoint.tinyint_is_boolean = Some(flags & 2 > 0);
-    let source = sources::Source { is_stored: flags & 0x10 > 0, may_lose_characters: flags & 0x40 > 0 };
+    let source = sources::Source {
+        is_stored: flags & 0x10 > 0,
+        may_lose_characters: flags & 0x40 > 0,
+        original_name: String::new(),
+    };
     let setting = types::Setting { endpoint: &endpoint, is_utc: flags & 8 == 0, is_mariadb: false };
-    Some(types::column(&definition, None, source, flags & 1 > 0, setting))
+    Some(types::column(&definition, None, &source, flags & 1 > 0, setting))
 }
 
 #[async_trait]
@@ -129,10 +102,11 @@ impl Database for MySql {
     }
 
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
-        let (relation, shape, work) = catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
+        let (mut relation, shape, sources) =
+            catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
         self.shapes.entry(relation.origin.select_all()).or_insert(shape);
-        self.work.insert(relation.origin.select_all(), work);
-        self.keep_instants_exact(&relation).await?;
+        self.work.insert(relation.origin.select_all(), Work::of(&sources));
+        self.passes_on_exactly |= instants::protect(&mut self.session, &self.endpoint, &mut relation, &sources).await?;
         Ok(relation)
     }
 

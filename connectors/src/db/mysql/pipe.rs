@@ -12,7 +12,7 @@ use mysql_common::io::BufMutExt;
 use super::parameters::{LocalTimes, write_geometry};
 use super::warnings::OF_STATEMENT;
 use super::wire::{Outcome, Session, command};
-use super::{destination, login};
+use super::{destination, instants, login, settings};
 use crate::db::answer::{Answer, Row};
 use crate::db::dialect::hex;
 use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn, write_escaped};
@@ -51,6 +51,12 @@ impl Pipe {
             local_times: LocalTimes::default(),
             buffer: Vec::new(),
         })
+    }
+
+    /// Moving rows between tables can cut them too.
+    async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
+        let (answer, outcome) = self.session.answer_with_outcome(sql).await?;
+        self.check(outcome, true).await.map(|_| answer)
     }
 
     /// A warning means that a value was cut or replaced, or under LOAD DATA LOCAL that a row was dropped.
@@ -99,12 +105,17 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 #[async_trait]
 impl write::Pipe for Pipe {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
-        let (answer, outcome) = self.session.answer_with_outcome(sql).await?;
-        // Moving rows between tables can cut them too.
-        if sql.starts_with("INSERT") || sql.starts_with("UPDATE") {
-            self.check(outcome, true).await?;
+        if !sql.starts_with("INSERT") && !sql.starts_with("UPDATE") {
+            return self.session.answer(sql).await;
         }
-        Ok(answer)
+        if self.session.is_utc {
+            return self.move_rows(sql).await;
+        }
+        // The rows were checked when they were staged.
+        settings::drop_modes(&mut self.session, &instants::CHECKING_MODES).await?;
+        let moved = self.move_rows(sql).await;
+        let restored = self.session.answer(&format!("SET sql_mode = '{SQL_MODE}'")).await;
+        moved.and_then(|answer| restored.map(|_| answer))
     }
 
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {

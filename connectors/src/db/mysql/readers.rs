@@ -10,7 +10,7 @@ use super::snapshot::{self, Holds};
 use super::touched::Touched;
 use super::warnings::{self, Work};
 use super::wire::{Rows, Session, Statement};
-use super::{AVOID_MERGING, MySql, catalog, login, settings, values};
+use super::{MySql, catalog, instants, login, settings, values};
 use crate::db::fixed::FixedReaders;
 use crate::db::split::Split;
 use crate::db::{Chunk, Reader, Relation, Scan};
@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind, Result};
 pub async fn open(planner: &mut MySql, relations: &[&Relation], count: usize, insist: bool) -> Result<FixedReaders> {
     let touched = Touched::by(&mut planner.session, relations).await?;
     let mut sessions = log_in(planner, count).await?;
-    try_join_all(sessions.iter_mut().map(|session| set_up(session, planner.avoids_merging))).await?;
+    try_join_all(sessions.iter_mut().map(|session| set_up(session, planner.passes_on_exactly))).await?;
     let holds = Holds::of(relations);
     let mut is_shared = snapshot::begin(planner, &mut sessions, &touched, &holds).await?;
     if !is_shared && insist {
@@ -73,11 +73,11 @@ async fn log_in(planner: &MySql, count: usize) -> Result<Vec<Session>> {
 }
 
 /// The server keeps few warnings, so it is to give none for what SQL defines, such as NULL for a division by zero.
-async fn set_up(session: &mut Session, avoids_merging: bool) -> Result<()> {
+async fn set_up(session: &mut Session, passes_on_exactly: bool) -> Result<()> {
     settings::drop_modes(session, &["ERROR_FOR_DIVISION_BY_ZERO", "TRADITIONAL"]).await?;
     session.answer("SET sql_notes = 0").await?;
-    if avoids_merging {
-        session.answer(AVOID_MERGING).await?;
+    if passes_on_exactly {
+        instants::pass_on_exactly(session).await?;
     }
     Ok(())
 }

@@ -13,12 +13,14 @@ const WHOLE_CHARACTER_SETS: &str =
 /// MariaDB's collations for Unicode 14, which its catalog lists with no number.
 const UCA_1400: std::ops::Range<u16> = 2048..4096;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Source {
     /// It is known to be a table's column, and not computed.
     pub is_stored: bool,
     /// Its character set has codes that the server would send as `?`.
     pub may_lose_characters: bool,
+    /// Its name in the table or the view that it is from, if any.
+    pub original_name: String,
 }
 
 /// For each column of `select`, which reads from `origin`.
@@ -45,7 +47,11 @@ pub async fn of(session: &mut Session, origin: &Origin, select: &str) -> Result<
         let collation = column.character_set();
         let is_whole = session.whole_collations.contains(&collation)
             || (session.server_kind.is_mariadb && UCA_1400.contains(&collation));
-        sources.push(Source { is_stored, may_lose_characters: !is_whole });
+        sources.push(Source {
+            is_stored,
+            may_lose_characters: !is_whole,
+            original_name: column.org_name_str().into_owned(),
+        });
     }
     Ok(sources)
 }

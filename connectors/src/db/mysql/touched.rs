@@ -17,7 +17,7 @@ pub struct Touched {
     /// The quoted names of those and of views.
     pub lockable: Vec<String>,
     /// The SQL of the views.
-    views: Vec<String>,
+    pub views: Vec<String>,
     /// Their quoted names.
     pub view_names: Vec<String>,
     /// A stored function or a filter may read tables that are not listed.

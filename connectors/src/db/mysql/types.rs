@@ -36,7 +36,7 @@ pub struct Setting<'a> {
 pub fn column(
     definition: &Definition,
     declared: Option<String>,
-    source: Source,
+    source: &Source,
     as_text: bool,
     setting: Setting<'_>,
 ) -> Column {
@@ -48,7 +48,7 @@ pub fn column(
         MYSQL_TYPE_GEOMETRY => (well_known_text(MultiPoints::Enclosed, |_| {}), None),
         // The session's zone would make two instants of an autumn night look alike. MariaDB makes NULL of a zero date.
         MYSQL_TYPE_TIMESTAMP if !as_text && !setting.is_utc => (
-            Decoder::timestamp(true, rounded(endpoint).map(in_micros), values::unix_timestamp),
+            instant(endpoint, values::unix_timestamp),
             Some(|sql| format!("CAST(COALESCE(UNIX_TIMESTAMP({sql}), IF({sql} IS NULL, NULL, 0)) AS DECIMAL(20, 6))")),
         ),
         // A computed one comes as bits or as digits, and nothing says which.
@@ -71,6 +71,10 @@ pub fn column(
     });
     let name = definition.name_str().into_owned();
     Column { name, sql_type, jdbc_type, decoder, as_text, expression, wire_type: wire_type as u8 }
+}
+
+pub fn instant(endpoint: &Endpoint, parse: impl Fn(&[u8]) -> Fit<i64> + Send + Sync + 'static) -> Decoder {
+    Decoder::timestamp(true, rounded(endpoint).map(in_micros), parse)
 }
 
 /// With the reference system in front if there is one, as PostGIS spells it. All servers store x or longitude first.

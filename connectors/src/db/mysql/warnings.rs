@@ -1,5 +1,6 @@
 //! What the server's warnings say about the rows of a read. It cuts or replaces a value, and only warns.
 
+use super::sources::Source;
 use super::wire::Session;
 use crate::{Error, ErrorKind, Result};
 
@@ -17,6 +18,15 @@ pub struct Work {
     pub computes: bool,
     /// It looks for characters that cannot be converted, and reports them itself.
     pub checks_characters: bool,
+}
+
+impl Work {
+    pub fn of(sources: &[Source]) -> Self {
+        Self {
+            computes: sources.iter().any(|source| !source.is_stored),
+            checks_characters: sources.iter().any(|source| source.may_lose_characters),
+        }
+    }
 }
 
 /// The first of the last statement's `count` warnings that may stand for a changed value. One that surely does, and that
