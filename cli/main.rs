@@ -9,6 +9,7 @@ mod literals;
 mod manual;
 mod options_file;
 mod repeats;
+mod report_path;
 mod settings;
 mod signals;
 mod summary;

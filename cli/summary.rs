@@ -164,6 +164,7 @@ impl<'a> ReportFile<'a> {
     /// earlier report can be taken for this one.
     pub fn create(args: &'a Args) -> Result<Self> {
         let file = Self { args, path: args.get("report").map(|path| path.strip_prefix("file://").unwrap_or(path)) };
+        file.path.map_or(Ok(()), |path| crate::report_path::check(args, path))?;
         file.store("").map(|()| file)
     }
 

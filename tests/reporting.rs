@@ -3,6 +3,20 @@
 use crate::support::*;
 
 #[test]
+fn a_report_overwrites_no_input_and_stays_out_of_the_data() {
+    let dir = Directory::new();
+    std::fs::copy(in_project("examples/shop.db"), dir.path("shop.db")).unwrap();
+    dir.write("mask.sql", "SELECT id FROM source");
+    let import = sqarrow("import --connect sqlite:shop.db --table orders --target-dir out --append").within(&dir);
+    let import = import.flags("--transform-file mask.sql");
+    for (path, flag) in [("./shop.db", "--connect"), ("mask.sql", "--transform-file")] {
+        import.clone().with("--report", path).fails(&["would overwrite", flag]);
+    }
+    assert_eq!(import.clone().succeeds().lines().len(), 8);
+    import.with("--report", "out/report.json").fails(&["among the data of --target-dir"]);
+}
+
+#[test]
 fn the_summary_goes_to_stderr_with_the_figures_and_the_full_target() {
     let run = people(Postgres).import("--table people").succeeds();
     assert_eq!(run.stdout, "");
