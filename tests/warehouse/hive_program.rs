@@ -190,6 +190,17 @@ fn the_cursor_of_a_table_that_hive_writes_belongs_to_that_table() {
 }
 
 #[test]
+fn with_no_metastore_a_dropped_table_is_not_given_only_the_new_rows() {
+    let (db, hive) = (people(Sqlite), StandIn::new());
+    let import = db.import("--table people --hive-import --incremental append --check-column id");
+    let import = hive.serving(import).within(&Directory::new());
+    let run = import.clone().succeeds();
+    // As Hive would have moved it.
+    std::fs::remove_file(run.directory.path("out").join(&run.files()[0])).unwrap();
+    import.env("COMPLAINT", "FAILED: Table not found").fails(&["does not describe", "--full-refresh"]);
+}
+
+#[test]
 fn a_merge_needs_the_metastore() {
     let (db, hive) = (sales(), StandIn::new());
     let import = db.import("--table t --hive-import --incremental lastmodified --check-column day --merge-key id");

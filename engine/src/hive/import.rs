@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use sqarrow_connectors::db;
 
+use super::load_data::Described;
 use super::script::Passage;
 use super::{HiveImport, Load, Route};
 use crate::cluster::Cluster;
@@ -95,6 +96,7 @@ impl Load {
         if self.route != Route::Direct && self.metastore.is_some() {
             self.drop_stale_cursors(engine, &directory).await?;
         }
+        let described = progress.unless_cancelled(self.describe(&directory)).await?;
         let existed = directory.exists().await?;
         let mut created = self.make_private(engine, &directory).await?;
         if self.route == Route::Direct {
@@ -115,13 +117,21 @@ impl Load {
         }
         let report = imported?;
         if self.route != Route::Direct {
-            self.hand_over(engine, existed, progress).await.map_err(|error| error.at_most(Again::Nothing))?;
+            self.hand_over(engine, &described, existed, progress)
+                .await
+                .map_err(|error| error.at_most(Again::Nothing))?;
         }
         Ok(Report { hive_table: Some(format!("{}.{}", self.name.database(), self.name.table)), ..report })
     }
 
     /// Has Hive take the files from the target. Those of an increment that it does not take wait for the next run.
-    async fn hand_over(&self, engine: &Engine, existed: bool, progress: &Progress) -> Result<()> {
+    async fn hand_over(
+        &self,
+        engine: &Engine,
+        described: &Described,
+        existed: bool,
+        progress: &Progress,
+    ) -> Result<()> {
         let staged = engine.stores.resolve(&self.directory)?;
         let files = async || {
             if staged.exists().await? {
@@ -140,7 +150,7 @@ impl Load {
             _ => self.load_statements(&staged, &waiting, is_in_place, overwrites)?,
         };
         let run = async {
-            let statements = [self.create_statements(engine, self.check_load_data().await?)?, loading].concat();
+            let statements = [self.create_statements(engine, self.creation(described)?)?, loading].concat();
             if statements.is_empty() { Ok(()) } else { Ok(self.program.run(&statements).await?) }
         };
         let outcome = progress.unless_cancelled(run).await;

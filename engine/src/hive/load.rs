@@ -80,6 +80,7 @@ impl Load {
 
     fn check(&self) -> Result<()> {
         let (name, increment) = (&self.name, self.job.increment.as_ref());
+        self.existing().map_or(Ok(()), |table| storage::check_provider(table, name))?;
         let keeps_no_version =
             increment.is_some_and(|i| i.mode == IncrementMode::LastModified && i.merge_key.is_empty());
         let (cause, remedy) = match (self.spec.creation, &self.found) {

@@ -1,31 +1,62 @@
 //! Whether `LOAD DATA` may move files into a table. Hive does not look inside them, and would show whatever they seem to hold.
 
 use sqarrow_connectors::hive::{Column, Table, describe};
+use sqarrow_connectors::store::Location;
 
 use super::{Creation, Load, Route, storage};
+use crate::dataset::Listing;
 use crate::{Error, Format, Result};
 
 const INTEGERS: [&str; 4] = ["tinyint", "smallint", "int", "bigint"];
 
+/// What Hive says of the table.
+pub enum Described {
+    NotAsked,
+    /// Or Hive has refused for another reason, and then creating it fails.
+    Missing,
+    As(Box<Table>),
+}
+
 impl Load {
-    /// Refuses a table that would misread the files, and says how the script is to create one. As in Sqoop, a load under
-    /// its name does not ask.
-    pub async fn check_load_data(&self) -> Result<Creation> {
-        let creation = self.spec.creation;
-        if self.route != Route::LoadData || creation != Creation::IfMissing || self.spec.like_sqoop {
-            return Ok(creation);
+    /// Asks Hive, if files are to be moved into a table that may exist. As in Sqoop, a load under its name does not.
+    pub async fn describe(&self, waiting: &Location) -> Result<Described> {
+        if self.route != Route::LoadData || self.spec.creation != Creation::IfMissing || self.spec.like_sqoop {
+            return Ok(Described::NotAsked);
         }
-        // Hive may have refused for another reason than a missing table. Creating it then fails.
-        let Some(text) = self.program.ask(&format!("DESCRIBE FORMATTED {}", self.name.sql())).await? else {
-            return Ok(Creation::Always);
-        };
-        let wanted = self.new_table(self.definition()?, "");
-        match describe::parse(&text).and_then(|table| difference(&table, &wanted)) {
-            Some(difference) => Err(Error::new(
-                format!("{} would misread the files, since {difference}", self.name),
-                "name the Metastore with --hive-metastore, and they are written as the table is laid out",
-            )),
-            None => Ok(creation),
+        if let Some(text) = self.program.ask(&format!("DESCRIBE FORMATTED {}", self.name.sql())).await? {
+            return match describe::parse(&text) {
+                Some(table) => Ok(Described::As(Box::new(table))),
+                None if text.contains("InputFormat") => Err(Error::new(
+                    format!("Hive's description of {} cannot be read", self.name),
+                    super::NAME_METASTORE,
+                )),
+                None => Ok(Described::NotAsked),
+            };
+        }
+        let goes_on = self.job.increment.as_ref().is_some_and(|increment| !increment.trusts_cursor) && !self.replaces();
+        if goes_on && waiting.exists().await? && Listing::of_directory(waiting).await?.rows_gone() > 0 {
+            return Err(Error::new(
+                format!("Hive does not describe {}, though the cursor in {waiting} has loaded rows", self.name),
+                "if it was dropped, fill it again with --full-refresh; if that cursor is another table's, give each table a \
+                 --target-dir of its own; --verbose shows Hive's answer",
+            ));
+        }
+        Ok(Described::Missing)
+    }
+
+    /// Refuses a table that would misread the files, and says how the script is to create one.
+    pub fn creation(&self, described: &Described) -> Result<Creation> {
+        match described {
+            Described::Missing => Ok(Creation::Always),
+            Described::As(table)
+                if let Some(difference) = difference(table, &self.new_table(self.definition()?, "")) =>
+            {
+                Err(Error::new(
+                    format!("{} would misread the files, since {difference}", self.name),
+                    "name the Metastore with --hive-metastore, and they are written as the table is laid out",
+                ))
+            }
+            _ => Ok(self.spec.creation),
         }
     }
 }
