@@ -54,7 +54,7 @@ pub enum FileKind {
     Marker,
     /// One of a loader's numbered files.
     Part,
-    /// A table's file that someone named. Those of one data set have the same words around their numbers.
+    /// A table's file that someone named. Those of one data set have one format, and the same words around their numbers.
     Named(String),
     /// It may hold rows, or anything else.
     Unclear,
@@ -126,7 +126,7 @@ pub fn file_kind(name: &str, bytes: u64) -> FileKind {
     } else if name.starts_with('.') {
         FileKind::Foreign
     } else if is_table {
-        FileKind::Named(words.join(" "))
+        FileKind::Named(format!("{} {}", words.join(" "), format_of(&name).unwrap_or_default()))
     } else {
         FileKind::Unclear
     }
