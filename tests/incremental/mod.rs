@@ -13,6 +13,7 @@ mod late_commits;
 mod merge;
 mod merge_tool;
 mod model;
+mod repeats;
 mod unordered;
 mod upgrade;
 mod validate;

@@ -30,9 +30,12 @@ pub struct Audit<'a> {
     pub files: &'a [Listed],
 }
 
+#[derive(Default)]
 pub struct Audited {
     pub source_rows: u64,
     pub missing: u64,
+    /// The target's copies of the source's rows, beyond as many as the source has.
+    pub repeated: u64,
 }
 
 impl Audit<'_> {
@@ -60,18 +63,23 @@ impl Audit<'_> {
         let runs = stream::iter(files).flatten_unordered(self.context.job.connections.get()).boxed();
         runs.try_for_each_concurrent(2, |texts| note(texts, TARGET, Some(wanted.clone()))).await?;
 
-        let (mut audited, mut key, mut spare) = (Audited { source_rows: 0, missing: 0 }, None, 0_u64);
+        let (mut audited, mut key, mut spare) = (Audited::default(), None, 0_u64);
+        // The part of `spare` that counts as repeated so far.
+        let mut counted = 0;
         let mut sorted = sorter.sorted(&self.context.budget).await?;
         while let Some(entries) = sorted.try_next().await? {
             for entry in entries {
                 if key.replace(entry.key) != Some(entry.key) {
-                    spare = 0;
+                    (spare, counted) = (0, 0);
                 }
                 audited.source_rows += u64::from(entry.tag == SOURCE);
                 match (entry.tag, spare) {
                     (TARGET, _) => spare += 1,
                     (_, 0) => audited.missing += 1,
                     _ => spare -= 1,
+                }
+                if entry.tag == SOURCE {
+                    audited.repeated = audited.repeated - std::mem::replace(&mut counted, spare) + spare;
                 }
             }
         }
@@ -111,6 +119,17 @@ impl Plan {
             Some(stage) => stage.query.columns.binary_search(&(*stage.query.origins.get(column)?)?).ok(),
             None => Some(column).filter(|&column| column < self.feed.schema.fields().len()),
         }
+    }
+
+    /// The columns of the relation that reach the target as they are.
+    pub(super) fn shown_columns(&self) -> Vec<usize> {
+        let read = &self.projection[..self.feed.schema.fields().len()];
+        read.iter().copied().filter(|&column| self.stage.is_none() || self.copies_of(&[column]).is_some()).collect()
+    }
+
+    /// Whether a transform reads a column that the target does not show.
+    pub(super) fn hides_values(&self) -> bool {
+        self.shown_columns().len() < self.feed.schema.fields().len()
     }
 
     /// The stored copies of these columns of the relation, if there are any and each has one.

@@ -58,17 +58,22 @@ pub struct Counter<'a> {
     pub check: &'a CheckColumn,
     /// The positions of the columns that a row is known by.
     pub key: &'a [usize],
+    /// Whether to ask which of the old rows have been written, even if none has come.
+    pub follows_updates: bool,
+}
+
+pub struct Counted {
+    /// One for each bound that is given.
+    pub censuses: [Option<Census>; 3],
+    pub proof: Proof,
+    /// SQL for the rows below the first bound that may have been written since `earlier`, if there are any.
+    pub rewritten: Option<String>,
 }
 
 impl Counter<'_> {
-    /// One for each bound that is given. `earlier` has the first of them. It is taken before the snapshot, so it counts
-    /// no row that the run misses.
-    pub async fn take(
-        self,
-        bounds: [Option<&Bound<Position>>; 3],
-        earlier: Option<&Census>,
-    ) -> Result<([Option<Census>; 3], Proof)> {
-        let Self { database, relation, check, key } = self;
+    /// `earlier` has the first of the bounds. It is taken before the snapshot, so it counts no row that the run misses.
+    pub async fn take(self, bounds: [Option<&Bound<Position>>; 3], earlier: Option<&Census>) -> Result<Counted> {
+        let Self { database, relation, check, key, follows_updates } = self;
         let during = |error| Error::from(error).during("cannot count the rows below the cursor");
         let mark = database.write_mark(relation).await.map_err(during)?;
         let top = match key == [check.position] {
@@ -117,20 +122,19 @@ impl Counter<'_> {
             now.rows == 0 || (now.sum.is_some() && (now.rows, &now.sum) == (then.rows, &then.sum))
         });
         let marks = earlier.and_then(|earlier| earlier.mark.as_ref()).zip(mark.as_ref());
-        let suspects = marks.and_then(|(then, now)| database.written_since(then, now));
-        let proof = match suspects.as_ref().zip(bounds[0]) {
-            _ if has_same_keys => Proof::SameKeys,
-            _ if has_same_rows => Proof::NoNewRowsBelow,
-            Some((written, bound)) => {
-                let condition = format!("{written} AND {}", bound.below(check));
-                match check.has_row(database, relation, &condition).await.map_err(during)? {
-                    true => Proof::Missing { suspects },
-                    false => Proof::NoNewRowsBelow,
-                }
-            }
-            None => Proof::Missing { suspects: None },
+        let is_asked = follows_updates || !(has_same_keys || has_same_rows);
+        let written = marks.filter(|_| is_asked).and_then(|(then, now)| database.written_since(then, now));
+        let suspects = written.zip(bounds[0]).map(|(written, bound)| format!("{written} AND {}", below(bound)));
+        let is_untouched = match &suspects {
+            Some(suspects) => !check.has_row(database, relation, suspects).await.map_err(during)?,
+            None => false,
         };
-        Ok((censuses, proof))
+        let proof = match (has_same_keys, has_same_rows || is_untouched) {
+            (true, _) => Proof::SameKeys,
+            (_, true) => Proof::NoNewRowsBelow,
+            _ => Proof::Missing { suspects: suspects.clone() },
+        };
+        Ok(Counted { censuses, proof, rewritten: suspects.filter(|_| follows_updates && !is_untouched) })
     }
 }
 
@@ -154,6 +158,12 @@ impl Census {
         };
         Some(appeared(&count, check))
     }
+}
+
+/// What tells rows apart best where there is no key: the check value, and a first column of integers, as a query's is mostly its id.
+pub fn stand_in_key(relation: &Relation, check: &CheckColumn) -> Vec<usize> {
+    let has_id = check.position != 0 && relation.columns.first().is_some_and(|first| first.data_type().is_integer());
+    has_id.then_some(0).into_iter().chain([check.position]).collect()
 }
 
 pub fn appeared(rows: &str, check: &CheckColumn) -> String {

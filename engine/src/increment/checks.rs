@@ -7,17 +7,18 @@ use sqarrow_connectors::store::Location;
 use sqarrow_formats::LossKind;
 
 use super::audit::Audit;
-use super::census::{Proof, appeared};
+use super::census::{Proof, appeared, stand_in_key};
 use super::cursor::Coverage;
 use super::drift::Drift;
+use super::identity::server;
 use super::plan::Planned;
 use super::recipe::hash_lookups;
 use super::target::Target;
 use super::witness::{is_repeatable, is_volatile_query};
-use super::{IncrementMode, IncrementReport, Run};
+use super::{Cursor, IncrementMode, IncrementReport, Run};
 use crate::dataset::{Listed, Listing};
 use crate::keys::Speller;
-use crate::manifest::Manifest;
+use crate::manifest::{self, Manifest};
 use crate::read::Pool;
 use crate::tally::Tally;
 use crate::validate::rows_left_out;
@@ -107,8 +108,63 @@ impl Checks<'_> {
 
     /// Whether [`Self::shortfall`] may read the staged files.
     pub fn may_audit(&self) -> bool {
-        let Planned { proof, is_unique, is_overshot, followed, .. } = self.planned;
-        followed.is_some() && (proof.is_missing() || *is_overshot || (self.target.merges && !is_unique))
+        let Planned { proof, rewritten, is_unique, is_overshot, followed, .. } = self.planned;
+        let is_in_doubt = proof.is_missing() || rewritten.is_some() || *is_overshot || self.follows_plain_import();
+        followed.is_some() && (is_in_doubt || (self.target.merges && !is_unique))
+    }
+
+    /// Whether the last run was a plain import of this table, which may have taken rows that the cursor has not reached.
+    fn follows_plain_import(&self) -> bool {
+        let (target, draft) = (self.target, &self.planned.draft);
+        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        let is_plain = |run: &&manifest::Run| target.cursors().iter().all(|cursor| cursor.run != run.id);
+        let recipes = last_run.filter(is_plain).and_then(|run| run.recipe.as_ref()).zip(draft.recipe.as_ref());
+        self.planned.followed.is_some() && recipes.is_some_and(|(old, new)| new.reads_the_same(old))
+    }
+
+    /// Refuses to add rows that a plain import has brought, or to take away those of another server.
+    pub async fn other_commands(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<()> {
+        let (Planned { plan, draft, supersedes, .. }, target) = (self.planned, self.target);
+        if self.run.increment.trusts_cursor || !target.is_readable() || outcome.manifest.files.is_empty() {
+            return Ok(());
+        }
+        let is_elsewhere = |other: &&Cursor| server(&other.database) != server(&draft.database);
+        if let Some(other) = target.others(None).into_iter().find(is_elsewhere)
+            && supersedes.is_none()
+            && figures.rows_replaced > 0
+        {
+            return Err(Error::data(
+                format!(
+                    "{} row(s) from {} have this source's merge keys, and would be replaced",
+                    figures.rows_replaced,
+                    other.describe_source()
+                ),
+                "add a column that tells the sources apart to --merge-key; if the server only has another address, say so \
+                 with `sqarrow cursor --move`; --trust-cursor replaces them",
+            ));
+        }
+        if !self.follows_plain_import() || target.merges || draft.history.partition.is_some() {
+            return Ok(());
+        }
+        let columns = unique([self.key(), self.values()].concat());
+        match self.audit(&plan.relation, &self.files(outcome).await?).run(&columns).await?.repeated {
+            0 => Ok(()),
+            count => Err(Drift(format!("a plain import has brought {count} of the new rows already")).refusal(target)),
+        }
+    }
+
+    /// For a merge: looks in the target for the values of the rows that were written below the cursor.
+    pub async fn rewritten_rows(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let Planned { rewritten, check, draft, .. } = self.planned;
+        let is_whole = self.target.is_readable() && draft.history.coverage != Coverage::Drained;
+        let Some(condition) = rewritten.as_ref().filter(|_| is_whole) else { return Ok(None) };
+        let mut relation = self.expected(true)?;
+        restrict(&mut relation, condition);
+        let columns = unique([self.key(), self.values()].concat());
+        let changed = self.audit(&relation, &self.files(outcome).await?).run(&columns).await?.missing;
+        let name = &check.name;
+        Ok((changed > 0)
+            .then(|| Drift(format!("{changed} row(s) have changed, and `{name}` has not risen past the cursor"))))
     }
 
     /// Looks the source's keys up in the target, unless the census proves that it has them all.
@@ -182,11 +238,12 @@ impl Checks<'_> {
         Ok(relation)
     }
 
-    /// The stored columns that a row is looked up by: a key, or else the check value, or else none.
+    /// The stored columns that a row is looked up by: a key or what stands in for one, or else none.
     fn key(&self) -> Vec<usize> {
         let Planned { plan, key, check, .. } = self.planned;
         (key.as_ref().map(|key| key.columns.clone()))
             .or_else(|| plan.copies_of(&plan.relation.primary_key))
+            .or_else(|| plan.copies_of(&stand_in_key(&plan.relation, check)))
             .or_else(|| plan.copies_of(&[check.position]))
             .unwrap_or_default()
     }
@@ -202,7 +259,7 @@ impl Checks<'_> {
     /// For `--validate`: looks for every row's key in the target, or with no key for its check value. A merge that
     /// follows updates must have its values too.
     pub async fn validate(&self, outcome: &Outcome<'_>, report: &mut Report) -> Result<()> {
-        let (job, Planned { draft, .. }) = (self.run.context.job, self.planned);
+        let (job, Planned { draft, plan, check, supersedes, .. }) = (self.run.context.job, self.planned);
         let Some(validation) = job.validation else { return Ok(()) };
         // A run that reads all rows into a new target has been counted whole by now.
         let is_whole = self.old_files(outcome).next().is_none() && self.planned.report.previous_value.is_none();
@@ -214,11 +271,22 @@ impl Checks<'_> {
             return Ok(());
         }
         let follows_updates = self.target.merges && self.run.increment.mode == IncrementMode::LastModified;
-        let columns = if follows_updates { unique([self.key(), self.values()].concat()) } else { self.key() };
+        // An appended row whose check value has risen is there again by design.
+        let version = plan.copies_of(&[check.position]).filter(|_| !self.target.merges);
+        let has_own_keys = self.target.merges
+            || (self.run.increment.mode == IncrementMode::Append
+                && version.is_some()
+                && plan.copies_of(&plan.relation.primary_key).is_some()
+                && draft.history.partition.is_none()
+                && self.target.others(supersedes.as_ref()).is_empty());
+        let more = if follows_updates { self.values() } else { version.filter(|_| has_own_keys).unwrap_or_default() };
+        let columns = unique([self.key(), more].concat());
         let files = self.files(outcome).await?;
         let audited = self.audit(&self.expected(false)?, &files).run(&columns).await?;
-        let found = validation.judge(audited.source_rows, audited.source_rows - audited.missing);
-        let likely = "rows that the cursor has passed are missing from the target or differ there; --full-refresh imports them all anew";
+        // One kind of fault must not cancel the other out.
+        let repeated = if has_own_keys && audited.missing == 0 { audited.repeated } else { 0 };
+        let found = validation.judge(audited.source_rows, audited.source_rows - audited.missing + repeated);
+        let likely = "rows that the cursor has passed are missing from the target, differ or are there twice; --full-refresh imports them all anew";
         validation.enforce(&found, likely)?;
         if found.passed {
             log::info!("In all, the target has {} of the source's {} rows.", found.target_rows, found.source_rows);

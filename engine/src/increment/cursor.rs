@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::census::Census;
 use super::definition::Definition;
+use super::merging::Merging;
 use super::recipe::Recipe;
 use super::witness::Witnesses;
 
@@ -72,6 +73,8 @@ pub struct History {
     /// The directory of the fixed partition, if all have had the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partition: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merging: Option<Merging>,
     /// The last run that was a full refresh.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refreshed_by: Option<String>,

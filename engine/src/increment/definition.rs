@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::{Database, Relation, definition};
+use sqarrow_connectors::db::{Database, Origin, Relation, definition};
 
 use super::Run;
 use super::drift::Drift;
@@ -26,16 +26,19 @@ pub struct Definition {
     /// A hash of each enum label, by the server's number for it. Renaming one changes rows that nobody has written.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     labels: BTreeMap<u32, String>,
+    /// The job's time zone, in which the server computes and spells times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zone: Option<String>,
 }
 
 impl Definition {
-    pub async fn of(database: &mut dyn Database, relation: &Relation) -> Result<Self> {
+    pub async fn of(database: &mut dyn Database, relation: &Relation, zone: String) -> Result<Self> {
         let views = definition::views(database, relation).await?;
         let (table, columns) = definition::numbers(database, relation).await?.unzip();
         let views = (!views.is_empty()).then(|| hash(&views.join("\0")));
         let labels = definition::enum_labels(database, relation).await?;
         let labels = labels.into_iter().map(|(number, label)| (number, hash(&label))).collect();
-        Ok(Self { views, table, columns: columns.into_iter().flatten().collect(), labels })
+        Ok(Self { views, table, columns: columns.into_iter().flatten().collect(), labels, zone: Some(zone) })
     }
 }
 
@@ -48,6 +51,13 @@ pub fn drift(run: &Run<'_>, target: &Target<'_>, planned: &Planned) -> Option<Dr
     }
     if old.labels.iter().any(|(number, was)| new.labels.get(number).is_some_and(|is| is != was)) {
         return Some(Drift("a value of an enum has been renamed".to_owned()));
+    }
+    let relation = &planned.plan.relation;
+    let is_computed = !matches!(relation.origin, Origin::Table { is_view: false, .. })
+        || relation.filter.is_some()
+        || !run.context.job.column_types.is_empty();
+    if is_computed && old.zone.is_some() && old.zone != new.zone {
+        return Some(Drift("the time zone has changed".to_owned()));
     }
     let is_other = |name: &&String| old.columns.get(*name).is_some_and(|was| new.columns.get(*name) != Some(was));
     let mut read = planned.plan.projection.iter().map(|&column| &planned.plan.relation.columns[column].name);

@@ -108,6 +108,11 @@ impl Passed<'_> {
                          again, or they were all changed"
                     ))));
                 }
+                IncrementMode::Append if !first.is_of_other_rows() && last.has_reused_keys() => {
+                    return Ok(Some(Drift(format!(
+                        "the last rows of {label} are not those that were taken: their keys were given out again"
+                    ))));
+                }
                 IncrementMode::LastModified if first.changed_unseen + last.changed_unseen > 0 => {
                     return Ok(Some(Drift(format!("rows of {label} have changed, and kept their value of `{name}`"))));
                 }

@@ -11,6 +11,7 @@ use super::recipe::hash;
 use super::sql_text::SqlText;
 use super::{Cursor, Run};
 use crate::import::table_name;
+use crate::job::zone_name;
 use crate::{Result, Source};
 
 pub struct Identity {
@@ -43,7 +44,7 @@ impl Identity {
             filter: Some(texts[1].without_strings()).filter(|filter| !filter.is_empty()),
             database: context.endpoint.to_string(),
             scope: check::scope(database, &context.endpoint, relation).await?,
-            definition: Some(Definition::of(database, relation).await?),
+            definition: Some(Definition::of(database, relation, zone_name(&context.zone)).await?),
             table: table_name(relation).map(str::to_owned),
             check_column: check.name.clone(),
             ..Cursor::default()

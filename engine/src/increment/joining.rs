@@ -37,11 +37,9 @@ pub async fn check(run: &Run<'_>, target: &Target<'_>, planned: &Planned, pool: 
     let is_joining = planned.followed.is_none() && target.has_rows && !increment.full_refresh;
     let Some(recipe) = draft.recipe.as_ref().filter(|_| is_joining && !increment.trusts_cursor) else { return Ok(()) };
     // A cursor that was moved by hand is this command's own.
-    if target
-        .cursors()
-        .iter()
-        .any(|cursor| cursor.rows == draft.rows && Some(&cursor.source) == planned.supersedes.as_ref())
-    {
+    let is_own = |cursor: &&Cursor| cursor.rows == draft.rows && Some(&cursor.source) == planned.supersedes.as_ref();
+    let own = target.cursors().iter().find(is_own);
+    if own.is_some_and(|own| own.is_bare || target.merges) {
         return Ok(());
     }
     let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
@@ -101,6 +99,10 @@ pub async fn check(run: &Run<'_>, target: &Target<'_>, planned: &Planned, pool: 
     let audited = audit.run(&columns).await?;
     match audited.source_rows - audited.missing {
         0 => Ok(()),
+        count if own.is_some() => Err(Error::new(
+            format!("{} still has {count} of the rows above the last value, so they would be repeated", target.label),
+            "remove --last-value to go on from the cursor, or replace its rows with --full-refresh",
+        )),
         count => Err(Error::new(
             format!(
                 "{} already has {count} of these rows from another command, so they would be repeated",

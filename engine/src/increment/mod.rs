@@ -11,6 +11,7 @@ pub mod evolution;
 mod identity;
 mod job;
 mod joining;
+mod merging;
 mod overlap;
 mod plan;
 mod recipe;
@@ -241,7 +242,12 @@ impl Run<'_> {
         let old = if is_refresh { &nothing } else { &listing };
         let mut removed = self.merge(&planned, &pool, &sink, old, &mut manifest, &mut figures).await?;
         let outcome = Outcome { staged: &sink.directory, manifest: &manifest, removed: &removed };
-        if let Some(drift) = checks.shortfall(&figures, &outcome).await? {
+        checks.other_commands(&figures, &outcome).await?;
+        let drift = match checks.shortfall(&figures, &outcome).await? {
+            None => checks.rewritten_rows(&outcome).await?,
+            drift => drift,
+        };
+        if let Some(drift) = drift {
             return if target.merges { Ok(Err(drift)) } else { Err(drift.refusal(&target)) };
         }
         if let Some(doubt) = &doubt {
@@ -258,6 +264,10 @@ impl Run<'_> {
         }
 
         let delivered = planned.overlap.store(&publication.directory(), &publication.run, &context.budget).await?;
+        // Its hashes are of the source's values, so a reader could find by trial those that the transform hides.
+        if let Some(file) = delivered.as_ref().filter(|_| plan.hides_values() && !self.target.is_in_object_store()) {
+            publication.directory().join(&file.name).set_mode(0o600).await?;
+        }
         let mut cursor = Cursor { run: publication.run.clone(), delivered, ..planned.next_cursor() };
         cursor.recipe.iter_mut().for_each(|recipe| recipe.lookups.clone_from(&lookups));
         if is_refresh {

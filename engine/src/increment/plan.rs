@@ -6,11 +6,12 @@ use arrow::datatypes::DataType;
 use sqarrow_connectors::db::check::{CheckColumn, Position};
 use sqarrow_connectors::db::{Database, Origin, Relation};
 
-use super::census::{Census, Counter, Floor, Proof};
+use super::census::{Census, Counted, Counter, Floor, Proof, stand_in_key};
 use super::cursor::{Bound, Coverage, History};
 use super::drift::{self, Drift};
 use super::evolution::Evolution;
 use super::identity::Identity;
+use super::merging::Merging;
 use super::overlap::{Overlap, Rules};
 use super::recipe::Recipe;
 use super::start::{Beginning, Starter};
@@ -41,6 +42,8 @@ pub struct Planned {
     /// The run reads no row below it.
     pub lower: Option<Bound<Position>>,
     pub proof: Proof,
+    /// See [`Counted::rewritten`].
+    pub rewritten: Option<String>,
     pub floor: Option<Floor>,
     /// The cursor knows none of the source's rows, and lies above them all.
     pub is_overshot: bool,
@@ -156,6 +159,10 @@ impl Planner<'_> {
         let recipe = Recipe::of(context, &plan);
         let last = beginning.last.as_ref().filter(|_| has_old_rows);
         last.map_or(Ok(()), |last| drift::check_settings(target, &recipe, last))?;
+        let merging = Merging::of(increment, whole, check, last);
+        if let Some(drift) = merging.drift(target, increment, beginning.followed.as_ref())? {
+            return Ok(Err(drift));
+        }
         // Hive reads old files by the table's schema.
         let evolution = match increment.full_refresh || (target.kind == Kind::Table && !target.merges) {
             true => Evolution { is_outdated: vec![false; files.len()], added: Vec::new() },
@@ -171,6 +178,7 @@ impl Planner<'_> {
         };
 
         let (mut censuses, mut witnesses, mut proof, mut is_overshot) = ([None, None], None, Proof::SameKeys, false);
+        let mut rewritten = None;
         let mut sampler = Sampler { database, relation: whole, check, zone: self.zone.clone() };
         if !increment.trusts_cursor {
             let followed = beginning.followed.as_ref();
@@ -178,9 +186,12 @@ impl Planner<'_> {
             let counted_below = lower.as_ref().filter(|_| counted.is_some());
             let closed = window.closed_bound();
             let bounds = [counted_below, window.settled.as_ref(), closed.as_ref()];
-            let counter = Counter { database: sampler.database, relation: whole, check, key: &self.counted_key() };
-            let ([below, at_settled, at_closed], found) = counter.take(bounds, counted).await?;
-            (censuses, proof) = ([at_settled, at_closed], found);
+            let follows_updates = target.merges && increment.mode == IncrementMode::LastModified;
+            let key = &self.counted_key();
+            let counter = Counter { database: sampler.database, relation: whole, check, key, follows_updates };
+            let found: Counted = counter.take(bounds, counted).await?;
+            let [below, at_settled, at_closed] = found.censuses;
+            (censuses, proof, rewritten) = ([at_settled, at_closed], found.proof, found.rewritten);
             let is_first_version = followed.is_some_and(|cursor| cursor.recipe.is_none());
             if let Some(value) =
                 previous.as_ref().filter(|_| is_first_version && increment.mode == IncrementMode::Append)
@@ -194,7 +205,7 @@ impl Planner<'_> {
             }
         }
         if let Some(top) = window.greatest.as_ref().or(lower.as_ref().map(|bound| &bound.value)) {
-            witnesses = sampler.choose(&plan.projection[..plan.feed.schema.fields().len()], top).await?;
+            witnesses = sampler.choose(&plan.shown_columns(), top).await?;
         }
 
         let mut caveats = [beginning.caveats.clone(), window.caveats.clone()].concat();
@@ -248,6 +259,7 @@ impl Planner<'_> {
         let history = History {
             has_versions: keeps_versions || last.is_some_and(|last| last.history.has_versions),
             partition: partition.filter(|own| last.is_none_or(|last| last.history.partition.as_ref() == Some(own))),
+            merging: Some(merging),
             refreshed_by: last.and_then(|last| last.history.refreshed_by.clone()),
             ..beginning.history
         };
@@ -266,6 +278,7 @@ impl Planner<'_> {
             covered,
             lower,
             proof,
+            rewritten,
             floor,
             is_overshot,
             is_unique,
@@ -281,7 +294,7 @@ impl Planner<'_> {
     fn counted_key(&self) -> Vec<usize> {
         let merge_key = self.run.increment.merge_key.iter().map(|name| self.whole.position(name).ok());
         let keys = [merge_key.collect::<Option<_>>().unwrap_or_default(), self.whole.primary_key.clone()];
-        keys.into_iter().find(|key| !key.is_empty()).unwrap_or(vec![self.check.position])
+        keys.into_iter().find(|key| !key.is_empty()).unwrap_or_else(|| stand_in_key(&self.whole, &self.check))
     }
 
     fn floor(&self, beginning: &Beginning) -> Option<Floor> {

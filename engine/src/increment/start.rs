@@ -85,7 +85,9 @@ impl Starter<'_> {
             return Ok(Some(own.clone()));
         }
         // To ask for all rows is how a further shard joins.
-        let may_have_moved = self.increment.start != Start::Beginning;
+        let is_joining = self.increment.start == Start::Beginning;
+        let may_have_moved =
+            !is_joining || !(self.target.merges || self.increment.trusts_cursor || self.increment.full_refresh);
         for cursor in cursors.iter().filter(|cursor| may_have_moved && self.identity.differs_in_address(cursor)) {
             let Some(witnesses) = &cursor.witnesses else { continue };
             let zone = self.zone.clone();
@@ -94,6 +96,12 @@ impl Starter<'_> {
             // Shards may have begun as copies of each other, so their last rows count most.
             let is_confirmed = if self.relation.primary_key.is_empty() { first.same > 0 } else { last.same > 0 };
             if is_confirmed && !first.is_of_other_rows() && !last.is_of_other_rows() {
+                if is_joining && self.target.has_rows {
+                    return Err(Error::new(
+                        format!("the source has the rows that {} had, so they would be repeated", cursor.database),
+                        "remove --last-value none to go on from that cursor; if it is another shard, add --trust-cursor once",
+                    ));
+                }
                 log::info!("The source has the rows that {} had, so that cursor goes on.", cursor.database);
                 // Transactions have other names there.
                 return Ok(Some(Cursor { pending: None, ..cursor.clone() }));

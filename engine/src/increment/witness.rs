@@ -36,6 +36,9 @@ pub struct Witnesses {
     /// For each of the first rows, with spaces between them: a short hash of each value, with commas between them.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     cells: String,
+    /// The same for the last rows, from the greatest key down.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    last_cells: String,
     /// See [`storage`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     storage: Option<String>,
@@ -48,9 +51,19 @@ pub struct Fate {
     pub changed: usize,
     /// Those of `changed` that lie below the settled bound.
     pub changed_unseen: usize,
-    /// Among the first rows: how many columns have changed, and whether one that tells rows apart has not.
-    changed_columns: usize,
-    has_steady_column: bool,
+    columns: Columns,
+}
+
+/// What has become of the columns of some rows. A telling column is a timestamp, or has mostly distinct values.
+#[derive(Default, Clone, Copy)]
+struct Columns {
+    rows: usize,
+    changed: usize,
+    /// Telling ones that have changed in every row.
+    replaced: usize,
+    /// Telling ones that have changed in none.
+    steady: usize,
+    has_steady_time: bool,
 }
 
 pub struct Sampler<'a> {
@@ -80,11 +93,12 @@ impl Sampler<'_> {
             .collect();
         let storage = storage(self.database, relation).await?;
         let rows = self.sample(&columns, top, "1 = 0").await?;
-        let cells = rows[0].iter().map(|row| row.cells.join(",")).collect::<Vec<_>>().join(" ");
+        let [cells, last_cells] =
+            rows.each_ref().map(|rows| rows.iter().map(|row| row.cells.join(",")).collect::<Vec<_>>().join(" "));
         let [first, last] =
             rows.map(|rows| rows.iter().map(|row| format!("{}:{}", row.key, row.values)).collect::<Vec<_>>().join(" "));
         let (top, zone) = (self.check.spell(top, true), self.zone.clone());
-        Ok((!first.is_empty()).then_some(Witnesses { columns, zone, top, first, last, cells, storage }))
+        Ok((!first.is_empty()).then_some(Witnesses { columns, zone, top, first, last, cells, last_cells, storage }))
     }
 
     /// Whether other rows have taken the keys of the first ones, whose fate this is. Updates are no sign of that.
@@ -93,10 +107,11 @@ impl Sampler<'_> {
             return Ok(false);
         }
         Ok(match storage(self.database, self.relation).await?.zip(witnesses.storage.as_ref()) {
-            Some((now, then)) if now != *then => true,
+            // A table that was only rewritten has the times at which its rows were made.
+            Some((now, then)) if now != *then => !first.columns.has_steady_time,
             // The rows may have been deleted. An ordinary update sets a state and a time.
-            Some(_) => !first.has_steady_column && first.changed_columns > 2,
-            None => !first.has_steady_column,
+            Some(_) => first.columns.steady == 0 && first.columns.changed > 2,
+            None => first.columns.steady == 0,
         })
     }
 
@@ -111,9 +126,11 @@ impl Sampler<'_> {
             return Ok(Default::default());
         };
         let [first, last] = self.sample(&witnesses.columns, &top, settled).await?;
-        let (changed_columns, has_steady_column) = self.compare_columns(witnesses, &first);
-        let [first, last] = [(&witnesses.first, first), (&witnesses.last, last)].map(|(stored, rows)| {
-            let mut fate = Fate::default();
+        let ends =
+            [(&witnesses.first, &witnesses.cells, first, false), (&witnesses.last, &witnesses.last_cells, last, true)];
+        Ok(ends.map(|(stored, cells, rows, is_last)| {
+            let mut fate =
+                Fate { columns: self.compare_columns(witnesses, stored, cells, &rows, is_last), ..Fate::default() };
             for (key, values) in stored.split(' ').filter_map(|witness| witness.split_once(':')) {
                 let Some(row) = rows.iter().find(|row| row.key == key) else { continue };
                 let is_changed = row.values != values;
@@ -122,33 +139,46 @@ impl Sampler<'_> {
                 fate.changed_unseen += usize::from(is_changed && row.is_settled);
             }
             fate
-        });
-        Ok([Fate { changed_columns, has_steady_column, ..first }, last])
+        }))
     }
 
-    /// See [`Fate::changed_columns`].
-    fn compare_columns(&self, witnesses: &Witnesses, first: &[Sampled]) -> (usize, bool) {
-        let keys = witnesses.first.split(' ').filter_map(|witness| Some(witness.split_once(':')?.0));
-        let rows: Vec<(Vec<_>, _)> = (witnesses.cells.split(' ').zip(keys))
-            .map(|(cells, key)| (cells.split(',').collect(), first.iter().find(|row| row.key == key)))
+    /// Among the last rows, only those count that have changed with no unchanged one above them.
+    fn compare_columns(
+        &self,
+        witnesses: &Witnesses,
+        stored: &str,
+        cells: &str,
+        now: &[Sampled],
+        is_last: bool,
+    ) -> Columns {
+        let then: Vec<Vec<_>> = cells.split(' ').map(|cells| cells.split(',').collect()).collect();
+        let keys = stored.split(' ').filter_map(|witness| witness.split_once(':'));
+        let pairs: Vec<_> = (then.iter().zip(keys))
+            .filter_map(|(then, (key, values))| Some((then, values, now.iter().find(|row| row.key == key)?)))
+            .take_while(|(_, values, now)| !is_last || now.values != *values)
             .collect();
-        let (mut changed, mut has_steady) = (0, false);
+        let mut found = Columns { rows: pairs.len(), ..Columns::default() };
         for (index, (name, _)) in witnesses.columns.iter().enumerate().take(CELLS) {
             let Ok(position) = self.relation.position(name) else { continue };
             if position == self.check.position || self.relation.primary_key.contains(&position) {
                 continue;
             }
-            let is_same = rows.iter().all(|(then, now)| {
-                now.is_none_or(|now| now.cells.get(index).map(String::as_str) == then.get(index).copied())
-            });
+            let differs = |(then, _, now): &&(&Vec<&str>, _, &Sampled)| {
+                now.cells.get(index).map(String::as_str) != then.get(index).copied()
+            };
+            let changed = pairs.iter().filter(differs).count();
             let values: HashSet<_> =
-                rows.iter().filter_map(|(then, _)| then.get(index)).filter(|cell| **cell != NULL_CELL).collect();
+                then.iter().filter_map(|then| then.get(index)).filter(|cell| **cell != NULL_CELL).collect();
             // Other rows would have the same default, but not the same time of their making.
-            let is_time = matches!(self.relation.columns[position].data_type(), DataType::Timestamp(..));
-            changed += usize::from(!is_same);
-            has_steady |= is_same && (values.len() * 2 > rows.len() || (is_time && !values.is_empty()));
+            let is_time =
+                matches!(self.relation.columns[position].data_type(), DataType::Timestamp(..)) && !values.is_empty();
+            let is_telling = is_time || values.len() * 2 > then.len();
+            found.changed += usize::from(changed > 0);
+            found.replaced += usize::from(is_telling && changed > 0 && changed == pairs.len());
+            found.steady += usize::from(is_telling && changed == 0);
+            found.has_steady_time |= is_time && changed == 0 && values.len() > 1;
         }
-        (changed, has_steady)
+        found
     }
 
     async fn sample(
@@ -217,6 +247,13 @@ impl Sampler<'_> {
 }
 
 impl Fate {
+    /// For the last rows: whether those at the very end were deleted, and their keys given out again.
+    pub fn has_reused_keys(self) -> bool {
+        let Columns { rows, replaced, steady, .. } = self.columns;
+        // An ordinary update of one row sets a value and a time.
+        replaced > steady && (replaced > 2 || (replaced == 2 && rows > 2))
+    }
+
     /// Whether most of them have other values.
     pub fn is_of_other_rows(self) -> bool {
         self.changed > self.same
