@@ -25,7 +25,7 @@ mod writer;
 use std::sync::Arc;
 use std::time::Instant;
 
-use sqarrow_connectors::db::write::Writer;
+use sqarrow_connectors::db::write::{Writer, drop_table};
 
 pub use job::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
 
@@ -136,7 +136,11 @@ impl Engine {
         if let Some(statement) = &creation {
             admin.execute(statement).await.map_err(|error| Error::from(error).during("cannot create the table"))?;
         }
-        let plan = survey.into_plan(context, &mut admin, destination).await?;
+        let plan = survey.into_plan(context, &mut admin, destination).await;
+        if plan.is_err() && creation.is_some() {
+            drop_created(context, &mut admin, destination).await;
+        }
+        let plan = plan?;
         // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
         admin.execute("ROLLBACK").await.ok();
         let workers = progress.unless_cancelled(Workers::of(context, &plan, supply, destination)).await?;
@@ -174,8 +178,7 @@ impl Engine {
             admin.revive(&context.endpoint, job.isolation).await.ok();
         }
         if outcome.is_err() && creation.is_some() && report.rows == 0 && in_doubt == Some(0) {
-            let dropped = admin.execute(&format!("DROP TABLE {}", plan.load.destination.sql)).await;
-            dropped.inspect_err(|error| log::warn!("the new, empty table could not be dropped: {error}")).ok();
+            drop_created(context, &mut admin, destination).await;
         }
         let mut outcome = outcome.and(closed);
         if let Some(resume) = resume.filter(|_| outcome.is_ok()) {
@@ -253,5 +256,13 @@ fn account(job: &Export, report: &ExportReport, in_doubt: Option<u64>) -> String
             "{committed}; {rows} more are in doubt, as their COMMIT had no answer: {}",
             ledger::describe(&report.in_doubt)
         ),
+    }
+}
+
+/// Drops the table that a failed run has made, and left empty.
+async fn drop_created(context: &Context<'_>, admin: &mut Writer, destination: &Destination) {
+    let (Destination::Table(name) | Destination::Procedure(name)) = destination;
+    if let Err(error) = admin.execute(&drop_table(&context.endpoint, name)).await {
+        log::warn!("the new, empty table could not be dropped: {error}");
     }
 }

@@ -11,7 +11,7 @@ use sqarrow_formats::extension::Extension;
 use sqarrow_formats::marks;
 
 use super::csv;
-use super::mapping::Mapper;
+use super::mapping::{Mapper, Slot};
 use super::rejects::Rejects;
 use super::source::{Batches, Part, Started};
 use super::supply::Supply;
@@ -159,14 +159,24 @@ impl Survey {
         for (name, _) in &job.epoch_units.columns {
             target.position(name).map_err(|error| Error::from(error).during("--epoch-unit"))?;
         }
-        let mapper = Mapper::new(
+        let mut mapper = Mapper::new(
             target.clone(),
             &job.columns,
             matches!(destination, Destination::Procedure(_)),
             job.ignore_unknown_columns,
         )?;
-        let filled: Vec<_> = match self.first.map(|first| first.mapping(&mapper)).transpose()? {
-            Some(mapping) => {
+        let filled: Vec<_> = match self.first {
+            Some(first) => {
+                let mapping = first.mapping(&mapper)?;
+                for &(column, slot) in &mapping.columns {
+                    let field = match slot {
+                        Slot::Field(index) => first.fields.get(index),
+                        Slot::Partition(index) => first.partitions.get(index).map(|(field, _)| field),
+                    };
+                    field
+                        .into_iter()
+                        .for_each(|field| mapper.destination.columns[column].adopt_type(field.data_type()));
+                }
                 mapping
                     .ignored
                     .iter()
@@ -195,7 +205,7 @@ impl Survey {
             ExportMode::Update(_) => Action::Update(key),
             ExportMode::Upsert(_) => Action::Upsert { key, on_any_unique_key: job.upsert_on_any_unique_key },
         };
-        let columns = filled.iter().map(|&column| target.columns[column].clone()).collect();
+        let columns = filled.iter().map(|&column| mapper.destination.columns[column].clone()).collect();
         let load = Load::new(target, columns, action, job.direct);
         let staging = match &job.commit {
             Commit::Staged { table, .. } => Some(staging_load(&load, admin.table(table).await?, job.direct)?),
@@ -243,7 +253,9 @@ fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Resul
             );
             return Err(Error::new(cause, "make the staging table like the target, or use --atomic"));
         }
-        Ok(twin.clone())
+        let mut twin = twin.clone();
+        twin.adopt_type(&column.data_type);
+        Ok(twin)
     };
     let columns = load.columns.iter().map(twin).collect::<Result<_>>()?;
     // Its own index on the key would refuse a key that repeats, so there too the last row takes the place of the others.

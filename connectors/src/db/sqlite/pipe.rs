@@ -44,8 +44,9 @@ impl Pipe {
     }
 }
 
-/// `row` has a name, a declared type, and whether the column is generated and required.
-fn column(row: &Row) -> TargetColumn {
+/// `row` has a name, a declared type, and whether the column is generated and required. `definition` is its table's, in
+/// lower case and without spaces or quotes.
+fn column(row: &Row, definition: &str) -> TargetColumn {
     let read = values::column(&row.text(0), &row.text(1), false);
     let sent_as = match read.data_type() {
         DataType::Boolean | DataType::Int64 => DataType::Int64,
@@ -54,16 +55,24 @@ fn column(row: &Row) -> TargetColumn {
     };
     let mut column = TargetColumn::new(row.text(0), row.text(1), read.data_type().clone(), sent_as);
     (column.is_generated, column.is_required) = (row.text(2) == "1", row.text(3) == "1");
-    column.kind = match column.sql_type.to_lowercase().as_str() {
+    let declared = column.sql_type.to_lowercase();
+    let is_checked = |end| definition.contains(&format!("json_valid({}{end}", bare(&column.name)));
+    column.kind = match declared.as_str() {
         _ if column.data_type != DataType::Utf8 => Kind::Plain,
         "uuid" | "guid" => Kind::Uuid,
-        declared if declared.contains("json") => Kind::Json,
+        _ if declared.contains("json") || is_checked(')') || is_checked(',') => Kind::Json,
         _ => Kind::Plain,
     };
     // It would become NULL.
     column.limits.no_nan = true;
-    column.limits.stores_floats = read.jdbc_type == jdbc::DECIMAL;
+    // `json` has the affinity of a number, which matters where the JSON is one.
+    column.limits.stores_floats = read.jdbc_type == jdbc::DECIMAL || matches!(declared.as_str(), "json" | "jsonb");
+    column.limits.takes_any_type = matches!((declared.as_str(), &column.kind), ("" | "any", Kind::Plain));
     column
+}
+
+fn bare(sql: &str) -> String {
+    sql.to_lowercase().replace(|c: char| c.is_whitespace() || "\"`[]".contains(c), "")
 }
 
 #[async_trait]
@@ -81,6 +90,8 @@ impl write::Pipe for Pipe {
             "SELECT name, type, hidden > 1, `notnull` AND dflt_value IS NULL, pk FROM pragma_table_xinfo({table}) WHERE hidden <> 1"
         );
         let facts = self.file.query(&facts)?.rows;
+        let definition = self.file.query(&format!("SELECT sql FROM sqlite_master WHERE name = {table}"))?;
+        let definition = bare(&definition.first_column().concat());
         let parts = format!(
             "SELECT i.name, c.name FROM pragma_index_list({table}) i, pragma_index_info(i.name) c WHERE i.`unique` AND NOT i.partial"
         );
@@ -92,7 +103,12 @@ impl write::Pipe for Pipe {
         let unique_keys = indexes.chain([primary_key]).collect();
         Ok(Destination {
             unique_keys,
-            ..Destination::table(Dialect::Sqlite, &name, sql, facts.iter().map(column).collect())
+            ..Destination::table(
+                Dialect::Sqlite,
+                &name,
+                sql,
+                facts.iter().map(|row| column(row, &definition)).collect(),
+            )
         })
     }
 

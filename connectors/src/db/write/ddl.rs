@@ -20,13 +20,22 @@ pub fn create_table(endpoint: &Endpoint, name: &str, columns: &Schema, key: &[us
     let mut parts = columns.fields().iter().enumerate().map(definition).collect::<Result<Vec<_>>>()?;
     let key: Vec<_> = key.iter().map(|&position| dialect.quote(columns.field(position).name())).collect();
     parts.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", key.join(", "))));
-    let (schema, table) =
-        name_readings(name, endpoint.schema.as_deref()).into_iter().take(2).next_back().unwrap_or((None, name));
-    let name: Vec<_> = schema.into_iter().chain([table]).map(|part| dialect.quote(part)).collect();
     // A binary collation keeps keys apart that differ only in case or accents.
     let options =
         if dialect == Dialect::MySql { " ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin" } else { "" };
-    Ok(format!("CREATE TABLE {} ({}){options}", name.join("."), parts.join(", ")))
+    Ok(format!("CREATE TABLE {} ({}){options}", new_name(endpoint, name), parts.join(", ")))
+}
+
+/// Undoes [`create_table`].
+pub fn drop_table(endpoint: &Endpoint, name: &str) -> String {
+    format!("DROP TABLE {}", new_name(endpoint, name))
+}
+
+fn new_name(endpoint: &Endpoint, name: &str) -> String {
+    let (schema, table) =
+        name_readings(name, endpoint.schema.as_deref()).into_iter().take(2).next_back().unwrap_or((None, name));
+    let name: Vec<_> = schema.into_iter().chain([table]).map(|part| endpoint.dialect.quote(part)).collect();
+    name.join(".")
 }
 
 /// Whether the database has a type for geometry, which PostgreSQL has only with PostGIS.

@@ -18,7 +18,7 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
 pub(super) use cells::{Cell, Cells, write_escaped};
-pub use ddl::{create_table, has_geometry};
+pub use ddl::{create_table, drop_table, has_geometry};
 pub use journal::{Earlier, Journal, Stretch};
 pub use load::{Action, Load};
 pub use writer::{Isolation, Writer};
@@ -140,6 +140,8 @@ pub struct Limits {
     pub takes_booleans: bool,
     /// An instant is sent in UTC, and with no offset.
     pub no_offset: bool,
+    /// SQLite's column with no type, which stores whatever it is sent, and where 5 and '5' differ.
+    pub takes_any_type: bool,
     /// Which strings or bytes it would store as others.
     pub alteration: Option<Alteration>,
     /// The server's own text for a geographic value has latitude first. What is sent has longitude first all the same.
@@ -166,6 +168,18 @@ impl TargetColumn {
             is_invisible: false,
             code_page_of: None,
         }
+    }
+
+    /// Gives a column that has no type that of its values, if those are numbers or bytes.
+    pub fn adopt_type(&mut self, of_values: &DataType) {
+        let own = match of_values {
+            _ if !self.limits.takes_any_type => return,
+            DataType::Binary => DataType::Binary,
+            _ if of_values.is_floating() => DataType::Float64,
+            _ if of_values.is_integer() || of_values == &DataType::Boolean => DataType::Int64,
+            _ => return,
+        };
+        (self.data_type, self.sent_as) = (own.clone(), own);
     }
 }
 

@@ -186,6 +186,9 @@ impl Fitter<'_> {
                 Ok(cast(array, &DataType::Int8)?)
             }
             (Family::Number, Family::Number) | (_, Family::Text) => Ok(array.clone()),
+            (Family::Span, _) if matches!(column.kind, Kind::TimeOfDay) => {
+                times::with_offset(&times::to_micros(array, column, found)?, &self.parsing.zone)
+            }
             (Family::Moment, Family::Moment) | (Family::Span, Family::Span) => times::to_micros(array, column, found),
             // As 20240102.
             (_, Family::Moment) if from.is_numeric() && !self.parsing.date_formats.is_empty() => {

@@ -45,6 +45,13 @@ pub fn to_micros(array: &ArrayRef, column: &TargetColumn, found: &mut Findings) 
     Ok(Arc::new(intervals.iter().enumerate().map(duration).collect::<DurationMicrosecondArray>()))
 }
 
+/// Times of day for a column that keeps an offset. In any zone but UTC the server supplies it, from the session's.
+pub fn with_offset(times: &ArrayRef, zone: &TimeZone) -> Result<ArrayRef> {
+    let offset = if zone == &TimeZone::UTC { "+00" } else { "" };
+    let texts = scalar::strings(times, None, zone)?;
+    Ok(Arc::new(texts.iter().map(|text| Some(format!("{}{offset}", text?))).collect::<StringArray>()))
+}
+
 /// Numbers as durations for a column of those, and otherwise as instants.
 pub fn from_epoch(array: &ArrayRef, unit: EpochUnit, column: &TargetColumn, found: &mut Findings) -> Result<ArrayRef> {
     let mut faults = Vec::new();
