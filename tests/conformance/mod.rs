@@ -92,6 +92,7 @@ suite!(on_newest_postgres, Site::postgres_at("TEST_POSTGRES_NEWEST_URL"), import
 suite!(on_pgbouncer, Site::pooled(), imports, exports);
 suite!(on_mariadb, Site::built_in(MariaDb), imports, exports);
 suite!(on_mysql, Site::built_in(MySql), imports, exports);
+suite!(on_oldest_mysql, Site::oldest_mysql(), imports, exports);
 suite!(on_sqlite, Site::built_in(Sqlite), imports, exports);
 suite!(on_trino, Site::trino(), imports);
 #[cfg(feature = "odbc")]

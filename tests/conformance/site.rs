@@ -43,6 +43,13 @@ impl Site {
         Self::in_scratch(database.url(), database)
     }
 
+    pub fn oldest_mysql() -> Self {
+        // For the other engine, the client sets a variable that only MySQL 8 has.
+        let server = Login::from_setting(MariaDb, "TEST_MYSQL57_URL", "mysql");
+        let database = Database::on_server(server, unique_name(), "", "");
+        Self::in_scratch(database.url(), database)
+    }
+
     /// PostgreSQL behind PgBouncer, in transaction mode.
     pub fn pooled() -> Self {
         let database = Database::new(Postgres, "");

@@ -39,6 +39,20 @@ pub async fn enum_labels(database: &mut dyn Database, relation: &Relation) -> Re
     }
 }
 
+/// The name and the SQL of each generated column of a MySQL table. Changing one changes rows that nobody has written.
+pub async fn generated_columns(database: &mut dyn Database, relation: &Relation) -> Result<Vec<(String, String)>> {
+    let (Dialect::MySql, Origin::Table { schema, name, .. }) = (relation.dialect, &relation.origin) else {
+        return Ok(Vec::new());
+    };
+    let sql = format!(
+        "SELECT column_name, generation_expression FROM information_schema.columns \
+         WHERE table_schema = {} AND table_name = {} AND generation_expression <> ''",
+        Dialect::MySql.string(schema),
+        Dialect::MySql.string(name)
+    );
+    Ok(database.answer(&sql).await?.rows.iter().map(|row| (row.text(0), row.text(1))).collect())
+}
+
 /// PostgreSQL's numbers for a table and for its columns. A column that is dropped and added again gets a new one.
 pub async fn numbers(database: &mut dyn Database, relation: &Relation) -> Result<Option<(u32, Vec<(String, i16)>)>> {
     let Some(table) = relation.object_id else { return Ok(None) };

@@ -108,6 +108,10 @@ impl Reader for Loan {
         Ok(chunk)
     }
 
+    fn warnings(&self) -> Option<(u64, &str)> {
+        self.member.as_ref()?.reader.warnings()
+    }
+
     async fn count(&mut self, scan: &Scan, split: &Split) -> Result<u64> {
         let count = self.use_reader()?.count(scan, split).await?;
         self.is_sound = true;

@@ -2,6 +2,7 @@
 
 pub mod append;
 mod column_types;
+mod columns;
 mod explain;
 mod guard;
 mod plan;

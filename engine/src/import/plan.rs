@@ -94,16 +94,13 @@ impl Plan {
     ) -> Result<Self> {
         let job = context.job;
         remote::check(context, &target)?;
-        let mut projection = match job.columns.as_slice() {
-            [] => (0..relation.columns.len()).collect(),
-            names => names.iter().map(|name| relation.position(name)).collect::<Result<Vec<_>, _>>()?,
-        };
         if demands.money_as_text.is_none() {
             demands.money_as_text = Some(column_types::money_as_text(context, &relation, &target).await);
         }
         let money_as_text = demands.money_as_text.as_deref().unwrap_or_default();
         let ColumnTypes { converted: types, exact } =
             ColumnTypes::of(context, database, &mut relation, money_as_text).await?;
+        let mut projection = super::columns::choose(context, &mut relation, &target).await?;
         let types_of =
             |projection: &[usize]| projection.iter().map(|&column| types[column].clone()).collect::<Vec<_>>();
         let mut schema = Arc::new(mapped_schema(

@@ -15,6 +15,11 @@ fn account(db: &Login, identified: &str) -> Login {
     Login { user: name.clone(), password: PASSWORD.into(), ..db.clone() }
 }
 
+fn on_socket(db: &Login, login: &Login) -> Login {
+    let parameters = format!("socket={}&sslMode=DISABLED", db.value("SELECT @@socket"));
+    Login { host: "localhost".into(), parameters, ..login.clone() }
+}
+
 #[track_caller]
 fn assert_reads(login: &Login) {
     assert_eq!(login.import("--table t -m 2").succeeds().lines(), ["1", "2"]);
@@ -36,7 +41,7 @@ fn both_sha2_logins_work_on_a_unix_socket() {
     for plugin in ["caching_sha2_password", "sha256_password"] {
         let db = Newest.with(TABLE);
         let login = account(&db, &format!("{plugin} BY '{PASSWORD}'"));
-        assert_reads(&login.with_parameters(&format!("socket={}&sslMode=DISABLED", db.value("SELECT @@socket"))));
+        assert_reads(&on_socket(&db, &login));
     }
 }
 
@@ -45,7 +50,7 @@ fn a_password_goes_in_clear_only_over_tls_or_a_socket() {
     let db = Oldest.with(TABLE);
     let login = account(&db, &format!("cleartext_plugin_server AS '{PASSWORD}'"));
     login.import("--table t").fails(&["mysql_clear_password", "TLS"]);
-    assert_reads(&login.with_parameters(&format!("socket={}", db.value("SELECT @@socket"))));
+    assert_reads(&on_socket(&db, &login));
 
     // That server's own TLS is too old, so a proxy offers it.
     let mut proxy = process::Command::new(setting("TEST_PYTHON"))

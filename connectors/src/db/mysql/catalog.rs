@@ -4,13 +4,15 @@ use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::*;
 use mysql_common::packets::Column as Definition;
 
-use super::sources::{self, Source};
 use super::types::{self, Setting};
+use super::warnings::Work;
 use super::wire::Session;
+use super::{instants, sources};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::scan::repeats_names;
-use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Selection};
+use crate::db::split::Split;
+use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Scan, Selection};
 use crate::{Error, ErrorKind, Result};
 
 /// Views are listed too, as Sqoop lists them.
@@ -20,13 +22,21 @@ pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<S
     Ok(listed.rows.iter().filter(|row| row.text(1) != "SEQUENCE").map(|row| row.text(0)).collect())
 }
 
-/// With its [`shape`], and where its columns come from.
+pub struct Described {
+    pub relation: Relation,
+    /// Its [`shape`].
+    pub shape: String,
+    pub work: Work,
+    /// Whether its readers need [`instants::pass_on_exactly`].
+    pub passes_on_exactly: bool,
+}
+
 pub async fn describe(
     session: &mut Session,
     endpoint: &Endpoint,
     selection: &Selection,
     reading: &Reading,
-) -> Result<(Relation, String, Vec<Source>)> {
+) -> Result<Described> {
     let origin = match selection {
         Selection::Table { name, .. } => find_table(session, endpoint.schema.as_deref(), name).await?,
         Selection::Query(text) => Origin::query(text),
@@ -62,14 +72,14 @@ pub async fn describe(
     let as_text = reading.text_columns(names.iter().map(AsRef::as_ref));
     let mut numbers_only = endpoint.clone();
     numbers_only.tinyint_is_boolean = Some(false);
-    let column = |(index, definition)| {
+    let column = |(index, definition): (usize, &Definition)| {
         let is_mapped = |name: &String| crate::names::position(name, names.iter().map(AsRef::as_ref)) == Some(index);
         let endpoint = if reading.as_mapped.iter().any(is_mapped) { &numbers_only } else { endpoint };
         let setting = Setting { endpoint, is_utc, is_mariadb: kind.is_mariadb };
         let source = sources.get(index).cloned().unwrap_or_default();
         types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), &source, as_text[index], setting)
     };
-    let columns = statement.columns.iter().enumerate().map(column).collect();
+    let columns = statement.columns.iter().enumerate().map(&column).collect();
     let mut relation = Relation::new(MySql, origin, selection, columns, &indexes);
     let is_query = matches!(relation.origin, Origin::Query(_));
     // In the place of $CONDITIONS, the name of a computed column means something else, of unknown type.
@@ -92,7 +102,20 @@ pub async fn describe(
         let check = session.prepare(&format!("SELECT 1 {}", relation.rows_where("", "1 = 1"))).await?;
         session.close(&check).await?;
     }
-    Ok((relation, shape, sources))
+    let passes_on_exactly = instants::protect(session, endpoint, &mut relation, &sources).await?;
+    // Such a query is always read as a subquery, whose temporary table may have wider integers.
+    if is_query && relation.columns.iter().any(|column| column.expression.is_some()) {
+        let scan = Scan::new(&relation, (0..names.len()).collect(), Vec::new());
+        let wrapped = session.prepare(&scan.sql(&Split::default())).await?;
+        session.close(&wrapped).await?;
+        for (index, (planned, sent)) in relation.columns.iter_mut().zip(&wrapped.columns).enumerate() {
+            let wire_type = sent.column_type() as u8;
+            if planned.expression.is_none() && planned.wire_type != wire_type && super::values::width(wire_type) > 0 {
+                *planned = crate::db::Column { name: planned.name.clone(), ..column((index, sent)) };
+            }
+        }
+    }
+    Ok(Described { relation, shape, work: Work::of(&sources), passes_on_exactly })
 }
 
 async fn may_prepare(session: &mut Session, sql: &str) -> Result<bool> {

@@ -102,11 +102,11 @@ impl Database for MySql {
     }
 
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
-        let (mut relation, shape, sources) =
+        let catalog::Described { relation, shape, work, passes_on_exactly } =
             catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
         self.shapes.entry(relation.origin.select_all()).or_insert(shape);
-        self.work.insert(relation.origin.select_all(), Work::of(&sources));
-        self.passes_on_exactly |= instants::protect(&mut self.session, &self.endpoint, &mut relation, &sources).await?;
+        self.work.insert(relation.origin.select_all(), work);
+        self.passes_on_exactly |= passes_on_exactly;
         Ok(relation)
     }
 

@@ -73,7 +73,7 @@ pub fn refusing_replacements(text: Decoder) -> Decoder {
                 let start: String = value.chars().take(64).collect();
                 flaws.note(
                     row,
-                    *Unfit::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character"),
+                    *Unfit::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character (--map-column-java with String keeps it)"),
                 );
             }
             value.filter(|value| !is_doubtful(value)).map(str::to_owned)

@@ -1,0 +1,60 @@
+//! Which columns an import takes, where a table has some that `SELECT *` leaves out, or a target has its own way with them.
+
+use sqarrow_connectors::db::{Column, Dialect, Relation, jdbc};
+use sqarrow_connectors::names::position;
+use sqarrow_connectors::store::Location;
+
+use super::plan::Context;
+use crate::manifest::{self, Manifest};
+use crate::values::form;
+use crate::{IfExists, Result};
+
+/// The positions of the columns to import. Geometry takes the order of axes that the target's files have.
+pub async fn choose(context: &Context<'_>, relation: &mut Relation, target: &Location) -> Result<Vec<usize>> {
+    let job = context.job;
+    let existing = existing_columns(context, relation, target).await?;
+    let names: Vec<_> = relation.columns.iter().map(|column| column.name.clone()).collect();
+    let find = |name: &str| position(name, names.iter().map(String::as_str));
+    for column in existing.iter().filter(|column| column.axis_order.is_some()) {
+        find(&column.source_name).into_iter().for_each(|column| relation.use_server_axes(column));
+    }
+    if !job.columns.is_empty() {
+        return Ok(job.columns.iter().map(|name| relation.position(name)).collect::<Result<_, _>>()?);
+    }
+
+    let merge_key = job.increment.iter().flat_map(|increment| &increment.merge_key);
+    let named = existing.iter().map(|column| &column.source_name).chain(merge_key).chain(&job.output.partition_by);
+    let named: Vec<_> = named.filter_map(|name| find(name)).collect();
+    let words =
+        || job.transform.iter().flat_map(|transform| transform.sql.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let is_taken = |column: &usize| {
+        !relation.invisible.contains(column)
+            || named.contains(column)
+            || words().any(|word| word.eq_ignore_ascii_case(&names[*column]))
+    };
+    let (taken, left_out): (Vec<_>, Vec<_>) = (0..names.len()).partition(is_taken);
+    for column in left_out {
+        let (name, label) = (&names[column], relation.label());
+        log::info!("The column `{name}` of {label} is invisible, and is left out unless --columns names it.");
+    }
+    Ok(taken)
+}
+
+/// Those of the files that the run adds to, or is compared with. They are read only if they could matter.
+async fn existing_columns(
+    context: &Context<'_>,
+    relation: &Relation,
+    target: &Location,
+) -> Result<Vec<manifest::Column>> {
+    let job = context.job;
+    let is_geometry = |column: &Column| form::jdbc_type(&column.field()) == jdbc::OTHER;
+    let could_matter = relation.dialect == Dialect::MySql
+        && (!relation.invisible.is_empty() || relation.columns.iter().any(is_geometry));
+    let replaces = job.output.if_exists == IfExists::Replace
+        || job.increment.as_ref().is_some_and(|increment| increment.full_refresh);
+    if !could_matter || replaces || !target.entry().await?.is_some_and(|entry| entry.is_dir) {
+        return Ok(Vec::new());
+    }
+    let manifest = Manifest::read(target).await?;
+    Ok(manifest.map(|manifest| [manifest.columns, manifest.partition_columns].concat()).unwrap_or_default())
+}
