@@ -82,6 +82,8 @@ pub struct Relation {
     pub columns: Vec<Column>,
     /// Positions in `columns`.
     pub primary_key: Vec<usize>,
+    /// The same, but also where it does not cover all the rows, as with PostgreSQL's inheritance. It serves to split by.
+    pub(super) declared_key: Vec<usize>,
     /// Columns that lead an index, those of unique indexes first.
     pub(super) indexed: Vec<IndexedColumn>,
     /// On MySQL, the columns whose index compares them with a constant just as a row filter does.
@@ -135,7 +137,7 @@ impl Relation {
         indexes: &[IndexPart],
     ) -> Self {
         let position = |part: &IndexPart| columns.iter().position(|column| column.name == part.column);
-        let primary_key = indexes.iter().filter(|part| part.primary).filter_map(position).collect();
+        let primary_key: Vec<_> = indexes.iter().filter(|part| part.primary).filter_map(position).collect();
         let leading = indexes.iter().filter(|part| part.leads);
         let mut indexed: Vec<_> =
             leading.filter_map(|part| Some(IndexedColumn { column: position(part)?, unique: part.unique })).collect();
@@ -150,6 +152,7 @@ impl Relation {
             selection,
             origin,
             columns,
+            declared_key: primary_key.clone(),
             primary_key,
             indexed,
             exactly_compared: Vec::new(),

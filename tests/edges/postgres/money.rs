@@ -84,3 +84,16 @@ fn targets_of_version_1_go_on_with_their_types_and_in_their_zone() {
         assert_eq!(increment.clone().succeeds().lines(), ["1,2025-01-01 12:00:00.0", "2,2025-01-01 13:00:00.0"]);
     }
 }
+
+#[test]
+fn a_hive_table_that_has_it_as_a_string_keeps_the_servers_text() {
+    let db = Database::new(Postgres, "CREATE TABLE t (price money); INSERT INTO t VALUES (4321.09)");
+    let hive = crate::warehouse::harness::Hive::new();
+    hive.execute(&["CREATE TABLE old (price string) STORED AS parquet"]);
+    for (table, amount) in [("old", "$4,321.09"), ("new", "4321.09")] {
+        for _ in 0..2 {
+            hive.import(&db, &format!("--table t --hive-table {table}")).succeeds();
+        }
+        assert_eq!(hive.lines(table), [amount; 2]);
+    }
+}

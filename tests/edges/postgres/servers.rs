@@ -144,3 +144,14 @@ fn a_server_with_the_version_of_greenplum_6_is_sent_nothing_that_it_lacks() {
         "snapshot,row_security,relrowsecurity,idle_in_transaction,tablesample,on conflict,overriding,attidentity,pg_sequence",
     );
 }
+
+#[test]
+fn a_parents_primary_key_is_not_taken_to_cover_its_children() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, changed timestamp); CREATE TABLE child () INHERITS (t);
+         INSERT INTO t VALUES (1, '2024-01-01'), (2, '2024-01-01'); INSERT INTO child VALUES (1, '2024-01-01')",
+    );
+    db.import("--table t --incremental lastmodified --check-column changed --merge-key id").fails(&["--merge-key"]);
+    assert_eq!(db.import("--table t").like_sqoop().succeeds().figure("rows"), 3);
+}

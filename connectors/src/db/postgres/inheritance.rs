@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use super::wire::Session;
+use crate::Result;
 use crate::db::{Answer, Dialect::Postgres, Origin, Relation};
 
 const ONLY: &str = "ONLY ";
@@ -66,6 +68,30 @@ impl From<Answer> for Shares {
         }
         Self(shares)
     }
+}
+
+/// Takes the primary key from each relation that shows the rows of tables that inherit from it, which may repeat the key.
+/// Partitions do not, and nor do TimescaleDB's chunks.
+pub async fn drop_partial_keys(session: &mut Session, relations: &mut [Relation]) -> Result<()> {
+    let is_keyed = |relation: &&Relation| {
+        !relation.primary_key.is_empty() && matches!(&relation.origin, Origin::Table { sql, .. } if !is_only(sql))
+    };
+    let tables: Vec<_> =
+        relations.iter().filter(is_keyed).filter_map(|table| Some(table.object_id?.to_string())).collect();
+    if tables.is_empty() {
+        return Ok(());
+    }
+    let sql = format!(
+        "SELECT DISTINCT inhparent FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class p ON p.oid = inhparent \
+         JOIN pg_catalog.pg_class c ON c.oid = inhrelid JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace \
+         WHERE inhparent IN ({}) AND p.relkind = 'r' AND n.nspname <> '_timescaledb_internal'",
+        tables.join(", ")
+    );
+    for parent in session.answer(&sql).await?.rows {
+        let own = relations.iter_mut().filter(|relation| relation.object_id == parent.parse(0));
+        own.for_each(|relation| relation.primary_key.clear());
+    }
+    Ok(())
 }
 
 pub fn leave_out_children(relation: &mut Relation) {

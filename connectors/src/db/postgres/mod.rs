@@ -188,6 +188,7 @@ impl Database for Postgres {
         if reading.is_of_whole_schema {
             self.limit_to_share(&mut relation).await?;
         }
+        inheritance::drop_partial_keys(&mut self.session, std::slice::from_mut(&mut relation)).await?;
         Ok(relation)
     }
 
@@ -211,6 +212,7 @@ impl Database for Postgres {
             }
             relations.push(relation);
         }
+        inheritance::drop_partial_keys(&mut self.session, &mut relations).await?;
         Ok(relations)
     }
 

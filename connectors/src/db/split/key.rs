@@ -29,7 +29,7 @@ impl Key {
     /// The first column of the primary key, or failing that, if `any_unique`, of another unique index.
     pub(super) fn natural(relation: &Relation, any_unique: bool) -> Option<Self> {
         let unique = relation.indexed.first().filter(|index| any_unique && index.unique).map(|index| index.column);
-        relation.primary_key.first().copied().or(unique).map(|column| Self::of_column(relation, column))
+        relation.declared_key.first().copied().or(unique).map(|column| Self::of_column(relation, column))
     }
 
     /// A column if one has that name, and otherwise SQL.
@@ -91,7 +91,7 @@ impl Key {
             (Dialect::MySql, Some(expression)) if column.jdbc_type == jdbc::BIT => expression(&name),
             _ => name,
         };
-        let is_primary = relation.primary_key.contains(&position);
+        let is_primary = relation.declared_key.contains(&position);
         // MySQL reads 70 as the year 1970 and 69 as 2069, and PostgreSQL -1 as the highest oid.
         let is_integer = matches!(column.jdbc_type, jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT)
             && !["year", "oid"].iter().any(|name| column.sql_type.to_lowercase().starts_with(name));
