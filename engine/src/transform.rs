@@ -104,7 +104,7 @@ impl Stage {
                             "the lookup `{name}` does not fit in memory, where lookups may take {} MiB",
                             self.lookup_bytes >> 20
                         ),
-                        "raise --memory-limit to eight times the lookups' size, or join in the database with --query",
+                        "raise --memory-limit to eight times the lookups' size, or do the join in the database",
                     ));
                 }
                 batches.push(batch);

@@ -18,6 +18,17 @@ fn assert_needs(flags: &str, content: impl AsRef<[u8]>, facts: &[&str], rows: &[
     assert_eq!(db.stored(), rows);
 }
 
+/// It must store these rows, with the flags or without.
+#[track_caller]
+fn assert_optional(flags: &str, content: impl AsRef<[u8]>, rows: &[&str]) {
+    let db = Database::new(Postgres, SALES);
+    for flags in ["", flags] {
+        export(&db, &content, flags).loads(rows.len());
+        assert_eq!(db.stored(), rows);
+        db.execute("DELETE FROM t");
+    }
+}
+
 #[test]
 fn columns_are_matched_by_name_and_quotes_follow_rfc_4180() {
     let text =
@@ -75,11 +86,11 @@ fn a_row_with_another_number_of_fields_than_the_header_is_an_error() {
 }
 
 #[test]
-fn another_separator_needs_its_flag() {
+fn another_separator_is_found_or_named() {
     for (separator, spelled) in [(";", ";"), ("\t", r"\t"), ("|", "|")] {
         let text = "id;name\n1;Smith, John\n".replace(';', separator);
         let flags = format!("--input-fields-terminated-by {spelled}");
-        assert_needs(&flags, text, &["--input-fields-terminated-by"], &["1|Smith, John|<NULL>|<NULL>"]);
+        assert_optional(&flags, text, &["1|Smith, John|<NULL>|<NULL>"]);
     }
 }
 
@@ -144,9 +155,9 @@ fn several_date_formats_serve_dates_and_timestamps_and_an_impossible_date_is_ref
 }
 
 #[test]
-fn a_decimal_comma_needs_its_flag_which_leaves_text_alone() {
-    let (text, facts) = ("id,name,price\n1,\"1,5\",\"-12,50\"\n", ["part:2", "price", "--input-decimal-separator"]);
-    assert_needs("--input-decimal-separator ,", text, &facts, &["1|1,5|<NULL>|-12.50"]);
+fn a_decimal_comma_is_found_or_named_and_leaves_text_alone() {
+    let text = "id,name,price\n1,\"1,5\",\"-12,50\"\n";
+    assert_optional("--input-decimal-separator ,", text, &["1|1,5|<NULL>|-12.50"]);
 }
 
 #[test]
@@ -161,10 +172,10 @@ fn with_a_decimal_comma_a_point_is_not_taken_for_one() {
 }
 
 #[test]
-fn a_title_above_the_header_needs_its_flag() {
+fn a_title_above_the_header_is_found_or_skipped() {
     for (title, lines) in [("Sales report\n", 1), ("Sales,,\nMade by \"Finance\n\n", 3)] {
         let text = format!("{title}id,name,price\n1,ann,2.5\n");
-        assert_needs(&format!("--skip-lines {lines}"), text, &["--skip-lines"], &["1|ann|<NULL>|2.50"]);
+        assert_optional(&format!("--skip-lines {lines}"), text, &["1|ann|<NULL>|2.50"]);
     }
 }
 

@@ -51,6 +51,20 @@ fn a_row_wise_transform_with_a_lookup_gives_the_local_runners_rows() {
 }
 
 #[test]
+fn each_worker_reads_csv_in_the_notation_that_all_files_show() {
+    let (db, spark) = (Database::new(Postgres, "CREATE TABLE t (id int, name text, day date)"), Spark::stand_in());
+    // The submitter meets the doubt in the first, and only the workers do in the second.
+    for plain_rows in [0, 2000] {
+        let rows: String = (0..plain_rows).map(|_| format!("0;{:600};\n", "x")).collect();
+        let dir = input(format!("id;name;day\n{rows}1;a;01/02/2024\n"));
+        dir.write("in/second", "id;name;day\n2;b;12/31/2024\n");
+        assert_runner(&spark.runs(db.export(&dir, "--input-csv -m 2")).loads(plain_rows + 2), "spark");
+        assert_eq!(db.lines("SELECT day FROM t WHERE id > 0 ORDER BY id"), ["2024-01-02", "2024-12-31"]);
+        db.execute("DELETE FROM t");
+    }
+}
+
+#[test]
 fn a_staging_table_makes_it_all_or_nothing() {
     let (dir, spark) = (files_of_records(4, 250), Spark::stand_in());
     let db = Database::new(Postgres, &format!("{KEYLESS}; CREATE TABLE s (LIKE t)"));

@@ -314,6 +314,7 @@ impl Spelled {
         let target = &watch.inference.target;
         let search = header::Search::new(reader.peek()?, &self.layout, input.field_terminator);
         let found = search.find(&target.names, input.skip_lines)?;
+        self.layout.spaced = input.field_terminator.is_none() && search.is_spaced(found);
         self.layout.field_terminator = found.separator;
         if input.escape == Some('\\') {
             self.layout.escaping = Escaping::Letters;

@@ -11,6 +11,7 @@ use crate::tally::shorten;
 use crate::values::fit::{Misfit, is_number};
 
 const AT_THE_TOP: &str = "if the first line is a header, use --input-csv, and if it is a title, --skip-lines";
+const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt"];
 
 /// Where a value comes from, which decides what could mend it.
 pub struct Source<'a> {
@@ -114,7 +115,10 @@ fn on_malformed(value: &str, column: &TargetColumn, source: &Source<'_>) -> Stri
             return "if fields have quotes, use --input-csv or --input-optionally-enclosed-by".to_owned();
         }
         DataType::Date32 | DataType::Timestamp(..) if has_digits => on_date(value, source),
-        _ if is_number(column) && has_digits => on_number(value, source),
+        _ if is_number(column) && has_digits => on_number(value, column, source),
+        _ if TOTALS.contains(&value.trim().trim_end_matches(':').to_lowercase().as_str()) => {
+            return "remove the row of totals".to_owned();
+        }
         _ if source.is_first_line && !has_digits && value != "\\N" => {
             return format!("correct the value; {AT_THE_TOP}");
         }
@@ -150,9 +154,13 @@ fn on_date(value: &str, source: &Source<'_>) -> Option<String> {
 }
 
 /// A decimal mark is advised only for a value that can have no other.
-fn on_number(value: &str, source: &Source<'_>) -> Option<String> {
+fn on_number(value: &str, column: &TargetColumn, source: &Source<'_>) -> Option<String> {
     let is_grouped = |mark: char| value.trim().contains(|c: char| c != mark && " .,'".contains(c));
     Some(match notation::mark_of(value)? {
+        Mark::Is(mark) if column.data_type.is_integer() && value.contains(mark) => return None,
+        Mark::Unclear(_) if column.data_type.is_integer() && source.is_inferred => {
+            "name the character between thousands, if it is one, with --input-thousands-separator".to_owned()
+        }
         _ if source.is_inferred => "give all numbers of the column the same decimal mark".to_owned(),
         Mark::Is(mark) if mark != source.parsing.decimal_separator && !is_grouped(mark) => {
             format!("pass --input-decimal-separator '{mark}' if all numbers have that decimal mark")

@@ -97,7 +97,7 @@ fn target(job: &Export, table: Option<&Destination>) -> Target {
         columns: Vec::new(),
         has_flags: true,
         takes_all_fields: job.columns.is_empty() && job.transform.is_none(),
-        sets_aside: job.rejects.is_some(),
+        may_skip_bad: job.rejects.is_some() || job.transform.is_some(),
     }
 }
 

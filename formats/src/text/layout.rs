@@ -62,6 +62,10 @@ pub struct Layout {
     #[serde(skip)]
     #[doc(hidden)]
     pub escaping: Escaping,
+    /// A space after the separator belongs to it. Only for reading, too.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub spaced: bool,
 }
 
 /// Sqoop's defaults.
@@ -83,6 +87,7 @@ impl Default for Layout {
             escaped_line_breaks: false,
             rfc_4180_quotes: false,
             escaping: Escaping::Literal,
+            spaced: false,
         }
     }
 }

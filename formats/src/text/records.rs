@@ -212,6 +212,7 @@ struct Syntax {
     bare_null: Option<Vec<u8>>,
     escaped_line_breaks: bool,
     escaping: Escaping,
+    spaced: bool,
     starts_a_mark: [bool; 256],
 }
 
@@ -243,6 +244,7 @@ impl Syntax {
             doubles_quotes: (layout.doubles_quotes() || layout.escape.is_none())
                 && layout.escaping != Escaping::InsideQuotes,
             escaping: layout.escaping,
+            spaced: layout.spaced,
             exact_lines,
             between,
             terminators,
@@ -369,6 +371,7 @@ impl Syntax {
                 Some(terminator) => return Some(Cut { length: at, terminator, inner_lines, problem }),
                 None => at += self.between.len(),
             }
+            at += usize::from(self.spaced && input.get(at) == Some(&b' '));
         }
     }
 }

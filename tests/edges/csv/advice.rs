@@ -15,6 +15,11 @@ fn the_notation_that_is_advised_reads_the_value() {
     assert_silent_on(&refused(&db, "1;1,234.5\n", &plain("price"), &["thousands"]), "--input-decimal-separator");
     refused(&db, "1;1,5\n", &plain("price"), &["--input-decimal-separator ','"]);
     assert_silent_on(&refused(&db, "1;12/31/2024\n", &plain("day"), &["MM/dd/yyyy"]), "dd/MM");
+    assert_silent_on(
+        &refused(&db, "Total;1\n", "--input-fields-terminated-by ; --columns id,price", &["totals"]),
+        "--input-null",
+    );
+    assert_silent_on(&refused(&db, "1;2.5\n", &plain("order_no"), &["correct"]), "thousands");
     assert_silent_on(&refused(&db, "1;2023-02-30\n", &plain("day"), &["correct"]), "--input-date-format");
 }
 

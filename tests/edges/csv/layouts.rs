@@ -17,6 +17,7 @@ fn the_separator_and_the_header_are_found() {
         "id|name|order_no\r1|Müller, Jörg|7\r2|a;b|8",
         "sep=^\nid^name^order_no\n1^Müller, Jörg^7\n2^a;b^8\n",
         " ID ,Name,Order No\n1,\"Müller, Jörg\",7\n2,a;b,8\n",
+        "id, name, order_no\n1, \"Müller, Jörg\", 7\n2,a;b, 8\n",
         "id;;name;order-no;;\n1;;Müller, Jörg;7;;\n;;;;;\n2;;\"a;b\";8;;\n;;;;;\n",
     ] {
         assert_eq!(loaded(&db, text, "--validate", COLUMNS), ROWS);

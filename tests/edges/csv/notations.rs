@@ -100,6 +100,23 @@ fn numbers_with_two_meanings_need_a_flag_and_bad_ones_stay_bad() {
 }
 
 #[test]
+fn what_is_left_out_raises_no_question() {
+    let db = Database::new(Sqlite, SALES);
+    assert_eq!(loaded(&db, b"id;name;day;price\n1;J\xf6rg;01.02.2024;1,5\n", "--columns id,price", "price"), ["1.5"]);
+    let filter = r#"--transform "SELECT * FROM source WHERE price <> 'n/a'""#;
+    assert_eq!(loaded(&db, "id;price\n1;n/a\n2;1,5\n", filter, "price"), ["1.5"]);
+}
+
+#[test]
+fn numbers_that_go_by_position_are_not_taken_for_thousands() {
+    let call =
+        "CREATE PROCEDURE put(k int, w numeric(9,3)) LANGUAGE sql AS 'INSERT INTO t (id, order_no) VALUES (k, w)'";
+    let db = Database::new(Postgres, "CREATE TABLE t (id int, order_no numeric)");
+    db.execute(call);
+    refused(&db, "a;b\n1;1,234\n", "--input-csv --call put", &["1,234"]);
+}
+
+#[test]
 fn one_message_names_every_flag() {
     let db = Database::new(Postgres, SALES);
     let text = b"Bericht\nid;name;day;price;weight\n1;J\xf6rg;01.02.2024;n/a;1.234\n";

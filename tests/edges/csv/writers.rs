@@ -105,7 +105,11 @@ fn mysqls_escapes_and_null_are_asked_about_at_once() {
     ]);
     client.args(["-P", &server.port.to_string(), "-e", &select(|hex| format!("X'{hex}'"))]);
     let text = output_of(client.env("MYSQL_PWD", &server.password));
-    let flags = [r"--input-escaped-by '\\'", "--input-null-string 'NULL' --input-null-non-string 'NULL'"];
+    let flags = [
+        "--input-decimal-separator '.'",
+        r"--input-escaped-by '\\'",
+        "--input-null-string 'NULL' --input-null-non-string 'NULL'",
+    ];
     refused(&db, &text, "--input-csv", &flags);
     db.export(&input(text), "--input-csv").flags(&flags.join(" ")).loads(NOTES.len());
     assert_has_the_rows(&db);

@@ -81,6 +81,15 @@ impl<'a> Search<'a> {
         ))
     }
 
+    /// Whether it was typed as `id, name, day`, so that the same space in a row is no part of a value.
+    pub fn is_spaced(&self, header: Header) -> bool {
+        let mut names = line_of(self.lines.get(header.lines_above).copied().unwrap_or_default())
+            .split(|&byte| char::from(byte) == header.separator)
+            .skip(1)
+            .peekable();
+        names.peek().is_some() && names.all(|name| matches!(name, [b' ', first, ..] if *first != b' '))
+    }
+
     /// The line with the most names, if they are two or more, or all that it has.
     fn by_names(&self, columns: &[String]) -> Option<Header> {
         let (mut best, keys) = (None, columns.iter().map(|column| key(column)).collect::<Vec<_>>());

@@ -56,10 +56,10 @@ pub struct Target {
     pub columns: Vec<Column>,
     /// Whether the user has flags with which to describe the files.
     pub has_flags: bool,
-    /// Whether every field must find a column, so that one with no name and no data is better left out.
+    /// Whether every field must find a column. One with no name and no data is then left out.
     pub takes_all_fields: bool,
-    /// Whether bad records are set aside, so that they need not stop the run.
-    pub sets_aside: bool,
+    /// Whether a bad value may be set aside or filtered out, so that it need not stop the run.
+    pub may_skip_bad: bool,
 }
 
 /// What all the files' values show.
@@ -152,7 +152,11 @@ impl Inference {
                 each(&|text| self.plain_date(text, orders))
             }
             Kind::Time if values.any(|text| text.ends_with(['M', 'm'])) => each(&notation::clock),
-            Kind::Boolean if values.any(|text| text.len() > 1 && !matches!(text, "true" | "false")) => {
+            Kind::Boolean
+                if !values.all(|text| {
+                    text.len() <= 1 || ["true", "false", "yes", "no"].iter().any(|word| word.eq_ignore_ascii_case(text))
+                }) =>
+            {
                 each(&|text| Some(notation::boolean(text)?.to_string()))
             }
             _ => None,
@@ -162,7 +166,7 @@ impl Inference {
     /// `None` if the parser reads these numbers rightly as they are.
     fn decimal_mark(self: &Arc<Self>, column: usize, texts: &StringArray) -> Result<Option<char>> {
         let own = self.parsing.decimal_separator;
-        let is_plain = |byte: u8| byte.is_ascii_digit() | (byte == b'-') | (byte == own as u8);
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'-') | (byte == b'+') | (byte == own as u8);
         // No branch for each byte, since every number of every file passes here.
         let is_bare = texts.value_data().iter().fold(true, |all, &byte| all & is_plain(byte))
             && !texts.iter().flatten().any(|text| text.ends_with('-'));

@@ -23,6 +23,8 @@ struct Evidence {
     /// By their punctuation.
     dates: BTreeMap<char, Dates>,
     null_word: Option<Example>,
+    /// Whether a file has no field of its name, and may yet fill it by position.
+    is_unseen: bool,
 }
 
 pub struct Survey<'a> {
@@ -85,6 +87,7 @@ impl<'a> Survey<'a> {
         let names = file.header.as_ref().map_or(&[][..], |(names, _)| names);
         let fields = self.fields_of(names);
         if let Some((_, source)) = &file.header {
+            self.columns.iter_mut().zip(&fields).for_each(|(column, field)| column.is_unseen |= field.is_none());
             self.separators.push(file.spelled.layout.field_terminator);
             self.check_encoding(source, &file, || format!("{}:{}", listed.location, file.header_line));
         }
@@ -172,7 +175,7 @@ impl<'a> Survey<'a> {
             || self.null_marker.is_some()
             || self.unclear_backslash.is_some()
             || (self.letter_escape.is_some() && !self.has_plain_backslash)
-            || (has_bad && !self.inference.target.sets_aside)
+            || (has_bad && !self.inference.target.may_skip_bad)
     }
 
     pub fn conclude(self) -> Result<Findings> {
@@ -180,7 +183,7 @@ impl<'a> Survey<'a> {
         let mut notations = Vec::new();
         for (column, evidence) in target.columns.iter().zip(&self.columns) {
             let mut notation = Notation::default();
-            if let Kind::Number(places) = column.kind {
+            if let (Kind::Number(places), false) = (column.kind, evidence.is_unseen) {
                 notation.decimal_mark = self.decimal_mark(&evidence.numbers, places);
                 if let Some(example) = evidence.numbers.unclear().filter(|_| notation.decimal_mark.is_none()) {
                     questions.number(&column.name, example);
@@ -205,13 +208,16 @@ impl<'a> Survey<'a> {
             questions.null_marker(example);
         }
         // These make only bad records.
-        if !target.sets_aside || !questions.is_empty() {
+        if !target.may_skip_bad || !questions.is_empty() {
             let mut words = target.columns.iter().zip(&self.columns);
             let word = words.find_map(|(column, evidence)| Some((&column.name, evidence.null_word.as_ref()?)));
             if let Some((column, example)) = word.filter(|_| self.null_marker.is_none()) {
                 questions.null_word(column, example);
             }
-            if let Some((example, is_transcoded)) = &self.garbled {
+            // It may be in a field that is left out.
+            if let Some((example, is_transcoded)) = &self.garbled
+                && (target.takes_all_fields || !questions.is_empty())
+            {
                 questions.encoding(example, *is_transcoded);
             }
         }
