@@ -1,7 +1,10 @@
 //! Integers that the user says are times.
 
 use serde::{Deserialize, Serialize};
+use sqarrow_connectors::db::{Dialect, Relation};
 use sqarrow_connectors::names::position;
+
+use crate::{Error, Result};
 
 /// What an integer counts: from 1970-01-01 00:00 UTC for a date or a timestamp, and from zero for a duration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +21,11 @@ impl EpochUnit {
     /// Every unit, under its name on the command line.
     pub const NAMED: &[(&str, Self)] =
         &[("seconds", Self::Seconds), ("millis", Self::Millis), ("micros", Self::Micros), ("nanos", Self::Nanos)];
+
+    /// The decimal places of a second that it counts.
+    pub(crate) fn places(self) -> u8 {
+        9 - self.nanos().ilog10() as u8
+    }
 
     /// The nanoseconds in one of it.
     pub fn nanos(self) -> i64 {
@@ -43,6 +51,23 @@ impl EpochUnits {
     /// The unit that is given for this column by its name, in any case.
     pub fn named(&self, column: &str) -> Option<EpochUnit> {
         position(column, self.columns.iter().map(|(name, _)| name.as_str())).map(|index| self.columns[index].1)
+    }
+
+    /// Has an import read them so, and refuses units that would have no effect. Of several tables, each may lack a named
+    /// column.
+    pub(crate) fn apply_to(&self, relation: &mut Relation, is_one_of_several: bool) -> Result<()> {
+        if !self.is_empty() && relation.dialect != Dialect::Sqlite {
+            return Err(Error::new(
+                "--epoch-unit has an effect on an import only from SQLite",
+                "convert the column in a --transform, as with to_timestamp_millis()",
+            ));
+        }
+        for (name, _) in self.columns.iter().filter(|_| !is_one_of_several) {
+            relation.position(name).map_err(|error| Error::from(error).during("--epoch-unit"))?;
+        }
+        let named: Vec<_> = self.columns.iter().map(|(name, unit)| (name.as_str(), unit.places())).collect();
+        relation.count_from_epoch(self.default.map(EpochUnit::places), &named);
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use sqarrow_formats::marks;
 use sqarrow_formats::text::Records;
 use sqarrow_formats::text::parse::Parsing;
 
@@ -36,7 +37,7 @@ impl TypedText {
                 .flat_map(|(run, _)| run.records.iter().filter_map(move |record| run.field(record, index)));
             text_order::of_untyped(name, sample.map(|(bytes, _)| bytes).filter(|&bytes| bytes != marker))
         };
-        let fields: Vec<_> = match (&file.spelled.manifest, &file.header, file.peek()) {
+        let mut fields: Vec<_> = match (&file.spelled.manifest, &file.header, file.peek()) {
             (Some(manifest), ..) => manifest.columns.iter().map(manifest_field).collect(),
             (_, Some((header, _)), _) => {
                 names::distinct(header.iter().map(String::as_str), str::to_owned, str::to_owned)
@@ -52,6 +53,13 @@ impl TypedText {
                 .map(|n| string((n - 1, format!("c{n}"))))
                 .collect(),
         };
+        // A transform may use the index that pandas writes in front. One that only passes it on needs no column for it.
+        let is_number = |(bytes, _): (&[u8], bool)| bytes.iter().all(u8::is_ascii_digit);
+        if let Some(first) = fields.first_mut().filter(|first| first.name().is_empty() && file.watch.is_some())
+            && file.peek().is_some_and(|(run, _)| run.records.iter().filter_map(|it| run.field(it, 0)).all(is_number))
+        {
+            first.metadata_mut().insert(marks::ROW_NUMBERS, "true");
+        }
         Self { file, schema: Arc::new(Schema::new(fields)), allowed_losses }
     }
 

@@ -206,7 +206,8 @@ impl Survey {
             ExportMode::Upsert(_) => Action::Upsert { key, on_any_unique_key: job.upsert_on_any_unique_key },
         };
         let columns = filled.iter().map(|&column| mapper.destination.columns[column].clone()).collect();
-        let load = Load::new(target, columns, action, job.direct);
+        let mut load = Load::new(target, columns, action, job.direct);
+        admin.study_key(&mut load).await?;
         let staging = match &job.commit {
             Commit::Staged { table, .. } => Some(staging_load(&load, admin.table(table).await?, job.direct)?),
             _ => None,

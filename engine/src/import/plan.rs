@@ -100,6 +100,8 @@ impl Plan {
         let money_as_text = demands.money_as_text.as_deref().unwrap_or_default();
         let ColumnTypes { converted: types, exact } =
             ColumnTypes::of(context, database, &mut relation, money_as_text).await?;
+        // It may have been described together with others, or anew.
+        job.epoch_units.apply_to(&mut relation, job.is_of_whole_schema)?;
         let mut projection = super::columns::choose(context, &mut relation, &target).await?;
         let types_of =
             |projection: &[usize]| projection.iter().map(|&column| types[column].clone()).collect::<Vec<_>>();
@@ -297,7 +299,9 @@ pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source
         Source::Table { name, filter } => Selection::Table { name, filter },
         Source::Query(text) => Selection::Query(text),
     };
-    Ok(database.describe(&selection, &reading(context)).await?)
+    let mut relation = database.describe(&selection, &reading(context)).await?;
+    context.job.epoch_units.apply_to(&mut relation, context.job.is_of_whole_schema)?;
+    Ok(relation)
 }
 
 pub fn reading(context: &Context<'_>) -> Reading {

@@ -168,6 +168,7 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     facts.add_json("the codec", &plan.shape.codec);
     facts.add("the time zone", &written.time_zone);
     facts.add("the base name", &job.output.basename);
+    facts.add_json("--epoch-unit", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
     facts.add_flag("--on-unrepresentable null", job.on_unrepresentable == OnUnrepresentable::Null);
     facts.add_flag("--strict", job.strict);
     facts.add_flag("--validate", job.validation.is_some());

@@ -90,6 +90,13 @@ impl Recipe {
         if !mappings.is_empty() {
             add("--map-type", &mappings.join("\0"));
         }
+        let units = &job.epoch_units;
+        let named = units.columns.iter().map(|(name, unit)| format!("{}={}", spelled(name), unit.places()));
+        let mut units: Vec<_> = named.chain(units.default.map(|unit| unit.places().to_string())).collect();
+        units.sort();
+        if !units.is_empty() {
+            add("--epoch-unit", &units.join("\0"));
+        }
         if let Some(filter) = &plan.relation.filter {
             add("--where", &without_layout(filter));
         }

@@ -62,6 +62,7 @@ fn lines_are_counted_from_the_top_and_bad_records_load_again_once_mended() {
 fn a_column_with_no_name_is_left_out_only_if_it_holds_row_numbers_or_nothing() {
     let db = Database::new(Sqlite, SALES);
     assert_eq!(loaded(&db, "Unnamed: 0,id\n0,5\n7,6\n", "", "id"), ["5", "6"]);
+    assert_eq!(loaded(&db, ",id\n0,5\n", "--transform 'SELECT * FROM source'", "id"), ["5"]);
     refused(&db, ",id\nann,5\n", "--input-csv", &["no column"]);
     let rows: String = (1..100_000).map(|id| format!("{id},{id}\n")).collect();
     db.export(&input(format!(",id\n{rows}ann,0\n")), "--input-csv --atomic").stops(&["part:100001", "no name", "ann"]);

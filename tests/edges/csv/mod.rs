@@ -4,6 +4,7 @@ mod advice;
 mod layouts;
 mod lookups;
 mod notations;
+mod sqlite;
 mod writers;
 
 use crate::export::harness::*;

@@ -89,6 +89,8 @@ pub struct CheckColumn {
     pub kind: Kind,
     dialect: Dialect,
     jdbc_type: i32,
+    /// On SQLite, whose times are text or numbers, SQL by which they compare.
+    comparable_time: Option<String>,
     /// That of instants with no offset: the session's if one was asked for, and otherwise the job's.
     zone: TimeZone,
 }
@@ -110,7 +112,7 @@ impl CheckColumn {
         let kind = match column.jdbc_type {
             _ if column.sql_type.ends_with("money") || column.data_type() == &DataType::Float32 => None,
             // SQLite gives a computed column no type. If it holds anything else, its greatest value shows that.
-            _ if column.sql_type.is_empty() => Some(Kind::Number),
+            _ if column.sql_type.is_empty() && column.jdbc_type != jdbc::TIMESTAMP => Some(Kind::Number),
             _ if column.data_type().is_integer() => Some(Kind::Number),
             jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT => Some(Kind::Number),
             jdbc::NUMERIC | jdbc::DECIMAL | jdbc::DOUBLE => Some(Kind::Number),
@@ -128,6 +130,8 @@ impl CheckColumn {
             kind,
             dialect: relation.dialect,
             jdbc_type: column.jdbc_type,
+            comparable_time: (relation.dialect == Dialect::Sqlite && kind != Kind::Number)
+                .then(|| crate::db::sqlite::comparable_time(column)),
             zone,
         })
     }
@@ -186,8 +190,7 @@ impl CheckColumn {
         match (self.dialect, self.kind) {
             // The session's zone would make two instants of an autumn night look alike.
             (Dialect::MySql, Kind::Instant) => format!("UNIX_TIMESTAMP({name})"),
-            // Its times are text in several spellings, which it compares to the millisecond.
-            (Dialect::Sqlite, Kind::Date | Kind::Timestamp) => format!("strftime('%Y-%m-%d %H:%M:%f', {name})"),
+            _ if let Some(sql) = &self.comparable_time => sql.clone(),
             (Dialect::Trino, Kind::Instant) => format!("at_timezone({name}, 'UTC')"),
             // How its `datetime` compares with finer types depends on the database's compatibility level.
             (Dialect::SqlServer, Kind::Timestamp) => format!("CAST({name} AS datetime2)"),

@@ -336,7 +336,9 @@ fn server_error(packet: &[u8]) -> Error {
         (_, b"22" | b"23") | (1265 | 1267 | 1300 | 1366 | 1369 | 1526 | 1644 | 3819 | 3854 | 3988, _) => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
-        (_, b"42" | b"21") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
+        (_, b"42" | b"21") => {
+            (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables")
+        }
         _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };
     Error::new(format!("{} (error {code})", String::from_utf8_lossy(message))).kind(kind).help(help)

@@ -45,7 +45,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
         ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
-        (_, "42") => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
+        (_, "42") => (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables"),
         _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };
     Error::new(format!("{cause} (SQLSTATE {state})")).kind(kind).help(field(b'H').unwrap_or_else(|| help.to_owned()))

@@ -1,7 +1,9 @@
 //! SQLite files.
 
+mod keys;
 mod pipe;
 mod readers;
+mod times;
 mod values;
 
 use std::path::Path;
@@ -14,12 +16,15 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement};
 
 pub(super) use pipe::Pipe;
+pub(super) use times::comparable as comparable_time;
 
 use super::answer::{Answer, Row};
 use super::relation::{IndexPart, has_word, name_readings, no_such_table};
 use super::split::{Key, Survey};
-use super::{Class, Database, Dialect, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value};
-use crate::{Error, ErrorKind, Result};
+use super::{
+    Class, Column, Database, Dialect, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value,
+};
+use crate::{Error, ErrorKind, Result, names};
 
 pub struct Sqlite {
     path: String,
@@ -77,6 +82,37 @@ impl Sqlite {
             }
         }
         Err(no_such_table(wanted, &self.table_names("'table', 'view'")?))
+    }
+
+    /// Whether a table's column holds a blob that is not text.
+    fn holds_bytes(&self, table: &str, column: &str) -> rusqlite::Result<bool> {
+        let (table, column) = (Dialect::Sqlite.quote(table), Dialect::Sqlite.quote(column));
+        let mut statement =
+            self.connection.prepare(&format!("SELECT {column} FROM {table} WHERE typeof({column}) = 'blob'"))?;
+        statement
+            .query([])?
+            .map(|row| Ok(str::from_utf8(row.get_ref(0)?.as_bytes().unwrap_or_default()).is_err()))
+            .any(Ok)
+    }
+
+    fn columns(&self, statement: &Statement<'_>, reading: &Reading) -> Vec<Column> {
+        let known: Vec<_> = statement.column_names().collect();
+        let mut columns: Vec<_> = (statement.columns().zip(reading.text_columns(known.iter().copied())))
+            .map(|(column, as_text)| values::column(column.name(), column.decl_type().unwrap_or_default(), as_text))
+            .collect();
+        for index in reading.as_bytes.iter().filter_map(|name| names::position(name, known.iter().copied())) {
+            values::take_bytes(&mut columns[index]);
+        }
+        for (column, origin) in columns.iter_mut().zip(statement.columns_with_metadata()) {
+            let is_untyped = ["", "any"].contains(&column.sql_type.to_lowercase().as_str()) && !column.as_text;
+            if let Some((table, name)) = origin.table_name().zip(origin.origin_name()).filter(|_| is_untyped)
+                // A function that acts as a table cannot be asked without its arguments.
+                && self.holds_bytes(table, name).unwrap_or(false)
+            {
+                values::take_bytes(column);
+            }
+        }
+        columns
     }
 
     fn indexes(&self, table: &str) -> Result<Vec<IndexPart>> {
@@ -149,10 +185,7 @@ impl Database for Sqlite {
         if statement.column_count() == 0 || !statement.readonly() {
             return Err(Error::new("the statement is not a query").help("give a SELECT"));
         }
-        let names: Vec<_> = statement.column_names().collect();
-        let columns = (statement.columns().zip(reading.text_columns(names.into_iter())))
-            .map(|(column, as_text)| values::column(column.name(), column.decl_type().unwrap_or_default(), as_text))
-            .collect();
+        let columns = self.columns(&statement, reading);
         let indexes = match &origin {
             Origin::Table { name, .. } => self.indexes(name)?,
             Origin::Query(_) => Vec::new(),
@@ -206,7 +239,7 @@ fn failure(error: rusqlite::Error) -> Error {
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
-        _ => (ErrorKind::Other, "check the SQL in --query, --where, --split-by or --boundary-query"),
+        _ => (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables"),
     };
     Error::new(error.to_string()).kind(kind).help(help)
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use tokio::task::block_in_place;
 
-use super::{Sqlite, failure, values};
+use super::{Sqlite, failure, keys, values};
 use crate::db::answer::{Answer, Row};
 use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn};
 use crate::db::{Dialect, Endpoint, Origin, jdbc};
@@ -115,6 +115,10 @@ impl write::Pipe for Pipe {
     async fn procedure(&mut self, _: Option<&str>, _: &str) -> Result<Destination> {
         Err(Error::new("SQLite has no procedures to --call")
             .help("use --table, perhaps on a view with an INSTEAD OF trigger"))
+    }
+
+    async fn key_spellings(&mut self, table: &str, column: &TargetColumn) -> Result<Vec<String>> {
+        block_in_place(|| keys::spellings(&self.file.connection, table, column))
     }
 
     fn limits(&self) -> (usize, usize) {

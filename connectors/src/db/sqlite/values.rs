@@ -3,13 +3,13 @@
 //! A reader copies each field into its chunk as a storage class and the bytes.
 
 use arrow::datatypes::{Date32Type, Float64Type, Int64Type};
-use jiff::civil::{DateTime, Time};
 use rusqlite::types::ValueRef;
 
+use super::times;
 use crate::db::decode::{Decoder, Fit};
 use crate::db::digits::parse_decimal;
 use crate::db::fields::Fields;
-use crate::db::{Column, Unfit, calendar, jdbc};
+use crate::db::{Column, Unfit, jdbc};
 
 const INTEGER: u8 = 1;
 const REAL: u8 = 2;
@@ -65,16 +65,52 @@ pub fn column(name: &str, declared: &str, as_text: bool) -> Column {
     Column { name, sql_type, jdbc_type, decoder, as_text, expression: None, wire_type: 0 }
 }
 
+/// Reads a column's numbers as times, in a unit with so many decimal places of a second.
+pub fn count_from_epoch(column: &mut Column, places: u8) {
+    let (jdbc_type, decoder) = time(column.jdbc_type == jdbc::DATE, Some(places));
+    (column.jdbc_type, column.wire_type) = (jdbc_type, times::wire_type(Some(places)));
+    if !column.as_text {
+        column.decoder = decoder;
+    }
+}
+
+/// Reads a column as bytes. Its numbers are spelled, as by `CAST(... AS BLOB)`.
+pub fn take_bytes(column: &mut Column) {
+    (column.jdbc_type, column.decoder) = (jdbc::VARBINARY, Decoder::bytes(write_bytes));
+}
+
+fn time(is_date: bool, epoch_places: Option<u8>) -> (i32, Decoder) {
+    let unfit = move |field: &[u8]| {
+        let reason = match (read_field(field), epoch_places) {
+            (ValueRef::Integer(_) | ValueRef::Real(_), None) => {
+                "is a number, which is a time only if --epoch-unit says what it counts from 1970"
+            }
+            (ValueRef::Integer(_) | ValueRef::Real(_), _) if is_date => {
+                "is not a midnight in UTC, in that --epoch-unit"
+            }
+            (ValueRef::Integer(_) | ValueRef::Real(_), _) => {
+                "is finer than a microsecond or beyond the year 9999, in that --epoch-unit"
+            }
+            _ if is_date => "is not a date as YYYY-MM-DD",
+            _ => "is not a time as YYYY-MM-DD HH:MM:SS, to the microsecond",
+        };
+        Unfit::new(spell(read_field(field)), reason)
+    };
+    if is_date {
+        let days = move |field: &[u8]| times::days(read_field(field), epoch_places).ok_or_else(|| unfit(field));
+        return (jdbc::DATE, Decoder::primitive::<Date32Type>(days));
+    }
+    let micros = move |field: &[u8]| times::micros(read_field(field), epoch_places).ok_or_else(|| unfit(field));
+    (jdbc::TIMESTAMP, Decoder::timestamp(false, None, micros))
+}
+
 /// SQLite's own rules of affinity, with the common names for what it stores as NUMERIC.
 fn typed(declared: &str) -> (i32, Decoder) {
     let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
     match declared.split(['(', ' ']).next().unwrap_or_default() {
         "BOOL" | "BOOLEAN" => (jdbc::BIT, Decoder::boolean(checked("is neither true nor false", boolean))),
-        "DATE" => (jdbc::DATE, Decoder::primitive::<Date32Type>(checked("is not a date as YYYY-MM-DD", date))),
-        "DATETIME" | "TIMESTAMP" => {
-            let reason = "is not a time as YYYY-MM-DD HH:MM:SS, to the microsecond and with no offset";
-            (jdbc::TIMESTAMP, Decoder::timestamp(false, None, checked(reason, timestamp)))
-        }
+        "DATE" => time(true, None),
+        "DATETIME" | "TIMESTAMP" => time(false, None),
         "DECIMAL" | "NUMERIC" => (jdbc::DECIMAL, precision_and_scale(declared).map_or_else(text, decimal)),
         "INTERVAL" | "POINT" => (jdbc::VARCHAR, text()),
         _ if has(&["INT"]) => {
@@ -105,13 +141,15 @@ fn decimal((precision, scale): (u8, u8)) -> Decoder {
 }
 
 fn text() -> Decoder {
-    Decoder::spelled(|field, out| {
-        match read_field(field) {
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => out.extend_from_slice(bytes),
-            number => out.extend_from_slice(spell(number).as_bytes()),
-        }
-        Ok(())
-    })
+    Decoder::spelled(write_bytes)
+}
+
+fn write_bytes(field: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+    match read_field(field) {
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => out.extend_from_slice(bytes),
+        number => out.extend_from_slice(spell(number).as_bytes()),
+    }
+    Ok(())
 }
 
 fn blob() -> Decoder {
@@ -124,10 +162,14 @@ fn blob() -> Decoder {
     })
 }
 
-fn boolean(value: ValueRef<'_>) -> Option<bool> {
+pub fn boolean(value: ValueRef<'_>) -> Option<bool> {
     match value {
         ValueRef::Integer(bit @ (0 | 1)) => Some(bit == 1),
-        ValueRef::Text(word) => str::from_utf8(word).ok()?.to_ascii_lowercase().parse().ok(),
+        ValueRef::Text(word) => match &word.to_ascii_lowercase()[..] {
+            b"true" | b"t" | b"yes" | b"y" | b"on" | b"1" => Some(true),
+            b"false" | b"f" | b"no" | b"n" | b"off" | b"0" => Some(false),
+            _ => None,
+        },
         _ => None,
     }
 }
@@ -137,22 +179,4 @@ fn float(value: ValueRef<'_>) -> Option<f64> {
         ValueRef::Integer(number) => Some(number as f64).filter(|&float| float as i128 == i128::from(number)),
         other => other.as_f64().ok(),
     }
-}
-
-fn moment(value: ValueRef<'_>) -> Option<DateTime> {
-    let text = value.as_str().ok()?;
-    // The parser would drop an offset, and turn a leap second into the one before.
-    let is_plain = |clock: &str| !clock.contains(['+', '-', '[']) && !clock.contains(":60");
-    text.get(10..).filter(|clock| is_plain(clock))?;
-    text.strip_suffix('Z').unwrap_or(text).parse().ok()
-}
-
-fn date(value: ValueRef<'_>) -> Option<i32> {
-    let moment = moment(value).filter(|moment| moment.time() == Time::midnight())?;
-    calendar::days(moment.year(), moment.month() as u8, moment.day() as u8)
-}
-
-fn timestamp(value: ValueRef<'_>) -> Option<i64> {
-    let nanos = calendar::nanos_of(moment(value)?);
-    (nanos % 1000 == 0).then_some((nanos / 1000) as i64)
 }

@@ -26,6 +26,8 @@ pub struct Load {
     pub columns: Vec<TargetColumn>,
     pub action: Action,
     pub is_bulk: bool,
+    /// For columns of the key, SQL for the other spellings in which the destination has their values.
+    pub(super) key_spellings: Vec<(usize, String)>,
 }
 
 /// A statement, and for each of a row's parameters the column that fills it.
@@ -58,7 +60,7 @@ impl Marks<'_> {
 
     fn key_matches(&mut self) -> String {
         let load = self.load;
-        let term = |&column: &usize| format!("{} = {}", load.name(column), load.as_key(column, self.of(column)));
+        let term = |&column: &usize| format!("{} {}", load.name(column), load.equals(column, || self.of(column)));
         load.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
     }
 
@@ -83,7 +85,7 @@ impl Load {
         if is_bulk && destination.dialect == Dialect::Postgres && columns.iter().any(|column| !column.is_binary) {
             columns.iter_mut().for_each(|column| (column.is_binary, column.sent_as) = (false, DataType::Utf8));
         }
-        Self { destination, columns, action, is_bulk }
+        Self { destination, columns, action, is_bulk, key_spellings: Vec::new() }
     }
 
     pub fn key(&self) -> &[usize] {
@@ -119,6 +121,7 @@ impl Load {
         match self.action {
             Action::Insert => destination.call_with.is_none(),
             Action::Update(_) | Action::Search(_) => false,
+            Action::Upsert { .. } if !self.key_spellings.is_empty() => false,
             Action::Upsert { .. } if destination.dialect.is_foreign() => self.merges(),
             Action::Upsert { on_any_unique_key: true, .. } if destination.dialect == Dialect::MySql => true,
             // The database's own upsert checks the row that it would insert even when it updates.
@@ -326,9 +329,19 @@ impl Load {
 
     fn keys_match(&self) -> String {
         let term = |&column: &usize| {
-            format!("t.{} = {}", self.name(column), self.as_key(column, format!("s.{}", self.name(column))))
+            format!("t.{} {}", self.name(column), self.equals(column, || format!("s.{}", self.name(column))))
         };
         self.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
+    }
+
+    /// The comparison of a column of the key with a `value`, which is asked for each time that it is named.
+    fn equals(&self, column: usize, mut value: impl FnMut() -> String) -> String {
+        let mut values = vec![self.as_key(column, value())];
+        for (_, sql) in self.key_spellings.iter().filter(|(own, _)| *own == column) {
+            let parts = sql.split('?').map(str::to_owned);
+            values.extend(parts.reduce(|sql, part| sql + &value() + &part));
+        }
+        if let [only] = &values[..] { format!("= {only}") } else { format!("IN ({})", values.join(", ")) }
     }
 
     /// Oracle passes over the blanks that pad a value only if both sides are of fixed length.

@@ -268,6 +268,12 @@ pub(super) trait Pipe: Send {
 
     async fn release(&mut self, statement: u32) -> Result<()>;
 
+    /// Where the database takes two spellings of a value for two values, SQL for each other one that a column has.
+    /// Each `?` in it stands for the value that is sent.
+    async fn key_spellings(&mut self, _table: &str, _column: &TargetColumn) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Readies the session for the first rows of a batch that has some, and returns how many those are.
     async fn ready_for(&mut self, batch: &RecordBatch) -> Result<usize> {
         Ok(batch.num_rows())

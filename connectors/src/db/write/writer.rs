@@ -104,6 +104,15 @@ impl Writer {
         self.pipe.procedure(self.schema.as_deref(), name).await
     }
 
+    /// Lets the load find keys that the destination has in other spellings.
+    pub async fn study_key(&mut self, load: &mut Load) -> Result<()> {
+        for column in load.key().to_vec() {
+            let spellings = self.pipe.key_spellings(&load.destination.sql, &load.columns[column]).await?;
+            load.key_spellings.extend(spellings.into_iter().map(|sql| (column, sql)));
+        }
+        Ok(())
+    }
+
     pub async fn execute(&mut self, sql: &str) -> Result<Answer> {
         self.pipe.execute(sql).await
     }

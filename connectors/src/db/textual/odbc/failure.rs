@@ -48,7 +48,10 @@ pub fn of_record(record: &Record, dialect: Dialect) -> Error {
         ("42S02" | "42P01" | "42704" | "3F000", _) => (ErrorKind::NotFound, "check the name, and --schema"),
         ("01004" | "01S07" | "01S01", _) | (_, "22" | "23" | "44") => bad_data(),
         _ if is_mysql && matches!(code, 1364 | 1366 | 3819 | 4025) => bad_data(),
-        _ => (ErrorKind::Other, "check the account's rights, and the SQL in --query, --where or --split-by"),
+        _ => (
+            ErrorKind::Other,
+            "check the account's rights, any SQL that was given, and the triggers and views of the tables",
+        ),
     };
     // MySQL has a general warning's state for a label that its column lacks.
     let (kind, help) = if is_mysql && code == 1265 { bad_data() } else { (kind, help) };

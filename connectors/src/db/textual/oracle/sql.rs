@@ -182,7 +182,10 @@ pub fn meaning(code: i32) -> (ErrorKind, &'static str) {
         1 | 1400 | 1407 | 1426 | 1438 | 1476 | 1722 | 1830..=1861 | 2290..=2292 | 12713 | 12899 => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
-        _ => (ErrorKind::Other, "check the account's rights, and the SQL in --query, --where or --split-by"),
+        _ => (
+            ErrorKind::Other,
+            "check the account's rights, any SQL that was given, and the triggers and views of the tables",
+        ),
     }
 }
 

@@ -131,7 +131,10 @@ pub fn failure(code: u32, message: &str) -> Error {
         220 | 241 | 242 | 244 | 245 | 248 | 515 | 547 | 2601 | 2627 | 2628 | 8114 | 8115 | 8134 | 8152 | 8169 => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }
-        _ => (ErrorKind::Other, "check the account's rights, and the SQL in --query, --where or --split-by"),
+        _ => (
+            ErrorKind::Other,
+            "check the account's rights, any SQL that was given, and the triggers and views of the tables",
+        ),
     };
     Error::new(format!("{message} (error {code})")).kind(kind).help(help)
 }

@@ -156,9 +156,10 @@ impl From<Failure> for Error {
                 (ErrorKind::ConnectionLost, "run the job again when the cluster is up")
             }
             "QUERY_QUEUE_FULL" => (ErrorKind::Busy, "run the job later, or with a lower -m"),
-            _ if error_type == "USER_ERROR" => {
-                (ErrorKind::Other, "check the account's rights, and the SQL in --query, --where or --split-by")
-            }
+            _ if error_type == "USER_ERROR" => (
+                ErrorKind::Other,
+                "check the account's rights, any SQL that was given, and the triggers and views of the tables",
+            ),
             _ => (ErrorKind::Failed, "see the query in Trino's web interface"),
         };
         Error::new(format!("{} ({name})", message.unwrap_or_default())).kind(kind).help(help)
