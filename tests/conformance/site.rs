@@ -12,6 +12,8 @@ pub struct Site {
     pub user: Option<String>,
     pub password: Option<String>,
     environment: Vec<(String, String)>,
+    /// MySQL 5.7 reads `CHECK`, and does not enforce it.
+    ignores_checks: bool,
     /// One that the test made for itself. It takes its tables with it.
     scratch: Option<Database>,
 }
@@ -19,7 +21,7 @@ pub struct Site {
 impl Site {
     fn at(url: String) -> Self {
         let product = products::for_url(&url);
-        Self { product, url, user: None, password: None, environment: Vec::new(), scratch: None }
+        Self { product, url, user: None, password: None, environment: Vec::new(), ignores_checks: false, scratch: None }
     }
 
     fn in_scratch(url: String, database: Database) -> Self {
@@ -47,7 +49,7 @@ impl Site {
         // For the other engine, the client sets a variable that only MySQL 8 has.
         let server = Login::from_setting(MariaDb, "TEST_MYSQL57_URL", "mysql");
         let database = Database::on_server(server, unique_name(), "", "");
-        Self::in_scratch(database.url(), database)
+        Self { ignores_checks: true, ..Self::in_scratch(database.url(), database) }
     }
 
     /// PostgreSQL behind PgBouncer, in transaction mode.
@@ -140,6 +142,7 @@ impl Site {
     /// The name is given as sqarrow's flags take it, and as SQL does.
     #[track_caller]
     pub fn create_named(&self, name: String, in_sql: String, columns: &str) -> Created<'_> {
+        let columns = if self.ignores_checks { &columns.replace("CHECK (qty >= 0)", "unsigned") } else { columns };
         self.execute(&format!("CREATE TABLE {in_sql} ({})", self.product.spell(columns)));
         Created { site: self, name, in_sql }
     }

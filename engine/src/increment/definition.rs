@@ -29,6 +29,9 @@ pub struct Definition {
     /// The job's time zone, in which the server computes and spells times.
     #[serde(skip_serializing_if = "Option::is_none")]
     zone: Option<String>,
+    /// A hash of the SQL of each generated column.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    generated: BTreeMap<String, String>,
 }
 
 impl Definition {
@@ -38,7 +41,9 @@ impl Definition {
         let views = (!views.is_empty()).then(|| hash(&views.join("\0")));
         let labels = definition::enum_labels(database, relation).await?;
         let labels = labels.into_iter().map(|(number, label)| (number, hash(&label))).collect();
-        Ok(Self { views, table, columns: columns.into_iter().flatten().collect(), labels, zone: Some(zone) })
+        let generated = definition::generated_columns(database, relation).await?;
+        let generated = generated.into_iter().map(|(name, sql)| (name, hash(&sql))).collect();
+        Ok(Self { views, table, columns: columns.into_iter().flatten().collect(), labels, zone: Some(zone), generated })
     }
 }
 
@@ -61,6 +66,11 @@ pub fn drift(run: &Run<'_>, target: &Target<'_>, planned: &Planned) -> Option<Dr
     }
     let is_other = |name: &&String| old.columns.get(*name).is_some_and(|was| new.columns.get(*name) != Some(was));
     let mut read = planned.plan.projection.iter().map(|&column| &planned.plan.relation.columns[column].name);
+    let is_redefined =
+        |name: &&String| old.generated.get(*name).is_some_and(|was| new.generated.get(*name) != Some(was));
+    if let Some(name) = read.clone().find(is_redefined) {
+        return Some(Drift(format!("the definition of the generated column `{name}` has changed")));
+    }
     let name = read.find(is_other).filter(|_| old.table == new.table)?;
     Some(Drift(format!("another column has taken the name `{name}`")))
 }

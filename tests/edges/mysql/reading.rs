@@ -61,7 +61,7 @@ fn group_concat_is_whole_or_fails() {
 
 #[test]
 fn a_recursion_that_mariadb_ends_early_fails_the_run() {
-    let sql = "WITH RECURSIVE g(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM g WHERE i < 5000) SELECT i FROM g";
+    let sql = "WITH RECURSIVE g(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM g WHERE i < 5000) SELECT i FROM g WHERE $CONDITIONS";
     let db = Maria.with("");
     query(&db, sql).like_sqoop().fails(&["1931", "max_recursive_iterations"]);
     let run = query(&db.with_parameters("sessionVariables=max_recursive_iterations=9999"), sql).succeeds();
@@ -73,11 +73,11 @@ fn an_increment_notices_that_a_generated_column_is_defined_anew() {
     for server in [Newest, Maria] {
         let db = server.with(
             "CREATE TABLE t (id int PRIMARY KEY, e varchar(9), x varchar(40) AS (e) VIRTUAL);
-             INSERT INTO t (id, e) VALUES (1, 'a')",
+             INSERT INTO t (id, e) VALUES (1, 'A'), (2, 'b'), (3, 'C')",
         );
         let import = db.import("--table t --incremental append --check-column id").within(&Directory::new());
         import.clone().succeeds();
-        db.execute("ALTER TABLE t MODIFY x varchar(40) AS (upper(e)) VIRTUAL; INSERT INTO t (id, e) VALUES (2, 'b')");
+        db.execute("ALTER TABLE t MODIFY x varchar(40) AS (upper(e)) VIRTUAL; INSERT INTO t (id, e) VALUES (4, 'D')");
         import.fails(&["generated column `x`"]);
     }
 }
