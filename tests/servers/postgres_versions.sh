@@ -10,7 +10,7 @@ POSTGRES_FEW_LOCKS_PORT=25439
 
 # postgres_version_up NAME PORT VERSION [OPTION...]
 postgres_version_up() {
-    local name=$1 port=$2 version=$3 dir=$STATE/$1 prefix=$STATE/postgresql-$3
+    local name=$1 port=$2 dir=$STATE/$1 prefix=$STATE/postgresql-$3
     shift 3
     if [[ ! -e $dir/ready ]]; then
         stop_process "$name" INT
