@@ -43,7 +43,7 @@ fn an_export_is_not_told_to_check_an_imports_flags() {
     let function = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM gone; END'";
     for (engine, trigger) in [
         (Postgres, format!("{function}; CREATE TRIGGER g BEFORE INSERT ON t EXECUTE FUNCTION f()")),
-        (MariaDb, "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW DELETE FROM gone".to_owned()),
+        (MariaDb, "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.qty = (SELECT gone FROM t)".to_owned()),
         (Sqlite, "CREATE TRIGGER g BEFORE INSERT ON t BEGIN DELETE FROM gone; END".to_owned()),
     ] {
         let db = Database::new(engine, &format!("{PEOPLE}; {trigger}"));

@@ -95,6 +95,16 @@ impl Sqlite {
             .any(Ok)
     }
 
+    /// FTS4 keeps two numbers as text in a column that it declares an integer.
+    fn is_fts_pair(&self, table: &str, column: &str) -> bool {
+        let holds_text = || {
+            let sql =
+                format!("SELECT 1 FROM {} WHERE typeof(end_block) = 'text' LIMIT 1", Dialect::Sqlite.quote(table));
+            self.query(&sql).is_ok_and(|answer| !answer.rows.is_empty())
+        };
+        table.ends_with("_segdir") && column == "end_block" && holds_text()
+    }
+
     fn columns(&self, statement: &Statement<'_>, reading: &Reading) -> Vec<Column> {
         let known: Vec<_> = statement.column_names().collect();
         let mut columns: Vec<_> = (statement.columns().zip(reading.text_columns(known.iter().copied())))
@@ -105,11 +115,12 @@ impl Sqlite {
         }
         for (column, origin) in columns.iter_mut().zip(statement.columns_with_metadata()) {
             let is_untyped = ["", "any"].contains(&column.sql_type.to_lowercase().as_str()) && !column.as_text;
-            if let Some((table, name)) = origin.table_name().zip(origin.origin_name()).filter(|_| is_untyped)
-                // A function that acts as a table cannot be asked without its arguments.
-                && self.holds_bytes(table, name).unwrap_or(false)
-            {
+            let Some((table, name)) = origin.table_name().zip(origin.origin_name()) else { continue };
+            // A function that acts as a table cannot be asked without its arguments.
+            if is_untyped && self.holds_bytes(table, name).unwrap_or(false) {
                 values::take_bytes(column);
+            } else if self.is_fts_pair(table, name) {
+                *column = values::column(&column.name, "TEXT", column.as_text);
             }
         }
         columns
