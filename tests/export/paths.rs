@@ -65,7 +65,7 @@ fn partition_directories_become_columns_and_text_fills_the_others() {
 }
 
 #[test]
-fn only_partitions_below_the_given_or_matched_path_count() {
+fn only_partitions_below_the_given_or_matched_path_need_a_column() {
     let (db, dir) = (Database::new(Postgres, "CREATE TABLE t (id int, region text)"), Directory::new());
     dir.write("in/day=2025-01-02/region=north/part", "1\n").write("in/day=2025-01-03/region=south/part", "2\n");
     db.export(&dir, "--export-dir in/day=2025-01-02").loads(1);

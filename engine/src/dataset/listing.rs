@@ -1,6 +1,6 @@
 //! The data files under a directory, a file or a glob.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::Fields;
@@ -62,6 +62,18 @@ impl Listed {
     /// The partitions that are not among the file's own `fields`, where polars repeats them.
     pub fn partitions_beside<'a>(&'a self, fields: &'a Fields) -> impl Iterator<Item = &'a (String, Option<String>)> {
         self.partitions.iter().filter(|(name, _)| !fields.iter().any(|field| field.name() == name))
+    }
+
+    /// The partitions at or above the given or matched path, outermost first. The Metastore's paths have none.
+    pub fn outer_partitions(&self) -> Vec<(String, Option<String>)> {
+        if self.manifest.as_ref().is_some_and(|manifest| manifest.hive_table.is_some()) {
+            return Vec::new();
+        }
+        let directories = self.location.path().rsplit('/').skip(1).skip_while(|name| is_of_union(name));
+        let mut outer: Vec<_> = directories.map_while(partition_path::parse).collect();
+        outer.retain(|(name, _)| self.partitions.iter().all(|(inner, _)| inner != name));
+        outer.reverse();
+        outer
     }
 
     /// That of its partition. Empty, or ending in `/`.
@@ -192,6 +204,8 @@ impl Listing {
         for other in listing.other_directories.iter().chain(&listing.hidden_directories) {
             logs.subdirectory(&other.join(".."), other.name()).await?;
         }
+        listing.drop_repeats()?;
+        listing.check_job_finished().await?;
         for listed in &listing.files {
             logs.file(&listed.location)?;
         }
@@ -209,6 +223,44 @@ impl Listing {
             )),
             None => Ok(listing),
         }
+    }
+
+    /// Links, and patterns that overlap, lead to one file in several ways.
+    fn drop_repeats(&mut self) -> Result<()> {
+        let values = |listed: &Listed| [listed.outer_partitions(), listed.partitions.clone()].concat();
+        let mut places = HashMap::new();
+        for listed in std::mem::take(&mut self.files) {
+            let place = *places.entry(listed.location.real().to_string()).or_insert(self.files.len());
+            match self.files.get(place) {
+                None => self.files.push(listed),
+                Some(first) if values(first) == values(&listed) => {}
+                Some(first) => {
+                    return Err(Error::new(
+                        format!("{} and {} are one file, in two partitions", first.location, listed.location),
+                        "remove the link, or name the files with a glob that leaves it out",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Hadoop's jobs move their files out of `_temporary` one by one, and leave `_SUCCESS` after the last.
+    async fn check_job_finished(&self) -> Result<()> {
+        for scratch in self.hidden_directories.iter().filter(|directory| directory.name() == "_temporary") {
+            let directory = scratch.join("..");
+            let is_finished =
+                directory.join("_SUCCESS").exists().await? || directory.join(manifest::FILE_NAME).exists().await?;
+            if !is_finished && !scratch.files_below().await?.is_empty() {
+                return Err(Error::transient(
+                    format!(
+                        "{scratch} has files, and there is no _SUCCESS, so a job is still writing there, or has died"
+                    ),
+                    "wait for the job, or run it again; to read only the files that it has finished, use a glob such as 'DIR/*'",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn add_nested(&mut self, partition: &Listed, nested: Self) {

@@ -120,8 +120,9 @@ impl Dataset {
     pub fn read(self: Arc<Self>, file: usize) -> Pieces {
         let listed = self.listing.files[file].clone();
         let batches = async move {
-            let (schema, batches) =
-                start(listed.clone(), Opened::open(&listed.location).await?, self.reading.clone()).await?;
+            let opened = Opened::open(&listed.location).await?;
+            let listed = opened.with_own_partitions(listed);
+            let (schema, batches) = start(listed.clone(), opened, self.reading.clone()).await?;
             let location = listed.location.clone();
             let complete = move |batch: Result<RecordBatch>| self.complete(&batch?, &schema, &listed).map(Piece::from);
             Ok::<_, Error>(pull(batches.map(complete)).map_err(move |error| unreadable(&location, error)))
@@ -188,6 +189,7 @@ pub fn manifest_field(column: &manifest::Column) -> Field {
         (metadata::SOURCE_NAME.to_owned(), column.source_name.clone()),
     ]);
     facts.extend(column.sql_type.clone().map(|sql_type| (metadata::SQL_TYPE.to_owned(), sql_type)));
+    facts.extend(column.axis_order.map(|order| (metadata::AXIS_ORDER.to_owned(), order.name().to_owned())));
     // Under Sqoop's types a decimal is stored as text too.
     if column.number_as_text || (column.native_type.starts_with("decimal") && column.type_name == "string") {
         facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());

@@ -10,6 +10,7 @@ use sqarrow_connectors::store::{FileReader, Location};
 use sqarrow_formats::{ReadAt, avro, parquet, sequence, text};
 use tokio::runtime::Handle;
 
+use super::Listed;
 use crate::cpu::blocking;
 use crate::values::native::{Producer, native_schema};
 use crate::{Error, Result};
@@ -68,6 +69,16 @@ impl Opened {
             _ if name.ends_with(".avro") => Ok(Self::Avro(avro::File::open(input)?)),
             _ => Ok(Self::Text(input)),
         }
+    }
+
+    /// The file's partitions as its writer reads them: DuckDB takes `COLUMN=NULL` for NULL.
+    pub fn with_own_partitions(&self, mut listed: Listed) -> Listed {
+        if matches!(self, Self::Parquet(file) if file.is_of_duckdb()) {
+            for (_, value) in &mut listed.partitions {
+                value.take_if(|value| value == "NULL");
+            }
+        }
+        listed
     }
 
     pub fn format_name(&self) -> &'static str {

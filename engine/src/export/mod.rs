@@ -9,6 +9,7 @@ mod intact;
 mod job;
 mod ledger;
 mod mapping;
+mod partitions;
 mod plan;
 mod queue;
 mod records;

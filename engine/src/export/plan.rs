@@ -12,6 +12,7 @@ use sqarrow_formats::marks;
 
 use super::csv;
 use super::mapping::{Mapper, Slot};
+use super::partitions;
 use super::rejects::Rejects;
 use super::source::{Batches, Part, Started};
 use super::supply::Supply;
@@ -47,6 +48,7 @@ pub struct Survey {
     existing: Option<write::Destination>,
     /// Whether a table that is created may have columns of geometry.
     has_geometry: bool,
+    outer_partitions: Vec<String>,
 }
 
 pub struct Plan {
@@ -98,7 +100,16 @@ impl Survey {
         let wants_geometry =
             existing.is_none() && first.as_ref().is_some_and(|first| first.fields.iter().any(is_geometry));
         let has_geometry = wants_geometry && write::has_geometry(admin, context.endpoint.dialect).await?;
-        Ok(Self { parts, files, by_file, filled: None, first, existing, has_geometry })
+        Ok(Self {
+            parts,
+            files,
+            by_file,
+            filled: None,
+            first,
+            existing,
+            has_geometry,
+            outer_partitions: supply.outer_partitions(),
+        })
     }
 
     /// The statement that creates the table, if it is missing.
@@ -188,6 +199,7 @@ impl Survey {
             }
             None => mapper.in_order(),
         };
+        partitions::check_filled(&self.outer_partitions, &target, &filled, job)?;
         if job.columns.is_empty() && self.filled.is_none() {
             name_unfilled(&target, &filled, &job.mode);
         }

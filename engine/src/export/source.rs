@@ -13,13 +13,13 @@ use sqarrow_formats::text::parse::Parsing;
 use super::convert::Converter;
 use super::ledger::Ledger;
 use super::mapping::{Fields, Mapper, Mapping, Slot};
-use super::records;
 use super::rejects::Rejects;
 use super::resume::Resume;
 use super::rows::{Input, Original, Rows, Run};
+use super::{partitions, records};
 use crate::cpu::{blocking, compute};
 use crate::dataset::csv::{Inference, Watch};
-use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, partition_field, sequence_file, unreadable};
+use crate::dataset::{self, Listed, Opened, TextFile, manifest_field, sequence_file, unreadable};
 use crate::memory::Pieces;
 use crate::transform::Stage;
 use crate::values::native::is_extension_key;
@@ -109,6 +109,7 @@ impl Part {
             }
         };
         let (opened, text_input) = (Opened::open(&listed.location).await?, job.text.clone());
+        let listed = opened.with_own_partitions(listed);
         let in_records = match opened {
             Opened::Sequence(_) => records::fields(job, target)?,
             _ => Vec::new(),
@@ -135,17 +136,18 @@ impl Part {
                     )
                 }
             };
-            let in_file = started.fields.clone().into();
-            let partitions = listed.partitions_beside(&in_file);
-            let partitions = partitions.map(|(name, value)| (partition_field(&listed, name), value.clone())).collect();
-            let location = listed.location;
-            Ok(Started {
-                partitions,
-                originals: started.originals.map_err(move |error| unreadable(&location, error)).boxed(),
-                ..started
-            })
+            let location = listed.location.clone();
+            let originals = started.originals.map_err(move |error| unreadable(&location, error)).boxed();
+            Ok((Started { originals, ..started }, listed))
         };
-        blocking(start).await.map_err(|error| unreadable(&location, error))
+        let (started, listed) = blocking(start).await.map_err(|error| unreadable(&location, error))?;
+        let positions = match started.naming {
+            Naming::Named => None,
+            Naming::Recorded => Some(started.fields.len()),
+            Naming::Unnamed => Some(started.first_record.len()),
+        };
+        let own = partitions::Own { fields: started.fields.clone().into(), positions };
+        Ok(Started { partitions: partitions::of_file(&listed, &own, job, target), ..started })
     }
 }
 
@@ -187,7 +189,7 @@ impl Started {
     fn text(listed: &Listed, mut file: TextFile) -> Self {
         let recorded: Vec<_> =
             file.spelled.manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect();
-        let (naming, mut fields): (_, Vec<Field>) = match &file.header {
+        let (naming, fields): (_, Vec<Field>) = match &file.header {
             Some((names, _)) => {
                 let known = |name: &String| recorded.iter().find(|field| field.name() == name).cloned();
                 (
@@ -212,13 +214,6 @@ impl Started {
                 .map(|(bytes, _)| String::from_utf8_lossy(&bytes[..bytes.len().min(256)]).into_owned())
                 .collect()
         });
-        // pandas and R write the numbers of the rows first, under no name.
-        if let (Some(first), Some(value)) = (fields.first_mut(), first_record.first())
-            && first.name().is_empty()
-            && value.parse::<u64>().is_ok()
-        {
-            first.metadata_mut().insert(marks::ROW_NUMBERS, "true");
-        }
         Self {
             input: Input::of_file(listed, Some(&file)),
             is_void: first_record.is_empty() && fields.is_empty(),

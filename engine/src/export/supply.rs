@@ -133,6 +133,12 @@ impl Supply {
         }
     }
 
+    /// The names of the partitions that the path itself names.
+    pub fn outer_partitions(&self) -> Vec<String> {
+        let Self::Files { listing, .. } = self else { return Vec::new() };
+        listing.files.iter().take(1).flat_map(Listed::outer_partitions).map(|(name, _)| name).collect()
+    }
+
     pub fn describe(&self, parts: usize) -> String {
         match self {
             Self::Files { place, .. } => format!("{parts} file(s) at {place}"),

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
-use sqarrow_formats::sequence;
+use arrow::datatypes::{DataType, Field, Schema};
+use sqarrow_formats::extension::Extension;
+use sqarrow_formats::{marks, sequence};
 
 use super::Merge;
 use crate::codegen::jar::Class;
@@ -39,6 +40,30 @@ pub async fn by_jar(job: &Merge, first: &Opened) -> Result<Option<Manifest>> {
         last_run: None,
         hive_table: None,
     }))
+}
+
+/// Refuses a column that has its meaning only by its writer's marks, which the merged files would lack.
+pub fn check_can_be_copied(field: &Field) -> Result<()> {
+    fn marked_kind(field: &Field) -> Option<&str> {
+        match field.data_type() {
+            _ if let Some(what) = field.metadata().get(marks::UNREADABLE) => Some(what),
+            _ if matches!(Extension::of(field), Some(Extension::Geometry { .. })) => Some("geometry"),
+            DataType::Duration(_) | DataType::Interval(_) => Some("intervals"),
+            DataType::List(member) | DataType::Map(member, _) => marked_kind(member),
+            DataType::Struct(members) => members.iter().find_map(|member| marked_kind(member)),
+            _ => None,
+        }
+    }
+    match marked_kind(field) {
+        Some(what) => Err(Error::new(
+            format!(
+                "column `{}` holds {what}, which the merged files would have as bare numbers or bytes",
+                field.name()
+            ),
+            "merge them with the program that wrote them, or have it store the column as text",
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The new files keep the class of the `first`.

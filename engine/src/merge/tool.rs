@@ -194,6 +194,9 @@ impl Engine {
             dataset::Reading { text: Some(TextInput::of(&layout)), offered: offered.clone(), ..Default::default() };
         let dataset = Dataset::open(self, path, reading).await?;
         let own = dataset.listing.manifest.as_deref();
+        if matches!(dataset.format, "parquet" | "avro") {
+            dataset.in_files.fields().iter().try_for_each(|field| described::check_can_be_copied(field))?;
+        }
         let mut output = known.map(Manifest::output).unwrap_or_default();
         output.format = match dataset.format {
             "parquet" => Format::Parquet,

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, Decimal256Array, IntervalMonthDayNanoArray};
-use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, Schema, TimeUnit, i256};
+use arrow::array::{AsArray, Decimal256Array, IntervalMonthDayNanoArray, StringArray};
+use arrow::datatypes::{
+    DataType, Date32Type, Field, FieldRef, Int64Type, IntervalMonthDayNano, Schema, TimeUnit, i256,
+};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type};
@@ -81,6 +83,10 @@ impl Footer {
         matches!(self.writer, Writer::Spark { .. })
     }
 
+    pub fn is_of_duckdb(&self) -> bool {
+        self.file.created_by().is_some_and(|writer| writer.starts_with("DuckDB"))
+    }
+
     /// One for each of the fields that the library reads from the file.
     pub fn columns(&self, stored: &Schema) -> Vec<Column> {
         let mut leaves = self.file.schema_descr().columns().iter();
@@ -117,7 +123,10 @@ impl Footer {
         match (name.as_str(), column.data_type()) {
             (marks::UUID, DataType::FixedSizeBinary(16)) => column.uuid(),
             (marks::JSON, DataType::Utf8) => column.marked(marks::EXTENSION, marks::JSON),
-            (marks::WKB | "ogc.wkb", DataType::Binary) => wkb(column, metadata.clone()),
+            // Parquet's own annotation comes first.
+            (marks::WKB | "ogc.wkb", DataType::Binary) if column.field.extension_type_name().is_none() => {
+                wkb(column, metadata.clone())
+            }
             ("arrow.bool8", DataType::Int8) => column.cast(DataType::Boolean),
             ("pandas.period", DataType::Int64) => pandas::period(column, metadata),
             (VARIANT, _) => column.marked(marks::UNREADABLE, VARIANTS),
@@ -130,6 +139,7 @@ impl Footer {
         let (column, converted) = (Column::as_stored(stored), leaf.converted_type());
         let logical = leaf.get_basic_info().logical_type_ref();
         let geometry = logical.and_then(|logical| geometry::of_logical_type(logical, |key| value(&self.file, key)));
+        let column = if self.is_of_duckdb() { with_least_as_infinity(column) } else { column };
         match (stored.data_type(), meaning) {
             (Date32, _) if self.julian_dates => legacy::julian_dates(column),
             (&Timestamp(unit, ref zone), _) => {
@@ -146,6 +156,13 @@ impl Footer {
                 column.retyped(meant.clone())
             }
             (&Time64(unit), Some(Meaning::Temporal(Duration(_)))) => column.retyped(Duration(unit)),
+            // Other writers say of every time of day that it is in UTC.
+            (Time64(_), _)
+                if self.is_of_duckdb()
+                    && matches!(logical, Some(LogicalType::Time(time)) if time.is_adjusted_to_u_t_c) =>
+            {
+                time_in_utc(column)
+            }
             (Int32, Some(Meaning::Months)) => column.months(),
             (FixedSizeBinary(12), _) if converted == ConvertedType::INTERVAL => {
                 interval(column, matches!(meaning, Some(Meaning::SignedInterval)))
@@ -194,6 +211,32 @@ fn interval(column: Column, is_signed: bool) -> Column {
     column.then(restore::INTERVAL, move |bytes| {
         let intervals = bytes.as_fixed_size_binary().iter().map(|bytes| decode(bytes?));
         Ok(Arc::new(intervals.collect::<IntervalMonthDayNanoArray>()))
+    })
+}
+
+/// DuckDB stores `-infinity` as the negative of the greatest number, where databases and sqarrow have the least.
+fn with_least_as_infinity(column: Column) -> Column {
+    match column.data_type().clone() {
+        DataType::Date32 => column.then(DataType::Date32, |days| {
+            let least = |day| if day == -i32::MAX { i32::MIN } else { day };
+            Ok(Arc::new(days.as_primitive::<Date32Type>().unary::<_, Date32Type>(least)))
+        }),
+        timestamp @ DataType::Timestamp(..) => {
+            let ticks = column.retyped(DataType::Int64).then(DataType::Int64, |ticks| {
+                let least = |ticks| if ticks == -i64::MAX { i64::MIN } else { ticks };
+                Ok(Arc::new(ticks.as_primitive::<Int64Type>().unary::<_, Int64Type>(least)))
+            });
+            ticks.retyped(timestamp)
+        }
+        _ => column,
+    }
+}
+
+/// Arrow has no time of day with a zone, so it is text, as it is from a database.
+fn time_in_utc(column: Column) -> Column {
+    column.cast(DataType::Utf8).then(DataType::Utf8, |times| {
+        let with_offset = |time: Option<&str>| time.map(|time| format!("{time}+00"));
+        Ok(Arc::new(times.as_string::<i32>().iter().map(with_offset).collect::<StringArray>()))
     })
 }
 

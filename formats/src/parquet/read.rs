@@ -58,6 +58,10 @@ impl File {
         &self.schema
     }
 
+    pub fn is_of_duckdb(&self) -> bool {
+        self.footer.is_of_duckdb()
+    }
+
     /// What Sqoop records of a field's column.
     pub fn notes(&self, field: usize) -> Option<ColumnNotes> {
         let (name, described) = (self.schema.fields().get(field)?.name(), &self.footer.avro["fields"][field]);

@@ -15,11 +15,49 @@ fn a_partition_may_start_with_an_underscore() {
     let dir = holding(&[
         ("in/_year=2024/part-0", "1\n"),
         ("in/_year=2025/part-0", "2\n"),
+        ("in/_SUCCESS", ""),
         ("in/_temporary/0/_year=2025/part-1", "3\n"),
         ("in/_tmp._year=2025/part-1", "4\n"),
     ]);
     assert_eq!(loaded(&dir, "id int, _year int", ""), ["1|2024", "2|2025"]);
     assert_eq!(loaded(&dir, "id int", "--export-dir in/*"), ["1", "2"]);
+}
+
+#[test]
+fn a_file_that_is_reached_in_two_ways_is_read_once() {
+    let dir = holding(&[("in/v1/part-0", "1\n"), ("days/day=1/part-0", "1\n")]);
+    std::os::unix::fs::symlink("v1", dir.path("in/latest")).unwrap();
+    for path in ["in/*", "in/{v1,v1/part-0}"] {
+        assert_eq!(loaded(&dir, "id int", &format!("--export-dir {path}")), ["1"]);
+    }
+    std::os::unix::fs::symlink("day=1", dir.path("days/day=2")).unwrap();
+    assert_refused(&dir, "id int, day int", "--export-dir days", &["one file, in two partitions"]);
+}
+
+#[test]
+fn the_output_of_a_job_that_has_not_finished_is_refused() {
+    let dir = holding(&[("in/part-00000", "1\n"), ("in/_temporary/0/task_1/part-00001", "2\n")]);
+    assert_refused(&dir, "id int", "", &["_temporary", "_SUCCESS"]);
+    assert_eq!(loaded(&dir, "id int", "--export-dir in/*"), ["1"]);
+}
+
+#[test]
+fn a_partition_in_the_given_path_fills_a_column_that_the_files_lack() {
+    let columns = "id int, a text, b int";
+    let source =
+        Database::new(Sqlite, &format!("CREATE TABLE t ({columns}); INSERT INTO t VALUES (1, 'x', 5), (2, 'y', 6)"));
+    for format in ["--as-parquetfile", "--as-textfile"] {
+        let dir = source.imported(&format!("--table t -m 1 --partition-by a {format}"));
+        assert_eq!(loaded(&dir, columns, "--export-dir in/a=*"), ["1|x|5", "2|y|6"]);
+        assert_eq!(loaded(&dir, columns, "--export-dir in/a=x"), ["1|x|5"]);
+        assert_eq!(loaded(&dir, "id int, b int", "--export-dir in/a=x"), ["1|5"]);
+        assert_refused(&dir, columns, "--export-dir in/a=x --transform 'SELECT * FROM source'", &["partition `a`"]);
+        let db = Database::new(Sqlite, "");
+        db.export(&dir, "--export-dir in/a=* --create-table").loads(2);
+        assert_eq!(db.stored(), ["1|5|x", "2|6|y"]);
+    }
+    let dir = holding(&[("in/a=x/part", "1,5\n"), ("in/a=y/part", "2,its own,6\n")]);
+    assert_eq!(loaded(&dir, columns, "--export-dir in/a=*"), ["1|x|5", "2|its own|6"]);
 }
 
 #[test]

@@ -33,6 +33,35 @@ fn duckdbs_interval_keeps_its_months_and_its_variant_is_refused_by_name() {
 }
 
 #[test]
+fn duckdbs_time_keeps_its_zone_and_its_null_partition_is_null() {
+    let dir = written_by("duckdb_types");
+    for flags in [NEW_YORK, "--transform 'SELECT * FROM source'"] {
+        assert_eq!(loaded(&dir, "clock timetz, k text", flags), ["23:02:03.5+00|<NULL>"]);
+    }
+}
+
+#[test]
+fn duckdbs_infinities_stay_infinite() {
+    assert_eq!(
+        loaded(
+            &written_by("duckdb_types"),
+            "day date, instant timestamptz, wall timestamp",
+            "--export-dir infinite.parquet"
+        ),
+        ["-infinity|-infinity|-infinity", "infinity|infinity|infinity"]
+    );
+}
+
+#[test]
+fn a_merge_refuses_a_column_whose_meaning_it_would_drop() {
+    for (writer, file, column) in [("durations", "pandas", "d"), ("geoparquet", "geo", "usual")] {
+        let merge =
+            format!("merge --onto {file}.parquet --new-data {file}.parquet --merge-key {column} --target-dir out");
+        sqarrow(&merge).within(&written_by(writer)).fails(&[&format!("`{column}`"), "bare"]);
+    }
+}
+
+#[test]
 fn a_named_index_of_pandas_is_a_column() {
     let (dir, columns) = (written_by("indexes"), "id serial, name text");
     for file in ["range", "set", "multiple", "kept"] {

@@ -38,6 +38,9 @@ def durations() -> None:
 def duckdb_types() -> None:
     duckdb.sql(f"""COPY (SELECT INTERVAL '14 months 3 days 4.5 seconds' AS span, UUID '{KEY}' AS key,
         '{{"a": [1]}}'::JSON AS doc, [UUID '{KEY}'] AS keys) TO 'types.parquet'""")
+    duckdb.sql("COPY (SELECT TIMETZ '01:02:03.5+02' AS clock, 'NULL' AS k) TO 'in' (FORMAT parquet, PARTITION_BY k)")
+    duckdb.sql("""COPY (SELECT d::DATE AS day, d::TIMESTAMPTZ AS instant, d::TIMESTAMP AS wall
+        FROM (VALUES ('-infinity'), ('infinity')) AS ends (d)) TO 'infinite.parquet'""")
     duckdb.sql("COPY (SELECT 1 AS id, {'a': 1}::VARIANT AS v) TO 'variant.parquet'")
 
 
