@@ -12,7 +12,7 @@ pub struct Site {
     pub user: Option<String>,
     pub password: Option<String>,
     environment: Vec<(String, String)>,
-    /// MySQL 5.7 reads `CHECK`, and does not enforce it.
+    /// MySQL 5.7 reads `CHECK`, and does not enforce it. A trigger stands in.
     ignores_checks: bool,
     /// One that the test made for itself. It takes its tables with it.
     scratch: Option<Database>,
@@ -142,8 +142,11 @@ impl Site {
     /// The name is given as sqarrow's flags take it, and as SQL does.
     #[track_caller]
     pub fn create_named(&self, name: String, in_sql: String, columns: &str) -> Created<'_> {
-        let columns = if self.ignores_checks { &columns.replace("CHECK (qty >= 0)", "unsigned") } else { columns };
         self.execute(&format!("CREATE TABLE {in_sql} ({})", self.product.spell(columns)));
+        if self.ignores_checks && columns.contains("CHECK (qty >= 0)") {
+            let refusal = "IF NEW.qty < 0 THEN SIGNAL SQLSTATE '23000'; END IF";
+            self.execute(&format!("CREATE TRIGGER {name} BEFORE INSERT ON {in_sql} FOR EACH ROW {refusal}"));
+        }
         Created { site: self, name, in_sql }
     }
 

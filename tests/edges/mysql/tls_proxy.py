@@ -1,4 +1,4 @@
-"""Offers TLS in front of a MySQL that has none: tls_proxy.py PORT TLS_FILES. Prints its port, and ends with its input."""
+"""tls_proxy.py PORT TLS_FILES offers TLS for a MySQL that has none. It prints its port, and ends with its input."""
 
 import asyncio
 import ssl
