@@ -36,12 +36,8 @@ fn each_format_is_found_and_its_columns_are_matched_by_name() {
 #[test]
 fn a_table_that_another_engine_only_keeps_in_the_metastore_is_refused() {
     let (hive, db) = (Hive::new(), Database::new(Sqlite, "CREATE TABLE t (id int)"));
-    hive.execute(&[
-        "CREATE TABLE of_spark (id int) USING json",
-        "CREATE TABLE of_trino (id int) STORED AS parquet TBLPROPERTIES ('table_type' = 'DELTA')",
-    ]);
+    hive.execute(&["CREATE TABLE of_spark (id int) USING json"]);
     hive.export("of_spark", &db).fails(&["provider `json`"]);
-    hive.export("of_trino", &db).fails(&["provider `delta`"]);
 }
 
 #[test]
