@@ -66,7 +66,12 @@ impl Stage {
                 .filter(|(table, name)| !table.contains(['(', ' ']) && is_input(name) && !is_input(field.name()));
             let field =
                 Arc::new(field.as_ref().clone().with_name(bare.map_or(field.name().as_str(), |(_, name)| name)));
-            if is_unchanged {
+            if is_unchanged && field.metadata().contains_key(metadata::SQL_TYPE) {
+                // A database's JSON is marked for the query alone, and is stored as it is with no transform.
+                let mut field = field.as_ref().clone();
+                field.metadata_mut().remove(sqarrow_formats::marks::EXTENSION);
+                field
+            } else if is_unchanged {
                 field.as_ref().clone()
             } else {
                 Field::new(field.name(), field.data_type().clone(), true)
@@ -143,6 +148,11 @@ fn as_seen(schema: &Schema, zone: &str) -> SchemaRef {
     let field = |(field, name): (&Arc<Field>, String)| match field.data_type() {
         DataType::Timestamp(unit, Some(_)) => {
             field.as_ref().clone().with_name(name).with_data_type(DataType::Timestamp(*unit, Some(zone.into())))
+        }
+        DataType::Utf8
+            if field.metadata().get(metadata::SQL_TYPE).is_some_and(|name| name == "json" || name == "jsonb") =>
+        {
+            sqarrow_sql::mark_as_json(text_order::of_typed(field.as_ref().clone().with_name(name)))
         }
         _ => text_order::of_typed(field.as_ref().clone().with_name(name)),
     };

@@ -331,7 +331,8 @@ fn files_that_were_taken_from_an_append_fail_neither_validation_nor_a_purge() {
 #[test]
 fn validation_of_a_merge_finds_an_update_that_kept_its_time() {
     let db = many_events(200);
-    let import = nightly(db.import(MERGE).flags("--validate").format(Parquet));
+    // Without a filter, the merge would find it by itself.
+    let import = nightly(db.import(MERGE).flags("--validate --where id>0").format(Parquet));
     import.takes(200);
     import.takes(0);
     db.execute("UPDATE t SET v = 'in silence' WHERE id = 50");

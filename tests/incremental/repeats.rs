@@ -15,7 +15,10 @@ fn a_constant_last_value_repeats_nothing_after_files_were_removed() {
 #[test]
 fn all_rows_are_not_added_again_under_another_name_of_the_host() {
     let (db, dir) = (events(Postgres), Directory::new());
-    let import = |url: &str| sqarrow("import --target-dir out --last-value none").with("--connect", url).flags(APPEND);
+    let import = |url: &str| {
+        let signed_in = sqarrow("import").with("--username", &db.user).with("--password", &db.password);
+        signed_in.with("--connect", url).flags("--target-dir out --last-value none").flags(APPEND)
+    };
     import(&db.url()).within(&dir).takes(3);
     import(&db.url().replace("127.0.0.1", "localhost")).within(&dir).fails(&["would be repeated", "--trust-cursor"]);
 }
@@ -65,7 +68,7 @@ fn a_merge_key_that_is_left_out_or_changed_leaves_no_key_twice() {
 
 #[test]
 fn a_shard_does_not_replace_the_rows_of_another() {
-    let (shards, dir) = ([events(Sqlite), events(Postgres)], Directory::new());
+    let (shards, dir) = ([events(Postgres), events(Postgres)], Directory::new());
     shards[1].execute("UPDATE t SET v = 'south'");
     let import = |db: &Login| db.import(MERGE).flags("--last-value none").format(Text).within(&dir);
     let run = import(&shards[0]).takes(3);

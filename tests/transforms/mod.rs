@@ -1,6 +1,7 @@
 //! SQL in flight: `--transform`.
 
 mod errors;
+mod json;
 mod like_postgres;
 mod pushdown;
 mod row_wise;

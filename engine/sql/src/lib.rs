@@ -8,6 +8,7 @@ mod checked;
 mod error;
 mod exact;
 mod joins;
+mod json;
 mod memory;
 mod mixed;
 mod parse;
@@ -20,6 +21,7 @@ mod text_order;
 mod window;
 
 pub use error::Error;
+pub use json::mark_as_json;
 pub use pushdown::Condition;
 pub use query::{Query, Settings};
 pub use text_order::refusal as text_order_refusal;

@@ -10,7 +10,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, Result as Outcome, TableReference};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SendableRecordBatchStream, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{LogicalPlan, TableScan};
 use datafusion::optimizer::Analyzer;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercion;
@@ -23,7 +23,7 @@ use crate::exact::{Exact, MicrosecondTypes};
 use crate::memory::{self, MergeSelfJoins, Shares};
 use crate::mixed::MixedTypes;
 use crate::tables::{Feed, Lookup, Rows, Source};
-use crate::{Condition, Error, analysis, parse, pushdown, text_numbers, text_order};
+use crate::{Condition, Error, analysis, json, parse, pushdown, text_numbers, text_order};
 
 pub struct Settings {
     pub source: SchemaRef,
@@ -241,7 +241,9 @@ fn session(
         .with_analyzer_rule(Arc::new(Exact))
         .with_analyzer_rule(Arc::new(TypeCoercion::new()))
         .build();
-    let context = SessionContext::new_with_state(state);
+    let mut context = SessionContext::new_with_state(state);
+    context.register_expr_planner(Arc::new(json::PathOperators))?;
+    SessionContext::register_udf(&context, json::to_json());
     for (name, table) in tables {
         context.register_table(TableReference::bare(*name), table.clone())?;
     }

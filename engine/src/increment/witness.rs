@@ -63,7 +63,6 @@ struct Columns {
     replaced: usize,
     /// Telling ones that have changed in none.
     steady: usize,
-    has_steady_time: bool,
 }
 
 pub struct Sampler<'a> {
@@ -107,8 +106,7 @@ impl Sampler<'_> {
             return Ok(false);
         }
         Ok(match storage(self.database, self.relation).await?.zip(witnesses.storage.as_ref()) {
-            // A table that was only rewritten has the times at which its rows were made.
-            Some((now, then)) if now != *then => !first.columns.has_steady_time,
+            Some((now, then)) if now != *then => true,
             // The rows may have been deleted. An ordinary update sets a state and a time.
             Some(_) => first.columns.steady == 0 && first.columns.changed > 2,
             None => first.columns.steady == 0,
@@ -176,7 +174,6 @@ impl Sampler<'_> {
             found.changed += usize::from(changed > 0);
             found.replaced += usize::from(is_telling && changed > 0 && changed == pairs.len());
             found.steady += usize::from(is_telling && changed == 0);
-            found.has_steady_time |= is_time && changed == 0 && values.len() > 1;
         }
         found
     }
