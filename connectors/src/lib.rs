@@ -14,6 +14,6 @@ pub mod store;
 mod thrift;
 
 pub use cancel::finish_cancelling;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, shorten};
 pub use secret::{Secret, exposed};
 pub use security::{Keytab, channel};

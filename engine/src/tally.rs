@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::{Relation, RowSecurity, metadata};
+pub use sqarrow_connectors::shorten;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Loss, LossKind, Losses};
 
@@ -217,12 +218,4 @@ pub fn show(array: &dyn Array, row: usize) -> String {
         Ok(_) => "NULL".to_owned(),
         Err(_) => "...".to_owned(),
     }
-}
-
-/// On one line, and of a length that a message can bear.
-pub fn shorten(text: &str) -> String {
-    const SHOWN: usize = 80;
-    let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    let start: String = text.chars().take(SHOWN).map(visible).collect();
-    if text.chars().nth(SHOWN).is_some() { start + "..." } else { start }
 }

@@ -6,6 +6,7 @@
 
 mod activity;
 mod answer;
+mod binary_json;
 mod calendar;
 pub mod check;
 mod column;
@@ -44,6 +45,7 @@ pub use answer::{Answer, Class, Heading, Reply, Value};
 pub use column::{Column, jdbc, metadata};
 pub use decode::{Flaw, Unfit};
 pub use dialect::Dialect;
+pub use digits::significant_digits;
 pub use endpoint::{Endpoint, ZeroDates};
 pub use relation::{Origin, Reading, Relation, Selection};
 pub use row_security::RowSecurity;

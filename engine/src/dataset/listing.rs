@@ -7,7 +7,7 @@ use arrow::datatypes::Fields;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::{Entry, Location};
 
-use super::databricks;
+use super::{databricks, globs};
 use crate::manifest::{self, Manifest};
 use crate::publish::Stamp;
 use crate::publish::governed::{LogCheck, Purpose};
@@ -16,7 +16,6 @@ use crate::{Engine, Error, Result};
 
 /// A link that leads to its own parent would otherwise be followed for ever.
 const MAX_DEPTH: usize = 32;
-const MAX_ALTERNATIVES: usize = 10_000;
 /// How tools end the name of a file that they have not finished, or of a spare copy.
 const TEMPORARY: [&str; 11] = [
     "._COPYING_",
@@ -152,9 +151,7 @@ impl Listing {
                 if table.entry().await?.is_some_and(|entry| entry.is_dir) {
                     stamps.insert(table.path().to_owned(), Stamp::take(&table).await?);
                 }
-                for pattern in alternatives(path.path())? {
-                    roots.extend(matches(path, &pattern).await?);
-                }
+                roots = globs::expand(path).await?;
             }
         }
         roots.sort_by(|(a, _), (b, _)| a.path().cmp(b.path()));
@@ -415,7 +412,7 @@ enum OwnManifests {
 }
 
 /// Whether it is no part of the data.
-fn is_hidden(Entry { name, is_dir, .. }: &Entry) -> bool {
+pub(super) fn is_hidden(Entry { name, is_dir, .. }: &Entry) -> bool {
     // Spark partitions by such columns as `_year`. Hive's unfinished partitions start with `_tmp.`.
     let is_partition = *is_dir && name.split_once('=').is_some_and(|(column, _)| !column.contains('.'));
     // hadoop-lzo keeps an index beside each file, EMR marks a directory with an object beside it, and people keep a schema.
@@ -445,48 +442,4 @@ async fn table_directory(directory: &Location) -> Result<Location> {
         directory = directory.join("..");
     }
     Ok(directory)
-}
-
-/// Expands `{a,b}`, which Hadoop's globs have.
-fn alternatives(pattern: &str) -> Result<Vec<String>> {
-    let (mut pending, mut expanded) = (vec![pattern.to_owned()], Vec::new());
-    while let Some(pattern) = pending.pop() {
-        let braces = pattern.rfind('{').and_then(|open| Some((open, open + pattern[open..].find('}')?)));
-        match braces {
-            Some((open, close)) => pending.extend(
-                pattern[open + 1..close]
-                    .split(',')
-                    .map(|choice| format!("{}{choice}{}", &pattern[..open], &pattern[close + 1..])),
-            ),
-            None => expanded.push(pattern),
-        }
-        if expanded.len() > MAX_ALTERNATIVES {
-            return Err(Error::new("the glob has more than 10,000 alternatives", "use `*` in place of the braces"));
-        }
-    }
-    Ok(expanded)
-}
-
-/// `anywhere` only names the store.
-async fn matches(anywhere: &Location, pattern: &str) -> Result<Vec<(Location, Entry)>> {
-    let mut candidates = vec![anywhere.root()];
-    for name in pattern.split('/').filter(|name| !name.is_empty()) {
-        let Some(glob) = glob::Pattern::new(&name.replace("[^", "[!")).ok().filter(|_| name.contains(['*', '?', '[']))
-        else {
-            candidates = candidates.iter().map(|parent| parent.join(name)).collect();
-            continue;
-        };
-        for parent in std::mem::take(&mut candidates) {
-            if parent.entry().await?.is_some_and(|entry| entry.is_dir) {
-                let entries =
-                    parent.list().await?.into_iter().filter(|entry| !is_hidden(entry) && glob.matches(&entry.name));
-                candidates.extend(entries.map(|entry| parent.join(&entry.name)));
-            }
-        }
-    }
-    let mut found = Vec::new();
-    for candidate in candidates {
-        found.extend(candidate.entry().await?.map(|entry| (candidate, entry)));
-    }
-    Ok(found)
 }

@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod damage;
 mod databricks;
+mod globs;
 mod listing;
 mod opened;
 pub mod sequence_file;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::db::Origin;
 use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::store::Location;
 
@@ -11,6 +12,7 @@ use super::plan::{Context, Plan};
 use super::splits::Receipt;
 use crate::dataset::Listing;
 use crate::facts::Facts;
+use crate::job::zone_name;
 use crate::manifest::{self, Manifest};
 use crate::publish::{self, Publication};
 use crate::{Error, IfExists, Lookup, OnUnrepresentable, Report, Result, TextLayout};
@@ -167,6 +169,14 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     facts.add_json("--types", &written.types);
     facts.add_json("the codec", &plan.shape.codec);
     facts.add("the time zone", &written.time_zone);
+    // It decides which rows the user's SQL chooses, and what it computes.
+    let has_sql =
+        plan.relation.filter.is_some() || !matches!(plan.relation.origin, Origin::Table { is_view: false, .. });
+    let session_zone = match &context.endpoint.session_zone {
+        _ if context.endpoint.is_in_server_zone() => Some("the server's own".to_owned()),
+        zone => zone.as_ref().map(zone_name).filter(|name| *name != zone_name(&context.zone)),
+    };
+    facts.add("the session's zone, if not that of --time-zone,", session_zone.filter(|_| has_sql).unwrap_or_default());
     facts.add("the base name", &job.output.basename);
     facts.add_json("--epoch-unit", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
     facts.add_flag("--on-unrepresentable null", job.on_unrepresentable == OnUnrepresentable::Null);

@@ -25,7 +25,9 @@ pub async fn follow(listing: &Listing, new: &Manifest, subject: &str, remedy: &s
     let refusal = |reason: String| {
         Error::data(
             format!("{subject}: {reason}"),
-            format!("keep to the target's columns and settings (--types sqoop, if Sqoop wrote it), or {remedy}"),
+            format!(
+                "keep to the target's columns and settings (--types sqoop, if Sqoop wrote it; --map-type for one column), or {remedy}"
+            ),
         )
     };
     let (mut evolution, mut recorded_differ) = (Evolution::default(), false);

@@ -8,6 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
+use sqarrow_connectors::db::significant_digits;
 use sqarrow_connectors::db::write::{Kind, TargetColumn};
 use sqarrow_formats::scalar;
 use sqarrow_formats::text::parse::{Fault, Parsing};
@@ -158,8 +159,8 @@ pub fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
     if text.len() <= sure_digits as usize {
         return true;
     }
-    let digits = super::mapped::significant_digits(text);
-    let printed = |text: String| super::mapped::significant_digits(&text) == digits;
+    let digits = significant_digits(text);
+    let printed = |text: String| significant_digits(&text) == digits;
     digits.len() <= sure_digits as usize
         || printed(format!("{float:.*e}", digits.len().min(800) - 1))
         // The shortest digits that read back as a float are not always the nearest.
@@ -219,7 +220,7 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) 
         let survives = |text: &str| {
             text.parse::<i64>().is_ok()
                 || text.parse::<f64>().is_err()
-                || super::mapped::significant_digits(text).len() <= f64::DIGITS as usize
+                || significant_digits(text).len() <= f64::DIGITS as usize
         };
         find(Misfit::TooPrecise, &|row| !survives(texts.value(row)));
     }

@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
+use sqarrow_connectors::db::significant_digits;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
@@ -99,9 +100,4 @@ pub fn without_zero_fraction(number: &str) -> &str {
         .split_once('.')
         .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
         .map_or(number, |(whole, _)| whole)
-}
-
-pub fn significant_digits(number: &str) -> String {
-    let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
-    digits.trim_matches('0').to_owned()
 }

@@ -76,7 +76,8 @@ fn disguised(db: &Database, version: &'static str) -> (Login, Arc<Mutex<String>>
     let login = Login { port: listener.local_addr().unwrap().port(), ..db.with_parameters("sslmode=disable") };
     let (address, own, log) = ((db.host.clone(), db.port), db.value("SHOW server_version"), sent.clone());
     assert_eq!(own.len(), version.len());
-    let pass = |mut from: TcpStream, mut to: TcpStream, look: Box<dyn Fn(&mut [u8]) + Send>| {
+    type Look = Box<dyn Fn(&mut [u8]) + Send>;
+    let pass = |mut from: TcpStream, mut to: TcpStream, look: Look| {
         std::thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             while let Ok(length @ 1..) = from.read(&mut buffer) {

@@ -1,5 +1,7 @@
 //! Values that MySQL would store as others, even in its strict mode and with no warning.
 
+use crate::db::{binary_json, significant_digits};
+
 /// 2^53 - 1, beyond which MySQL 5.7 gathers a number's digits in a float.
 const EXACT_DIGITS: u64 = (1 << 53) - 1;
 
@@ -47,7 +49,9 @@ impl Alteration {
             Self::Padding(length) => value.len() < *length,
             Self::Labels { labels, is_set: false } => !is_label(labels, &text()),
             Self::Labels { labels, .. } => !value.is_empty() && !text().split(',').all(|part| is_label(labels, part)),
-            Self::Json { reads_roughly } => alters_json(&text(), *reads_roughly),
+            Self::Json { reads_roughly } => {
+                binary_json::is_altered(&text(), |number| is_rounded(number, *reads_roughly))
+            }
             Self::Cp932 => text().contains('\u{6661}'),
         }
     }
@@ -80,48 +84,6 @@ fn is_label(labels: &[String], text: &str) -> bool {
     has(text) || has(&text.replace(|character: char| character.len_utf8() == 4, "?"))
 }
 
-/// Text that is no JSON is left for the server to refuse.
-fn alters_json(text: &str, reads_roughly: bool) -> bool {
-    let bytes = text.as_bytes();
-    // The keys of the objects that are open, and where each object's keys begin.
-    let (mut keys, mut starts) = (Vec::new(), Vec::new());
-    let (mut at, mut last_string) = (0, "");
-    while let Some(&byte) = bytes.get(at) {
-        let start = at;
-        at += 1;
-        match byte {
-            b'"' => {
-                while bytes.get(at).is_some_and(|&byte| byte != b'"') {
-                    at += if bytes[at] == b'\\' { 2 } else { 1 };
-                }
-                at += 1;
-                last_string = text.get(start..at).unwrap_or_default();
-            }
-            b':' => keys.push(match last_string.contains('\\') {
-                true => serde_json::from_str::<String>(last_string).unwrap_or_default().into(),
-                false => std::borrow::Cow::Borrowed(last_string.trim_matches('"')),
-            }),
-            b'{' => starts.push(keys.len()),
-            b'}' => {
-                let first = starts.pop().unwrap_or(0);
-                keys[first..].sort_unstable();
-                if keys[first..].windows(2).any(|pair| pair[0] == pair[1]) {
-                    return true;
-                }
-                keys.truncate(first);
-            }
-            b'-' | b'0'..=b'9' => {
-                at += bytes[at..].iter().take_while(|byte| b"0123456789.eE+-".contains(byte)).count();
-                if is_rounded(&text[start..at], reads_roughly) {
-                    return true;
-                }
-            }
-            _ => {}
-        }
-    }
-    false
-}
-
 fn is_rounded(number: &str, reads_roughly: bool) -> bool {
     if number.parse::<i64>().is_ok() || number.parse::<u64>().is_ok() {
         return false;
@@ -138,11 +100,6 @@ fn is_rounded(number: &str, reads_roughly: bool) -> bool {
         _ => false,
     };
     !is_float || (reads_roughly && read_roughly(number) != Some(float))
-}
-
-fn significant_digits(number: &str) -> String {
-    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-    mantissa.replace('.', "").trim_matches('0').to_owned()
 }
 
 /// The float that MySQL 5.7 makes of a number with no sign: its digits, times a power of ten, with each step rounded.

@@ -13,14 +13,13 @@ use super::literal::{self, Part};
 use super::money::Money;
 use super::types::oid;
 use super::wire::Session;
-use crate::{Error, ErrorKind, Result};
+use crate::db::{binary_json, significant_digits};
+use crate::{Error, ErrorKind, Result, shorten};
 
 /// With no modifier, each of these keeps what it takes, and refuses the rest.
-const EXACT: &str = "bool int2 int4 int8 numeric text varchar bpchar bytea uuid json jsonb jsonpath xml inet cidr \
-    macaddr macaddr8 bit varbit pg_lsn tsquery line refcursor citext hstore ltree regclass regcollation regconfig \
+const EXACT: &str = "bool int2 int4 int8 numeric text varchar bpchar bytea uuid json jsonpath xml inet cidr \
+    macaddr macaddr8 bit varbit pg_lsn tsquery line refcursor citext ltree regclass regcollation regconfig \
     regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype";
-/// These refuse what their modifier does not allow.
-const EXACT_WITH_MODIFIER: [&str; 2] = ["geometry", "geography"];
 const TIMES: [&str; 6] = ["date", "time", "timetz", "timestamp", "timestamptz", "interval"];
 /// Besides the geometric types.
 const FLOATS: [&str; 6] = ["float4", "float8", "vector", "halfvec", "sparsevec", "cube"];
@@ -62,6 +61,8 @@ enum Rule {
     /// If the stored value has each of its numbers.
     SameNumbers,
     Money(Money),
+    /// If it repeats no key. The server is not asked.
+    Json,
 }
 
 /// A value that the column would not keep.
@@ -93,6 +94,9 @@ impl CastCheck {
                 let (what, sql_type) = (shorten(text), &scalar.sql_type);
                 let reason = match stored {
                     Some(stored) => format!("{sql_type} would store {what:?} as {:?}", shorten(&stored)),
+                    None if matches!(scalar.rule, Rule::Json) => {
+                        format!("{what} repeats a key, of which jsonb keeps the last")
+                    }
                     None => format!("{what} has more digits than {sql_type} keeps, and would be rounded"),
                 };
                 let of_row = |&row: &usize| Altered { row, reason: reason.clone(), is_rounded: scalar.rounds };
@@ -154,6 +158,13 @@ impl Scalar {
         texts: Vec<&'a str>,
         money: Option<Money>,
     ) -> Result<Vec<(&'a str, Option<String>)>> {
+        if matches!(self.rule, Rule::Json) {
+            return Ok(texts
+                .into_iter()
+                .filter(|text| binary_json::is_altered(text, |_| false))
+                .map(|text| (text, None))
+                .collect());
+        }
         let (mut altered, mut asked) = (Vec::new(), Vec::new());
         for text in texts {
             let is_too_fine = self.is_time && is_finer_than_microseconds(text);
@@ -180,7 +191,7 @@ impl Scalar {
                 let text = row.parse::<usize>(0).and_then(|number| texts.get(number.checked_sub(1)?));
                 let (text, stored) = (*text.ok_or_else(|| Error::protocol("a value that was not sent"))?, row.text(1));
                 let is_same = match self.rule {
-                    Rule::Sql(_) => false,
+                    Rule::Sql(_) | Rule::Json => false,
                     Rule::SameNumbers => has_numbers_of(&stored, text, self.rounds),
                     Rule::Money(money) => money.is_spelled_by(&stored, text),
                 };
@@ -234,12 +245,16 @@ fn shape_of<'a>(
                 Ok(Shape::Record(fields))
             }
             "e" | "p" => Ok(Shape::Exact),
-            _ if EXACT_WITH_MODIFIER.contains(&name.as_str()) => Ok(Shape::Exact),
+            // It refuses what its modifier does not allow.
+            _ if name == "geometry" => Ok(Shape::Exact),
             _ if modifier < 0 && EXACT.split(' ').any(|exact| exact == name) => Ok(Shape::Exact),
             _ => {
                 let (is_time, sql_type) = (TIMES.contains(&name.as_str()), row.text(9));
                 let rule = match oid {
                     oid::MONEY => Rule::Money(Money::of(session).await?),
+                    _ if name == "jsonb" => Rule::Json,
+                    _ if name == "hstore" => Rule::Sql(vec![format!("{} = {}", pairs_in("v"), pairs_in("stored"))]),
+                    _ if name == "geography" => Rule::Sql(vec![same_coordinates(&row.text(8))]),
                     _ if is_time
                         || matches!(oid, oid::CHAR | oid::NAME)
                         || (modifier >= 0 && oid < oid::FIRST_USER_MADE) =>
@@ -249,7 +264,12 @@ fn shape_of<'a>(
                     _ => Rule::SameNumbers,
                 };
                 let is_number = matches!(oid, oid::NUMERIC | oid::MONEY) || FLOATS.contains(&name.as_str());
-                scalars.push(Scalar { sql_type, rule, is_time, rounds: is_time || is_number || row.text(2) == "G" });
+                scalars.push(Scalar {
+                    sql_type,
+                    rule,
+                    is_time,
+                    rounds: is_time || is_number || name == "jsonb" || row.text(2) == "G",
+                });
                 Ok(Shape::Scalar(scalars.len() - 1))
             }
         }
@@ -275,6 +295,18 @@ fn conditions(oid: u32, plain: &str, modified: Option<&String>) -> Vec<String> {
         _ => format!("v::{plain}::text = v::{modified}::text"),
     });
     in_wider_type.map(str::to_owned).into_iter().chain(with_modifier).collect()
+}
+
+/// SQL for a number that grows with the pairs in the text of an `hstore`, which keeps one value for each key.
+fn pairs_in(text: &str) -> String {
+    let unquoted = format!(r#"pg_catalog.regexp_replace({text}, E'"([^"\\\\]|\\\\.)*"', 'x', 'g')"#);
+    format!("pg_catalog.array_length(pg_catalog.string_to_array(pg_catalog.btrim({unquoted}) || ' ', '=>'), 1)")
+}
+
+/// That PostGIS has not moved a point of `v` into the range of longitudes and latitudes.
+fn same_coordinates(geography: &str) -> String {
+    let schema = geography.strip_suffix("geography").unwrap_or_default();
+    format!("{schema}st_asbinary(v::{schema}geometry) = {schema}st_asbinary(v::{geography}::{schema}geometry)")
 }
 
 fn is_finer_than_microseconds(time: &str) -> bool {
@@ -307,13 +339,4 @@ fn has_numbers_of(stored: &str, text: &str, are_floats: bool) -> bool {
 fn numbers(text: &str) -> Vec<&str> {
     let words = text.split(|c: char| !c.is_ascii_digit() && !"+-.eE".contains(c));
     words.filter(|word| word.contains(|c: char| c.is_ascii_digit())).collect()
-}
-
-fn significant_digits(number: &str) -> String {
-    let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
-    digits.trim_matches('0').to_owned()
-}
-
-fn shorten(text: &str) -> String {
-    text.char_indices().nth(80).map_or(text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }

@@ -89,6 +89,9 @@ impl Watch {
             let name = &names[field];
             let is_unnamed = name.is_empty() || (field == 0 && name == REWRITTEN_INDEX && !target.names.contains(name));
             if is_unnamed && first.records.iter().all(|record| data_in(first, record, field).is_none()) {
+                if field == 0 && !self.is_survey {
+                    log::info!("The first column has no name, and is left out: it is empty, or numbers the rows.");
+                }
                 names.remove(field);
                 self.unnamed.push(field);
             }
