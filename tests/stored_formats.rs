@@ -103,6 +103,21 @@ fn a_cursor_of_version_1_goes_on_from_a_manifest_and_from_a_job_store() {
     assert_eq!(dir.table("out", Parquet).lines(), new);
 }
 
+/// The sample has merged both rows. It knows its merge key, its enum's labels, and a place in another server's writes.
+#[test]
+fn a_merges_cursor_of_version_2_goes_on_and_knows_its_key() {
+    let db = Database::named(
+        "stored_merged",
+        "CREATE TYPE word AS ENUM ('one', 'two'); CREATE TABLE t (id int PRIMARY KEY, v word, price money, changed timestamp);
+         INSERT INTO t VALUES (1, 'one', 1.5, '2025-01-01'), (2, 'two', 9, '2025-01-03')",
+    );
+    let import = db.import("--table t --incremental append --check-column changed").format(Parquet);
+    let import = import.within(&copy_of("v2-merged"));
+    import.clone().fails(&["merged by id"]);
+    let run = import.flags("--merge-key id").succeeds();
+    assert_eq!(run.table().lines(), ["1|one|1.50|2025-01-01 00:00:00", "2|two|9.00|2025-01-03 00:00:00"]);
+}
+
 /// A bucket with the objects of the directory.
 fn bucket_of(dir: &Directory) -> Bucket {
     let bucket = Bucket::new();

@@ -78,7 +78,11 @@ const BERLIN: [&str; 2] =
 #[test]
 fn files_with_their_servers_own_axes_export_rightly() {
     let targets = [Newest.with(TABLE), Maria.with(TABLE), postgis()];
-    for (sample, targets) in [("v1-geometry-mysql", &targets[..]), ("v1-geometry-mariadb", &targets[1..])] {
+    for (sample, targets) in [
+        ("v1-geometry-mysql", &targets[..]),
+        ("v1-geometry-mariadb", &targets[1..]),
+        ("v2-geometry-mysql", &targets[..]),
+    ] {
         for db in targets {
             db.execute("DELETE FROM t");
             db.export(&copy_of(sample), "--export-dir out --columns id,g").loads(2);
