@@ -53,6 +53,14 @@ fn a_struct_becomes_an_object_with_its_documents_inside_and_can_be_stepped_into(
 }
 
 #[test]
+fn a_number_that_is_carried_as_text_is_a_number_in_json() {
+    let db = Database::new(Postgres, "CREATE TABLE source (n numeric); INSERT INTO source VALUES (1.50), ('NaN')");
+    let query = "SELECT to_json(n) AS alone, to_json(named_struct('n', n)) AS within FROM source";
+    let expected = [r#""NaN"|{"n":"NaN"}"#, r#"1.50|{"n":1.50}"#];
+    assert_eq!(super::transformed(&db, "--table source", query).lines(), expected);
+}
+
+#[test]
 fn text_that_is_not_json_fails_the_run_and_is_named() {
     let import = |query: &str| documents().import("--table source").with("--transform", query).run();
     import("SELECT note ->> 'a' AS a FROM source WHERE id = 1").assert_failed(&["note", "a\"b", "not JSON"]);

@@ -30,7 +30,7 @@ impl ExprPlanner for PathOperators {
             BinaryOperator::HashLongArrow => (Output::PathAsText, steps_of(&binary.right)?),
             _ => return Ok(PlannerResult::Original(binary)),
         };
-        Ok(PlannerResult::Planned(Function::udf(result).call([vec![binary.left], steps].concat())))
+        Ok(PlannerResult::Planned(Function::udf(result, "").call([vec![binary.left], steps].concat())))
     }
 }
 
@@ -50,8 +50,9 @@ pub fn mark_as_json(mut field: Field) -> Field {
     field
 }
 
-pub fn to_json() -> ScalarUDF {
-    Function::udf(Output::Whole)
+/// `number_marker` is the key in field metadata of numbers that are carried as text.
+pub fn to_json(number_marker: &'static str) -> ScalarUDF {
+    Function::udf(Output::Whole, number_marker)
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -71,16 +72,28 @@ enum Output {
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Function {
     output: Output,
+    number_marker: &'static str,
     signature: Signature,
 }
 
 impl Function {
-    fn udf(output: Output) -> ScalarUDF {
-        ScalarUDF::new_from_impl(Self { output, signature: Signature::variadic_any(Volatility::Immutable) })
+    fn udf(output: Output, number_marker: &'static str) -> ScalarUDF {
+        ScalarUDF::new_from_impl(Self {
+            output,
+            number_marker,
+            signature: Signature::variadic_any(Volatility::Immutable),
+        })
     }
 
     fn gives_text(&self) -> bool {
         matches!(self.output, Output::PartAsText | Output::PathAsText)
+    }
+
+    /// The JSON of a struct that the query itself makes.
+    fn as_object(&self, expression: &Expr) -> Option<Expr> {
+        let Expr::ScalarFunction(call) = expression else { return None };
+        let members = call.args.iter().map(|member| self.as_object(member).unwrap_or_else(|| member.clone()));
+        (call.name() == "named_struct").then(|| Self::udf(Output::Object, self.number_marker).call(members.collect()))
     }
 
     /// NULL where a step leads nowhere.
@@ -114,11 +127,13 @@ impl Function {
     }
 }
 
-/// The JSON of a struct that the query itself makes.
-fn as_object(expression: &Expr) -> Option<Expr> {
-    let Expr::ScalarFunction(call) = expression else { return None };
-    let members = call.args.iter().map(|member| as_object(member).unwrap_or_else(|| member.clone()));
-    (call.name() == "named_struct").then(|| Function::udf(Output::Object).call(members.collect()))
+/// `NaN` and the infinities become strings.
+fn numbers_as_json(numbers: &StringArray) -> StringArray {
+    let spell = |text: &str| match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) => text.to_owned(),
+        Err(_) => serde_json::Value::from(text).to_string(),
+    };
+    numbers.iter().map(|text| text.map(spell)).collect()
 }
 
 fn struct_of(call: &ScalarFunctionArgs) -> Result<ArrayRef> {
@@ -179,11 +194,17 @@ impl ScalarUDFImpl for Function {
     }
 
     fn simplify(&self, arguments: Vec<Expr>, _: &SimplifyContext) -> Result<ExprSimplifyResult> {
-        let object = arguments.first().filter(|_| self.output == Output::Whole).and_then(as_object);
+        let object = arguments.first().filter(|_| self.output == Output::Whole).and_then(|value| self.as_object(value));
         Ok(object.map_or(ExprSimplifyResult::Original(arguments), ExprSimplifyResult::Simplified))
     }
 
     fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        for (value, field) in call.args.iter_mut().zip(&mut call.arg_fields) {
+            if field.data_type() == &DataType::Utf8 && field.metadata().contains_key(self.number_marker) {
+                *value = ColumnarValue::Array(Arc::new(numbers_as_json(value.to_array(call.number_rows)?.as_string())));
+                *field = Arc::new(mark_as_json(field.as_ref().clone()));
+            }
+        }
         if self.output == Output::Object {
             call.args = vec![ColumnarValue::Array(struct_of(&call)?)];
         }

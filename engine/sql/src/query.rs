@@ -243,7 +243,7 @@ fn session(
         .build();
     let mut context = SessionContext::new_with_state(state);
     context.register_expr_planner(Arc::new(json::PathOperators))?;
-    SessionContext::register_udf(&context, json::to_json());
+    SessionContext::register_udf(&context, json::to_json(settings.text_number_marker));
     for (name, table) in tables {
         context.register_table(TableReference::bare(*name), table.clone())?;
     }
