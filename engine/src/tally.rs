@@ -37,7 +37,7 @@ fn way_to_keep(field: &Field) -> String {
 /// What happens to the values, and how to avoid it.
 fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
     let as_text = format!("--map-column-java {column}=String");
-    let other_layout = "write with no text flags, or with --escaped-by '\\\\', --as-csv or --as-parquetfile; an existing \
+    let other_layout = "write default text, or with --escaped-by '\\\\', --as-csv or --as-parquetfile; an existing \
                         target changes its layout only with --delete-target-dir or --full-refresh";
     match kind {
         LossKind::Unrepresentable => ("could not be held, and became NULL", format!("{as_text} keeps them")),

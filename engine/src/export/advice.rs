@@ -34,6 +34,7 @@ pub fn on_quoting(problem: Problem, record: &[u8]) -> (String, String) {
             "correct the quotes; for doubled quotes use --input-csv, and check --input-fields-terminated-by"
         }
         Problem::StrayEscape => "double it, or export files of different writers apart",
+        Problem::UnknownEscape => "if it is part of the value, as in Spark's files, remove --input-escaped-by",
         Problem::NotEnclosed => "use --input-optionally-enclosed-by in place of --input-enclosed-by",
         Problem::UnclosedQuote | Problem::DanglingEscape => "correct the record, and check that the file is whole",
     };
@@ -131,7 +132,7 @@ fn on_malformed(value: &str, column: &TargetColumn, source: &Source<'_>) -> Stri
 /// Only an order in which the value is a date is advised, and none that would be tried beside its opposite.
 fn on_date(value: &str, source: &Source<'_>) -> Option<String> {
     let Some(date) = Date::split(value) else {
-        let is_count = value.trim().parse::<f64>().is_ok();
+        let is_count = value.trim().parse::<f64>().is_ok_and(|days| days < 1e6);
         return Some(
             match is_count {
                 true => "have its program write dates: a spreadsheet's serial number is none",
@@ -144,6 +145,11 @@ fn on_date(value: &str, source: &Source<'_>) -> Option<String> {
         return Some("check that --input-date-format has the order of all the dates".to_owned());
     }
     let order = match (date.read(Order::DayFirst), date.read(Order::MonthFirst)) {
+        _ if source.is_inferred
+            && (date.plain_clock().is_none() || date.clock.contains('.') || date.text.len() == 8) =>
+        {
+            return Some("give its spelling with --input-date-format".to_owned());
+        }
         _ if source.is_inferred => return None,
         (None, None) => return None,
         (Some(_), Some(_)) if date.needs_order() => None,

@@ -26,6 +26,8 @@ pub enum Problem {
     DanglingEscape,
     #[error("a backslash inside quotes escapes neither a quote nor a backslash")]
     StrayEscape,
+    #[error("a backslash stands before a letter or digit that no writer escapes")]
+    UnknownEscape,
 }
 
 #[derive(Debug, Clone)]
@@ -339,6 +341,10 @@ impl Syntax {
                         |&byte: &u8| self.starts_a_mark[usize::from(byte)] && !is_at(&self.between, &[byte]);
                     if self.escaping == Escaping::InsideQuotes && !input.get(at).is_some_and(needs_escape) {
                         problem = problem.or(Some(Problem::StrayEscape));
+                    }
+                    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() && *byte != b'N';
+                    if self.escaping == Escaping::Letters && input.get(at).is_some_and(is_plain) {
+                        problem = problem.or(Some(Problem::UnknownEscape));
                     }
                 } else if open && is_at(&self.encloser, rest) {
                     at += self.encloser.len();

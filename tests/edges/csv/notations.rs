@@ -100,6 +100,27 @@ fn numbers_with_two_meanings_need_a_flag_and_bad_ones_stay_bad() {
 }
 
 #[test]
+fn neither_a_neighbour_nor_a_named_separator_settles_a_number_with_two_meanings() {
+    let db = Database::new(Postgres, SALES);
+    refused(&db, "id;weight;price\n1;1.459;1,50\n", "--input-csv", &["weight", "1459 or 1.459"]);
+    refused(&db, "id;price\n1;1.500\n", "--input-csv --input-fields-terminated-by ';'", &["price", "1500 or 1.500"]);
+    let whole = column("order_no", ';', &["1.000", "25.000"]);
+    assert_eq!(loaded(&db, &whole, "--input-decimal-separator '.'", "order_no"), ["1", "25"]);
+    assert_eq!(loaded(&db, &whole, "--input-thousands-separator '.'", "order_no"), ["1000", "25000"]);
+}
+
+#[test]
+fn a_backslash_that_escapes_nothing_is_not_dropped() {
+    let db = Database::new(Postgres, SALES);
+    refused(
+        &db,
+        "id,name\n1,c:\\dir\n",
+        r"--input-csv --input-escaped-by '\\'",
+        &["part:2", "remove --input-escaped-by"],
+    );
+}
+
+#[test]
 fn what_is_left_out_raises_no_question() {
     let db = Database::new(Sqlite, SALES);
     assert_eq!(loaded(&db, b"id;name;day;price\n1;J\xf6rg;01.02.2024;1,5\n", "--columns id,price", "price"), ["1.5"]);

@@ -24,6 +24,7 @@ use tokio::runtime::Handle;
 use super::{Listed, TextInput};
 use crate::Result;
 use crate::cpu::blocking;
+use crate::values::mapped::without_zero_fraction;
 use evidence::Numbers;
 pub use questions::on_date;
 use survey::Survey;
@@ -140,6 +141,17 @@ impl Inference {
         };
         let mut values = texts.iter().flatten();
         Ok(match self.target.columns[index].kind {
+            // The parser takes `3.000` for a sign of thousands, which a flag has ruled out.
+            Kind::Number(Some(0))
+                if let Some(mark) = self.given_mark()
+                    && values
+                        .clone()
+                        .any(|text| text.strip_suffix("000").is_some_and(|whole| whole.ends_with(mark))) =>
+            {
+                let mark = self.decimal_mark(index, texts)?.unwrap_or(mark);
+                let own = self.parsing.decimal_separator.to_string();
+                each(&|text| Some(without_zero_fraction(&notation::number(text, mark)?).replace('.', &own)))
+            }
             Kind::Number(_) => self.decimal_mark(index, texts)?.and_then(|mark| {
                 let own = self.parsing.decimal_separator.to_string();
                 each(&|text| Some(notation::number(text, mark)?.replace('.', &own)))

@@ -241,7 +241,12 @@ impl<'a> Survey<'a> {
             (false, true) => (numbers.unclear_point.is_none() || !has_point).then_some(','),
             _ if numbers.unclear().is_none() => Some('.'),
             (true, true) => None,
-            _ if has_point || has_comma => (has_point != has_comma).then_some(if has_point { '.' } else { ',' }),
+            _ if has_point || has_comma => {
+                // Another column's mark makes thousands only where this one could not hold three places.
+                let other = if has_point { &numbers.unclear_comma } else { &numbers.unclear_point };
+                let is_settled = has_point != has_comma && (other.is_none() || places.is_some_and(|places| places < 3));
+                is_settled.then_some(if has_point { '.' } else { ',' })
+            }
             _ => self.customary_mark(numbers, places),
         }
     }
@@ -253,6 +258,7 @@ impl<'a> Survey<'a> {
         let cannot_hold = |most: i32| numbers.has_thousandths && places.is_some_and(|places| places <= most);
         match (numbers.unclear_point.is_some(), numbers.unclear_comma.is_some()) {
             (true, false) if cannot_hold(0) && all_have(&[';']) => Some(','),
+            (true, false) if all_have(&[';']) && places.is_some_and(|places| places < 3) => None,
             (true, false) if all_have(&[',']) || self.inference.input.field_terminator.is_some() => Some('.'),
             (false, true) if cannot_hold(2) && all_have(&[',']) => Some('.'),
             (false, true) if cannot_hold(0) && all_have(&[',', '\t', '|']) => Some('.'),
