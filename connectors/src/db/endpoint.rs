@@ -47,6 +47,8 @@ pub struct Endpoint {
     /// The zone in which the user's own SQL is read. It changes no imported value. If it is unset, PostgreSQL and
     /// MySQL stay in their own, and other databases are in UTC.
     pub session_zone: Option<TimeZone>,
+    /// The zone of an export's times that have no offset. If it is unset, they are in UTC.
+    pub(super) values_zone: Option<TimeZone>,
     pub tinyint_is_boolean: Option<bool>,
     pub zero_dates: Option<ZeroDates>,
     pub read_uncommitted: bool,
@@ -90,6 +92,7 @@ impl Endpoint {
             search_path: None,
             schema: None,
             session_zone: None,
+            values_zone: None,
             tinyint_is_boolean: None,
             zero_dates: None,
             read_uncommitted: false,
@@ -127,8 +130,9 @@ impl Endpoint {
         Some(TimeZone::fixed(jiff::tz::Offset::from_seconds(seconds).ok()?))
     }
 
-    /// Puts the session in `zone`, unless a parameter has chosen one.
+    /// Takes `zone` for that of values, and puts the session in it, unless a parameter has chosen one.
     pub fn default_to_zone(&mut self, zone: TimeZone) {
+        self.values_zone = Some(zone.clone());
         if !self.given.contains_key("timezone") {
             self.session_zone.get_or_insert(zone);
         }

@@ -13,6 +13,10 @@ impl Relation {
         let is_read_as_it_is = |column: &&Column| match self.dialect {
             Dialect::Mainframe => false,
             dialect if dialect.is_foreign() => column.expression.is_none() || column.data_type().is_numeric(),
+            // Outside UTC, the server compares local times.
+            Dialect::MySql if matches!(column.data_type(), DataType::Timestamp(_, Some(_))) => {
+                self.exactly_compared.contains(&position)
+            }
             _ => column.expression.is_none(),
         };
         self.columns.get(position).filter(is_read_as_it_is)

@@ -257,6 +257,10 @@ impl Converter {
                 Misfit::TooPrecise if let Some(alteration) = &column.limits.alteration => {
                     alteration.explain(&column.sql_type)
                 }
+                Misfit::TooPrecise if column.limits.alters_text.is_some() && column.data_type == DataType::Utf8 => (
+                    format!("looks like a number, which SQLite would store in {} with other digits", column.sql_type),
+                    "make the column TEXT".to_owned(),
+                ),
                 _ => advice::on_value(misfit, &value, column, &source),
             };
             faults.add(row, Some((column.name.clone(), value)), advice);

@@ -190,9 +190,10 @@ impl Run<'_> {
             let is_update = matches!(load.action, Action::Update(_));
             let unmatched =
                 if is_update { admin.execute(&load.count_unmatched_in(table)).await?.scalar() } else { None };
-            for statement in load.apply_from(table).into_iter().chain([format!("DELETE FROM {table}")]) {
-                admin.execute(&statement).await?;
+            for statement in load.apply_from(table) {
+                admin.move_rows(&statement).await?;
             }
+            admin.execute(&format!("DELETE FROM {table}")).await?;
             Ok::<_, sqarrow_connectors::Error>(Some(unmatched.unwrap_or(0)))
         };
         match self.progress.unless_cancelled(async { Ok(moves.await) }).await? {

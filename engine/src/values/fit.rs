@@ -215,6 +215,9 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) 
         let values = cast(typed, &DataType::Binary)?;
         find(Misfit::TooPrecise, &|row| alteration.affects(values.as_binary::<i32>().value(row)));
     }
+    if let Some((is_altered, texts)) = limits.alters_text.zip(typed.as_string_opt::<i32>()) {
+        find(Misfit::TooPrecise, &|row| is_altered(texts.value(row)));
+    }
     if limits.stores_floats {
         let texts = spelled()?;
         let survives = |text: &str| {

@@ -104,3 +104,52 @@ fn a_key_is_found_in_whatever_spelling_it_is_stored() {
         upsert.stops(&["`at`", "1704164645"]);
     }
 }
+
+#[test]
+fn text_that_would_become_another_number_is_refused() {
+    let db = Database::new(Sqlite, "CREATE TABLE t (s STRING, m money, v varchar(9))");
+    for text in ["007", "1e3", "12345678901234567890123", "1.50", "2.0", " 5"] {
+        db.export(&input(format!("{text},1,a\n")), "").stops(&["`s`", "TEXT"]);
+    }
+    db.export(&input("a,1.10000000000000000001,a\n"), "").stops(&["`m`"]);
+    db.export(&input("-7,1.50,007\n1.5,2,1e3\nnan,3,\n0x10,4,\n"), "").loads(4);
+    assert_eq!(db.stored(), ["-7|1.5|007", "1.5|2|1e3", "0x10|4|", "nan|3|"]);
+    let strict = Database::new(Sqlite, "CREATE TABLE t (v ANY) STRICT");
+    strict.export(&input("007\n"), "").loads(1);
+    assert_eq!(strict.stored(), ["007"]);
+}
+
+#[test]
+fn keys_of_other_types_are_found_in_their_spellings_too() {
+    let uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
+    let other = uuid.replace("11", "12");
+    for (declared, stored, same, new) in [
+        ("time", "'03:04:05.000000'", "03:04:05", "03:04:05.0000001"),
+        ("time", "'03:04'", "03:04:00", "03:04:01"),
+        ("time", "'03:04:00'", "03:04", "03:04:00+0"),
+        (
+            "datetimeoffset",
+            "'2024-01-02 03:04:05.500+01:00'",
+            "2024-01-02 03:04:05.5+01:00",
+            "2024-01-02 03:04:05.5+02:00",
+        ),
+        ("datetime", "'2024-01-02 03:04:05,5'", "2024-01-02 03:04:05.5", "2024-01-02 03:04:05.55"),
+        ("", "5", "5", "05"),
+        ("uuid", &format!("upper('{uuid}')"), uuid, &other),
+        ("uuid", &format!("replace('{uuid}', '-', '')"), uuid, &other),
+    ] {
+        let setup = format!("CREATE TABLE t (k {declared} PRIMARY KEY, v int); INSERT INTO t VALUES ({stored}, 0)");
+        let db = Database::new(Sqlite, &setup);
+        db.export(&input(format!("{same},1\n{new},2\n")), "--update-key k --update-mode allowinsert").loads(2);
+        assert_eq!(db.lines(&format!("SELECT v, k = {stored} FROM t")), ["1|1", "2|0"], "{stored}");
+    }
+}
+
+#[test]
+fn a_julian_day_is_named_as_one() {
+    let db = Database::new(
+        Sqlite,
+        "CREATE TABLE t (id integer PRIMARY KEY, at datetime); INSERT INTO t VALUES (1, 2460311.5)",
+    );
+    db.import("--table t").fails(&["`at`", "Julian", "datetime()"]);
+}

@@ -129,3 +129,59 @@ fn an_increment_on_a_federated_table_takes_the_lookback() {
         assert_eq!(run.lines(), expected);
     }
 }
+
+#[test]
+fn a_user_variable_numbers_rows_and_sums_them() {
+    for server in VERSIONS {
+        let db = server
+            .with("CREATE TABLE t (id int PRIMARY KEY, n decimal(5,2)); INSERT INTO t VALUES (7, 1.25), (8, 2.5)");
+        for (step, expected) in [("1", [1.0, 2.0]), ("n", [1.25, 3.75])] {
+            let sql = format!("SELECT @v := @v + {step} AS v FROM t, (SELECT @v := 0) i WHERE $CONDITIONS ORDER BY id");
+            let lines = query(&db, &sql).succeeds().table().lines();
+            assert_eq!(Vec::from_iter(lines.iter().map(|line| line.parse::<f64>().unwrap())), expected);
+        }
+    }
+}
+
+#[test]
+fn a_plain_view_a_count_and_a_cut_that_is_asked_for_lose_nothing() {
+    for server in VERSIONS {
+        let db = server.with(
+            "CREATE TABLE t (id int PRIMARY KEY, v varchar(9)); INSERT INTO t VALUES (1, '5'), (2, 'five');
+             CREATE VIEW plain AS SELECT id, v FROM t; CREATE VIEW sums AS SELECT id, id + v AS n FROM t;
+             CREATE VIEW above AS SELECT id, n FROM sums",
+        );
+        assert_eq!(db.import("--table plain -m 1 --where 'v = 5'").succeeds().lines(), ["1,5"]);
+        assert_eq!(query(&db, "SELECT count(*) n FROM t WHERE v = 5").succeeds().table().lines(), ["1"]);
+        assert_eq!(query(&db, "SELECT cast(v AS char(3)) AS c FROM t").succeeds().table().lines(), ["5", "fiv"]);
+        query(&db, "SELECT cast(v AS signed) AS c FROM t").fails(&["1292"]);
+        // 5.7 adds a varchar with no warning.
+        if server != Oldest {
+            db.import("--table above -m 1").fails(&["1292"]);
+        }
+    }
+}
+
+#[test]
+fn a_column_whose_characters_are_checked_hides_no_warning() {
+    let db = Maria.with("CREATE TABLE t (s varchar(9) CHARSET cp1251); INSERT INTO t VALUES ('я')");
+    query(&db, "SELECT s, convert(s USING latin1) AS a FROM t").fails(&["1977"]);
+    let silent = db.with_parameters("sessionVariables=max_error_count=0");
+    query(&silent, "SELECT s, cast(s AS signed) AS n FROM t").fails(&["max_error_count"]);
+}
+
+#[test]
+fn a_query_is_not_wrapped_in_a_zone_with_one_offset() {
+    for server in VERSIONS {
+        let db = server.with(
+            "SET time_zone = '+00:00'; CREATE TABLE t (id int, at timestamp NULL);
+             INSERT INTO t VALUES (1, '2024-01-02 03:04:05')",
+        );
+        let west = db.with_parameters("sessionVariables=time_zone=%27-05:00%27");
+        let import = query(&west, "SELECT SQL_NO_CACHE a.at, b.at FROM t a JOIN t b USING (id)");
+        assert_eq!(import.succeeds().table().lines(), ["2024-01-02 03:04:05Z|2024-01-02 03:04:05Z"]);
+        let late = query(&west, "SELECT id, at FROM t")
+            .with("--transform", "SELECT id FROM source WHERE at > TIMESTAMP '2024-01-02 03:00:00'");
+        assert_eq!(late.succeeds().table().lines(), ["1"]);
+    }
+}

@@ -36,6 +36,16 @@ const CASES: &[(&str, &str, &str)] = &[
     ("tsvector", "b:2 a:1", "a:20000"),
     ("money", "1234.5", "1.005"),
     ("money[]", r#"{1.5,"$1,000"}"#, "{1.005}"),
+    ("timetz", "3:04:05 PM +01", "2024-01-02 03:04:05+01"),
+    ("timetz[]", "{030405-05,T03:04Z}", r#"{"2024-01-02 03:04:05+01"}"#),
+    ("time[]", "{allballs,0304}", r#"{"01/02/2024 03:04:05"}"#),
+    ("interval", "1.25 years 0.5 months 0.001 ms", "1.55 years"),
+    ("interval", "P0.5Y", "P0.1Y"),
+    ("interval", "0.15 decades", "0.000001 milliseconds"),
+    ("line", "{1.50, 2, 3}", "{1.00000000000000000001,2,3}"),
+    ("line[]", r#"{"[(1,2),(3,4)]"}"#, r#"{"{9007199254740993,2,3}"}"#),
+    ("jsonb", r#"{"b": {"a": 1.10}, "a": [{"a": "a"}, {"a": 1e400}]}"#, r#"{"a": 1, "\u0061": 2}"#),
+    ("jsonb[]", r#"{"{\"a\":1}","{\"a\":2}"}"#, r#"{"[{\"a\":1,\"a\":2}]"}"#),
     ("tenths", "1.50", "1.55"),
     ("pair", r#"(1.50,"{20240102}")"#, r#"(1.5,"{""2024-01-02 03:04""}")"#),
     ("pair[]", r#"{"(2,)"}"#, r#"{"(1.55,)"}"#),
@@ -117,4 +127,36 @@ fn rounding_can_be_allowed_and_is_counted_but_cutting_cannot() {
     assert_eq!(run.warnings(), ["rounded price 1", "rounded span 1"]);
     assert_eq!(db.stored(), ["1 day|$1.01|a", "2 days|$2.00|b"]);
     db.export(&input("1 day,1,hello\n"), "--allow-loss rounded").stops(&["`letter`", "hello"]);
+}
+
+#[test]
+fn a_repeated_key_in_hstore_and_a_place_off_the_globe_are_refused() {
+    let cases = [
+        ("hstore", r#"b => 1, a=>NULL, "c=>\"d" => "=>", e=>"""#, "a=>1,a=>2"),
+        ("hstore[]", r#"{"a=>1","a=>2",""}"#, r#"{"a=>1,\"a\"=>2"}"#),
+        ("geography", "POINT(-180 90)", "POINT(200 100)"),
+        ("geography(linestring,4326)", "SRID=4326;LINESTRING(0.1 2,179.9 -3)", "LINESTRING(0 0,181 0)"),
+        ("geography", "POINT EMPTY", "POINT Z (1 91 3)"),
+    ];
+    only_what_holds_is_stored(&database_on(USUAL, "CREATE EXTENSION hstore; CREATE EXTENSION postgis"), &cases);
+}
+
+#[test]
+fn a_time_in_an_array_means_what_it_means_in_a_plain_column() {
+    let in_berlin = |setup| {
+        let db = Database::new(Postgres, setup);
+        set_default(&db, "TimeZone = 'Europe/Berlin'");
+        db
+    };
+    let cases = [
+        ("timestamp[]", r#"{"2024-01-02 03:04:05+00",2024-01-02T03:04}"#, r#"{"2024-01-02 03:04:05+01"}"#),
+        ("timestamptz[]", "{2024-01-02T03:04+01,2024-01-02T03:04Z,infinity}", r#"{"2024-01-02 03:04"}"#),
+        ("tstzrange", "[2024-01-02 03:04 CET,)", "[2024-01-02,)"),
+    ];
+    only_what_holds_is_stored(&in_berlin(""), &cases);
+    let db = in_berlin("CREATE TABLE t (a timestamp[], b timestamptz[])");
+    let zone = "--time-zone Europe/Berlin";
+    db.export(&input("{2024-01-02T03:04+01},{2024-01-02T03:04}\n"), zone).loads(1);
+    assert_eq!(db.lines("SELECT a[1], b[1] AT TIME ZONE 'UTC' FROM t"), ["2024-01-02 03:04:00|2024-01-02 02:04:00"]);
+    db.export(&input("{2024-01-02T03:04Z},{}\n"), zone).stops(&["`a`", "--time-zone"]);
 }

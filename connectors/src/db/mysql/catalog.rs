@@ -7,6 +7,7 @@ use mysql_common::packets::Column as Definition;
 use super::types::{self, Setting};
 use super::warnings::Work;
 use super::wire::Session;
+use super::zone::Offsets;
 use super::{instants, sources};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
@@ -68,6 +69,15 @@ pub async fn describe(
     }
     let sources = sources::of(session, &origin, &select).await?;
     let (is_utc, kind) = (session.is_utc, session.server_kind);
+    // Not every query can be a subquery, so none is made one where the client can find the instants.
+    let has_instants = statement.columns.iter().any(|column| column.column_type() == MYSQL_TYPE_TIMESTAMP);
+    let fixed_offset = match origin {
+        Origin::Query(_) if has_instants && !is_utc => {
+            let offsets = Offsets::of(session).await?;
+            (!offsets.ever_change()).then(|| offsets.at(0))
+        }
+        _ => None,
+    };
     let names: Vec<_> = statement.columns.iter().map(|column| column.name_str()).collect();
     let as_text = reading.text_columns(names.iter().map(AsRef::as_ref));
     let mut numbers_only = endpoint.clone();
@@ -75,7 +85,7 @@ pub async fn describe(
     let column = |(index, definition): (usize, &Definition)| {
         let is_mapped = |name: &String| crate::names::position(name, names.iter().map(AsRef::as_ref)) == Some(index);
         let endpoint = if reading.as_mapped.iter().any(is_mapped) { &numbers_only } else { endpoint };
-        let setting = Setting { endpoint, is_utc, is_mariadb: kind.is_mariadb };
+        let setting = Setting { endpoint, is_utc, is_mariadb: kind.is_mariadb, fixed_offset };
         let source = sources.get(index).cloned().unwrap_or_default();
         types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), &source, as_text[index], setting)
     };
@@ -115,7 +125,8 @@ pub async fn describe(
             }
         }
     }
-    Ok(Described { relation, shape, work: Work::of(&sources), passes_on_exactly })
+    let work = Work::of(session, &relation, &sources).await?;
+    Ok(Described { relation, shape, work, passes_on_exactly })
 }
 
 async fn may_prepare(session: &mut Session, sql: &str) -> Result<bool> {

@@ -10,6 +10,7 @@ mod parameters;
 mod pipe;
 mod probe;
 mod readers;
+mod select_lists;
 mod settings;
 mod snapshot;
 mod sources;
@@ -83,7 +84,7 @@ pub(super) fn fuzzed_column(kind: u8, flags: u8, length: u8, decimals: u8) -> Op
         may_lose_characters: flags & 0x40 > 0,
         original_name: String::new(),
     };
-    let setting = types::Setting { endpoint: &endpoint, is_utc: flags & 8 == 0, is_mariadb: false };
+    let setting = types::Setting { endpoint: &endpoint, is_utc: flags & 8 == 0, is_mariadb: false, fixed_offset: None };
     Some(types::column(&definition, None, &source, flags & 1 > 0, setting))
 }
 

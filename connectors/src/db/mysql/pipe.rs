@@ -54,7 +54,7 @@ impl Pipe {
     }
 
     /// Moving rows between tables can cut them too.
-    async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
+    async fn run_checked(&mut self, sql: &str) -> Result<Answer> {
         let (answer, outcome) = self.session.answer_with_outcome(sql).await?;
         self.check(outcome, true).await.map(|_| answer)
     }
@@ -105,15 +105,16 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 #[async_trait]
 impl write::Pipe for Pipe {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
-        if !sql.starts_with("INSERT") && !sql.starts_with("UPDATE") {
-            return self.session.answer(sql).await;
-        }
+        self.session.answer(sql).await
+    }
+
+    async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
         if self.session.is_utc {
-            return self.move_rows(sql).await;
+            return self.run_checked(sql).await;
         }
         // The rows were checked when they were staged.
         settings::drop_modes(&mut self.session, &instants::CHECKING_MODES).await?;
-        let moved = self.move_rows(sql).await;
+        let moved = self.run_checked(sql).await;
         let restored = self.session.answer(&format!("SET sql_mode = '{SQL_MODE}'")).await;
         moved.and_then(|answer| restored.map(|_| answer))
     }

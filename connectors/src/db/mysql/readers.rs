@@ -44,7 +44,7 @@ pub async fn open(planner: &mut MySql, relations: &[&Relation], count: usize, in
     snapshot::share_clock(&mut sessions).await?;
     let all_work = Arc::new(planner.work.clone());
     let reader = |session| {
-        let (all_work, work) = (all_work.clone(), Work::default());
+        let (all_work, work) = (all_work.clone(), Work::Computes);
         Box::new(RowReader { session, statement: None, all_work, work, doubt: None }) as Box<dyn Reader>
     };
     let has_snapshots = touched.obstacle.is_none() && !planner.endpoint.read_uncommitted;
@@ -105,8 +105,12 @@ impl Reader for RowReader {
             self.session.close(&finished).await?;
         }
         let work = self.all_work.get(&scan.relation.origin.select_all()).copied();
-        self.work = work.unwrap_or(Work { computes: true, checks_characters: false });
+        self.work = work.unwrap_or(Work::Computes);
         self.doubt = None;
+        if self.work == Work::Shortens {
+            // Each cut is a warning, and all must be seen. Some servers keep this setting for administrators.
+            self.session.answer("SET max_error_count = 65535").await.ok();
+        }
         let sql = scan.sql(split);
         log::debug!("SQL: {sql}");
         let statement = self.statement.insert(self.session.prepare(&sql).await?);

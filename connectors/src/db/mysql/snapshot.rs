@@ -176,7 +176,8 @@ impl Holds {
         let hold = |relation: &&Relation| {
             let query = match &relation.origin {
                 Origin::Table { .. } => format!("SELECT 1 {}", relation.rows_where("", "1 = 1")),
-                query => query.select_all(),
+                // A subquery may still be run, and a user variable that it set would give the columns other types.
+                query => query.select_all().replace(":=", "="),
             };
             // Selecting from a view directly would compute its aggregates, even under a false condition.
             format!("SELECT 1 FROM DUAL WHERE 0 AND EXISTS ({query}\n)")

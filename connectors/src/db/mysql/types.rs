@@ -9,7 +9,7 @@ use mysql_common::packets::Column as Definition;
 
 use super::sources::Source;
 use super::values;
-use crate::db::calendar::MICROS_PER_DAY;
+use crate::db::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::db::column::Expression;
 use crate::db::decode::{Decoder, Fit, exactly};
 use crate::db::digits::parse_decimal;
@@ -29,6 +29,8 @@ pub struct Setting<'a> {
     pub endpoint: &'a Endpoint,
     /// The session's zone.
     pub is_utc: bool,
+    /// In seconds from UTC, if the zone is known to have no other.
+    pub fixed_offset: Option<i64>,
     pub is_mariadb: bool,
 }
 
@@ -46,6 +48,9 @@ pub fn column(
     let (decoder, expression): (_, Option<Expression>) = match wire_type {
         MYSQL_TYPE_GEOMETRY if setting.is_mariadb => (well_known_text(MultiPoints::Bare, |_| {}), None),
         MYSQL_TYPE_GEOMETRY => (well_known_text(MultiPoints::Enclosed, |_| {}), None),
+        MYSQL_TYPE_TIMESTAMP if !as_text && let Some(offset) = setting.fixed_offset => {
+            (instant(endpoint, move |bytes| Ok(values::timestamp(bytes)? - offset * MICROS_PER_SECOND)), None)
+        }
         // The session's zone would make two instants of an autumn night look alike. MariaDB makes NULL of a zero date.
         MYSQL_TYPE_TIMESTAMP if !as_text && !setting.is_utc => (
             instant(endpoint, values::unix_timestamp),

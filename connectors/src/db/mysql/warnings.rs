@@ -1,7 +1,10 @@
 //! What the server's warnings say about the rows of a read. It cuts or replaces a value, and only warns.
 
+use super::select_lists;
 use super::sources::Source;
+use super::touched::Touched;
 use super::wire::Session;
+use crate::db::Relation;
 use crate::{Error, ErrorKind, Result};
 
 /// About a statement's syntax, its plan or its logging. They say nothing of its values.
@@ -10,22 +13,34 @@ pub const OF_STATEMENT: [u16; 11] = [1287, 1592, 1681, 3005, 3090, 3126, 3128, 3
 const OF_CONVERSION: [u16; 8] = [1264, 1265, 1292, 1300, 1366, 1411, 1441, 1525];
 /// MariaDB's, of a character that a character set lacks.
 const OF_CHARACTER: u16 = 1977;
+/// Of a value that was cut, or that is not wholly a number.
+const OF_TRUNCATION: u16 = 1292;
 
-/// What a read does besides fetching stored values.
-#[derive(Clone, Copy, Default)]
-pub struct Work {
-    /// Some of its columns may be computed. If none is, a conversion is the filter's, and changes no value.
-    pub computes: bool,
-    /// It looks for characters that cannot be converted, and reports them itself.
-    pub checks_characters: bool,
+/// What a read does to the values that it returns.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Work {
+    /// Nothing, so a conversion is the filter's or the check of characters', and changes no value.
+    Fetches,
+    /// It cuts strings to a length that it names, with `CAST(... AS CHAR(n))`.
+    Shortens,
+    Computes,
 }
 
 impl Work {
-    pub fn of(sources: &[Source]) -> Self {
-        Self {
-            computes: sources.iter().any(|source| !source.is_stored),
-            checks_characters: sources.iter().any(|source| source.may_lose_characters),
+    pub async fn of(session: &mut Session, relation: &Relation, sources: &[Source]) -> Result<Self> {
+        if sources.iter().all(|source| source.is_stored) {
+            return Ok(Self::Fetches);
         }
+        let own = select_lists::work(&relation.origin.select_all());
+        if own == Self::Computes {
+            return Ok(own);
+        }
+        let touched = Touched::by(session, &[relation]).await?;
+        // A view may read others that the account cannot see.
+        if !touched.views.is_empty() && touched.obstacle.is_some() {
+            return Ok(Self::Computes);
+        }
+        Ok(touched.views.iter().map(|view| select_lists::work(view)).fold(own, Self::max))
     }
 }
 
@@ -41,11 +56,14 @@ pub async fn doubt(session: &mut Session, count: u16, work: Work) -> Result<Opti
             return Err(Error::new(format!("the server cut its result: {text}")).kind(ErrorKind::BadData).help(remedy));
         }
         let is_harmless = OF_STATEMENT.contains(&code)
-            || (OF_CONVERSION.contains(&code) && !work.computes)
-            || (code == OF_CHARACTER && (work.checks_characters || !work.computes));
+            || match work {
+                Work::Fetches => OF_CONVERSION.contains(&code) || code == OF_CHARACTER,
+                Work::Shortens => code == OF_TRUNCATION,
+                Work::Computes => false,
+            };
         doubt = doubt.or((!is_harmless).then_some(text));
     }
-    let are_unseen = work.computes && !work.checks_characters && warnings.len() < count.into();
+    let are_unseen = work != Work::Fetches && (warnings.len() < count.into() || count == u16::MAX);
     Ok(doubt.or(are_unseen.then(|| "more warnings than max_error_count lets it keep".to_owned())))
 }
 

@@ -13,16 +13,22 @@ use super::literal::{self, Part};
 use super::money::Money;
 use super::types::oid;
 use super::wire::Session;
-use crate::db::{binary_json, significant_digits};
+use crate::db::{Dialect::Postgres, binary_json, significant_digits};
 use crate::{Error, ErrorKind, Result, shorten};
 
 /// With no modifier, each of these keeps what it takes, and refuses the rest.
 const EXACT: &str = "bool int2 int4 int8 numeric text varchar bpchar bytea uuid json jsonpath xml inet cidr \
-    macaddr macaddr8 bit varbit pg_lsn tsquery line refcursor citext ltree regclass regcollation regconfig \
+    macaddr macaddr8 bit varbit pg_lsn tsquery refcursor citext ltree regclass regcollation regconfig \
     regdictionary regnamespace regoper regoperator regproc regprocedure regrole regtype";
 const TIMES: [&str; 6] = ["date", "time", "timetz", "timestamp", "timestamptz", "interval"];
 /// Besides the geometric types.
 const FLOATS: [&str; 6] = ["float4", "float8", "vector", "halfvec", "sparsevec", "cube"];
+/// A condition on `v`: it is a timestamp that names its offset or its zone.
+const HAS_OFFSET: &str =
+    "(v::timestamp::timestamptz <> v::timestamptz OR v ~* ':[0-9.]+ *([ap]m *)?([-+][0-9]|z|[a-z]{3})')";
+/// A condition on `v`: it is a time of day with no date, which the server would drop.
+const IS_CLOCK: &str = "v !~ '[0-9]{4}-[0-9]+-[0-9]' AND \
+    v ~* '^[[:space:]]*(t?[0-9]+:|t?[0-9]{4}([0-9]{2})?([.][0-9]+)? *([a-z]+|[-+][0-9:]+)? *$|allballs)'";
 const VALUES_IN_A_QUERY: usize = 10_000;
 
 /// How the values of one column are checked.
@@ -93,6 +99,11 @@ impl CastCheck {
             for (text, stored) in scalar.altered(session, rows.keys().map(String::as_str).collect(), money).await? {
                 let (what, sql_type) = (shorten(text), &scalar.sql_type);
                 let reason = match stored {
+                    Some(stored) if scalar.sql_type.starts_with("timestamp") => format!(
+                        "{sql_type} would store {what:?} as {:?} (here a time is not moved to or from the zone of \
+                         --time-zone, which is UTC by default)",
+                        shorten(&stored)
+                    ),
                     Some(stored) => format!("{sql_type} would store {what:?} as {:?}", shorten(&stored)),
                     None if matches!(scalar.rule, Rule::Json) => {
                         format!("{what} repeats a key, of which jsonb keeps the last")
@@ -167,7 +178,8 @@ impl Scalar {
         }
         let (mut altered, mut asked) = (Vec::new(), Vec::new());
         for text in texts {
-            let is_too_fine = self.is_time && is_finer_than_microseconds(text);
+            let is_too_fine = (self.is_time && is_finer_than_microseconds(text))
+                || (self.sql_type.starts_with("interval") && has_inexact_fraction(text));
             match if is_too_fine { Some(false) } else { money.and_then(|money| money.holds(text)) } {
                 Some(true) => {}
                 Some(false) => altered.push((text, None)),
@@ -192,6 +204,8 @@ impl Scalar {
                 let (text, stored) = (*text.ok_or_else(|| Error::protocol("a value that was not sent"))?, row.text(1));
                 let is_same = match self.rule {
                     Rule::Sql(_) | Rule::Json => false,
+                    // Two points on it, from which the server works out its coefficients.
+                    Rule::SameNumbers if self.sql_type == "line" && !text.contains('{') => true,
                     Rule::SameNumbers => has_numbers_of(&stored, text, self.rounds),
                     Rule::Money(money) => money.is_spelled_by(&stored, text),
                 };
@@ -259,7 +273,8 @@ fn shape_of<'a>(
                         || matches!(oid, oid::CHAR | oid::NAME)
                         || (modifier >= 0 && oid < oid::FIRST_USER_MADE) =>
                     {
-                        Rule::Sql(conditions(oid, &row.text(8), (modifier >= 0).then_some(&sql_type)))
+                        let modified = (modifier >= 0).then_some(&sql_type);
+                        Rule::Sql(conditions(oid, &row.text(8), modified, &values_zone(session)))
                     }
                     _ => Rule::SameNumbers,
                 };
@@ -276,25 +291,35 @@ fn shape_of<'a>(
     })
 }
 
+/// SQL for the zone in which a plain column takes a time with no offset.
+fn values_zone(session: &Session) -> String {
+    let zone = session.values_zone.clone().unwrap_or(jiff::tz::TimeZone::UTC);
+    match zone.iana_name() {
+        Some(name) => Postgres.string(name),
+        None => format!("INTERVAL '{} seconds'", zone.to_offset(jiff::Timestamp::now()).seconds()),
+    }
+}
+
 /// That `v` is the same in the type `plain` as in a wider one, and the same with its modifier as without.
-fn conditions(oid: u32, plain: &str, modified: Option<&String>) -> Vec<String> {
+fn conditions(oid: u32, plain: &str, modified: Option<&String>, zone: &str) -> Vec<String> {
     let in_wider_type = match oid {
-        oid::CHAR | oid::NAME => Some("false"),
-        oid::DATE => Some("v::date::timestamp = v::timestamp"),
-        // An offset is dropped. That of UTC or of the session says nothing more than the clock does.
-        oid::TIMESTAMP => {
-            Some("(v::timestamp::timestamptz = v::timestamptz OR v::timestamp = v::timestamptz AT TIME ZONE 'UTC')")
+        oid::CHAR | oid::NAME => Some("false".to_owned()),
+        oid::DATE => Some("v::date::timestamp = v::timestamp".to_owned()),
+        // An offset is dropped, so it must be that of the zone to which a plain column would move the time.
+        oid::TIMESTAMP => Some(format!("(NOT {HAS_OFFSET} OR v::timestamp = v::timestamptz AT TIME ZONE {zone})")),
+        // With none, the server takes the session's.
+        oid::TIMESTAMPTZ => Some(format!("({HAS_OFFSET} OR v::timestamptz = v::timestamp AT TIME ZONE {zone})")),
+        oid::TIME => {
+            Some(format!("{IS_CLOCK} AND (v::time::timetz = v::timetz OR extract(timezone FROM v::timetz) = 0)"))
         }
-        oid::TIME => Some(
-            "v !~ '[0-9]{4}-[0-9]+-[0-9]' AND (v::time::timetz = v::timetz OR extract(timezone FROM v::timetz) = 0)",
-        ),
+        oid::TIMETZ => Some(IS_CLOCK.to_owned()),
         _ => None,
     };
     let with_modifier = modified.map(|modified| match oid {
         oid::NUMERIC => format!("v::{plain} = v::{modified}"),
         _ => format!("v::{plain}::text = v::{modified}::text"),
     });
-    in_wider_type.map(str::to_owned).into_iter().chain(with_modifier).collect()
+    in_wider_type.into_iter().chain(with_modifier).collect()
 }
 
 /// SQL for a number that grows with the pairs in the text of an `hstore`, which keeps one value for each key.
@@ -311,6 +336,28 @@ fn same_coordinates(geography: &str) -> String {
 
 fn is_finer_than_microseconds(time: &str) -> bool {
     time.split('.').skip(1).any(|rest| rest.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0'))
+}
+
+/// Whether an interval has a fraction of years that is no whole month, or of a short unit that is no whole microsecond.
+fn has_inexact_fraction(interval: &str) -> bool {
+    /// How the name of a unit begins, and how many months or microseconds it has.
+    const UNITS: [(&str, u64); 8] = [
+        ("y", 12),
+        ("dec", 120),
+        ("c", 1200),
+        ("millis", 1000),
+        ("mil", 12_000),
+        ("ms", 1000),
+        ("us", 1),
+        ("micro", 1),
+    ];
+    interval.to_ascii_lowercase().split('.').skip(1).any(|rest| {
+        let (digits, unit) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+        // Any further digit is finer than a microsecond anyway.
+        let millionths = format!("{digits:0<6.6}").parse::<u64>().unwrap_or(0);
+        let size = UNITS.iter().find(|(name, _)| unit.trim_start().starts_with(name));
+        size.is_some_and(|(_, size)| !(millionths * size).is_multiple_of(1_000_000))
+    })
 }
 
 /// Whether each number in `text` is in `stored`. A float may be spelled with few digits or many, but not with others.

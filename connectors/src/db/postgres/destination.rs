@@ -73,10 +73,7 @@ async fn add_cast_checks(session: &mut Session, columns: &mut [TargetColumn], mo
     let mut known = HashMap::new();
     for (column, &modifier) in columns.iter_mut().zip(modifiers) {
         let oid = column.wire_type;
-        if column.data_type != DataType::Utf8
-            || column.is_binary
-            || matches!(oid, oid::NUMERIC | oid::UUID | oid::JSONB)
-        {
+        if column.data_type != DataType::Utf8 || column.is_binary || matches!(oid, oid::NUMERIC | oid::UUID) {
             continue;
         }
         column.cast_check = match known.entry((oid, modifier)) {

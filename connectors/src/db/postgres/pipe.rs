@@ -55,6 +55,7 @@ impl Pipe {
         wanted.extend((session.version >= 12).then(|| "plan_cache_mode = force_generic_plan".to_owned()));
         session.configure(isolation.unwrap_or("READ COMMITTED"), &wanted).await?;
         destination::check_server(&mut session, endpoint).await?;
+        session.values_zone.clone_from(&endpoint.values_zone);
         Ok(Self {
             session,
             prefix: format!("sqarrow_{:x}_", RandomState::new().hash_one(())),

@@ -34,6 +34,8 @@ pub struct Session {
     pub(super) is_sql_ascii: bool,
     /// Its times are floats, as those of an old server can be.
     pub(super) has_float_times: bool,
+    /// [`crate::db::Endpoint::values_zone`], in a session that writes.
+    pub(super) values_zone: Option<jiff::tz::TimeZone>,
     pub(super) route: Route,
     pub(super) preamble: Option<Preamble>,
     in_transaction: bool,
@@ -64,6 +66,7 @@ impl Session {
             minor_version: 0,
             is_sql_ascii: false,
             has_float_times: false,
+            values_zone: None,
             route: Route::default(),
             preamble: None,
             in_transaction: false,

@@ -1,5 +1,6 @@
 //! SQLite files.
 
+mod affinity;
 mod keys;
 mod pipe;
 mod readers;

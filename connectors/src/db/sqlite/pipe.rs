@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use tokio::task::block_in_place;
 
-use super::{Sqlite, failure, keys, values};
+use super::{Sqlite, affinity, failure, keys, values};
 use crate::db::answer::{Answer, Row};
 use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn};
 use crate::db::{Dialect, Endpoint, Origin, jdbc};
@@ -67,6 +67,10 @@ fn column(row: &Row, definition: &str) -> TargetColumn {
     column.limits.no_nan = true;
     // `json` has the affinity of a number, which matters where the JSON is one.
     column.limits.stores_floats = read.jdbc_type == jdbc::DECIMAL || matches!(declared.as_str(), "json" | "jsonb");
+    if !column.limits.stores_floats {
+        let is_strict = definition.rsplit(')').next().is_some_and(|options| options.contains("strict"));
+        column.limits.alters_text = affinity::alters_text(&declared, is_strict);
+    }
     column.limits.takes_any_type = matches!((declared.as_str(), &column.kind), ("" | "any", Kind::Plain));
     column
 }

@@ -82,6 +82,10 @@ pub fn take_bytes(column: &mut Column) {
 fn time(is_date: bool, epoch_places: Option<u8>) -> (i32, Decoder) {
     let unfit = move |field: &[u8]| {
         let reason = match (read_field(field), epoch_places) {
+            // The years 1 to 9999.
+            (ValueRef::Real(1_721_425.5..5_373_484.5), None) => {
+                "may be a Julian day, which datetime() in a --query reads; --epoch-unit is for counts from 1970"
+            }
             (ValueRef::Integer(_) | ValueRef::Real(_), None) => {
                 "is a number, which is a time only if --epoch-unit says what it counts from 1970"
             }

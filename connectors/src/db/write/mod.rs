@@ -123,6 +123,8 @@ pub struct Limits {
     pub holds_time: Option<fn(i64) -> bool>,
     /// Numbers that are not whole are stored as floats.
     pub stores_floats: bool,
+    /// Whether SQLite would store a text as a number that reads back otherwise, as it does `007`.
+    pub alters_text: Option<fn(&str) -> bool>,
     /// NaN is sent as the greatest decimal, and the infinities as the least and the greatest date or timestamp.
     pub takes_non_finite: bool,
     pub no_nan: bool,
@@ -250,6 +252,11 @@ pub(super) fn no_such_procedure(name: &str) -> Error {
 #[async_trait]
 pub(super) trait Pipe: Send {
     async fn execute(&mut self, sql: &str) -> Result<Answer>;
+
+    /// Runs a statement that copies values from one table to another.
+    async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
+        self.execute(sql).await
+    }
 
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination>;
 

@@ -117,6 +117,11 @@ impl Writer {
         self.pipe.execute(sql).await
     }
 
+    /// Runs a statement of [`Load::apply_from`], and fails if it alters a value.
+    pub async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
+        self.pipe.move_rows(sql).await
+    }
+
     pub async fn begin(&mut self) -> Result<()> {
         if !self.pipe.keeps_statements() {
             self.prepared.clear();
