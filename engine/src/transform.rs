@@ -51,6 +51,10 @@ impl Stage {
             own_order_marker: text_order::MARKER,
         };
         let query = Query::plan(&transform.sql, settings).await?;
+        let of_lookups = lookups.iter().enumerate().map(|(index, (_, schema))| (schema, query.lookup_columns(index)));
+        for (schema, columns) in of_lookups.chain([(&source, &query.columns[..])]) {
+            columns.iter().try_for_each(|&column| check_readable(schema.field(column)))?;
+        }
         let inputs: Vec<_> =
             lookups.iter().map(|(_, schema)| schema).chain([&source]).flat_map(|schema| schema.fields()).collect();
         let result = |field: &Arc<Field>| {
@@ -138,6 +142,17 @@ impl Stage {
         let finish =
             move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
         self.query.clone().run(rows).map(move |batch| finish(batch?).map(Piece::from)).boxed()
+    }
+}
+
+/// An expression would pass a column's raw form off as its value. Of a nested one it may take other parts.
+fn check_readable(field: &Field) -> Result<()> {
+    match field.metadata().get(sqarrow_formats::marks::UNREADABLE).filter(|_| !field.data_type().is_nested()) {
+        Some(what) => Err(Error::new(
+            format!("field `{}` holds {what}, which sqarrow cannot load", field.name()),
+            "leave it out of the transform, or have its writer store it as a plain column",
+        )),
+        None => Ok(()),
     }
 }
 

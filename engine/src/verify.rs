@@ -7,11 +7,12 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::datatypes::{DataType, Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use sqarrow_connectors::db;
-use sqarrow_formats::Losses;
+use sqarrow_formats::{Losses, marks};
 
 use crate::cpu::compute;
 use crate::dataset::{Listing, Opened};
@@ -131,7 +132,11 @@ async fn check_columns(plan: &Plan, listing: &Listing) -> Result<()> {
     let theirs: Vec<String> = match (&listing.manifest, listing.files.iter().find(|listed| listed.bytes > 0)) {
         (Some(manifest), _) => manifest.columns.iter().map(|column| column.name.clone()).collect(),
         (None, Some(first)) if let Some(schema) = Opened::open(&first.location).await?.native_schema() => {
-            schema.fields().iter().map(|field| field.name().clone()).collect()
+            let mut names = Vec::new();
+            for field in schema.fields() {
+                names.extend(is_compared(field, &plan.shape.file_schema)?.then(|| field.name().clone()));
+            }
+            names
         }
         _ => return Ok(()),
     };
@@ -148,6 +153,25 @@ async fn check_columns(plan: &Plan, listing: &Listing) -> Result<()> {
         _ => return Ok(()),
     };
     Err(Error::new(cause, "give the --columns or the --transform that the import had"))
+}
+
+/// Whether a field of another writer's files must have a column in the source.
+fn is_compared(field: &Field, source: &Schema) -> Result<bool> {
+    let column = source.fields().iter().find(|column| column.name().eq_ignore_ascii_case(field.name()));
+    // Each database spells these in its own way.
+    let has_many_spellings =
+        matches!(field.data_type(), DataType::Interval(_) | DataType::Struct(_) | DataType::Map(..));
+    let is_unreadable = field.metadata().contains_key(marks::UNREADABLE);
+    match column {
+        Some(column) if is_unreadable || (has_many_spellings && column.data_type() == &DataType::Utf8) => {
+            Err(Error::new(
+                format!("column `{}` has a form in the files that cannot be compared with the source's", field.name()),
+                "name the other columns with --columns",
+            ))
+        }
+        Some(_) => Ok(true),
+        None => Ok(!has_many_spellings && !is_unreadable && !field.metadata().contains_key(marks::ROW_NUMBERS)),
+    }
 }
 
 impl Comparison {

@@ -9,6 +9,8 @@ pub enum Extension {
     /// As 16 bytes, or as text.
     Uuid,
     Json,
+    /// As a struct of its branches.
+    Union,
     /// Well-known binary. `metadata` is GeoArrow's JSON, with the coordinate reference system.
     Geometry {
         metadata: String,
@@ -20,6 +22,7 @@ impl Extension {
         match field.extension_type_name()? {
             marks::UUID => Some(Self::Uuid),
             marks::JSON => Some(Self::Json),
+            marks::UNION => Some(Self::Union),
             marks::WKB | "ogc.wkb" => {
                 Some(Self::Geometry { metadata: field.extension_type_metadata().unwrap_or_default().to_owned() })
             }

@@ -57,6 +57,7 @@ pub fn encode(array: &dyn Array, extension: Option<&Extension>) -> Result<Json> 
         RunEndEncoded(_, values) => as_type(values.data_type()),
         LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => as_type(&List(item.clone())),
         List(item) => list(array, item),
+        Struct(branches) if extension == Some(&Extension::Union) => chosen_branch(array, branches),
         Struct(members) => object(array, members),
         Map(..) => map(array),
         Union(members, _) => {
@@ -113,6 +114,15 @@ fn object(array: &dyn Array, fields: &[FieldRef]) -> Result<Json> {
             members[index].write(row, out)
         });
         repeats || repeats_within
+    })
+}
+
+fn chosen_branch(array: &dyn Array, fields: &[FieldRef]) -> Result<Json> {
+    let branches = array.as_struct().columns().iter().zip(fields).map(|(column, field)| member(column, field));
+    let branches = branches.collect::<Result<Vec<_>>>()?;
+    build(array, |row, out| {
+        let chosen = branches.iter().find(|branch| branch.texts.is_valid(row));
+        chosen.or(branches.first()).is_some_and(|branch| branch.write(row, out))
     })
 }
 

@@ -10,9 +10,13 @@ pub const UUID: &str = "arrow.uuid";
 pub const JSON: &str = "arrow.json";
 /// The extension of geometry as well-known binary. Its metadata is JSON, with the `crs` if that is known.
 pub const WKB: &str = "geoarrow.wkb";
+/// The extension of a struct that has a member for each branch of a union, and a value in at most one.
+pub const UNION: &str = "sqarrow.union";
 
 /// The key of a column whose values are only the raw form of what its writer reads back. The value names that.
 pub const UNREADABLE: &str = "sqarrow:unreadable";
+/// The key of a column of text in which a union's strings can no longer be told from its numbers and booleans.
+pub const UNION_AS_TEXT: &str = "sqarrow:union_as_text";
 /// The key of a column that only numbers the rows of a data frame, and that a table need not have.
 pub const ROW_NUMBERS: &str = "sqarrow:row_numbers";
 /// The key of a column of integers in which Sqoop says that it stored dates or times, as milliseconds.

@@ -1,5 +1,6 @@
 //! Files as a source: finding them, and reading them as native batches.
 
+mod alike;
 pub mod csv;
 pub mod damage;
 mod databricks;
@@ -31,7 +32,6 @@ pub use typed_file::{from_millis, read as read_typed};
 
 use crate::cpu::{blocking, pull};
 use crate::memory::{Piece, Pieces};
-use crate::values::native::{Producer, conform, native_type};
 use crate::values::{batch_of, text_order, type_names};
 use crate::{Engine, Error, LossKind, Result, manifest};
 pub use typed_text::SetAside;
@@ -50,7 +50,7 @@ pub struct Reading {
     pub offered: Vec<Field>,
     /// Those of a SequenceFile that has no manifest.
     pub in_records: Vec<Field>,
-    /// The zone in which Sqoop's milliseconds become dates and times again.
+    /// The zone in which Sqoop's milliseconds become dates and times again. It is set where a query reads the files.
     pub sqoop_zone: Option<TimeZone>,
     pub set_aside: Option<SetAside>,
     /// If set, a string that [likely stands for something else](text::doubt) is unreadable, unless its loss is among these.
@@ -79,17 +79,29 @@ impl Dataset {
             reading.csv =
                 Some(csv::Inference::new(listing.files.clone(), TextInput::default(), Default::default(), None));
         }
-        let (mut format, mut in_files) = ("", None);
+        let (mut format, mut found, mut untyped) = ("", Vec::<FieldRef>::new(), Vec::<usize>::new());
         for listed in &listing.files {
             let opened = Opened::open(&listed.location).await?;
-            format = opened.format_name();
+            let (schema, _) = start(listed.clone(), opened.clone(), reading.clone()).await?;
             // An empty file of text has no columns to tell of.
-            in_files = Some(start(listed.clone(), opened, reading.clone()).await?.0)
-                .filter(|schema| !schema.fields().is_empty());
-            if in_files.is_some() {
+            if found.is_empty() {
+                (format, found) = (opened.format_name(), schema.fields().to_vec());
+                untyped.extend((0..found.len()).filter(|&at| alike::is_untyped(&opened, found[at].name())));
+            }
+            // A column takes its type from the first file that gives it one.
+            untyped.retain(|&at| {
+                let own = schema.fields().find(found[at].name());
+                let typed = own.filter(|(_, field)| !alike::is_untyped(&opened, field.name()));
+                if let Some((_, field)) = typed {
+                    found[at] = field.clone();
+                }
+                typed.is_none()
+            });
+            if !found.is_empty() && (untyped.is_empty() || reading.sqoop_zone.is_none()) {
                 break;
             }
         }
+        let in_files = (!found.is_empty()).then(|| Arc::new(Schema::new(found)));
         let of_manifest = listing
             .manifest
             .as_ref()
@@ -138,22 +150,14 @@ impl Dataset {
         }
         let in_paths = &self.schema.fields()[self.in_files.fields().len()..];
         let partitions: Vec<_> = listed.partitions_beside(self.in_files.fields()).collect();
-        // Files may differ in the unit of their times. In UTC, an instant and a wall-clock time are the same.
-        let is_utc = self.reading.sqoop_zone.as_ref().is_none_or(|zone| zone == &TimeZone::UTC);
-        let outline = |field: &FieldRef| match native_type(field.data_type(), Producer::File) {
-            DataType::Timestamp(unit, _) if is_utc => (field.name().clone(), DataType::Timestamp(unit, None)),
-            native => (field.name().clone(), native),
-        };
-        if !schema.fields().iter().map(outline).eq(self.in_files.fields().iter().map(outline))
-            || !in_paths.iter().map(|f| f.name()).eq(partitions.iter().map(|p| &p.0))
-        {
+        if !in_paths.iter().map(|f| f.name()).eq(partitions.iter().map(|p| &p.0)) {
             return Err(Error::new(
-                "its columns or partitions differ from the first file's",
+                "its partitions differ from the first file's",
                 "name only files that belong together",
             ));
         }
-        let is_alike = schema.fields().iter().zip(self.in_files.fields()).all(|(a, b)| a.data_type() == b.data_type());
-        let mut columns = if is_alike { batch.clone() } else { conform(batch, &self.in_files)? }.columns().to_vec();
+        let is_utc = self.reading.sqoop_zone.as_ref().is_none_or(|zone| zone == &TimeZone::UTC);
+        let mut columns = alike::columns(batch, schema, &self.in_files, is_utc)?;
         for (field, (_, value)) in in_paths.iter().zip(partitions) {
             columns.push(partition_column(field, value.as_deref(), batch.num_rows())?);
         }
@@ -169,7 +173,10 @@ async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(Sche
             let zone = reading.sqoop_zone.unwrap_or(TimeZone::UTC);
             return sequence_file::read(&listed, file, reading.in_records, &zone);
         }
-        let Opened::Text(bytes) = &opened else { return read_typed(&listed, &opened, reading.sqoop_zone.as_ref()) };
+        let Opened::Text(bytes) = &opened else {
+            let typed = read_typed(&listed, &opened, reading.sqoop_zone.as_ref())?;
+            return Ok(if reading.sqoop_zone.is_some() { alike::with_srids(typed) } else { typed });
+        };
         let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
         let (input, watch) = (reading.text.unwrap_or_default(), reading.csv.as_ref().map(csv::Watch::new));
         let file = TextFile::open_watched(&listed, bytes.clone(), &input, &zone, csv_by_name, watch)?;

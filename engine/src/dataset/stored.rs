@@ -2,20 +2,22 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::position;
+use sqarrow_formats::extension::{Extension, uuid_text};
 use sqarrow_formats::text::Records;
 
 use super::{Listed, Opened, TextFile, TextInput, sequence_file, text, unreadable};
 use crate::cpu::{blocking, pull};
 use crate::sink::Shape;
-use crate::values::batch_of;
 use crate::values::form::is_string;
-use crate::values::native::{Producer, conform, native_schema};
+use crate::values::native::{Producer, conform, has_nanoseconds, native_schema};
+use crate::values::{batch_of, typed};
 use crate::{Error, Format, Result, TextLayout, Types};
 
 type Runs = Box<dyn Iterator<Item = Result<StoredRows>> + Send>;
@@ -58,14 +60,15 @@ pub fn read_stored<T: Send + 'static>(
                 format!("it is {}, among files of {}", opened.format_name(), format.name()),
                 "move it out of the directory",
             )),
-            _ => batches(&opened, shape.file_schema.project(&fields)?, shape.output.types),
+            _ => batches(&opened, &shape, &fields),
         });
         Ok::<_, Error>(pull(runs.await?.map(move |rows| then(rows?))))
     };
     stream::once(start).try_flatten().map_err(move |error| unreadable(&location, error)).boxed()
 }
 
-fn batches(opened: &Opened, wanted: Schema, types: Types) -> Result<Runs> {
+fn batches(opened: &Opened, shape: &Shape, fields: &[usize]) -> Result<Runs> {
+    let (wanted, types) = (shape.file_schema.project(fields)?, shape.output.types);
     let own = opened.native_schema().unwrap_or_else(Schema::empty);
     let find =
         |schema: &Schema, field: &Field| position(field.name(), schema.fields().iter().map(|f| f.name().as_str()));
@@ -80,9 +83,20 @@ fn batches(opened: &Opened, wanted: Schema, types: Types) -> Result<Runs> {
     };
     let own = Arc::new(native_schema(&batches.schema(), Producer::File));
     let places: Vec<_> = wanted.fields().iter().map(|field| find(&own, field)).collect();
-    let field = |(place, field): (&Option<usize>, &Arc<Field>)| {
+    let spelling = |(place, &at): (&Option<usize>, &usize)| {
+        let (own, source) = (own.field((*place)?), shape.input.field(shape.in_files[at]));
+        let is_uuid = source.metadata().get(metadata::SQL_TYPE).is_some_and(|sql_type| sql_type == "uuid");
+        match (own.data_type(), shape.file_schema.field(at).data_type(), Extension::of(own)) {
+            (DataType::Binary, DataType::Utf8, Some(Extension::Geometry { .. })) => Some(BytesAsText::Geometry),
+            (DataType::Binary, DataType::Utf8, _) if is_uuid => Some(BytesAsText::Uuid),
+            _ => None,
+        }
+    };
+    let spellings: Vec<_> = places.iter().zip(fields).map(spelling).collect();
+    let field = |((place, field), spelling): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| {
         let own = place.map_or(field.as_ref(), |at| own.field(at)).clone();
         match (own.data_type(), field.data_type()) {
+            _ if spelling.is_some() => field.as_ref().clone().with_nullable(true),
             // Hive's types have one form for instants and wall-clock times alike.
             (&DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) if types == Types::Hive => {
                 own.with_data_type(DataType::Timestamp(unit, zone.clone()))
@@ -90,17 +104,43 @@ fn batches(opened: &Opened, wanted: Schema, types: Types) -> Result<Runs> {
             _ => own,
         }
     };
-    let schema = Arc::new(Schema::new(places.iter().zip(wanted.fields()).map(field).collect::<Vec<_>>()));
+    let schema =
+        Arc::new(Schema::new(places.iter().zip(wanted.fields()).zip(&spellings).map(field).collect::<Vec<_>>()));
     let arrange = move |batch: RecordBatch| {
-        let (batch, rows) = (conform(&batch, &own)?, batch.num_rows());
-        let column = |(place, field): (&Option<usize>, &Arc<Field>)| match place {
-            Some(at) => cast(batch.column(*at), field.data_type()),
-            None => Ok(new_null_array(field.data_type(), rows)),
+        let has_nanos = batch.columns().iter().any(|array| has_nanoseconds(array.data_type()));
+        let reword = |error: Error| match has_nanos {
+            true => Error::data(error.to_string(), "sqarrow carries microseconds: have the file's writer store those"),
+            false => error,
         };
-        let columns = places.iter().zip(schema.fields()).map(column).collect::<Result<_, _>>()?;
+        let (batch, rows) = (conform(&batch, &own).map_err(reword)?, batch.num_rows());
+        let column =
+            |((place, field), spelling): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| match (place, spelling)
+            {
+                (Some(at), Some(spelling)) => spelling.spell(batch.column(*at), own.field(*at)),
+                (Some(at), None) => Ok(cast(batch.column(*at), field.data_type())?),
+                (None, _) => Ok(new_null_array(field.data_type(), rows)),
+            };
+        let columns = places.iter().zip(schema.fields()).zip(&spellings).map(column).collect::<Result<_>>()?;
         batch_of(&schema, columns, rows).map(StoredRows::Typed)
     };
     Ok(Box::new(batches.map(move |batch| arrange(batch?))))
+}
+
+/// What another writer stores as bytes, and a database gives as text.
+enum BytesAsText {
+    Geometry,
+    Uuid,
+}
+
+impl BytesAsText {
+    fn spell(&self, array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+        let uuid = |bytes: &[u8]| uuid_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
+        let texts: StringArray = match self {
+            Self::Geometry => typed::text_of(array, field, false)?,
+            Self::Uuid => array.as_binary::<i32>().iter().map(|bytes| bytes.map(uuid)).collect(),
+        };
+        Ok(Arc::new(texts))
+    }
 }
 
 fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout, fields: &[usize]) -> Result<Runs> {

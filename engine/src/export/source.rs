@@ -156,7 +156,8 @@ fn result_fields(result: &Schema, source: &Schema) -> Schema {
     let field = |field: &Arc<Field>| {
         let mut facts = source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
         // What its bytes are follows the values, and not the name.
-        let is_of_values = |key: &str| is_extension_key(key) || key == marks::UNREADABLE;
+        let is_of_values =
+            |key: &str| is_extension_key(key) || [marks::UNREADABLE, marks::UNION_AS_TEXT].contains(&key);
         facts.retain(|key, _| !is_of_values(key));
         for (key, value) in field.metadata().iter().filter(|(key, _)| is_of_values(key)) {
             facts.insert(key.clone(), value.clone());
@@ -252,7 +253,7 @@ impl Started {
             if let Some(what) = field.metadata().get(marks::UNREADABLE) {
                 return Err(Error::new(
                     format!("{}: field `{}` holds {what}, which sqarrow cannot load", self.input.name, field.name()),
-                    "leave it out with --columns, take its parts in a --transform, or have its writer store it as text",
+                    "leave it out with --columns, or have its writer store it as a plain column",
                 ));
             }
             typed::check(field, column).map_err(|error| error.during(&self.input.name))?;

@@ -48,6 +48,7 @@ pub fn check_can_be_copied(field: &Field) -> Result<()> {
         match field.data_type() {
             _ if let Some(what) = field.metadata().get(marks::UNREADABLE) => Some(what),
             _ if matches!(Extension::of(field), Some(Extension::Geometry { .. })) => Some("geometry"),
+            _ if Extension::of(field) == Some(Extension::Union) => Some("a union"),
             DataType::Duration(_) | DataType::Interval(_) => Some("intervals"),
             DataType::List(member) | DataType::Map(member, _) => marked_kind(member),
             DataType::Struct(members) => members.iter().find_map(|member| marked_kind(member)),

@@ -120,15 +120,20 @@ async fn join(sink: Arc<FileSink>, number: u64, group: Vec<Old>) -> Result<Vec<m
         let (listed, schema, mut start) = (old.listed.clone(), sink.shape.file_schema.clone(), 0);
         let fields =
             if sink.shape.manifest().text.is_some() { Vec::new() } else { (0..schema.fields().len()).collect() };
+        let is_parquet = matches!(sink.shape.output.format, crate::Format::Parquet);
         let mut batches = read_stored(&listed, &sink.shape, fields, move |rows| {
             let places = start..start + rows.len();
             start = places.end;
             let kept = places.map(|row| old.keeps(row));
             Ok(match rows {
-                StoredRows::Typed(batch) => arrow::compute::filter_record_batch(
-                    &conform(&batch, &schema)?,
-                    &BooleanArray::from(kept.collect::<Vec<_>>()),
-                )?,
+                StoredRows::Typed(batch) => {
+                    let mut batch = conform(&batch, &schema)?;
+                    if is_parquet {
+                        let columns = batch.columns().iter().map(sqarrow_formats::parquet::with_stored_infinity);
+                        batch = crate::values::batch_of(&schema, columns.collect::<Result<_, _>>()?, batch.num_rows())?;
+                    }
+                    arrow::compute::filter_record_batch(&batch, &BooleanArray::from(kept.collect::<Vec<_>>()))?
+                }
                 StoredRows::Text(run) => {
                     let records = run.records.iter().zip(kept).filter(|(_, is_kept)| *is_kept);
                     let records: BinaryArray = records.map(|(record, _)| Some(run.source(record))).collect();

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Decimal128Type, Field, IntervalUnit, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Int64Type, IntervalUnit, Schema, SchemaRef, TimeUnit};
+use arrow::error::ArrowError;
 use sqarrow_connectors::db::metadata;
 
-use super::batch_of;
+use super::{batch_of, type_names};
 use crate::{Error, Result};
 
 /// Where values come from, which decides the form of those that may be too wide.
@@ -99,10 +100,21 @@ pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     batch_of(schema, batch.columns().iter().zip(schema.fields()).map(column).collect::<Result<_>>()?, batch.num_rows())
 }
 
-fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+pub fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let strict = CastOptions { safe: false, ..Default::default() };
     let from = array.data_type();
-    let cast = if from == to { array.clone() } else { cast_with_options(array, to, &strict)? };
+    let out_of_range = |error: ArrowError| match error {
+        ArrowError::ArithmeticOverflow(_) => {
+            let row = (0..array.len()).find(|&row| cast_with_options(&array.slice(row, 1), to, &strict).is_err());
+            let count = row.and_then(|row| cast_with_options(&array.slice(row, 1), &DataType::Int64, &strict).ok());
+            let value = count.map_or("a value".to_owned(), |count| {
+                format!("the value that is stored as {}", count.as_primitive::<Int64Type>().value(0))
+            });
+            Error::data(format!("{value} is out of the range of {}", type_names::name(to)), "correct the value")
+        }
+        other => other.into(),
+    };
+    let cast = if from == to { array.clone() } else { cast_with_options(array, to, &strict).map_err(out_of_range)? };
     if from != to && has_nanoseconds(from) && !has_nanoseconds(to) {
         let back = cast_with_options(&cast, from, &strict)?;
         let differs = |&row: &usize| back.slice(row, 1).as_ref() != array.slice(row, 1).as_ref();
@@ -118,7 +130,7 @@ fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast)
 }
 
-fn has_nanoseconds(data_type: &DataType) -> bool {
+pub fn has_nanoseconds(data_type: &DataType) -> bool {
     match data_type {
         DataType::Timestamp(unit, _) | DataType::Time64(unit) | DataType::Duration(unit) => {
             *unit == TimeUnit::Nanosecond

@@ -25,6 +25,11 @@ fn scalars() -> [(&'static str, DataType); 15] {
 pub fn name(data_type: &DataType) -> String {
     match data_type {
         DataType::Decimal128(precision, scale) => format!("decimal({precision},{scale})"),
+        DataType::Timestamp(TimeUnit::Nanosecond, None) => "timestamp_nanos".to_owned(),
+        DataType::Timestamp(TimeUnit::Nanosecond, Some(_)) => "instant_nanos".to_owned(),
+        DataType::Time64(TimeUnit::Nanosecond) => "time_nanos".to_owned(),
+        DataType::Duration(TimeUnit::Nanosecond) => "duration_nanos".to_owned(),
+        DataType::Interval(_) => "interval".to_owned(),
         DataType::List(item) => format!("list<{}>", name(item.data_type())),
         DataType::Struct(members) => {
             let members: Vec<_> =

@@ -90,13 +90,18 @@ impl Header {
         let (ids, branches): (Vec<_>, Vec<_>) =
             branches.iter().filter(has_values).map(|(id, branch)| (id, self.member(branch))).unzip();
         let column = Column::as_stored(&stored.clone().with_nullable(true)).unreadable_with(&branches);
+        let is_string = |branch: &Column| branch.data_type() == &DataType::Utf8;
+        let (has_strings, has_others) = (branches.iter().any(is_string), !branches.iter().all(is_string));
         match (common_type(&branches, is_whole_column), &branches[..]) {
             (Some(common), [only]) => {
                 let marks = only.field.metadata().iter();
                 merged(marks.fold(column, |column, (key, value)| column.marked(key, value)), ids, branches, common)
             }
+            (Some(common), _) if has_strings && has_others => {
+                merged(column.marked(marks::UNION_AS_TEXT, "true"), ids, branches, common)
+            }
             (Some(common), _) => merged(column, ids, branches, common),
-            (None, _) => side_by_side(column, ids, branches).marked(marks::UNREADABLE, "an Avro union of unlike types"),
+            (None, _) => side_by_side(column, ids, branches).marked(marks::EXTENSION, marks::UNION),
         }
     }
 }
@@ -116,7 +121,12 @@ fn common_type(branches: &[Column], is_whole_column: bool) -> Option<DataType> {
 }
 
 fn merged(column: Column, ids: Vec<i8>, branches: Vec<Column>, common: DataType) -> Column {
-    let branches: Vec<_> = branches.into_iter().map(|branch| branch.cast(common.clone())).collect();
+    let widen = |branch: Column| match (branch.data_type(), &common) {
+        // By its shortest digits, as a float goes to a column of doubles.
+        (DataType::Float32, DataType::Float64) => branch.cast(DataType::Utf8).cast(DataType::Float64),
+        _ => branch.cast(common.clone()),
+    };
+    let branches: Vec<_> = branches.into_iter().map(widen).collect();
     column.then(common.clone(), move |union| {
         let union = union.as_union();
         let convert = |(&id, branch): (&i8, &Column)| branch.convert(union.child(id));

@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Decimal256Array, IntervalMonthDayNanoArray, StringArray};
-use arrow::datatypes::{
-    DataType, Date32Type, Field, FieldRef, Int64Type, IntervalMonthDayNano, Schema, TimeUnit, i256,
-};
+use arrow::datatypes::{DataType, Field, FieldRef, IntervalMonthDayNano, Schema, TimeUnit, i256};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type};
 use serde_json::Value;
 
 use super::hints::{Hint, Meaning, VARIANT};
-use super::{PROLEPTIC_KEY, geometry, pandas};
+use super::{PROLEPTIC_KEY, geometry, infinity, pandas};
 use crate::legacy::{self, HiveClock, SPARK_VERSION_KEY};
 use crate::restore::{self, Column};
 use crate::{Result, marks};
@@ -80,7 +78,13 @@ impl Footer {
 
     /// Whether the writer has no times finer than a microsecond.
     pub fn has_only_micros(&self) -> bool {
-        matches!(self.writer, Writer::Spark { .. })
+        matches!(self.writer, Writer::Spark { .. }) || self.is_of_sqarrow()
+    }
+
+    /// Its files have the library's name, and a key of Hive's.
+    fn is_of_sqarrow(&self) -> bool {
+        self.file.created_by().is_some_and(|writer| writer.starts_with("parquet-rs"))
+            && value(&self.file, PROLEPTIC_KEY).is_some()
     }
 
     pub fn is_of_duckdb(&self) -> bool {
@@ -139,7 +143,7 @@ impl Footer {
         let (column, converted) = (Column::as_stored(stored), leaf.converted_type());
         let logical = leaf.get_basic_info().logical_type_ref();
         let geometry = logical.and_then(|logical| geometry::of_logical_type(logical, |key| value(&self.file, key)));
-        let column = if self.is_of_duckdb() { with_least_as_infinity(column) } else { column };
+        let column = if self.is_of_duckdb() || self.is_of_sqarrow() { infinity::as_least(column) } else { column };
         match (stored.data_type(), meaning) {
             (Date32, _) if self.julian_dates => legacy::julian_dates(column),
             (&Timestamp(unit, ref zone), _) => {
@@ -212,24 +216,6 @@ fn interval(column: Column, is_signed: bool) -> Column {
         let intervals = bytes.as_fixed_size_binary().iter().map(|bytes| decode(bytes?));
         Ok(Arc::new(intervals.collect::<IntervalMonthDayNanoArray>()))
     })
-}
-
-/// DuckDB stores `-infinity` as the negative of the greatest number, where databases and sqarrow have the least.
-fn with_least_as_infinity(column: Column) -> Column {
-    match column.data_type().clone() {
-        DataType::Date32 => column.then(DataType::Date32, |days| {
-            let least = |day| if day == -i32::MAX { i32::MIN } else { day };
-            Ok(Arc::new(days.as_primitive::<Date32Type>().unary::<_, Date32Type>(least)))
-        }),
-        timestamp @ DataType::Timestamp(..) => {
-            let ticks = column.retyped(DataType::Int64).then(DataType::Int64, |ticks| {
-                let least = |ticks| if ticks == -i64::MAX { i64::MIN } else { ticks };
-                Ok(Arc::new(ticks.as_primitive::<Int64Type>().unary::<_, Int64Type>(least)))
-            });
-            ticks.retyped(timestamp)
-        }
-        _ => column,
-    }
 }
 
 /// Arrow has no time of day with a zone, so it is text, as it is from a database.

@@ -7,12 +7,14 @@ mod flat;
 mod geometry;
 mod hints;
 mod hive;
+mod infinity;
 mod int96;
 mod meaning;
 mod pandas;
 mod read;
 mod write;
 
+pub use infinity::with_stored_infinity;
 pub use read::File;
 pub use write::{Options, Writer};
 

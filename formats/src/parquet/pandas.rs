@@ -10,16 +10,21 @@ use serde_json::Value;
 use crate::restore::Column;
 use crate::{Batches, marks};
 
+const LOST_INDEX: &str = "an index that pandas did not store with each partition (reset_index() keeps it)";
+
 /// An index of evenly spaced integers, of which the footer has only the ends.
 #[derive(Clone)]
 pub struct RangeIndex {
     name: String,
     start: i64,
     step: i64,
+    /// The range is that of a whole frame, whose rows were dealt out to partitions.
+    is_lost: bool,
 }
 
 impl RangeIndex {
-    /// Only one that has a name of its own. As in pandas, one that does not fit the rows is stale, and is passed over.
+    /// Only one that has a name of its own. As in pandas, one that does not fit the rows is stale, and is passed over,
+    /// unless the file is a partition.
     pub fn of(pandas: &Value, stored: &Schema, rows: u64) -> Option<Self> {
         let [index] = &pandas["index_columns"].as_array()?[..] else { return None };
         let name = match &index["name"] {
@@ -29,29 +34,33 @@ impl RangeIndex {
         let (start, stop, step) = (index["start"].as_i64()?, index["stop"].as_i64()?, index["step"].as_i64()?);
         let span = (i128::from(stop) - i128::from(start)) * i128::from(step.signum());
         let fits = step != 0 && span.max(0).unsigned_abs().div_ceil(step.unsigned_abs().into()) == rows.into();
-        (index["kind"] == "range" && fits && stored.field_with_name(&name).is_err()).then_some(Self {
-            name,
-            start,
-            step,
-        })
+        let mut columns = pandas["columns"].as_array().into_iter().flatten().filter_map(|c| c["field_name"].as_str());
+        let is_partition = columns.any(|column| stored.field_with_name(column).is_err());
+        let is_column = index["kind"] == "range" && (fits || is_partition) && stored.field_with_name(&name).is_err();
+        is_column.then_some(Self { name, start, step, is_lost: !fits })
     }
 
     /// It comes last, as a stored index does.
     pub fn after(&self, schema: &Schema) -> SchemaRef {
-        let field = Arc::new(Field::new(&self.name, DataType::Int64, false));
-        Arc::new(Schema::new([&schema.fields()[..], &[field]].concat()))
+        let mut field = Field::new(&self.name, DataType::Int64, self.is_lost);
+        if self.is_lost {
+            field.metadata_mut().insert(marks::UNREADABLE, LOST_INDEX);
+        }
+        Arc::new(Schema::new([&schema.fields()[..], &[Arc::new(field)]].concat()))
     }
 
     pub fn append_to(&self, batches: Batches) -> Batches {
         let schema = self.after(&batches.schema());
-        let (whole, step, mut next) = (schema.clone(), self.step, self.start);
+        let (whole, step, mut next, is_lost) = (schema.clone(), self.step, self.start, self.is_lost);
         let append = move |batch: Result<RecordBatch, ArrowError>| {
             let (_, mut arrays, rows) = batch?.into_parts();
             let label = |_| {
                 let after = next.wrapping_add(step);
                 std::mem::replace(&mut next, after)
             };
-            arrays.push(Arc::new(Int64Array::from_iter_values((0..rows).map(label))));
+            let labels =
+                if is_lost { Int64Array::new_null(rows) } else { Int64Array::from_iter_values((0..rows).map(label)) };
+            arrays.push(Arc::new(labels));
             RecordBatch::try_new(whole.clone(), arrays)
         };
         Box::new(RecordBatchIterator::new(batches.map(append), schema))

@@ -12,9 +12,17 @@ fn a_union_takes_the_type_that_holds_all_its_branches() {
 }
 
 #[test]
-fn a_union_of_unlike_types_is_refused_until_a_transform_takes_it_apart() {
+fn a_union_of_unlike_types_is_json_unless_a_transform_takes_it_apart() {
     let dir = written_by("avro_unions");
-    assert_refused(&dir, "id int, u jsonb", "--export-dir unlike.avro", &["`u`", "union", "--transform"]);
+    assert_eq!(loaded(&dir, "id int, u jsonb", "--export-dir unlike.avro"), ["1|5", r#"2|{"x": 6}"#, "3|<NULL>"]);
+    assert_eq!(
+        loaded(&dir, "m jsonb, f numeric", "--export-dir nested.avro"),
+        [r#"{"a": "7", "b": 7, "c": null}|0.1"#]
+    );
+    assert_refused(&dir, "id int, u int", "--export-dir unlike.avro", &["`u`", "--transform"]);
+    assert_refused(&dir, "mixed jsonb", "--export-dir unions.avro --columns mixed", &["`mixed`", "union", "to_json"]);
+    let strings = "--export-dir unions.avro --transform 'SELECT to_json(mixed) AS mixed FROM source WHERE id = 2'";
+    assert_eq!(loaded(&dir, "mixed jsonb", strings), [r#""x""#]);
     let parts =
         "--export-dir unlike.avro --transform \"SELECT id, coalesce(u['int'], u['point']['x']) AS u FROM source\"";
     assert_eq!(loaded(&dir, "id int, u int", parts), ["1|5", "2|6", "3|<NULL>"]);

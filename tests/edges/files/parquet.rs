@@ -100,6 +100,8 @@ fn the_columns_that_no_field_fills_are_named() {
 fn a_period_of_pandas_is_never_taken_for_its_count() {
     let (dir, columns) = (written_by("indexes"), "d date, m text, q text, y int, w text");
     assert_refused(&dir, columns, "--export-dir periods.parquet", &["`w`", "periods"]);
+    let cast = "--export-dir periods.parquet --transform 'SELECT CAST(w AS varchar) AS w FROM source'";
+    assert_refused(&dir, columns, cast, &["`w`", "periods"]);
     let known = loaded(&dir, columns, "--export-dir periods.parquet --columns d,m,q,y");
     assert_eq!(known, ["2024-02-29|2024-02|2024Q1|2024|<NULL>"]);
 }
@@ -168,4 +170,63 @@ fn sparks_legacy_times_are_what_it_shows_in_the_zone_that_it_wrote_in() {
         let shown = db.lines(&format!("SELECT seen AT TIME ZONE '{zone}', wall, day FROM t ORDER BY seen"));
         assert_eq!(shown, times.map(|time| format!("{time}|{time}|{}", &time[..10])), "in {zone}");
     }
+}
+
+#[test]
+fn geometry_keeps_its_own_system_through_any_expression() {
+    let (dir, db) = (
+        written_by("systems"),
+        Database::new(Postgres, "CREATE EXTENSION postgis; CREATE TABLE t (id int, g geometry)"),
+    );
+    for flags in [
+        "--transform 'SELECT id, g FROM source'",
+        "--transform 'SELECT id, CASE WHEN id > 0 THEN g END AS g FROM source'",
+        "--export-dir in/2.parquet --lookup l=in/1.parquet --transform 'SELECT * FROM source UNION ALL SELECT * FROM l'",
+    ] {
+        db.execute("TRUNCATE t");
+        db.export(&dir, flags).succeeds();
+        assert_eq!(db.lines("SELECT ST_SRID(g) FROM t ORDER BY id"), ["4326", "3857"], "{flags}");
+    }
+    db.command("verify {connect} --table t --target-dir in").within(&dir).succeeds();
+    assert_eq!(
+        loaded(&dir, "id int, g bytea", "--transform 'SELECT * FROM source'"),
+        loaded(&dir, "id int, g bytea", "")
+    );
+}
+
+#[test]
+fn a_transform_pairs_the_columns_of_files_by_name() {
+    let (dir, all) = (written_by("chunks"), "--transform 'SELECT * FROM source'");
+    let rows = loaded(&dir, "id int, n int", "--transform 'SELECT id, n + 1 AS n FROM source'");
+    assert_eq!(rows, ["1|<NULL>", "2|6", "3|7", "4|8", "5|<NULL>"]);
+    assert_refused(&dir, "id int, n text", &format!("--export-dir unlike {all}"), &["`n`", "string", "int64"]);
+    assert_refused(&dir, "t timestamp", &format!("--export-dir units {all}"), &["`t`", "by itself"]);
+    assert_refused(&dir, "t timestamp", "--export-dir far.parquet", &["`t`", "4611686018427387904", "range"]);
+}
+
+#[test]
+fn an_index_that_partitions_have_lost_is_refused() {
+    let (dir, columns) = (written_by("chunks"), "id int, k text, v int");
+    assert_refused(&dir, columns, "--export-dir parted", &["`id`", "reset_index()"]);
+    assert_eq!(loaded(&dir, "k text, v int", "--export-dir parted --columns k,v"), ["a|1", "a|2", "b|3", "b|4"]);
+}
+
+#[test]
+fn verify_compares_uuids_as_bytes_and_names_what_it_cannot_compare() {
+    let (dir, db) = (written_by("chunks"), Database::new(Postgres, "CREATE TABLE t (id int, u uuid, j jsonb)"));
+    db.export(&dir, "--export-dir v.parquet").loads(3);
+    let verify = || db.command("verify {connect} --table t --target-dir v.parquet").within(&dir);
+    verify().fails(&["`j`", "--columns"]);
+    verify().flags("--columns id,u").succeeds();
+}
+
+#[test]
+fn a_merge_keeps_duckdbs_infinity() {
+    let (dir, db) = (written_by("duckdb_types"), Database::new(Postgres, ""));
+    let merge = "merge --onto infinite.parquet --new-data infinite.parquet --target-dir in2 --merge-key day";
+    db.command(merge).within(&dir).succeeds();
+    let query = format!("SELECT day::text, wall::text FROM '{}' ORDER BY day", dir.path("in2/*.parquet").display());
+    assert_eq!(duckdb(&query), ["-infinity|-infinity", "infinity|infinity"]);
+    let columns = "day date, instant timestamptz, wall timestamp";
+    assert_eq!(loaded(&dir, columns, "--export-dir in2"), loaded(&dir, columns, "--export-dir infinite.parquet"));
 }

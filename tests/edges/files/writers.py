@@ -79,6 +79,30 @@ def geoparquet() -> None:
     pq.write_table(pa.table({name: [POINT] for name in columns}).replace_schema_metadata({"geo": geo}), "geo.parquet")
 
 
+def systems() -> None:
+    Path("in").mkdir()
+    for number, crs in [(1, "OGC:CRS84"), (2, "EPSG:3857")]:
+        geo = {"version": "1.1.0", "primary_column": "g", "columns": {"g": {"encoding": "WKB", "crs": crs}}}
+        table = pa.table({"id": [number], "g": [POINT]})
+        pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), f"in/{number}.parquet")
+
+
+def chunks() -> None:
+    for folder in ["in", "unlike", "units"]:
+        Path(folder).mkdir()
+    pd.DataFrame({"id": [1], "n": [None]}).to_parquet("in/a.parquet")
+    pd.DataFrame({"n": [5, 6, 7], "id": [2, 3, 4]}, index=[7, 2, 5]).to_parquet("in/b.parquet")
+    pd.DataFrame({"id": [5], "n": [None]}).to_parquet("in/c.parquet")
+    pd.DataFrame({"id": [1], "n": [1]}).to_parquet("unlike/a.parquet")
+    pd.DataFrame({"id": [2], "n": ["x"]}).to_parquet("unlike/b.parquet")
+    for name, unit in [("a", "us"), ("b", "ns")]:
+        pq.write_table(pa.table({"t": pa.array([1001], pa.timestamp(unit))}), f"units/{name}.parquet")
+    pq.write_table(pa.table({"t": pa.array([2**62], pa.timestamp("ms"))}), "far.parquet")
+    frame = pd.DataFrame({"k": list("aabb"), "v": [1, 2, 3, 4]}, index=pd.RangeIndex(101, 105, name="id"))
+    frame.to_parquet("parted", partition_cols=["k"])
+    pd.DataFrame({"id": [1, 2, 3], "u": [KEY.bytes] * 3, "j": [{"a": 1}] * 3}, index=[7, 2, 5]).to_parquet("v.parquet")
+
+
 def pages() -> None:
     table = pa.table({"id": [0x01020304]})
     pq.write_table(table, "brotli.parquet", compression="brotli", write_page_checksum=True)
@@ -111,6 +135,8 @@ def avro_unions() -> None:
     write_avro("unions.avro", types, [*rows, [3, None, None, None, []]])
     point = {"type": "record", "name": "point", "fields": [{"name": "x", "type": "int"}]}
     write_avro("unlike.avro", {"id": "int", "u": ["null", "int", point]}, [[1, 5], [2, {"x": 6}], [3, None]])
+    nested = {"m": {"type": "map", "values": ["null", "string", "long"]}, "f": ["int", "float"]}
+    write_avro("nested.avro", nested, [[{"a": "7", "b": 7, "c": None}, 0.1]])
 
 
 def avro_times() -> None:

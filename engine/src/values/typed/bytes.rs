@@ -19,6 +19,11 @@ pub fn from_binary(array: &ArrayRef, field: &Field, column: &TargetColumn, found
     let values = array.as_binary::<i32>();
     let takes_text = Family::of_column(column) == Family::Text;
     let texts = match (Extension::of(field), &column.kind) {
+        (Some(Extension::Geometry { metadata }), _)
+            if column.data_type == DataType::Binary && metadata == geometry::SRID_IN_VALUES =>
+        {
+            return Ok(Arc::new(geometry::without_srids(values)));
+        }
         _ if column.data_type == DataType::Binary => return Ok(array.clone()),
         (Some(Extension::Geometry { metadata }), kind) if takes_text || matches!(kind, Kind::Geometry) => {
             geometry::to_text(values, &metadata, found)
@@ -29,7 +34,7 @@ pub fn from_binary(array: &ArrayRef, field: &Field, column: &TargetColumn, found
         (Some(Extension::Geometry { .. } | Extension::Uuid), _) => {
             return Ok(refuse(array, column, Mismatch::OtherType, found));
         }
-        (None, Kind::Geometry) => texts_or_strings(values, |bytes| geometry::extended_hex(bytes, 0), found),
+        (None, Kind::Geometry) => texts_or_strings(values, |bytes| geometry::extended_hex(bytes, 0).ok(), found),
         (None, Kind::Vector { .. }) if was(field, "vector") => texts_or_strings(values, vector_text, found),
         _ => return Ok(array.clone()),
     };

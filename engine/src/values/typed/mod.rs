@@ -21,6 +21,8 @@ use sqarrow_formats::marks;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::{json, scalar};
 
+pub use geometry::{SRID_IN_VALUES, with_srids};
+
 use super::fit::{Misfits, fit};
 use super::{form, type_names};
 use crate::{EpochUnit, EpochUnits, Error, Result};
@@ -96,8 +98,18 @@ impl Family {
     }
 }
 
-/// Refuses, before a row moves, a nested field that the column could hold no value of.
+/// Refuses, before a row moves, a field whose shape the column cannot keep.
 pub fn check(field: &Field, column: &TargetColumn) -> Result<()> {
+    if matches!(column.kind, Kind::Json) && field.metadata().contains_key(marks::UNION_AS_TEXT) {
+        return Err(Error::new(
+            format!(
+                "field `{}` is a union of strings and other values, which is read as text, so column `{}` would not have their types in JSON",
+                field.name(),
+                column.name
+            ),
+            "make the column text, or make each value a string of JSON with to_json in a --transform",
+        ));
+    }
     if !field.data_type().is_nested() || nested::suits(field.data_type(), column) {
         return Ok(());
     }
