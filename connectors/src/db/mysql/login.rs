@@ -93,7 +93,8 @@ async fn authenticate(mut session: Session, endpoint: &Endpoint) -> Result<(Sess
         | Capability::CLIENT_MULTI_RESULTS
         | Capability::CLIENT_PS_MULTI_RESULTS
         | Capability::CLIENT_PLUGIN_AUTH;
-    if endpoint.tls.mode()? != Mode::Disable {
+    // A Unix socket leaves no machine, and has no name for a certificate.
+    if endpoint.tls.mode()? != Mode::Disable && !session.socket.is_local() {
         if greeting.capabilities().contains(Capability::CLIENT_SSL) {
             wanted |= Capability::CLIENT_SSL;
             // MySQL takes the capabilities from this packet, and not from the next.

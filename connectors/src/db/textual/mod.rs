@@ -16,7 +16,7 @@ pub mod times;
 mod trino;
 pub mod url;
 
-pub(super) use sqlserver::sql::within_code_page;
+pub(super) use sqlserver::within_code_page;
 
 use std::sync::Arc;
 
