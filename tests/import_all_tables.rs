@@ -14,6 +14,14 @@ fn four_tables(engine: Engine) -> Database {
 }
 
 #[test]
+fn a_mapped_name_must_be_in_some_table() {
+    let db = Database::new(Postgres, "CREATE TABLE a (id int); CREATE TABLE b (price numeric)");
+    let import = db.command("import-all-tables {connect} --warehouse-dir out --as-parquetfile --map-type");
+    import.clone().flags("prize=double").fails(&["no table fits", "prize"]);
+    import.flags("price=double").succeeds();
+}
+
+#[test]
 fn every_table_but_the_excluded_gets_a_directory() {
     for engine in ENGINES {
         let db = people(engine);

@@ -123,6 +123,19 @@ impl fmt::Display for TypeMapping {
     }
 }
 
+/// Refuses a name that is no column of any of these tables, and no known type.
+pub fn check_names<'a>(mappings: &[TypeMapping], tables: impl Iterator<Item = &'a Relation> + Clone) -> Result<()> {
+    for mapping in mappings {
+        let mut outcomes = tables.clone().map(|table| mapping.matches(table, true));
+        if let Some(Err(error)) = outcomes.next()
+            && outcomes.all(|outcome| outcome.is_err())
+        {
+            return Err(error.during("no table fits"));
+        }
+    }
+    Ok(())
+}
+
 /// For each of the relation's columns, the type that the closest of `mappings` gives it.
 pub fn resolve(
     mappings: &[TypeMapping],

@@ -12,7 +12,7 @@ use crate::dataset::csv::{Column, Findings, Inference, Kind, Target, header};
 use crate::dataset::{Listed, SentFile};
 use crate::transform::Stage;
 use crate::values::fit::is_number;
-use crate::{Engine, Export, Result};
+use crate::{Engine, Error, Export, Result};
 
 /// All the files of an export, of which a worker loads only some, and what they are known to show.
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ pub async fn for_result(
         let field = source.fields().get((*origin)?).filter(|_| result.data_type() == &DataType::Utf8)?;
         describe(job, filled(job, table).find(|column| column.name == *name)?, field.name())
     };
-    let columns = stage
+    let columns: Vec<_> = stage
         .schema
         .fields()
         .iter()
@@ -71,7 +71,17 @@ pub async fn for_result(
         .filter(|_| stage.query.is_row_wise)
         .filter_map(copy)
         .collect();
-    begin(job, supply, Target { columns, ..target }, true).await
+    let is_number = |column: &Column| matches!(column.kind, Kind::Number(_));
+    if job.text.thousands_separator.is_some() && !columns.iter().any(is_number) {
+        return Err(Error::new(
+            "--input-thousands-separator would have no effect, since the transform passes on no number as it is, row by row",
+            "remove it, and take the separators out in the transform, as with replace(x, '.', '')",
+        ));
+    }
+    let numbers = filled(job, table).filter_map(|column| describe(job, column, "")).filter(is_number);
+    let computed =
+        numbers.map(|number| number.name).filter(|name| columns.iter().all(|copy| copy.name != *name)).collect();
+    begin(job, supply, Target { columns, computed, ..target }, true).await
 }
 
 /// The findings that a worker is sent are those `of_values`.
@@ -95,6 +105,7 @@ fn target(job: &Export, table: Option<&Destination>) -> Target {
     Target {
         names: table.iter().flat_map(|table| table.column_names()).map(str::to_owned).collect(),
         columns: Vec::new(),
+        computed: Vec::new(),
         has_flags: true,
         takes_all_fields: job.columns.is_empty() && job.transform.is_none(),
         may_skip_bad: job.rejects.is_some() || job.transform.is_some(),

@@ -67,7 +67,7 @@ impl Engine {
             return Ok(());
         }
         remote::check(context, &root)?;
-        let (mut tables, mut retry) = (tables.to_vec(), Retry::of_run(job.retries, progress));
+        let (count, mut tables, mut retry) = (tables.len(), tables.to_vec(), Retry::of_run(job.retries, progress));
         loop {
             let (mut unlucky, mut has_failure) = (Vec::new(), false);
             let sort = |table: &str, outcome: Result<Report>| match outcome {
@@ -77,7 +77,9 @@ impl Engine {
                     on_table(table, outcome);
                 }
             };
-            if let Err(error) = Self::import_together(context, &tables, &root, progress, sort).await {
+            if let Err(error) =
+                Self::import_together(context, &tables, tables.len() == count, &root, progress, sort).await
+            {
                 retry.after(error, "the import").await?;
                 continue;
             }
@@ -97,6 +99,7 @@ impl Engine {
     async fn import_together(
         context: &Context<'_>,
         tables: &[String],
+        are_all: bool,
         root: &Location,
         progress: &Progress,
         mut on_table: impl FnMut(&str, Result<Report>),
@@ -114,6 +117,9 @@ impl Engine {
             }
         }
         let all: Vec<_> = plans.iter().map(|(_, plan)| plan).collect();
+        if are_all && unplanned.is_empty() {
+            crate::type_mapping::check_names(&context.job.type_mappings, all.iter().map(|plan| &plan.relation))?;
+        }
         let pool = &progress.unless_cancelled(open_pool(context, database.as_mut(), &all, progress)).await?;
         Guard::check_logs(root).await.map_err(|error| error.at_most(Again::IfReached))?;
         // Made once, so that a table that fails does not take it away from one that is starting.

@@ -121,6 +121,30 @@ fn a_backslash_that_escapes_nothing_is_not_dropped() {
 }
 
 #[test]
+fn a_transform_does_not_turn_thousands_into_a_fraction() {
+    let (db, text) = (Database::new(Postgres, SALES), "id;price\n1;1.500\n");
+    let under = |query: &str| format!(r#"--input-csv --transform "SELECT {query} FROM source""#);
+    refused(&db, text, &under("DISTINCT *"), &["price", "may stand between thousands"]);
+    let cast =
+        under("id, CAST(price AS DECIMAL(9, 2)) AS price, 0 + 0 AS order_no").replace("id,", "CAST(id AS INT) AS id,");
+    refused(&db, text, &format!("{cast} --input-thousands-separator '.'"), &["would have no effect"]);
+    let advised = under("id, CAST(replace(replace(price, '.', ''), ',', '.') AS DECIMAL(18, 4)) AS price");
+    assert_eq!(loaded(&db, text, advised.trim_start_matches("--input-csv"), "price"), ["1500.00"]);
+}
+
+#[test]
+fn a_new_table_gets_the_header_below_a_title_of_one_word_and_no_guessed_separator() {
+    let db = Database::new(Postgres, "SELECT 1");
+    let create = |text: &str| db.export(&input(text), "--input-csv --create-table");
+    create("id;price, net\n1;7,5\n2;2,5\n").fails(&["equally wide", "--input-fields-terminated-by"]);
+    for text in ["Prices\nid;price\n1;7\n", "Prices;\nid;price\n1;7\n"] {
+        create(text).succeeds();
+        assert_eq!(db.lines("SELECT id, price FROM t"), ["1|7"]);
+        db.execute("DROP TABLE t");
+    }
+}
+
+#[test]
 fn what_is_left_out_raises_no_question() {
     let db = Database::new(Sqlite, SALES);
     assert_eq!(loaded(&db, b"id;name;day;price\n1;J\xf6rg;01.02.2024;1,5\n", "--columns id,price", "price"), ["1.5"]);

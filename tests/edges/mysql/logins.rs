@@ -16,7 +16,7 @@ fn account(db: &Login, identified: &str) -> Login {
 }
 
 fn on_socket(db: &Login, login: &Login) -> Login {
-    let parameters = format!("socket={}&sslMode=DISABLED", db.value("SELECT @@socket"));
+    let parameters = format!("socket={}", db.value("SELECT @@socket"));
     Login { host: "localhost".into(), parameters, ..login.clone() }
 }
 

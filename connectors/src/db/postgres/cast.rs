@@ -319,7 +319,10 @@ fn conditions(oid: u32, plain: &str, modified: Option<&String>, zone: &str) -> V
         oid::NUMERIC => format!("v::{plain} = v::{modified}"),
         _ => format!("v::{plain}::text = v::{modified}::text"),
     });
-    in_wider_type.into_iter().chain(with_modifier).collect()
+    // The server would choose the order of day and month by itself.
+    let is_year_first = matches!(oid, oid::DATE | oid::TIMESTAMP | oid::TIMESTAMPTZ)
+        .then(|| "v !~ '^ *[0-9]{1,2}[./-][0-9]{1,2}[./-]'".to_owned());
+    in_wider_type.into_iter().chain(with_modifier).chain(is_year_first).collect()
 }
 
 /// SQL for a number that grows with the pairs in the text of an `hstore`, which keeps one value for each key.

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use sqarrow_connectors::names::position;
 use sqarrow_formats::text::{Record, Records};
 
 use crate::tally::shorten;
 use crate::{Error, Result, TextLayout};
 
-/// In the order in which they win a tie.
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 const MAX_TITLE_LINES: usize = 50;
 /// The records below a header that are to be as wide as it is.
@@ -55,8 +55,19 @@ impl<'a> Search<'a> {
     pub fn find(&self, columns: &[String], skipped: u64) -> Result<Header> {
         let Some(header) = self.by_names(columns) else {
             let shaped = self.separators.iter().filter_map(|&separator| self.by_shape(separator));
-            let best = shaped.min_by_key(|&(header, misfits, width)| (misfits, Reverse(width), header.lines_above));
-            return Ok(best.map_or(Header { lines_above: self.first, separator: self.separators[0] }, |best| best.0));
+            let rank =
+                |&(header, misfits, width): &(Header, usize, usize)| (misfits, Reverse(width), header.lines_above);
+            return match shaped.min_set_by_key(rank)[..] {
+                [] => Ok(Header { lines_above: self.first, separator: self.separators[0] }),
+                [(only, ..)] => Ok(only),
+                [(one, ..), (other, ..), ..] => Err(Error::data(
+                    format!(
+                        "its rows are equally wide with {:?} as the separator, and with {:?}",
+                        one.separator, other.separator
+                    ),
+                    "name it with --input-fields-terminated-by, or in a first line such as sep=;",
+                )),
+            };
         };
         // A row above the header may be data, as when a file has been sorted.
         let width = self.cells(header.lines_above, header.separator).len();
@@ -121,8 +132,17 @@ impl<'a> Search<'a> {
         let is_title = |&line: &usize| {
             let cells = self.cells_in(line_of(self.lines[line]), separator);
             let is_set_apart = || line + 1 < self.lines.len() && filled(&self.cells(line + 1, separator)) == 0;
+            let is_above_table = || {
+                let has_number =
+                    |cells: &[String]| cells.iter().any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
+                let below = |lines: usize| self.lines.get(line + lines).map(|text| self.cells_in(text, separator));
+                below(1).zip(below(2)).is_some_and(|(names, row)| {
+                    filled(&names) == names.len() && names.len() > 1 && !has_number(&names) && has_number(&row)
+                })
+            };
             match &cells[..] {
                 _ if filled(&cells) == 0 => true,
+                [first, ..] if filled(&cells) == 1 && !first.is_empty() && is_above_table() => true,
                 [first, ..] if first.starts_with("# ") || first.starts_with("```") || first.ends_with(':') => true,
                 [only] => only.contains(' ') || is_set_apart(),
                 [first, ..] => filled(&cells) == 1 && !first.is_empty() && (first.contains(' ') || is_set_apart()),

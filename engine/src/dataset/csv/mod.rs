@@ -17,14 +17,14 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::StringArray;
 use serde::{Deserialize, Serialize};
-use sqarrow_formats::text::notation::{self, Date, Order};
+use sqarrow_formats::text::notation::{self, Date, Mark, Order};
 use sqarrow_formats::text::parse::Parsing;
 use tokio::runtime::Handle;
 
 use super::{Listed, TextInput};
-use crate::Result;
 use crate::cpu::blocking;
 use crate::values::mapped::without_zero_fraction;
+use crate::{Error, Result};
 use evidence::Numbers;
 pub use questions::on_date;
 use survey::Survey;
@@ -55,6 +55,8 @@ pub struct Target {
     /// Those of all its columns, by which a header is known.
     pub names: Vec<String>,
     pub columns: Vec<Column>,
+    /// The columns of numbers that a transform fills with strings of its own making, whose notation is not known.
+    pub computed: Vec<String>,
     /// Whether the user has flags with which to describe the files.
     pub has_flags: bool,
     /// Whether every field must find a column. One with no name and no data is then left out.
@@ -89,6 +91,8 @@ pub struct Inference {
     findings: OnceLock<Result<Findings>>,
     /// Whether a number has had a point that can only be a decimal one.
     has_decimal_point: AtomicBool,
+    /// Whether the first file has semicolons, which go with points between thousands.
+    has_semicolons: AtomicBool,
     runtime: Handle,
 }
 
@@ -102,7 +106,16 @@ impl Inference {
         };
         let findings = findings.map_or_else(OnceLock::new, |findings| OnceLock::from(Ok(findings)));
         let (has_decimal_point, runtime) = (AtomicBool::new(false), Handle::current());
-        Arc::new(Self { files, target, input, parsing, findings, has_decimal_point, runtime })
+        Arc::new(Self {
+            files,
+            target,
+            input,
+            parsing,
+            findings,
+            has_decimal_point,
+            has_semicolons: false.into(),
+            runtime,
+        })
     }
 
     /// Makes the survey before a row moves, if the first records call for one.
@@ -111,6 +124,7 @@ impl Inference {
         blocking(move || {
             let sample = Survey::of_first_records(&this)?;
             this.has_decimal_point.store(sample.has_decimal_point(), Relaxed);
+            this.has_semicolons.store(sample.has_semicolons(), Relaxed);
             if sample.is_in_doubt() {
                 this.findings()?;
             }
@@ -135,7 +149,9 @@ impl Inference {
     /// The values for a column of the target in the notation that the parser reads, or `None` if they have that already.
     /// What is no value in the column's notation stays as it is. It may block.
     pub fn rewrite(self: &Arc<Self>, column: &str, texts: &StringArray) -> Result<Option<StringArray>> {
-        let Some(index) = self.target.columns.iter().position(|known| known.name == column) else { return Ok(None) };
+        let Some(index) = self.target.columns.iter().position(|known| known.name == column) else {
+            return self.check_computed(column, texts).map(|()| None);
+        };
         let each = |rewrite: &dyn Fn(&str) -> Option<String>| {
             Some(texts.iter().map(|text| text.map(|text| rewrite(text).unwrap_or_else(|| text.to_owned()))).collect())
         };
@@ -173,6 +189,26 @@ impl Inference {
             }
             _ => None,
         })
+    }
+
+    /// Refuses a transform's string such as `1.500`, where the files may have points between thousands.
+    fn check_computed(&self, column: &str, texts: &StringArray) -> Result<()> {
+        let may_group = match self.given_mark() {
+            Some(mark) => mark == ',',
+            None => self.has_semicolons.load(Relaxed),
+        };
+        let mut values =
+            texts.iter().flatten().take_while(|_| may_group && self.target.computed.iter().any(|it| it == column));
+        match values.find(|text| notation::mark_of(text) == Some(Mark::Unclear('.'))) {
+            Some(text) => Err(Error::data(
+                format!(
+                    "column `{column}`: the transform gives the string {text:?}, whose point may stand between thousands"
+                ),
+                "have it give a number, as with CAST(replace(replace(x, '.', ''), ',', '.') AS DECIMAL(18, 4)), or a plain \
+                 CAST if the point starts a fraction",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// `None` if the parser reads these numbers rightly as they are.

@@ -161,6 +161,10 @@ impl<'a> Survey<'a> {
         }
     }
 
+    pub fn has_semicolons(&self) -> bool {
+        self.separators.contains(&';')
+    }
+
     pub fn has_decimal_point(&self) -> bool {
         self.columns.iter().any(|column| column.numbers.point.is_some())
     }
