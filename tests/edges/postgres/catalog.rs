@@ -192,4 +192,9 @@ fn large_objects_are_named_in_the_summary_and_can_be_read() {
     let run = db.import("--table t --map-type scan=binary").format(Parquet).succeeds();
     assert_eq!(run.table().lines(), ["1|0x00ff", "2|<NULL>"]);
     assert_eq!(run.report["large_objects"], serde_json::json!([]));
+
+    db.execute("UPDATE t SET scan = lo_from_bytea(0, '12345') WHERE id = 1");
+    let run = db.import("--table t --map-type scan=binary").format(Parquet).succeeds();
+    db.execute("DELETE FROM t");
+    db.command("export {connect} --table t --export-dir out").within(&run.directory).fails(&["scan", "oid"]);
 }

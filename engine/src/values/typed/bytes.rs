@@ -34,6 +34,8 @@ pub fn from_binary(array: &ArrayRef, field: &Field, column: &TargetColumn, found
         (Some(Extension::Geometry { .. } | Extension::Uuid), _) => {
             return Ok(refuse(array, column, Mismatch::OtherType, found));
         }
+        // A large object's content is not its number, even if it is digits.
+        _ if was(field, "oid") && !takes_text => return Ok(refuse(array, column, Mismatch::OtherType, found)),
         (None, Kind::Geometry) => texts_or_strings(values, |bytes| geometry::extended_hex(bytes, 0).ok(), found),
         (None, Kind::Vector { .. }) if was(field, "vector") => texts_or_strings(values, vector_text, found),
         _ => return Ok(array.clone()),
