@@ -283,6 +283,10 @@ fn stored_notes_are_resumed_and_those_of_a_later_version_are_refused() {
         import.clone().run().assert_failed(&["upgrade"]);
 
         dir.write(&plan(), notes);
+        // The finished splits' filter ran in UTC.
+        db.execute("ALTER DATABASE stored_resume SET timezone = 'America/New_York'");
+        import.clone().run().assert_failed(&["the session's zone", "America/New_York"]);
+        db.execute("ALTER DATABASE stored_resume RESET timezone");
         let run = import.succeeds();
         assert_eq!(run.lines(), [first, "2,old", "3,old", "4,old", "5,new", "6,new"]);
         assert_eq!((run.figure("resumed_splits"), run.report["warnings"][0]["count"].as_u64()), (2, losses));

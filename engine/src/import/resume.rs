@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::Origin;
 use sqarrow_connectors::db::split::Split;
+use sqarrow_connectors::db::{self, Origin};
 use sqarrow_connectors::store::Location;
 
 use super::plan::{Context, Plan};
@@ -48,7 +48,11 @@ impl Notes {
         publication: &Publication,
         first_number: u64,
     ) -> Result<Self> {
-        let (directory, job) = (publication.notes(), facts(context, plan, first_number)?);
+        let (directory, mut job) = (publication.notes(), facts(context, plan, first_number)?);
+        job.add(
+            "the session's zone, if not that of --time-zone,",
+            session_zone(context, plan).await?.unwrap_or_default(),
+        );
         let is_taken_over = directory.exists().await?;
         let earlier = match read(&directory.join(PLAN)).await? {
             Some(json) if json["version"].as_u64().is_some_and(|version| version > VERSION) => {
@@ -135,6 +139,19 @@ async fn finished(directory: &Location, staged: &Location) -> Result<BTreeMap<us
     Ok(finished)
 }
 
+/// The zone in which the user's SQL chooses and computes rows, if there is any and that is not the job's own.
+async fn session_zone(context: &Context<'_>, plan: &Plan) -> Result<Option<String>> {
+    if plan.relation.filter.is_none() && matches!(plan.relation.origin, Origin::Table { is_view: false, .. }) {
+        return Ok(None);
+    }
+    let name = match context.endpoint.server_zone_query() {
+        Some(sql) => db::connect(&context.endpoint).await?.answer(sql).await?.first_column().concat(),
+        None => zone_name(context.endpoint.session_zone.as_ref().unwrap_or(&context.zone)),
+    };
+    let name = if ["Etc/UTC", "GMT", "+00:00"].contains(&name.as_str()) { "UTC".to_owned() } else { name };
+    Ok(Some(name).filter(|name| *name != zone_name(&context.zone)))
+}
+
 /// Nothing that only sets the speed is among them.
 fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts> {
     let (job, written, mut facts) = (context.job, plan.shape.manifest(), Facts::default());
@@ -169,14 +186,6 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     facts.add_json("--types", &written.types);
     facts.add_json("the codec", &plan.shape.codec);
     facts.add("the time zone", &written.time_zone);
-    // It decides which rows the user's SQL chooses, and what it computes.
-    let has_sql =
-        plan.relation.filter.is_some() || !matches!(plan.relation.origin, Origin::Table { is_view: false, .. });
-    let session_zone = match &context.endpoint.session_zone {
-        _ if context.endpoint.is_in_server_zone() => Some("the server's own".to_owned()),
-        zone => zone.as_ref().map(zone_name).filter(|name| *name != zone_name(&context.zone)),
-    };
-    facts.add("the session's zone, if not that of --time-zone,", session_zone.filter(|_| has_sql).unwrap_or_default());
     facts.add("the base name", &job.output.basename);
     facts.add_json("--epoch-unit", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
     facts.add_flag("--on-unrepresentable null", job.on_unrepresentable == OnUnrepresentable::Null);
