@@ -7,15 +7,9 @@ source "$SERVERS_DIR/mysql-family.sh"
 MARIADB_PORT=23306
 
 mariadb_up() {
-    local dir=$STATE/mariadb
     # The core package has the server without a system service.
     apt_install mariadb-server-core mariadb-client tzdata
-    if [[ ! -e $dir/ready ]]; then
-        stop_process mariadb
-        fresh_server_dir "$dir"
-        quietly "${UNPRIVILEGED[@]}" mariadb-install-db --no-defaults --datadir="$dir/data" \
-            --auth-root-authentication-method=normal --skip-test-db --skip-name-resolve
-    fi
+    mariadb_initialise mariadb
     # The pool holds the benchmark's table, and takes memory only as it fills.
     is_running mariadb || mysql_family_start mariadb "$MARIADB_PORT" /usr/sbin/mariadbd \
         --innodb-buffer-pool-size=2G --innodb-log-file-size=512M

@@ -34,3 +34,14 @@ EOF
 
 # mysql_family_url PORT
 mysql_family_url() { echo "mysql://$MYSQL_FAMILY_USER:$(password)@127.0.0.1:$1"; }
+
+# mariadb_initialise NAME: makes the server's data directory, unless it has one that is ready.
+mariadb_initialise() {
+    local dir=$STATE/$1
+    if [[ ! -e $dir/ready ]]; then
+        stop_process "$1"
+        fresh_server_dir "$dir"
+        quietly "${UNPRIVILEGED[@]}" mariadb-install-db --no-defaults --datadir="$dir/data" \
+            --auth-root-authentication-method=normal --skip-test-db --skip-name-resolve
+    fi
+}

@@ -26,13 +26,7 @@ mysql57_server_up() {
 }
 
 hosted_mariadb_up() {
-    local dir=$STATE/hosted-mariadb
-    if [[ ! -e $dir/ready ]]; then
-        stop_process hosted-mariadb
-        fresh_server_dir "$dir"
-        quietly "${UNPRIVILEGED[@]}" mariadb-install-db --no-defaults --datadir="$dir/data" \
-            --auth-root-authentication-method=normal --skip-test-db --skip-name-resolve
-    fi
+    mariadb_initialise hosted-mariadb
     is_running hosted-mariadb || TZ=America/New_York mysql_family_start hosted-mariadb "$HOSTED_MARIADB_PORT" \
         /usr/sbin/mariadbd --innodb-buffer-pool-size=32M --version=8.0.30-hosted --default-time-zone=SYSTEM \
         --sql-mode=EMPTY_STRING_IS_NULL,PAD_CHAR_TO_FULL_LENGTH,PIPES_AS_CONCAT --max-allowed-packet=1M

@@ -123,13 +123,7 @@ EOF
 }
 
 tls_mariadb_up() {
-    local dir=$STATE/tls-mariadb
-    if [[ ! -e $dir/ready ]]; then
-        stop_process tls-mariadb
-        fresh_server_dir "$dir"
-        quietly "${UNPRIVILEGED[@]}" mariadb-install-db --no-defaults --datadir="$dir/data" \
-            --auth-root-authentication-method=normal --skip-test-db --skip-name-resolve
-    fi
+    mariadb_initialise tls-mariadb
     tls_mysql_family_up tls-mariadb "$TLS_MARIADB_PORT" /usr/sbin/mariadbd --tls-version=TLSv1.2
 }
 

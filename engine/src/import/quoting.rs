@@ -23,7 +23,6 @@ pub async fn layout_to_follow(context: &Context<'_>, target: &Location) -> Resul
     }
     let keeps_files = match job.output.if_exists {
         _ if job.increment.as_ref().is_some_and(|increment| increment.full_refresh) => false,
-        _ if job.increment.as_ref().is_some_and(|increment| increment.full_refresh) => false,
         IfExists::Replace => false,
         IfExists::Fail => job.increment.is_some(),
         IfExists::Append | IfExists::ReplacePartitions => true,

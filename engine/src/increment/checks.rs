@@ -146,7 +146,7 @@ impl Checks<'_> {
         if !self.follows_plain_import() || target.merges || draft.history.partition.is_some() {
             return Ok(());
         }
-        let columns = unique([self.key(), self.values()].concat());
+        let columns = self.key_and_values();
         match self.audit(&plan.relation, &self.files(outcome).await?).run(&columns).await?.repeated {
             0 => Ok(()),
             count => Err(Drift(format!("a plain import has brought {count} of the new rows already")).refusal(target)),
@@ -160,7 +160,7 @@ impl Checks<'_> {
         let Some(condition) = rewritten.as_ref().filter(|_| is_whole) else { return Ok(None) };
         let mut relation = self.expected(true)?;
         restrict(&mut relation, condition);
-        let columns = unique([self.key(), self.values()].concat());
+        let columns = self.key_and_values();
         let changed = self.audit(&relation, &self.files(outcome).await?).run(&columns).await?.missing;
         let name = &check.name;
         Ok((changed > 0)
@@ -214,8 +214,8 @@ impl Checks<'_> {
     async fn refill(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
         let Planned { plan, check, covered, .. } = self.planned;
         if self.target.is_readable() && !self.target.merges {
-            let (files, columns) = (self.files(outcome).await?, [self.key(), self.values()].concat());
-            let audited = self.audit(covered, &files).run(&unique(columns)).await?;
+            let (files, columns) = (self.files(outcome).await?, self.key_and_values());
+            let audited = self.audit(covered, &files).run(&columns).await?;
             if audited.missing * 2 <= audited.source_rows {
                 return Ok(None);
             }
@@ -254,6 +254,10 @@ impl Checks<'_> {
         let is_steady =
             |at: usize| !is_volatile_query(&plan.relation) && is_repeatable(&plan.relation, plan.projection[at]);
         plan.stored_columns().filter(|&column| plan.origin(column).is_some_and(is_steady)).collect()
+    }
+
+    fn key_and_values(&self) -> Vec<usize> {
+        unique([self.key(), self.values()].concat())
     }
 
     /// For `--validate`: looks for every row's key in the target, or with no key for its check value. A merge that
