@@ -10,6 +10,8 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 use serde_json::{Value, json};
 use sqarrow_engine::{Error, Progress, Result};
 
+use crate::spelling::with_flags;
+
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 static AS_JSON: AtomicBool = AtomicBool::new(false);
 
@@ -44,8 +46,9 @@ impl Log for Logger {
             return;
         }
         let level = if record.target().starts_with("hdfs_native") { Level::Debug } else { record.level() };
+        let message = with_flags(&record.args().to_string());
         if AS_JSON.load(Relaxed) {
-            return write_line(&json_line(level, &record.args().to_string()).to_string());
+            return write_line(&json_line(level, &message).to_string());
         }
         let prefix = match level {
             _ if self.as_sqoop => {
@@ -57,7 +60,7 @@ impl Log for Logger {
             Level::Info => String::new(),
             Level::Debug | Level::Trace => "debug: ".to_owned(),
         };
-        write_line(&format!("{prefix}{}", record.args()));
+        write_line(&format!("{prefix}{message}"));
     }
 
     fn flush(&self) {}
@@ -75,8 +78,8 @@ fn write_line(line: &str) {
 /// `context` goes in front of the cause.
 pub fn failure(class: &str, context: &str, error: &Error) {
     if AS_JSON.load(Relaxed) {
-        let mut line = json_line(Level::Error, &format!("{context}{error}"));
-        (line["help"], line["fault"]) = (json!(error.help()), json!(error.fault()));
+        let mut line = json_line(Level::Error, &with_flags(&format!("{context}{error}")));
+        (line["help"], line["fault"]) = (json!(error.help().map(with_flags)), json!(error.fault()));
         return write_line(&line.to_string());
     }
     let help = error.help().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
@@ -92,6 +95,11 @@ pub fn print(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Prints what a dry run says.
+pub fn print_plan(plan: &str) -> Result<()> {
+    print(&with_flags(plan))
 }
 
 /// Draws a bar, if stderr is a terminal, until `work` ends.

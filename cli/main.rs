@@ -12,6 +12,7 @@ mod repeats;
 mod report_path;
 mod settings;
 mod signals;
+mod spelling;
 mod summary;
 mod tool;
 mod tools;

@@ -173,6 +173,7 @@ impl<'a> ReportFile<'a> {
         let mut report =
             json!({ "version": REPORT_VERSION, "tool": self.args.tool.name(), "dry_run": self.args.has("dry-run") });
         merge(&mut report, figures);
+        crate::spelling::with_flags_in_report(&mut report, false);
         if let Err(error) = self.store(&format!("{report:#}\n")) {
             log::warn!("{error}");
         }

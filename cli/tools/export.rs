@@ -5,7 +5,7 @@ use serde_json::json;
 use sqarrow_engine::{ExportMode, ExportReport, Progress, Result};
 
 use crate::args::Args;
-use crate::console::{print, with_bar};
+use crate::console::{print_plan, with_bar};
 use crate::defaults::Defaults;
 use crate::settings;
 use crate::signals::cancel_on_signal;
@@ -28,7 +28,7 @@ async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &
     let job = settings::export(args, defaults, settings::database(args, defaults, &engine).await?)?;
     let (source, destination) = (settings::export_source(args, defaults)?, settings::destination(args)?);
     if args.has("dry-run") {
-        return print(&engine.explain_export(&job, &source, &destination).await?);
+        return print_plan(&engine.explain_export(&job, &source, &destination).await?);
     }
     cancel_on_signal(progress)?;
     let outcome;

@@ -8,7 +8,7 @@ use serde_json::json;
 use sqarrow_engine::{Engine, Error, Fault, Import, Progress, Report, Result, RunningJob, Source};
 
 use crate::args::Args;
-use crate::console::{self, print, with_bar};
+use crate::console::{self, print_plan, with_bar};
 use crate::defaults::Defaults;
 use crate::signals::{cancel_on_signal, unless_signalled};
 use crate::summary::{self, IMPORT_CLASS, ReportFile, merge, outcome_json};
@@ -48,7 +48,7 @@ async fn import_one(
             Some(table) => unless_signalled(engine.explain_hbase(saved, &job, &source, table)).await,
             None => unless_signalled(engine.explain_as(saved, &job, &source, &target)).await,
         };
-        return print(&plan?).map(|()| Report::default());
+        return print_plan(&plan?).map(|()| Report::default());
     }
     cancel_on_signal(progress)?;
     let outcome = match &hbase {
@@ -148,7 +148,7 @@ async fn import_all(
     if args.has("dry-run") {
         for table in &tables {
             let plan = engine.explain(&job, &Source::table(table), &in_warehouse(args, table)?).await;
-            on_table(table, plan.and_then(|plan| print(&(plan + "\n"))).map(|()| Report::default()));
+            on_table(table, plan.and_then(|plan| print_plan(&(plan + "\n"))).map(|()| Report::default()));
         }
         return Ok(());
     }

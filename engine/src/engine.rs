@@ -67,7 +67,7 @@ impl Engine {
 
     /// A password from the JCEKS stores that `hadoop.security.credential.provider.path` names.
     pub async fn credential(&self, alias: &str) -> Result<Secret> {
-        self.stores.credential(alias).await.map_err(|error| Error::from(error).during("--password-alias"))
+        self.stores.credential(alias).await.map_err(|error| Error::from(error).during("[[password-alias]]"))
     }
 
     /// A small file, such as one that holds a password.

@@ -58,12 +58,12 @@ impl EpochUnits {
     pub(crate) fn apply_to(&self, relation: &mut Relation, is_one_of_several: bool) -> Result<()> {
         if !self.is_empty() && relation.dialect != Dialect::Sqlite {
             return Err(Error::new(
-                "--epoch-unit has an effect on an import only from SQLite",
-                "convert the column in a --transform, as with to_timestamp_millis()",
+                "[[epoch-unit]] has an effect on an import only from SQLite",
+                "convert the column in a [[transform]], as with to_timestamp_millis()",
             ));
         }
         for (name, _) in self.columns.iter().filter(|_| !is_one_of_several) {
-            relation.position(name).map_err(|error| Error::from(error).during("--epoch-unit"))?;
+            relation.position(name).map_err(|error| Error::from(error).during("[[epoch-unit]]"))?;
         }
         let named: Vec<_> = self.columns.iter().map(|(name, unit)| (name.as_str(), unit.places())).collect();
         relation.count_from_epoch(self.default.map(EpochUnit::places), &named);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::setting;
 use crate::tally::shorten;
 
 /// What is shown before the first character that differs.
@@ -15,7 +16,9 @@ pub struct Facts(BTreeMap<String, String>);
 
 impl Facts {
     pub fn add(&mut self, name: impl Into<String>, value: impl ToString) {
-        self.0.extend(Some((name.into(), value.to_string())).filter(|(_, value)| !value.is_empty()));
+        self.0.extend(
+            Some((setting::stored_key(&name.into()), value.to_string())).filter(|(_, value)| !value.is_empty()),
+        );
     }
 
     pub fn add_flag(&mut self, name: &str, is_set: bool) {
@@ -44,7 +47,7 @@ impl Facts {
                 ),
                 None => "absent".to_owned(),
             };
-            format!("\n  {name} was {}, and is now {}", show(was), show(is))
+            format!("\n  {} was {}, and is now {}", setting::label(name), show(was), show(is))
         };
         let more = if names.len() > SHOWN { format!("\n  and {} more", names.len() - SHOWN) } else { String::new() };
         (!names.is_empty()).then(|| names.iter().take(SHOWN).map(line).collect::<String>() + &more)

@@ -287,7 +287,7 @@ impl Zone {
 pub(crate) fn portable_zone(zone: &TimeZone) -> Result<Zone> {
     match zone.iana_name().is_some() || zone.to_fixed_offset().is_ok() {
         true => Ok(Zone::Named(zone_name(zone))),
-        false => Err(Error::new("this machine's time zone has no name that workers could know", "give --time-zone")),
+        false => Err(Error::new("this machine's time zone has no name that workers could know", "give [[time-zone]]")),
     }
 }
 

@@ -47,6 +47,7 @@ mod publish;
 mod read;
 mod report;
 mod retry;
+mod setting;
 mod sink;
 mod tally;
 mod transform;
@@ -79,6 +80,7 @@ pub use pace::Pace;
 pub use progress::Progress;
 pub use publish::Replaced;
 pub use report::{Renamed, Report, Warning};
+pub use setting::spell_settings;
 // These belong to the stable interface, though the rest of their crates does not.
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;

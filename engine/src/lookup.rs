@@ -141,6 +141,6 @@ pub fn refuse_hidden_columns(relation: &Relation, transform: Option<&Transform>)
     let readable: Vec<_> = relation.columns.iter().map(|column| column.name.as_str()).collect();
     Err(Error::new(
         format!("this account may read only some columns of {}: {}", relation.label(), readable.join(", ")),
-        "grant SELECT on the whole table, or name the columns: with --columns, or in a transform that has no `*`",
+        "grant SELECT on the whole table, or name the columns: with [[columns]], or in a transform that has no `*`",
     ))
 }

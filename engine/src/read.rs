@@ -111,14 +111,14 @@ impl Feed {
         let is_bad_text = array.data_type() == &DataType::Utf8 && array.is_null(row);
         let remedy = match () {
             () if is_bad_text && self.scan.dialect() == Dialect::Postgres => {
-                format!("correct the value, or keep the column's bytes with --map-type {name}=binary")
+                format!("correct the value, or keep the column's bytes with [[map-type]] {name}=binary")
             }
             () if self.rules.exact.contains(name) => {
-                format!("give the column a type that holds it, as --map-type {name}=string does")
+                format!("give the column a type that holds it, as [[map-type]] {name}=string does")
             }
             () => return None,
         };
-        Some(format!("{remedy}; or make such values NULL, and count them, with --on-unrepresentable null"))
+        Some(format!("{remedy}; or make such values NULL, and count them, with [[on-unrepresentable]] null"))
     }
 }
 

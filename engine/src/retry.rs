@@ -55,7 +55,7 @@ impl Retry {
         if self.made == self.allowed {
             // So that the whole run does not start a second round of the same tries.
             let error = error.at_most(Again::Nothing);
-            let spent = format!("{what} was tried {} times (see --retries)", u64::from(self.made) + 1);
+            let spent = format!("{what} was tried {} times (see [[retries]])", u64::from(self.made) + 1);
             return Err(if self.has_retried() { error.followed_by(spent) } else { error });
         }
         // At random, so that the connections that one fault has broken do not return together.

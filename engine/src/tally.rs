@@ -29,16 +29,16 @@ fn way_to_keep(field: &Field) -> String {
     let is_text = field.data_type() == &DataType::Utf8 && !facts.contains_key(metadata::NUMBER_AS_TEXT);
     match facts.get(metadata::SOURCE_NAME).filter(|_| facts.contains_key(metadata::SQL_TYPE)) {
         None => "cast such values to text in the transform".to_owned(),
-        Some(_) if is_text => "correct such values, or select them in another form with --query".to_owned(),
-        Some(name) => format!("keep such values as text with --map-column-java {name}=String"),
+        Some(_) if is_text => "correct such values, or select them in another form with [[query]]".to_owned(),
+        Some(name) => format!("keep such values as text with [[map-column-java]] {name}=String"),
     }
 }
 
 /// What happens to the values, and how to avoid it.
 fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
-    let as_text = format!("--map-column-java {column}=String");
-    let other_layout = "write default text, or with --escaped-by '\\\\', --as-csv or --as-parquetfile; an existing \
-                        target changes its layout only with --delete-target-dir or --full-refresh";
+    let as_text = format!("[[map-column-java]] {column}=String");
+    let other_layout = "write default text, or with [[escaped-by]] '\\\\', [[as-csv]] or [[as-parquetfile]]; an existing \
+                        target changes its layout only with [[delete-target-dir]] or [[full-refresh]]";
     match kind {
         LossKind::Unrepresentable => ("could not be held, and became NULL", format!("{as_text} keeps them")),
         LossKind::ZeroDate => ("were zero dates, and were replaced", format!("{as_text} keeps them")),
@@ -50,17 +50,17 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
         }
         LossKind::NullMarkerInValue => (
             "are spelled as NULL is, so they will read back as NULL",
-            "write the files with another marker, as in --null-string '\\\\N' --null-non-string '\\\\N'; an existing \
-             target takes it only with --delete-target-dir or --full-refresh"
+            "write the files with another marker, as in [[null-string]] '\\\\N' [[null-non-string]] '\\\\N'; an existing \
+             target takes it only with [[delete-target-dir]] or [[full-refresh]]"
                 .to_owned(),
         ),
-        LossKind::TimeCutToMillis => ("are cut to milliseconds", format!("use --types native, or {as_text}")),
+        LossKind::TimeCutToMillis => ("are cut to milliseconds", format!("use [[types]] native, or {as_text}")),
         LossKind::ClockChange => (
             "fall in an hour that the time zone skips or repeats, so they may read back an hour off",
-            "use --time-zone UTC".to_owned(),
+            "use [[time-zone]] UTC".to_owned(),
         ),
         LossKind::HiveDelimitersChanged => {
-            ("had line breaks or \\001 dropped or replaced, as was asked", "--as-parquetfile keeps them".to_owned())
+            ("had line breaks or \\001 dropped or replaced, as was asked", "[[as-parquetfile]] keeps them".to_owned())
         }
         LossKind::RoundedToColumn => {
             ("are rounded to the type that the table has", "give the table's column a type that holds them".to_owned())
@@ -71,7 +71,7 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
         ),
         LossKind::SeparatorInKey => (
             "hold `_`, which also joins the parts of the row key, so two rows may get the same key",
-            "replace it in a --transform".to_owned(),
+            "replace it in a [[transform]]".to_owned(),
         ),
         LossKind::KeyOnlyRow => (
             "are the keys of rows that have no other value, which HBase cannot hold",
@@ -79,10 +79,10 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
         ),
         LossKind::SharedRowKey => (
             "are the row key of another row too, which they overwrite",
-            "name columns that tell the rows apart with --hbase-row-key".to_owned(),
+            "name columns that tell the rows apart with [[hbase-row-key]]".to_owned(),
         ),
         LossKind::RoundedToFloat => {
-            ("were rounded to a float, as was asked", "without --map-column-java they are exact".to_owned())
+            ("were rounded to a float, as was asked", "without [[map-column-java]] they are exact".to_owned())
         }
         _ => ("do not arrive exactly", "see the manual's table of losses".to_owned()),
     }
@@ -90,7 +90,7 @@ fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
 
 /// `remedy`, and then the way to accept the loss.
 pub fn or_allow(remedy: &str, kind: LossKind) -> String {
-    format!("{remedy}; or accept that, and count it, with --allow-loss {}", kind.name())
+    format!("{remedy}; or accept that, and count it, with [[allow-loss]] {}", kind.name())
 }
 
 impl Tally {
@@ -134,7 +134,7 @@ impl Tally {
     /// Notes a relation that was allowed to hide rows.
     pub fn note_row_security(&self, relation: &Relation) {
         if relation.row_security == RowSecurity::MayHideRows {
-            self.note_limited_table(table_name(relation).unwrap_or("--query"));
+            self.note_limited_table(table_name(relation).unwrap_or("[[query]]"));
         }
     }
 
@@ -187,7 +187,7 @@ impl Tally {
             Some(detail) => Error::data(
                 format!("{place}: {detail}"),
                 format!(
-                    "{}, or make them NULL, and count them, with --on-unrepresentable null",
+                    "{}, or make them NULL, and count them, with [[on-unrepresentable]] null",
                     way_to_keep(batch.schema_ref().field(loss.column))
                 ),
             ),

@@ -113,7 +113,7 @@ impl Stage {
                             "the lookup `{name}` does not fit in memory, where lookups may take {} MiB",
                             self.lookup_bytes >> 20
                         ),
-                        "raise --memory-limit to eight times the lookups' size, or do the join in the database",
+                        "raise [[memory-limit]] to eight times the lookups' size, or do the join in the database",
                     ));
                 }
                 batches.push(batch);

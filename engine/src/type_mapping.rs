@@ -77,8 +77,9 @@ impl TypeMapping {
     }
 
     fn parse_one(item: &str) -> Result<Self> {
-        let refusal =
-            || Error::new(format!("--map-type cannot be `{item}`"), format!("write NAME=TYPE, where TYPE is {TYPES}"));
+        let refusal = || {
+            Error::new(format!("[[map-type]] cannot be `{item}`"), format!("write NAME=TYPE, where TYPE is {TYPES}"))
+        };
         let (name, to) = item.rsplit_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or_else(refusal)?;
         let (scope, name) = match name.trim().split_once(':') {
             Some(("column", name)) => (Scope::Column, name),
@@ -104,13 +105,13 @@ impl TypeMapping {
         let (name, label) = (&self.name, relation.label());
         match column {
             Some(column) if of_type.iter().any(|(other, _)| *other != column) => Err(Error::new(
-                format!("--map-type: `{name}` is both a column of {label} and the type of others"),
+                format!("[[map-type]]: `{name}` is both a column of {label} and the type of others"),
                 format!("write column:{name} or type:{name}"),
             )),
             Some(column) => Ok(vec![(column, Match::Column)]),
             None if of_type.is_empty() && must_match && !is_type && self.scope != Scope::Type => Err(Error::new(
-                format!("--map-type: {label} has no column `{name}`, and none of such a type"),
-                format!("{}; --dry-run shows their types", suggestion(name, names)),
+                format!("[[map-type]]: {label} has no column `{name}`, and none of such a type"),
+                format!("{}; [[dry-run]] shows their types", suggestion(name, names)),
             )),
             None => Ok(of_type),
         }
@@ -147,7 +148,7 @@ pub fn resolve(
         for (column, closeness) in mapping.matches(relation, must_match)? {
             match chosen[column] {
                 Some((other, theirs)) if theirs == closeness && other.to != mapping.to => {
-                    return Err(Error::new(format!("--map-type has both {other} and {mapping}"), "remove one"));
+                    return Err(Error::new(format!("[[map-type]] has both {other} and {mapping}"), "remove one"));
                 }
                 Some((_, theirs)) if theirs > closeness => {}
                 _ => chosen[column] = Some((mapping, closeness)),

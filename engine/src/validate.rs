@@ -99,11 +99,11 @@ pub async fn import(
     let read_back = counts.try_fold(0, |sum, rows| async move { Ok(sum + rows) }).await?;
     let found = validation.judge(written.saturating_add_signed(left_out), read_back);
     let likely = if read_back > written {
-        "values hold line breaks that nothing protects: add --escaped-by, or use --as-csv or --as-parquetfile"
+        "values hold line breaks that nothing protects: add [[escaped-by]], or use [[as-csv]] or [[as-parquetfile]]"
     } else if left_out > 0 && context.job.boundary_query.is_some() {
-        "rows may lie outside the bounds of --boundary-query: remove it, and leave rows out with --where"
+        "rows may lie outside the bounds of [[boundary-query]]: remove it, and leave rows out with [[where]]"
     } else {
-        "check that the source gives the same rows each time, or allow for changes with --validation-threshold"
+        "check that the source gives the same rows each time, or allow for changes with [[validation-threshold]]"
     };
     validation.enforce(&found, likely).map(|()| Some(found))
 }

@@ -152,7 +152,7 @@ async fn check_columns(plan: &Plan, listing: &Listing) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(Error::new(cause, "give the --columns or the --transform that the import had"))
+    Err(Error::new(cause, "give the [[columns]] or the [[transform]] that the import had"))
 }
 
 /// Whether a field of another writer's files must have a column in the source.
@@ -166,7 +166,7 @@ fn is_compared(field: &Field, source: &Schema) -> Result<bool> {
         Some(column) if is_unreadable || (has_many_spellings && column.data_type() == &DataType::Utf8) => {
             Err(Error::new(
                 format!("column `{}` has a form in the files that cannot be compared with the source's", field.name()),
-                "name the other columns with --columns",
+                "name the other columns with [[columns]]",
             ))
         }
         Some(_) => Ok(true),

@@ -17,7 +17,7 @@ impl RowSecurity {
     pub(super) fn refusal(cause: String) -> Error {
         Error::new(cause).kind(ErrorKind::BadData).help(
             "use an account with BYPASSRLS, which reads all rows (a view reads as its owner); or take only the rows \
-             that the policies allow, with --allow-loss row_security",
+             that the policies allow, with [[allow-loss]] row_security",
         )
     }
 }

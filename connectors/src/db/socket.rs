@@ -70,7 +70,7 @@ impl Socket {
         }
         Err(failure
             .kind(ErrorKind::Unreachable)
-            .help("check the scheme, host and port in --connect, and that the server is up and reachable"))
+            .help("check the scheme, host and port in [[connect]], and that the server is up and reachable"))
     }
 
     async fn open(host: &str, port: u16, endpoint: &Endpoint) -> Result<Self> {
@@ -212,7 +212,7 @@ async fn write(stream: &mut Box<dyn Stream>, bytes: &[u8]) -> io::Result<()> {
 pub fn too_large() -> Error {
     Error::new("a row is larger than 1 GiB, which is the limit")
         .kind(ErrorKind::BadData)
-        .help("leave it out with --where, or its largest column with --columns")
+        .help("leave it out with [[where]], or its largest column with [[columns]]")
 }
 
 pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T> {

@@ -8,7 +8,7 @@ use crate::thrift::{Client, Service, Struct, Value, Wire};
 use crate::{Error, ErrorKind, Result};
 
 const ATTEMPTS: u32 = 6;
-const HOW_TO_START: &str = "start one with `hbase thrift2 start`, and name it with --hbase-thrift HOST:PORT";
+const HOW_TO_START: &str = "start one with `hbase thrift2 start`, and name it with [[hbase-thrift]] HOST:PORT";
 /// `DELETE_COLUMNS`: every version.
 const ALL_VERSIONS: Value = Value::I32(1);
 

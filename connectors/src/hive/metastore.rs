@@ -75,7 +75,9 @@ impl Metastore {
         }
         Err(Error::new(format!("cannot reach the Metastore at {}", failures.join("; or at ")))
             .kind(ErrorKind::Unreachable)
-            .help("check --hive-metastore, or hive.metastore.uris; its usual port is 9083, and 10000 is HiveServer2's"))
+            .help(
+                "check [[hive-metastore]], or hive.metastore.uris; its usual port is 9083, and 10000 is HiveServer2's",
+            ))
     }
 
     /// A call that `may_repeat` goes to the next server if one fails. An exception of the field `absent` is `NotFound`.
@@ -122,7 +124,7 @@ impl Metastore {
         match self.call("get_database", Struct::default().with(1, name), true, 1) {
             Err(error) if error.kind == ErrorKind::NotFound => {
                 Err(Error::new(format!("Hive has no database `{name}`"))
-                    .help("create it, or name another with --hive-database"))
+                    .help("create it, or name another with [[hive-database]]"))
             }
             reply => Ok(reply?.child(0).text(3)),
         }

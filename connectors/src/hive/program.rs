@@ -43,7 +43,7 @@ impl Program {
         let mut candidates =
             in_home.into_iter().chain(std::env::split_paths(&search)).map(|directory| directory.join(name));
         candidates.find(|path| path.is_file()).ok_or_else(|| {
-            Error::new(format!("there is no `{name}` program under --hive-home or HIVE_HOME, or on the PATH"))
+            Error::new(format!("there is no `{name}` program under [[hive-home]] or HIVE_HOME, or on the PATH"))
         })
     }
 
@@ -57,7 +57,7 @@ impl Program {
             status if status.success() => Ok(()),
             status => Err(Error::new(format!("{} failed, with {status}", self.path()?.display()))
                 .kind(ErrorKind::Failed)
-                .help("its own message is above; --verbose shows the statements")),
+                .help("its own message is above; [[verbose]] shows the statements")),
         }
     }
 
@@ -92,7 +92,8 @@ impl Program {
                 .kind(ErrorKind::Failed)
                 .help("look for its query in Hive")
         };
-        let unusable = |error| Error::new(format!("cannot run {}: {error}", path.display())).help("check --hive-home");
+        let unusable =
+            |error| Error::new(format!("cannot run {}: {error}", path.display())).help("check [[hive-home]]");
         tokio::time::timeout(LIMIT, running).await.map_err(overdue)?.map_err(unusable)
     }
 }

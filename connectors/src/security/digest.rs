@@ -102,7 +102,7 @@ impl Mechanism for Digest {
     }
 
     fn remedy(&self) -> &'static str {
-        "the delegation token in HADOOP_TOKEN_FILE_LOCATION may have expired: get a new one, or give --principal and --keytab"
+        "the delegation token in HADOOP_TOKEN_FILE_LOCATION may have expired: get a new one, or give [[principal]] and [[keytab]]"
     }
 
     fn respond(&mut self, challenge: &[u8]) -> Result<Vec<u8>> {

@@ -14,7 +14,7 @@ pub use tokens::address_in_token;
 use crate::Result;
 
 pub const NO_TICKET: &str =
-    "run kinit, or give --principal and --keytab; under Oozie, give the action a credential for this service";
+    "run kinit, or give [[principal]] and [[keytab]]; under Oozie, give the action a credential for this service";
 
 #[derive(Debug, Clone)]
 pub struct Keytab {

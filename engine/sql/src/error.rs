@@ -44,7 +44,7 @@ impl Error {
         match error.find_root() {
             DataFusionError::ResourcesExhausted(detail) => Self::new(
                 format!("the transform does not fit in memory: {}", detail.lines().last().unwrap_or_default()),
-                "raise --memory-limit; sorts and GROUP BY spill, but lookups, window partitions and count(DISTINCT) do not",
+                "raise [[memory-limit]]; sorts and GROUP BY spill, but lookups, window partitions and count(DISTINCT) do not",
             ),
             DataFusionError::IoError(cause) => Self::new(
                 format!("the transform cannot use its temporary files: {cause}"),

@@ -25,7 +25,7 @@ pub async fn plan(
 ) -> Result<LogicalPlan, Error> {
     let tables: Vec<_> = schemas.iter().map(|(name, _)| *name).collect();
     if sql.len() > MAX_SQL_BYTES {
-        return Err(Error::new("the transform is longer than 1 MiB", "move long lists of values into a --lookup"));
+        return Err(Error::new("the transform is longer than 1 MiB", "move long lists of values into a [[lookup]]"));
     }
     let only_queries = || Error::new("a transform must be one query", "write a SELECT over the table `source`");
     let mut query =
@@ -54,7 +54,7 @@ pub async fn plan(
             let mut error = Error::planning(error);
             if error.cause.contains("table '") {
                 error.cause = error.cause.replace("datafusion.public.", "");
-                error.help = format!("the tables are {}; add files or other tables with --lookup", tables.join(", "));
+                error.help = format!("the tables are {}; add files or other tables with [[lookup]]", tables.join(", "));
             }
             return Err(error);
         }

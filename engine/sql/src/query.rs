@@ -73,7 +73,7 @@ impl Query {
         let mut lookups = Vec::new();
         for (name, schema) in &settings.lookups {
             if tables.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name)) {
-                return Err(Error::new(format!("two tables are named `{name}`"), "give the --lookup another name"));
+                return Err(Error::new(format!("two tables are named `{name}`"), "give the [[lookup]] another name"));
             }
             let lookup =
                 Arc::new(Lookup { schema: schema.clone(), columns: Default::default(), batches: Default::default() });

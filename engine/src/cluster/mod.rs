@@ -68,7 +68,7 @@ impl Runner {
         match self.is_spread() && location.is_on_local_disk() {
             true => Err(Error::new(
                 format!("{what} {location} is on local disk, which the nodes of a cluster do not share"),
-                "use HDFS or S3, or --runner local; Spark on this machine alone is --spark-master 'local[*]'",
+                "use HDFS or S3, or [[runner]] local; Spark on this machine alone is [[spark-master]] 'local[*]'",
             )),
             false => Ok(()),
         }

@@ -87,7 +87,7 @@ impl Submission {
         let shipped = match &self.spark.worker {
             _ if installed.is_some() => None,
             Some(path) => Some(std::fs::canonicalize(path).map_err(|error| {
-                Error::new(format!("cannot ship the worker {path}: {error}"), "name a local file in --spark-worker")
+                Error::new(format!("cannot ship the worker {path}: {error}"), "name a local file in [[spark-worker]]")
             })?),
             None => Some(env::current_exe().map_err(Error::internal)?),
         };
@@ -230,7 +230,7 @@ impl Driver {
     }
 }
 
-const SEE_THE_LOG: &str = "check --spark-master and --spark-conf; --verbose shows all of Spark's log";
+const SEE_THE_LOG: &str = "check [[spark-master]] and [[spark-conf]]; [[verbose]] shows all of Spark's log";
 
 async fn listen(socket: tokio::net::UnixStream) -> Option<Error> {
     let mut lines = BufReader::new(socket).lines();
@@ -238,12 +238,12 @@ async fn listen(socket: tokio::net::UnixStream) -> Option<Error> {
         match serde_json::from_str(&lines.next_line().await.ok()??).ok()? {
             News::Started(id) => log::info!("Spark has started the application {id}."),
             News::Refused(cause) => {
-                let help = "name a binary of this version that runs on the nodes with --spark-worker";
+                let help = "name a binary of this version that runs on the nodes with [[spark-worker]]";
                 return Some(Error::new(format!("a worker cannot run: {cause}"), help));
             }
             News::Ended(id) => {
                 let cause = format!("the tasks of Spark's application {id} ended before the work was done");
-                return Some(Error::new(cause, "check that --spark-worker names sqarrow"));
+                return Some(Error::new(cause, "check that [[spark-worker]] names sqarrow"));
             }
             News::Failed(cause) => return Some(Error::transient(format!("Spark failed: {cause}"), SEE_THE_LOG)),
         }

@@ -45,7 +45,7 @@ pub fn serve_as_worker() -> u8 {
 
 fn read_invitation() -> io::Result<Invitation> {
     let invitation: Value = serde_json::from_str(&io::stdin().lock().lines().next().unwrap_or(Ok(String::new()))?)
-        .map_err(|_| io::Error::other("this command is only for the tasks of --runner spark"))?;
+        .map_err(|_| io::Error::other("this command is only for the tasks that sqarrow starts on Spark"))?;
     match invitation["version"].as_str().unwrap_or_default() {
         VERSION => Ok(serde_json::from_value(invitation)?),
         other => Err(io::Error::other(format!("its version is {VERSION}, and the submitter's is {other}"))),

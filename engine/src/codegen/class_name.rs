@@ -12,12 +12,12 @@ pub fn of(output: &Output, table: Option<&str>) -> Result<String> {
     let (package, simple) = match &output.record_name {
         Some(name) => {
             let (package, simple) = split(name);
-            check("--class-name", name, package.is_none_or(is_package) && is_identifier(simple))?;
+            check("[[class-name]]", name, package.is_none_or(is_package) && is_identifier(simple))?;
             (package, simple.to_owned())
         }
         None => {
             let package = output.package_name.as_deref();
-            check("--package-name", package.unwrap_or_default(), package.is_none_or(is_package))?;
+            check("[[package-name]]", package.unwrap_or_default(), package.is_none_or(is_package))?;
             (package, table.map_or("QueryResult".to_owned(), names::legal))
         }
     };

@@ -74,7 +74,7 @@ impl Class {
             _ if class.columns.is_empty() => Err(unreadable("it has no columns".to_owned())),
             Some(name) if name != class.name => Err(Error::new(
                 format!("{} has the class `{}`, and not `{name}`", jar.display(), class.name),
-                "correct --class-name, or leave it out",
+                "correct [[class-name]], or leave it out",
             )),
             _ => Ok(class),
         }

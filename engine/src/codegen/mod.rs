@@ -43,7 +43,7 @@ impl Engine {
         }
         for (path, bytes) in &files {
             write(path, bytes).await.map_err(|error| {
-                Error::new(format!("cannot write {}: {error}", path.display()), "check --outdir and --bindir")
+                Error::new(format!("cannot write {}: {error}", path.display()), "check [[outdir]] and [[bindir]]")
             })?;
         }
         Ok(files.into_iter().map(|(path, _)| path).collect())

@@ -11,7 +11,7 @@ use crate::tally::{Count, or_allow};
 use crate::{Error, LossKind, Result};
 
 const FILES_AT_ONCE: usize = 4;
-const IMPORT_AGAIN: &str = "import the table again as `sqarrow`, with no text flags or with --as-parquetfile";
+const IMPORT_AGAIN: &str = "import the table again as `sqarrow`, with no text flags or with [[as-parquetfile]]";
 
 /// Fails for damage that is not `allowed`, and returns the counts of the rest.
 pub async fn check(files: &[Listed], allowed: &[LossKind]) -> Result<Vec<Count>> {

@@ -26,7 +26,7 @@ pub fn read(listed: &Listed, file: &File, offered: Vec<Field>, zone: &TimeZone) 
     if fields.is_empty() {
         return Err(Error::new(
             "a SequenceFile does not say which columns it has, and this one has no manifest",
-            "export it to a table that has its columns, or give it a manifest with `merge --jar-file`",
+            "export it to a table that has its columns, or give it a manifest with `merge [[jar-file]]`",
         ));
     }
     let schema = Arc::new(Schema::new(fields));
@@ -45,12 +45,14 @@ pub fn read(listed: &Listed, file: &File, offered: Vec<Field>, zone: &TimeZone) 
 }
 
 pub fn stored(file: &File, record: &Record) -> Result<Batches> {
-    let explain = |error| match error {
+    let explain = |error| {
+        match error {
         sqarrow_formats::Error::OtherColumns { .. } => Error::from(error).or_help(
-            "a SequenceFile does not say which columns it has: without a manifest, the table, --columns or --jar-file \
+            "a SequenceFile does not say which columns it has: without a manifest, the table, [[columns]] or [[jar-file]] \
              must have the ones that it was written with, in their order and with their types",
         ),
         _ => error.into(),
+    }
     };
     Ok(Box::new(file.read(record)?.map(move |batch| batch.map_err(explain))))
 }

@@ -157,7 +157,7 @@ fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout,
     let first_string = shape.in_files.iter().position(|&column| is_string(shape.input.field(column)));
     let may_be_longer = first_string.is_some_and(|first| fields.iter().all(|&field| field < first));
     let (expected, layout, recorded, mut found) = (names.len(), layout.clone(), listed.recorded().map(|f| f.rows), 0);
-    let remedy = "a value may hold a delimiter: import the table anew with --escaped-by, or as CSV or Parquet";
+    let remedy = "a value may hold a delimiter: import the table anew with [[escaped-by]], or as CSV or Parquet";
     let needs_fields = !fields.is_empty();
     let mut next = move || {
         let Some(run) = file.next_run()? else {

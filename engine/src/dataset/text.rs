@@ -57,17 +57,17 @@ pub fn doubt(text: &str, spelled: &Spelled) -> Option<(LossKind, &'static str, &
         b"\\N" if !spelled.has_given_null && spelled.manifest.is_none() => Some((
             LossKind::HiveNullMarker,
             "is how Hive and MySQL spell NULL",
-            r"pass --input-null-string '\\N' if it is NULL",
+            r"pass [[input-null-string]] '\\N' if it is NULL",
         )),
         [b'"', inner @ .., b'"'] if spelled.layout.passes_for_csv() && inner.contains(&b'\\') => Some((
             LossKind::QuoteInValue,
             "has quotes around it, which would be kept",
-            r#"pass --input-quote-escape '\\' if Spark wrote it, or --input-optionally-enclosed-by '"' if its backslashes stand for themselves"#,
+            r#"pass [[input-quote-escape]] '\\' if Spark wrote it, or [[input-optionally-enclosed-by]] '"' if its backslashes stand for themselves"#,
         )),
         [b'"', .., b'"'] if spelled.layout.passes_for_csv() => Some((
             LossKind::QuoteInValue,
             "has quotes around it, which would be kept",
-            r#"pass --input-optionally-enclosed-by '"' to take them off"#,
+            r#"pass [[input-optionally-enclosed-by]] '"' to take them off"#,
         )),
         _ => None,
     }
@@ -129,16 +129,16 @@ pub fn header(run: &Records, record: &Record, layout: &TextLayout, was_found: bo
     match other_separator(source, layout.field_terminator) {
         Some((separator, _)) if !(source.starts_with(b"sep=") || (was_found && names.len() > 1)) => Err(fault(
             &format!("the header's separator seems to be {separator}"),
-            format!("save the file with commas, or in an export pass --input-fields-terminated-by {separator}"),
+            format!("save the file with commas, or in an export pass [[input-fields-terminated-by]] {separator}"),
         )),
         _ if is_title && was_found => Err(fault(
             "the header has one name, and the rows have more fields",
-            "put quotes around values that hold a comma; or remove a title, or in an export pass over it with --skip-lines"
+            "put quotes around values that hold a comma; or remove a title, or in an export pass over it with [[skip-lines]]"
                 .to_owned(),
         )),
         _ if is_title => Err(fault(
             "this looks like a title above the header",
-            "remove it, or in an export pass --skip-lines".to_owned(),
+            "remove it, or in an export pass [[skip-lines]]".to_owned(),
         )),
         _ => record
             .problem
@@ -152,11 +152,11 @@ pub fn on_encoding(shown: &str, is_transcoded: bool) -> &'static str {
     match zeros {
         // Every other byte of Latin text in UTF-16 is zero.
         2.. if zeros * 8 >= shown.len() && !is_transcoded => {
-            "pass --input-encoding utf-16le or utf-16be if it is UTF-16 with no byte-order mark"
+            "pass [[input-encoding]] utf-16le or utf-16be if it is UTF-16 with no byte-order mark"
         }
         _ if shown.contains("\\u{") => "check that it is text: binary values must be written in hex, as in \\xdead",
-        _ if is_transcoded => "check that the file is whole, and that --input-encoding, if given, is its encoding",
-        _ => "name its encoding with --input-encoding, such as windows-1252 for Western European text from Windows",
+        _ if is_transcoded => "check that the file is whole, and that [[input-encoding]], if given, is its encoding",
+        _ => "name its encoding with [[input-encoding]], such as windows-1252 for Western European text from Windows",
     }
 }
 
@@ -165,8 +165,8 @@ pub fn on_null_word(word: &str) -> String {
     let literal = word.replace('\\', "\\\\").replace('\'', "'\\''");
     // Those who write these write them for text too.
     let in_text =
-        if matches!(word, "NULL" | "\\N") { format!("--input-null-string '{literal}' ") } else { String::new() };
-    format!("pass {in_text}--input-null-non-string '{literal}' if it stands for NULL")
+        if matches!(word, "NULL" | "\\N") { format!("[[input-null-string]] '{literal}' ") } else { String::new() };
+    format!("pass {in_text}[[input-null-non-string]] '{literal}' if it stands for NULL")
 }
 
 /// Refuses JSON that would be cut into fields, or whose file `is_named` so. `head` is the start of the text.
@@ -190,7 +190,7 @@ pub fn refuse_json(head: &[u8], layout: &TextLayout, is_named: bool) -> Result<(
             if is_json && head[0] == b'{' { "JSON lines" } else { "JSON" }
         ),
         "convert it to Parquet or CSV; or, to export each line whole into one column, pass \
-         --input-fields-terminated-by '\\001' without --input-csv",
+         [[input-fields-terminated-by]] '\\001' without [[input-csv]]",
     ))
 }
 

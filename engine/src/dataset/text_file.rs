@@ -206,7 +206,7 @@ impl TextFile {
         match self.first_blank.filter(|_| !self.has_columns && self.last_record > 0).filter(is_among_rows) {
             Some(line) => Err(Error::data(
                 format!("line {line}: it is blank, which in a file of one column may be a value, NULL or nothing"),
-                "remove the blank lines; or in an export pass --input-null-string '' for NULL, or another marker for an empty string",
+                "remove the blank lines; or in an export pass [[input-null-string]] '' for NULL, or another marker for an empty string",
             )),
             None => Ok(next),
         }
@@ -345,7 +345,7 @@ fn decode(bytes: Box<dyn Read + Send>, input: &TextInput, follows_mark: bool) ->
     if named.is_none() && is_utf_16 && !follows_mark {
         return Err(Error::data(
             "it is UTF-16, and not UTF-8",
-            "save it as UTF-8, or in an export pass --input-encoding utf-16",
+            "save it as UTF-8, or in an export pass [[input-encoding]] utf-16",
         ));
     }
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();

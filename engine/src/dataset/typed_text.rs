@@ -126,7 +126,7 @@ impl TypedText {
         let Some((column, value)) = field else {
             let remedy = match self.file.spelled.manifest {
                 Some(_) => {
-                    "a value may hold a delimiter: import the table again with --escaped-by, or as CSV or Parquet"
+                    "a value may hold a delimiter: import the table again with [[escaped-by]], or as CSV or Parquet"
                 }
                 None => "check the separator, and put quotes around values that hold it",
             };

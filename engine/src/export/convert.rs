@@ -197,7 +197,7 @@ impl Converter {
                     Some((column.name.clone(), String::new())),
                     (
                         "is empty, which Oracle would store as NULL".to_owned(),
-                        or_allow("replace it in a --transform", kind),
+                        or_allow("replace it in a [[transform]]", kind),
                     ),
                 ),
             }
@@ -285,7 +285,7 @@ impl Converter {
 fn on_nanoseconds(values: &ArrayRef, column: &TargetColumn) -> (String, String) {
     let remedy = match values.data_type() {
         DataType::Timestamp(..) => {
-            "cut it in a --transform, as with date_trunc('microsecond', ...), or keep it as text"
+            "cut it in a [[transform]], as with date_trunc('microsecond', ...), or keep it as text"
         }
         _ => "keep it in a column of text",
     };

@@ -74,7 +74,7 @@ pub async fn for_result(
     let is_number = |column: &Column| matches!(column.kind, Kind::Number(_));
     if job.text.thousands_separator.is_some() && !columns.iter().any(is_number) {
         return Err(Error::new(
-            "--input-thousands-separator would have no effect, since the transform passes on no number as it is, row by row",
+            "[[input-thousands-separator]] would have no effect, since the transform passes on no number as it is, row by row",
             "remove it, and take the separators out in the transform, as with replace(x, '.', '')",
         ));
     }

@@ -133,19 +133,19 @@ pub fn describe(ranges: &[RecordRange]) -> String {
 pub fn warning(kind: LossKind, column: &str, count: u64) -> Warning {
     let of_values = |what: &str| format!("column `{column}`: {count} value(s) {what}");
     let message = match kind {
-        LossKind::Rounded => of_values("were rounded to fit; --strict refuses them"),
+        LossKind::Rounded => of_values("were rounded to fit; [[strict]] refuses them"),
         LossKind::IgnoredFields => {
-            format!("{count} record(s) had further fields than --columns names, which were ignored")
+            format!("{count} record(s) had further fields than [[columns]] names, which were ignored")
         }
         LossKind::ShortRow => {
-            format!("{count} record(s) had too few fields, and NULL stood for the rest; --strict refuses them")
+            format!("{count} record(s) had too few fields, and NULL stood for the rest; [[strict]] refuses them")
         }
         LossKind::HiveNullMarker => {
-            of_values("\\N were taken as text; if they stand for NULL, pass --input-null-string '\\\\N'")
+            of_values("\\N were taken as text; if they stand for NULL, pass [[input-null-string]] '\\\\N'")
         }
         LossKind::EmptyAsNull => of_values("were empty, which Oracle stores as NULL"),
         LossKind::QuoteInValue => {
-            of_values("kept the quotes around them; --input-optionally-enclosed-by '\"' takes those off")
+            of_values("kept the quotes around them; [[input-optionally-enclosed-by]] '\"' takes those off")
         }
         _ => of_values("were damaged when they were imported, as the manifest records"),
     };

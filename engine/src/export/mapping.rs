@@ -52,7 +52,7 @@ impl Mapper {
     pub fn new(destination: Destination, columns: &[String], by_position: bool, ignore_unknown: bool) -> Result<Self> {
         let chosen = columns.iter().map(|name| destination.position(name)).collect::<Result<Vec<_>, _>>()?;
         if let Some(index) = (0..chosen.len()).find(|&index| chosen[..index].contains(&chosen[index])) {
-            return Err(Error::new(format!("--columns names `{}` twice", columns[index]), "remove one"));
+            return Err(Error::new(format!("[[columns]] names `{}` twice", columns[index]), "remove one"));
         }
         Ok(Self { destination, chosen: Some(chosen).filter(|chosen| !chosen.is_empty()), by_position, ignore_unknown })
     }
@@ -81,7 +81,7 @@ impl Mapper {
                 let (label, count) = (&self.destination.label, self.in_order().len());
                 return Err(Error::new(
                     format!("there are {} columns, and {label} takes {count}", fields.len()),
-                    "select its arguments with --transform",
+                    "select its arguments with [[transform]]",
                 ));
             }
             _ => self.in_sequence(partitions),
@@ -102,7 +102,7 @@ impl Mapper {
             let name = &self.destination.columns[missing].name;
             return Err(Error::new(
                 format!("there is no field for the column `{name}`"),
-                "remove it from --columns, or make it with --transform",
+                "remove it from [[columns]], or make it with [[transform]]",
             ));
         }
         mapping.columns.retain(|&(column, _)| !self.destination.columns[column].is_generated);
@@ -110,7 +110,7 @@ impl Mapper {
         if mapping.columns.is_empty() {
             return Err(Error::new(
                 format!("no field has the name of a column of {}", self.destination.label),
-                "rename them with --transform",
+                "rename them with [[transform]]",
             ));
         }
         Ok(mapping)
@@ -151,7 +151,7 @@ impl Mapper {
             return Err(Error::new(
                 format!("{} has no column `{}`", self.destination.label, field.name()),
                 format!(
-                    "{choices}; leave fields out with --columns, or rename them with --transform; CSV needs a header, and --skip-lines passes over a title"
+                    "{choices}; leave fields out with [[columns]], or rename them with [[transform]]; CSV needs a header, and [[skip-lines]] passes over a title"
                 ),
             ));
         }

@@ -154,7 +154,7 @@ impl Engine {
             report.resumed_rows = begun.records;
             if begun.is_complete {
                 log::warn!(
-                    "these files were already exported with --resume; to load them again, run: {}",
+                    "these files were already exported with [[resume]]; to load them again, run: {}",
                     begun.journal.forgetting()
                 );
                 return Ok(());
@@ -209,25 +209,25 @@ impl Engine {
             job.mode == ExportMode::Insert && !job.create_table && !matches!(job.commit, Commit::Staged { .. });
         if matches!(destination, Destination::Procedure(_)) && !(is_plain && job.validation.is_none()) {
             return Err(Error::new(
-                "--call goes with neither --update-key, --staging-table, --create-table nor --validate",
+                "[[call]] goes with neither [[update-key]], [[staging-table]], [[create-table]] nor [[validate]]",
                 "remove them",
             ));
         }
         if job.mode != ExportMode::Insert && job.mode.key().is_empty() {
-            return Err(Error::new("an update needs a key", "name its columns with --update-key"));
+            return Err(Error::new("an update needs a key", "name its columns with [[update-key]]"));
         }
         if job.resume && (job.transform.is_some() || matches!(job.commit, Commit::Staged { .. })) {
             return Err(Error::new(
-                "--resume goes with neither --transform nor --staging-table, since it must know each row's record",
-                "remove it, and load all or nothing with --atomic or --staging-table",
+                "[[resume]] goes with neither [[transform]] nor [[staging-table]], since it must know each row's record",
+                "remove it, and load all or nothing with [[atomic]] or [[staging-table]]",
             ));
         }
         let (budget, endpoint) =
             (Budget::new(job.memory_limit, job.connections.get())?, job.database.endpoint(&job.time_zone)?);
         if endpoint.dialect.is_foreign() && (job.resume || job.create_table) {
             return Err(Error::new(
-                format!("--resume and --create-table do not work on {}", endpoint.dialect),
-                "create the table with `eval`, and load all or nothing with --atomic or --staging-table",
+                format!("[[resume]] and [[create-table]] do not work on {}", endpoint.dialect),
+                "create the table with `eval`, and load all or nothing with [[atomic]] or [[staging-table]]",
             ));
         }
         Ok(Context {
@@ -249,7 +249,7 @@ fn account(job: &Export, report: &ExportReport, in_doubt: Option<u64>) -> String
         0 if in_doubt == 0 => return "0 rows were committed, so the table is as it was".to_owned(),
         rows if report.validation.is_some() => format!("{rows} rows were committed before the check, and stay"),
         rows if job.resume => format!("{rows} rows were committed, and the same command loads the rest"),
-        rows => format!("{rows} rows were committed (--report lists them, and --atomic loads all or nothing)"),
+        rows => format!("{rows} rows were committed ([[report]] lists them, and [[atomic]] loads all or nothing)"),
     };
     match in_doubt {
         0 => committed,

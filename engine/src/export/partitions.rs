@@ -49,7 +49,7 @@ pub fn check_filled(outer: &[String], target: &Destination, filled: &[usize], jo
     match outer.iter().find(is_unfilled) {
         Some(name) if job.columns.is_empty() && !matches!(job.mode, ExportMode::Update(_)) => Err(Error::new(
             format!("the path has the partition `{name}`, and nothing fills that column of {}", target.label),
-            "name the directory above the partitions, make the column in the --transform, or leave it out with --columns",
+            "name the directory above the partitions, make the column in the [[transform]], or leave it out with [[columns]]",
         )),
         _ => Ok(()),
     }

@@ -79,7 +79,7 @@ impl Survey {
                 Err(error) if error.kind == ErrorKind::NotFound && !context.endpoint.dialect.is_foreign() => {
                     return Err(Error::new(
                         error.cause,
-                        format!("{}; --create-table makes it", error.help.unwrap_or_default()),
+                        format!("{}; [[create-table]] makes it", error.help.unwrap_or_default()),
                     ));
                 }
                 table => Some(table?),
@@ -117,8 +117,8 @@ impl Survey {
         let (None, Destination::Table(name)) = (&self.existing, destination) else { return Ok(None) };
         let Some(first) = self.first.as_ref().filter(|first| !first.fields.is_empty()) else {
             let help =
-                "create the table first, or give Parquet, Avro, CSV with --input-csv, or text that sqarrow imported";
-            return Err(Error::new("--create-table finds no names of columns in the files", help));
+                "create the table first, or give Parquet, Avro, CSV with [[input-csv]], or text that sqarrow imported";
+            return Err(Error::new("[[create-table]] finds no names of columns in the files", help));
         };
         let original = |field: &Field| {
             let name = field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name());
@@ -168,7 +168,7 @@ impl Survey {
             None => admin.table(name).await?,
         };
         for (name, _) in &job.epoch_units.columns {
-            target.position(name).map_err(|error| Error::from(error).during("--epoch-unit"))?;
+            target.position(name).map_err(|error| Error::from(error).during("[[epoch-unit]]"))?;
         }
         let mut mapper = Mapper::new(
             target.clone(),
@@ -207,7 +207,10 @@ impl Survey {
         let key_position = |name: &String| {
             let column = target.position(name)?;
             let missing = || {
-                Error::new(format!("the files have no values for the key `{name}`"), "check --update-key and --columns")
+                Error::new(
+                    format!("the files have no values for the key `{name}`"),
+                    "check [[update-key]] and [[columns]]",
+                )
             };
             filled.iter().position(|&filled| filled == column).ok_or_else(missing)
         };
@@ -227,7 +230,7 @@ impl Survey {
         if job.commit != Commit::AsItGoes && !load.destination.has_transactions {
             let cause =
                 format!("{} has no transactions, so it cannot be loaded all or nothing", load.destination.label);
-            return Err(Error::new(cause, "convert it to InnoDB, or export without --atomic and --staging-table"));
+            return Err(Error::new(cause, "convert it to InnoDB, or export without [[atomic]] and [[staging-table]]"));
         }
         Ok(Plan { parts: self.parts, by_file: self.by_file, mapper, filled, load, staging })
     }
@@ -249,12 +252,12 @@ fn name_unfilled(target: &write::Destination, filled: &[usize], mode: &ExportMod
 
 fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Result<Load> {
     if staging.sql == load.destination.sql {
-        return Err(Error::new("the staging table is the target itself", "name another table, or use --atomic"));
+        return Err(Error::new("the staging table is the target itself", "name another table, or use [[atomic]]"));
     }
     if staging.shares_rows {
         let cause =
             format!("the staging {} shows rows of other tables, and emptying it would delete them", staging.label);
-        return Err(Error::new(cause, "name a plain table with no parent or children, or use --atomic"));
+        return Err(Error::new(cause, "name a plain table with no parent or children, or use [[atomic]]"));
     }
     let twin = |column: &write::TargetColumn| {
         let twin = &staging.columns[staging.position(&column.name)?];
@@ -264,7 +267,7 @@ fn staging_load(load: &Load, staging: write::Destination, direct: bool) -> Resul
                 "column `{}` is {} in the staging table, and {} in the target",
                 twin.name, twin.sql_type, column.sql_type
             );
-            return Err(Error::new(cause, "make the staging table like the target, or use --atomic"));
+            return Err(Error::new(cause, "make the staging table like the target, or use [[atomic]]"));
         }
         let mut twin = twin.clone();
         twin.adopt_type(&column.data_type);

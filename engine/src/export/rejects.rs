@@ -117,7 +117,7 @@ impl Rejects {
             None => Err(bad.error()),
             Some((most, _)) if self.found.fetch_add(1, Relaxed) >= *most => {
                 let cause = format!(
-                    "more records are bad than the {most} that --max-errors allows; the last is {}",
+                    "more records are bad than the {most} that [[max-errors]] allows; the last is {}",
                     bad.error()
                 );
                 Err(Error::data(cause, &bad.help))

@@ -44,9 +44,9 @@ pub fn obstacle(context: &Context<'_>, plan: &Plan, supply: &Supply) -> Option<&
     let reasons = [
         (matches!(supply, Supply::HBase(_)), ONE_GATEWAY),
         (job.transform.is_some() && plan.by_file.is_none(), "the transform needs all rows in one place"),
-        (job.commit == Commit::Atomic, "--atomic is one transaction"),
+        (job.commit == Commit::Atomic, "[[atomic]] is one transaction"),
         (job.statements_per_transaction == Some(NonZeroU64::MAX), "nothing is to be committed before the end"),
-        (job.rejects.is_some(), "--max-errors counts the bad records in one place"),
+        (job.rejects.is_some(), "[[max-errors]] counts the bad records in one place"),
         (load.may_duplicate(), "two writers could insert the same key, which has no unique index"),
         (!load.destination.has_transactions, "the table has no transactions, so a task could not be tried again"),
         (!load.destination.dialect.is_native_server(), "only PostgreSQL and MySQL can keep the progress of tasks"),

@@ -52,7 +52,7 @@ impl Resume {
         let destination = &plan.load.destination;
         if !destination.has_transactions {
             return Err(Error::new(
-                format!("{} has no transactions, which --resume needs", destination.label),
+                format!("{} has no transactions, which [[resume]] needs", destination.label),
                 "convert it to InnoDB",
             ));
         }
@@ -196,11 +196,11 @@ async fn facts(context: &Context<'_>, plan: &Plan) -> Result<Facts> {
     let columns: Vec<_> =
         plan.load.columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).collect();
     facts.add("the list of columns", columns.join(", "));
-    facts.add("--columns", job.columns.join(","));
-    facts.add("--update-key", job.mode.key().join(","));
-    facts.add_flag("--update-mode allowinsert", matches!(job.mode, ExportMode::Upsert(_)));
+    facts.add("[[columns]]", job.columns.join(","));
+    facts.add("[[update-key]]", job.mode.key().join(","));
+    facts.add_flag("[[update-mode]] allowinsert", matches!(job.mode, ExportMode::Upsert(_)));
     facts.add("the time zone", zone_name(&context.zone));
-    facts.add_json("--epoch-unit", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
+    facts.add_json("[[epoch-unit]]", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
     for (name, value) in serde_json::to_value(&job.text).map_err(Error::internal)?.as_object().into_iter().flatten() {
         facts.add_json(&format!("the text's {}", name.replace('_', " ")), value);
     }

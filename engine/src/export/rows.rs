@@ -117,7 +117,7 @@ impl Bad {
             Some((column, value)) => format!("{place}: column `{column}`: \"{}\" {}", shorten(value), self.reason),
             None => format!("{place}: {}; the record is: {}", self.reason, self.place.record()),
         };
-        Error::data(cause, format!("{}; or set such records aside with --max-errors and --reject-dir", self.help))
+        Error::data(cause, format!("{}; or set such records aside with [[max-errors]] and [[reject-dir]]", self.help))
     }
 }
 

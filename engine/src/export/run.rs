@@ -149,7 +149,7 @@ impl Run<'_> {
             empty(admin, table).await?;
         } else if !admin.execute(&staging.destination.dialect.any_row(table)).await?.rows.is_empty() {
             let cause = format!("the staging {} is not empty", staging.destination.label);
-            return Err(Error::new(cause, "empty it, or add --clear-staging-table"));
+            return Err(Error::new(cause, "empty it, or add [[clear-staging-table]]"));
         }
         admin.execute("ROLLBACK").await.ok();
         let load = &self.plan.load;

@@ -241,7 +241,7 @@ impl Started {
             && self.first_record.iter().all(is_a_name)
         {
             let cause = format!("{}: the first line is a header, with the names of columns", self.input.name);
-            return Err(Error::new(cause, "read it with --input-csv, or pass over it with --skip-lines 1"));
+            return Err(Error::new(cause, "read it with [[input-csv]], or pass over it with [[skip-lines]] 1"));
         }
         let partitions: Vec<_> = self.partitions.iter().map(|(field, _)| field.clone()).collect();
         let mapping = mapper.map(fields, &partitions).map_err(|error| error.during(&self.input.name))?;
@@ -253,7 +253,7 @@ impl Started {
             if let Some(what) = field.metadata().get(marks::UNREADABLE) {
                 return Err(Error::new(
                     format!("{}: field `{}` holds {what}, which sqarrow cannot load", self.input.name, field.name()),
-                    "leave it out with --columns, or have its writer store it as a plain column",
+                    "leave it out with [[columns]], or have its writer store it as a plain column",
                 ));
             }
             typed::check(field, column).map_err(|error| error.during(&self.input.name))?;
@@ -288,7 +288,10 @@ impl Reader {
         let mapping = started.mapping(&self.mapper)?;
         if !mapping.columns.iter().map(|(column, _)| column).eq(&self.filled) {
             let cause = format!("{} fills other columns than the first file does", started.input.name);
-            return Err(Error::new(cause, "export the files apart, or name the columns that all have with --columns"));
+            return Err(Error::new(
+                cause,
+                "export the files apart, or name the columns that all have with [[columns]]",
+            ));
         }
         let slots = mapping.columns.iter().map(|&(_, slot)| slot).collect();
         let json_field = |(&(_, slot), column): (&(usize, Slot), &TargetColumn)| match (slot, &column.kind) {

@@ -118,8 +118,8 @@ impl Supply {
                 intact::check(listing, matches!(job.runner, Runner::Local)).await
             }
             _ if job.resume => Err(Error::new(
-                "--resume needs files that stay as they are, and this source has none",
-                "remove it, and load all or nothing with --atomic",
+                "[[resume]] needs files that stay as they are, and this source has none",
+                "remove it, and load all or nothing with [[atomic]]",
             )),
             _ => Ok(()),
         }
@@ -237,7 +237,10 @@ fn regions(context: &Context<'_>, table: &HBaseTable, target: Option<&write::Des
             .map(|field| (field.name().clone(), field.data_type() == &DataType::Binary))
             .collect(),
         None if chosen.is_empty() => {
-            return Err(Error::new("--create-table cannot know an HBase table's columns", "name them with --columns"));
+            return Err(Error::new(
+                "[[create-table]] cannot know an HBase table's columns",
+                "name them with [[columns]]",
+            ));
         }
         None => chosen.iter().map(|name| (name.clone(), false)).collect(),
     };

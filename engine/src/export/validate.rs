@@ -26,7 +26,7 @@ impl Check {
         {
             return Err(Error::new(
                 format!(
-                    "--validate cannot check an upsert on {}, whose driver does not count its rows",
+                    "[[validate]] cannot check an upsert on {}, whose driver does not count its rows",
                     context.endpoint.dialect
                 ),
                 "remove it, and compare the table with the files afterwards with `sqarrow verify`",
@@ -106,7 +106,7 @@ async fn read_again(
             absent += writer
                 .write(search, &keyed, 1)
                 .await
-                .map_err(|error| Error::from(error).during("--validate cannot look for the keys"))?;
+                .map_err(|error| Error::from(error).during("[[validate]] cannot look for the keys"))?;
             writer.execute("ROLLBACK").await?;
         }
     }
@@ -118,6 +118,6 @@ async fn count_rows(admin: &mut Writer, load: &Load) -> Result<u64> {
     let counted = admin.execute(&format!("SELECT {} FROM {}", table.dialect.count("*"), table.sql)).await;
     // Ends the snapshot that MySQL has begun.
     admin.execute("ROLLBACK").await.ok();
-    let counted = counted.map_err(|error| Error::from(error).during("--validate cannot count the rows"))?;
+    let counted = counted.map_err(|error| Error::from(error).during("[[validate]] cannot count the rows"))?;
     counted.scalar().ok_or_else(|| Error::internal("the database gave no count of the rows"))
 }

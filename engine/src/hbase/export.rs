@@ -41,7 +41,7 @@ impl Regions {
     ) -> Result<Self> {
         if table.row_key.is_empty() {
             return Err(Error::new(
-                "an export from HBase needs --hbase-row-key",
+                "an export from HBase needs [[hbase-row-key]]",
                 "name the column or columns that the row key goes to",
             ));
         }
@@ -60,7 +60,7 @@ impl Regions {
             });
         }
         let mut family = table.connect(engine)?;
-        family.require(false, "check --hbase-table and --column-family")?;
+        family.require(false, "check [[hbase-table]] and [[column-family]]")?;
         let bounds = [vec![Vec::new()], family.region_starts()?, vec![Vec::new()]].concat();
         let field = |(name, is_binary): &(String, bool)| {
             Field::new(name, if *is_binary { DataType::Binary } else { DataType::Utf8 }, true)
@@ -115,7 +115,7 @@ impl Regions {
                             show(key),
                             show(qualifier)
                         );
-                        return Err(Error::data(cause, "add the column, or name those to export with --columns"));
+                        return Err(Error::data(cause, "add the column, or name those to export with [[columns]]"));
                     }
                 }
             }

@@ -90,7 +90,7 @@ impl Engine {
             Ok(pool)
         };
         let pool = progress.unless_cancelled(Box::pin(check_keys)).await?;
-        let is_new = family.require(table.create, "create it, or add --hbase-create-table")?;
+        let is_new = family.require(table.create, "create it, or add [[hbase-create-table]]")?;
         let writer = Arc::new(Writer {
             cells: (0..plan.shape.input.fields().len())
                 .filter(|column| table.stores_key || !key.columns.contains(column))
@@ -166,7 +166,7 @@ impl Engine {
 fn for_cells(job: &Import) -> Result<Import> {
     if job.hive.is_some() || job.validation.is_some() || job.resume || !job.output.partition_by.is_empty() {
         return Err(Error::new(
-            "an import to HBase goes with neither --hive-import, --validate, --resume nor --partition-by",
+            "an import to HBase goes with neither [[hive-import]], [[validate]], [[resume]] nor [[partition-by]]",
             "remove them",
         ));
     }

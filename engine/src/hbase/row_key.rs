@@ -41,7 +41,7 @@ impl RowKey {
         let names = names.ok_or_else(|| {
             Error::new(
                 format!("{} has no primary key to make row keys of", plan.relation.label()),
-                "name columns with --hbase-row-key",
+                "name columns with [[hbase-row-key]]",
             )
         })?;
         let columns = names
@@ -82,7 +82,7 @@ impl RowKey {
                 self.shape.stored_name(column),
                 place.join(" and ")
             );
-            Error::data(cause, "leave such rows out with --where, or name other columns with --hbase-row-key")
+            Error::data(cause, "leave such rows out with [[where]], or name other columns with [[hbase-row-key]]")
         };
         let mut key = Vec::new();
         for (index, (&column, part)) in self.columns.iter().zip(parts).enumerate() {
@@ -130,7 +130,7 @@ impl RowKey {
                     self.names(),
                     start_of_key(entry)
                 ),
-                or_allow("name columns that tell the rows apart with --hbase-row-key", LossKind::SharedRowKey),
+                or_allow("name columns that tell the rows apart with [[hbase-row-key]]", LossKind::SharedRowKey),
             )),
             example => Ok(example.map(|_| ((self.names(), LossKind::SharedRowKey), overwritten))),
         }

@@ -59,9 +59,9 @@ impl Matcher<'_> {
             .map(column)
             .collect::<Result<_>>()?;
         for (name, wanted) in &self.spec.column_types {
-            columns[self.find(name, "--map-column-hive")?].hive_type = types::normalise(wanted).ok_or_else(|| {
+            columns[self.find(name, "[[map-column-hive]]")?].hive_type = types::normalise(wanted).ok_or_else(|| {
                 Error::new(
-                    format!("--map-column-hive: `{wanted}` is not a type that sqarrow writes"),
+                    format!("[[map-column-hive]]: `{wanted}` is not a type that sqarrow writes"),
                     "use one such as STRING, BIGINT or DECIMAL(10,2)",
                 )
             })?;
@@ -79,10 +79,10 @@ impl Matcher<'_> {
         {
             return Err(Error::new(
                 format!("the partition key `{name}` is also a column of the source"),
-                "leave it out with --columns, or partition by its values with --partition-by",
+                "leave it out with [[columns]], or partition by its values with [[partition-by]]",
             ));
         }
-        fixed.map(Ok).chain(self.output.partition_by.iter().map(|name| self.find(name, "--partition-by"))).collect()
+        fixed.map(Ok).chain(self.output.partition_by.iter().map(|name| self.find(name, "[[partition-by]]"))).collect()
     }
 
     pub fn new_table(&self) -> Result<Definition> {
@@ -120,7 +120,7 @@ impl Matcher<'_> {
         let mut definition = Definition::default();
         for column in table.partition_columns() {
             let source = source_of(&column).ok_or_else(|| {
-                let remedy = "give its value with --hive-partition-key and --hive-partition-value, or make the column with --transform";
+                let remedy = "give its value with [[hive-partition-key]] and [[hive-partition-value]], or make the column with [[transform]]";
                 Error::new(format!("{label} is partitioned by `{}`, which the source does not have", column.name), remedy)
             })?;
             definition.partition_columns.push((column, source));
@@ -163,7 +163,7 @@ impl Matcher<'_> {
                 }
                 None => {
                     let remedy = format!(
-                        "{}; rename or make it with --transform, as in `NULL AS {}`",
+                        "{}; rename or make it with [[transform]], as in `NULL AS {}`",
                         suggestion(&column.name, self.names()),
                         column.name
                     );
@@ -187,7 +187,7 @@ impl Matcher<'_> {
             } else {
                 return Err(Error::new(
                     format!("{label} has no column `{name}`"),
-                    "add it with ALTER TABLE, or leave it out with --columns or --transform",
+                    "add it with ALTER TABLE, or leave it out with [[columns]] or [[transform]]",
                 ));
             }
         }

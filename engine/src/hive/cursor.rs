@@ -37,7 +37,7 @@ impl HiveTable {
         let name = Name::of(self, None)?;
         let mut metastore = self.metastore(engine)?.ok_or_else(|| {
             let cause = format!("{name} cannot be looked up, as no Metastore is configured");
-            Error::new(cause, super::NAME_METASTORE).but("an import with none keeps its cursor in its --target-dir")
+            Error::new(cause, super::NAME_METASTORE).but("an import with none keeps its cursor in its [[target-dir]]")
         })?;
         let table = (metastore.table(name.database(), &name.table)?)
             .ok_or_else(|| Error::new(format!("{name} does not exist"), "check its name and its database"))?;
@@ -135,7 +135,7 @@ impl Receipt {
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
             json => json?,
         };
-        let damaged = |error: serde_json::Error| Error::data(error.to_string(), "add --full-refresh");
+        let damaged = |error: serde_json::Error| Error::data(error.to_string(), "add [[full-refresh]]");
         let receipt =
             version::refuse_later(&json, VERSION).and_then(|()| serde_json::from_slice(&json).map_err(damaged));
         receipt.map(Some).map_err(|error| error.during(format_args!("cannot read {file}")))

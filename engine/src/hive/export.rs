@@ -46,7 +46,7 @@ pub async fn files(
     storage::check_provider(&table, &name)?;
     let keys = table.partition_columns();
     if keys.is_empty() && (filter.is_some() || !spec.partition.is_empty()) {
-        return Err(Error::new(format!("{name} has no partitions to choose from"), "choose rows with --transform"));
+        return Err(Error::new(format!("{name} has no partitions to choose from"), "choose rows with [[transform]]"));
     }
     let mut places = vec![(table.storage(), Vec::new())];
     if !keys.is_empty() {
@@ -278,7 +278,7 @@ async fn choose(
         .await?;
         stage.apply(stream::iter([Ok(batch.into())]).boxed()).try_collect::<Vec<_>>().await
     };
-    let chosen = chosen.await.map_err(|error| error.during("--partition-filter"))?;
+    let chosen = chosen.await.map_err(|error| error.during("[[partition-filter]]"))?;
     let numbers =
         chosen.iter().filter_map(|piece| piece.batch.column(0).as_primitive_opt::<Int64Type>()).flatten().flatten();
     Ok(numbers.filter_map(|number| names.get(usize::try_from(number).ok()?).cloned()).collect())

@@ -21,7 +21,7 @@ impl Load {
             if engine.stores.holds(&waiting, &table) {
                 return Err(Error::new(
                     format!("{waiting} is removed once Hive has loaded it, and {} would go with it", self.name),
-                    "name a --target-dir apart from the --external-table-dir",
+                    "name a [[target-dir]] apart from the [[external-table-dir]]",
                 ));
             }
         }

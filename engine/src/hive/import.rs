@@ -105,7 +105,7 @@ impl Load {
             if is_unclaimed && !Listing::of_directory(&directory).await?.files.is_empty() {
                 return Err(Error::new(
                     format!("{} does not exist, but {directory} has files, which would become its rows", self.name),
-                    "replace them with --hive-overwrite, or keep them with --external-table-dir",
+                    "replace them with [[hive-overwrite]], or keep them with [[external-table-dir]]",
                 ));
             }
             // The Metastore would make it, which a rename to its name could not follow.

@@ -74,7 +74,7 @@ fn conversion(
         let (name, from) = (&column.name, types::spell(field.data_type()));
         Error::new(
             format!("column `{name}` is {}, which cannot hold the source's {from}", column.hive_type),
-            "cast it in a --transform",
+            "cast it in a [[transform]]",
         )
     })
 }

@@ -91,17 +91,17 @@ impl Load {
                 (format!("{name} cannot be looked up, as no Metastore is configured"), super::NAME_METASTORE)
             }
             (Creation::Never, None) => {
-                (format!("{name} does not exist"), "check its name, or add --create-hcatalog-table")
+                (format!("{name} does not exist"), "check its name, or add [[create-hcatalog-table]]")
             }
             (_, Some(table)) if table.is_view() => (format!("{name} is a view"), "name a table"),
             _ if increment.is_some_and(|increment| increment.full_refresh) => return Ok(()),
             _ if increment.is_some() && self.replaces() => (
                 "replacing the table would leave only the last increment".to_owned(),
-                "use --merge-key, or --full-refresh",
+                "use [[merge-key]], or [[full-refresh]]",
             ),
             _ if keeps_no_version && self.job.output.if_exists != IfExists::Append => (
-                "--incremental lastmodified would add a changed row beside its old self".to_owned(),
-                "add --merge-key, or --append to keep each version",
+                "[[incremental]] lastmodified would add a changed row beside its old self".to_owned(),
+                "add [[merge-key]], or [[append]] to keep each version",
             ),
             _ => return Ok(()),
         };
@@ -156,10 +156,10 @@ impl Load {
         }
         let flags = |layout: &TextLayout| {
             [
-                ("--fields-terminated-by", Some(layout.field_terminator.to_string())),
-                ("--escaped-by", layout.escape.map(String::from)),
-                ("--null-string", Some(layout.null_string.clone())),
-                ("--hive-drop-import-delims or --hive-delims-replacement", layout.hive_replacement.clone()),
+                ("[[fields-terminated-by]]", Some(layout.field_terminator.to_string())),
+                ("[[escaped-by]]", layout.escape.map(String::from)),
+                ("[[null-string]]", Some(layout.null_string.clone())),
+                ("[[hive-drop-import-delims]] or [[hive-delims-replacement]]", layout.hive_replacement.clone()),
             ]
         };
         let written = flags(if let Format::Text(written) = &self.job.output.format { written } else { &usual });
@@ -186,7 +186,7 @@ impl Load {
         if let Some(other) = self.spec.external_directory.as_ref().filter(|path| !is_there(path)) {
             return Err(Error::new(
                 format!("{} is at {location}, and not at {other}", self.name),
-                "correct --external-table-dir, or remove it",
+                "correct [[external-table-dir]], or remove it",
             ));
         }
         // Sqoop's target is only a stop on the way, unless it is the table's own directory.
@@ -212,7 +212,7 @@ impl Load {
             ));
         }
         if self.job.resume && self.metastore.is_some() {
-            return Err(Error::new(format!("{because}, so its import cannot be resumed"), "remove --resume"));
+            return Err(Error::new(format!("{because}, so its import cannot be resumed"), "remove [[resume]]"));
         }
         self.program.path().map_err(|error| Error::from(error).during(&because).or_help(super::NAME_PROGRAM))?;
         self.spec.overwrite = self.replaces();
@@ -306,8 +306,8 @@ impl Load {
 fn asked_output(job: &Import, spec: &HiveImport) -> Result<Output> {
     if job.output.format == Format::SequenceFile {
         return Err(Error::new(
-            "--as-sequencefile does not go with Hive, which cannot read the records of a Java class",
-            "use --as-parquetfile, --as-avrodatafile or text",
+            "[[as-sequencefile]] does not go with Hive, which cannot read the records of a Java class",
+            "use [[as-parquetfile]], [[as-avrodatafile]] or text",
         ));
     }
     let mut output = job.output.clone();

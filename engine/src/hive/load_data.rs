@@ -37,8 +37,8 @@ impl Load {
         if goes_on && waiting.exists().await? && Listing::of_directory(waiting).await?.rows_gone() > 0 {
             return Err(Error::new(
                 format!("Hive does not describe {}, though the cursor in {waiting} has loaded rows", self.name),
-                "if it was dropped, fill it again with --full-refresh; if that cursor is another table's, give each table a \
-                 --target-dir of its own; --verbose shows Hive's answer",
+                "if it was dropped, fill it again with [[full-refresh]]; if that cursor is another table's, give each table a \
+                 [[target-dir]] of its own; [[verbose]] shows Hive's answer",
             ));
         }
         Ok(Described::Missing)
@@ -53,7 +53,7 @@ impl Load {
             {
                 Err(Error::new(
                     format!("{} would misread the files, since {difference}", self.name),
-                    "name the Metastore with --hive-metastore, and they are written as the table is laid out",
+                    "name the Metastore with [[hive-metastore]], and they are written as the table is laid out",
                 ))
             }
             _ => Ok(self.spec.creation),

@@ -25,9 +25,8 @@ pub use load::{Load, Route};
 
 use crate::{Engine, Error, Result};
 
-const NAME_METASTORE: &str = "name one with --hive-metastore thrift://HOST:9083, or set HIVE_CONF_DIR";
-const NAME_PROGRAM: &str =
-    "name Hive's directory with --hive-home, or HiveServer2 with --hs2-url; other tables need only --hive-metastore";
+const NAME_METASTORE: &str = "name one with [[hive-metastore]] thrift://HOST:9083, or set HIVE_CONF_DIR";
+const NAME_PROGRAM: &str = "name Hive's directory with [[hive-home]], or HiveServer2 with [[hs2-url]]; other tables need only [[hive-metastore]]";
 
 /// Plain words, in lower case.
 #[derive(Clone)]
@@ -38,7 +37,7 @@ pub struct Name {
 
 impl Name {
     fn of(spec: &HiveTable, source: Option<&str>) -> Result<Self> {
-        let unnamed = || Error::new("the Hive table has no name", "give it one with --hive-table");
+        let unnamed = || Error::new("the Hive table has no name", "give it one with [[hive-table]]");
         let whole = spec.name.clone().or(source.map(types::name)).ok_or_else(unnamed)?;
         let (database, table) =
             whole.split_once('.').map_or((None, whole.as_str()), |(database, table)| (Some(database), table));

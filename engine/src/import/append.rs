@@ -44,7 +44,7 @@ pub async fn check(target: &Location, new: &Manifest) -> Result<Existing> {
     if let Some(difference) = difference {
         return Err(Error::new(
             format!("cannot add to {target}, whose schema or format differs: {difference}"),
-            "import with the same columns and settings; or, if it is this data set's alone, replace it with --delete-target-dir",
+            "import with the same columns and settings; or, if it is this data set's alone, replace it with [[delete-target-dir]]",
         ));
     }
     Ok(Existing::of(&listing))

@@ -30,10 +30,13 @@ impl ColumnTypes {
         let mut asked = type_mapping::resolve(&job.type_mappings, relation, !job.is_of_whole_schema)?;
         let mut converted = vec![None; relation.columns.len()];
         for (name, column_type) in &job.column_types {
-            let column = relation.position(name).map_err(|error| Error::from(error).during("--map-column-java"))?;
+            let column = relation.position(name).map_err(|error| Error::from(error).during("[[map-column-java]]"))?;
             converted[column] = mapped::arrow_type(*column_type);
             if let Some((_, Match::Column)) = asked[column].take() {
-                return Err(Error::new(format!("--map-type and --map-column-java both name `{name}`"), "remove one"));
+                return Err(Error::new(
+                    format!("[[map-type]] and [[map-column-java]] both name `{name}`"),
+                    "remove one",
+                ));
             }
         }
 
@@ -86,12 +89,12 @@ fn check_possible(column: &Column, to: &DataType) -> Result<()> {
     }
     Err(Error::new(
         format!(
-            "--map-type: column `{}`, which is {}, cannot be read as {}",
+            "[[map-type]]: column `{}`, which is {}, cannot be read as {}",
             column.name,
             column.sql_type,
             type_names::name(to)
         ),
-        "compute it in a --transform or a --query",
+        "compute it in a [[transform]] or a [[query]]",
     ))
 }
 

@@ -35,7 +35,7 @@ pub async fn choose(context: &Context<'_>, relation: &mut Relation, target: &Loc
     let (taken, left_out): (Vec<_>, Vec<_>) = (0..names.len()).partition(is_taken);
     for column in left_out {
         let (name, label) = (&names[column], relation.label());
-        log::info!("The column `{name}` of {label} is invisible, and is left out unless --columns names it.");
+        log::info!("The column `{name}` of {label} is invisible, and is left out unless [[columns]] names it.");
     }
     Ok(taken)
 }

@@ -45,7 +45,7 @@ impl Context<'_> {
             Origin::of(&self.endpoint, &plan.relation).check(&plan.target).await.map_err(|error| {
                 Error::new(
                     format!("{error}, and another Hive table may have these files"),
-                    "give the new table another --external-table-dir, or remove the directory if nothing uses it",
+                    "give the new table another [[external-table-dir]], or remove the directory if nothing uses it",
                 )
             })?;
         }

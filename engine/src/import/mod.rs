@@ -160,19 +160,19 @@ impl Engine {
             && job.output.partition_by.is_empty()
         {
             return Err(Error::new(
-                "--overwrite-partitions needs partitions",
-                "add --partition-by, or use --delete-target-dir",
+                "[[overwrite-partitions]] needs partitions",
+                "add [[partition-by]], or use [[delete-target-dir]]",
             ));
         }
         let mut endpoint = job.database.endpoint(&job.time_zone)?;
         endpoint.tinyint_is_boolean.get_or_insert(job.output.types == Types::Sqoop);
         endpoint.allows_hidden_rows = job.allows(LossKind::RowSecurity);
         if job.consistent && endpoint.read_uncommitted {
-            return Err(Error::new("--consistent and --relaxed-isolation contradict each other", "remove one"));
+            return Err(Error::new("[[consistent]] and [[relaxed-isolation]] contradict each other", "remove one"));
         }
         if job.resume && job.increment.is_some() {
             return Err(Error::new(
-                "--resume does not go with --incremental",
+                "[[resume]] does not go with [[incremental]]",
                 "remove it; an increment goes on from its cursor",
             ));
         }
@@ -206,7 +206,7 @@ pub async fn open_pool(
         for relation in &relations {
             if let Some(reason) = database.snapshot_obstacle(relation).await? {
                 return Err(Error::new(
-                    format!("--consistent needs one snapshot, but {reason}"),
+                    format!("[[consistent]] needs one snapshot, but {reason}"),
                     "read one table at a time with -m 1, which is one statement",
                 ));
             }

@@ -122,7 +122,7 @@ impl Plan {
             if job.resume && !planned.query.is_row_wise {
                 return Err(Error::new(
                     "the transform needs all rows at once, so no part of it can be kept",
-                    "remove --resume",
+                    "remove [[resume]]",
                 ));
             }
             let pushdown = Pushdown { relation: &relation, projection: &projection, types: &types };

@@ -65,7 +65,7 @@ async fn refuse_hive_table(target: &Location) -> Result<()> {
         Some(Manifest { types: Types::Hive, text: Some(layout), .. }) if !layout.rfc_4180_quotes && !layout.csv => {
             Err(Error::new(
                 format!("{target} holds the text of a Hive table, which cannot read the quotes of default text"),
-                "replace it with --hive-import --hive-overwrite, or give the table's layout with --fields-terminated-by",
+                "replace it with [[hive-import]] [[hive-overwrite]], or give the table's layout with [[fields-terminated-by]]",
             ))
         }
         _ => Ok(()),

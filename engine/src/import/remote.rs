@@ -37,11 +37,11 @@ pub fn check(context: &Context<'_>, target: &Location) -> Result<()> {
     }
     match dialect {
         Dialect::Sqlite if job.runner.is_spread() => {
-            Err(Error::new("the nodes of a cluster cannot read a SQLite file on this machine", "use --runner local"))
+            Err(Error::new("the nodes of a cluster cannot read a SQLite file on this machine", "use [[runner]] local"))
         }
         Dialect::Postgres | Dialect::Oracle => Ok(()),
         _ if job.consistent && !matches!(job.runner, Runner::Local) => Err(Error::new(
-            format!("--consistent does not go with --runner spark on {dialect}, whose snapshots cannot be shared"),
+            format!("[[consistent]] does not go with [[runner]] spark on {dialect}, whose snapshots cannot be shared"),
             "remove one, or read from a replica that is paused",
         )),
         _ => Ok(()),

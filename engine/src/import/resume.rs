@@ -50,7 +50,7 @@ impl Notes {
     ) -> Result<Self> {
         let (directory, mut job) = (publication.notes(), facts(context, plan, first_number)?);
         job.add(
-            "the session's zone, if not that of --time-zone,",
+            "the session's zone, if not that of [[time-zone]],",
             session_zone(context, plan).await?.unwrap_or_default(),
         );
         let is_taken_over = directory.exists().await?;
@@ -58,7 +58,7 @@ impl Notes {
             Some(json) if json["version"].as_u64().is_some_and(|version| version > VERSION) => {
                 return Err(Error::new(
                     format!("a later sqarrow wrote {directory}"),
-                    "upgrade sqarrow, or start again without --resume",
+                    "upgrade sqarrow, or start again without [[resume]]",
                 ));
             }
             json => json.and_then(|json| Stored::deserialize(json).ok()),
@@ -79,7 +79,7 @@ impl Notes {
         if let Some(changes) = job.changes_since(&stored.job) {
             return Err(Error::new(
                 format!("cannot resume the import to {}, which has changed since it began:{changes}", plan.target),
-                "run it as it was, or start again without --resume, which discards the finished splits",
+                "run it as it was, or start again without [[resume]], which discards the finished splits",
             ));
         }
         if !finished.is_empty() {
@@ -157,7 +157,7 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     let (job, written, mut facts) = (context.job, plan.shape.manifest(), Facts::default());
     facts.add("the database", &context.endpoint);
     facts.add("the source", plan.relation.label());
-    facts.add("--where", plan.relation.filter.as_deref().unwrap_or_default());
+    facts.add("[[where]]", plan.relation.filter.as_deref().unwrap_or_default());
     facts.add(
         "the schema",
         context.endpoint.schema.iter().chain(&context.endpoint.search_path).cloned().collect::<Vec<_>>().join(" "),
@@ -168,9 +168,9 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
     let key: Vec<_> =
         plan.relation.primary_key.iter().map(|&column| plan.relation.columns[column].name.as_str()).collect();
     facts.add("the primary key", key.join(", "));
-    facts.add("--boundary-query", job.boundary_query.as_deref().unwrap_or_default());
+    facts.add("[[boundary-query]]", job.boundary_query.as_deref().unwrap_or_default());
     if let Some(transform) = &job.transform {
-        facts.add("--transform", &transform.sql);
+        facts.add("[[transform]]", &transform.sql);
         for (name, Lookup::Files(place) | Lookup::Table(place)) in &transform.lookups {
             facts.add(format!("the lookup `{name}`"), place);
         }
@@ -183,15 +183,15 @@ fn facts(context: &Context<'_>, plan: &Plan, first_number: u64) -> Result<Facts>
         facts.add("the record class", &plan.shape.class);
     }
     facts.add_json(LAYOUT, &written.text);
-    facts.add_json("--types", &written.types);
+    facts.add_json("[[types]]", &written.types);
     facts.add_json("the codec", &plan.shape.codec);
     facts.add("the time zone", &written.time_zone);
     facts.add("the base name", &job.output.basename);
-    facts.add_json("--epoch-unit", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
-    facts.add_flag("--on-unrepresentable null", job.on_unrepresentable == OnUnrepresentable::Null);
-    facts.add_flag("--strict", job.strict);
-    facts.add_flag("--validate", job.validation.is_some());
-    facts.add_flag("--append", job.output.if_exists == IfExists::Append);
+    facts.add_json("[[epoch-unit]]", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
+    facts.add_flag("[[on-unrepresentable]] null", job.on_unrepresentable == OnUnrepresentable::Null);
+    facts.add_flag("[[strict]]", job.strict);
+    facts.add_flag("[[validate]]", job.validation.is_some());
+    facts.add_flag("[[append]]", job.output.if_exists == IfExists::Append);
     facts.add("the number of the first file", first_number);
     Ok(facts)
 }

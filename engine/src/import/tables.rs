@@ -205,7 +205,7 @@ async fn each_row_once(context: &Context<'_>, database: &mut dyn Database, table
         {
             return Err(Error::new(
                 format!("the MERGE tables `{other}` and `{union}` share a member, whose rows would be written twice"),
-                "name one of them in --exclude-tables",
+                "name one of them in [[exclude-tables]]",
             ));
         }
         partly_covered.push((union, members));

@@ -83,8 +83,8 @@ impl Checks<'_> {
         }
         match rows_left_out(&self.planned.plan, self.pool).await? {
             Some(count @ 1..) => Err(Error::data(
-                format!("{count} row(s) lie outside the bounds of --boundary-query, and the cursor would pass them"),
-                "remove it, or make its bounds take in all rows; leave rows out with --where",
+                format!("{count} row(s) lie outside the bounds of [[boundary-query]], and the cursor would pass them"),
+                "remove it, or make its bounds take in all rows; leave rows out with [[where]]",
             )),
             _ => Ok(()),
         }
@@ -139,8 +139,8 @@ impl Checks<'_> {
                     figures.rows_replaced,
                     other.describe_source()
                 ),
-                "add a column that tells the sources apart to --merge-key; if the server only has another address, say so \
-                 with `sqarrow cursor --move`; --trust-cursor replaces them",
+                "add a column that tells the sources apart to [[merge-key]]; if the server only has another address, say so \
+                 with `sqarrow cursor [[move]]`; [[trust-cursor]] replaces them",
             ));
         }
         if !self.follows_plain_import() || target.merges || draft.history.partition.is_some() {
@@ -290,7 +290,7 @@ impl Checks<'_> {
         // One kind of fault must not cancel the other out.
         let repeated = if has_own_keys && audited.missing == 0 { audited.repeated } else { 0 };
         let found = validation.judge(audited.source_rows, audited.source_rows - audited.missing + repeated);
-        let likely = "rows that the cursor has passed are missing from the target, differ or are there twice; --full-refresh imports them all anew";
+        let likely = "rows that the cursor has passed are missing from the target, differ or are there twice; [[full-refresh]] imports them all anew";
         validation.enforce(&found, likely)?;
         if found.passed {
             log::info!("In all, the target has {} of the source's {} rows.", found.target_rows, found.source_rows);

@@ -74,7 +74,8 @@ impl Loading {
     }
 }
 
-const LOST: &str = "restore it, add --full-refresh, or set the cursor to its own value with `sqarrow cursor --move`";
+const LOST: &str =
+    "restore it, add [[full-refresh]], or set the cursor to its own value with `sqarrow cursor [[move]]`";
 
 impl Delivered {
     pub async fn load(directory: &Location, facts: &DeliveredFile) -> Result<Self> {

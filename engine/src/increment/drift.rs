@@ -29,10 +29,12 @@ impl Drift {
     }
 
     pub fn refusal(&self, target: &Target<'_>) -> Error {
-        let or_merge = if target.is_readable() { ", or merge them all in by adding --merge-key" } else { "" };
+        let or_merge = if target.is_readable() { ", or merge them all in by adding [[merge-key]]" } else { "" };
         Error::data(
             format!("{} would differ from its source: {self}", target.label),
-            format!("replace its rows with --full-refresh{or_merge}; --trust-cursor goes on and leaves the difference"),
+            format!(
+                "replace its rows with [[full-refresh]]{or_merge}; [[trust-cursor]] goes on and leaves the difference"
+            ),
         )
     }
 }
@@ -42,10 +44,10 @@ impl Drift {
 pub fn check_settings(target: &Target<'_>, recipe: &Recipe, last: &Cursor) -> Result<()> {
     let has_versions = last.history.has_versions && target.merges && target.is_readable();
     let changes = last.recipe.as_ref().and_then(|old| recipe.changed_settings(old));
-    match changes.or(has_versions.then(|| "--merge-key is added, and it has kept each version of a row".to_owned())) {
+    match changes.or(has_versions.then(|| "[[merge-key]] is added, and it has kept each version of a row".to_owned())) {
         Some(changes) => Err(Error::new(
             format!("the rows of {} were imported by another command: {changes}", target.label),
-            "run the command as it was, or add --full-refresh to import all rows anew",
+            "run the command as it was, or add [[full-refresh]] to import all rows anew",
         )),
         None => Ok(()),
     }
@@ -56,7 +58,7 @@ pub fn added_columns(target: &Target<'_>, recipe: &Recipe, old: &Recipe) -> Resu
     match recipe.changed_column(old).filter(|_| target.kind != Kind::Directory) {
         Some(change) => Err(Error::data(
             format!("cannot add to {}: {change}", target.label),
-            "give the table the source's columns, and add --full-refresh",
+            "give the table the source's columns, and add [[full-refresh]]",
         )),
         None => Ok(recipe.added_columns(old)),
     }

@@ -17,7 +17,7 @@ pub struct Evolution {
 }
 
 /// Remedies for a change that cannot be followed.
-pub const REFRESH: &str = "replace its rows with --full-refresh";
+pub const REFRESH: &str = "replace its rows with [[full-refresh]]";
 pub const IMPORT_ANEW: &str = "import anew to another directory";
 
 /// `subject` starts a message, such as "cannot add to DIR", and `remedy` ends it.
@@ -26,7 +26,7 @@ pub async fn follow(listing: &Listing, new: &Manifest, subject: &str, remedy: &s
         Error::data(
             format!("{subject}: {reason}"),
             format!(
-                "keep to the target's columns and settings (--types sqoop, if Sqoop wrote it; --map-type for one column), or {remedy}"
+                "keep to the target's columns and settings ([[types]] sqoop, if Sqoop wrote it; [[map-type]] for one column), or {remedy}"
             ),
         )
     };

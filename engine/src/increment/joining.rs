@@ -22,7 +22,7 @@ pub fn check_plain(context: &Context<'_>, plan: &Plan, cursors: &[Cursor]) -> Re
             return Err(Error::new(
                 format!("the rows of {} were imported by another command: {change}", plan.target),
                 format!(
-                    "make the rows as that increment does; if both kinds belong there, first run `sqarrow cursor --forget {}`",
+                    "make the rows as that increment does; if both kinds belong there, first run `sqarrow cursor [[forget]] {}`",
                     cursor.source
                 ),
             ));
@@ -47,8 +47,8 @@ pub async fn check(run: &Run<'_>, target: &Target<'_>, planned: &Planned, pool: 
     if let Some(change) = recipes.flatten().find_map(|old| recipe.changed_values(old)) {
         return Err(Error::new(
             format!("the rows of {} were imported by another command: {change}", target.label),
-            "run the command as it was, or use --full-refresh to import all rows anew; if both kinds of rows belong \
-             there, add --trust-cursor once",
+            "run the command as it was, or use [[full-refresh]] to import all rows anew; if both kinds of rows belong \
+             there, add [[trust-cursor]] once",
         ));
     }
 
@@ -101,14 +101,14 @@ pub async fn check(run: &Run<'_>, target: &Target<'_>, planned: &Planned, pool: 
         0 => Ok(()),
         count if own.is_some() => Err(Error::new(
             format!("{} still has {count} of the rows above the last value, so they would be repeated", target.label),
-            "remove --last-value to go on from the cursor, or replace its rows with --full-refresh",
+            "remove [[last-value]] to go on from the cursor, or replace its rows with [[full-refresh]]",
         )),
         count => Err(Error::new(
             format!(
                 "{} already has {count} of these rows from another command, so they would be repeated",
                 target.label
             ),
-            "replace its rows with --full-refresh, or run once with --merge-key; --trust-cursor adds them all the same",
+            "replace its rows with [[full-refresh]], or run once with [[merge-key]]; [[trust-cursor]] adds them all the same",
         )),
     }
 }

@@ -47,11 +47,11 @@ impl Merging {
         if old.is_habit && follows_updates && increment.mode == IncrementMode::Append {
             return Err(Error::new(
                 format!(
-                    "the rows of {} were merged by {}, and --merge-key is left out",
+                    "the rows of {} were merged by {}, and [[merge-key]] is left out",
                     target.label,
                     old.key.join(", ")
                 ),
-                "add it; to keep each version of a row from now on, add --trust-cursor once",
+                "add it; to keep each version of a row from now on, add [[trust-cursor]] once",
             ));
         }
         Ok(None)

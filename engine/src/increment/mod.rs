@@ -116,7 +116,7 @@ impl Run<'_> {
             if is_unkeyed && publication.existed {
                 return Err(Error::new(
                     format!("the target {} already exists", self.target),
-                    "add --merge-key to replace its changed rows, or --append to keep each version",
+                    "add [[merge-key]] to replace its changed rows, or [[append]] to keep each version",
                 ));
             }
             let staged = self.stage(&publication, job.as_deref_mut(), drift).await?;
@@ -152,7 +152,7 @@ impl Run<'_> {
     fn check_start(&self) -> Result<()> {
         match self.increment.start {
             Start::Value(_) if self.increment.full_refresh => {
-                Err(Error::new("--full-refresh takes all rows, and --last-value only some", "remove one"))
+                Err(Error::new("[[full-refresh]] takes all rows, and [[last-value]] only some", "remove one"))
             }
             _ => Ok(()),
         }
@@ -164,17 +164,18 @@ impl Run<'_> {
         self.check_start()?;
         let is_one_partition = self.context.registered().is_some_and(|load| load.fixed_partition().is_some());
         match self.context.job.output.if_exists {
-            _ if increment.detect_deletes && !merges => refuse("--detect-deletes needs a key", "add --merge-key"),
+            _ if increment.detect_deletes && !merges => refuse("[[detect-deletes]] needs a key", "add [[merge-key]]"),
             _ if increment.full_refresh && is_one_partition => Ok(IfExists::ReplacePartitions),
             IfExists::Fail | IfExists::Append | IfExists::Replace if increment.full_refresh => Ok(IfExists::Replace),
             IfExists::Replace => refuse(
-                "--delete-target-dir would leave only the last increment",
-                "remove it, or start afresh with --full-refresh",
+                "[[delete-target-dir]] would leave only the last increment",
+                "remove it, or start afresh with [[full-refresh]]",
             ),
-            IfExists::ReplacePartitions => {
-                refuse("--overwrite-partitions would leave only the increment's rows in a partition", "use --merge-key")
-            }
-            IfExists::Append if merges => refuse("--append and --merge-key exclude each other", "remove one"),
+            IfExists::ReplacePartitions => refuse(
+                "[[overwrite-partitions]] would leave only the increment's rows in a partition",
+                "use [[merge-key]]",
+            ),
+            IfExists::Append if merges => refuse("[[append]] and [[merge-key]] exclude each other", "remove one"),
             IfExists::Fail if increment.mode == IncrementMode::LastModified && !merges => Ok(IfExists::Fail),
             _ => Ok(IfExists::Append),
         }

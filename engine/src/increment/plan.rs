@@ -350,7 +350,7 @@ impl Planner<'_> {
                     "{count} row(s) have no value in `{name}`, {} has {found} such rows, and no cursor says which they are",
                     target.label
                 ),
-                "replace the target with --full-refresh, or run once with --merge-key",
+                "replace the target with [[full-refresh]], or run once with [[merge-key]]",
             )),
             None if beginning.followed.is_some() || !(target.has_rows || self.run.increment.like_sqoop) => Ok(false),
             None if !self.run.increment.like_sqoop && !self.run.increment.trusts_cursor => Err(Error::new(
@@ -358,7 +358,7 @@ impl Planner<'_> {
                     "{count} row(s) have no value in `{name}`, and nothing shows whether {} has them",
                     target.label
                 ),
-                "replace the target with --full-refresh; if it has them, add --trust-cursor once",
+                "replace the target with [[full-refresh]]; if it has them, add [[trust-cursor]] once",
             )),
             None => {
                 caveats.push(format!("{count} row(s) with no value in `{name}` count as lying below the last value"));
@@ -400,7 +400,7 @@ fn merge_key(run: &Run<'_>, plan: &Plan) -> Result<Option<Vec<usize>>> {
         let by_source_name = |error: Error| {
             let is_its_copy =
                 |&column: &usize| plan.origin(column).is_some_and(|at| plan.feed.schema.field(at).name() == name);
-            (0..plan.shape.input.fields().len()).find(is_its_copy).ok_or(error.during("--merge-key"))
+            (0..plan.shape.input.fields().len()).find(is_its_copy).ok_or(error.during("[[merge-key]]"))
         };
         let column = plan.shape.position(name).or_else(by_source_name)?;
         if plan.origin(column).is_none() {
@@ -420,12 +420,12 @@ fn refuse_shared_target(target: &Target<'_>, own: Option<&String>) -> Result<()>
     target.others(own).first().map_or(Ok(()), |other| {
         Err(Error::new(
             format!(
-                "{} also has rows of another source, from {}, which --detect-deletes would remove",
+                "{} also has rows of another source, from {}, which [[detect-deletes]] would remove",
                 target.label,
                 other.describe_source()
             ),
             format!(
-                "give each source a directory of its own; if that one is no more, use `sqarrow cursor --forget {}`",
+                "give each source a directory of its own; if that one is no more, use `sqarrow cursor [[forget]] {}`",
                 other.source
             ),
         ))

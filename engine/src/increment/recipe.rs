@@ -12,12 +12,13 @@ use super::sql_text::SqlText;
 use crate::import::{Context, Plan};
 use crate::job::zone_name;
 use crate::keys::Texts;
+use crate::setting::{label, stored_key};
 use crate::transform::Stage;
 use crate::values::type_names;
 use crate::{ColumnType, Format, Lookup, Result};
 
-const TRANSFORM: &str = "--transform";
-const QUERY: &str = "--query";
+const TRANSFORM: &str = "[[transform]]";
+const QUERY: &str = "[[query]]";
 const TIME_ZONE: &str = "the transform's time zone";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,7 +62,7 @@ impl Outline {
             }
         };
         let computation = |(name, sql): (&str, Option<SqlText<'_>>)| {
-            Some(sql?.computations()).filter(|text| !text.is_empty()).map(|text| (name.to_owned(), hash(&text)))
+            Some(sql?.computations()).filter(|text| !text.is_empty()).map(|text| (stored_key(name), hash(&text)))
         };
         let computations = [(QUERY, query), (TRANSFORM, transform)].into_iter().filter_map(computation).collect();
         Self { from: hash(&from), tables: tables.iter().map(|name| hash(name)).collect(), computations }
@@ -71,34 +72,34 @@ impl Outline {
 impl Recipe {
     pub fn of(context: &Context<'_>, plan: &Plan) -> Self {
         let (job, mut settings) = (context.job, BTreeMap::new());
-        let mut add = |name: &str, text: &str| drop(settings.insert(name.to_owned(), hash(text)));
+        let mut add = |name: &str, text: &str| drop(settings.insert(stored_key(name), hash(text)));
         let without_layout = |sql: &str| SqlText::new(sql, Some(plan.relation.dialect)).without_layout();
         let spelled = |name: &String| {
             plan.relation.position(name).map_or(name.clone(), |column| plan.relation.columns[column].name.clone())
         };
         if !job.columns.is_empty() {
-            add("--columns", &job.columns.iter().map(spelled).collect::<Vec<_>>().join("\0"));
+            add("[[columns]]", &job.columns.iter().map(spelled).collect::<Vec<_>>().join("\0"));
         }
         let mut mapped: Vec<_> =
             job.column_types.iter().map(|(name, to)| format!("{}={}", spelled(name), stored_name(*to))).collect();
         mapped.sort();
         if !mapped.is_empty() {
-            add("--map-column-java", &mapped.join("\0"));
+            add("[[map-column-java]]", &mapped.join("\0"));
         }
         let mut mappings: Vec<_> = job.type_mappings.iter().map(ToString::to_string).collect();
         mappings.sort();
         if !mappings.is_empty() {
-            add("--map-type", &mappings.join("\0"));
+            add("[[map-type]]", &mappings.join("\0"));
         }
         let units = &job.epoch_units;
         let named = units.columns.iter().map(|(name, unit)| format!("{}={}", spelled(name), unit.places()));
         let mut units: Vec<_> = named.chain(units.default.map(|unit| unit.places().to_string())).collect();
         units.sort();
         if !units.is_empty() {
-            add("--epoch-unit", &units.join("\0"));
+            add("[[epoch-unit]]", &units.join("\0"));
         }
         if let Some(filter) = &plan.relation.filter {
-            add("--where", &without_layout(filter));
+            add("[[where]]", &without_layout(filter));
         }
         if let Origin::Query(query) = &plan.relation.origin {
             add(QUERY, &without_layout(query));
@@ -108,7 +109,7 @@ impl Recipe {
             add(TIME_ZONE, &zone_name(&context.zone));
             // What files hold counts, and not where they are.
             for (name, lookup) in &transform.lookups {
-                add(&format!("--lookup {name}"), if let Lookup::Table(table) = lookup { table } else { "" });
+                add(&format!("[[lookup]] {name}"), if let Lookup::Table(table) = lookup { table } else { "" });
             }
         }
         if let Format::Text(layout) = &plan.shape.output.format
@@ -133,7 +134,7 @@ impl Recipe {
     /// How this command computes other values than `old` from a table that both read, whichever rows each takes.
     pub fn changed_values(&self, old: &Self) -> Option<String> {
         let (new, old) = self.outline.as_ref().zip(old.outline.as_ref())?;
-        let differs = |name: &&str| new.computations.get(*name) != old.computations.get(*name);
+        let differs = |name: &&str| new.computations.get(&stored_key(name)) != old.computations.get(&stored_key(name));
         let name = [TRANSFORM, QUERY].into_iter().find(differs)?;
         let shares_a_table = new.tables.iter().any(|table| old.tables.contains(table));
         shares_a_table.then(|| format!("its {name} computed other values from the same table"))
@@ -148,14 +149,14 @@ impl Recipe {
         let mut names: Vec<_> = old.settings.keys().chain(self.settings.keys()).collect();
         names.sort();
         names.dedup();
-        let has_both_transforms = [self, old].iter().all(|recipe| recipe.settings.contains_key(TRANSFORM));
+        let has_both_transforms = [self, old].iter().all(|recipe| recipe.settings.contains_key(&stored_key(TRANSFORM)));
         let change = |name: &String| match (old.settings.get(name), self.settings.get(name)) {
             (was, is) if was == is || (name == TIME_ZONE && !has_both_transforms) => None,
             // To name the very columns that were read anyway is no change.
-            _ if name == "--columns" && self.names().eq(old.names()) => None,
-            (None, _) => Some(format!("{name} is added")),
-            (_, None) => Some(format!("{name} is left out")),
-            _ => Some(format!("{name} has changed")),
+            _ if label(name) == "[[columns]]" && self.names().eq(old.names()) => None,
+            (None, _) => Some(format!("{} is added", label(name))),
+            (_, None) => Some(format!("{} is left out", label(name))),
+            _ => Some(format!("{} has changed", label(name))),
         };
         Some(names.into_iter().filter_map(change).collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty())
     }

@@ -99,7 +99,7 @@ impl Starter<'_> {
                 if is_joining && self.target.has_rows {
                     return Err(Error::new(
                         format!("the source has the rows that {} had, so they would be repeated", cursor.database),
-                        "remove --last-value none to go on from that cursor; if it is another shard, add --trust-cursor once",
+                        "remove [[last-value]] none to go on from that cursor; if it is another shard, add [[trust-cursor]] once",
                     ));
                 }
                 log::info!("The source has the rows that {} had, so that cursor goes on.", cursor.database);
@@ -139,7 +139,7 @@ impl Starter<'_> {
                     saved.check_column,
                     saved.describe_source()
                 ),
-                "after `--`, say with --last-value where the target's rows end, or replace them with --full-refresh",
+                "after `--`, say with [[last-value]] where the target's rows end, or replace them with [[full-refresh]]",
             ));
         };
         let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
@@ -152,7 +152,7 @@ impl Starter<'_> {
         if is_replaced && target.has_rows && !target.merges {
             return Err(Error::new(
                 format!("{} has rows of this source that the job's cursor does not account for", target.location),
-                "after `--`, say with --last-value where they end, or replace them with --full-refresh",
+                "after `--`, say with [[last-value]] where they end, or replace them with [[full-refresh]]",
             ));
         }
         let is_drained = !target.has_rows && saved.value.is_some();
@@ -163,7 +163,7 @@ impl Starter<'_> {
             if !target.merges {
                 return Err(Error::new(
                     "the job's cursor is past rows that its table no longer has",
-                    "after `--`, fill it again with --full-refresh; if it is emptied on purpose, add --trust-cursor",
+                    "after `--`, fill it again with [[full-refresh]]; if it is emptied on purpose, add [[trust-cursor]]",
                 ));
             }
             log::info!("The target has been emptied, so it is filled again.");
@@ -200,7 +200,7 @@ impl Starter<'_> {
                 format!(
                     "the target's cursor began above the last value, and is now at {at}, so rows would be repeated"
                 ),
-                "replace the target with all rows, with --full-refresh",
+                "replace the target with all rows, with [[full-refresh]]",
             ));
         }
         // Scripts for Sqoop often go by a clock of their own.
@@ -211,7 +211,7 @@ impl Starter<'_> {
             if check.has_row(self.database, self.relation, &between).await? {
                 return Err(Error::new(
                     format!("the target's cursor is at {at}, so the rows from there to the last value would be missed"),
-                    "remove --last-value; to pass over them, use `sqarrow cursor --move`",
+                    "remove [[last-value]]; to pass over them, use `sqarrow cursor [[move]]`",
                 ));
             }
         }
@@ -235,19 +235,21 @@ impl Starter<'_> {
                 true => (String::new(), ""),
                 false => (
                     format!(" (only for {})", others.join(", ")),
-                    "; if the server has another address now, say so with `sqarrow cursor --move`",
+                    "; if the server has another address now, say so with `sqarrow cursor [[move]]`",
                 ),
             };
             let adds = match target.cursors().iter().any(|cursor| self.identity.may_succeed(cursor)) {
-                true => "if it has none of these rows yet, add them with --last-value none",
-                false => "give --last-value none to add all of this source's",
+                true => "if it has none of these rows yet, add them with [[last-value]] none",
+                false => "give [[last-value]] none to add all of this source's",
             };
             return Err(Error::new(
                 format!(
                     "{} has data, but no cursor for this server, table or query, filter and check column{only}",
                     target.label
                 ),
-                format!("replace it with --full-refresh, say where its rows end with --last-value, or {adds}{or_move}"),
+                format!(
+                    "replace it with [[full-refresh]], say where its rows end with [[last-value]], or {adds}{or_move}"
+                ),
             ));
         }
         self.at_value(given).await
@@ -295,7 +297,7 @@ impl Starter<'_> {
 
     fn stored(&self, text: &str) -> Result<Position> {
         self.check.parse(text).map_err(|error| {
-            Error::new(format!("the stored cursor: {error}"), "use --full-refresh, or `sqarrow cursor --move`")
+            Error::new(format!("the stored cursor: {error}"), "use [[full-refresh]], or `sqarrow cursor [[move]]`")
         })
     }
 

@@ -82,8 +82,8 @@ impl Takeover<'_> {
                     "the rows of {} seem to have been imported by another command: this one gives other values in `{name}`",
                     target.label
                 ),
-                "run the command as it was, or add --full-refresh to import all rows anew; if the source's rows have all \
-                 been updated, add --trust-cursor once",
+                "run the command as it was, or add [[full-refresh]] to import all rows anew; if the source's rows have all \
+                 been updated, add [[trust-cursor]] once",
             )),
             Err(error) if error.fault() != Fault::Data => Err(error),
             // Version 1 wrote some values that cannot be read back.

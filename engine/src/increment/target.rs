@@ -113,8 +113,8 @@ impl<'a> Target<'a> {
                     other.describe_source()
                 ),
                 format!(
-                    "if they may go, forget that cursor with `sqarrow cursor --forget {}`; after the refresh, add that \
-                     source again with --last-value none",
+                    "if they may go, forget that cursor with `sqarrow cursor [[forget]] {}`; after the refresh, add that \
+                     source again with [[last-value]] none",
                     other.source
                 ),
             ));
@@ -129,7 +129,7 @@ impl<'a> Target<'a> {
                     "{} has this source's rows in other partitions, which a refresh of one would repeat",
                     self.label
                 ),
-                "drop those partitions, and forget the cursor with `sqarrow cursor --forget`",
+                "drop those partitions, and forget the cursor with `sqarrow cursor [[forget]]`",
             )),
             false => Ok(()),
         }

@@ -26,7 +26,7 @@ impl Unstored {
         job: Option<&mut RunningJob>,
     ) -> Result<(Plan, Self)> {
         if increment.detect_deletes {
-            return Err(Error::new("--detect-deletes needs a target of files", "remove it"));
+            return Err(Error::new("[[detect-deletes]] needs a target of files", "remove it"));
         }
         let is_kept = job.is_some();
         let increment = &Increment { merge_key: Vec::new(), ..increment.clone() };

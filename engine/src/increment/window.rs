@@ -117,7 +117,7 @@ impl Surveyor<'_> {
             };
             let span = if is_time { format!("{} s", overlap / SECOND) } else { format!("{overlap} values") };
             caveats.push(format!(
-                "{reason}, so each run reads the last {span} again, for rows that commit late (see --lookback)"
+                "{reason}, so each run reads the last {span} again, for rows that commit late (see [[lookback]])"
             ));
         }
         // A transaction may still write the time at which it began.
@@ -202,8 +202,8 @@ impl Surveyor<'_> {
     fn lookback(&self) -> Result<Option<i64>> {
         let (name, is_number) = (&self.check.name, self.check.kind == Kind::Number);
         if is_number && self.increment.mode == IncrementMode::LastModified {
-            let cause = format!("--incremental lastmodified needs a date or a timestamp, and `{name}` is a number");
-            return Err(Error::new(cause, "use --incremental append, which goes with --merge-key too"));
+            let cause = format!("[[incremental]] lastmodified needs a date or a timestamp, and `{name}` is a number");
+            return Err(Error::new(cause, "use [[incremental]] append, which goes with [[merge-key]] too"));
         }
         let steps = match self.increment.lookback {
             None => return Ok(None),
@@ -213,7 +213,7 @@ impl Surveyor<'_> {
             Some(_) => {
                 let remedy =
                     if is_number { "give a count of values, such as 100000" } else { "give a time, such as 2h" };
-                return Err(Error::new(format!("--lookback is not in the unit of `{name}`"), remedy));
+                return Err(Error::new(format!("[[lookback]] is not in the unit of `{name}`"), remedy));
             }
         };
         Ok(Some(steps.min(1 << 61) as i64))

@@ -208,7 +208,9 @@ impl JobStore {
 fn private_file(path: &str) -> Result<File> {
     let directory = std::path::Path::new(path).parent().map_or(Ok(()), fs::create_dir_all);
     let file = directory.and_then(|()| File::options().append(true).create(true).mode(0o600).open(path));
-    file.map_err(|error| Error::new(format!("cannot write {path}: {error}"), "name another store with --meta-connect"))
+    file.map_err(|error| {
+        Error::new(format!("cannot write {path}: {error}"), "name another store with [[meta-connect]]")
+    })
 }
 
 pub(super) fn json(value: &impl Serialize) -> Result<String> {

@@ -196,7 +196,7 @@ impl Changes {
         let names = (0..self.key.columns.len()).map(|index| self.key.name(index)).collect::<Vec<_>>().join(", ");
         Error::data(
             format!("the merge key ({names}) is not unique: two of the source's rows have the same"),
-            format!("add columns to --merge-key; `GROUP BY {names} HAVING count(*) > 1` finds the rows"),
+            format!("add columns to [[merge-key]]; `GROUP BY {names} HAVING count(*) > 1` finds the rows"),
         )
     }
 }

@@ -77,7 +77,7 @@ pub fn sequence_files(
     let known = known.ok_or_else(|| {
         Error::new(
             format!("{} is a SequenceFile, which does not say which columns it has", first.location),
-            "make its class with `sqarrow codegen`, and give that with --jar-file",
+            "make its class with `sqarrow codegen`, and give that with [[jar-file]]",
         )
     })?;
     let output = Output {

@@ -86,7 +86,7 @@ impl Engine {
     pub async fn merge(&self, job: &Merge, new: &str, old: &str, target: &str, progress: &Progress) -> Result<Report> {
         let (started, target) = (Instant::now(), self.stores.resolve(target)?);
         if job.key.is_empty() {
-            return Err(Error::new("a merge needs a key", "name its columns with --merge-key"));
+            return Err(Error::new("a merge needs a key", "name its columns with [[merge-key]]"));
         }
         let if_exists = if job.replace { IfExists::Replace } else { IfExists::Fail };
         let mut guard = Guard::new(self);
@@ -143,7 +143,7 @@ impl Engine {
         let unnamed = |error: Error| match shape.stored_name(0) {
             "c1" => Error::new(
                 error.to_string(),
-                "text does not name its fields: give their names with --columns or --jar-file, or use c1, c2 and so on",
+                "text does not name its fields: give their names with [[columns]] or [[jar-file]], or use c1, c2 and so on",
             ),
             _ => error,
         };
@@ -161,7 +161,7 @@ impl Engine {
                     "{repeats} record(s) share their key ({}) with a later one of the same input",
                     job.key.join(", ")
                 ),
-                "add columns to --merge-key; or keep the last of each, and count the others, with --allow-loss repeated_key",
+                "add columns to [[merge-key]]; or keep the last of each, and count the others, with [[allow-loss]] repeated_key",
             ));
         }
         let rows_read = files.iter().filter_map(|file| file.rows).sum();

@@ -91,8 +91,8 @@ impl LogCheck {
 
     fn refusal(&self, table: &Location, kind: &str) -> Error {
         let (harm, remedy) = match (self.purpose, kind) {
-            (Purpose::Read, ACID) => ("read", "export it with --hive-table, which has Hive read it"),
-            (Purpose::Write, ACID) => ("written", "import with --hive-import, which has Hive load it"),
+            (Purpose::Read, ACID) => ("read", "export it with [[hive-table]], which has Hive read it"),
+            (Purpose::Write, ACID) => ("written", "import with [[hive-import]], which has Hive load it"),
             (Purpose::Read, _) => ("read", "have the table's own engine write its rows to plain files, and name those"),
             (Purpose::Write, _) => {
                 ("written", "name a directory outside it, and load that with the table's own engine")

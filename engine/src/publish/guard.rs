@@ -138,8 +138,10 @@ impl<'a> Guard<'a> {
     /// It offers a replace only where that would be allowed.
     async fn already_exists(&self, target: &Location) -> Error {
         let remedy = match self.check_replace(target).await {
-            Ok(_) if self.can_append => "replace it with --delete-target-dir, add to it with --append, or name another",
-            Ok(_) => "replace it with --delete-target-dir, or name another",
+            Ok(_) if self.can_append => {
+                "replace it with [[delete-target-dir]], add to it with [[append]], or name another"
+            }
+            Ok(_) => "replace it with [[delete-target-dir]], or name another",
             Err(_) => "name a directory for this data set alone; that one holds other things, or is needed for them",
         };
         Error::new(format!("the target {target} already exists"), remedy)

@@ -96,8 +96,8 @@ impl Origin {
         match self.others_in(target).await.first() {
             Some(old) => Err(Error::new(
                 format!("{target} already exists, and holds {old}, not {self}"),
-                "give each schema or database a --warehouse-dir or --hive-database of its own; to replace it all the \
-                 same, name it with --target-dir or --hive-table",
+                "give each schema or database a [[warehouse-dir]] or [[hive-database]] of its own; to replace it all the \
+                 same, name it with [[target-dir]] or [[hive-table]]",
             )),
             None => Ok(()),
         }

@@ -100,7 +100,7 @@ impl Workspace {
                 continue;
             }
             if is_resumable && !keeps_resumable {
-                log::warn!("the splits that an earlier run kept for --resume are discarded");
+                log::warn!("the splits that an earlier run kept for [[resume]] are discarded");
             }
             leftover.remove().await?;
         }

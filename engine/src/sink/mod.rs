@@ -88,8 +88,8 @@ impl FileSink {
         all.insert(directory.to_owned());
         if all.len() > MAX_PARTITIONS {
             return Err(Error::new(
-                "--partition-by would make more than 100,000 partitions, which is the limit",
-                "partition by something coarser, such as a date made with --transform",
+                "[[partition-by]] would make more than 100,000 partitions, which is the limit",
+                "partition by something coarser, such as a date made with [[transform]]",
             ));
         }
         Ok(())

@@ -76,7 +76,7 @@ impl Sorter {
             });
         }
         let other_way_out =
-            "replace such values in a --transform, or file them under NULL with --on-unrepresentable null";
+            "replace such values in a [[transform]], or file them under NULL with [[on-unrepresentable]] null";
         self.sink.tally.settle(losses, batch).map_err(|error| Error::data(error.to_string(), other_way_out))?;
         self.waiting.add(batch.project(&shape.in_files)?, &ids)
     }

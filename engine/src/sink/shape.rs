@@ -129,7 +129,7 @@ impl Shape {
             let bound = shape.conversions[column].as_ref().and_then(Conversion::bound);
             shape.record.bounded.extend(bound.map(|(word, length)| (field, word, length)));
         }
-        shape.encoder(1 << 20, false).map_err(|error| error.or_help("choose another --compression-codec"))?;
+        shape.encoder(1 << 20, false).map_err(|error| error.or_help("choose another [[compression-codec]]"))?;
         Ok(shape)
     }
 
@@ -370,7 +370,7 @@ fn check_partition_column(field: &Field, stored_name: &str, is_repeated: bool) -
     };
     Err(Error::new(
         format!("cannot partition by `{}`: {fault}", field.name()),
-        "choose another column, or make one with --transform",
+        "choose another column, or make one with [[transform]]",
     ))
 }
 

@@ -122,7 +122,7 @@ pub fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
             let value = arrow::util::display::array_value_to_string(array, row)?;
             return Err(Error::data(
                 format!("{value} is finer than a microsecond"),
-                "sqarrow carries microseconds: cut it in a --transform, as with date_trunc('microsecond', ...)",
+                "sqarrow carries microseconds: cut it in a [[transform]], as with date_trunc('microsecond', ...)",
             ));
         }
     }

@@ -122,7 +122,7 @@ impl CheckColumn {
         };
         let kind = kind.ok_or_else(|| {
             Error::new(format!("`{}` is of type {}, which cannot be a check column", column.name, column.sql_type))
-                .help("name a column of exact numbers, dates or timestamps, or CAST this one in a --query")
+                .help("name a column of exact numbers, dates or timestamps, or CAST this one in a [[query]]")
         })?;
         Ok(Self {
             name: column.name.clone(),

@@ -36,7 +36,7 @@ pub async fn find(session: &mut Session, name: &str, wanted: &str) -> Result<Dat
     let missing = |what: &str| {
         Error::new(format!("{name} {what}"))
             .kind(ErrorKind::NotFound)
-            .help("give its full name, and check --datasettype")
+            .help("give its full name, and check [[datasettype]]")
     };
     let entry = listed(session, base).await?.into_iter().find(|entry| entry.name == base);
     let entry = entry.ok_or_else(|| missing("does not exist, or this account may not see it"))?;
@@ -49,7 +49,7 @@ pub async fn find(session: &mut Session, name: &str, wanted: &str) -> Result<Dat
     };
     if found != wanted && member.is_empty() {
         return Err(
-            Error::new(format!("{name} is not of the type `{wanted}`")).help(format!("use --datasettype {found}"))
+            Error::new(format!("{name} is not of the type `{wanted}`")).help(format!("use [[datasettype]] {found}"))
         );
     }
     let mut formats = vec![(entry.name, entry.format)];

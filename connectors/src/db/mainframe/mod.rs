@@ -38,7 +38,7 @@ struct Fetch {
 impl Mainframe {
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let length = |text: &str| text.parse().ok().filter(|length| (1..=records::LONGEST).contains(length));
-        let invalid = || Error::new("--record-length is no length").help(format!("use 1 to {}", records::LONGEST));
+        let invalid = || Error::new("[[record-length]] is no length").help(format!("use 1 to {}", records::LONGEST));
         let fetch = Fetch {
             endpoint: endpoint.clone(),
             is_binary: endpoint.flag("binary")?.unwrap_or(false),
@@ -139,11 +139,11 @@ impl Fetch {
             _ if !self.is_binary => Ok(Framing::Lines),
             (Some(RecordFormat::Fixed(length)), _) if self.record_length.is_some_and(|given| given != length) => {
                 Err(Error::new(format!("the server lists its records with {length} bytes"))
-                    .help("remove --record-length"))
+                    .help("remove [[record-length]]"))
             }
             (Some(RecordFormat::Variable), _) => Ok(Framing::Described),
             (Some(RecordFormat::Fixed(length)), _) | (_, Some(length)) => Ok(Framing::Fixed(length)),
-            _ => Err(Error::new("the server does not say where its records end").help("give --record-length")),
+            _ => Err(Error::new("the server does not say where its records end").help("give [[record-length]]")),
         }
     }
 }
@@ -189,6 +189,6 @@ impl Reader for RecordReader {
     }
 
     async fn count(&mut self, _: &Scan, _: &Split) -> Result<u64> {
-        Err(Error::new("an FTP server cannot count records").kind(ErrorKind::Other).help("remove --validate"))
+        Err(Error::new("an FTP server cannot count records").kind(ErrorKind::Other).help("remove [[validate]]"))
     }
 }

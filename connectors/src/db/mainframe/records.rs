@@ -78,5 +78,5 @@ impl Records {
 }
 
 fn damaged(cause: &str) -> Error {
-    Error::new(cause).kind(ErrorKind::BadData).help("check the data set's record format, and --record-length")
+    Error::new(cause).kind(ErrorKind::BadData).help("check the data set's record format, and [[record-length]]")
 }

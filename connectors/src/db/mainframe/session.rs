@@ -87,7 +87,8 @@ impl Session {
 
 async fn log_in(endpoint: &Endpoint) -> Result<AsyncRustlsFtpStream> {
     let (host, port) = endpoint.hosts.first().ok_or_else(|| Error::new("the URL names no host"))?;
-    let unreachable = |error| lost(error).kind(ErrorKind::Unreachable).help("check the host and the port in --connect");
+    let unreachable =
+        |error| lost(error).kind(ErrorKind::Unreachable).help("check the host and the port in [[connect]]");
     let stream = TcpStream::connect((host.as_str(), *port)).await.map_err(unreachable)?;
     let server = stream.peer_addr().map_err(lost)?;
     let mut ftp = AsyncRustlsFtpStream::connect_with_stream(stream).await.map_err(failure)?;
@@ -105,7 +106,7 @@ async fn log_in(endpoint: &Endpoint) -> Result<AsyncRustlsFtpStream> {
     let (user, password) = (endpoint.login_name(), endpoint.password.as_ref().map_or("", Secret::expose));
     if [&user, password].iter().any(|word| word.contains(['\r', '\n'])) {
         return Err(
-            Error::new("FTP cannot send a login that has a line break").help("check --username and the password")
+            Error::new("FTP cannot send a login that has a line break").help("check [[username]] and the password")
         );
     }
     ftp.login(user.as_str(), password).await.map_err(failure)?;
@@ -151,7 +152,7 @@ fn failure(error: FtpError) -> Error {
         _ if reply.contains("TLS") => {
             (ErrorKind::Other, "use ftps:// for a server that has TLS, and ftp:// for one that has none")
         }
-        "530" => (ErrorKind::Other, "check --username and the password; a few wrong ones revoke an account"),
+        "530" => (ErrorKind::Other, "check [[username]] and the password; a few wrong ones revoke an account"),
         _ => (ErrorKind::Other, "check the data set's name, and the account's rights"),
     };
     Error::new(format!("the server answered {reply}")).kind(kind).help(help)

@@ -64,7 +64,7 @@ impl Alteration {
             }
             Self::Labels { .. } => (
                 format!("is not spelled as the labels of {sql_type} are"),
-                "correct it in a --transform, or add the label",
+                "correct it in a [[transform]], or add the label",
             ),
             Self::Json { .. } => (
                 "has a number that MySQL's json would round, or a repeated key that it would drop".to_owned(),

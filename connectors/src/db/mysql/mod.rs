@@ -125,7 +125,7 @@ impl Database for MySql {
 
     async fn snapshot_obstacle(&mut self, relation: &Relation) -> Result<Option<String>> {
         if self.endpoint.read_uncommitted {
-            return Ok(Some("--relaxed-isolation reads no snapshot".to_owned()));
+            return Ok(Some("[[relaxed-isolation]] reads no snapshot".to_owned()));
         }
         Ok(Touched::by(&mut self.session, &[relation]).await?.obstacle)
     }

@@ -85,7 +85,7 @@ async fn set_up(session: &mut Session, passes_on_exactly: bool) -> Result<()> {
 pub fn other_server() -> Error {
     Error::new("the readers reach another server than the one on which the run was planned")
         .kind(ErrorKind::SnapshotLost)
-        .help("name one server in --connect, or have the load balancer keep a client on one")
+        .help("name one server in [[connect]], or have the load balancer keep a client on one")
 }
 
 struct RowReader {

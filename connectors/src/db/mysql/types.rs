@@ -129,7 +129,7 @@ fn converted_text(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
     match bytes {
         [UNCONVERTED, digits @ ..] => Err(Unfit::new(
             format_args!("0x{}", digits.escape_ascii()),
-            "has a character that the server cannot convert to Unicode (HEX() in a --query keeps its bytes)",
+            "has a character that the server cannot convert to Unicode (HEX() in a [[query]] keeps its bytes)",
         )),
         _ => {
             out.extend_from_slice(bytes);

@@ -320,17 +320,17 @@ fn server_error(packet: &[u8]) -> Error {
         (1213, _) => (ErrorKind::Deadlock, "run the job again"),
         (1205, _) => (ErrorKind::Deadlock, "another session holds or awaits a lock on the table; run the job after it"),
         (1412, _) => (ErrorKind::SnapshotLost, "the table was altered meanwhile; run the job again"),
-        (1049, _) => (ErrorKind::NotFound, "check the database's name in --connect"),
-        (1046, _) => (ErrorKind::Other, "end the URL in --connect with /DATABASE"),
+        (1049, _) => (ErrorKind::NotFound, "check the database's name in [[connect]]"),
+        (1046, _) => (ErrorKind::Other, "end the URL in [[connect]] with /DATABASE"),
         (1146, _) => (ErrorKind::NotFound, "`sqarrow list-tables` shows the names"),
-        (1045, _) => (ErrorKind::Other, "check --username and the password"),
+        (1045, _) => (ErrorKind::Other, "check [[username]] and the password"),
         (1044 | 1142 | 1143 | 1227, _) => (ErrorKind::Other, "grant this account the privilege, or use another"),
         (1053 | 1152 | 1158..=1161 | 1317 | 1927 | 3169 | 4031, _) => {
             (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
         }
         (3159, _) => (ErrorKind::Other, "connect with sslMode=REQUIRED or stronger"),
         (1040 | 1203 | 1226, _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
-        (1148 | 3948 | 4166, _) => (ErrorKind::Other, "set local_infile on the server, or export without --direct"),
+        (1148 | 3948 | 4166, _) => (ErrorKind::Other, "set local_infile on the server, or export without [[direct]]"),
         (1364, _) => (ErrorKind::Other, "give the column a default, or a value from the files"),
         (1060, _) => (ErrorKind::Other, "give each column of the query its own name, with AS"),
         (_, b"22" | b"23") | (1265 | 1267 | 1300 | 1366 | 1369 | 1526 | 1644 | 3819 | 3854 | 3988, _) => {

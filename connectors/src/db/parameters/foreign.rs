@@ -10,7 +10,7 @@ pub fn set(endpoint: &mut Endpoint, name: &str, value: &str) -> Result<bool> {
     match (endpoint.dialect, name.to_ascii_lowercase().as_str()) {
         (Dialect::SqlServer | Dialect::Odbc(_), "tablehints" | "identityinsert") => {}
         (_, "tablehints" | "identityinsert") => {
-            return Err(Error::new("--table-hints and --identity-insert are for SQL Server").help("remove them"));
+            return Err(Error::new("[[table-hints]] and [[identity-insert]] are for SQL Server").help("remove them"));
         }
         (Dialect::Oracle, "oracle.sessiontimezone") => return Ok(false),
         (_, "oracle.sessiontimezone") => return Ok(true),

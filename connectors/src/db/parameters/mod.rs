@@ -62,7 +62,7 @@ impl Endpoint {
         let earlier = self.given.insert(setting.clone(), Secret::new(value));
         if earlier.is_some_and(|earlier| !is_same(earlier.expose())) && !harmless::has(&setting) {
             let conflict = Error::new(format!(
-                "the connection parameter `{name}` contradicts an earlier value, in the URL or in --connection-param-file"
+                "the connection parameter `{name}` contradicts an earlier value, in the URL or in [[connection-param-file]]"
             ))
             .help("give it once");
             if is_place {
@@ -174,7 +174,7 @@ impl Endpoint {
                  have it for {}",
                 self.dialect
             ))
-            .help("remove it; name the server and the database in the URL's address, and a schema with --schema"));
+            .help("remove it; name the server and the database in the URL's address, and a schema with [[schema]]"));
         }
         if let Some(meant) = name.strip_prefix("amp;") {
             let escaped = Error::new(format!(

@@ -59,7 +59,7 @@ impl Endpoint {
             "collation_connection" => self.set_collation(value),
             "sql_select_limit" if !value.eq_ignore_ascii_case("default") => {
                 return Err(Error::new("`sql_select_limit` in sessionVariables would cut each split short")
-                    .help("remove it, and choose rows with --where or a --query"));
+                    .help("remove it, and choose rows with [[where]] or a [[query]]"));
             }
             _ => {}
         }

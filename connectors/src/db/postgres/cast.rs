@@ -101,7 +101,7 @@ impl CastCheck {
                 let reason = match stored {
                     Some(stored) if scalar.sql_type.starts_with("timestamp") => format!(
                         "{sql_type} would store {what:?} as {:?} (here a time is not moved to or from the zone of \
-                         --time-zone, which is UTC by default)",
+                         [[time-zone]], which is UTC by default)",
                         shorten(&stored)
                     ),
                     Some(stored) => format!("{sql_type} would store {what:?} as {:?}", shorten(&stored)),

@@ -28,7 +28,7 @@ pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<S
     let names = session.answer(&sql).await?.first_column();
     if names.is_empty() {
         return Err(Error::new(format!("the schema {schema} does not exist"))
-            .help("check --schema, or currentSchema in the URL"));
+            .help("check [[schema]], or currentSchema in the URL"));
     }
     Ok(names.into_iter().filter(|name| !name.is_empty()).collect())
 }
@@ -47,7 +47,7 @@ pub async fn describe(
     let described = session.describe(&origin.select_all()).await?;
     if described.is_empty() {
         return Err(Error::new("there are no columns to import")
-            .help("name a table with columns, or give a SELECT; import-all-tables takes --exclude-tables"));
+            .help("name a table with columns, or give a SELECT; import-all-tables takes [[exclude-tables]]"));
     }
     let object_id = table_id(&described).filter(|_| matches!(origin, Origin::Table { .. }));
     let (columns, money_columns) = columns(session, vec![described], reading).await?.pop().unwrap_or_default();

@@ -117,7 +117,7 @@ pub async fn check_server(session: &mut Session, endpoint: &Endpoint) -> Result<
     if *endpoint.first_cluster.get_or_init(|| cluster.clone()) != cluster {
         return Err(Error::new("this connection leads to another database cluster than the export's first")
             .kind(ErrorKind::Unreachable)
-            .help("name only servers that hold the same data in --connect"));
+            .help("name only servers that hold the same data in [[connect]]"));
     }
     Ok(())
 }

@@ -28,10 +28,10 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
     }
     let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),
-        ("3D000", _) => (ErrorKind::NotFound, "check the database's name in --connect"),
+        ("3D000", _) => (ErrorKind::NotFound, "check the database's name in [[connect]]"),
         ("42501", _) => (
             ErrorKind::Other,
-            "grant this account the privilege, or use another; if it has it on some columns, name those with --columns",
+            "grant this account the privilege, or use another; if it has it on some columns, name those with [[columns]]",
         ),
         ("57P01" | "57P02" | "57P03" | "25P03" | "08000" | "08003" | "08006", _) => {
             (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
@@ -41,7 +41,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
             ErrorKind::Busy,
             "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",
         ),
-        (_, "28") => (ErrorKind::Other, "check --username and the password"),
+        (_, "28") => (ErrorKind::Other, "check [[username]] and the password"),
         ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")
         }

@@ -131,7 +131,7 @@ async fn authenticate(session: &mut Session, endpoint: &Endpoint) -> Result<Opti
     let password = || {
         given.as_ref().map(|password| password.expose().as_bytes()).ok_or_else(|| {
             Error::new(format!("the server wants a password for `{user}`"))
-                .help("give one with --password-file, -P, the variable SQARROW_PASSWORD or ~/.pgpass")
+                .help("give one with [[password-file]], -P, the variable SQARROW_PASSWORD or ~/.pgpass")
         })
     };
     let impostor = |error| Error::new(format!("the server failed the SCRAM exchange: {error}"));
@@ -160,7 +160,7 @@ async fn authenticate(session: &mut Session, endpoint: &Endpoint) -> Result<Opti
                 scram = None;
             }
             (Message::ErrorResponse(body), _) if session.last_state == POOLER_REFUSAL => {
-                let help = "check --username, the password and the database's name, as the pooler knows them";
+                let help = "check [[username]], the password and the database's name, as the pooler knows them";
                 return Err(server_error(&body).kind(ErrorKind::Other).help(help));
             }
             (Message::ErrorResponse(body), _) => return Err(server_error(&body)),

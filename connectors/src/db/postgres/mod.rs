@@ -228,7 +228,7 @@ impl Database for Postgres {
         };
         if insist && snapshot.has_foreign_tables {
             return Err(Error::new(format!("the rows must come from one snapshot, but {FOREIGN_TABLES}"))
-                .help("remove --consistent, and any --split-by; or import from the server that has the rows"));
+                .help("remove [[consistent]], and any [[split-by]]; or import from the server that has the rows"));
         }
         let endpoint = self.session.socket.pinned(&self.endpoint);
         Ok(Arc::new(readers::Pool::new(endpoint, self.session.route, snapshot)))

@@ -55,7 +55,7 @@ impl Ends {
         let answer = database.answer(sql).await?;
         let is_like_first = |column| answer.rows.iter().all(|row| row.get(column) == answer.rows[0].get(column));
         if answer.headings.len() < 2 || answer.rows.is_empty() || !is_like_first(0) || !is_like_first(1) {
-            return Err(Error::new("--boundary-query did not return one row with two columns")
+            return Err(Error::new("[[boundary-query]] did not return one row with two columns")
                 .help("select the least and the greatest key, as in SELECT MIN(id), MAX(id) FROM t"));
         }
         let bounds = match Bounds::of(&answer) {
@@ -77,8 +77,8 @@ impl Ends {
         if !query::has_rows(database, relation, &format!("{} IS NOT NULL", key.inside)).await? {
             return Ok(None);
         }
-        Err(Error::new(format!("--boundary-query gave {fault}, which would leave out every row that has a key"))
-            .help("select the least and then the greatest key; to choose rows, use --where"))
+        Err(Error::new(format!("[[boundary-query]] gave {fault}, which would leave out every row that has a key"))
+            .help("select the least and then the greatest key; to choose rows, use [[where]]"))
     }
 }
 
@@ -156,7 +156,7 @@ async fn instants_of(database: &mut dyn Database, bound: &Value) -> Result<Vec<i
         return Ok(Vec::new());
     }
     let local = bound.text().parse::<DateTime>().map_err(|_| {
-        Error::new(format!("--boundary-query gave {}, which is not a time", bound.text()))
+        Error::new(format!("[[boundary-query]] gave {}, which is not a time", bound.text()))
             .help("select the least and the greatest value of the TIMESTAMP column itself")
     })?;
     let local = calendar::nanos_of(local) / 1000;

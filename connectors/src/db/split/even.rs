@@ -12,8 +12,8 @@ use crate::{Error, Result};
 pub(super) fn cuts(dialect: Dialect, bounds: &Bounds, parts: usize, limit: Option<u64>) -> Result<Option<Vec<Value>>> {
     let (low, high) = (bounds.low.text(), bounds.high.text());
     if limit.is_some() && matches!(bounds.class, Class::Fraction | Class::Other) {
-        return Err(Error::new("--split-limit applies only to integers, dates and timestamps")
-            .help("remove it, or choose another column with --split-by"));
+        return Err(Error::new("[[split-limit]] applies only to integers, dates and timestamps")
+            .help("remove it, or choose another column with [[split-by]]"));
     }
     let limit = limit.map(i128::from);
     Ok(match bounds.class {
@@ -52,8 +52,8 @@ fn integer_cuts(low: i128, high: i128, parts: usize, limit: Option<i128>) -> Res
         parts = (width - 1) / limit + 1;
     }
     if parts > MAX_SPLITS as i128 {
-        return Err(Error::new(format!("--split-limit would make {parts} splits, and the most is {MAX_SPLITS}"))
-            .help("raise --split-limit, or use --split-strategy auto"));
+        return Err(Error::new(format!("[[split-limit]] would make {parts} splits, and the most is {MAX_SPLITS}"))
+            .help("raise [[split-limit]], or use [[split-strategy]] auto"));
     }
     if width <= parts {
         return Ok((1..=width).map(|step| low + step).collect());

@@ -48,7 +48,7 @@ impl Key {
         }
         if let Some(function) = steady::volatile_call(text) {
             return Err(Error::new(format!(
-                "--split-by cannot use {function}(), which gives a row another key in each split"
+                "[[split-by]] cannot use {function}(), which gives a row another key in each split"
             ))
             .help("split by a column, or by a hash of one"));
         }

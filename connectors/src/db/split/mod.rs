@@ -101,7 +101,7 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
     }
     if !relation.takes_conditions() {
         return match is_bounded {
-            true => Err(Error::new("--boundary-query needs a place for its bounds in the query")
+            true => Err(Error::new("[[boundary-query]] needs a place for its bounds in the query")
                 .help("add `WHERE $CONDITIONS` to the query")),
             false => Ok(Plan::whole("the query has no $CONDITIONS")),
         };
@@ -134,13 +134,13 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
     let Some(key) = key else {
         if is_bounded || !(allow_keyless || request.connections == 1) {
             return Err(Error::new(format!("{} has no primary key to split by", relation.label()))
-                .help("name a column with --split-by, or read it whole with -m 1 or --autoreset-to-one-mapper"));
+                .help("name a column with [[split-by]], or read it whole with -m 1 or [[autoreset-to-one-mapper]]"));
         }
         let keyless = if is_auto { database.keyless_splits(relation, request.connections).await? } else { None };
         return Ok(match keyless {
             Some(plan) if steady::snapshot_obstacle(database, relation, request).await?.is_none() => plan,
             Some(plan) if request.allows_moved_rows => Plan { needs_snapshot: false, ..plan },
-            _ => Plan::whole("there is no key to split by; name one with --split-by"),
+            _ => Plan::whole("there is no key to split by; name one with [[split-by]]"),
         });
     };
     by_named_key(database, relation, request, &key, limit).await.map_err(|error| failure(error, relation, &key))
@@ -153,8 +153,8 @@ fn failure(error: Error, relation: &Relation, key: &Key) -> Error {
 async fn resumable(database: &mut dyn Database, relation: &Relation, request: &Request) -> Result<Plan> {
     let named = request.split_by.as_ref().map(|split_by| Key::named(relation, split_by)).transpose()?;
     let Some(key) = named.or(Key::natural(relation, false)).filter(|key| key.is_primary) else {
-        return Err(Error::new(format!("--resume must split {} by a column of its primary key", relation.label()))
-            .help("import a table that has one, with no other --split-by; or remove --resume"));
+        return Err(Error::new(format!("[[resume]] must split {} by a column of its primary key", relation.label()))
+            .help("import a table that has one, with no other [[split-by]]; or remove [[resume]]"));
     };
     let limit = if let Strategy::Even { limit, .. } = request.strategy { limit } else { None };
     by_named_key(database, relation, request, &key, limit).await.map_err(|error| failure(error, relation, &key))
@@ -171,7 +171,7 @@ async fn by_named_key(
     let obstacle = query::obstacle(database, relation, key).await?;
     let ends = match (&request.boundary_query, obstacle) {
         (Some(_), Some(obstacle)) if obstacle.defeats_bounds() => {
-            return Err(Error::new(obstacle.reason()).help("correct the query, or remove --boundary-query"));
+            return Err(Error::new(obstacle.reason()).help("correct the query, or remove [[boundary-query]]"));
         }
         (Some(sql), _) => Ends::ask(database, relation, key, sql).await?,
         (None, _) => None,

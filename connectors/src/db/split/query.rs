@@ -32,7 +32,7 @@ impl Obstacle {
             Self::Misplaced => "$CONDITIONS is not joined by AND to the outermost WHERE of each SELECT",
             Self::ManyRows => "its GROUP BY, DISTINCT, window or set operation would see one split at a time",
             Self::Unreadable => "it cannot be shown that its splits would add up to it",
-            Self::Filter => "its --where may choose other rows in each split",
+            Self::Filter => "its [[where]] may choose other rows in each split",
         }
     }
 

@@ -51,7 +51,7 @@ impl Survey {
         let drawn = relation.dialect.subquery(&relation.dialect.first_rows(&drawn, SAMPLE_ROWS), "s");
         let answer =
             database.answer(&format!("SELECT k, r FROM {drawn} ORDER BY k")).await.map_err(|error| {
-                error.help("split by a column that the query selects under a name of its own, or give the key's bounds with --boundary-query")
+                error.help("split by a column that the query selects under a name of its own, or give the key's bounds with [[boundary-query]]")
             })?;
         let highest_draw = answer.rows.iter().filter_map(|row| row.parse(1)).fold(f64::MIN_POSITIVE, f64::max);
         let rows = match answer.rows.len() as u64 {
@@ -77,7 +77,7 @@ impl Survey {
              FROM (SELECT {key} AS k, NTILE({tiles}) OVER (ORDER BY {key}) AS t {rows}) AS a) AS b WHERE place = 1 ORDER BY t"
         );
         let answer = database.answer(&sql).await.map_err(|error| {
-            error.help("check the key; for a database without window functions, use --split-strategy even or -m 1")
+            error.help("check the key; for a database without window functions, use [[split-strategy]] even or -m 1")
         })?;
         let points: Vec<_> = answer.rows.iter().filter_map(|row| Some((row.get(0)?.clone(), row.parse(1)?))).collect();
         Ok(Self { rows: points.iter().map(|(_, rows)| rows).sum(), bytes: 0, points })

@@ -232,7 +232,7 @@ fn open_file(path: &str) -> Result<Connection> {
     if !Path::new(path).is_file() {
         return Err(Error::new(format!("the SQLite database {path} does not exist"))
             .kind(ErrorKind::NotFound)
-            .help("check the path in --connect"));
+            .help("check the path in [[connect]]"));
     }
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags).map_err(failure)?;
@@ -246,7 +246,7 @@ fn failure(error: rusqlite::Error) -> Error {
             (ErrorKind::Deadlock, "another program holds a lock on the file; run the job after it")
         }
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::CannotOpen) => {
-            (ErrorKind::Other, "check that --connect names an undamaged SQLite file that this user may read")
+            (ErrorKind::Other, "check that [[connect]] names an undamaged SQLite file that this user may read")
         }
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
             (ErrorKind::BadData, "correct the SQL, or the data that it meets")

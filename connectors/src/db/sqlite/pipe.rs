@@ -117,8 +117,8 @@ impl write::Pipe for Pipe {
     }
 
     async fn procedure(&mut self, _: Option<&str>, _: &str) -> Result<Destination> {
-        Err(Error::new("SQLite has no procedures to --call")
-            .help("use --table, perhaps on a view with an INSTEAD OF trigger"))
+        Err(Error::new("SQLite has no procedures to [[call]]")
+            .help("use [[table]], perhaps on a view with an INSTEAD OF trigger"))
     }
 
     async fn key_spellings(&mut self, table: &str, column: &TargetColumn) -> Result<Vec<String>> {

@@ -84,16 +84,16 @@ fn time(is_date: bool, epoch_places: Option<u8>) -> (i32, Decoder) {
         let reason = match (read_field(field), epoch_places) {
             // The years 1 to 9999.
             (ValueRef::Real(1_721_425.5..5_373_484.5), None) => {
-                "may be a Julian day, which datetime() in a --query reads; --epoch-unit is for counts from 1970"
+                "may be a Julian day, which datetime() in a [[query]] reads; [[epoch-unit]] is for counts from 1970"
             }
             (ValueRef::Integer(_) | ValueRef::Real(_), None) => {
-                "is a number, which is a time only if --epoch-unit says what it counts from 1970"
+                "is a number, which is a time only if [[epoch-unit]] says what it counts from 1970"
             }
             (ValueRef::Integer(_) | ValueRef::Real(_), _) if is_date => {
-                "is not a midnight in UTC, in that --epoch-unit"
+                "is not a midnight in UTC, in that [[epoch-unit]]"
             }
             (ValueRef::Integer(_) | ValueRef::Real(_), _) => {
-                "is finer than a microsecond or beyond the year 9999, in that --epoch-unit"
+                "is finer than a microsecond or beyond the year 9999, in that [[epoch-unit]]"
             }
             _ if is_date => "is not a date as YYYY-MM-DD",
             _ => "is not a time as YYYY-MM-DD HH:MM:SS, to the microsecond",

@@ -158,7 +158,7 @@ impl Database for Textual {
                 _ => "remove it, or read with -m 1",
             };
             let cause =
-                format!("--consistent needs one snapshot, which these readers of {} cannot share", self.dialect);
+                format!("[[consistent]] needs one snapshot, which these readers of {} cannot share", self.dialect);
             return Err(Error::new(cause).help(help));
         }
         Ok(Arc::new(readers::Pool { endpoint: self.endpoint.clone(), snapshot }))

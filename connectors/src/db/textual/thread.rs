@@ -106,7 +106,7 @@ fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         let cause = message.split_once("`Err` value: ").map_or(message, |(_, cause)| cause);
         Err(Error::new(format!("the driver failed: {cause}"))
             .kind(ErrorKind::Failed)
-            .help("--verbose shows the statement; try it with `sqarrow eval`"))
+            .help("[[verbose]] shows the statement; try it with `sqarrow eval`"))
     })
 }
 

@@ -13,7 +13,7 @@ pub fn create_table(endpoint: &Endpoint, name: &str, columns: &Schema, key: &[us
     let definition = |(position, field): (usize, &std::sync::Arc<Field>)| {
         let sql_type = sql_type(dialect, field, key.contains(&position)).ok_or_else(|| {
             Error::new(format!("{dialect} has no type for column `{}`, which is {}", field.name(), field.data_type()))
-                .help("leave it out with --columns, or convert it in a --transform")
+                .help("leave it out with [[columns]], or convert it in a [[transform]]")
         })?;
         Ok(format!("{} {sql_type}", dialect.quote(field.name())))
     };

@@ -244,7 +244,7 @@ impl Destination {
 pub(super) fn no_such_procedure(name: &str) -> Error {
     Error::new(format!("procedure `{name}` does not exist, or this account may not see it"))
         .kind(ErrorKind::NotFound)
-        .help("check the name in --call")
+        .help("check the name in [[call]]")
 }
 
 /// What differs between databases in a connection that writes. Statements may be sent before earlier ones are

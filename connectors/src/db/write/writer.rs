@@ -153,7 +153,7 @@ impl Writer {
             if let Some(first) = altered.iter().find(|value| !(may_round && value.is_rounded)) {
                 let help = match first.is_rounded {
                     true => {
-                        "round it in a --transform, change the column's type, or accept that with --allow-loss rounded"
+                        "round it in a [[transform]], change the column's type, or accept that with [[allow-loss]] rounded"
                     }
                     false => "correct the value, or change the column's type",
                 };

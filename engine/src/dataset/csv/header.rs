@@ -65,7 +65,7 @@ impl<'a> Search<'a> {
                         "its rows are equally wide with {:?} as the separator, and with {:?}",
                         one.separator, other.separator
                     ),
-                    "name it with --input-fields-terminated-by, or in a first line such as sep=;",
+                    "name it with [[input-fields-terminated-by]], or in a first line such as sep=;",
                 )),
             };
         };
@@ -88,7 +88,7 @@ impl<'a> Search<'a> {
                 above + 1,
                 shorten(&String::from_utf8_lossy(line_of(self.lines[line])))
             ),
-            format!("move rows below the header; or if all above it is a title, pass --skip-lines {above}"),
+            format!("move rows below the header; or if all above it is a title, pass [[skip-lines]] {above}"),
         ))
     }
 

@@ -52,7 +52,7 @@ impl Questions {
         let order = dates.order().or((!date.needs_order()).then_some(Order::DayFirst));
         let remedy = match (order, other) {
             (None, Some(other)) => format!(
-                "pass {} if `{column}` has the order of the other dates, or else convert it in a --transform",
+                "pass {} if `{column}` has the order of the other dates, or else convert it in a [[transform]]",
                 date_flag(&date, other)
             ),
             _ => on_date(&date, order),
@@ -76,7 +76,7 @@ impl Questions {
     }
 
     pub fn null_marker(&mut self, Example { place, value }: &Example) {
-        let remedy = format!("{}, or --input-null-string '' if it is text", on_null_word(value));
+        let remedy = format!("{}, or [[input-null-string]] '' if it is text", on_null_word(value));
         self.0.push((format!("{place}: `{value}` may be text, or NULL as MySQL writes it"), remedy));
     }
 
@@ -85,21 +85,21 @@ impl Questions {
             format!(
                 "{place}: a backslash inside quotes may be an escape, as Spark writes it, or stand for itself: {value}"
             ),
-            r#"pass --input-quote-escape '\\' if it is an escape, or --input-quote-escape '"' if not"#.to_owned(),
+            r#"pass [[input-quote-escape]] '\\' if it is an escape, or [[input-quote-escape]] '"' if not"#.to_owned(),
         ));
     }
 
     pub fn letter_escapes(&mut self, Example { place, value }: &Example) {
         self.0.push((
             format!("{place}: a backslash may be an escape, as MySQL and PostgreSQL write between tabs, or stand for itself: {value}"),
-            r"pass --input-escaped-by '\\' if it is an escape, or --input-fields-terminated-by '\t' if not".to_owned(),
+            r"pass [[input-escaped-by]] '\\' if it is an escape, or [[input-fields-terminated-by]] '\t' if not".to_owned(),
         ));
     }
 }
 
 fn on_unclear_number(mark: char) -> String {
     format!(
-        "pass --input-thousands-separator '{mark}' if that stands between thousands, or --input-decimal-separator '{mark}' if it starts a fraction"
+        "pass [[input-thousands-separator]] '{mark}' if that stands between thousands, or [[input-decimal-separator]] '{mark}' if it starts a fraction"
     )
 }
 
@@ -119,5 +119,5 @@ pub fn on_date(date: &Date<'_>, order: Option<Order>) -> String {
 fn date_flag(date: &Date<'_>, order: Order) -> String {
     let pattern = date.pattern(order);
     let quote = if pattern.contains(' ') { "'" } else { "" };
-    format!("--input-date-format {quote}{pattern}{quote}")
+    format!("[[input-date-format]] {quote}{pattern}{quote}")
 }

@@ -104,7 +104,7 @@ impl Watch {
                 let value = shorten(&String::from_utf8_lossy(value));
                 return Err(Error::data(
                     format!("line {line}: field {} has no name in the header, and holds \"{value}\"", field + 1),
-                    "name it, or choose the fields with --columns",
+                    "name it, or choose the fields with [[columns]]",
                 ));
             }
             run.remove_field(field);

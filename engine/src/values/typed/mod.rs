@@ -107,7 +107,7 @@ pub fn check(field: &Field, column: &TargetColumn) -> Result<()> {
                 field.name(),
                 column.name
             ),
-            "make the column text, or make each value a string of JSON with to_json in a --transform",
+            "make the column text, or make each value a string of JSON with to_json in a [[transform]]",
         ));
     }
     if !field.data_type().is_nested() || nested::suits(field.data_type(), column) {
@@ -120,7 +120,7 @@ pub fn check(field: &Field, column: &TargetColumn) -> Result<()> {
             field.name(),
             type_names::name(field.data_type())
         ),
-        "make the column json, leave it out with --columns, or take the field's parts in a --transform",
+        "make the column json, leave it out with [[columns]], or take the field's parts in a [[transform]]",
     ))
 }
 
@@ -258,16 +258,16 @@ impl Mismatch {
     /// The reason, and a remedy. `from` is the field's type.
     pub fn advice(self, from: &DataType, column: &TargetColumn) -> (String, String) {
         let TargetColumn { name, sql_type, .. } = column;
-        let as_date = "; for a date such as 20240102, pass --input-date-format yyyyMMdd";
+        let as_date = "; for a date such as 20240102, pass [[input-date-format]] yyyyMMdd";
         let (reason, help) = match self {
             Self::OtherType => (
                 format!("is of type {}, which {sql_type} does not hold", type_names::name(from)),
-                "convert it in a --transform, or change the column's type".to_owned(),
+                "convert it in a [[transform]], or change the column's type".to_owned(),
             ),
             Self::NoUnit => (
                 format!("is a number, and nothing says which {sql_type} it stands for"),
                 format!(
-                    "name its unit, as in --epoch-unit {name}=seconds (or millis, micros, nanos){}",
+                    "name its unit, as in [[epoch-unit]] {name}=seconds (or millis, micros, nanos){}",
                     if Family::of_column(column) == Family::Moment { as_date } else { "" }
                 ),
             ),
@@ -277,7 +277,7 @@ impl Mismatch {
             ),
             Self::RepeatedKey => (
                 "has the same key twice, and one of the values would be lost".to_owned(),
-                "correct the value, or make it a list with map_entries in a --transform".to_owned(),
+                "correct the value, or make it a list with map_entries in a [[transform]]".to_owned(),
             ),
             Self::NotRectangular => (
                 "has lists within it that are empty, NULL or of unequal lengths, which no array has".to_owned(),
@@ -288,7 +288,7 @@ impl Mismatch {
             }
             Self::ArrayAsText => (
                 "is an array that was stored as text, and not JSON".to_owned(),
-                "import it as Parquet or Avro with --types native, which keep lists".to_owned(),
+                "import it as Parquet or Avro with [[types]] native, which keep lists".to_owned(),
             ),
             Self::NotGeometry => ("is not well-known binary".to_owned(), "correct the value".to_owned()),
             Self::UnknownCrs => (

@@ -18,7 +18,7 @@ impl<T> Explain<T> for Result<T, odbc_api::Error> {
             odbc_api::Error::TooLargeValueForBuffer { buffer_index, .. } => {
                 Error::new(format!("a value of column {} is longer than the driver said it could be", buffer_index + 1))
                     .kind(ErrorKind::BadData)
-                    .help("cast it to a longer type in a --query")
+                    .help("cast it to a longer type in a [[query]]")
             }
             other => Error::new(other.to_string()).kind(ErrorKind::Failed).help("check the driver's installation"),
         })
@@ -38,14 +38,14 @@ pub fn of_record(record: &Record, dialect: Dialect) -> Error {
         ("01000", _) | (_, "IM") => {
             (ErrorKind::Other, "`odbcinst -q -d` lists the drivers, and `-q -s` the data sources")
         }
-        (_, "28") => (ErrorKind::Other, "check --username and the password"),
-        (_, "08") if is_login => (ErrorKind::Other, "check --username and the password"),
+        (_, "28") => (ErrorKind::Other, "check [[username]] and the password"),
+        (_, "08") if is_login => (ErrorKind::Other, "check [[username]] and the password"),
         ("08001" | "08004" | "HYT00", _) => (ErrorKind::Unreachable, "check the server, the port and the database"),
         _ if is_mysql && matches!(code, 1927 | 2006 | 2013) => lost(),
         ("57P01" | "40003" | "HYT01", _) | (_, "08") => lost(),
         _ if is_mysql && code == 1205 => (ErrorKind::Deadlock, "run the job again"),
         (_, "40") => (ErrorKind::Deadlock, "run the job again"),
-        ("42S02" | "42P01" | "42704" | "3F000", _) => (ErrorKind::NotFound, "check the name, and --schema"),
+        ("42S02" | "42P01" | "42704" | "3F000", _) => (ErrorKind::NotFound, "check the name, and [[schema]]"),
         ("01004" | "01S07" | "01S01", _) | (_, "22" | "23" | "44") => bad_data(),
         _ if is_mysql && matches!(code, 1364 | 1366 | 3819 | 4025) => bad_data(),
         _ => (

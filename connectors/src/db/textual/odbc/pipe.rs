@@ -164,7 +164,7 @@ impl write::Pipe for Pipe {
     }
 
     async fn procedure(&mut self, _: Option<&str>, _: &str) -> Result<Destination> {
-        Err(Error::new("--call does not work through ODBC")
+        Err(Error::new("[[call]] does not work through ODBC")
             .help("export to a table, and call the procedure with `eval`"))
     }
 

@@ -153,7 +153,7 @@ fn failure(error: oracle::Error) -> Error {
         (Some(code), _) => sql::meaning(code),
         (_, Some(1047)) => (ErrorKind::Other, "install Oracle's Instant Client, and put its folder in LD_LIBRARY_PATH"),
         (_, Some(1010 | 1080)) => sql::meaning(3113),
-        _ => (ErrorKind::Other, "select a column of a rare type in a --query, with TO_CHAR or JSON_SERIALIZE"),
+        _ => (ErrorKind::Other, "select a column of a rare type in a [[query]], with TO_CHAR or JSON_SERIALIZE"),
     };
     Error::new(message.lines().next().unwrap_or_default()).kind(kind).help(help)
 }

@@ -73,7 +73,7 @@ pub fn refusing_replacements(text: Decoder) -> Decoder {
                 let start: String = value.chars().take(64).collect();
                 flaws.note(
                     row,
-                    *Unfit::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character (--map-column-java with String keeps it)"),
+                    *Unfit::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character ([[map-column-java]] with String keeps it)"),
                 );
             }
             value.filter(|value| !is_doubtful(value)).map(str::to_owned)
@@ -168,7 +168,7 @@ async fn if_allowed(database: &mut dyn Database, sql: &str) -> Result<Option<cra
 pub fn meaning(code: i32) -> (ErrorKind, &'static str) {
     match code {
         942 => (ErrorKind::NotFound, "check the name, and the account's rights"),
-        1005 | 1017 | 28000 | 28001 => (ErrorKind::Other, "check --username and the password"),
+        1005 | 1017 | 28000 | 28001 => (ErrorKind::Other, "check [[username]] and the password"),
         12154 | 12505 | 12514 => (ErrorKind::Other, "check the SID, the service or the alias, and TNS_ADMIN"),
         1033 | 1034 | 12170 | 12528 | 12541 | 12543 | 12545 => {
             (ErrorKind::Unreachable, "check the host and the port, and that the database is open")

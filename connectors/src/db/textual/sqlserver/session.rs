@@ -139,7 +139,7 @@ fn failure(error: tiberius::error::Error) -> Error {
             (ErrorKind::Other, "add its authority to the system's, or accept it with trustServerCertificate=true")
         }
         Utf8 | Utf16 | Encoding(_) => {
-            (ErrorKind::BadData, "read the column in a --query, as CONVERT(varbinary(max), c)")
+            (ErrorKind::BadData, "read the column in a [[query]], as CONVERT(varbinary(max), c)")
         }
         _ => (ErrorKind::Failed, "check that the URL names SQL Server 2016 or later"),
     };

@@ -113,9 +113,9 @@ pub fn narrow_columns(table: &TableName) -> String {
 
 pub fn failure(code: u32, message: &str) -> Error {
     let (kind, help) = match code {
-        208 => (ErrorKind::NotFound, "check the name, and --schema"),
-        544 => (ErrorKind::Other, "add --identity-insert, or leave the column out with --columns"),
-        4060 | 18456 | 18486..=18488 => (ErrorKind::Other, "check --username, the password and databaseName"),
+        208 => (ErrorKind::NotFound, "check the name, and [[schema]]"),
+        544 => (ErrorKind::Other, "add [[identity-insert]], or leave the column out with [[columns]]"),
+        4060 | 18456 | 18486..=18488 => (ErrorKind::Other, "check [[username]], the password and databaseName"),
         1205 | 3960 => (ErrorKind::Deadlock, "run the job again"),
         1222 | 10928 | 10929 | 40501 => (ErrorKind::Busy, "run the job later, or with a lower -m"),
         596 | 601 | 6005 | 40197 | 40613 => (ErrorKind::ConnectionLost, "see the server's log, then run the job again"),

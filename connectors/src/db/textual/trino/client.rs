@@ -76,7 +76,7 @@ pub fn send(request: &RequestBuilder) -> Result<bytes::Bytes> {
                 tries += 1;
                 continue;
             }
-            401 | 403 => (ErrorKind::Other, "check --username and the password, and that the URL has SSL=true"),
+            401 | 403 => (ErrorKind::Other, "check [[username]] and the password, and that the URL has SSL=true"),
             410 | 429 | 500.. => (ErrorKind::ConnectionLost, "see the coordinator's log, then run the job again"),
             _ => (ErrorKind::Other, "check that the URL names a coordinator"),
         };
@@ -131,7 +131,7 @@ fn failure(error: reqwest::Error) -> Error {
     let cause = cause.unwrap_or_else(|| error.to_string());
     let (kind, help) = match () {
         () if cause.contains("certificate") => (ErrorKind::Other, "name its authority with SSLTrustStorePath=FILE"),
-        () if error.is_connect() => (ErrorKind::Unreachable, "check the host, the port and SSL in --connect"),
+        () if error.is_connect() => (ErrorKind::Unreachable, "check the host, the port and SSL in [[connect]]"),
         () => (ErrorKind::ConnectionLost, "check the coordinator and the network, then run the job again"),
     };
     Error::new(cause).kind(kind).help(help)
