@@ -100,7 +100,7 @@ impl Database {
                 Reply::Changed(rows) => Answer::Changed(rows),
             });
         };
-        Ok(db::connect(&endpoint).await?.run(sql, &mut on_reply).await?)
+        Ok(db::connect(&endpoint).await?.eval(sql, &mut on_reply).await?)
     }
 
     pub(crate) fn unnamed() -> Self {

@@ -10,7 +10,9 @@ use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{Database, Reading, Relation, Scan, Selection};
 use sqarrow_connectors::store::Location;
 
-use crate::dataset::{self, Dataset};
+use crate::cpu::blocking;
+use crate::dataset::csv::{Inference, Watch};
+use crate::dataset::{self, Dataset, Opened, TextFile, TextInput};
 use crate::read::{Feed, Pool};
 use crate::tally::Tally;
 use crate::transform::Stage;
@@ -62,6 +64,27 @@ impl Lookups {
             }
         };
         self.0.iter().map(|(name, planned)| (name.clone(), schema(planned))).collect()
+    }
+
+    /// Whether one is another program's CSV that has no commas between its fields, and so may have points between thousands.
+    pub async fn may_group_by_points(&self) -> Result<bool> {
+        for (_, planned) in &self.0 {
+            let Planned::Files(dataset) = planned else { continue };
+            let first = dataset.listing.files.iter().find(|listed| listed.bytes > 0 && listed.manifest.is_none());
+            let Some(listed) = first.cloned() else { continue };
+            let Opened::Text(bytes) = Opened::open(&listed.location).await? else { continue };
+            let inference =
+                Inference::new(dataset.listing.files.clone(), TextInput::default(), Default::default(), None);
+            let separator = blocking(move || {
+                let watch = Some(Watch::new(&inference));
+                let file = TextFile::open_watched(&listed, bytes, &TextInput::default(), &TimeZone::UTC, true, watch)?;
+                Ok::<_, Error>(file.spelled.layout.field_terminator)
+            });
+            if separator.await? != ',' {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Those that are read from the database.

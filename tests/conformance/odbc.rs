@@ -81,3 +81,22 @@ fn a_silent_server_ends_an_import_an_export_and_an_eval() {
         .fails(&["timed out", "socketTimeout"]);
     site.eval("INSERT INTO stalls VALUES (1)").fails(&["timed out", "may still take effect"]);
 }
+
+#[test]
+fn mysqls_bits_characters_and_labels_are_exact_or_refused() {
+    let site = Site::odbc(MariaDb);
+    let table = site.create("w bit(8), v varchar(9) CHARSET sjis");
+    table.insert(["5, X'8740'"]);
+    let name = &table.name;
+    let bits = format!("SELECT w, ifnull(w, w) AS n FROM {name}");
+    assert_eq!(site.query(&bits, "-m 1").succeeds().table().lines(), ["5|5"]);
+    assert_eq!(site.eval(&bits).succeeds().stdout.matches("| 5 ").count(), 2);
+    table.import("-m 1").fails(&["`v`", "0x8740"]);
+    site.eval(&format!("SELECT v FROM {name}")).fails(&["`v`", "0x8740"]);
+    assert_eq!(site.query(&format!("SELECT HEX(v) AS v FROM {name}"), "-m 1").succeeds().table().lines(), ["8740"]);
+
+    let labels = site.create("e enum('Low', 'x')");
+    labels.export(&files("low\n"), "").fails(&["`e`", "labels"]);
+    labels.export(&files("Low\n"), "").succeeds();
+    assert_eq!(labels.lines(), ["Low"]);
+}

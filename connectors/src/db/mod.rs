@@ -93,6 +93,11 @@ pub trait Database: Send {
     /// Runs SQL as it is, and passes on each part of the answer as it comes. An error leaves the session usable.
     async fn run(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()>;
 
+    /// As [`Database::run`], for a statement whose answer the user is shown.
+    async fn eval(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        self.run(sql, on_reply).await
+    }
+
     /// Whether other clients use the server's session between transactions, so that nothing may be left in it.
     fn is_pooled(&self) -> bool {
         false

@@ -28,16 +28,21 @@ impl Error {
                 nearest.map_or("check the FROM clause".to_owned(), |name| format!("the nearest name is `{name}`"));
             return Self::new(format!("the transform names an unknown column `{}`{place}", field.flat_name()), help);
         }
-        if message(&error).contains("does not support logical expression") {
-            let help = "write a join, with row_number() to pick one row; to unnest an array, SELECT unnest(a)";
-            return Self::new("the transform has a correlated subquery or lateral join that cannot be run", help);
+        Self::new(
+            format!("the transform is not valid{place}: {}", message(&error)),
+            "correct the SQL; its rows are the table `source`, where a number or a date that is carried as text needs a CAST",
+        )
+    }
+
+    /// For valid SQL of which no run can be planned.
+    pub(crate) fn unrunnable(error: DataFusionError) -> Self {
+        match error.find_root() {
+            DataFusionError::NotImplemented(_) => Self::new(
+                "the transform has a correlated subquery, a lateral join or another part that cannot be run",
+                "write a join, with row_number() to pick one row; to unnest an array, SELECT unnest(a)",
+            ),
+            _ => Self::planning(error),
         }
-        let cause = format!("the transform is not valid{place}: {}", message(&error));
-        let help = match cause.contains("Utf8") || cause.contains("String") {
-            true => "correct the SQL; a column that is carried as text, such as a bare numeric, needs a CAST",
-            false => "correct the SQL; its rows are the table `source`",
-        };
-        Self::new(cause, help)
     }
 
     pub(crate) fn running(error: &DataFusionError) -> Self {

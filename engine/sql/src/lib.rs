@@ -9,6 +9,7 @@ mod error;
 mod exact;
 mod joins;
 mod json;
+mod marks;
 mod memory;
 mod mixed;
 mod parse;

@@ -51,12 +51,19 @@ pub async fn plan(
             Err(error) => error,
         };
         if !respell_column(&mut query, &error) {
-            let mut error = Error::planning(error);
-            if error.cause.contains("table '") {
-                error.cause = error.cause.replace("datafusion.public.", "");
-                error.help = format!("the tables are {}; add files or other tables with [[lookup]]", tables.join(", "));
-            }
-            return Err(error);
+            let known = || tables.iter().copied().chain(aliases.ctes.iter().map(String::as_str));
+            let is_known = |name: &Ident| {
+                known().any(|known| {
+                    known == name.value || (name.quote_style.is_none() && known.eq_ignore_ascii_case(&name.value))
+                })
+            };
+            return Err(match aliases.read.iter().find(|name| !is_known(name)) {
+                Some(name) => Error::new(
+                    format!("the transform names an unknown table `{}`", name.value),
+                    format!("the tables are {}; add files or other tables with [[lookup]]", tables.join(", ")),
+                ),
+                None => Error::planning(error),
+            });
         }
     }
 }
@@ -66,6 +73,8 @@ pub async fn plan(
 struct Aliases {
     ctes: Vec<String>,
     tables: Vec<String>,
+    /// Those of the tables that it reads.
+    read: Vec<Ident>,
 }
 
 impl Visitor for Aliases {
@@ -78,6 +87,9 @@ impl Visitor for Aliases {
     }
 
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table { name, args: None, .. } = table {
+            self.read.extend(name.0.last().and_then(ObjectNamePart::as_ident).cloned());
+        }
         if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = table {
             self.tables.push(alias.name.value.clone());
         }

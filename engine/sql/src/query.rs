@@ -91,7 +91,7 @@ impl Query {
         let plan = parse::plan(&state, sql, &named, &columns).await?;
         let mut query = Self::analyse(state, &plan, &source, lookups, memory, &settings).map_err(Error::planning)?;
         // Planning a run finds what cannot be executed, and gives the types that will really come out.
-        let rehearsal = query.physical_plan(Rows::Once(Mutex::default()), 1).await.map_err(Error::planning)?;
+        let rehearsal = query.physical_plan(Rows::Once(Mutex::default()), 1).await.map_err(Error::unrunnable)?;
         query.schema = rehearsal.0.schema();
         query.share_bytes = query.memory.divide(&rehearsal.0).map_err(Error::planning)?;
         Ok(query)

@@ -1,23 +1,20 @@
 //! Numbers that travel as text would be compared as text, where 10 comes before 9. This refuses to.
 
-use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Column, DFSchemaRef, Result, plan_err};
+use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, Operator};
+
+use crate::marks;
 
 /// Aggregate and window functions that pass a value on without looking at its size.
 const INDIFFERENT: [&str; 9] =
     ["count", "array_agg", "string_agg", "first_value", "last_value", "nth_value", "any_value", "lag", "lead"];
 
-/// Functions whose result is still the value of an argument.
-const PASSING_ON: [&str; 6] = ["coalesce", "nvl", "nullif", "btrim", "ltrim", "rtrim"];
-
 /// `marker` is the key in field metadata that such columns have.
 pub fn check(plan: &LogicalPlan, marker: &str) -> Result<()> {
-    plan.apply_with_subqueries(|node| {
-        let schemas: Vec<_> = node.inputs().into_iter().map(LogicalPlan::schema).collect();
-        let refuse = |operand: &Expr| match marked_column(operand, &schemas, marker) {
-            Some(Column { name, .. }) => plan_err!(
+    marks::walk(plan, marker, |node, marks| {
+        let refuse = |operand: &Expr| match marks.of(operand) {
+            Some((name, _)) => plan_err!(
                 "`{name}` is a number carried as text, since no Arrow type holds it exactly; to compare, sort or sum \
                  it, write CAST({name} AS DECIMAL(38, 10)) with a scale that suits it"
             ),
@@ -28,8 +25,8 @@ pub fn check(plan: &LogicalPlan, marker: &str) -> Result<()> {
             expression
                 .apply(|part| operands(part).into_iter().try_for_each(refuse).map(|()| TreeNodeRecursion::Continue))
         })
+        .map(drop)
     })
-    .map(drop)
 }
 
 fn keys(node: &LogicalPlan) -> Vec<&Expr> {
@@ -75,21 +72,4 @@ fn operands(expression: &Expr) -> Vec<&Expr> {
 
 fn is_pattern_match(operator: Operator) -> bool {
     operator.to_string().contains('~')
-}
-
-/// The marked column whose value the expression may pass on unchanged.
-fn marked_column<'a>(expression: &'a Expr, schemas: &[&DFSchemaRef], marker: &str) -> Option<&'a Column> {
-    let within = |inner: &'a Expr| marked_column(inner, schemas, marker);
-    match expression {
-        Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
-            let (_, field) = schemas.iter().find_map(|schema| schema.qualified_field_from_column(column).ok())?;
-            (field.data_type() == &DataType::Utf8 && field.metadata().contains_key(marker)).then_some(column)
-        }
-        Expr::Alias(alias) => within(&alias.expr),
-        Expr::ScalarFunction(call) if PASSING_ON.contains(&call.name()) => call.args.iter().find_map(within),
-        Expr::Case(case) => {
-            case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr).find_map(|e| within(e))
-        }
-        _ => None,
-    }
 }

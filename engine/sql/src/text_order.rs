@@ -1,39 +1,19 @@
 //! Strings that stand for values of another kind, such as a CSV's numbers, would be sorted as text. This refuses to.
 
-use std::collections::HashMap;
-
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchemaRef, Result, plan_err};
 use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, Operator};
 
-/// Functions that give their first argument's values, at most tidied.
-const PASSING_ON: [&str; 14] = [
-    "nullif",
-    "btrim",
-    "ltrim",
-    "rtrim",
-    "replace",
-    "regexp_replace",
-    "translate",
-    "array_agg",
-    "first_value",
-    "last_value",
-    "nth_value",
-    "any_value",
-    "lag",
-    "lead",
-];
+use crate::marks;
 
 /// `marker` is the key in field metadata that such columns have. They may still be tested for equality.
 ///
 /// A mark that is not empty is the name of a column that only seems to be plain text. Those that are ordered are
 /// returned, for their values to be watched.
 pub fn check(plan: &LogicalPlan, marker: &str) -> Result<Vec<String>> {
-    let (mut watched, mut derived) = (Vec::new(), HashMap::new());
-    plan.clone().transform_up_with_subqueries(|node| {
-        let schemas: Vec<_> = node.inputs().into_iter().map(LogicalPlan::schema).collect();
-        let marks = Marks { schemas: &schemas, marker, derived: &derived };
+    let mut watched = Vec::new();
+    marks::walk(plan, marker, |node, marks| {
         let mut refuse = |operand: &Expr| {
             match marks.of(operand) {
                 Some((name, mark)) if mark.is_empty() => return plan_err!("{}", refusal(&name)),
@@ -42,7 +22,7 @@ pub fn check(plan: &LogicalPlan, marker: &str) -> Result<Vec<String>> {
             }
             Ok(())
         };
-        let keys = match &node {
+        let keys = match node {
             LogicalPlan::Sort(sort) => &sort.expr[..],
             LogicalPlan::Distinct(Distinct::On(distinct)) => {
                 distinct.sort_expr.as_deref().and_then(|keys| keys.get(distinct.on_expr.len()..)).unwrap_or_default()
@@ -50,51 +30,14 @@ pub fn check(plan: &LogicalPlan, marker: &str) -> Result<Vec<String>> {
             _ => &[],
         };
         keys.iter().try_for_each(|key| refuse(&key.expr))?;
-        let mut made = Vec::new();
         node.apply_expressions(|expression| {
-            made.extend(marks.of(expression).map(|found| (expression.qualified_name().1, found)));
             expression.apply(|part| {
-                ordered(part, &schemas).into_iter().try_for_each(&mut refuse).map(|()| TreeNodeRecursion::Continue)
+                ordered(part, marks.schemas).into_iter().try_for_each(&mut refuse).map(|()| TreeNodeRecursion::Continue)
             })
-        })?;
-        derived.extend(made);
-        Ok(Transformed::no(node))
+        })
+        .map(drop)
     })?;
     Ok(watched)
-}
-
-/// Finds the marked column whose values an expression passes on, with its mark.
-struct Marks<'a> {
-    schemas: &'a [&'a DFSchemaRef],
-    marker: &'a str,
-    /// The same for the results of the steps below, by their names.
-    derived: &'a HashMap<String, (String, String)>,
-}
-
-impl Marks<'_> {
-    fn of(&self, expression: &Expr) -> Option<(String, String)> {
-        let first = |arguments: &[Expr]| self.of(arguments.first()?);
-        match expression {
-            Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
-                let (_, field) =
-                    self.schemas.iter().find_map(|schema| schema.qualified_field_from_column(column).ok())?;
-                let own = field.metadata().get(self.marker).map(|mark| (column.name.clone(), mark.clone()));
-                let holds_text = field.data_type().is_string() || field.data_type().is_nested();
-                own.or_else(|| self.derived.get(&column.name).cloned()).filter(|_| holds_text)
-            }
-            Expr::Alias(alias) => self.of(&alias.expr),
-            Expr::ScalarFunction(call) if matches!(call.name(), "coalesce" | "nvl") => {
-                call.args.iter().find_map(|part| self.of(part))
-            }
-            Expr::ScalarFunction(call) if PASSING_ON.contains(&call.name()) => first(&call.args),
-            Expr::AggregateFunction(call) if PASSING_ON.contains(&call.func.name()) => first(&call.params.args),
-            Expr::WindowFunction(call) if PASSING_ON.contains(&call.fun.name()) => first(&call.params.args),
-            Expr::Case(case) => {
-                case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr).find_map(|part| self.of(part))
-            }
-            _ => None,
-        }
-    }
 }
 
 pub fn refusal(name: &str) -> String {

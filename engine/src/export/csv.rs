@@ -10,6 +10,7 @@ use sqarrow_connectors::db::write::{Destination, TargetColumn};
 use super::supply::Supply;
 use crate::dataset::csv::{Column, Findings, Inference, Kind, Target, header};
 use crate::dataset::{Listed, SentFile};
+use crate::lookup::Lookups;
 use crate::transform::Stage;
 use crate::values::fit::is_number;
 use crate::{Engine, Error, Export, Result};
@@ -54,6 +55,7 @@ pub async fn for_result(
     table: Option<&Destination>,
     source: &Schema,
     stage: &Stage,
+    lookups: &Lookups,
 ) -> Result<Option<Arc<Inference>>> {
     let target = target(job, table);
     let copy = |(result, origin): (&Arc<Field>, &Option<usize>)| {
@@ -81,7 +83,9 @@ pub async fn for_result(
     let numbers = filled(job, table).filter_map(|column| describe(job, column, "")).filter(is_number);
     let computed =
         numbers.map(|number| number.name).filter(|name| columns.iter().all(|copy| copy.name != *name)).collect();
-    begin(job, supply, Target { columns, computed, ..target }, true).await
+    let target = Target { computed, lookups_may_group: lookups.may_group_by_points().await?, ..target };
+    let of_csv = begin(job, supply, Target { columns, ..target.clone() }, true).await?;
+    Ok(of_csv.or_else(|| target.lookups_may_group.then(|| Inference::new(Vec::new(), job.text.clone(), target, None))))
 }
 
 /// The findings that a worker is sent are those `of_values`.
@@ -106,6 +110,7 @@ fn target(job: &Export, table: Option<&Destination>) -> Target {
         names: table.iter().flat_map(|table| table.column_names()).map(str::to_owned).collect(),
         columns: Vec::new(),
         computed: Vec::new(),
+        lookups_may_group: false,
         has_flags: true,
         takes_all_fields: job.columns.is_empty() && job.transform.is_none(),
         may_skip_bad: job.rejects.is_some() || job.transform.is_some(),

@@ -308,7 +308,7 @@ async fn transformed(
         lookups.load(&stage, pool.as_ref()).await?;
         tally.warnings().iter().for_each(|warning| log::warn!("{}", warning.message));
     }
-    let inference = csv::for_result(context.job, supply, target, &source.schema, &stage).await?;
+    let inference = csv::for_result(context.job, supply, target, &source.schema, &stage, &lookups).await?;
     let stage = Arc::new(stage);
     let result = |name: String, rows: Batches| Part::Batches(rows.transformed(stage.clone(), name, inference.clone()));
     let by_file =

@@ -65,8 +65,11 @@ async fn foreign_differs(listed: &Listed, new: &Manifest, added: &mut Vec<String
     let Some(schema) = opened.native_schema() else { return Ok(Ok(false)) };
     let column = |field: &std::sync::Arc<arrow::datatypes::Field>| {
         let found = Column::of(field, field.name(), field.data_type());
-        // INT96 and milliseconds do not say what kind of timestamp they hold.
-        let is_time = |column: &Column| column.type_name == "timestamp" || column.type_name.starts_with("instant");
+        // Hive's forms, INT96 and milliseconds, stand for both kinds of timestamp.
+        let is_time = |column: &Column| {
+            column.type_name.starts_with("instant")
+                || (column.type_name == "timestamp" && new.types == crate::Types::Hive)
+        };
         let is_alike = |known: &&Column| {
             known.name.eq_ignore_ascii_case(&found.name)
                 && (known.type_name == found.type_name || (is_time(known) && is_time(&found)))

@@ -49,6 +49,8 @@ pub fn check_can_be_copied(field: &Field) -> Result<()> {
             _ if let Some(what) = field.metadata().get(marks::UNREADABLE) => Some(what),
             _ if matches!(Extension::of(field), Some(Extension::Geometry { .. })) => Some("geometry"),
             _ if Extension::of(field) == Some(Extension::Union) => Some("a union"),
+            _ if Extension::of(field) == Some(Extension::Uuid) => Some("UUIDs"),
+            _ if Extension::of(field) == Some(Extension::Json) => Some("JSON"),
             DataType::Duration(_) | DataType::Interval(_) => Some("intervals"),
             DataType::List(member) | DataType::Map(member, _) => marked_kind(member),
             DataType::Struct(members) => members.iter().find_map(|member| marked_kind(member)),
@@ -58,7 +60,7 @@ pub fn check_can_be_copied(field: &Field) -> Result<()> {
     match marked_kind(field) {
         Some(what) => Err(Error::new(
             format!(
-                "column `{}` holds {what}, which the merged files would have as bare numbers or bytes",
+                "column `{}` holds {what}, which the merged files would have as bare numbers, strings or bytes",
                 field.name()
             ),
             "merge them with the program that wrote them, or have it store the column as text",

@@ -1,12 +1,31 @@
 //! DuckDB stores `-infinity` as the negative of the greatest number, where databases and sqarrow's batches have the least.
 
 use arrow::array::{Array, ArrayRef, AsArray, make_array};
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type, TimeUnit};
+use arrow::error::ArrowError;
 
 use crate::restore::{Column, Converted, retype};
 
 pub fn as_least(column: Column) -> Column {
     match column.data_type().clone() {
+        // In nanoseconds these are real times for other writers, so a batch cannot say that they are infinite.
+        own @ DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            let name = column.field.name().clone();
+            column.then(own, move |array| {
+                let ticks = retype(array, &DataType::Int64)?;
+                match ticks
+                    .as_primitive::<Int64Type>()
+                    .iter()
+                    .flatten()
+                    .any(|ticks| ticks == i64::MAX || ticks == -i64::MAX)
+                {
+                    true => Err(ArrowError::CastError(format!(
+                        "column `{name}` has an infinite TIMESTAMP_NS; have DuckDB cast it to TIMESTAMP or VARCHAR"
+                    ))),
+                    false => Ok(array.clone()),
+                }
+            })
+        }
         own @ (DataType::Date32 | DataType::Timestamp(..)) => {
             column.then(own, |array| replace_times(array, [-i32::MAX, i32::MIN], [-i64::MAX, i64::MIN]))
         }

@@ -35,3 +35,22 @@ fn a_lookups_header_may_be_in_capitals() {
         assert_eq!(joined("NAME,TEAM\nann,red\n", query), ["1|red"]);
     }
 }
+
+#[test]
+fn a_lookups_point_that_may_stand_between_thousands_is_not_taken_for_a_decimal_one() {
+    let (db, dir) = (Database::new(Postgres, SALES), input("id\n1\n"));
+    duckdb(&format!("COPY (SELECT '1' AS id) TO '{}'", dir.path("ids.parquet").display()));
+    for source in ["--input-csv", "--export-dir ids.parquet"] {
+        let export = |weight: &str| {
+            let query = format!("SELECT id, {weight} AS weight FROM source JOIN l USING (id)");
+            db.export(&dir, source).flags("--lookup l=l.csv").with("--transform", &query)
+        };
+        dir.write("l.csv", "id;kg\n1;1.500\n");
+        export("kg").stops(&["`weight`", "1.500", "CAST"]);
+        export("CAST(replace(replace(kg, '.', ''), ',', '.') AS DECIMAL(18, 4))").loads(1);
+        assert_eq!(take(&db, "weight"), ["1500.000"]);
+        dir.write("l.csv", "id,kg\n1,1.500\n");
+        export("kg").loads(1);
+        assert_eq!(take(&db, "weight"), ["1.500"]);
+    }
+}

@@ -153,3 +153,10 @@ fn a_julian_day_is_named_as_one() {
     );
     db.import("--table t").fails(&["`at`", "Julian", "datetime()"]);
 }
+
+#[test]
+fn money_is_read_as_other_numbers_are() {
+    let db = Database::new(Sqlite, "CREATE TABLE t (id int, a money)");
+    assert_eq!(loaded(&db, "id;a\n1;1.500\n2;2,50\n", "", "a"), ["1500", "2.5"]);
+    refused(&db, "id;a\n1;1.500\n", "--input-csv", &["`a`", "--input-thousands-separator"]);
+}

@@ -185,3 +185,37 @@ fn a_query_is_not_wrapped_in_a_zone_with_one_offset() {
         assert_eq!(late.succeeds().table().lines(), ["1"]);
     }
 }
+
+#[test]
+fn a_character_with_no_form_in_unicode_is_found_inside_an_expression_and_by_eval() {
+    for server in VERSIONS {
+        let db = server.with(
+            "CREATE TABLE t (id int, v varchar(9) CHARSET sjis); INSERT INTO t VALUES (1, '本?');
+             CREATE VIEW w AS SELECT json_object('a', v) AS j FROM t",
+        );
+        let eval = || db.command("eval {connect} --query 'SELECT v FROM t'");
+        assert!(eval().succeeds().stdout.contains("本?"));
+        assert_eq!(query(&db, "SELECT json_array(v) AS j FROM t").succeeds().table().lines(), [r#"["本?"]"#]);
+        db.execute("UPDATE t SET v = X'8740'");
+        for command in [query(&db, "SELECT json_object('a', v) AS j FROM t"), db.import("--table w -m 1"), eval()] {
+            command.fails(&["`v`", "0x8740", "HEX("]);
+        }
+        assert_eq!(query(&db, "SELECT id, HEX(v) AS v FROM t").succeeds().table().lines(), ["1|8740"]);
+    }
+}
+
+#[test]
+fn eval_shows_a_computed_bit_as_its_number() {
+    for server in VERSIONS {
+        let db = server.with("CREATE TABLE t (w bit(8)); INSERT INTO t VALUES (5), (55)");
+        for sql in [
+            "SELECT coalesce(w, w) AS n FROM t ORDER BY w",
+            "SELECT max(w) AS n FROM t GROUP BY w ORDER BY w",
+            "SELECT w AS n FROM t ORDER BY w;",
+        ] {
+            let shown = db.command("eval {connect}").with("--query", sql).succeeds().stdout;
+            let cells = shown.split(|c: char| !c.is_alphanumeric()).filter(|cell| !cell.is_empty());
+            assert_eq!(Vec::from_iter(cells), ["n", "5", "55"], "{sql}");
+        }
+    }
+}

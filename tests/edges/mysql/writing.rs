@@ -111,3 +111,16 @@ fn exactly_those_json_floats_are_refused_that_the_server_would_store_as_others()
         assert_eq!(db.rows("SELECT * FROM t ORDER BY id"), kept);
     }
 }
+
+#[test]
+fn one_emoji_is_not_taken_for_another() {
+    for server in VERSIONS {
+        let db = server.with(
+            "CREATE TABLE t (e enum('🙂', 'x') COLLATE utf8mb4_general_ci, s set('a', 'b🙂') COLLATE utf8mb4_general_ci)",
+        );
+        db.export(&input("e,s\n😀,a\n"), "--input-csv").stops(&["`e`", "😀"]);
+        db.export(&input("e,s\nx,b😀\n"), "--input-csv").stops(&["`s`", "😀"]);
+        db.export(&input("e,s\n🙂,\"a,b🙂\"\n"), "--input-csv").loads(1);
+        assert_eq!(db.lines("SELECT e, s FROM t"), ["🙂|a,b🙂"]);
+    }
+}

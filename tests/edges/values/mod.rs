@@ -2,6 +2,7 @@
 
 mod bytes;
 mod differential;
+mod merged;
 mod nested;
 mod times;
 

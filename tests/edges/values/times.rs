@@ -113,3 +113,27 @@ fn a_table_that_was_made_for_a_job_that_cannot_be_planned_is_dropped() {
         assert_eq!(db.tables(), NO_ROWS);
     }
 }
+
+#[test]
+fn a_number_in_a_string_is_no_interval_until_something_names_its_unit() {
+    let db = Database::new(Postgres, "CREATE TABLE t (v interval)");
+    for (dir, flags) in [(by_duckdb("SELECT '90' AS v"), ""), (input("v\n90\n"), "--input-csv")] {
+        db.export(&dir, flags).stops(&["column `v`", "--epoch-unit v="]);
+        db.export(&dir, flags).flags("--epoch-unit v=millis").loads(1);
+    }
+    assert_eq!(db.stored(), ["00:00:00.09"; 2]);
+    let db = Database::new(Postgres, "CREATE TABLE t (d interval day, z interval)");
+    db.export(&input("90,0\n"), "").loads(1);
+    assert_eq!(db.stored(), ["90 days|00:00:00"]);
+}
+
+#[test]
+fn duckdbs_infinity_in_nanoseconds_is_not_taken_for_a_time() {
+    let db = Database::new(Postgres, "CREATE TABLE t (v text)");
+    for value in ["infinity", "-infinity"] {
+        db.export(&by_duckdb(&format!("SELECT '{value}'::TIMESTAMP_NS AS v")), "")
+            .fails(&["`v`", "cast it to TIMESTAMP"]);
+        db.export(&by_duckdb(&format!("SELECT '{value}'::TIMESTAMP_NS::TIMESTAMP AS v")), "").loads(1);
+    }
+    assert_eq!(sorted(db.stored()), ["-infinity", "infinity"]);
+}

@@ -11,7 +11,8 @@ pub enum Alteration {
     /// `binary(n)` fills a shorter value with zero bytes.
     Padding(usize),
     /// An `enum` or a `set` takes any text that its collation holds equal to a label.
-    Labels { labels: Vec<String>, is_set: bool },
+    /// `is_binary` says that its collation holds no two characters equal.
+    Labels { labels: Vec<String>, is_set: bool, is_binary: bool },
     /// MySQL's `json` holds numbers as 64-bit integers or floats, and one value for each key. 5.7 reads long numbers
     /// roughly, and may store a float next to the right one.
     Json { reads_roughly: bool },
@@ -21,7 +22,7 @@ pub enum Alteration {
 
 impl Alteration {
     /// `declared` is as in `enum('a','b')`.
-    pub(super) fn labels(declared: &str) -> Self {
+    pub(in crate::db) fn labels(declared: &str, collation: &str) -> Self {
         let (mut labels, mut label) = (Vec::new(), None::<String>);
         let mut characters = declared.chars().peekable();
         while let Some(character) = characters.next() {
@@ -39,7 +40,7 @@ impl Alteration {
             }
         }
         labels.sort();
-        Self::Labels { labels, is_set: declared.starts_with("set") }
+        Self::Labels { labels, is_set: declared.starts_with("set"), is_binary: collation.ends_with("_bin") }
     }
 
     /// Whether the column would hold something other than `value`.
@@ -47,8 +48,10 @@ impl Alteration {
         let text = || String::from_utf8_lossy(value);
         match self {
             Self::Padding(length) => value.len() < *length,
-            Self::Labels { labels, is_set: false } => !is_label(labels, &text()),
-            Self::Labels { labels, .. } => !value.is_empty() && !text().split(',').all(|part| is_label(labels, part)),
+            Self::Labels { labels, is_set: false, is_binary } => !is_label(labels, &text(), *is_binary),
+            Self::Labels { labels, is_binary, .. } => {
+                !value.is_empty() && !text().split(',').all(|part| is_label(labels, part, *is_binary))
+            }
             Self::Json { reads_roughly } => {
                 binary_json::is_altered(&text(), |number| is_rounded(number, *reads_roughly))
             }
@@ -62,6 +65,11 @@ impl Alteration {
             Self::Padding(_) => {
                 (format!("is too short for {sql_type}, which would add zero bytes"), "make the column varbinary")
             }
+            Self::Labels { labels, is_binary: false, .. } if labels.iter().any(|label| label.contains('?')) => (
+                format!("is not known to be a label of {sql_type}, where the catalog shows `?` for any emoji"),
+                "correct it in a [[transform]]; if it is a label, grant SELECT and CREATE TEMPORARY TABLES and connect \
+                 by a mysql: URL, or give the column the collation utf8mb4_bin",
+            ),
             Self::Labels { .. } => (
                 format!("is not spelled as the labels of {sql_type} are"),
                 "correct it in a [[transform]], or add the label",
@@ -78,10 +86,11 @@ impl Alteration {
     }
 }
 
-/// The catalog shows `?` for a character that UTF-8 writes in four bytes.
-fn is_label(labels: &[String], text: &str) -> bool {
+/// The catalog shows `?` for a character that UTF-8 writes in four bytes. Only under a binary collation can the server
+/// be left to tell those apart.
+fn is_label(labels: &[String], text: &str, is_binary: bool) -> bool {
     let has = |text: &str| labels.binary_search_by(|label| label.as_str().cmp(text)).is_ok();
-    has(text) || has(&text.replace(|character: char| character.len_utf8() == 4, "?"))
+    has(text) || (is_binary && has(&text.replace(|character: char| character.len_utf8() == 4, "?")))
 }
 
 fn is_rounded(number: &str, reads_roughly: bool) -> bool {

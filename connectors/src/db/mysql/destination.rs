@@ -4,18 +4,24 @@ use arrow::datatypes::{DataType, TimeUnit};
 use mysql_common::constants::ColumnType;
 
 use super::wire::Session;
-use super::{Alteration, catalog, parameters};
+use super::{Alteration, catalog, login, parameters};
 use crate::db::answer::Row;
 use crate::db::relation::name_readings;
 use crate::db::write::{Destination, Kind, TargetColumn, no_such_procedure};
-use crate::db::{Dialect::MySql, Origin};
+use crate::db::{Dialect::MySql, Endpoint, Origin};
 use crate::{Error, ErrorKind, Result};
 
-const SIZES: &str = "data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision";
+const SIZES: &str =
+    "data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision, collation_name";
 /// MySQL 5.7 reads this as the next float.
 const LONG_NUMBER: &str = "0.9868011474609375";
 
-pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Destination> {
+pub async fn table(
+    session: &mut Session,
+    endpoint: &Endpoint,
+    schema: Option<&str>,
+    name: &str,
+) -> Result<Destination> {
     let Origin::Table { schema, name, sql, .. } = catalog::find_table(session, schema, name).await? else {
         return Err(Error::new(format!("`{name}` is no table")));
     };
@@ -30,20 +36,30 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let table_column = |row: &Row| {
         let is = |fact| row.text(fact) == "1";
         let mut column = TargetColumn {
-            is_generated: is(7),
-            is_required: is(8) && is(9) && !is(7),
-            is_invisible: is(10),
+            is_generated: is(8),
+            is_required: is(9) && is(10) && !is(8),
+            is_invisible: is(11),
             ..column(row, server)
         };
-        if row.text(11) == "cp932" {
+        if row.text(12) == "cp932" {
             column.limits.alteration.get_or_insert(Alteration::Cp932);
         }
         // Some servers store the present time for NULL there.
-        column.limits.no_null = is(8) && row.text(2) == "timestamp";
+        column.limits.no_null = is(9) && row.text(2) == "timestamp";
         column
     };
     let mut columns: Vec<_> = session.answer(&facts).await?.rows.iter().map(table_column).collect();
     mark_json(session, &sql, &mut columns).await?;
+    for column in &mut columns {
+        if let Some(Alteration::Labels { labels, is_set, is_binary: false }) = &mut column.limits.alteration
+            && labels.iter().any(|label| label.contains('?'))
+        {
+            match stored_labels(endpoint, &sql, &column.name, labels.len(), *is_set).await {
+                Ok(stored) => *labels = stored,
+                Err(error) => log::debug!("the labels of `{}` cannot be read: {error}", column.name),
+            }
+        }
+    }
     let parts = format!(
         "SELECT index_name, IF(sub_part IS NULL, column_name, NULL) FROM information_schema.statistics \
          WHERE {is_it} AND non_unique = 0 ORDER BY 1"
@@ -60,6 +76,31 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let view = format!("SELECT 1 FROM information_schema.tables WHERE {is_it} AND table_type = 'VIEW'");
     let shares_rows = !session.answer(&view).await?.rows.is_empty();
     Ok(Destination { unique_keys, has_transactions, shares_rows, ..Destination::table(MySql, &name, sql, columns) })
+}
+
+/// The labels of an `enum` or a `set`, sorted, with the emoji that the catalog hides. A temporary copy of the column is
+/// filled with each by its number, in a session of its own, so that no transaction or lock is left.
+async fn stored_labels(
+    endpoint: &Endpoint,
+    table: &str,
+    column: &str,
+    count: usize,
+    is_set: bool,
+) -> Result<Vec<String>> {
+    let mut session = login::open(endpoint).await?;
+    let copy = format!(
+        "CREATE TEMPORARY TABLE sqarrow_labels (n int PRIMARY KEY) SELECT 0 AS n, {} AS label FROM {table} LIMIT 0",
+        MySql.quote(column)
+    );
+    let row = |n: usize| if is_set { format!("({n}, 1 << {n})") } else { format!("({n}, {n} + 1)") };
+    let rows: Vec<_> = (0..count).map(row).collect();
+    session.answer(&copy).await?;
+    session.answer(&format!("INSERT INTO sqarrow_labels (n, label) VALUES {}", rows.join(", "))).await?;
+    // Of two labels that the collation holds equal, only the first can be stored by its text.
+    session.answer("UPDATE sqarrow_labels SET label = CONCAT(label)").await?;
+    let mut labels = session.answer("SELECT label FROM sqarrow_labels").await?.first_column();
+    labels.sort();
+    Ok(labels)
 }
 
 /// MariaDB's `json` is `longtext` with a check, which only the table's definition shows on every server.
@@ -93,7 +134,7 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
         );
         let parameters = session.answer(&sql).await?.rows;
         if let Some(first) = parameters.first() {
-            let sql = format!("{}.{}", MySql.quote(&first.text(7)), MySql.quote(routine));
+            let sql = format!("{}.{}", MySql.quote(&first.text(8)), MySql.quote(routine));
             return Ok(Destination::procedure(
                 MySql,
                 routine,
@@ -165,7 +206,7 @@ fn column(row: &Row, server: Server) -> TargetColumn {
     let limits = &mut column.limits;
     limits.alteration = match kind.as_str() {
         "binary" => row.parse(3).map(Alteration::Padding),
-        "enum" | "set" => Some(Alteration::labels(&column.sql_type)),
+        "enum" | "set" => Some(Alteration::labels(&column.sql_type, &row.text(7))),
         "json" => Some(Alteration::Json { reads_roughly: server.reads_json_roughly }),
         _ => None,
     };

@@ -2,7 +2,9 @@
 
 mod alteration;
 mod catalog;
+pub(super) mod characters;
 mod destination;
+pub(super) mod eval;
 mod instants;
 mod login;
 mod merge_tables;
@@ -26,6 +28,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use async_trait::async_trait;
+use mysql_common::constants::ColumnType::MYSQL_TYPE_BIT;
 
 pub use alteration::Alteration;
 pub(super) use pipe::{Pipe, load_statement};
@@ -94,6 +97,17 @@ impl Database for MySql {
         self.session.run(sql, on_reply).await.map(drop)
     }
 
+    async fn eval(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        let mut has_bits = false;
+        if eval::is_query(sql)
+            && let Ok(statement) = self.session.prepare(sql).await
+        {
+            self.session.close(&statement).await?;
+            has_bits = statement.columns.iter().any(|column| column.column_type() == MYSQL_TYPE_BIT);
+        }
+        eval::eval(self, sql, has_bits, on_reply).await
+    }
+
     async fn tables(&mut self) -> Result<Vec<String>> {
         catalog::tables(&mut self.session, self.endpoint.schema.as_deref()).await
     }
@@ -105,6 +119,11 @@ impl Database for MySql {
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
         let catalog::Described { relation, shape, work, passes_on_exactly } =
             catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
+        let is_unchecked =
+            |column: &super::Column| column.data_type() == &DataType::Utf8 && column.expression.is_none();
+        if work != Work::Fetches && !self.is_worker && relation.columns.iter().any(is_unchecked) {
+            characters::check_stored(self, &relation.origin.select_all()).await?;
+        }
         self.shapes.entry(relation.origin.select_all()).or_insert(shape);
         self.work.insert(relation.origin.select_all(), work);
         self.passes_on_exactly |= passes_on_exactly;

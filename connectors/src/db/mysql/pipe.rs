@@ -25,6 +25,7 @@ pub const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE
 const LOAD_PIECE_BYTES: usize = 128 << 10;
 
 pub struct Pipe {
+    endpoint: Endpoint,
     session: Session,
     max_packet: usize,
     /// Off for a procedure, whose warnings are its own business.
@@ -45,6 +46,7 @@ impl Pipe {
         let level = isolation.unwrap_or(if logs_statements { "REPEATABLE READ" } else { "READ COMMITTED" });
         session.answer(&format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}")).await?;
         Ok(Self {
+            endpoint: endpoint.clone(),
             session,
             max_packet: server.scalar().unwrap_or(1 << 20),
             heeds_warnings: true,
@@ -120,7 +122,7 @@ impl write::Pipe for Pipe {
     }
 
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
-        destination::table(&mut self.session, schema, name).await
+        destination::table(&mut self.session, &self.endpoint, schema, name).await
     }
 
     async fn procedure(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {

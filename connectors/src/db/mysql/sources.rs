@@ -8,7 +8,7 @@ use crate::Result;
 use crate::db::{Dialect::MySql, Origin};
 
 /// Every string in these has a form in Unicode, or else arrives as bytes that are no UTF-8.
-const WHOLE_CHARACTER_SETS: &str =
+pub const WHOLE_CHARACTER_SETS: &str =
     "'binary', 'latin1', 'ucs2', 'utf8', 'utf8mb3', 'utf8mb4', 'utf16', 'utf16le', 'utf32'";
 /// MariaDB's collations for Unicode 14, which its catalog lists with no number.
 const UCA_1400: std::ops::Range<u16> = 2048..4096;

@@ -122,11 +122,11 @@ async fn calls_functions(session: &mut Session, sql: &str) -> Result<bool> {
     Ok(calls.iter().any(|call| stored.contains(&call.name)))
 }
 
-fn names(sql: &str, name: &str) -> bool {
+pub fn names(sql: &str, name: &str) -> bool {
     has_word(sql, &name.replace('`', "``"))
 }
 
-fn is_table(schema: &str, name: &str) -> String {
+pub fn is_table(schema: &str, name: &str) -> String {
     format!("table_schema = {} AND table_name = {}", MySql.string(schema), MySql.string(name))
 }
 

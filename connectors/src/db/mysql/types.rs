@@ -115,14 +115,17 @@ fn bit_digits(definition: &Definition, as_text: bool) -> Decoder {
 
 /// The string in UTF-8, unless that has more question marks than it had. Then it is [`UNCONVERTED`].
 fn checked_conversion(sql: &str) -> String {
+    format!(
+        "IF({}, CONCAT(X'{UNCONVERTED:x}', CAST(HEX(LEFT({sql}, 32)) AS BINARY)), CAST(CONVERT({sql} USING utf8mb4) AS BINARY))",
+        loses_characters(sql)
+    )
+}
+
+/// SQL that holds for a string that has more question marks in UTF-8 than it had.
+pub fn loses_characters(sql: &str) -> String {
     let converted = format!("CONVERT({sql} USING utf8mb4)");
     let others = |text: &str| format!("CHAR_LENGTH(REPLACE({text}, '?', ''))");
-    format!(
-        "IF(LOCATE('?', CAST({converted} AS BINARY)) AND {} < {}, CONCAT(X'{UNCONVERTED:x}', CAST(HEX(LEFT({sql}, 32)) AS BINARY)), \
-         CAST({converted} AS BINARY))",
-        others(&converted),
-        others(sql)
-    )
+    format!("LOCATE('?', CAST({converted} AS BINARY)) AND {} < {}", others(&converted), others(sql))
 }
 
 fn converted_text(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {

@@ -5,13 +5,18 @@ use crate::db::significant_digits;
 /// Their text is a number, so only its digits count, and not how it is spelled.
 const NUMBER_TYPES: [&str; 7] = ["currency", "dec", "fixed", "money", "num", "number", "smallmoney"];
 
+/// Whether a type, in lower case, is one that applications give to numbers.
+pub fn is_number_type(declared: &str) -> bool {
+    NUMBER_TYPES.contains(&declared.split(['(', ' ']).next().unwrap_or_default())
+}
+
 /// The test for text that would not survive in a column. `declared` is in lower case.
 pub fn alters_text(declared: &str, is_strict_table: bool) -> Option<fn(&str) -> bool> {
     let keeps_text = ["char", "clob", "text", "blob"].iter().any(|word| declared.contains(word));
     match declared.split(['(', ' ']).next().unwrap_or_default() {
         "" => None,
         _ if is_strict_table || (keeps_text && !declared.contains("int")) => None,
-        name if NUMBER_TYPES.contains(&name) => Some(loses_digits),
+        _ if is_number_type(declared) => Some(loses_digits),
         _ => Some(is_respelled),
     }
 }

@@ -59,6 +59,7 @@ fn column(row: &Row, definition: &str) -> TargetColumn {
     let is_checked = |end| definition.contains(&format!("json_valid({}{end}", bare(&column.name)));
     column.kind = match declared.as_str() {
         _ if column.data_type != DataType::Utf8 => Kind::Plain,
+        _ if affinity::is_number_type(&declared) => Kind::Number,
         "uuid" | "guid" => Kind::Uuid,
         _ if declared.contains("json") || is_checked(')') || is_checked(',') => Kind::Json,
         _ => Kind::Plain,

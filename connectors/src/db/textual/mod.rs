@@ -24,6 +24,7 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 
 use super::dialect::Product;
+use super::mysql::{characters, eval};
 use super::relation::IndexPart;
 use super::split::{self, Key, Split, Survey};
 use super::{Answer, Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Scan, Selection};
@@ -129,6 +130,15 @@ impl Database for Textual {
         ended.await
     }
 
+    async fn eval(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        if self.dialect != Dialect::Odbc(Product::MySql) || !eval::is_query(sql) {
+            return self.run(sql, on_reply).await;
+        }
+        let query = sql.to_owned();
+        let columns = self.session.call(move |session| session.describe(&query)).await.unwrap_or_default();
+        eval::eval(self, sql, columns.iter().any(|column| column.sql_type.starts_with("bit")), on_reply).await
+    }
+
     async fn tables(&mut self) -> Result<Vec<String>> {
         let schema = self.endpoint.schema.clone();
         let list = move |session: &mut Box<dyn Session>| match session.dialect() {
@@ -144,7 +154,12 @@ impl Database for Textual {
 
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
         let (endpoint, selection, reading) = (self.endpoint.clone(), selection.clone(), reading.clone());
-        self.session.call(move |session| describe(session.as_mut(), &endpoint, &selection, &reading)).await
+        let relation =
+            self.session.call(move |session| describe(session.as_mut(), &endpoint, &selection, &reading)).await?;
+        if self.dialect == Dialect::Odbc(Product::MySql) {
+            characters::check_stored(self, &relation.origin.select_all()).await?;
+        }
+        Ok(relation)
     }
 
     async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>> {

@@ -57,6 +57,8 @@ pub struct Target {
     pub columns: Vec<Column>,
     /// The columns of numbers that a transform fills with strings of its own making, whose notation is not known.
     pub computed: Vec<String>,
+    /// Whether those may come from a lookup that has points between thousands.
+    pub lookups_may_group: bool,
     /// Whether the user has flags with which to describe the files.
     pub has_flags: bool,
     /// Whether every field must find a column. One with no name and no data is then left out.
@@ -193,10 +195,11 @@ impl Inference {
 
     /// Refuses a transform's string such as `1.500`, where the files may have points between thousands.
     fn check_computed(&self, column: &str, texts: &StringArray) -> Result<()> {
-        let may_group = match self.given_mark() {
-            Some(mark) => mark == ',',
-            None => self.has_semicolons.load(Relaxed),
-        };
+        let may_group = self.target.lookups_may_group
+            || match self.given_mark() {
+                Some(mark) => mark == ',',
+                None => self.has_semicolons.load(Relaxed),
+            };
         let mut values =
             texts.iter().flatten().take_while(|_| may_group && self.target.computed.iter().any(|it| it == column));
         match values.find(|text| notation::mark_of(text) == Some(Mark::Unclear('.'))) {

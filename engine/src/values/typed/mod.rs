@@ -154,7 +154,21 @@ impl Fitter<'_> {
             Some(unit) => times::from_epoch_text(texts, unit, column, self.parsing, found)?,
             None => bytes::respell(texts, column, self.parsing)?,
         };
+        self.find_bare_counts(&respelled, column, found);
         fit(&(Arc::new(respelled) as ArrayRef), column, self.parsing, true, &mut found.misfits)
+    }
+
+    /// PostgreSQL would read `90` as seconds. A type with one field, such as `interval day`, names the unit.
+    fn find_bare_counts(self, texts: &StringArray, column: &TargetColumn, found: &mut Findings) {
+        if matches!(column.kind, Kind::Interval)
+            && column.sql_type.split(' ').count() != 2
+            && self.unit(column).is_none()
+            && !self.assume_sqoop_millis
+        {
+            let is_count = |text: &str| text.trim().parse::<f64>().is_ok_and(|count| count.is_finite() && count != 0.0);
+            let counts = texts.iter().enumerate().filter(|(_, text)| text.is_some_and(is_count));
+            found.mismatches.extend(counts.map(|(row, _)| (row, Mismatch::NoUnit)));
+        }
     }
 
     fn unit(self, column: &TargetColumn) -> Option<EpochUnit> {
@@ -174,6 +188,7 @@ impl Fitter<'_> {
             (DataType::Utf8, _) => {
                 let texts = array.as_string::<i32>();
                 find_arrays_as_text(texts, field, column, found);
+                self.find_bare_counts(texts, column, found);
                 return Ok(match self.unit(column) {
                     Some(unit) => Arc::new(times::from_epoch_text(texts, unit, column, self.parsing, found)?),
                     None => bytes::from_strings(array, field, column, found),

@@ -9,7 +9,7 @@ use crate::db::dialect::Product;
 use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::{Kind, name_and_sizes};
 use crate::db::textual::{Described, Session, catalog, oracle, sqlserver};
-use crate::db::write::{Destination, TargetColumn};
+use crate::db::write::{Alteration, Destination, TargetColumn};
 
 const MYSQL: Dialect = Dialect::Odbc(Product::MySql);
 const POSTGRES: Dialect = Dialect::Odbc(Product::Postgres);
@@ -17,7 +17,8 @@ const POSTGRES: Dialect = Dialect::Odbc(Product::Postgres);
 pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity: bool) -> Result<Destination> {
     let dialect = session.dialect;
     let (table, mut described) = catalog::find_table(session, schema, name)?;
-    let has_transactions = dialect != MYSQL || complete_for_mysql(session, &table, &mut described)?;
+    let mut alterations = Vec::new();
+    let has_transactions = dialect != MYSQL || complete_for_mysql(session, &table, &mut described, &mut alterations)?;
     let computed = match dialect {
         Oracle => session.answer(&oracle::sql::computed_columns(&table))?.first_column(),
         SqlServer => {
@@ -29,6 +30,10 @@ pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity
     let columns = columns.map(|column| TargetColumn { is_generated: computed.contains(&column.name), ..column });
     let mut destination = Destination::table(dialect, table.name(), table.sql(dialect), columns.collect());
     destination.unique_keys = Some(session.primary_key(&table)?).into_iter().filter(|key| !key.is_empty()).collect();
+    for column in &mut destination.columns {
+        let own = alterations.iter().find(|(name, _)| *name == column.name);
+        column.limits.alteration = own.map(|(_, alteration)| alteration.clone());
+    }
     if dialect == SqlServer {
         for row in session.answer(&sqlserver::sql::narrow_columns(&table))?.rows {
             let narrow = destination.columns.iter_mut().filter(|column| column.name == row.text(0));
@@ -42,12 +47,25 @@ pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity
 }
 
 /// Its drivers give neither the digits of a second nor the labels. Returns whether the table has transactions.
-fn complete_for_mysql(session: &mut Odbc, table: &TableName, columns: &mut [Described]) -> Result<bool> {
+fn complete_for_mysql(
+    session: &mut Odbc,
+    table: &TableName,
+    columns: &mut [Described],
+    alterations: &mut Vec<(String, Alteration)>,
+) -> Result<bool> {
     let schema = table.part(1).map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema));
     let is_it = format!("table_schema = {schema} AND table_name = {}", MYSQL.string(table.name()));
-    for row in
-        session.answer(&format!("SELECT column_name, column_type FROM information_schema.columns WHERE {is_it}"))?.rows
-    {
+    let facts = format!(
+        "SELECT column_name, column_type, data_type, collation_name, character_maximum_length \
+         FROM information_schema.columns WHERE {is_it}"
+    );
+    for row in session.answer(&facts)?.rows {
+        let alteration = match row.text(2).as_str() {
+            "enum" | "set" => Some(Alteration::labels(&row.text(1), &row.text(3))),
+            "binary" => row.parse(4).map(Alteration::Padding),
+            _ => row.text(3).starts_with("cp932").then_some(Alteration::Cp932),
+        };
+        alterations.extend(alteration.map(|alteration| (row.text(0), alteration)));
         columns.iter_mut().filter(|column| column.name == row.text(0)).for_each(|column| column.sql_type = row.text(1));
     }
     let engine = "information_schema.tables JOIN information_schema.engines USING (engine)";
