@@ -31,6 +31,7 @@ mod scan;
 mod socket;
 pub mod split;
 mod sqlite;
+mod table_state;
 mod textual;
 mod tls;
 mod url;
@@ -50,6 +51,7 @@ pub use endpoint::{Endpoint, ZeroDates};
 pub use relation::{Origin, Reading, Relation, Selection};
 pub use row_security::RowSecurity;
 pub use scan::{Chunk, Decoded, Scan};
+pub use table_state::TableState;
 pub use url::{redact, without_password};
 
 use crate::Result;
@@ -136,6 +138,11 @@ pub trait Database: Send {
     /// The SQL of the views and the computed columns that the relation may read.
     async fn definitions(&mut self, _relation: &Relation) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// What the catalog shows of a table's partitions, and of its being altered.
+    async fn table_state(&mut self, _relation: &Relation) -> Result<TableState> {
+        Ok(TableState::default())
     }
 
     /// The present place in the server's order of writes, if the relation's rows show when they were written.

@@ -16,6 +16,7 @@ mod select_lists;
 mod settings;
 mod snapshot;
 mod sources;
+mod table_state;
 mod touched;
 mod types;
 mod values;
@@ -147,6 +148,10 @@ impl Database for MySql {
             return Ok(Some("[[relaxed-isolation]] reads no snapshot".to_owned()));
         }
         Ok(Touched::by(&mut self.session, &[relation]).await?.obstacle)
+    }
+
+    async fn table_state(&mut self, relation: &Relation) -> Result<super::TableState> {
+        table_state::of(self, relation).await
     }
 
     async fn definitions(&mut self, relation: &Relation) -> Result<Vec<String>> {

@@ -21,6 +21,7 @@ mod readers;
 mod row_security;
 mod script;
 mod settings;
+mod table_state;
 mod types;
 mod values;
 mod wire;
@@ -242,6 +243,10 @@ impl Database for Postgres {
             guard::LOCKED
         );
         Ok(self.session.answer(&sql).await?.rows.first().map(|_| FOREIGN_TABLES.to_owned()))
+    }
+
+    async fn table_state(&mut self, relation: &Relation) -> Result<super::TableState> {
+        table_state::of(self, relation).await
     }
 
     async fn write_mark(&mut self, relation: &Relation) -> Result<Option<super::WriteMark>> {
