@@ -219,3 +219,13 @@ fn eval_shows_a_computed_bit_as_its_number() {
         }
     }
 }
+
+#[test]
+fn a_subquerys_bit_beside_a_total_is_not_garbled() {
+    let db = Maria.with("CREATE TABLE t (w bit(8)); INSERT INTO t VALUES (5)");
+    query(&db, "SELECT count(*) AS n, (SELECT w FROM t) AS b FROM t").fails(&["`b`", "+ 0"]);
+    assert_eq!(
+        query(&db, "SELECT count(*) AS n, (SELECT w FROM t) + 0 AS b FROM t").succeeds().table().lines(),
+        ["1|5"]
+    );
+}

@@ -127,3 +127,12 @@ fn instants_are_stored_exactly_while_defaults_and_triggers_run_in_the_zone() {
         login.export(&input("0,1969-12-31 23:00:00\n"), "--columns id,u").stops(&["`u`"]);
     }
 }
+
+#[test]
+fn a_query_may_ask_for_no_cache() {
+    for (server, hint) in [(Maria, "SQL_NO_CACHE"), (Oldest, "/*!40001 SQL_NO_CACHE */")] {
+        let db = with_instants(server);
+        let import = query(&in_new_york(server, &db), &format!("SELECT {hint} id, u FROM t"));
+        assert_eq!(import.succeeds().table().lines(), imported_instants());
+    }
+}

@@ -16,7 +16,7 @@ fn wall_clock_times_and_instants_are_not_joined() {
     let (wall, instant) = ("TIMESTAMP '2024-01-02 03:04:05'", "TIMESTAMPTZ '2024-01-02 03:04:05+00'");
     for (old, new) in [(wall, instant), (instant, wall)] {
         merge(old, new).fails(&["`v`", "timestamp", "instant"]);
-        assert_eq!(merge(new, new).succeeds().figure("rows"), 2);
+        assert_eq!(merge(new, new).succeeds().table().lines().len(), 2);
     }
 }
 
@@ -25,6 +25,6 @@ fn uuids_and_json_do_not_become_plain_strings() {
     for value in ["'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::UUID", "'[1]'::JSON"] {
         merge(value, value).fails(&["`v`", "as text"]);
         let text = format!("{value}::VARCHAR");
-        assert_eq!(merge(&text, &text).succeeds().figure("rows"), 2);
+        assert_eq!(merge(&text, &text).succeeds().table().lines().len(), 2);
     }
 }

@@ -8,7 +8,7 @@ use super::types::{self, Setting};
 use super::warnings::Work;
 use super::wire::Session;
 use super::zone::Offsets;
-use super::{instants, sources};
+use super::{instants, select_lists, sources};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::scan::repeats_names;
@@ -115,6 +115,18 @@ pub async fn describe(
     let passes_on_exactly = instants::protect(session, endpoint, &mut relation, &sources).await?;
     // Such a query is always read as a subquery, whose temporary table may have wider integers.
     if is_query && relation.columns.iter().any(|column| column.expression.is_some()) {
+        let is_computed_bit = |column: &&crate::db::Column| column.sql_type == "bit" && column.expression.is_some();
+        if let Some(column) = relation.columns.iter().find(is_computed_bit)
+            && kind.is_mariadb
+            && select_lists::has_subquery_beside_total(&select)
+        {
+            let cause =
+                format!("column `{}` is a bit that MariaDB may garble beside a subquery and an aggregate", column.name);
+            return Err(Error::new(cause).help("make it a number in the query, by adding `+ 0`"));
+        }
+        if let Origin::Query(text) = &mut relation.origin {
+            *text = select_lists::without_cache_hint(text);
+        }
         let scan = Scan::new(&relation, (0..names.len()).collect(), Vec::new());
         let wrapped = session.prepare(&scan.sql(&Split::default())).await?;
         session.close(&wrapped).await?;

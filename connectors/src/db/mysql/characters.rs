@@ -9,8 +9,9 @@ use super::types::loses_characters;
 use crate::db::{Database, Dialect::MySql};
 use crate::{Error, ErrorKind, Result};
 
-/// Fails if a column that `sql` may read has such a code. Only columns in the older character sets are scanned.
-pub async fn check_stored(database: &mut dyn Database, sql: &str) -> Result<()> {
+/// Fails if a column that `sql` may read has such a code. Only columns in the older character sets are scanned, and
+/// with `only_in_json`, only if it calls a function of JSON.
+pub async fn check_stored(database: &mut dyn Database, sql: &str, only_in_json: bool) -> Result<()> {
     let tables = "SELECT table_schema, table_name, table_schema = DATABASE() FROM information_schema.tables";
     let mut candidates = database.answer(tables).await?.rows;
     let (mut text, mut stored) = (sql.to_owned(), Vec::new());
@@ -27,6 +28,9 @@ pub async fn check_stored(database: &mut dyn Database, sql: &str) -> Result<()> 
         }
     }
     let text = text.to_lowercase().replace('`', "");
+    if only_in_json && !text.contains("json_") {
+        return Ok(());
+    }
     for (schema, table) in stored {
         // Other bytes get into `ascii` only past the server's strict mode, and it is too common to scan.
         let columns = format!(

@@ -36,7 +36,7 @@ pub async fn eval(
         on_reply(reply);
     };
     database.run(&statement, &mut pass_on).await?;
-    if has_question_mark && is_query(sql) { characters::check_stored(database, sql).await } else { Ok(()) }
+    if has_question_mark && is_query(sql) { characters::check_stored(database, sql, false).await } else { Ok(()) }
 }
 
 pub fn is_query(sql: &str) -> bool {

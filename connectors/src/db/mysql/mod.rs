@@ -120,10 +120,11 @@ impl Database for MySql {
     async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
         let catalog::Described { relation, shape, work, passes_on_exactly } =
             catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
-        let is_unchecked =
-            |column: &super::Column| column.data_type() == &DataType::Utf8 && column.expression.is_none();
-        if work != Work::Fetches && !self.is_worker && relation.columns.iter().any(is_unchecked) {
-            characters::check_stored(self, &relation.origin.select_all()).await?;
+        let texts = || relation.columns.iter().filter(|column| column.data_type() == &DataType::Utf8);
+        if work != Work::Fetches && !self.is_worker && texts().next().is_some() {
+            // MariaDB's JSON keeps its arguments' character set, and is NULL before its own check can see the code.
+            let are_checked = texts().all(|column| column.expression.is_some());
+            characters::check_stored(self, &relation.origin.select_all(), are_checked).await?;
         }
         self.shapes.entry(relation.origin.select_all()).or_insert(shape);
         self.work.insert(relation.origin.select_all(), work);

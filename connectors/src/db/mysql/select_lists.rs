@@ -3,6 +3,7 @@
 //! Only a few plain forms are known. Anything else counts as computing.
 
 use super::warnings::Work;
+use crate::db::relation::has_word;
 
 #[derive(PartialEq)]
 enum Token {
@@ -33,6 +34,26 @@ pub fn work(sql: &str) -> Work {
         None => Work::Computes,
     };
     tokens.split(|token| token.is(&["select"])).skip(1).map(of_list).max().unwrap_or(Work::Computes)
+}
+
+/// The query without a leading `SQL_NO_CACHE`, which a subquery may not have and which changes no value.
+pub fn without_cache_hint(sql: &str) -> String {
+    let lower = sql.to_ascii_lowercase();
+    let is_leading = |at: &usize| lower[..*at].split_whitespace().all(|word| ["select", "distinct"].contains(&word));
+    let find =
+        |hint: &str| lower.find(hint).filter(is_leading).map(|at| [&sql[..at], &sql[at + hint.len()..]].concat());
+    find("/*!40001 sql_no_cache */")
+        .or_else(|| find("sql_no_cache").filter(|_| has_word(sql, "sql_no_cache")))
+        .unwrap_or_else(|| sql.to_owned())
+}
+
+/// Whether the query selects a subquery beside an aggregate of all rows. Once that is wrapped, MariaDB takes the digits
+/// of the subquery's `bit` for its bits.
+pub fn has_subquery_beside_total(sql: &str) -> bool {
+    let tight: String = sql.to_lowercase().split_whitespace().collect();
+    [",(select", "select(select"].iter().any(|start| tight.contains(start))
+        && ["count(", "sum(", "min(", "max(", "avg("].iter().any(|call| tight.contains(call))
+        && !has_word(sql, "group")
 }
 
 fn of_item(item: &[Token]) -> Work {

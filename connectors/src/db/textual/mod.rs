@@ -157,7 +157,7 @@ impl Database for Textual {
         let relation =
             self.session.call(move |session| describe(session.as_mut(), &endpoint, &selection, &reading)).await?;
         if self.dialect == Dialect::Odbc(Product::MySql) {
-            characters::check_stored(self, &relation.origin.select_all()).await?;
+            characters::check_stored(self, &relation.origin.select_all(), false).await?;
         }
         Ok(relation)
     }

@@ -158,13 +158,9 @@ impl Fitter<'_> {
         fit(&(Arc::new(respelled) as ArrayRef), column, self.parsing, true, &mut found.misfits)
     }
 
-    /// PostgreSQL would read `90` as seconds. A type with one field, such as `interval day`, names the unit.
+    /// PostgreSQL would read `90` as seconds.
     fn find_bare_counts(self, texts: &StringArray, column: &TargetColumn, found: &mut Findings) {
-        if matches!(column.kind, Kind::Interval)
-            && column.sql_type.split(' ').count() != 2
-            && self.unit(column).is_none()
-            && !self.assume_sqoop_millis
-        {
+        if matches!(column.kind, Kind::Interval) && self.unit(column).is_none() && !self.assume_sqoop_millis {
             let is_count = |text: &str| text.trim().parse::<f64>().is_ok_and(|count| count.is_finite() && count != 0.0);
             let counts = texts.iter().enumerate().filter(|(_, text)| text.is_some_and(is_count));
             found.mismatches.extend(counts.map(|(row, _)| (row, Mismatch::NoUnit)));
