@@ -11,12 +11,17 @@ fn merge(old: &str, new: &str) -> Command {
     sqarrow("merge --onto old --new-data new --merge-key id --target-dir out").within(&dir)
 }
 
+fn rows(merge: Command) -> Vec<String> {
+    let run = merge.succeeds();
+    duckdb(&format!("SELECT count(v) FROM '{}'", run.directory.path("out/*.parquet").display()))
+}
+
 #[test]
 fn wall_clock_times_and_instants_are_not_joined() {
     let (wall, instant) = ("TIMESTAMP '2024-01-02 03:04:05'", "TIMESTAMPTZ '2024-01-02 03:04:05+00'");
     for (old, new) in [(wall, instant), (instant, wall)] {
         merge(old, new).fails(&["`v`", "timestamp", "instant"]);
-        assert_eq!(merge(new, new).succeeds().table().lines().len(), 2);
+        assert_eq!(rows(merge(new, new)), ["2"]);
     }
 }
 
@@ -25,6 +30,6 @@ fn uuids_and_json_do_not_become_plain_strings() {
     for value in ["'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::UUID", "'[1]'::JSON"] {
         merge(value, value).fails(&["`v`", "as text"]);
         let text = format!("{value}::VARCHAR");
-        assert_eq!(merge(&text, &text).succeeds().table().lines().len(), 2);
+        assert_eq!(rows(merge(&text, &text)), ["2"]);
     }
 }
