@@ -38,7 +38,8 @@ fn way_to_keep(field: &Field) -> String {
 fn explain(kind: LossKind, column: &str) -> (&'static str, String) {
     let as_text = format!("[[map-column-java]] {column}=String");
     let other_layout = "write default text, or with [[escaped-by]] '\\\\', [[as-csv]] or [[as-parquetfile]]; an existing \
-                        target changes its layout only with [[delete-target-dir]] or [[full-refresh]]";
+                        target changes its layout only with [[delete-target-dir]] or [[full-refresh]], and one without \
+                        quotes gets those of default text only if you remove it first";
     match kind {
         LossKind::Unrepresentable => ("could not be held, and became NULL", format!("{as_text} keeps them")),
         LossKind::ZeroDate => ("were zero dates, and were replaced", format!("{as_text} keeps them")),

@@ -177,3 +177,45 @@ fn a_key_must_be_among_the_exported_columns() {
     db.export(&input("x,1\n"), "--update-key id --columns name,qty").stops(&["id", "--update-key"]);
     assert_eq!(db.stored(), ["1|ann|10", "2|bob|20", "3|cy|30"]);
 }
+
+#[test]
+fn validation_finds_a_value_that_a_trigger_kept_out() {
+    for engine in ENGINES {
+        let db = Database::new(engine, &with_rows());
+        db.export(&input("1,first,1\n2,bob,null\n1,ann,10\n"), UPSERT).flags("--validate").succeeds();
+        db.execute(match engine {
+            Postgres => {
+                "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN OLD; END';
+                 CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION keep()"
+            }
+            Sqlite => "CREATE TRIGGER keep AFTER UPDATE ON t BEGIN UPDATE t SET name = OLD.name WHERE id = OLD.id; END",
+            _ => "CREATE TRIGGER keep BEFORE UPDATE ON t FOR EACH ROW SET NEW.name = OLD.name",
+        });
+        for flags in ["--update-key id", UPSERT] {
+            let run = db.export(&input("1,ANN,10\n3,cy,30\n"), flags).flags("--validate").run();
+            run.assert_failed(&["the source has 2 rows, and the target 1"]);
+        }
+    }
+}
+
+#[test]
+fn validation_knows_a_value_however_the_server_spells_it() {
+    let common = "id int PRIMARY KEY, f float4, d float8, n decimal(30,2), day date, at timestamp(3) NULL, t time, \
+                  c char(5), j json, ok boolean";
+    let values = r#"1;0.1;0.1;1234567890123456789.5;2024-02-29;2024-02-29 01:02:03.5;01:02:03;é;{"b":1,  "a":2};true"#;
+    let of_mysql = (
+        "e enum('x','y'), s set('a','b'), b bit(4), y year, r float(7,2), u bigint unsigned, g geometry, v varbinary(4)",
+        "y;b,a;5;2024;0.7;18446744073709551615;POINT(1 2);ff 00",
+    );
+    for (engine, (columns, more)) in [
+        (Postgres, ("x xml, p point, a int[], i interval, u numeric, v bytea", "<a/>;(1, 2);{1, 2};P2D;1.50;ff 00")),
+        (MariaDb, of_mysql),
+        (MySql, of_mysql),
+        (Sqlite, ("x, v blob", "5;ff 00")),
+    ] {
+        let db = Database::new(engine, &format!("CREATE TABLE t ({common}, {columns})"));
+        let nulls = ";null".repeat(9 + more.split(';').count());
+        let dir = input(&format!("{values};{more}\n2{nulls}\n"));
+        db.export(&dir, UPSERT).flags("--validate --input-fields-terminated-by ';'").succeeds();
+    }
+}

@@ -215,3 +215,23 @@ fn another_clients_custom_settings_reach_no_trigger_default_or_eval() {
     let left = "SELECT current_setting('app.tenant'), current_setting('app.other'), current_schema()";
     assert_eq!(psql(&pool, left), "theirs|theirs|public\n");
 }
+
+#[test]
+fn an_export_that_would_read_a_setting_by_a_computed_name_needs_its_value() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int, pad text); CREATE TABLE plain (LIKE t);
+         CREATE FUNCTION setting(name text) RETURNS text LANGUAGE sql AS $$SELECT current_setting('app.' || name, true)$$;
+         CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.pad = setting('tenant'); RETURN NEW; END$$;
+         CREATE TRIGGER stamp BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION stamp();
+         CREATE PROCEDURE put(int, text) LANGUAGE sql AS 'INSERT INTO t VALUES ($1, $2)'",
+    );
+    let (pool, files) = (single(&db), records(1..=1, "x"));
+    psql(&pool, "SET app.tenant = 'theirs'");
+    for flags in ["--table t", "--call put"] {
+        export(&pool, &files, flags).fails(&["`setting`", "options="]);
+    }
+    export(&pool, &files, "--table plain").succeeds();
+    export(&pool.with_parameters("options=-c%20app.tenant=ours"), &files, "--table t").succeeds();
+    assert_eq!(db.lines("SELECT pad FROM t"), ["ours"]);
+}

@@ -71,6 +71,14 @@ fn hidden_rows_fail_a_run_through_odbc() {
     let import = sqarrow("import --table people --target-dir out").with("--connect", &through_odbc(&reader));
     import.clone().fails(&["row security"]);
     assert_eq!(import.flags("--allow-loss row_security").succeeds().lines(), ["1,ann,10"]);
+
+    db.execute(
+        "CREATE FUNCTION ids() RETURNS SETOF int LANGUAGE plpgsql AS 'BEGIN RETURN QUERY SELECT id FROM people; END'",
+    );
+    let import =
+        sqarrow("import --query 'SELECT * FROM ids()' --target-dir out").with("--connect", &through_odbc(&reader));
+    import.clone().fails(&["row-level security", "--allow-loss row_security"]);
+    assert_eq!(import.flags("--allow-loss row_security").succeeds().lines(), ["1"]);
 }
 
 #[test]

@@ -236,3 +236,63 @@ fn days_that_were_loaded_one_by_one_are_replaced_only_one_by_one() {
     assert_eq!(import.flags("--overwrite-partitions").succeeds().lines(), IDS);
     assert!(dir.path("out/qty=7/_SUCCESS").exists());
 }
+
+#[test]
+fn unmarked_partitions_are_one_data_set_only_if_something_shows_it() {
+    let db = people(Sqlite);
+    let spark = |day, job| format!("qty={day}/part-00000-3f2a9c1e-beef-4c3d-8e7f-0123456789a{job}.c000.snappy.parquet");
+    for paths in [
+        [spark(1, 1), spark(2, 2)],
+        ["qty=1/000000_0", "qty=2/000000_0"].map(String::from),
+        ["qty=1/data_0.parquet", "qty=2/data_0.parquet"].map(String::from),
+    ] {
+        let days = || holding("out", &[&paths[0], &paths[1]]);
+        let dir = days();
+        db.import(REPLACE).within(&dir).fails(&["qty=1/", "qty=2/", "one by one"]);
+        db.import(REPLACE).like_sqoop().within(&dir).fails(&["one by one"]);
+        dir.write("out/_SUCCESS", "");
+        assert_eq!(db.import(REPLACE).within(&dir).succeeds().lines(), IDS);
+        let alike = db.import("--table people --columns id,qty --partition-by qty --delete-target-dir");
+        assert_eq!(alike.within(&days()).succeeds().lines(), IDS);
+    }
+    assert_eq!(db.import(REPLACE).within(&holding("out", &[&spark(1, 1), &spark(2, 1)])).succeeds().lines(), IDS);
+}
+
+#[test]
+fn a_manifest_of_version_1_is_told_from_a_namesake_by_its_columns_and_rows() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE users AS SELECT 1 AS id; CREATE SCHEMA b; CREATE TABLE b.users AS SELECT 2 AS code;
+         CREATE SCHEMA c; CREATE TABLE c.users AS SELECT generate_series(1, 9) AS id",
+    );
+    let dir = Directory::new();
+    let import = db.command("import {connect} --table users -m 1 --warehouse-dir l --delete-target-dir").within(&dir);
+    import.clone().succeeds();
+    let mut manifest = dir.json("l/users/.sqarrow-manifest.json");
+    manifest["version"] = 1.into();
+    manifest["last_run"].as_object_mut().unwrap().remove("origin");
+    dir.write("l/users/.sqarrow-manifest.json", manifest.to_string());
+    for schema in ["b", "c"] {
+        import.clone().with("--schema", schema).fails(&["may hold", "--target-dir"]);
+    }
+    db.execute("INSERT INTO users VALUES (2)");
+    import.succeeds();
+    assert_eq!(dir.lines("l/users"), ["1", "2"]);
+}
+
+#[test]
+fn a_replace_brings_no_quotes_to_text_that_had_none() {
+    let db = Database::new(Sqlite, r#"CREATE TABLE t (id int, s text); INSERT INTO t VALUES (1, '5" disk')"#);
+    let replace = db.import("--table t -m 1 --delete-target-dir");
+    let dirs = [holding("out", &["000000_0"]), replace.clone().like_sqoop().succeeds().directory];
+    for dir in &dirs {
+        assert_eq!(replace.clone().within(dir).succeeds().lines(), ["1,5\" disk"]);
+    }
+    db.execute("UPDATE t SET s = 'a,b'");
+    for dir in &dirs {
+        replace.clone().within(dir).fails(&["delimiter_in_value", "remove it first"]);
+        fs::remove_dir_all(dir.path("out")).unwrap();
+        assert_eq!(replace.clone().within(dir).succeeds().lines(), ["1,\"a,b\""]);
+    }
+    assert_eq!(replace.within(&holding("out", &["part-0.parquet"])).succeeds().lines(), ["1,\"a,b\""]);
+}

@@ -1,7 +1,7 @@
 //! What an import to Hive may remove, and who can read its rows on the way.
 
 use super::*;
-use crate::warehouse::harness::{Hive, PEOPLE, StandIn};
+use crate::warehouse::harness::{Hive, PEOPLE, StandIn, with_real_hive};
 
 #[test]
 fn a_location_is_the_same_only_on_the_same_file_system() {
@@ -64,7 +64,7 @@ fn a_directory_that_hive_would_empty_is_guarded_too() {
     import.clone().flags("--append --target-dir .").fails(&["working directory"]);
     import.clone().flags("--target-dir new --external-table-dir new/t").fails(&["would go with it"]);
     import.flags("--target-dir new --hive-overwrite --external-table-dir out").fails(&[".git/"]);
-    assert_eq!(hive.take("arguments"), "");
+    assert_eq!(hive.take("script"), "");
 }
 
 #[test]
@@ -119,4 +119,43 @@ fn what_hive_would_misread_is_refused() {
         import.clone().with(flag, "~").fails(&["no quotes"]);
     }
     import.flags("--mysql-delimiters").fails(&["no quotes"]);
+}
+
+#[test]
+fn a_table_that_hive_loads_is_not_overwritten_by_a_namesake() {
+    let (db, other, hive) = (people(Postgres), people(Postgres), Hive::new());
+    let import = |db: &Login| {
+        let import = db.import("--table people --hive-import --hive-overwrite").with("--hive-database", hive.name());
+        with_real_hive(hive.hdfs.targeting("staging", import))
+    };
+    import(&db).succeeds();
+    import(&other).fails(&[&db.database, "--hive-table"]);
+    assert_eq!(hive.lines("people"), PEOPLE);
+}
+
+#[test]
+fn an_orc_table_is_given_its_origin_and_keeps_to_it() {
+    let (db, other, hive, program) = (people(Postgres), people(Postgres), Hive::new(), StandIn::new());
+    hive.execute(&["CREATE TABLE people (id int, name string, qty int) STORED AS ORC"]);
+    let import = |db: &Login| program.serving(hive.import(db, "--table people --hive-overwrite"));
+    import(&db).succeeds();
+    let script = program.take("script");
+    hive.execute(&[script.lines().last().unwrap().trim_end_matches(';')]);
+    import(&other).fails(&[&db.database, "--hive-table"]);
+    import(&db).succeeds();
+    assert!(!program.take("script").contains("ALTER"));
+    import(&other).flags("--hive-table people").succeeds();
+    assert_mentions(&program.take("script"), &["ALTER", &other.database]);
+}
+
+#[test]
+fn as_sqoop_files_go_only_into_a_table_that_reads_them_rightly() {
+    let (db, hive) = (people(Postgres), Hive::new());
+    hive.execute(&["CREATE TABLE people (id bigint, title string, qty decimal(12,2)) \
+                    ROW FORMAT DELIMITED FIELDS TERMINATED BY ','"]);
+    let import = db.import("--table people --where 'id = 1' --hive-import").with("--hive-database", hive.name());
+    let import = with_real_hive(hive.hdfs.targeting("staging", import)).like_sqoop();
+    import.clone().fails(&["would misread", "other delimiters"]);
+    import.flags("--fields-terminated-by ,").succeeds();
+    assert_eq!(hive.lines("people"), ["1|ann|10.00"]);
 }

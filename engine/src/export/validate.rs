@@ -1,9 +1,14 @@
 //! `--validate` for exports: the source is read again, and the table is asked what it holds.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use arrow::array::{Array, BooleanArray};
-use futures::TryStreamExt;
+use arrow::array::{Array, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::row::{RowConverter, SortField};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::db::write::{Load, Writer};
 
 use super::plan::{Context, Plan, Survey};
@@ -22,11 +27,10 @@ pub struct Check {
 impl Check {
     pub async fn begin(context: &Context<'_>, admin: &mut Writer, plan: &Plan) -> Result<Option<Self>> {
         let Some(validation) = context.job.validation else { return Ok(None) };
-        if matches!(context.job.mode, ExportMode::Upsert(_)) && !validation.whole_table && plan.load.search().is_none()
-        {
+        if !plan.load.key().is_empty() && !validation.whole_table && plan.load.search().is_none() {
             return Err(Error::new(
                 format!(
-                    "[[validate]] cannot check an upsert on {}, whose driver does not count its rows",
+                    "[[validate]] cannot check an update or an upsert on {}, whose driver cannot look for its rows",
                     context.endpoint.dialect
                 ),
                 "remove it, and compare the table with the files afterwards with `sqarrow verify`",
@@ -52,30 +56,79 @@ impl Check {
         let (supply, rejects) = (supply.afresh().await?, Arc::new(Rejects::only_counted()));
         let survey = Survey::new(context, admin, &supply, destination, Some(&rejects)).await?;
         let plan = survey.into_plan(context, admin, destination).await?;
-        let search = plan.load.search().filter(|_| self.rows_before.is_none());
-        let (records, absent) = read_again(context, &plan, &rejects, search.as_ref()).await?;
+        let (records, absent) = match plan.load.search() {
+            Some(search) => find_records(context, &plan, &rejects, search).await?,
+            None => {
+                let count = |sum, batch: RecordBatch| async move { Ok(sum + batch.num_rows() as u64) };
+                (read_again(context, &plan, &rejects).try_fold(0, count).await?, 0)
+            }
+        };
         let earlier = if self.validation.whole_table { 0 } else { report.resumed_rows };
         let in_target = match self.rows_before {
+            Some(_) if absent > 0 => count_rows(admin, &plan.load).await?.min(records - absent),
             Some(before) => count_rows(admin, &plan.load).await?.saturating_sub(before),
-            // A key that is there may have been there before, so the server must also have said that it wrote the row.
+            // A row that is there may have been there before, so the server must also have said that it wrote the row.
             None => (records - absent).saturating_sub(earlier).min(report.rows.saturating_sub(report.unmatched)),
         };
         Ok(self.validation.judge((records + rejects.count()).saturating_sub(earlier), in_target))
     }
 
     pub fn enforce(&self, found: &Validated) -> Result<()> {
-        let likely = "look for bad or unmatched records, triggers, and other writers to the table or the files";
+        let likely = "look for bad or unmatched records, triggers that drop or change rows, and other writers to the table or the files";
         self.validation.enforce(found, likely)
     }
 }
 
-/// Returns the good records, and how many of them have a key that the `search` does not find.
-async fn read_again(
+/// Returns the good records, and how many of them the table does not hold, with their key and their values.
+async fn find_records(
     context: &Context<'_>,
     plan: &Plan,
     rejects: &Arc<Rejects>,
-    search: Option<&Load>,
+    mut search: Load,
 ) -> Result<(u64, u64)> {
+    let mut writer = Writer::connect(&context.endpoint, None).await?;
+    writer.compare_values(&mut search);
+    let (mut records, mut absent, hasher) = (0, HashMap::<u64, u64>::new(), RandomState::new());
+    let mut batches = read_again(context, plan, rejects);
+    while let Some(batch) = batches.try_next().await? {
+        records += batch.num_rows() as u64;
+        // A NULL key finds nothing, though its row may have been inserted.
+        let has_key = |row| Some(search.key().iter().all(|&column| batch.column(column).is_valid(row)));
+        let keyed = filter_record_batch(&batch, &(0..batch.num_rows()).map(has_key).collect())?;
+        let missed = find(&mut writer, &search, &keyed, false).await?;
+        key_hashes(&search, &missed, &hasher)?.into_iter().for_each(|key| *absent.entry(key).or_default() += 1);
+    }
+    // Of the records that share a key, the table can hold only one.
+    let mut batches = read_again(context, plan, &Arc::new(Rejects::only_counted()));
+    while !absent.is_empty()
+        && let Some(batch) = batches.try_next().await?
+    {
+        let is_open = key_hashes(&search, &batch, &hasher)?.into_iter().map(|key| Some(absent.contains_key(&key)));
+        let held = find(&mut writer, &search, &filter_record_batch(&batch, &is_open.collect())?, true).await?;
+        for key in key_hashes(&search, &held, &hasher)? {
+            absent.remove(&key);
+        }
+    }
+    Ok((records, absent.values().sum()))
+}
+
+/// The rows that the table holds, or those that it does not.
+async fn find(writer: &mut Writer, search: &Load, batch: &RecordBatch, are_held: bool) -> Result<RecordBatch> {
+    writer.begin().await?;
+    let found = writer.find(search, batch).await;
+    let found = found.map_err(|error| Error::from(error).during("[[validate]] cannot look for the rows"))?;
+    writer.execute("ROLLBACK").await?;
+    Ok(filter_record_batch(batch, &found.into_iter().map(|is_held| Some(is_held == are_held)).collect())?)
+}
+
+fn key_hashes(search: &Load, batch: &RecordBatch, hasher: &RandomState) -> Result<Vec<u64>> {
+    let keys: Vec<_> = search.key().iter().map(|&column| batch.column(column).clone()).collect();
+    let converter = RowConverter::new(keys.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
+    Ok(converter.convert_columns(&keys)?.iter().map(|key| hasher.hash_one(key)).collect())
+}
+
+/// The good records.
+fn read_again(context: &Context<'_>, plan: &Plan, rejects: &Arc<Rejects>) -> BoxStream<'static, Result<RecordBatch>> {
     let reader = Arc::new(Reader {
         job: context.job.clone(),
         zone: context.zone.clone(),
@@ -86,31 +139,7 @@ async fn read_again(
         rejects: rejects.clone(),
         resume: None,
     });
-    let mut searcher = match search {
-        Some(search) => Some((search, Writer::connect(&context.endpoint, None).await?)),
-        None => None,
-    };
-    let (mut records, mut absent) = (0, 0);
-    for part in &plan.parts {
-        let mut runs = reader.clone().read(part.clone());
-        while let Some(rows) = runs.try_next().await? {
-            records += rows.batch.num_rows() as u64;
-            let Some((search, writer)) = &mut searcher else { continue };
-            // A NULL key finds nothing, though its row may have been inserted.
-            let has_key = |row| Some(search.key().iter().all(|&column| rows.batch.column(column).is_valid(row)));
-            let keyed = arrow::compute::filter_record_batch(
-                &rows.batch,
-                &(0..rows.batch.num_rows()).map(has_key).collect::<BooleanArray>(),
-            )?;
-            writer.begin().await?;
-            absent += writer
-                .write(search, &keyed, 1)
-                .await
-                .map_err(|error| Error::from(error).during("[[validate]] cannot look for the keys"))?;
-            writer.execute("ROLLBACK").await?;
-        }
-    }
-    Ok((records, absent))
+    stream::iter(plan.parts.clone()).flat_map(move |part| reader.clone().read(part)).map_ok(|rows| rows.batch).boxed()
 }
 
 async fn count_rows(admin: &mut Writer, load: &Load) -> Result<u64> {

@@ -97,6 +97,7 @@ impl Load {
             self.drop_stale_cursors(engine, &directory).await?;
         }
         let described = progress.unless_cancelled(self.describe(&directory)).await?;
+        let described = self.described.get_or_init(|| described);
         let existed = directory.exists().await?;
         let mut created = self.make_private(engine, &directory).await?;
         if self.route == Route::Direct {
@@ -117,7 +118,7 @@ impl Load {
         }
         let report = imported?;
         if self.route != Route::Direct {
-            self.hand_over(engine, &described, existed, progress)
+            self.hand_over(engine, described, existed, progress)
                 .await
                 .map_err(|error| error.at_most(Again::Nothing))?;
         }
@@ -178,6 +179,9 @@ impl Load {
         };
         if let Err(error) = tidy.await {
             log::warn!("{staged} could not be cleared, and must be before the next run: {error}");
+        }
+        if outcome.is_ok() {
+            self.record_origin().await;
         }
         outcome.map_err(|error| error.during(format_args!("cannot load {}", self.name)))
     }

@@ -7,8 +7,10 @@ use sqarrow_connectors::hive::{Column, Metastore, Program, Storage, Table};
 
 use super::columns::{Definition, Matcher};
 use super::layout::{Layout, Placed};
+use super::load_data::Described;
 use super::scratch::Scratch;
 use super::{Creation, HiveImport, Name, cursor, storage};
+use crate::publish::Origin;
 use crate::{Engine, Error, Format, IfExists, Import, IncrementMode, Output, Result, Source, TextLayout, Types};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,6 +39,9 @@ pub struct Load {
     /// The format and the types of a new table.
     pub asked: Output,
     pub definition: OnceLock<Definition>,
+    pub(super) described: OnceLock<Described>,
+    /// What the table's property is to say, where Hive itself loads it.
+    pub(super) origin: OnceLock<Origin>,
 }
 
 impl Load {
@@ -56,6 +61,8 @@ impl Load {
             program: spec.table.program(),
             asked: asked_output(job, spec)?,
             definition: OnceLock::new(),
+            described: OnceLock::new(),
+            origin: OnceLock::new(),
             name,
             found,
         };

@@ -5,7 +5,7 @@ use sqarrow_connectors::store::Location;
 
 use super::{Creation, Load, Route, storage};
 use crate::dataset::Listing;
-use crate::{Error, Format, Result};
+use crate::{Error, Format, Result, TextLayout};
 
 const INTEGERS: [&str; 4] = ["tinyint", "smallint", "int", "bigint"];
 
@@ -18,9 +18,9 @@ pub enum Described {
 }
 
 impl Load {
-    /// Asks Hive, if files are to be moved into a table that may exist. As in Sqoop, a load under its name does not.
+    /// Asks Hive, if files are to be moved into a table that may exist.
     pub async fn describe(&self, waiting: &Location) -> Result<Described> {
-        if self.route != Route::LoadData || self.spec.creation != Creation::IfMissing || self.spec.like_sqoop {
+        if self.route != Route::LoadData || self.spec.creation != Creation::IfMissing {
             return Ok(Described::NotAsked);
         }
         if let Some(text) = self.program.ask(&format!("DESCRIBE FORMATTED {}", self.name.sql())).await? {
@@ -47,18 +47,55 @@ impl Load {
     /// Refuses a table that would misread the files, and says how the script is to create one.
     pub fn creation(&self, described: &Described) -> Result<Creation> {
         match described {
-            Described::Missing => Ok(Creation::Always),
-            Described::As(table)
-                if let Some(difference) = difference(table, &self.new_table(self.definition()?, "")) =>
-            {
-                Err(Error::new(
-                    format!("{} would misread the files, since {difference}", self.name),
-                    "name the Metastore with [[hive-metastore]], and they are written as the table is laid out",
-                ))
-            }
+            // Sqoop's own statement is kept.
+            Described::Missing if !self.spec.like_sqoop => Ok(Creation::Always),
+            Described::As(table) if let Some(difference) = self.difference(table)? => Err(Error::new(
+                format!("{} would misread the files, since {difference}", self.name),
+                "name the Metastore with [[hive-metastore]], and they are written as the table is laid out",
+            )),
             _ => Ok(self.spec.creation),
         }
     }
+
+    fn difference(&self, table: &Table) -> Result<Option<String>> {
+        let wanted = self.new_table(self.definition()?, "");
+        Ok(match (storage::readable(table, &table.storage()), &self.asked.format) {
+            (Ok(Format::Text(own)), Format::Text(written)) if self.spec.like_sqoop => {
+                storage::writable(table).err().or_else(|| difference_from_sqoops_text(table, &own, &wanted, written))
+            }
+            _ => difference(table, &wanted),
+        })
+    }
+}
+
+/// Sqoop's users make tables by hand, with names of their own and finer types than its `DOUBLE` and `STRING`.
+fn difference_from_sqoops_text(
+    table: &Table,
+    own: &TextLayout,
+    wanted: &Table,
+    written: &TextLayout,
+) -> Option<String> {
+    let has_own_null = own.null_string != TextLayout::hive().null_string;
+    if own.field_terminator != written.field_terminator
+        || (own.escape.is_some() && own.escape != written.escape)
+        || (has_own_null && own.null_string != written.null_string)
+    {
+        return Some("it has other delimiters, escapes or NULL".to_owned());
+    }
+    let (own, wanted) = (table.storage().columns(), wanted.storage().columns());
+    let kind = |column: &Column| column.hive_type.split('(').next().unwrap_or_default().to_owned();
+    let is_number = |kind: &str| INTEGERS.contains(&kind) || ["float", "double", "decimal"].contains(&kind);
+    let holds = |(column, field): (&Column, &Column)| {
+        let is_moved = column.name != field.name && own.iter().any(|other| other.name == field.name);
+        !is_moved
+            && match (kind(column).as_str(), kind(field).as_str()) {
+                ("string" | "varchar" | "char", _) | ("date" | "timestamp", "string") => true,
+                ("int" | "smallint" | "tinyint", "bigint") => false,
+                (own, wanted) => own == wanted || (is_number(own) && is_number(wanted)),
+            }
+    };
+    (!own.iter().zip(&wanted).all(holds))
+        .then(|| format!("its columns are ({}), and theirs ({})", list(&own), list(&wanted)))
 }
 
 fn difference(table: &Table, wanted: &Table) -> Option<String> {

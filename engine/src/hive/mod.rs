@@ -9,6 +9,7 @@ mod job;
 mod layout;
 mod load;
 mod load_data;
+mod origin;
 mod register;
 mod scratch;
 mod script;

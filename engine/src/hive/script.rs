@@ -79,6 +79,7 @@ impl Load {
         if let Some(directory) = &spec.external_directory {
             create += &format!(" LOCATION {}", literal(&engine.stores.resolve(directory)?.to_string()));
         }
+        create.extend(self.origin_clause().map(|clause| format!(" {clause}")));
         Ok((creation == Creation::Anew)
             .then(|| format!("DROP TABLE IF EXISTS {name}"))
             .into_iter()

@@ -24,8 +24,7 @@ impl Context<'_> {
         match self.hive {
             Some(load) if load.route == Route::Direct => {
                 guard.owner = if load.found.is_some() { Owner::HiveTable } else { Owner::Unknown };
-                // Shards may well fill a partition each.
-                guard.keeps_origin = load.spec.table.name.is_none() && load.spec.table.partition.is_empty();
+                guard.keeps_origin = load.keeps_origin();
             }
             Some(load) => guard.is_consumed = !load.is_in_place(self.engine),
             None => {}
@@ -49,8 +48,15 @@ impl Context<'_> {
                 )
             })?;
         }
+        let origin = Origin::of(&self.endpoint, &plan.relation);
         if guard.keeps_origin && self.job.output.if_exists != IfExists::Append {
-            Origin::of(&self.endpoint, &plan.relation).check(&plan.target).await?;
+            origin.check(&plan.target).await?;
+            if self.job.output.if_exists != IfExists::Fail {
+                origin.check_namesakes(&self.endpoint, &plan.target).await?;
+            }
+        }
+        if let Some(load) = self.hive.filter(|load| load.route != Route::Direct) {
+            load.plan_origin(origin)?;
         }
         Ok(guard)
     }

@@ -1,4 +1,4 @@
-//! Whether text gets RFC 4180's quotes, where the new files join others.
+//! Whether text gets RFC 4180's quotes, where the new files join or replace others.
 
 use sqarrow_connectors::store::Location;
 
@@ -7,9 +7,9 @@ use super::resume;
 use crate::dataset::Listing;
 use crate::error::Again;
 use crate::manifest::Manifest;
-use crate::{Error, Format, IfExists, Result, TextLayout, Types};
+use crate::{Error, Format, IfExists, Result, TextLayout, Types, publish};
 
-/// The layout of the text that the run adds to, if it differs from the job's in those quotes alone. It then rules, since
+/// The layout of the text that the run adds to or replaces, if it differs from the job's in those quotes alone. It then rules, since
 /// all files of a directory must be read alike.
 pub async fn layout_to_follow(context: &Context<'_>, target: &Location) -> Result<Option<TextLayout>> {
     let job = context.job;
@@ -18,15 +18,12 @@ pub async fn layout_to_follow(context: &Context<'_>, target: &Location) -> Resul
     if context.hive.is_some() || own.csv {
         return Ok(own.rfc_4180_quotes.then(|| own.without_quotes()));
     }
-    if own.rfc_4180_quotes && job.output.if_exists == IfExists::Replace && job.output.types != Types::Hive {
-        refuse_hive_table(target).await?;
+    let replaces = job.output.if_exists == IfExists::Replace
+        || job.increment.as_ref().is_some_and(|increment| increment.full_refresh);
+    let keeps_files = !replaces && (job.output.if_exists != IfExists::Fail || job.increment.is_some());
+    if replaces && own.rfc_4180_quotes && is_read_without_quotes(target, own, job.output.types).await? {
+        return Ok(Some(own.without_quotes()));
     }
-    let keeps_files = match job.output.if_exists {
-        _ if job.increment.as_ref().is_some_and(|increment| increment.full_refresh) => false,
-        IfExists::Replace => false,
-        IfExists::Fail => job.increment.is_some(),
-        IfExists::Append | IfExists::ReplacePartitions => true,
-    };
     let mut alike = own.without_quotes();
     let mut existing = if job.resume { resume::kept_layout(target).await? } else { None };
     if existing.is_none() && keeps_files && target.entry().await?.is_some_and(|entry| entry.is_dir) {
@@ -58,16 +55,22 @@ pub async fn confirm(context: &Context<'_>, plan: &Plan) -> Result<()> {
     Err(Error::passing(cause, "run the same command again").at_most(Again::WholeRun))
 }
 
-/// Hive would go on reading the directory of its table, and show the quotes as parts of the values.
-async fn refuse_hive_table(target: &Location) -> Result<()> {
-    // A replace does not need the old manifest to be sound.
-    match Manifest::read(target).await.ok().flatten() {
-        Some(Manifest { types: Types::Hive, text: Some(layout), .. }) if !layout.rfc_4180_quotes && !layout.csv => {
-            Err(Error::new(
-                format!("{target} holds the text of a Hive table, which cannot read the quotes of default text"),
-                "replace it with [[hive-import]] [[hive-overwrite]], or give the table's layout with [[fields-terminated-by]]",
-            ))
-        }
-        _ => Ok(()),
+/// Whether the text that is to be replaced has no quotes. Its readers, such as a Hive table that was made by hand, would
+/// show new ones as parts of the values.
+async fn is_read_without_quotes(target: &Location, own: &TextLayout, types: Types) -> Result<bool> {
+    if !target.entry().await?.is_some_and(|entry| entry.is_dir) {
+        return Ok(false);
     }
+    // A replace does not need the old manifest to be sound.
+    let Some(manifest) = Manifest::read(target).await.ok().flatten() else {
+        return publish::may_hold_text(target).await;
+    };
+    let Some(layout) = manifest.text.filter(|layout| !layout.rfc_4180_quotes && !layout.csv) else { return Ok(false) };
+    if manifest.types == Types::Hive && types != Types::Hive {
+        return Err(Error::new(
+            format!("{target} holds the text of a Hive table, which cannot read the quotes of default text"),
+            "replace it with [[hive-import]] [[hive-overwrite]], or give the table's layout with [[fields-terminated-by]]",
+        ));
+    }
+    Ok(layout.enclose.is_none() && layout.field_terminator == own.field_terminator)
 }

@@ -48,18 +48,58 @@ pub fn is_marked(tree: &Tree) -> bool {
     [manifest::FILE_NAME, SUCCESS].iter().any(|marker| tree.find("", marker).is_some())
 }
 
-/// Refuses partitions that were each the target of a Hadoop job, unless the run makes such partitions itself.
-/// Sqoop's `--append` leaves no `_SUCCESS` to know them by.
+/// Refuses partitions that may each be a data set of their own. They are one if the run makes such partitions itself, if a
+/// job has written to the top, or if their files are named after one job.
 pub fn check_partitioning(target: &Location, tree: &Tree, columns: &[String]) -> Result<()> {
-    let is_other = |directory: &str| {
-        let partition = directory.split('/').next().and_then(partition_path::parse);
-        partition.is_some_and(|(column, _)| !columns.iter().any(|own| own.eq_ignore_ascii_case(&column)))
-    };
-    let mut files = tree.entries().filter(|(directory, _)| !is_scratch(directory));
-    match files.find(|(directory, entry)| loaders::is_task_file(&entry.name) && is_other(directory)) {
-        Some((directory, _)) if !is_marked(tree) => Err(refusal(target, &loaded_by_itself(directory))),
-        _ => Ok(()),
+    if is_marked(tree) {
+        return Ok(());
     }
+    let is_other = |name: &str| {
+        partition_path::parse(name)
+            .is_some_and(|(column, _)| !columns.iter().any(|own| own.eq_ignore_ascii_case(&column)))
+    };
+    let is_whole = tree.find("", "_metadata").is_some()
+        || tree
+            .of("")
+            .iter()
+            .any(|entry| !entry.is_dir && loaders::file_kind(&entry.name, entry.bytes) == FileKind::Part);
+    let mut first = None;
+    for (directory, entry) in tree.entries().filter(|(directory, entry)| is_data(directory, entry)) {
+        let partition: Vec<_> = directory.split('/').filter(|name| is_other(name)).collect();
+        if partition.is_empty() {
+            continue;
+        }
+        // Sqoop's `--append` leaves no `_SUCCESS` to know its target by.
+        if loaders::is_task_file(&entry.name) {
+            return Err(refusal(target, &loaded_by_itself(directory)));
+        }
+        let job = loaders::job_of(&entry.name);
+        let (place, their_partition, their_job) =
+            first.get_or_insert_with(|| (directory, partition.clone(), job.clone()));
+        if !is_whole && partition != *their_partition && (job.is_none() || job != *their_job) {
+            return Err(Error::new(
+                format!(
+                    "{target} is not replaced, because `{place}` and `{directory}` may have been loaded one by one"
+                ),
+                "name one of them, or check the path for an unset variable; if they are one data set, partition the new \
+                 rows alike with [[partition-by]], or put an empty file _SUCCESS beside them",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Whether some of the directory's files may be delimited text, to judge by their names.
+pub async fn may_hold_text(target: &Location) -> Result<bool> {
+    let is_text = |name: &str| matches!(loaders::format_of(name), None | Some("csv" | "tsv" | "txt" | "dat" | "tbl"));
+    Ok(Tree::sample(target)
+        .await?
+        .entries()
+        .any(|(directory, entry)| is_data(directory, entry) && is_text(&entry.name)))
+}
+
+fn is_data(directory: &str, entry: &Entry) -> bool {
+    !entry.is_dir && !is_scratch(directory) && !tree::is_hidden(&entry.name) && !entry.name.ends_with("_$folder$")
 }
 
 fn refusal(directory: &Location, obstacle: &str) -> Error {

@@ -132,6 +132,22 @@ pub fn file_kind(name: &str, bytes: u64) -> FileKind {
     }
 }
 
+/// The id that a job gives to all its files: Spark's UUID, Arrow's or Impala's run of hex digits, or Trino's query.
+pub fn job_of(name: &str) -> Option<String> {
+    let tokens: Vec<_> = name.split(['-', '_', '.']).collect();
+    if let [day, time, query, server, ..] = tokens[..]
+        && digits(day, 8)
+        && is_query_file(name)
+    {
+        return Some([day, time, query, server].concat());
+    }
+    let is_hex = |token: &str| token.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_uuid =
+        |parts: &&[&str]| parts.iter().zip([8, 4, 4, 4, 12]).all(|(part, size)| part.len() == size && is_hex(part));
+    let long = tokens.iter().find(|token| token.len() >= 16 && is_hex(token));
+    tokens.windows(5).find(is_uuid).map(<[_]>::concat).or(long.map(|token| (*token).to_owned()))
+}
+
 /// Hive's `000000_0`, and Trino's `20250131_020000_00001_abcde_...`.
 fn is_query_file(stem: &str) -> bool {
     match stem.split('_').collect::<Vec<_>>()[..] {

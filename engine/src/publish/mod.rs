@@ -12,6 +12,7 @@ mod intent;
 mod loaders;
 mod lock;
 mod moves;
+mod namesakes;
 mod objects;
 mod origin;
 mod parents;
@@ -27,7 +28,7 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::Location;
 
 pub use access::narrow_to;
-pub use contents::Owner;
+pub use contents::{Owner, may_hold_text};
 pub use guard::Guard;
 pub use origin::Origin;
 pub use parents::{make_dirs, remove_if_empty};

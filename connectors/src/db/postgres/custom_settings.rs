@@ -7,11 +7,14 @@ use std::collections::BTreeSet;
 
 use super::wire::Session;
 use crate::db::Dialect::Postgres;
-use crate::{ErrorKind, Result};
+use crate::db::write::Destination;
+use crate::{Error, ErrorKind, Result};
 
 const IN_SOURCE: &str = r"(?:current_setting\s*\(\s*'+|\mshow\s+)(\w+(?:\.\w+)+)";
 /// A call of `current_setting`, by its two numbers, in a stored expression. To print that would wait for locks.
 const IN_TREE: &str = r":funcid (?:2077|3294) [^{]*\{CONST [^}]*:constvalue \d+ \[([-0-9 ]+)\]";
+/// A read whose argument is more than a plain name, in a function's source or in a stored expression.
+const COMPUTED: &str = r"current_setting\s*\((?!\s*'+[\w.]+'+\s*(?:::\s*\w+\s*)?[,)])|'show\s+[\w.]*(?:'\s*\|\||%)|:funcid (?:2077|3294) [^{]*\{(?!CONST)";
 /// Of a stored string.
 const HEADER_BYTES: usize = 4;
 
@@ -66,6 +69,52 @@ impl CustomSettings {
             )
         })
     }
+}
+
+/// Refuses a destination that may run code which computes a setting's name, since no such setting can be set aside.
+pub async fn refuse_computed_names(session: &mut Session, destination: &Destination) -> Result<()> {
+    // A table's or a function's code leads to whatever it mentions: by name in a source, and by number in a stored tree.
+    let trees = [
+        ("tgrelid", "concat(tgfoid, ' ', tgqual)", "trigger"),
+        ("polrelid", "concat(polqual, polwithcheck)", "policy"),
+        ("adrelid", "adbin::text", "attrdef"),
+        ("conrelid", "conbin::text", "constraint"),
+        ("ev_class", "ev_action::text", "rewrite"),
+        ("inhparent", "inhrelid::text", "inherits"),
+    ];
+    let trees = trees.into_iter().chain((session.version >= 14).then_some(("oid", "prosqlbody::text", "proc")));
+    let select = |(owner, body, catalog)| {
+        format!(r" UNION ALL SELECT {owner}, {body}, '\D+' FROM pg_catalog.pg_{catalog} WHERE {owner} >= 16384")
+    };
+    let trees: String = trees.map(select).collect();
+    let is_destination = match destination.object_id {
+        Some(table) => format!("id = {table}"),
+        None => format!("id = {}::regproc", Postgres.string(&destination.sql)),
+    };
+    let sql = format!(
+        r"WITH RECURSIVE code (id, body, separator) AS (
+            SELECT oid, prosrc, '\W+'::text FROM pg_catalog.pg_proc WHERE oid >= 16384{trees}),
+          names (id, name) AS (SELECT oid, lower(proname) FROM pg_catalog.pg_proc
+            UNION ALL SELECT oid, lower(relname) FROM pg_catalog.pg_class),
+          mentions (id, word) AS (SELECT DISTINCT id, regexp_split_to_table(lower(body), separator) FROM code),
+          readers (id, reader) AS (SELECT id, name FROM code JOIN names USING (id) WHERE body ~* {}
+            UNION SELECT m.id, r.reader FROM readers r JOIN names n USING (id)
+              CROSS JOIN unnest(ARRAY[n.name::text, n.id::text]) AS w (word) JOIN mentions m ON m.word = w.word)
+        SELECT reader FROM readers WHERE {is_destination} LIMIT 1",
+        Postgres.string(COMPUTED)
+    );
+    let reader = match session.answer(&sql).await {
+        // Servers that only speak PostgreSQL's protocol lack these catalogs.
+        Err(error) if error.kind == ErrorKind::Other => None,
+        answer => answer?.first_column().pop(),
+    };
+    let Some(reader) = reader else { return Ok(()) };
+    Err(Error::new(format!(
+        "writing to {} may run code of `{reader}` that computes the name of a setting, and behind a pooler that setting \
+         may have another client's value",
+        destination.label
+    ))
+    .help("give each such setting a value in [[connect]], as in ?options=-c%20app.tenant=VALUE, or connect to the server itself"))
 }
 
 async fn matches(session: &mut Session, texts: &str, pattern: &str) -> Result<Vec<String>> {

@@ -14,7 +14,7 @@ use super::cast::Altered;
 use super::failure::server_error;
 use super::values::EPOCH_DAY;
 use super::wire::{Session, row_count};
-use super::{destination, login, numeric, settings};
+use super::{custom_settings, destination, login, numeric, options, settings};
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
 use crate::db::write::{self, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
@@ -38,6 +38,8 @@ pub struct Pipe {
     /// Whether the server must count each row that is sent. It is known once this transaction has checked the table.
     takes_each_row: Option<bool>,
     buffer: Vec<u8>,
+    /// Behind a pooler, unless the URL gives the custom settings that the table needs.
+    may_meet_others_settings: bool,
 }
 
 impl Pipe {
@@ -56,7 +58,9 @@ impl Pipe {
         session.configure(isolation.unwrap_or("READ COMMITTED"), &wanted).await?;
         destination::check_server(&mut session, endpoint).await?;
         session.values_zone.clone_from(&endpoint.values_zone);
+        let gives_settings = options::of(endpoint).settings.iter().any(|(name, _)| name.contains('.'));
         Ok(Self {
+            may_meet_others_settings: session.route.is_pooled && !gives_settings,
             session,
             prefix: format!("sqarrow_{:x}_", RandomState::new().hash_one(())),
             statements: 0,
@@ -65,6 +69,13 @@ impl Pipe {
             takes_each_row: None,
             buffer: Vec::new(),
         })
+    }
+
+    async fn checked(&mut self, destination: Destination) -> Result<Destination> {
+        if self.may_meet_others_settings {
+            custom_settings::refuse_computed_names(&mut self.session, &destination).await?;
+        }
+        Ok(destination)
     }
 
     async fn close(&mut self, names: Vec<String>) -> Result<()> {
@@ -149,11 +160,13 @@ impl write::Pipe for Pipe {
     }
 
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
-        destination::table(&mut self.session, schema, name).await
+        let table = destination::table(&mut self.session, schema, name).await?;
+        self.checked(table).await
     }
 
     async fn procedure(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
-        destination::procedure(&mut self.session, schema, name).await
+        let procedure = destination::procedure(&mut self.session, schema, name).await?;
+        self.checked(procedure).await
     }
 
     fn limits(&self) -> (usize, usize) {
@@ -193,6 +206,12 @@ impl write::Pipe for Pipe {
         self.end();
         self.buffer.put_slice(EXECUTE_AND_SYNC);
         self.session.send_bytes(&self.buffer).await
+    }
+
+    /// As text, since not every type has an equality, and some have one that overlooks differences.
+    fn holds_value(&self, column: &TargetColumn, name: &str) -> Option<Vec<String>> {
+        let stored = format!("{name}::text COLLATE \"C\" IS NOT DISTINCT FROM CAST(");
+        Some(vec![stored, format!(" AS {})::text", column.sql_type)])
     }
 
     async fn receive(&mut self, _is_last: bool) -> Result<u64> {

@@ -1,6 +1,7 @@
 //! What PostgreSQL hides from a plain SELECT, when it is reached through ODBC.
 
 use super::Session;
+use crate::db::dialect::Product;
 use crate::db::postgres::inheritance::{self, Shares};
 use crate::db::{Dialect::Postgres, Endpoint, Origin, Reading, Relation, RowSecurity};
 use crate::{ErrorKind, Result};
@@ -43,6 +44,14 @@ pub fn complete(
             let sql = Shares::query(&table.text(1), version(session)?);
             Shares::from(session.answer(&sql)?).apply(relation);
         }
+    }
+    Ok(())
+}
+
+/// Makes a reader's statements fail where a policy would filter rows. Only that finds a table that a function reads.
+pub fn prepare_reader(session: &mut dyn Session, allows_hidden_rows: bool) -> Result<()> {
+    if session.dialect() == crate::db::Dialect::Odbc(Product::Postgres) && !allows_hidden_rows {
+        session.answer("SET row_security = off")?;
     }
     Ok(())
 }

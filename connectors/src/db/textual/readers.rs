@@ -26,6 +26,8 @@ pub struct Pool {
 impl Readers for Pool {
     async fn open(&self) -> Result<Box<dyn Reader>> {
         let session = super::open(&self.endpoint, Role::Reader).await?;
+        let allows_hidden_rows = self.endpoint.allows_hidden_rows;
+        session.call(move |session| super::postgres::prepare_reader(session.as_mut(), allows_hidden_rows)).await?;
         Ok(Box::new(RowReader { reading: None, session, snapshot: self.snapshot.clone() }))
     }
 

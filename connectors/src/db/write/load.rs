@@ -15,7 +15,7 @@ pub enum Action {
         /// MySQL's own way: a row is the same if any unique key says so.
         on_any_unique_key: bool,
     },
-    /// Writes nothing. A row whose key the destination lacks counts as unmatched.
+    /// Writes nothing. A row that the destination lacks counts as unmatched.
     Search(Vec<usize>),
 }
 
@@ -28,6 +28,8 @@ pub struct Load {
     pub is_bulk: bool,
     /// For columns of the key, SQL for the other spellings in which the destination has their values.
     pub(super) key_spellings: Vec<(usize, String)>,
+    /// For a search, the further conditions on a row: each column, and the pieces of SQL between which its value stands.
+    pub(super) comparisons: Vec<(usize, Vec<String>)>,
 }
 
 /// A statement, and for each of a row's parameters the column that fills it.
@@ -64,6 +66,15 @@ impl Marks<'_> {
         load.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
     }
 
+    fn values_match(&mut self) -> String {
+        let load = self.load;
+        let term = |(column, pieces): &(usize, Vec<String>)| {
+            let sql = pieces.iter().cloned().reduce(|sql, piece| sql + &self.of(*column) + &piece);
+            format!(" AND ({})", sql.unwrap_or_default())
+        };
+        load.comparisons.iter().map(term).collect()
+    }
+
     fn assignments(&mut self, columns: &[usize]) -> String {
         let load = self.load;
         columns
@@ -85,7 +96,7 @@ impl Load {
         if is_bulk && destination.dialect == Dialect::Postgres && columns.iter().any(|column| !column.is_binary) {
             columns.iter_mut().for_each(|column| (column.is_binary, column.sent_as) = (false, DataType::Utf8));
         }
-        Self { destination, columns, action, is_bulk, key_spellings: Vec::new() }
+        Self { destination, columns, action, is_bulk, key_spellings: Vec::new(), comparisons: Vec::new() }
     }
 
     pub fn key(&self) -> &[usize] {
@@ -196,7 +207,9 @@ impl Load {
         match (self.destination.call_with, &self.action) {
             (Some(word), _) => vec![step(&|marks| format!("{word} {table}({})", marks.row()))],
             (_, Action::Search(_)) => {
-                vec![step(&|marks| format!("SELECT 1 FROM {table} WHERE {} LIMIT 1", marks.key_matches()))]
+                vec![step(&|marks| {
+                    format!("SELECT 1 FROM {table} WHERE {}{} LIMIT 1", marks.key_matches(), marks.values_match())
+                })]
             }
             _ if self.merges() => vec![step(&merge)],
             _ if self.takes_many_rows() => vec![step(&insert)],
@@ -206,7 +219,7 @@ impl Load {
         }
     }
 
-    fn name(&self, column: usize) -> String {
+    pub(super) fn name(&self, column: usize) -> String {
         self.destination.dialect.quote(&self.columns[column].name)
     }
 
@@ -220,7 +233,7 @@ impl Load {
     }
 
     /// Less SQL Server's identity column, which no update may set.
-    fn outside_key(&self) -> Vec<usize> {
+    pub(super) fn outside_key(&self) -> Vec<usize> {
         let is_identity = |column: usize| self.destination.identity.as_ref() == Some(&self.columns[column].name);
         (0..self.columns.len()).filter(|&column| !self.key().contains(&column) && !is_identity(column)).collect()
     }

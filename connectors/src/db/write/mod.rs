@@ -281,6 +281,12 @@ pub(super) trait Pipe: Send {
         Ok(Vec::new())
     }
 
+    /// The condition that the column, quoted as `name`, holds what it would if it had been given a value, which stands
+    /// between each two pieces. `None` where that cannot be asked.
+    fn holds_value(&self, _column: &TargetColumn, _name: &str) -> Option<Vec<String>> {
+        None
+    }
+
     /// Readies the session for the first rows of a batch that has some, and returns how many those are.
     async fn ready_for(&mut self, batch: &RecordBatch) -> Result<usize> {
         Ok(batch.num_rows())

@@ -46,6 +46,8 @@ pub struct Writer {
     matched: u64,
     /// PostgreSQL's upsert refuses a statement in which a key repeats. After that, each has one row.
     keys_repeat: bool,
+    /// During a search, whether each row so far was found.
+    found: Option<Vec<bool>>,
 }
 
 impl Writer {
@@ -85,6 +87,7 @@ impl Writer {
             unmatched: 0,
             matched: 0,
             keys_repeat: false,
+            found: None,
         })
     }
 
@@ -111,6 +114,21 @@ impl Writer {
             load.key_spellings.extend(spellings.into_iter().map(|sql| (column, sql)));
         }
         Ok(())
+    }
+
+    /// Makes a [`Load::search`] ask for a row's values too, and not only for its key.
+    pub fn compare_values(&self, search: &mut Load) {
+        let compare =
+            |column: usize| Some((column, self.pipe.holds_value(&search.columns[column], &search.name(column))?));
+        search.comparisons = search.outside_key().into_iter().filter_map(compare).collect();
+    }
+
+    /// For each row, whether a [`Load::search`] finds it.
+    pub async fn find(&mut self, search: &Load, batch: &RecordBatch) -> Result<Vec<bool>> {
+        self.found = Some(Vec::new());
+        let outcome = self.write(search, batch, 1).await;
+        let found = self.found.take().unwrap_or_default();
+        outcome.map(|_| found)
     }
 
     pub async fn execute(&mut self, sql: &str) -> Result<Answer> {
@@ -280,6 +298,7 @@ impl Writer {
     async fn receive(&mut self) -> Result<()> {
         let (expected, before) = (self.unanswered.pop_front().flatten(), std::mem::take(&mut self.matched));
         let matched = before + self.pipe.receive(self.unanswered.is_empty()).await?;
+        self.found.iter_mut().for_each(|found| found.push(matched > 0));
         match expected {
             Some(rows) => self.unmatched += rows.saturating_sub(matched),
             None => self.matched = matched,

@@ -45,6 +45,11 @@ pub fn of_record(record: &Record, dialect: Dialect) -> Error {
         ("57P01" | "40003" | "HYT01", _) | (_, "08") => lost(),
         _ if is_mysql && code == 1205 => (ErrorKind::Deadlock, "run the job again"),
         (_, "40") => (ErrorKind::Deadlock, "run the job again"),
+        ("42501", _) if dialect == Dialect::Odbc(Product::Postgres) => (
+            ErrorKind::Other,
+            "grant this account the privilege; where row security may hide rows, use an account with BYPASSRLS, or \
+             take only the rows that the policies allow, with [[allow-loss]] row_security",
+        ),
         ("42S02" | "42P01" | "42704" | "3F000", _) => (ErrorKind::NotFound, "check the name, and [[schema]]"),
         ("01004" | "01S07" | "01S01", _) | (_, "22" | "23" | "44") => bad_data(),
         _ if is_mysql && matches!(code, 1364 | 1366 | 3819 | 4025) => bad_data(),
