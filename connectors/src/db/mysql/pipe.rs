@@ -181,6 +181,34 @@ impl write::Pipe for Pipe {
         self.session.command(command::EXECUTE, &self.buffer).await
     }
 
+    fn holds_value(&self, column: &TargetColumn, name: &str) -> Option<Vec<String>> {
+        let declared = column.sql_type.split(' ').next().unwrap_or_default();
+        let (kind, size) = declared.split_at(declared.find('(').unwrap_or(declared.len()));
+        let cast = |to: &str| vec![format!("{name} <=> CAST("), format!(" AS {to})")];
+        Some(match kind {
+            "datetime" | "timestamp" => cast(&format!("DATETIME{size}")),
+            "time" | "decimal" | "json" => cast(declared),
+            "bit" | "year" => vec![format!("{name} + 0 <=> CAST("), " AS DECIMAL(20, 0))".to_owned()],
+            // The server compares them as doubles, with what was sent and not with what it stored.
+            "float" | "double" if kind == "float" || !size.is_empty() => {
+                let rounding = column.limits.decimal_places.map_or(0.0, |places| 0.5 * 10_f64.powi(-places));
+                let precision = if kind == "float" { "1.2e-7" } else { "1e-15" };
+                let near = format!(") <= ABS({name}) * {precision} + {rounding:e}, {name} IS NULL AND ");
+                vec![format!("COALESCE(ABS({name} - "), near, " IS NULL)".to_owned()]
+            }
+            // Its own collation may pass over case and accents.
+            _ if kind.ends_with("char") || kind.ends_with("text") => {
+                vec![
+                    format!("CONVERT({name} USING utf8mb4) COLLATE utf8mb4_bin <=> CONVERT("),
+                    " USING utf8mb4)".to_owned(),
+                ]
+            }
+            // Its members are stored in their declared order.
+            "set" => vec![format!("CHAR_LENGTH({name}) <=> CHAR_LENGTH("), ")".to_owned()],
+            _ => vec![format!("{name} <=> "), String::new()],
+        })
+    }
+
     async fn receive(&mut self, is_last: bool) -> Result<u64> {
         let outcome = self.session.discard_results().await?;
         self.check(outcome, is_last).await

@@ -153,6 +153,11 @@ impl write::Pipe for Pipe {
         Ok(())
     }
 
+    /// The column's affinity applies to the value, as it does when that is stored.
+    fn holds_value(&self, _: &TargetColumn, name: &str) -> Option<Vec<String>> {
+        Some(vec![format!("{name} COLLATE BINARY IS "), String::new()])
+    }
+
     async fn receive(&mut self, _is_last: bool) -> Result<u64> {
         self.answers.pop_front().unwrap_or(Ok(0))
     }
