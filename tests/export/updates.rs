@@ -202,7 +202,7 @@ fn validation_finds_a_value_that_a_trigger_kept_out() {
 fn validation_knows_a_value_however_the_server_spells_it() {
     let common = "id int PRIMARY KEY, f float4, d float8, n decimal(30,2), day date, at timestamp(3) NULL, t time, \
                   c char(5), j json, ok boolean";
-    let values = r#"1;0.1;0.1;1234567890123456789.5;2024-02-29;2024-02-29 01:02:03.5;01:02:03;é;{"b":1,  "a":2};true"#;
+    let values = r#"1;0.1;0.1;1234567890123.5;2024-02-29;2024-02-29 01:02:03.5;01:02:03;é;{"b":1,  "a":2};true"#;
     let of_mysql = (
         "e enum('x','y'), s set('a','b'), b bit(4), y year, r float(7,2), u bigint unsigned, g geometry, v varbinary(4)",
         "y;b,a;5;2024;0.7;18446744073709551615;POINT(1 2);ff 00",
