@@ -187,7 +187,9 @@ impl write::Pipe for Pipe {
         let cast = |to: &str| vec![format!("{name} <=> CAST("), format!(" AS {to})")];
         Some(match kind {
             "datetime" | "timestamp" => cast(&format!("DATETIME{size}")),
-            "time" | "decimal" | "json" => cast(declared),
+            "decimal" | "json" => cast(declared),
+            // MySQL finds no row with a parameter that it takes for a time, so it must be text first.
+            "time" => vec![format!("{name} <=> CAST(CONCAT("), format!(") AS {declared})")],
             "bit" | "year" => vec![format!("{name} + 0 <=> CAST("), " AS DECIMAL(20, 0))".to_owned()],
             // The server compares them as doubles, with what was sent and not with what it stored.
             "float" | "double" if kind == "float" || !size.is_empty() => {
