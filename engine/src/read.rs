@@ -12,7 +12,7 @@ use sqarrow_formats::{Loss, LossKind, Losses};
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::cpu::{Task, compute};
-use crate::increment::Sieve;
+use crate::increment::DedupFilter;
 use crate::memory::{Budget, Piece, Pieces};
 use crate::pace::Throttle;
 use crate::tally::{Tally, shorten};
@@ -39,9 +39,9 @@ pub struct Pool {
 pub struct Feed {
     pub scan: Scan,
     pub schema: SchemaRef,
-    /// Those that passed the sieve.
+    /// Those that passed the dedup filter.
     pub rows: AtomicU64,
-    pub sieve: OnceLock<Arc<Sieve>>,
+    pub dedup: OnceLock<Arc<DedupFilter>>,
     /// The splits that have been read and decoded to their end.
     pub finished_splits: AtomicUsize,
     pub rules: mapped::Rules,
@@ -51,12 +51,12 @@ pub struct Feed {
 
 impl Feed {
     /// `types` has the type that each of the scan's columns is read as, if not its own. The last `hidden` columns
-    /// are read only to name a row in an error, or for the sieve.
+    /// are read only to name a row in an error, or for the dedup filter.
     pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<Tally>) -> Self {
         let fields = mapped_schema(scan.schema(), types).fields;
         let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
         let rules = mapped::Rules::default();
-        Self { scan, schema, rows: 0.into(), sieve: OnceLock::new(), finished_splits: 0.into(), rules, label, tally }
+        Self { scan, schema, rows: 0.into(), dedup: OnceLock::new(), finished_splits: 0.into(), rules, label, tally }
     }
 
     pub fn converting(self, rules: mapped::Rules) -> Self {
@@ -64,13 +64,13 @@ impl Feed {
     }
 
     /// The same scan with counts of its own, for one try at one split.
-    pub fn afresh(&self, tally: Arc<Tally>, sieve: Option<Arc<Sieve>>) -> Self {
+    pub fn afresh(&self, tally: Arc<Tally>, dedup: Option<Arc<DedupFilter>>) -> Self {
         let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally).converting(self.rules.clone());
-        Self { schema: self.schema.clone(), sieve: sieve.map(OnceLock::from).unwrap_or_default(), ..fresh }
+        Self { schema: self.schema.clone(), dedup: dedup.map(OnceLock::from).unwrap_or_default(), ..fresh }
     }
 
-    pub fn sifted_out(&self) -> u64 {
-        self.sieve.get().map_or(0, |sieve| sieve.left_out())
+    pub fn already_delivered(&self) -> u64 {
+        self.dedup.get().map_or(0, |dedup| dedup.left_out())
     }
 
     fn decode(&self, chunk: &Chunk) -> Result<RecordBatch> {
@@ -98,7 +98,7 @@ impl Feed {
             }
         })?;
         let mut batch = batch_of(&self.schema, columns, decoded.batch.num_rows())?;
-        if let Some(kept) = self.sieve.get().map_or(Ok(None), |sieve| sieve.sift(&decoded.batch, &batch))? {
+        if let Some(kept) = self.dedup.get().map_or(Ok(None), |dedup| dedup.filter(&decoded.batch, &batch))? {
             batch = arrow::compute::filter_record_batch(&batch, &kept)?;
         }
         self.rows.fetch_add(batch.num_rows() as u64, Relaxed);

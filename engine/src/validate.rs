@@ -76,7 +76,7 @@ pub async fn rows_left_out(plan: &Plan, pool: &Pool) -> Result<Option<i64>> {
     if plan.needs_all_rows() && feed.finished_splits.load(Relaxed) < plan.splits.splits.len() {
         return Ok(None);
     }
-    Ok(Some(pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.sifted_out()) as i64))
+    Ok(Some(pool.count(&feed.scan).await? as i64 - (feed.rows.load(Relaxed) + feed.already_delivered()) as i64))
 }
 
 /// `manifest` describes the files in `staged`. Rows that a transform or an earlier increment accounts for are not missed.

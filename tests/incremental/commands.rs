@@ -70,7 +70,7 @@ fn filters_share_a_target_only_where_no_row_is_doubled() {
 }
 
 /// As version 1 left it, which kept no record of the command.
-fn forget_command(dir: &Directory) {
+pub fn forget_command(dir: &Directory) {
     let path = format!("out/{MANIFEST}");
     let mut manifest = dir.json(&path);
     manifest["version"] = 1.into();

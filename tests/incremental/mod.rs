@@ -6,6 +6,7 @@ mod cursors;
 mod deletes;
 mod drift;
 mod evolution;
+mod hidden_changes;
 mod hive;
 mod identity;
 mod jobs;

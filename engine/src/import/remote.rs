@@ -15,7 +15,7 @@ use super::splits::{self, Receipt};
 use crate::cluster::{self, Cluster, Work};
 use crate::database::Login;
 use crate::error::Again;
-use crate::increment::{Sieve, SieveOrder, Sifted};
+use crate::increment::{DedupFilter, DedupOrder, DedupOutcome};
 use crate::job::portable_zone;
 use crate::keys::Speller;
 use crate::publish::new_run_id;
@@ -54,7 +54,7 @@ pub fn obstacle(plan: &Plan) -> Option<&'static str> {
         return Some("the transform needs all rows in one place");
     }
     let counts_repeats =
-        plan.relation.primary_key.is_empty() && plan.feed.sieve.get().is_some_and(|sieve| sieve.counts_repeats());
+        plan.relation.primary_key.is_empty() && plan.feed.dedup.get().is_some_and(|dedup| dedup.counts_repeats());
     counts_repeats.then_some("rows with no primary key can be told from those of the last run only in one place")
 }
 
@@ -79,7 +79,7 @@ pub struct Order {
     /// The worker's plan must have the same.
     outline: String,
     merge_key: Option<Vec<usize>>,
-    sieve: Option<SieveOrder>,
+    dedup: Option<DedupOrder>,
     staged: String,
     tag: Option<String>,
     deferred_to: Option<String>,
@@ -95,7 +95,7 @@ pub struct Part {
 #[derive(Serialize, Deserialize)]
 pub struct Outcome {
     receipt: Receipt,
-    sifted: Option<Sifted>,
+    deduped: Option<DedupOutcome>,
 }
 
 fn outline(plan: &Plan) -> String {
@@ -133,8 +133,8 @@ impl<'a> Workers<'a> {
             job.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.make_portable(context.engine))?;
         places.push(sink.directory.clone());
         tries(&sink.directory).make_dir().await?;
-        let sieve = match plan.feed.sieve.get() {
-            Some(sieve) => Some(sieve.order(&tries(&sink.directory)).await?),
+        let dedup = match plan.feed.dedup.get() {
+            Some(dedup) => Some(dedup.order(&tries(&sink.directory)).await?),
             None => None,
         };
         let order = Order {
@@ -149,7 +149,7 @@ impl<'a> Workers<'a> {
             server: pool.readers.server(),
             outline: outline(plan),
             merge_key: sink.key.as_ref().map(|key| key.columns.clone()),
-            sieve,
+            dedup,
             staged: sink.directory.to_string(),
             tag: sink.tag.clone(),
             deferred_to: sink.deferred_to.as_ref().map(Location::to_string),
@@ -163,13 +163,13 @@ impl<'a> Workers<'a> {
         let attempt = format!("{}{:x}", self.id, self.attempts.fetch_add(1, Relaxed));
         let own = tries(&sink.directory).join(&attempt);
         let part = Part { number, split: split.clone(), attempt };
-        let Outcome { receipt, sifted } = self.cluster.run(&self.order, &part, &sink.progress).await?;
+        let Outcome { receipt, deduped } = self.cluster.run(&self.order, &part, &sink.progress).await?;
         for file in &receipt.files {
             sink.adopt(&own, &file.path).await?;
         }
-        if let Some((sieve, sifted)) = plan.feed.sieve.get().zip(sifted) {
+        if let Some((dedup, deduped)) = plan.feed.dedup.get().zip(deduped) {
             // A part of it may have been taken in, so this split must not simply be tried again.
-            sieve.absorb(sifted, &own).await.map_err(|error| error.at_most(Again::WholeRun))?;
+            dedup.absorb(deduped, &own).await.map_err(|error| error.at_most(Again::WholeRun))?;
         }
         Ok(receipt)
     }
@@ -180,7 +180,7 @@ pub struct Reading {
     plan: Plan,
     pool: Arc<Pool>,
     sink: FileSink,
-    sieve: Option<Sieve>,
+    dedup: Option<DedupFilter>,
     even_if_empty: bool,
 }
 
@@ -216,8 +216,8 @@ impl Order {
         plan.load_lookups(&pool).await?;
 
         let key = self.merge_key.map(|columns| Arc::new(Speller { shape: plan.shape.clone(), columns }));
-        let sieve = match self.sieve {
-            Some(order) => Some(Sieve::of_order(order, key.clone(), &tries(&staged)).await?),
+        let dedup = match self.dedup {
+            Some(order) => Some(DedupFilter::of_order(order, key.clone(), &tries(&staged)).await?),
             None => None,
         };
         let sink = FileSink {
@@ -226,7 +226,7 @@ impl Order {
             key,
             ..FileSink::at(staged, plan.shape.clone(), plan.tally.clone(), &context.budget, &Progress::default())
         };
-        Ok(Reading { plan, pool, sink, sieve, even_if_empty: writes_empty_splits(&context) })
+        Ok(Reading { plan, pool, sink, dedup, even_if_empty: writes_empty_splits(&context) })
     }
 }
 
@@ -240,14 +240,14 @@ impl Reading {
             Some(tag) => *tag = format!("{tag}-{}", part.attempt),
             None => sink.directory = own.clone(),
         }
-        let sieve = self.sieve.as_ref().map(|sieve| Arc::new(sieve.afresh()));
+        let dedup = self.dedup.as_ref().map(|dedup| Arc::new(dedup.afresh()));
         let (number, split) = (part.number, &part.split);
         let receipt =
-            splits::attempt(&self.plan, &self.pool, sink, sieve.clone(), (number, split), self.even_if_empty).await?;
-        let sifted = match sieve {
-            Some(sieve) => Some(sieve.hand_in(&own).await?),
+            splits::attempt(&self.plan, &self.pool, sink, dedup.clone(), (number, split), self.even_if_empty).await?;
+        let deduped = match dedup {
+            Some(dedup) => Some(dedup.hand_in(&own).await?),
             None => None,
         };
-        Ok(Outcome { receipt, sifted })
+        Ok(Outcome { receipt, deduped })
     }
 }

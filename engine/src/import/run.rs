@@ -109,7 +109,7 @@ pub async fn transfer(
     context.job.runner.log_staying(remote::obstacle(plan));
     let workers = match remote::cluster_for(context, plan) {
         Some(cluster) => Some(Workers::new(cluster, context, plan, pool, sink).await?),
-        None if plan.needs_all_rows() || plan.feed.sieve.get().is_some() => {
+        None if plan.needs_all_rows() || plan.feed.dedup.get().is_some() => {
             return transfer_as_one(context, plan, pool, sink, first_number).await;
         }
         None => None,

@@ -13,7 +13,7 @@ use super::remote::Workers;
 use super::resume::Notes;
 use super::run::{release, writes_empty_splits};
 use crate::cpu::Task;
-use crate::increment::Sieve;
+use crate::increment::DedupFilter;
 use crate::read::Pool;
 use crate::retry::Retry;
 use crate::sink::FileSink;
@@ -33,12 +33,12 @@ pub async fn attempt(
     plan: &Plan,
     pool: &Arc<Pool>,
     sink: FileSink,
-    sieve: Option<Arc<Sieve>>,
+    dedup: Option<Arc<DedupFilter>>,
     (number, split): (u64, &Split),
     even_if_empty: bool,
 ) -> Result<Receipt> {
     let tally = Arc::new(plan.tally.afresh());
-    let feed = Arc::new(plan.feed.afresh(tally.clone(), sieve));
+    let feed = Arc::new(plan.feed.afresh(tally.clone(), dedup));
     let mut pieces = pool.read(feed.clone(), split.clone());
     if let Some(stage) = &plan.stage {
         pieces = stage.apply(pieces);

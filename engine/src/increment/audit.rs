@@ -7,6 +7,8 @@ use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{Relation, Scan};
 use sqarrow_formats::Losses;
 
+use super::cursor::DeliveredFile;
+use super::delivered::Delivered;
 use crate::Result;
 use crate::cpu::compute;
 use crate::dataset::Listed;
@@ -16,6 +18,7 @@ use crate::memory::{Piece, Pieces};
 use crate::read::{Feed, Pool};
 
 /// Tags. The target's rows sort first.
+const LISTED: i64 = -1;
 const TARGET: i64 = 0;
 const SOURCE: i64 = 1;
 
@@ -36,12 +39,34 @@ pub struct Audited {
     pub missing: u64,
     /// The target's copies of the source's rows, beyond as many as the source has.
     pub repeated: u64,
+    /// The source's rows that the files have, and the lists do not.
+    pub unlisted: u64,
+}
+
+impl Audited {
+    pub fn present(&self) -> u64 {
+        self.source_rows - self.missing
+    }
+}
+
+#[derive(Default)]
+pub struct Extras<'a> {
+    /// Hashes of further rows that count as the target's.
+    pub lists: &'a [DeliveredFile],
+    /// The feed's columns to read in place of the compared ones, with no transform.
+    pub raw: Option<Vec<usize>>,
+    /// Takes the hashes of the missing rows.
+    pub missing: Option<&'a Sorter>,
 }
 
 impl Audit<'_> {
     /// Rows are compared by these columns of the shape's input, and with none they are only counted. The target may
     /// have more: rows that the source has deleted, old versions, and those of other sources.
     pub async fn run(&self, columns: &[usize]) -> Result<Audited> {
+        self.run_with(columns, Extras::default()).await
+    }
+
+    pub async fn run_with(&self, columns: &[usize], extras: Extras<'_>) -> Result<Audited> {
         let (compared, sorter) = (columns.len(), Arc::new(Sorter::default()));
         let columns = if columns.is_empty() { self.plan.stored_columns().take(1).collect() } else { columns.to_vec() };
         let speller = Arc::new(Speller { shape: self.plan.shape.clone(), columns });
@@ -52,13 +77,18 @@ impl Audit<'_> {
                 sorter.add(entries.filter(|entry| only.as_ref().is_none_or(|only| only.may_have(entry.key))))
             })
         };
-        let (pieces, positions) = self.source(&speller.columns).await?;
+        let (pieces, positions) = self.source(&speller.columns, extras.raw).await?;
         let spell = |piece: Piece| {
             let (speller, positions) = (speller.clone(), positions.clone());
             compute(move || speller.of_source(piece.batch.project(&positions)?.columns(), &mut Losses::default()))
         };
         pieces.and_then(spell).try_for_each_concurrent(2, |texts| note(texts, SOURCE, None)).await?;
         let wanted = Arc::new(sorter.sketch()?);
+        for file in extras.lists {
+            Delivered::load(&self.plan.target, file).await?.for_each_block(|marks| {
+                sorter.add(marks.filter(|key| wanted.may_have(*key)).map(|key| Entry { key, tag: LISTED }))
+            })?;
+        }
         let files: Vec<_> = self.files.iter().map(|listed| speller.of_file(listed)).collect();
         let runs = stream::iter(files).flatten_unordered(self.context.job.connections.get()).boxed();
         runs.try_for_each_concurrent(2, |texts| note(texts, TARGET, Some(wanted.clone()))).await?;
@@ -66,31 +96,39 @@ impl Audit<'_> {
         let (mut audited, mut key, mut spare) = (Audited::default(), None, 0_u64);
         // The part of `spare` that counts as repeated so far.
         let mut counted = 0;
+        let mut first_tag = SOURCE;
         let mut sorted = sorter.sorted(&self.context.budget).await?;
         while let Some(entries) = sorted.try_next().await? {
+            let mut missing = Vec::new();
             for entry in entries {
                 if key.replace(entry.key) != Some(entry.key) {
-                    (spare, counted) = (0, 0);
+                    (spare, counted, first_tag) = (0, 0, entry.tag);
                 }
                 audited.source_rows += u64::from(entry.tag == SOURCE);
                 match (entry.tag, spare) {
-                    (TARGET, _) => spare += 1,
-                    (_, 0) => audited.missing += 1,
+                    (LISTED | TARGET, _) => spare += 1,
+                    (_, 0) => missing.push(entry),
                     _ => spare -= 1,
                 }
                 if entry.tag == SOURCE {
                     audited.repeated = audited.repeated - std::mem::replace(&mut counted, spare) + spare;
+                    audited.unlisted += u64::from(first_tag == TARGET);
                 }
             }
+            audited.missing += missing.len() as u64;
+            extras.missing.map_or(Ok(()), |sorter| sorter.add(missing.into_iter()))?;
         }
         Ok(audited)
     }
 
-    /// The rows as a full import would make them, and the positions of `columns` in them.
-    pub(super) async fn source(&self, columns: &[usize]) -> Result<(Pieces, Vec<usize>)> {
+    /// The rows as a full import would make them, and the positions of `columns` in them. See [`Extras::raw`].
+    pub(super) async fn source(&self, columns: &[usize], raw: Option<Vec<usize>>) -> Result<(Pieces, Vec<usize>)> {
         let plan = self.plan;
-        let read: Vec<_> =
-            if plan.stage.is_some() { (0..plan.feed.schema.fields().len()).collect() } else { columns.into() };
+        let stage = plan.stage.as_ref().filter(|_| raw.is_none());
+        let read: Vec<_> = match stage {
+            Some(_) => (0..plan.feed.schema.fields().len()).collect(),
+            None => raw.unwrap_or_else(|| columns.into()),
+        };
         let scan = Scan::new(self.relation, read.iter().map(|&column| plan.projection[column]).collect(), Vec::new());
         let mapped = |(&column, scanned): (&usize, &arrow::datatypes::FieldRef)| {
             Some(plan.feed.schema.field(column).data_type().clone()).filter(|mapped| mapped != scanned.data_type())
@@ -99,7 +137,7 @@ impl Audit<'_> {
         let feed = Feed::new(scan, &types, 0, self.relation.label(), Arc::new(plan.tally.afresh()));
         plan.load_lookups(self.pool).await?;
         let pieces = self.pool.read(Arc::new(feed), Split::default());
-        Ok(match &plan.stage {
+        Ok(match stage {
             Some(stage) => (stage.apply(pieces), columns.to_vec()),
             None => (pieces, (0..columns.len()).collect()),
         })
@@ -119,6 +157,11 @@ impl Plan {
             Some(stage) => stage.query.columns.binary_search(&(*stage.query.origins.get(column)?)?).ok(),
             None => Some(column).filter(|&column| column < self.feed.schema.fields().len()),
         }
+    }
+
+    /// The same for several, which must all be copies.
+    pub(super) fn origins(&self, columns: &[usize]) -> Vec<usize> {
+        columns.iter().filter_map(|&column| self.origin(column)).collect()
     }
 
     /// The columns of the relation that reach the target as they are.

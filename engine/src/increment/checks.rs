@@ -6,16 +6,17 @@ use sqarrow_connectors::db::Relation;
 use sqarrow_connectors::store::Location;
 use sqarrow_formats::LossKind;
 
-use super::audit::Audit;
-use super::census::{Proof, appeared, stand_in_key};
+use super::audit::{Audit, Audited, Extras};
 use super::cursor::Coverage;
 use super::drift::Drift;
-use super::identity::server;
 use super::plan::Planned;
 use super::recipe::hash_lookups;
+use super::row_count::{Proof, appeared, stand_in_key};
+use super::sample::{is_repeatable, is_volatile_query};
+use super::sql_text::SqlText;
+use super::takeover::{CHANCE, CLOCKS};
 use super::target::Target;
-use super::witness::{is_repeatable, is_volatile_query};
-use super::{Cursor, IncrementMode, IncrementReport, Run};
+use super::{IncrementMode, IncrementReport, Run};
 use crate::dataset::{Listed, Listing};
 use crate::keys::Speller;
 use crate::manifest::{self, Manifest};
@@ -60,6 +61,8 @@ impl Checks<'_> {
         let (Planned { overlap, changes, check, plan, .. }, target) = (self.planned, self.target);
         let changed = overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let is_stuck = changed.moved > 0 && changes.is_none() && target.has_rows && !self.run.increment.trusts_cursor;
+        let may_be_old =
+            changed.emptied > 0 && changes.is_none() && target.has_rows && !self.run.increment.trusts_cursor;
         let drift = match changed.column {
             Some(name) => Drift::new_column(&name),
             None if is_stuck => Drift(format!(
@@ -71,6 +74,13 @@ impl Checks<'_> {
                 "a row that was taken has changed or left, and as {} has no primary key, it cannot be told from a new one",
                 plan.relation.label()
             )),
+            None if may_be_old && (self.planned.has_lost_rows == Some(true) || overlap.has_lost_rows()?) => {
+                Drift(format!(
+                    "{} row(s) have come with no value in `{}` while others have left, so they may be old rows whose copies \
+                 cannot be replaced",
+                    changed.emptied, check.name
+                ))
+            }
             None => return Ok(()),
         };
         Err(drift.refusal(target))
@@ -107,10 +117,39 @@ impl Checks<'_> {
     }
 
     /// Whether [`Self::shortfall`] may read the staged files.
-    pub fn may_audit(&self) -> bool {
-        let Planned { proof, rewritten, is_unique, is_overshot, followed, .. } = self.planned;
-        let is_in_doubt = proof.is_missing() || rewritten.is_some() || *is_overshot || self.follows_plain_import();
+    fn may_audit(&self) -> bool {
+        let Planned { proof, is_unique, is_overshot, followed, .. } = self.planned;
+        let is_in_doubt = *proof == Proof::Missing || *is_overshot || self.follows_plain_import();
         followed.is_some() && (is_in_doubt || (self.target.merges && !is_unique))
+    }
+
+    /// Whether any check may.
+    pub fn may_read_staged_files(&self) -> bool {
+        let Planned { written, rebuilt, .. } = self.planned;
+        self.may_audit()
+            || written.is_some()
+            || !rebuilt.is_empty()
+            || self.may_keep_excluded_rows()
+            || self.lists_read_staged_files()
+    }
+
+    /// The first sign that the staged result differs from a full import.
+    pub async fn drift(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let mut drift = self.shortfall(figures, outcome).await?;
+        if drift.is_none() {
+            drift = self.rewritten_rows(outcome).await?;
+        }
+        if drift.is_none() {
+            drift = self.excluded_rows(outcome).await?;
+        }
+        if drift.is_none() {
+            drift = self.hidden_changes(figures, outcome).await?;
+        }
+        Ok(drift)
+    }
+
+    fn follows_updates(&self) -> bool {
+        self.target.merges && self.run.increment.mode == IncrementMode::LastModified
     }
 
     /// Whether the last run was a plain import of this table, which may have taken rows that the cursor has not reached.
@@ -122,26 +161,11 @@ impl Checks<'_> {
         self.planned.followed.is_some() && recipes.is_some_and(|(old, new)| new.reads_the_same(old))
     }
 
-    /// Refuses to add rows that a plain import has brought, or to take away those of another server.
-    pub async fn other_commands(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<()> {
-        let (Planned { plan, draft, supersedes, .. }, target) = (self.planned, self.target);
+    /// Refuses to add rows that a plain import has brought.
+    pub async fn plain_import(&self, outcome: &Outcome<'_>) -> Result<()> {
+        let (Planned { plan, draft, .. }, target) = (self.planned, self.target);
         if self.run.increment.trusts_cursor || !target.is_readable() || outcome.manifest.files.is_empty() {
             return Ok(());
-        }
-        let is_elsewhere = |other: &&Cursor| server(&other.database) != server(&draft.database);
-        if let Some(other) = target.others(None).into_iter().find(is_elsewhere)
-            && supersedes.is_none()
-            && figures.rows_replaced > 0
-        {
-            return Err(Error::data(
-                format!(
-                    "{} row(s) from {} have this source's merge keys, and would be replaced",
-                    figures.rows_replaced,
-                    other.describe_source()
-                ),
-                "add a column that tells the sources apart to [[merge-key]]; if the server only has another address, say so \
-                 with `sqarrow cursor [[move]]`; [[trust-cursor]] replaces them",
-            ));
         }
         if !self.follows_plain_import() || target.merges || draft.history.partition.is_some() {
             return Ok(());
@@ -153,23 +177,42 @@ impl Checks<'_> {
         }
     }
 
-    /// For a merge: looks in the target for the values of the rows that were written below the cursor.
-    pub async fn rewritten_rows(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
-        let Planned { rewritten, check, draft, .. } = self.planned;
-        let is_whole = self.target.is_readable() && draft.history.coverage != Coverage::Drained;
-        let Some(condition) = rewritten.as_ref().filter(|_| is_whole) else { return Ok(None) };
-        let mut relation = self.expected(true)?;
-        restrict(&mut relation, condition);
-        let columns = self.key_and_values();
-        let changed = self.audit(&relation, &self.files(outcome).await?).run(&columns).await?.missing;
-        let name = &check.name;
+    /// Looks in the target for the values of old rows that were rebuilt, and in a merge of those that were written.
+    async fn rewritten_rows(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let Planned { plan, written, rebuilt, check, draft, .. } = self.planned;
+        if !self.target.is_readable() || draft.history.coverage == Coverage::Drained {
+            return Ok(None);
+        }
+        for rebuilt in rebuilt {
+            let stored = |&column: &usize| plan.copies_of(&[column]).unwrap_or_else(|| self.computed_values());
+            let is_whole = rebuilt.columns.is_empty();
+            let values = match is_whole {
+                true => [self.values(), self.computed_values()].concat(),
+                false => rebuilt.columns.iter().flat_map(stored).collect(),
+            };
+            let audited = self.compare(&rebuilt.condition, &unique([self.key(), values].concat()), outcome).await?;
+            if audited.missing > if is_whole { audited.source_rows / 2 } else { 0 } {
+                return Ok(Some(Drift(format!(
+                    "{}, and {} old row(s) are now others",
+                    rebuilt.cause, audited.missing
+                ))));
+            }
+        }
+        let Some(condition) = written.as_ref().filter(|_| self.follows_updates()) else { return Ok(None) };
+        let (changed, name) = (self.compare(condition, &self.key_and_values(), outcome).await?.missing, &check.name);
         Ok((changed > 0)
             .then(|| Drift(format!("{changed} row(s) have changed, and `{name}` has not risen past the cursor"))))
     }
 
-    /// Looks the source's keys up in the target, unless the census proves that it has them all.
-    pub async fn shortfall(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
-        let (Planned { proof, is_unique, is_overshot, draft, check, lower, .. }, increment) =
+    async fn compare(&self, condition: &str, columns: &[usize], outcome: &Outcome<'_>) -> Result<Audited> {
+        let mut relation = self.expected(true)?;
+        restrict(&mut relation, condition);
+        self.audit(&relation, &self.files(outcome).await?).run(columns).await
+    }
+
+    /// Looks the source's keys up in the target, unless the row count proves that it has them all.
+    async fn shortfall(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let (Planned { proof, written, is_unique, is_overshot, draft, check, lower, covered, .. }, increment) =
             (self.planned, self.run.increment);
         if !self.may_audit() || increment.trusts_cursor {
             return Ok(None);
@@ -181,24 +224,26 @@ impl Checks<'_> {
         let may_repeat = self.target.merges && !is_unique;
         let is_replaced = figures.rows_replaced > 0 && *proof != Proof::SameKeys;
         let is_excluded = figures.rows_deleted > 0 && !increment.detect_deletes;
-        let is_due = proof.is_missing() || (may_repeat && (is_replaced || is_excluded));
-        if !is_due || !self.target.is_readable() || draft.history.coverage == Coverage::Drained {
+        let is_due = *proof == Proof::Missing || (may_repeat && (is_replaced || is_excluded));
+        let lists = self.keys_outside_files();
+        if !is_due || !(self.target.is_readable() || lists.is_some()) || draft.history.coverage == Coverage::Drained {
             return Ok(None);
         }
-        let mut relation = self.expected(true)?;
+        let mut relation = if lists.is_some() { covered.clone() } else { self.expected(true)? };
         if let Some(bound) = lower.as_ref().filter(|_| !may_repeat) {
             restrict(&mut relation, &format!("NOT {} AND {}", check.unordered(), bound.below(check)));
-            if let Proof::Missing { suspects: Some(suspects) } = proof {
-                restrict(&mut relation, suspects);
+            if let Some(written) = written {
+                restrict(&mut relation, written);
             }
         }
-        let files = self.files(outcome).await?;
+        let files = if self.target.is_readable() { self.files(outcome).await? } else { Vec::new() };
+        let extras = Extras { lists: lists.unwrap_or_default(), ..Extras::default() };
         log::info!("Rows behind the cursor have left or changed, so the source's keys are looked up in the target.");
         let is_damaged = |listed: &Listed| {
             let damage = listed.recorded()?.damage.as_ref()?;
             Some(damage.iter().any(|damage| damage.kind == LossKind::DelimiterInValue))
         };
-        match self.audit(&relation, &files).run(&self.key()).await.map(|audited| audited.missing) {
+        match self.audit(&relation, &files).run_with(&self.key(), extras).await.map(|audited| audited.missing) {
             Ok(0) => return Ok(None),
             Ok(_) if !self.target.merges && files.iter().any(|listed| is_damaged(listed) == Some(true)) => {}
             Ok(missing) => return Ok(Some(Drift(appeared(&format!("{missing} row(s)"), check)))),
@@ -239,7 +284,7 @@ impl Checks<'_> {
     }
 
     /// The stored columns that a row is looked up by: a key or what stands in for one, or else none.
-    fn key(&self) -> Vec<usize> {
+    pub(super) fn key(&self) -> Vec<usize> {
         let Planned { plan, key, check, .. } = self.planned;
         (key.as_ref().map(|key| key.columns.clone()))
             .or_else(|| plan.copies_of(&plan.relation.primary_key))
@@ -249,11 +294,26 @@ impl Checks<'_> {
     }
 
     /// The stored columns that are plain copies of the source's, and the same in each read.
-    fn values(&self) -> Vec<usize> {
+    pub(super) fn values(&self) -> Vec<usize> {
         let plan = &self.planned.plan;
         let is_steady =
             |at: usize| !is_volatile_query(&plan.relation) && is_repeatable(&plan.relation, plan.projection[at]);
         plan.stored_columns().filter(|&column| plan.origin(column).is_some_and(is_steady)).collect()
+    }
+
+    /// The stored columns that the transform computes, but for those that may show the clock or chance.
+    pub(super) fn computed_values(&self) -> Vec<usize> {
+        let (plan, Some(transform)) = (&self.planned.plan, &self.run.context.job.transform) else { return Vec::new() };
+        let sql = SqlText::new(&transform.sql, None);
+        let computed = plan.stored_columns().filter(|&column| plan.origin(column).is_none());
+        let (times, others): (Vec<_>, Vec<_>) =
+            computed.partition(|&column| plan.shape.input.field(column).data_type().is_temporal());
+        match sql.has_any(&CLOCKS) {
+            _ if sql.has_any(&CHANCE) || is_volatile_query(&plan.relation) => Vec::new(),
+            true if times.is_empty() => Vec::new(),
+            true => others,
+            false => [times, others].concat(),
+        }
     }
 
     fn key_and_values(&self) -> Vec<usize> {
@@ -274,7 +334,6 @@ impl Checks<'_> {
             log::info!("The target's earlier rows cannot be read, so only this run's are validated.");
             return Ok(());
         }
-        let follows_updates = self.target.merges && self.run.increment.mode == IncrementMode::LastModified;
         // An appended row whose check value has risen is there again by design.
         let version = plan.copies_of(&[check.position]).filter(|_| !self.target.merges);
         let has_own_keys = self.target.merges
@@ -283,7 +342,8 @@ impl Checks<'_> {
                 && plan.copies_of(&plan.relation.primary_key).is_some()
                 && draft.history.partition.is_none()
                 && self.target.others(supersedes.as_ref()).is_empty());
-        let more = if follows_updates { self.values() } else { version.filter(|_| has_own_keys).unwrap_or_default() };
+        let more =
+            if self.follows_updates() { self.values() } else { version.filter(|_| has_own_keys).unwrap_or_default() };
         let columns = unique([self.key(), more].concat());
         let files = self.files(outcome).await?;
         let audited = self.audit(&self.expected(false)?, &files).run(&columns).await?;
@@ -300,7 +360,7 @@ impl Checks<'_> {
         Ok(())
     }
 
-    fn audit<'a>(&'a self, relation: &'a Relation, files: &'a [Listed]) -> Audit<'a> {
+    pub(super) fn audit<'a>(&'a self, relation: &'a Relation, files: &'a [Listed]) -> Audit<'a> {
         Audit { context: self.run.context, plan: &self.planned.plan, pool: self.pool, relation, files }
     }
 
@@ -311,16 +371,20 @@ impl Checks<'_> {
         files.iter().filter(move |listed| !removed.contains(&listed.relative))
     }
 
-    async fn files(&self, outcome: &Outcome<'_>) -> Result<Vec<Listed>> {
+    pub(super) async fn staged_files(&self, outcome: &Outcome<'_>) -> Result<Vec<Listed>> {
         let mut manifest = outcome.manifest.clone();
         manifest.files.sort_by(|a, b| a.path.cmp(&b.path));
-        let mut files = Listing::described_by(outcome.staged, Some(manifest)).await?.files;
+        Ok(Listing::described_by(outcome.staged, Some(manifest)).await?.files)
+    }
+
+    pub(super) async fn files(&self, outcome: &Outcome<'_>) -> Result<Vec<Listed>> {
+        let mut files = self.staged_files(outcome).await?;
         files.extend(self.old_files(outcome).cloned());
         Ok(files)
     }
 }
 
-fn restrict(relation: &mut Relation, condition: &str) {
+pub fn restrict(relation: &mut Relation, condition: &str) {
     relation.restriction = Some(format!("{} AND {condition}", relation.restriction.as_deref().unwrap_or("1 = 1")));
 }
 

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::census::Census;
 use super::definition::Definition;
+use super::key_lists::KeyList;
 use super::merging::Merging;
 use super::recipe::Recipe;
-use super::witness::Witnesses;
+use super::row_count::RowCount;
+use super::sample::SampleHashes;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
@@ -39,7 +40,8 @@ pub struct Cursor {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_bare: bool,
     /// No row will appear below it. The next run reads from here.
-    pub settled: Option<Bound<String>>,
+    #[serde(rename = "settled")]
+    pub low_watermark: Option<Bound<String>>,
     pub pending: Option<Pending>,
     /// The rows that the target has been given, among those that the next run reads.
     pub delivered: Option<DeliveredFile>,
@@ -49,9 +51,13 @@ pub struct Cursor {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<Definition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub census: Option<Census>,
+    #[serde(rename = "census")]
+    pub row_count: Option<RowCount>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub witnesses: Option<Witnesses>,
+    #[serde(rename = "witnesses")]
+    pub sample_hashes: Option<SampleHashes>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key_lists: Vec<KeyList>,
     #[serde(default)]
     pub history: History,
 }
@@ -102,7 +108,7 @@ pub struct Bound<T> {
     pub inclusive: bool,
 }
 
-/// A value that is settled by the first run that starts after these transactions have ended.
+/// A value that becomes the low watermark in the first run that starts after these transactions have ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pending {
     pub value: String,
@@ -127,11 +133,21 @@ impl Cursor {
         format!("{rows} in {}{scope}{filter}", self.database)
     }
 
+    /// The names of its files beside the manifest.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.delivered.iter().chain(self.key_lists.iter().flat_map(|list| &list.files)).map(|file| &file.name)
+    }
+
+    /// Those that its own run wrote.
+    pub fn new_files(&self) -> impl Iterator<Item = &String> {
+        self.files().filter(|name| name.contains(&self.run))
+    }
+
     /// Whether the next run would do the same from either.
     pub fn is_like(&self, other: &Self) -> bool {
         let outline = |cursor: &Self| Self {
             run: String::new(),
-            census: cursor.census.clone().map(Census::without_mark),
+            row_count: cursor.row_count.clone().map(RowCount::without_mark),
             delivered: cursor.delivered.clone().map(|file| DeliveredFile { name: String::new(), ..file }),
             ..cursor.clone()
         };

@@ -174,6 +174,12 @@ impl Delivered {
         Ok(false)
     }
 
+    pub fn for_each_block(&self, mut take: impl FnMut(&mut dyn Iterator<Item = Mark>) -> Result<()>) -> Result<()> {
+        let mut buffer = [0; MARK_BYTES * BLOCK_MARKS as usize];
+        let mut starts = (0..self.facts.rows).step_by(BLOCK_MARKS as usize);
+        starts.try_for_each(|start| take(&mut self.read(start, &mut buffer)?.iter().map(decode)))
+    }
+
     fn mark(&self, index: u64) -> Result<Mark> {
         Ok(self.read(index, &mut [0; MARK_BYTES])?.first().map_or([i64::MIN; 2], decode))
     }

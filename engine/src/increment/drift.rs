@@ -6,11 +6,11 @@ use std::fmt;
 
 use sqarrow_connectors::db::check::Position;
 
-use super::census::Census;
 use super::cursor::Bound;
 use super::recipe::Recipe;
+use super::row_count::RowCount;
+use super::sample::Sampler;
 use super::target::{Kind, Target};
-use super::witness::Sampler;
 use super::{Cursor, IncrementMode, Run};
 use crate::{Error, Result};
 
@@ -76,8 +76,8 @@ pub struct Passed<'a> {
 }
 
 impl Passed<'_> {
-    /// `census` is theirs, now.
-    pub async fn drift(&self, sampler: &mut Sampler<'_>, census: Option<Census>) -> Result<Option<Drift>> {
+    /// `row_count` is theirs, now.
+    pub async fn drift(&self, sampler: &mut Sampler<'_>, row_count: Option<RowCount>) -> Result<Option<Drift>> {
         let (check, relation, target) = (sampler.check, sampler.relation, self.target);
         let below = self.bound.map_or("1 = 0".to_owned(), |bound| bound.below(check));
         for name in self.added.iter().filter(|_| self.bound.is_some()) {
@@ -94,16 +94,17 @@ impl Passed<'_> {
             }
         }
         let Some(cursor) = self.followed else { return Ok(None) };
-        if let Some(sign) = census.zip(cursor.census.as_ref()).and_then(|(now, then)| now.newcomers(then, check)) {
+        if let Some(sign) = row_count.zip(cursor.row_count.as_ref()).and_then(|(now, then)| now.newcomers(then, check))
+        {
             return Ok(Some(Drift(sign)));
         }
-        if let Some(witnesses) = &cursor.witnesses {
-            let [first, last] = sampler.recall(witnesses, &below).await?;
+        if let Some(sample_hashes) = &cursor.sample_hashes {
+            let [first, last] = sampler.recall(sample_hashes, &below).await?;
             let (label, name) = (relation.label(), &check.name);
             match self.run.increment.mode {
                 IncrementMode::Append
                     if (first.changed_unseen > 0 || !target.merges)
-                        && sampler.is_refilled(witnesses, first).await? =>
+                        && sampler.is_refilled(sample_hashes, first).await? =>
                 {
                     return Ok(Some(Drift(format!(
                         "the first rows of {label} are not those that were taken: it was emptied or dropped and filled \

@@ -4,7 +4,7 @@ use std::hash::Hasher;
 
 use siphasher::sip::SipHasher13;
 use sqarrow_connectors::db::check::{self, CheckColumn};
-use sqarrow_connectors::db::{Database, Origin, Relation};
+use sqarrow_connectors::db::{Database, Origin, Relation, TableState};
 
 use super::definition::Definition;
 use super::recipe::hash;
@@ -27,6 +27,7 @@ impl Identity {
         database: &mut dyn Database,
         relation: &Relation,
         check: &CheckColumn,
+        state: &TableState,
     ) -> Result<Self> {
         let context = run.context;
         let (Origin::Table { sql, .. } | Origin::Query(sql)) = &relation.origin;
@@ -44,7 +45,7 @@ impl Identity {
             filter: Some(texts[1].without_strings()).filter(|filter| !filter.is_empty()),
             database: context.endpoint.to_string(),
             scope: check::scope(database, &context.endpoint, relation).await?,
-            definition: Some(Definition::of(database, relation, zone_name(&context.zone)).await?),
+            definition: Some(Definition::of(database, relation, state, zone_name(&context.zone)).await?),
             table: table_name(relation).map(str::to_owned),
             check_column: check.name.clone(),
             ..Cursor::default()

@@ -1,21 +1,24 @@
 //! Incremental imports: the rows from a cursor on, added to a target or merged into it.
 
 mod audit;
-mod census;
 mod checks;
 mod cursor;
+mod dedup;
 mod definition;
 mod delivered;
 mod drift;
 pub mod evolution;
+mod exclusion;
 mod identity;
 mod job;
 mod joining;
+mod key_lists;
 mod merging;
 mod overlap;
 mod plan;
 mod recipe;
-mod sieve;
+mod row_count;
+mod sample;
 mod sql_text;
 mod start;
 mod takeover;
@@ -23,7 +26,6 @@ mod target;
 mod tool;
 mod unstored;
 mod window;
-mod witness;
 pub mod zone;
 
 use std::sync::Arc;
@@ -33,11 +35,11 @@ use sqarrow_connectors::db;
 use sqarrow_connectors::store::Location;
 
 pub use cursor::Cursor;
+pub use dedup::{DedupFilter, DedupOrder, DedupOutcome};
 pub use delivered::{Delivered, Loading, PIECE_BYTES};
 pub use job::{Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use joining::check_plain;
 pub use recipe::Recipe;
-pub use sieve::{Sieve, SieveOrder, Sifted};
 pub use tool::{CursorInfo, CursorMove, CursorTarget};
 pub use unstored::Unstored;
 
@@ -45,7 +47,7 @@ use crate::dataset::Listing;
 use crate::import::append::Existing;
 use crate::import::{Context, explain, open_pool, run};
 use crate::manifest::{self, Manifest};
-use crate::merge::{Changes, Old, Policy, Rewriter};
+use crate::merge::{Old, Policy, Rewriter};
 use crate::publish::{self, Publication, new_run_id};
 use crate::read::Pool;
 use crate::sink::FileSink;
@@ -227,7 +229,7 @@ impl Run<'_> {
             Existing::of(staying)
         };
         let mut sink = FileSink { key: planned.key.clone(), ..run::sink(context, plan, publication, self.progress) };
-        sink.deferred_to.take_if(|_| doubt.is_some() || checks.may_audit());
+        sink.deferred_to.take_if(|_| doubt.is_some() || checks.may_read_staged_files());
         let sink = Arc::new(sink);
         let mut files = run::transfer(context, plan, &pool, &sink, None, existing.next_number).await?;
         planned.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &plan.tally))?;
@@ -239,22 +241,23 @@ impl Run<'_> {
         let (mut report, mut manifest) = run::conclude(context, plan, &pool, publication, files).await?;
         checks.bounds().await?;
         checks.appended_rows(report.rows_read)?;
-        let mut figures = IncrementReport { already_delivered: plan.feed.sifted_out(), ..planned.report.clone() };
+        let mut figures =
+            IncrementReport { already_delivered: plan.feed.already_delivered(), ..planned.report.clone() };
         let old = if is_refresh { &nothing } else { &listing };
+        checks.note_excluded().await?;
         let mut removed = self.merge(&planned, &pool, &sink, old, &mut manifest, &mut figures).await?;
         let outcome = Outcome { staged: &sink.directory, manifest: &manifest, removed: &removed };
-        checks.other_commands(&figures, &outcome).await?;
-        let drift = match checks.shortfall(&figures, &outcome).await? {
-            None => checks.rewritten_rows(&outcome).await?,
-            drift => drift,
-        };
-        if let Some(drift) = drift {
+        checks.other_shards(&figures, &outcome).await?;
+        checks.plain_import(&outcome).await?;
+        if let Some(drift) = checks.drift(&figures, &outcome).await? {
             return if target.merges { Ok(Err(drift)) } else { Err(drift.refusal(&target)) };
         }
         if let Some(doubt) = &doubt {
             checks.confirm(doubt, &outcome).await?;
         }
         checks.validate(&outcome, &mut report).await?;
+        let mut cursor = Cursor { run: publication.run.clone(), ..planned.next_cursor() };
+        cursor.key_lists = checks.key_lists(&cursor, report.rows_read, &outcome, &publication.directory()).await?;
         let is_changed = is_refresh || !(manifest.files.is_empty() && removed.is_empty());
         // One empty file tells readers the schema. In a refresh, it also takes the place of a partition's old rows.
         if manifest.files.is_empty()
@@ -269,7 +272,7 @@ impl Run<'_> {
         if let Some(file) = delivered.as_ref().filter(|_| plan.hides_values() && !self.target.is_in_object_store()) {
             publication.directory().join(&file.name).set_mode(0o600).await?;
         }
-        let mut cursor = Cursor { run: publication.run.clone(), delivered, ..planned.next_cursor() };
+        cursor.delivered = delivered;
         cursor.recipe.iter_mut().for_each(|recipe| recipe.lookups.clone_from(&lookups));
         if is_refresh {
             cursor.history.refreshed_by = Some(publication.run.clone());
@@ -279,8 +282,8 @@ impl Run<'_> {
                 || (is_refresh && old.history.partition == cursor.history.partition)
         };
         let (old, others): (Vec<_>, _) = existing.cursors.into_iter().partition(is_superseded);
-        for file in old.iter().filter_map(|old| old.delivered.as_ref()) {
-            removed.extend(self.target.join(&file.name).exists().await?.then(|| file.name.clone()));
+        for name in old.iter().flat_map(Cursor::files).filter(|name| cursor.files().all(|kept| kept != *name)) {
+            removed.extend(self.target.join(name).exists().await?.then(|| name.clone()));
         }
         manifest.cursors = [others, vec![cursor.clone()]].concat();
         // Sqoop leaves the target alone, and does not even create it, when it finds nothing to append.
@@ -305,12 +308,11 @@ impl Run<'_> {
     ) -> Result<Vec<String>> {
         let mut old: Vec<_> = listing.files.iter().cloned().map(Old::new).collect();
         if let Some(changes) = &planned.changes {
-            let deletes = self.increment.detect_deletes && planned.key_scan.is_some();
+            let deletes = planned.key_scan.is_some();
             if let Some(scan) = &planned.key_scan {
                 let note = |piece: crate::memory::Piece| {
                     let changes = changes.clone();
-                    let note = if deletes { Changes::note_present } else { Changes::note_excluded };
-                    crate::cpu::compute(move || note(&changes, piece.batch.columns()))
+                    crate::cpu::compute(move || changes.note_present(piece.batch.columns()))
                 };
                 pool.read_all(&scan.feed, &scan.splits.splits).try_for_each_concurrent(2, note).await?;
             }

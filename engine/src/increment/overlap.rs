@@ -37,6 +37,8 @@ pub struct Overlap {
 pub struct Changed {
     /// Appended rows that had no check value, or one ahead of the clock, and have changed since.
     pub moved: u64,
+    /// Appended rows that have come with no check value, and may have been taken with one.
+    pub emptied: u64,
     /// A new column in which such a row has a value.
     pub column: Option<String>,
 }
@@ -57,6 +59,12 @@ pub struct Rules {
     pub key: Vec<String>,
     /// It is an append in which a changed row looks like a new one.
     pub is_keyless: bool,
+    /// It is an append by the mode, with no merge.
+    pub appends: bool,
+    /// The first column of the key, and its greatest value in the last run. A row above that is new.
+    pub greatest_key: Option<(String, i64)>,
+    /// Columns that must not be hashed, since all who read the target can read the list.
+    pub hidden: Vec<String>,
     /// A row that is kept replaces its old self.
     pub merges: bool,
     pub trusts_cursor: bool,
@@ -99,12 +107,16 @@ impl Rules {
             below(&bound.value).saturating_add((!bound.inclusive && data_type.is_integer()).into())
         };
         // Which rows the database cannot place is not seen from here, so then all are noted.
-        let (settled, closed) = if window.has_unreadable { (&None, &None) } else { (&window.settled, &window.closed) };
+        let (low_watermark, closed) =
+            if window.has_unreadable { (&None, &None) } else { (&window.low_watermark, &window.closed) };
         let past = |bound: &Bound<Position>| rough(&bound.value).saturating_add(slack(&bound.value) + 1);
         Self {
             by_value: false,
             key: Vec::new(),
             is_keyless: false,
+            appends: false,
+            greatest_key: None,
+            hidden: Vec::new(),
             merges: false,
             trusts_cursor: false,
             passes_unordered: false,
@@ -112,7 +124,7 @@ impl Rules {
             identity,
             check_column: check.name.clone(),
             kind: check.kind,
-            noted_from: settled.as_ref().map_or(i64::MIN, from),
+            noted_from: low_watermark.as_ref().map_or(i64::MIN, from),
             closed_below: closed.as_ref().map_or(i64::MIN, |closed| below(closed) + 1),
             now: window.now.as_ref().map_or(KEY, rough),
             read_from: lower.filter(|_| check.kind == Kind::Number && !data_type.is_integer()).map_or(i64::MIN, past),
@@ -123,6 +135,7 @@ impl Rules {
 impl Changed {
     pub fn add(&mut self, other: Self) {
         self.moved += other.moved;
+        self.emptied += other.emptied;
         self.column = self.column.take().or(other.column);
     }
 }
@@ -133,11 +146,11 @@ impl Overlap {
         Self { rules, earlier, ties: AtomicU64::new(0), noted: Sorter::default(), changed, shared_values }
     }
 
-    pub fn sift(&self, batch: &RecordBatch) -> Result<Verdict> {
+    pub fn filter(&self, batch: &RecordBatch) -> Result<Verdict> {
         let rules = &self.rules;
         let values = rough_values(batch.column(batch.schema_ref().index_of(&rules.check_column)?), rules.kind)?;
         self.note(batch, &values)?;
-        let may_have_lost_value = |value: i64| !rules.key.is_empty() && value == UNORDERED;
+        let may_have_lost_value = |value: i64| rules.appends && value == UNORDERED;
         if self.earlier.is_none() && !rules.passes_unordered && !values.iter().copied().any(may_have_lost_value) {
             return Ok(Verdict::default());
         }
@@ -149,7 +162,7 @@ impl Overlap {
                 kept[row] &= !earlier.meet([values[row], hash], rules.by_value)?;
             }
             if !rules.key.is_empty() && earlier.has_unordered() {
-                let old_columns: Vec<_> = names(batch).filter(|name| !rules.new_columns.contains(name)).collect();
+                let old_columns: Vec<_> = self.names(batch).filter(|name| !rules.new_columns.contains(name)).collect();
                 let hashes = hash_rows(batch, &suspects, &rules.key)?.into_iter();
                 for (&row, (key, all)) in suspects.iter().zip(hashes.zip(hash_rows(batch, &suspects, &old_columns)?)) {
                     moved[row] = (kept[row] || !rules.trusts_cursor)
@@ -165,8 +178,14 @@ impl Overlap {
                 }
             }
         }
-        for (row, &value) in values.iter().enumerate() {
-            moved[row] |= kept[row] && may_have_lost_value(value);
+        let keys = rules.greatest_key.as_ref().and_then(|(name, top)| Some((batch.column_by_name(name)?, *top)));
+        let keys = keys.map(|(keys, top)| cast(keys, &DataType::Int64).map(|keys| (keys, top))).transpose()?;
+        for row in (0..values.len()).filter(|&row| kept[row] && may_have_lost_value(values[row])) {
+            moved[row] |= !rules.key.is_empty();
+            let is_new = |(keys, top): &(ArrayRef, i64)| {
+                keys.is_valid(row) && keys.as_primitive::<Int64Type>().value(row) > *top
+            };
+            changed.emptied += u64::from(!keys.as_ref().is_some_and(is_new));
         }
         let new_columns = rules.new_columns.iter().filter(|_| !rules.trusts_cursor);
         for (name, array) in new_columns.filter_map(|name| Some((name, batch.column_by_name(name)?))) {
@@ -193,7 +212,8 @@ impl Overlap {
         let hashes = hash_rows(batch, &noted, &rules.identity)?;
         self.noted.add(noted.iter().zip(hashes).map(|(&row, hash)| Entry { key: [values[row], hash], tag: 0 }))?;
         noted.retain(|&row| !rules.key.is_empty() && values[row] > rules.now);
-        let hashes = [hash_rows(batch, &noted, &rules.key)?, hash_rows(batch, &noted, &Vec::from_iter(names(batch)))?];
+        let hashes =
+            [hash_rows(batch, &noted, &rules.key)?, hash_rows(batch, &noted, &Vec::from_iter(self.names(batch)))?];
         self.noted.add(hashes.concat().into_iter().map(|hash| Entry { key: [KEY, hash], tag: 0 }))
     }
 
@@ -207,7 +227,20 @@ impl Overlap {
         earlier.has_unmet(|value| value > rules.now || (value >= rules.read_from && shared.contains(&value)))
     }
 
-    /// Whether the window's `closed` takes the place of its `settled`.
+    /// Whether a delivered row is gone, or has changed.
+    pub fn has_lost_rows(&self) -> Result<bool> {
+        // An appended row that never had a check value cannot have lost it.
+        let is_wanted = |value: i64| self.rules.merges || (self.rules.read_from..KEY).contains(&value);
+        self.earlier.as_ref().map_or(Ok(false), |earlier| earlier.has_unmet(is_wanted))
+    }
+
+    /// The columns that may be hashed.
+    fn names(&self, batch: &RecordBatch) -> impl Iterator<Item = String> {
+        let names = batch.schema_ref().fields().iter().map(|field| field.name().clone());
+        names.filter(|name| !self.rules.hidden.contains(name))
+    }
+
+    /// Whether the window's `closed` takes the place of its `low_watermark`.
     pub fn has_closed(&self) -> bool {
         self.ties.load(Relaxed) > MAX_TIES
     }
@@ -238,10 +271,6 @@ fn rough_values(array: &ArrayRef, kind: Kind) -> Result<Vec<i64>> {
         .iter()
         .map(|value| value.map_or(UNORDERED, |value| value.saturating_mul(unit)))
         .collect())
-}
-
-fn names(batch: &RecordBatch) -> impl Iterator<Item = String> {
-    batch.schema_ref().fields().iter().map(|field| field.name().clone())
 }
 
 fn hash_rows(batch: &RecordBatch, rows: &[usize], names: &[String]) -> Result<Vec<i64>> {

@@ -4,21 +4,23 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use sqarrow_connectors::db::check::{CheckColumn, Position};
-use sqarrow_connectors::db::{Database, Origin, Relation};
+use sqarrow_connectors::db::{Database, Origin, Relation, TableState};
 
-use super::census::{Census, Counted, Counter, Floor, Proof, stand_in_key};
 use super::cursor::{Bound, Coverage, History};
+use super::definition::{self, Rebuilt};
 use super::drift::{self, Drift};
 use super::evolution::Evolution;
+use super::exclusion::Excluded;
 use super::identity::Identity;
 use super::merging::Merging;
 use super::overlap::{Overlap, Rules};
 use super::recipe::Recipe;
+use super::row_count::{Counted, Counter, Floor, Proof, RowCount, stand_in_key};
+use super::sample::{Sampler, is_volatile_query};
 use super::start::{Beginning, Starter};
 use super::target::{Kind, Target};
 use super::window::{Surveyor, Window};
-use super::witness::{Sampler, is_volatile_query};
-use super::{Cursor, IncrementMode, IncrementReport, Run, Sieve, evolution};
+use super::{Cursor, DedupFilter, IncrementMode, IncrementReport, Run, evolution};
 use crate::import::{Demands, Plan, describe};
 use crate::keys::Speller;
 use crate::merge::Changes;
@@ -31,8 +33,8 @@ pub struct Planned {
     pub overlap: Arc<Overlap>,
     /// The next cursor, without what depends on the rows that are read.
     pub draft: Cursor,
-    /// For the window's `settled`, and for its `closed`.
-    censuses: [Option<Census>; 2],
+    /// For the window's `low_watermark`, and for its `closed`.
+    row_counts: [Option<RowCount>; 2],
     /// The cursor that the run goes on from, if it does.
     pub followed: Option<Cursor>,
     /// The id of the target's cursor that the next takes the place of.
@@ -42,8 +44,13 @@ pub struct Planned {
     /// The run reads no row below it.
     pub lower: Option<Bound<Position>>,
     pub proof: Proof,
-    /// See [`Counted::rewritten`].
-    pub rewritten: Option<String>,
+    /// See [`Counted::written`].
+    pub written: Option<String>,
+    /// Whether rows have left from below the low watermark, if they were counted. An update may take one over it.
+    pub has_lost_rows: Option<bool>,
+    pub rebuilt: Vec<Rebuilt>,
+    /// For a merge that follows its filter.
+    pub excluded: Option<Excluded>,
     pub floor: Option<Floor>,
     /// The cursor knows none of the source's rows, and lies above them all.
     pub is_overshot: bool,
@@ -52,7 +59,7 @@ pub struct Planned {
     /// The merge key. In an append it is the primary key, while rows may move on from having no check value.
     pub key: Option<Arc<Speller>>,
     pub changes: Option<Arc<Changes>>,
-    /// Reads the keys of all the source's rows if deletes are detected, or else of the changed ones that the filter excludes.
+    /// Reads the keys of all the source's rows if deletes are detected.
     pub key_scan: Option<Plan>,
     /// For each of the target's files.
     pub is_outdated: Vec<bool>,
@@ -66,6 +73,7 @@ struct Planner<'a> {
     whole: Relation,
     check: CheckColumn,
     identity: Identity,
+    state: TableState,
     /// The session's.
     zone: String,
 }
@@ -73,16 +81,16 @@ struct Planner<'a> {
 impl Planned {
     /// Once the rows have been read. It does not yet say which were delivered, or by which run.
     pub fn next_cursor(&self) -> Cursor {
-        let (window, [at_settled, at_closed]) = (&self.window, self.censuses.clone());
-        let (settled, census) = match window.closed_bound().filter(|_| self.overlap.has_closed()) {
+        let (window, [at_watermark, at_closed]) = (&self.window, self.row_counts.clone());
+        let (low_watermark, row_count) = match window.closed_bound().filter(|_| self.overlap.has_closed()) {
             Some(closed) => (Some(closed), at_closed),
-            None => (window.settled.clone(), at_settled),
+            None => (window.low_watermark.clone(), at_watermark),
         };
         Cursor {
             value: window.value.as_ref().map(|value| self.check.spell(value, true)),
-            settled: settled.map(|bound| bound.spell(&self.check)),
+            low_watermark: low_watermark.map(|bound| bound.spell(&self.check)),
             pending: window.pending.clone(),
-            census: census.map(|census| census.with_floor(self.floor.clone())),
+            row_count: row_count.map(|row_count| row_count.with_floor(self.floor.clone())),
             ..self.draft.clone()
         }
     }
@@ -99,9 +107,10 @@ impl Planned {
         let whole = describe(context, database, run.source).await?;
         let zone = context.endpoint.session_zone.clone().unwrap_or(context.zone.clone());
         let check = CheckColumn::new(&whole, &run.increment.check_column, zone)?;
-        let identity = Identity::of(run, database, &whole, &check).await?;
+        let state = database.table_state(&whole).await?;
+        let identity = Identity::of(run, database, &whole, &check, &state).await?;
         let planner =
-            Planner { run, target, whole, check, identity, zone: super::zone::name(context, database).await? };
+            Planner { run, target, whole, check, identity, state, zone: super::zone::name(context, database).await? };
         loop {
             let mut beginning = planner.starter(database).beginning(job.as_deref_mut()).await?;
             if let Some(drift) = &drift {
@@ -119,7 +128,7 @@ impl Planned {
 
 impl Planner<'_> {
     fn starter<'a>(&'a self, database: &'a mut dyn Database) -> Starter<'a> {
-        let Self { run, target, whole, check, identity, zone } = self;
+        let Self { run, target, whole, check, identity, zone, .. } = self;
         Starter { database, relation: whole, check, increment: run.increment, identity, target, zone: zone.clone() }
     }
 
@@ -128,7 +137,7 @@ impl Planner<'_> {
         let (context, increment) = (run.context, run.increment);
         let files = if increment.full_refresh { &[][..] } else { &target.listing.files };
         let has_old_rows = target.has_rows && !increment.full_refresh;
-        let (previous, lower) = (beginning.earlier.value.clone(), beginning.earlier.settled.clone());
+        let (previous, lower) = (beginning.earlier.value.clone(), beginning.earlier.low_watermark.clone());
         let waits_for_clock = beginning.history.waits_for_clock;
         let surveyor = Surveyor { database, relation: whole, check, increment, waits_for_clock };
         let window = surveyor.window(beginning.earlier.clone()).await?;
@@ -177,21 +186,23 @@ impl Planner<'_> {
             None => Vec::new(),
         };
 
-        let (mut censuses, mut witnesses, mut proof, mut is_overshot) = ([None, None], None, Proof::SameKeys, false);
-        let mut rewritten = None;
+        let (mut row_counts, mut sample_hashes, mut proof, mut is_overshot) =
+            ([None, None], None, Proof::SameKeys, false);
+        let (mut written, mut has_lost_rows, mut rebuilt) = (None, None, Vec::new());
         let mut sampler = Sampler { database, relation: whole, check, zone: self.zone.clone() };
         if !increment.trusts_cursor {
             let followed = beginning.followed.as_ref();
-            let counted = followed.and_then(|cursor| cursor.census.as_ref());
+            let counted = followed.and_then(|cursor| cursor.row_count.as_ref());
             let counted_below = lower.as_ref().filter(|_| counted.is_some());
             let closed = window.closed_bound();
-            let bounds = [counted_below, window.settled.as_ref(), closed.as_ref()];
+            let bounds = [counted_below, window.low_watermark.as_ref(), closed.as_ref()];
             let follows_updates = target.merges && increment.mode == IncrementMode::LastModified;
             let key = &self.counted_key();
             let counter = Counter { database: sampler.database, relation: whole, check, key, follows_updates };
             let found: Counted = counter.take(bounds, counted).await?;
-            let [below, at_settled, at_closed] = found.censuses;
-            (censuses, proof, rewritten) = ([at_settled, at_closed], found.proof, found.rewritten);
+            let [below, at_watermark, at_closed] = found.row_counts;
+            (row_counts, proof, written) = ([at_watermark, at_closed], found.proof, found.written);
+            has_lost_rows = below.as_ref().zip(counted).map(|(now, then)| now.differs(then));
             let is_first_version = followed.is_some_and(|cursor| cursor.recipe.is_none());
             if let Some(value) =
                 previous.as_ref().filter(|_| is_first_version && increment.mode == IncrementMode::Append)
@@ -203,9 +214,20 @@ impl Planner<'_> {
             if let Some(drift) = passed.drift(&mut sampler, below).await? {
                 return Ok(Err(drift));
             }
+            if target.kind == Kind::Unstored && proof == Proof::Missing && has_lost_rows == Some(true) {
+                return Ok(Err(Drift("rows have left from below the cursor, and others may have come".to_owned())));
+            }
+            if let Some((followed, bound)) = followed.zip(lower.as_ref()).filter(|_| has_old_rows) {
+                let below = bound.below(check);
+                rebuilt = definition::rebuilt(sampler.database, (whole, check), &self.state, target, followed, &below)
+                    .await?;
+            }
+            if let Some(rebuilt) = rebuilt.first().filter(|_| !target.is_readable()) {
+                return Ok(Err(Drift(rebuilt.cause.clone())));
+            }
         }
         if let Some(top) = window.greatest.as_ref().or(lower.as_ref().map(|bound| &bound.value)) {
-            witnesses = sampler.choose(&plan.shown_columns(), top).await?;
+            sample_hashes = sampler.choose(&plan.shown_columns(), top).await?;
         }
 
         let mut caveats = [beginning.caveats.clone(), window.caveats.clone()].concat();
@@ -213,14 +235,25 @@ impl Planner<'_> {
         let floor = self.floor(&beginning);
         let by_key = increment.mode == IncrementMode::Append && !target.merges;
         let data_type = whole.columns[check.position].data_type();
-        let mut rules = Rules::new(check, data_type, self.known_by(&plan, by_key), &window, lower.as_ref());
+        let hidden = self.hidden_columns(&plan);
+        let is_key_hidden = whole.primary_key.iter().any(|column| hidden.contains(column));
+        let primary_key = if is_key_hidden { &[][..] } else { &whole.primary_key };
+        let names =
+            |columns: &[usize]| columns.iter().map(|&column| whole.columns[column].name.clone()).collect::<Vec<_>>();
+        let mut known_by = self.known_by(&plan, primary_key, by_key);
+        known_by.retain(|column| !hidden.contains(column));
+        let mut rules = Rules::new(check, data_type, names(&known_by), &window, lower.as_ref());
+        rules.hidden = names(&hidden);
         let earlier = beginning.delivered.map(Arc::new);
         rules.passes_unordered = passes_unordered;
         rules.merges = target.merges;
         rules.trusts_cursor = increment.trusts_cursor;
         rules.new_columns = added;
         if by_key {
-            rules.key = whole.primary_key.iter().map(|&column| whole.columns[column].name.clone()).collect();
+            rules.appends = true;
+            rules.key = names(primary_key);
+            let greatest = beginning.followed.as_ref().and_then(|cursor| cursor.row_count.as_ref()?.greatest_key());
+            rules.greatest_key = names(&self.counted_key()).into_iter().next().zip(greatest);
             let is_exact = data_type.is_integer() || data_type.is_temporal();
             let is_exact = is_exact || matches!(data_type, DataType::Decimal128(..=18, 0));
             let may_go_by_value =
@@ -240,20 +273,15 @@ impl Planner<'_> {
         let is_unique = !whole.primary_key.is_empty() && whole.primary_key.iter().all(|part| in_source.contains(part));
         let changes =
             key.clone().filter(|_| !(is_unique && files.is_empty())).map(|key| Arc::new(Changes::new(key, files)));
-        let mut key_scan = None;
+        let (mut key_scan, mut excluded) = (None, None);
         if increment.detect_deletes && !files.is_empty() {
             refuse_shared_target(target, beginning.supersedes.as_ref())?;
             key_scan = Some(plan.of_columns(context, database, whole, &in_feed).await?);
-        } else if let Some(filter) =
-            whole.filter.as_ref().filter(|_| target.merges && !files.is_empty() && last.is_some() && !is_shared)
-        {
-            let mut excluded = whole.clone();
-            excluded.filter = Some(format!("CASE WHEN ({filter}\n) THEN 1 ELSE 0 END = 0"));
-            excluded.restriction = Some(window.condition.clone());
-            key_scan = Some(plan.of_columns(context, database, &excluded, &in_feed).await?);
+        } else if target.merges && !files.is_empty() && last.is_some() && !is_shared {
+            excluded = Excluded::of(whole);
         }
         let overlap = Arc::new(Overlap::new(rules, earlier));
-        plan.feed.sieve.get_or_init(|| Arc::new(Sieve::new(overlap.clone(), changes.clone(), in_feed)));
+        plan.feed.dedup.get_or_init(|| Arc::new(DedupFilter::new(overlap.clone(), changes.clone(), in_feed)));
 
         let keeps_versions = increment.mode == IncrementMode::LastModified && !target.merges && has_old_rows;
         let history = History {
@@ -271,14 +299,17 @@ impl Planner<'_> {
             check: check.clone(),
             window,
             overlap,
-            draft: Cursor { recipe: Some(recipe), witnesses, history, ..self.identity.blank.clone() },
-            censuses,
+            draft: Cursor { recipe: Some(recipe), sample_hashes, history, ..self.identity.blank.clone() },
+            row_counts,
             followed: beginning.followed,
             supersedes: beginning.supersedes,
             covered,
             lower,
             proof,
-            rewritten,
+            written,
+            has_lost_rows,
+            rebuilt,
+            excluded,
             floor,
             is_overshot,
             is_unique,
@@ -304,11 +335,11 @@ impl Planner<'_> {
             .value
             .as_ref()
             .map(|value| Floor { value: self.check.spell(value, true), has_lost_files });
-        match beginning.followed.as_ref().and_then(|cursor| cursor.census.as_ref()) {
+        match beginning.followed.as_ref().and_then(|cursor| cursor.row_count.as_ref()) {
             _ if self.target.merges => None,
             _ if has_lost_files => here,
-            Some(census) => census.floor.clone(),
-            None if beginning.followed.is_some() => here.filter(|_| beginning.earlier.settled.is_some()),
+            Some(row_count) => row_count.floor.clone(),
+            None if beginning.followed.is_some() => here.filter(|_| beginning.earlier.low_watermark.is_some()),
             None => here.filter(|_| beginning.history.start.is_some()),
         }
     }
@@ -368,9 +399,8 @@ impl Planner<'_> {
     }
 
     /// The columns by which a delivered row is known again. An appended row is the same even after it has been changed.
-    fn known_by(&self, plan: &Plan, by_key: bool) -> Vec<String> {
-        let key = &self.whole.primary_key;
-        let mut columns = if by_key && !key.is_empty() { key } else { &plan.projection }.clone();
+    fn known_by(&self, plan: &Plan, key: &[usize], by_key: bool) -> Vec<usize> {
+        let mut columns = if by_key && !key.is_empty() { key } else { &plan.projection }.to_vec();
         if by_key && key.is_empty() && is_volatile_query(&self.whole) {
             // One of its times may be that of the reading.
             columns.retain(|&column| !self.whole.columns[column].data_type().is_temporal());
@@ -378,7 +408,20 @@ impl Planner<'_> {
         columns.push(self.check.position);
         columns.sort_unstable();
         columns.dedup();
-        columns.into_iter().map(|column| self.whole.columns[column].name.clone()).collect()
+        columns
+    }
+
+    /// Those that a transform hides, where no permission can keep the target's readers from their hashes.
+    fn hidden_columns(&self, plan: &Plan) -> Vec<usize> {
+        if !self.run.target.is_in_object_store() || !plan.hides_values() {
+            return Vec::new();
+        }
+        let shown = plan.shown_columns();
+        plan.projection
+            .iter()
+            .copied()
+            .filter(|column| !shown.contains(column) && *column != self.check.position)
+            .collect()
     }
 
     fn covered(&self, history: &History, window: &Window) -> Result<Relation> {

@@ -174,7 +174,12 @@ impl Recipe {
         self.names().filter(|name| old.names().all(|old| old != *name)).cloned().collect()
     }
 
-    fn names(&self) -> impl Iterator<Item = &String> {
+    /// Whether [`Self::names`] are in the order that the source had them in.
+    pub fn has_table_order(&self) -> bool {
+        !self.settings.contains_key(&stored_key("[[columns]]"))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
         self.columns.iter().map(|(name, _)| name)
     }
 }

@@ -2,6 +2,7 @@
 
 use sqarrow_connectors::db::Dialect;
 
+pub const CONDITIONS: &str = "$CONDITIONS";
 const BLANK: &str = "?";
 
 pub struct SqlText<'a>(Vec<&'a str>);
@@ -34,7 +35,7 @@ impl<'a> SqlText<'a> {
                 }
                 '\'' | '"' | '`' => (quoted_length(rest, first), false),
                 '[' if has_square_quotes => (quoted_length(rest, ']'), false),
-                '$' if !rest.starts_with("$CONDITIONS") => (None, false),
+                '$' if !rest.starts_with(CONDITIONS) => (None, false),
                 _ if joins(first) => (rest.find(|c| !joins(c)).or(Some(rest.len())), false),
                 _ => (Some(first.len_utf8()), false),
             };
@@ -44,6 +45,52 @@ impl<'a> SqlText<'a> {
         }
         while tokens.pop_if(|last| *last == ";").is_some() {}
         Self(tokens)
+    }
+
+    /// The place of a query's outermost condition, if it has one, and if that only chooses among the rows of one `SELECT`.
+    pub fn filter_of(sql: &'a str, dialect: Dialect) -> Option<std::ops::Range<usize>> {
+        const OBSTACLES: [&str; 17] = [
+            "union",
+            "intersect",
+            "except",
+            "minus",
+            "group",
+            "having",
+            "window",
+            "qualify",
+            "limit",
+            "offset",
+            "fetch",
+            "top",
+            "rownum",
+            "connect",
+            "for",
+            "cross",
+            "option",
+        ];
+        let tokens = Self::new(sql, Some(dialect)).0;
+        let last = *tokens.last()?;
+        if last.starts_with("/*") || last.contains('\\') || (last.starts_with('$') && last != CONDITIONS) {
+            return None;
+        }
+        let (mut depth, mut is_in_from, mut first, mut end) = (0, false, None, tokens.len());
+        for (at, &token) in tokens.iter().enumerate() {
+            depth += i32::from(token == "(") - i32::from(token == ")");
+            match token {
+                _ if depth != 0 => {}
+                _ if is_any(token, &OBSTACLES) => return None,
+                // The condition then joins the tables too.
+                "," if is_in_from && first.is_none() => return None,
+                _ if is_any(token, &["from"]) => is_in_from = true,
+                _ if is_any(token, &["where"]) => first = Some(at + 1),
+                _ if is_any(token, &["order"]) => end = at,
+                _ => {}
+            }
+        }
+        let filter = tokens.get(first?..end)?;
+        let offset = |token: &str| token.as_ptr().addr() - sql.as_ptr().addr();
+        let span = offset(filter.first()?)..offset(filter.last()?) + filter.last()?.len();
+        filter.iter().any(|token| !is_any(token, &[CONDITIONS, "(", ")", "and", "1", "="])).then_some(span)
     }
 
     pub fn without_layout(&self) -> String {

@@ -6,9 +6,9 @@ use sqarrow_connectors::db::{Database, Relation};
 use super::cursor::{Bound, Coverage, Cursor, History};
 use super::delivered::Delivered;
 use super::identity::Identity;
+use super::sample::Sampler;
 use super::target::{Kind, Target};
 use super::window::Earlier;
-use super::witness::Sampler;
 use super::{Increment, IncrementMode, Start};
 use crate::{Error, Result, RunningJob};
 
@@ -89,10 +89,10 @@ impl Starter<'_> {
         let may_have_moved =
             !is_joining || !(self.target.merges || self.increment.trusts_cursor || self.increment.full_refresh);
         for cursor in cursors.iter().filter(|cursor| may_have_moved && self.identity.differs_in_address(cursor)) {
-            let Some(witnesses) = &cursor.witnesses else { continue };
+            let Some(sample_hashes) = &cursor.sample_hashes else { continue };
             let zone = self.zone.clone();
             let mut sampler = Sampler { database: self.database, relation: self.relation, check: self.check, zone };
-            let [first, last] = sampler.recall(witnesses, "1 = 0").await?;
+            let [first, last] = sampler.recall(sample_hashes, "1 = 0").await?;
             // Shards may have begun as copies of each other, so their last rows count most.
             let is_confirmed = if self.relation.primary_key.is_empty() { first.same > 0 } else { last.same > 0 };
             if is_confirmed && !first.is_of_other_rows() && !last.is_of_other_rows() {
@@ -189,7 +189,7 @@ impl Starter<'_> {
             let bound = bound.as_ref().and_then(|bound| check.parse(&bound.value).ok());
             whole(&given) < whole(&bound)
         };
-        if target.merges && is_below(&own.settled) {
+        if target.merges && is_below(&own.low_watermark) {
             let beginning = self.at_value(given.clone()).await?;
             let history = if given.is_some() { own.history } else { beginning.history.clone() };
             return Ok(Beginning { history, caveats: Vec::new(), ..beginning });
@@ -258,10 +258,10 @@ impl Starter<'_> {
     /// At a bare value, or at the first row.
     async fn at_value(&mut self, value: Option<Position>) -> Result<Beginning> {
         let inclusive = self.increment.mode == IncrementMode::LastModified;
-        let settled = value.clone().map(|value| Bound { value, inclusive });
+        let low_watermark = value.clone().map(|value| Bound { value, inclusive });
         let mut beginning = Beginning::default();
         beginning.history.coverage = Coverage::All;
-        if let Some(bound) = &settled
+        if let Some(bound) = &low_watermark
             && self.check.has_row(self.database, self.relation, &bound.below(self.check)).await?
         {
             beginning.history = History {
@@ -274,7 +274,7 @@ impl Starter<'_> {
                           looked for";
             beginning.caveats.push(caveat.to_owned());
         }
-        Ok(Beginning { earlier: Earlier { value, settled, ..Earlier::default() }, ..beginning })
+        Ok(Beginning { earlier: Earlier { value, low_watermark, ..Earlier::default() }, ..beginning })
     }
 
     fn follow(&self, cursor: Cursor, delivered: Option<Delivered>, is_drained: bool) -> Result<Beginning> {
@@ -282,7 +282,7 @@ impl Starter<'_> {
             |bound: &Bound<String>| self.stored(&bound.value).map(|value| Bound { value, inclusive: bound.inclusive });
         let earlier = Earlier {
             value: cursor.value.as_deref().map(|value| self.stored(value)).transpose()?,
-            settled: cursor.settled.as_ref().map(bound).transpose()?,
+            low_watermark: cursor.low_watermark.as_ref().map(bound).transpose()?,
             pending: cursor.pending.clone(),
             has_unordered: delivered.as_ref().is_some_and(Delivered::has_unordered),
         };

@@ -2,6 +2,7 @@
 //!
 //! The source's latest old rows are made again, and looked for in the target. They may have been updated since, so only a
 //! column that is wholly unlike the target's counts, or one that differs in most rows whose time says they are unchanged.
+//! A transform may change only a few rows, so with one, all old rows are compared too.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use sqarrow_connectors::db::split::is_volatile;
 use sqarrow_connectors::db::{Database, Origin};
 use sqarrow_formats::Losses;
 
-use super::audit::Audit;
+use super::audit::{Audit, Extras};
 use super::plan::Planned;
 use super::sql_text::SqlText;
 use super::target::Target;
@@ -24,8 +25,8 @@ use crate::{Error, Fault, Result};
 const ROWS: u64 = 1000;
 /// Rows that share a check value make a sample larger.
 const MOST_ROWS: usize = 4 * ROWS as usize;
-const CLOCKS: [&str; 6] = ["now", "today", "current_date", "current_time", "current_timestamp", "localtimestamp"];
-const CHANCE: [&str; 3] = ["random", "rand", "uuid"];
+pub const CLOCKS: [&str; 6] = ["now", "today", "current_date", "current_time", "current_timestamp", "localtimestamp"];
+pub const CHANCE: [&str; 3] = ["random", "rand", "uuid"];
 
 /// A hash of each value, and none for NULL.
 type Row = Vec<Option<i64>>;
@@ -148,13 +149,57 @@ impl Takeover<'_> {
                 }
             }
             if judged.iter().all(|&index| !evidence[index].differs()) {
-                return Ok(None);
+                break;
             }
         }
         // The sampled rows may be those that were taken away.
         let has_sampled_rows = self.target.listing.rows_gone() == 0 || evidence.iter().any(|found| found.same > 0);
-        let differing = judged.into_iter().find(|&index| has_sampled_rows && evidence[index].differs());
-        Ok(differing.map(|index| speller.name(index).to_owned()))
+        let differing = judged.iter().copied().find(|&index| has_sampled_rows && evidence[index].differs());
+        if let Some(index) = differing {
+            return Ok(Some(speller.name(index).to_owned()));
+        }
+        self.new_transform(&judged.iter().map(|&index| speller.columns[index]).collect::<Vec<_>>(), top).await
+    }
+
+    /// The columns in doubt, if the target has more of the old rows as the source gives them than as the transform does.
+    async fn new_transform(&self, steady: &[usize], top: &Position) -> Result<Option<String>> {
+        let Planned { plan, check, key, .. } = self.planned;
+        let (mut columns, computed): (Vec<usize>, Vec<usize>) =
+            steady.iter().partition(|&&column| plan.origin(column).is_some());
+        let keys = [
+            key.as_ref().map(|key| key.columns.clone()),
+            plan.copies_of(&plan.relation.primary_key),
+            plan.copies_of(&[check.position]),
+        ];
+        let has_key = keys.iter().flatten().any(|key| key.iter().all(|part| columns.contains(part)));
+        if plan.stage.is_none() || !has_key {
+            return Ok(None);
+        }
+        let (mut raw, mut made) = (plan.origins(&columns), columns.clone());
+        let mut names = Vec::new();
+        for column in computed {
+            let field = plan.shape.input.field(column);
+            let namesake = plan.feed.schema.column_with_name(field.name());
+            // An appended row may have been updated, so only the source's own value shows that no transform made it.
+            if self.run.increment.mode == IncrementMode::Append {
+                let Some((at, _)) = namesake.filter(|(_, old)| old.data_type() == field.data_type()) else { continue };
+                raw.push(at);
+                columns.push(column);
+            }
+            made.push(column);
+            names.push(field.name().as_str());
+        }
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let mut relation = plan.relation.clone();
+        let operator = if self.run.increment.mode == IncrementMode::Append { "<=" } else { "<" };
+        relation.restriction = Some(format!("NOT {} AND {}", check.unordered(), check.compare(operator, top)));
+        let (context, files) = (self.run.context, &self.target.listing.files);
+        let audit = Audit { context, plan, pool: self.pool, relation: &relation, files };
+        let as_made = audit.run(&made).await?.present();
+        let as_given = audit.run_with(&columns, Extras { raw: Some(raw), ..Extras::default() }).await?.present();
+        Ok((as_given > as_made).then(|| names.join("` or `")))
     }
 
     /// Whether the column may show when its row was taken, or a random value.
@@ -196,7 +241,7 @@ impl Takeover<'_> {
         relation.restriction = Some(format!("{condition} AND {ordered} AND {near}"));
 
         let audit = Audit { context: self.run.context, plan, pool: self.pool, relation: &relation, files: &[] };
-        let (mut pieces, positions) = audit.source(&speller.columns).await?;
+        let (mut pieces, positions) = audit.source(&speller.columns, None).await?;
         let mut sample = Vec::new();
         while let Some(piece) = pieces.try_next().await? {
             if sample.len() < MOST_ROWS {

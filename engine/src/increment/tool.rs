@@ -50,7 +50,11 @@ impl Engine {
             source: cursor.describe_source(),
             id: cursor.source,
             check_column: cursor.check_column,
-            reads_from: if cursor.is_bare { cursor.value.clone() } else { cursor.settled.map(|bound| bound.value) },
+            reads_from: if cursor.is_bare {
+                cursor.value.clone()
+            } else {
+                cursor.low_watermark.map(|bound| bound.value)
+            },
             last_value: cursor.value,
             open_transactions: cursor.pending.map_or(0, |pending| pending.writers.len()),
             run: cursor.run,
@@ -75,8 +79,19 @@ impl Engine {
             }
             let Some(value) = to.last_value.clone() else { return Ok(Some(cursor)) };
             value.as_deref().map_or(Ok(()), |value| check_value(value, &cursor))?;
-            let (settled, pending, delivered, census, witnesses) = Default::default();
-            Ok(Some(Cursor { value, is_bare: true, settled, pending, delivered, census, witnesses, ..cursor }))
+            let (low_watermark, pending, delivered, row_count, sample_hashes) = Default::default();
+            let key_lists = Vec::new();
+            Ok(Some(Cursor {
+                value,
+                is_bare: true,
+                key_lists,
+                low_watermark,
+                pending,
+                delivered,
+                row_count,
+                sample_hashes,
+                ..cursor
+            }))
         };
         self.edit_cursor(target, id, edit).await
     }
@@ -96,12 +111,10 @@ impl Engine {
             let is_named = |cursor: &Cursor| !id.is_empty() && cursor.source.starts_with(id);
             let (named, others): (Vec<_>, _) = manifest.cursors.into_iter().partition(is_named);
             let Ok([old]) = <[Cursor; 1]>::try_from(named) else { return Err(no_such_cursor(&directory, id)) };
-            let mut list = old.delivered.as_ref().map(|file| file.name.clone());
-            let new = edit(old)?;
-            if new.as_ref().is_some_and(|new| new.delivered.is_some())
-                || !directory.join(list.as_deref().unwrap_or_default()).exists().await?
-            {
-                list = None;
+            let new = edit(old.clone())?;
+            let mut list = Vec::new();
+            for name in old.files().filter(|name| new.iter().flat_map(Cursor::files).all(|kept| kept != *name)) {
+                list.extend(directory.join(name).exists().await?.then(|| name.clone()));
             }
             manifest.cursors = others;
             manifest.cursors.extend(new);

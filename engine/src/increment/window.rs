@@ -2,7 +2,7 @@
 //!
 //! The greatest value is noted first, then the open transactions, and only then is the snapshot taken. A transaction
 //! that begins later writes a greater value. So if those that were open have ended by the snapshot, that value is
-//! settled. It comes from the rows and not from a clock, so neither a time zone nor a replica's delay can move it.
+//! the low watermark. It comes from the rows and not from a clock, so neither a time zone nor a replica's delay can move it.
 
 use std::time::{Duration, Instant};
 
@@ -24,7 +24,7 @@ const END_OF_TIME: i64 = 253_370_764_800 * SECOND;
 #[derive(Default, Clone)]
 pub struct Earlier {
     pub value: Option<Position>,
-    pub settled: Option<Bound<Position>>,
+    pub low_watermark: Option<Bound<Position>>,
     pub pending: Option<Pending>,
     /// Rows were delivered that may since have got an ordinary check value.
     pub has_unordered: bool,
@@ -44,8 +44,8 @@ pub struct Window {
     pub now: Option<Position>,
     pub greatest: Option<Position>,
     pub value: Option<Position>,
-    pub settled: Option<Bound<Position>>,
-    /// A time that is surely past. It stands in for `settled` if very many rows share the last moments.
+    pub low_watermark: Option<Bound<Position>>,
+    /// A time that is surely past. It stands in for `low_watermark` if very many rows share the last moments.
     pub closed: Option<Position>,
     pub pending: Option<Pending>,
     pub caveats: Vec<String>,
@@ -93,7 +93,7 @@ impl Surveyor<'_> {
     pub async fn window(mut self, earlier: Earlier) -> Result<Window> {
         let (check, is_append) = (self.check, self.increment.mode == IncrementMode::Append);
         let lookback = self.lookback()?;
-        let lower = earlier.settled.as_ref().map(|bound| bound.above(check));
+        let lower = earlier.low_watermark.as_ref().map(|bound| bound.above(check));
         let Seen { findings, clock, upper } = self.look(lower.as_deref(), earlier.value.as_ref()).await?;
         let (mut activity, writers) = self.wait_for_writers().await?;
         let blind_spot = match activity.hides_writers {
@@ -129,13 +129,13 @@ impl Surveyor<'_> {
             .as_ref()
             .map(|greatest| Bound { value: greatest.back(reach), inclusive: reach > 0 || !is_unique });
 
-        let (mut settled, mut pending, mut closed) = (earlier.settled.clone(), earlier.pending, None);
+        let (mut low_watermark, mut pending, mut closed) = (earlier.low_watermark.clone(), earlier.pending, None);
         let has_ended = |pending: &mut Pending| {
             let is_open = |name: &String| name == Activity::PREPARED || pending.writers.contains(name);
             !activity.hides_writers && !activity.writers.iter().any(is_open)
         };
         if let Some(ended) = pending.take_if(has_ended) {
-            settled = higher(settled, Some(Bound { value: check.parse(&ended.value)?, inclusive: true }));
+            low_watermark = higher(low_watermark, Some(Bound { value: check.parse(&ended.value)?, inclusive: true }));
         }
         if writers.is_empty() {
             // A replica's delay is not known, so there the clock is trusted only for what is a day old.
@@ -144,13 +144,14 @@ impl Surveyor<'_> {
                 clock.is_some_and(|clock| greatest.whole() < clock.past.saturating_sub(doubt).into())
             };
             closed = findings.greatest_past.clone().filter(|greatest| lookback.is_none() && is_past(greatest));
-            (settled, pending) = (higher(settled, candidate), None);
+            (low_watermark, pending) = (higher(low_watermark, candidate), None);
         } else if pending.is_none() {
             let writers = writers.clone();
             pending = candidate.map(|bound| Pending { value: check.spell(&bound.value, true), writers });
         }
         if findings.rows > 0 && (!writers.is_empty() || age > overlap.max(HOUR)) {
-            let from = settled.as_ref().map_or("the first row".to_owned(), |bound| check.spell(&bound.value, true));
+            let from =
+                low_watermark.as_ref().map_or("the first row".to_owned(), |bound| check.spell(&bound.value, true));
             let open = match writers.len() {
                 0 => format!("a transaction has been open for {} s", age / SECOND),
                 count => format!("{count} transaction(s) are still open"),
@@ -167,7 +168,7 @@ impl Surveyor<'_> {
         // that were taken. It must not keep out one that is delivered, or was to be.
         let waits = self.waits_for_clock && !is_append;
         let ahead = if waits { 0 } else { findings.beyond };
-        let upper = match (upper.filter(|_| !is_append), &findings.greatest, &earlier.settled) {
+        let upper = match (upper.filter(|_| !is_append), &findings.greatest, &earlier.low_watermark) {
             (Some(clock), ..) if waits => clock,
             _ if ahead + findings.unordered > 0 || earlier.has_unordered => "1 = 1".to_owned(),
             (Some(clock), ..) => clock,
@@ -192,7 +193,7 @@ impl Surveyor<'_> {
             now: clock.map(|clock| Position::Micros(clock.latest)),
             greatest: findings.greatest,
             value: [earlier.value, value].into_iter().flatten().max_by_key(Position::whole),
-            settled,
+            low_watermark,
             closed,
             pending,
             caveats,

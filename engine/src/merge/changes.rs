@@ -16,8 +16,8 @@ use crate::{Error, Result};
 
 /// Tags, which put these before the old rows of their key. An old row's is its file, then its place in it.
 const CHANGED: i64 = -3;
-const EXCLUDED: i64 = -2;
-const PRESENT: i64 = -1;
+const PRESENT: i64 = -2;
+const EXCLUDED: i64 = -1;
 const ROW_BITS: u32 = 40;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -23,7 +23,7 @@ const CELLS: usize = 64;
 const NULL_CELL: &str = "-";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Witnesses {
+pub struct SampleHashes {
     /// The name and the native type of each column that is hashed.
     columns: Vec<(String, String)>,
     /// The session's zone, in which instants are spelled.
@@ -44,12 +44,12 @@ pub struct Witnesses {
     storage: Option<String>,
 }
 
-/// What has become of some witnesses. Those that were deleted, or have another check value, say nothing.
+/// What has become of some sampled rows. Those that were deleted, or have another check value, say nothing.
 #[derive(Default, Clone, Copy)]
 pub struct Fate {
     pub same: usize,
     pub changed: usize,
-    /// Those of `changed` that lie below the settled bound.
+    /// Those of `changed` that lie below the low watermark.
     pub changed_unseen: usize,
     columns: Columns,
 }
@@ -61,6 +61,9 @@ struct Columns {
     changed: usize,
     /// Telling ones that have changed in every row.
     replaced: usize,
+    /// How many of those hold times, and how many text.
+    replaced_times: usize,
+    replaced_texts: usize,
     /// Telling ones that have changed in none.
     steady: usize,
 }
@@ -76,12 +79,12 @@ struct Sampled {
     key: String,
     values: String,
     cells: Vec<String>,
-    is_settled: bool,
+    is_below_watermark: bool,
 }
 
 impl Sampler<'_> {
     /// Of the rows up to `top`. `read` has the positions of the columns that are imported.
-    pub async fn choose(&mut self, read: &[usize], top: &Position) -> Result<Option<Witnesses>> {
+    pub async fn choose(&mut self, read: &[usize], top: &Position) -> Result<Option<SampleHashes>> {
         let relation = self.relation;
         if is_volatile_query(relation) {
             return Ok(None);
@@ -97,15 +100,15 @@ impl Sampler<'_> {
         let [first, last] =
             rows.map(|rows| rows.iter().map(|row| format!("{}:{}", row.key, row.values)).collect::<Vec<_>>().join(" "));
         let (top, zone) = (self.check.spell(top, true), self.zone.clone());
-        Ok((!first.is_empty()).then_some(Witnesses { columns, zone, top, first, last, cells, last_cells, storage }))
+        Ok((!first.is_empty()).then_some(SampleHashes { columns, zone, top, first, last, cells, last_cells, storage }))
     }
 
     /// Whether other rows have taken the keys of the first ones, whose fate this is. Updates are no sign of that.
-    pub async fn is_refilled(&mut self, witnesses: &Witnesses, first: Fate) -> Result<bool> {
+    pub async fn is_refilled(&mut self, sample_hashes: &SampleHashes, first: Fate) -> Result<bool> {
         if !first.is_of_other_rows() {
             return Ok(false);
         }
-        Ok(match storage(self.database, self.relation).await?.zip(witnesses.storage.as_ref()) {
+        Ok(match storage(self.database, self.relation).await?.zip(sample_hashes.storage.as_ref()) {
             Some((now, then)) if now != *then => true,
             // The rows may have been deleted. An ordinary update sets a state and a time.
             Some(_) => first.columns.steady == 0 && first.columns.changed > 2,
@@ -113,28 +116,30 @@ impl Sampler<'_> {
         })
     }
 
-    /// The fates of the first rows and of the last. `settled` is SQL for the rows below the bound.
-    pub async fn recall(&mut self, witnesses: &Witnesses, settled: &str) -> Result<[Fate; 2]> {
+    /// The fates of the first rows and of the last. `low_watermark` is SQL for the rows below the bound.
+    pub async fn recall(&mut self, sample_hashes: &SampleHashes, low_watermark: &str) -> Result<[Fate; 2]> {
         let is_as_it_was = |(name, type_name): &(String, String)| {
             let column = self.relation.columns.iter().find(|column| column.name == *name);
             column.is_some_and(|column| type_names::name(column.data_type()) == *type_name)
         };
-        let is_spelled_alike = witnesses.zone == self.zone && witnesses.columns.iter().all(is_as_it_was);
-        let Some(top) = self.check.parse(&witnesses.top).ok().filter(|_| is_spelled_alike) else {
+        let is_spelled_alike = sample_hashes.zone == self.zone && sample_hashes.columns.iter().all(is_as_it_was);
+        let Some(top) = self.check.parse(&sample_hashes.top).ok().filter(|_| is_spelled_alike) else {
             return Ok(Default::default());
         };
-        let [first, last] = self.sample(&witnesses.columns, &top, settled).await?;
-        let ends =
-            [(&witnesses.first, &witnesses.cells, first, false), (&witnesses.last, &witnesses.last_cells, last, true)];
+        let [first, last] = self.sample(&sample_hashes.columns, &top, low_watermark).await?;
+        let ends = [
+            (&sample_hashes.first, &sample_hashes.cells, first, false),
+            (&sample_hashes.last, &sample_hashes.last_cells, last, true),
+        ];
         Ok(ends.map(|(stored, cells, rows, is_last)| {
             let mut fate =
-                Fate { columns: self.compare_columns(witnesses, stored, cells, &rows, is_last), ..Fate::default() };
-            for (key, values) in stored.split(' ').filter_map(|witness| witness.split_once(':')) {
+                Fate { columns: self.compare_columns(sample_hashes, stored, cells, &rows, is_last), ..Fate::default() };
+            for (key, values) in stored.split(' ').filter_map(|pair| pair.split_once(':')) {
                 let Some(row) = rows.iter().find(|row| row.key == key) else { continue };
                 let is_changed = row.values != values;
                 fate.same += usize::from(!is_changed);
                 fate.changed += usize::from(is_changed);
-                fate.changed_unseen += usize::from(is_changed && row.is_settled);
+                fate.changed_unseen += usize::from(is_changed && row.is_below_watermark);
             }
             fate
         }))
@@ -143,20 +148,20 @@ impl Sampler<'_> {
     /// Among the last rows, only those count that have changed with no unchanged one above them.
     fn compare_columns(
         &self,
-        witnesses: &Witnesses,
+        sample_hashes: &SampleHashes,
         stored: &str,
         cells: &str,
         now: &[Sampled],
         is_last: bool,
     ) -> Columns {
         let then: Vec<Vec<_>> = cells.split(' ').map(|cells| cells.split(',').collect()).collect();
-        let keys = stored.split(' ').filter_map(|witness| witness.split_once(':'));
+        let keys = stored.split(' ').filter_map(|pair| pair.split_once(':'));
         let pairs: Vec<_> = (then.iter().zip(keys))
             .filter_map(|(then, (key, values))| Some((then, values, now.iter().find(|row| row.key == key)?)))
             .take_while(|(_, values, now)| !is_last || now.values != *values)
             .collect();
         let mut found = Columns { rows: pairs.len(), ..Columns::default() };
-        for (index, (name, _)) in witnesses.columns.iter().enumerate().take(CELLS) {
+        for (index, (name, _)) in sample_hashes.columns.iter().enumerate().take(CELLS) {
             let Ok(position) = self.relation.position(name) else { continue };
             if position == self.check.position || self.relation.primary_key.contains(&position) {
                 continue;
@@ -172,7 +177,11 @@ impl Sampler<'_> {
                 matches!(self.relation.columns[position].data_type(), DataType::Timestamp(..)) && !values.is_empty();
             let is_telling = is_time || values.len() * 2 > then.len();
             found.changed += usize::from(changed > 0);
-            found.replaced += usize::from(is_telling && changed > 0 && changed == pairs.len());
+            let is_replaced = is_telling && changed > 0 && changed == pairs.len();
+            let data_type = self.relation.columns[position].data_type();
+            found.replaced += usize::from(is_replaced);
+            found.replaced_times += usize::from(is_replaced && data_type.is_temporal());
+            found.replaced_texts += usize::from(is_replaced && *data_type == DataType::Utf8);
             found.steady += usize::from(is_telling && changed == 0);
         }
         found
@@ -182,12 +191,12 @@ impl Sampler<'_> {
         &mut self,
         columns: &[(String, String)],
         top: &Position,
-        settled: &str,
+        low_watermark: &str,
     ) -> Result<[Vec<Sampled>; 2]> {
-        let first = self.sample_end(columns, top, settled, false).await?;
+        let first = self.sample_end(columns, top, low_watermark, false).await?;
         // With no index to serve it, a second pass would cost more than it tells.
         let has_key = !self.relation.primary_key.is_empty();
-        Ok([first, if has_key { self.sample_end(columns, top, settled, true).await? } else { Vec::new() }])
+        Ok([first, if has_key { self.sample_end(columns, top, low_watermark, true).await? } else { Vec::new() }])
     }
 
     /// None if the server will not give them, as for a type that a plain query cannot return.
@@ -195,13 +204,13 @@ impl Sampler<'_> {
         &mut self,
         columns: &[(String, String)],
         top: &Position,
-        settled: &str,
+        low_watermark: &str,
         is_last: bool,
     ) -> Result<Vec<Sampled>> {
         let relation = self.relation;
         let key = relation.primary_key.iter().map(|&column| &relation.columns[column].name).chain([&self.check.name]);
         let names = key.chain(columns.iter().map(|(name, _)| name)).enumerate();
-        let mut items = vec![format!("CASE WHEN {settled} THEN 1 ELSE 0 END AS sqarrow_settled")];
+        let mut items = vec![format!("CASE WHEN {low_watermark} THEN 1 ELSE 0 END AS sqarrow_settled")];
         items.extend(names.map(|(index, name)| format!("{} AS sqarrow_{index}", relation.dialect.quote(name))));
         let sql = self.check.sample_sql(relation, &items, top, is_last, ROWS);
 
@@ -216,7 +225,7 @@ impl Sampler<'_> {
                 }
                 format!("{:08x}", hasher.finish() as u32)
             };
-            let is_settled = cells.first().and_then(Option::as_ref).is_some_and(|value| value.text() == "1");
+            let is_below_watermark = cells.first().and_then(Option::as_ref).is_some_and(|value| value.text() == "1");
             let cell =
                 |at: usize| if cells[at].is_some() { hash(at..at + 1).split_off(4) } else { NULL_CELL.to_owned() };
             let (key, values) = (hash(1..key_end), hash(key_end..cells.len()));
@@ -224,7 +233,7 @@ impl Sampler<'_> {
                 key,
                 values,
                 cells: (key_end..cells.len()).take(CELLS).map(cell).collect(),
-                is_settled,
+                is_below_watermark,
             });
         };
         match self.database.run(&sql, &mut on_reply).await {
@@ -246,9 +255,10 @@ impl Sampler<'_> {
 impl Fate {
     /// For the last rows: whether those at the very end were deleted, and their keys given out again.
     pub fn has_reused_keys(self) -> bool {
-        let Columns { rows, replaced, steady, .. } = self.columns;
-        // An ordinary update of one row sets a value and a time.
-        replaced > steady && (replaced > 2 || (replaced == 2 && rows > 2))
+        let Columns { rows, replaced, replaced_times, replaced_texts, steady, .. } = self.columns;
+        // An ordinary update of one row sets a time, or a number.
+        let has_nothing_left = steady == 0 && replaced > 0 && replaced_times == 0 && (rows > 2 || replaced_texts > 0);
+        has_nothing_left || (replaced > steady && (replaced > 2 || (replaced == 2 && rows > 2)))
     }
 
     /// Whether most of them have other values.

@@ -1,4 +1,4 @@
-//! Counting the source's rows below the settled bound. Rows may leave from there, but none may come.
+//! Counting the source's rows below the low watermark. Rows may leave from there, but none may come.
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::check::{CheckColumn, Position, RowSets, Total, greatest_key};
@@ -8,7 +8,7 @@ use super::cursor::Bound;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Census {
+pub struct RowCount {
     pub rows: u64,
     /// Their least check value.
     pub least: Option<String>,
@@ -37,19 +37,10 @@ pub struct Floor {
 #[derive(Clone, PartialEq, Eq)]
 pub enum Proof {
     /// Nothing does: rows have left, and others may have taken their place.
-    Missing {
-        /// SQL for the only rows that can have, where the server shows which were written.
-        suspects: Option<String>,
-    },
+    Missing,
     NoNewRowsBelow,
     /// So no key has come a second time either.
     SameKeys,
-}
-
-impl Proof {
-    pub fn is_missing(&self) -> bool {
-        matches!(self, Self::Missing { .. })
-    }
 }
 
 pub struct Counter<'a> {
@@ -64,15 +55,16 @@ pub struct Counter<'a> {
 
 pub struct Counted {
     /// One for each bound that is given.
-    pub censuses: [Option<Census>; 3],
+    pub row_counts: [Option<RowCount>; 3],
     pub proof: Proof,
-    /// SQL for the rows below the first bound that may have been written since `earlier`, if there are any.
-    pub rewritten: Option<String>,
+    /// SQL for the rows below the first bound that may have been written since `earlier`, if there are any, and the
+    /// server shows it.
+    pub written: Option<String>,
 }
 
 impl Counter<'_> {
     /// `earlier` has the first of the bounds. It is taken before the snapshot, so it counts no row that the run misses.
-    pub async fn take(self, bounds: [Option<&Bound<Position>>; 3], earlier: Option<&Census>) -> Result<Counted> {
+    pub async fn take(self, bounds: [Option<&Bound<Position>>; 3], earlier: Option<&RowCount>) -> Result<Counted> {
         let Self { database, relation, check, key, follows_updates } = self;
         let during = |error| Error::from(error).during("cannot count the rows below the cursor");
         let mark = database.write_mark(relation).await.map_err(during)?;
@@ -108,17 +100,17 @@ impl Counter<'_> {
             false => check.totals(database, relation, key, &rows).await.map_err(during)?,
         };
         let total = |wanted: &String| totals.get(rows.sets.iter().position(|(set, _)| set == wanted)?);
-        let censuses = bounds.map(|bound| {
+        let row_counts = bounds.map(|bound| {
             let Total { rows, sum } = total(&below(bound?))?.clone();
             let least = least.as_ref().filter(|_| rows > 0).map(|least| check.spell(least, true));
             let keys = top.and_then(|top| Some((top, total(&up_to(top))?.clone())));
-            Some(Census { rows, least, sum, keys, floor: None, mark: mark.clone() })
+            Some(RowCount { rows, least, sum, keys, floor: None, mark: mark.clone() })
         });
 
         let has_same_keys = old_keys.is_some_and(|(then, [old, new])| {
             then.sum.is_some() && total(&old) == Some(then) && total(&new).is_some_and(|new| new.rows == 0)
         });
-        let has_same_rows = censuses[0].as_ref().zip(earlier).is_none_or(|(now, then)| {
+        let has_same_rows = row_counts[0].as_ref().zip(earlier).is_none_or(|(now, then)| {
             now.rows == 0 || (now.sum.is_some() && (now.rows, &now.sum) == (then.rows, &then.sum))
         });
         let marks = earlier.and_then(|earlier| earlier.mark.as_ref()).zip(mark.as_ref());
@@ -132,13 +124,13 @@ impl Counter<'_> {
         let proof = match (has_same_keys, has_same_rows || is_untouched) {
             (true, _) => Proof::SameKeys,
             (_, true) => Proof::NoNewRowsBelow,
-            _ => Proof::Missing { suspects: suspects.clone() },
+            _ => Proof::Missing,
         };
-        Ok(Counted { censuses, proof, rewritten: suspects.filter(|_| follows_updates && !is_untouched) })
+        Ok(Counted { row_counts, proof, written: suspects.filter(|_| !is_untouched) })
     }
 }
 
-impl Census {
+impl RowCount {
     pub fn with_floor(self, floor: Option<Floor>) -> Self {
         Self { floor, ..self }
     }
@@ -148,9 +140,18 @@ impl Census {
         Self { mark: None, ..self }
     }
 
+    /// Whether the rows are others than those of `earlier`, which has the same bound.
+    pub fn differs(&self, earlier: &Self) -> bool {
+        (self.rows, &self.sum) != (earlier.rows, &earlier.sum)
+    }
+
+    pub fn greatest_key(&self) -> Option<i64> {
+        self.keys.as_ref().map(|(top, _)| *top)
+    }
+
     /// What shows that rows have come since `earlier`, which has the same bound.
     pub fn newcomers(&self, earlier: &Self, check: &CheckColumn) -> Option<String> {
-        let least = |census: &Self| Some(check.parse(census.least.as_ref()?).ok()?.whole());
+        let least = |row_count: &Self| Some(check.parse(row_count.least.as_ref()?).ok()?.whole());
         let count = match self.rows.saturating_sub(earlier.rows) {
             0 if least(self).zip(least(earlier)).is_some_and(|(now, then)| now < then) => "rows".to_owned(),
             0 => return None,

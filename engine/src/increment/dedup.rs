@@ -1,6 +1,6 @@
 //! What an increment does with each row that it reads: drop it if it was delivered before, and note its key for the merge.
 //!
-//! On a cluster each try at a split has a sieve of its own, whose notes join the run's if it succeeds.
+//! On a cluster each try at a split has a dedup filter of its own, whose notes join the run's if it succeeds.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError};
@@ -19,7 +19,7 @@ use crate::merge::Changes;
 const NOTED: &str = ".noted";
 const CHANGED: &str = ".changed";
 
-pub struct Sieve {
+pub struct DedupFilter {
     overlap: Arc<Overlap>,
     changes: Option<Arc<Changes>>,
     /// The merge key's positions in the feed.
@@ -28,7 +28,7 @@ pub struct Sieve {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct SieveOrder {
+pub struct DedupOrder {
     rules: Rules,
     earlier: Option<DeliveredFile>,
     /// Those of the target's files, if changes are to be noted.
@@ -36,23 +36,23 @@ pub struct SieveOrder {
     key: Vec<usize>,
 }
 
-/// What a worker's sieve has found, besides the hashes in its files.
+/// What a worker's dedup filter has found, besides the hashes in its files.
 #[derive(Serialize, Deserialize)]
-pub struct Sifted {
+pub struct DedupOutcome {
     left_out: u64,
     ties: u64,
     changed: Changed,
     suspects: Vec<usize>,
 }
 
-impl Sieve {
+impl DedupFilter {
     pub fn new(overlap: Arc<Overlap>, changes: Option<Arc<Changes>>, key: Vec<usize>) -> Self {
         Self { overlap, changes, key, left_out: 0.into() }
     }
 
     /// The rows that go on, if not all. It sees the scan's columns as they came, then the feed's.
-    pub fn sift(&self, scanned: &RecordBatch, fed: &RecordBatch) -> Result<Option<BooleanArray>> {
-        let Verdict { kept, moved } = self.overlap.sift(scanned)?;
+    pub fn filter(&self, scanned: &RecordBatch, fed: &RecordBatch) -> Result<Option<BooleanArray>> {
+        let Verdict { kept, moved } = self.overlap.filter(scanned)?;
         self.left_out.fetch_add(kept.as_ref().map_or(0, |kept| kept.false_count() as u64), Relaxed);
         // In an append, only a row that has moved replaces its old self.
         let is_append = !self.overlap.rules.merges;
@@ -61,6 +61,12 @@ impl Sieve {
             let keys =
                 rows.as_ref().map_or(Ok(keys.clone()), |rows| arrow::compute::filter_record_batch(&keys, rows))?;
             changes.note_changed(keys.columns())?;
+            // Another row of the same key may be one that the filter excludes.
+            if let Some(kept) = kept.as_ref().filter(|_| !is_append) {
+                let dropped =
+                    arrow::compute::filter_record_batch(&fed.project(&self.key)?, &arrow::compute::not(kept)?)?;
+                changes.note_present(dropped.columns())?;
+            }
         }
         Ok(kept)
     }
@@ -75,11 +81,11 @@ impl Sieve {
     }
 
     /// Workers find the delivered rows in `shared`.
-    pub async fn order(&self, shared: &Location) -> Result<SieveOrder> {
+    pub async fn order(&self, shared: &Location) -> Result<DedupOrder> {
         if let Some(earlier) = &self.overlap.earlier {
             earlier.copy_to(shared).await?;
         }
-        Ok(SieveOrder {
+        Ok(DedupOrder {
             rules: self.overlap.rules.clone(),
             earlier: self.overlap.earlier.as_ref().map(|earlier| earlier.facts.clone()),
             ranges: self.changes.as_ref().map(|changes| changes.ranges()),
@@ -87,7 +93,7 @@ impl Sieve {
         })
     }
 
-    pub async fn of_order(order: SieveOrder, key: Option<Arc<Speller>>, shared: &Location) -> Result<Self> {
+    pub async fn of_order(order: DedupOrder, key: Option<Arc<Speller>>, shared: &Location) -> Result<Self> {
         let earlier = match &order.earlier {
             Some(facts) => Some(Arc::new(Delivered::load(shared, facts).await?)),
             None => None,
@@ -104,23 +110,23 @@ impl Sieve {
         Self::new(Arc::new(Overlap::new(rules.clone(), earlier.clone())), changes, self.key.clone())
     }
 
-    pub async fn hand_in(&self, directory: &Location) -> Result<Sifted> {
+    pub async fn hand_in(&self, directory: &Location) -> Result<DedupOutcome> {
         self.overlap.noted.move_to(&directory.join(NOTED)).await?;
         if let Some(changes) = &self.changes {
             changes.entries.move_to(&directory.join(CHANGED)).await?;
         }
         let suspects = self.changes.as_ref().map(|changes| changes.suspects()).unwrap_or_default();
         let changed = self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Ok(Sifted { left_out: self.left_out(), ties: self.overlap.ties.load(Relaxed), changed, suspects })
+        Ok(DedupOutcome { left_out: self.left_out(), ties: self.overlap.ties.load(Relaxed), changed, suspects })
     }
 
-    pub async fn absorb(&self, sifted: Sifted, directory: &Location) -> Result<()> {
-        self.left_out.fetch_add(sifted.left_out, Relaxed);
-        self.overlap.ties.fetch_add(sifted.ties, Relaxed);
-        self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).add(sifted.changed);
+    pub async fn absorb(&self, deduped: DedupOutcome, directory: &Location) -> Result<()> {
+        self.left_out.fetch_add(deduped.left_out, Relaxed);
+        self.overlap.ties.fetch_add(deduped.ties, Relaxed);
+        self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).add(deduped.changed);
         self.overlap.noted.add_from(&directory.join(NOTED)).await?;
         if let Some(changes) = &self.changes {
-            changes.suspect(&sifted.suspects);
+            changes.suspect(&deduped.suspects);
             changes.entries.add_from(&directory.join(CHANGED)).await?;
         }
         Ok(())
