@@ -1,6 +1,7 @@
 //! Changes behind the cursor that a count of the rows, or the target's files alone, would not show.
 
 use super::*;
+use crate::s3::bucket::Bucket;
 use crate::warehouse::harness::{HBase, Hive, StandIn};
 
 /// Ids 1 to 100 but for 50, a second apart.
