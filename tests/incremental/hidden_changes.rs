@@ -18,7 +18,7 @@ fn a_delete_hides_no_late_row_below_the_start_of_an_append() {
     let (db, dir) = (with_gap(), Directory::new());
     db.import("--table t --where 'id <> 30'").within(&dir).succeeds();
     remove_state(&dir);
-    let import = db.import(APPEND).within(&dir);
+    let import = db.import(APPEND).format(Text).within(&dir);
     import.clone().flags("--last-value 100").takes(0);
     db.execute(&format!(
         "DELETE FROM t WHERE id = 20; UPDATE t SET v = 'new' WHERE id = 30; {}",
@@ -62,7 +62,7 @@ fn a_delete_hides_no_late_row_from_hbase() {
 fn reused_keys_stop_an_append_where_one_column_tells_rows_apart() {
     let fill = format!("INSERT INTO t SELECT n, 'name ' || n FROM {}", Postgres.series(50));
     let db = Database::new(Postgres, &format!("CREATE TABLE t (id int PRIMARY KEY, v text); {fill}"));
-    let import = nightly(db.import(APPEND));
+    let import = nightly(db.import(APPEND).format(Text));
     import.takes(50);
     db.execute("DELETE FROM t WHERE id = 50; INSERT INTO t VALUES (50, 'another'), (51, 'next')");
     import.clone().fails(&["given out again", "--merge-key"]);
