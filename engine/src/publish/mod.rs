@@ -283,12 +283,9 @@ impl Publication {
         if self.target.is_in_object_store() {
             // Its uploads are about to be spent.
             self.notes().remove().await?;
-            let delivered = manifest
-                .cursors
-                .iter()
-                .filter(|cursor| cursor.run == self.run)
-                .filter_map(|cursor| cursor.delivered.as_ref());
-            let added = new_files.into_iter().chain(delivered.map(|file| file.name.clone())).collect();
+            let delivered =
+                manifest.cursors.iter().filter(|cursor| cursor.run == self.run).flat_map(|cursor| cursor.new_files());
+            let added = new_files.into_iter().chain(delivered.cloned()).collect();
             let moves = changes.moves(success_marker, self.if_exists);
             let intent = objects::Intent::new(&json, added, changes.files_out.clone(), &moves);
             intent.publish(&self.workspace, &self.staging).await?;
