@@ -136,3 +136,17 @@ fn a_query_may_ask_for_no_cache() {
         assert_eq!(import.succeeds().table().lines(), imported_instants());
     }
 }
+
+#[test]
+fn a_trigger_never_sees_an_instant_an_hour_off() {
+    for server in [Newest, Maria] {
+        let db = server.with(
+            "CREATE TABLE t (u timestamp NULL, h int); CREATE TABLE stage (u timestamp NULL);
+             CREATE TRIGGER hourly BEFORE INSERT ON t FOR EACH ROW SET NEW.h = hour(NEW.u)",
+        );
+        let (login, files) = (in_new_york(server, &db), input("2024-11-03 05:30:00\n2024-11-03 06:30:00\n"));
+        login.export(&files, "--columns u --atomic").fails(&["an hour off", "--staging-table"]);
+        login.export(&files, "--columns u --staging-table stage").loads(2);
+        assert_eq!(db.lines("SELECT unix_timestamp(u), h FROM t ORDER BY 1"), ["1730611800|1", "1730615400|1"]);
+    }
+}

@@ -6,7 +6,7 @@ use mysql_common::constants::ColumnType;
 use super::wire::Session;
 use super::{Alteration, catalog, login, parameters};
 use crate::db::answer::Row;
-use crate::db::relation::name_readings;
+use crate::db::relation::{has_word, name_readings};
 use crate::db::write::{Destination, Kind, TargetColumn, no_such_procedure};
 use crate::db::{Dialect::MySql, Endpoint, Origin};
 use crate::{Error, ErrorKind, Result};
@@ -60,6 +60,9 @@ pub async fn table(
             }
         }
     }
+    if !session.is_utc {
+        mark_local_times(session, &schema, &name, &mut columns).await?;
+    }
     let parts = format!(
         "SELECT index_name, IF(sub_part IS NULL, column_name, NULL) FROM information_schema.statistics \
          WHERE {is_it} AND non_unique = 0 ORDER BY 1"
@@ -101,6 +104,38 @@ async fn stored_labels(
     let mut labels = session.answer("SELECT label FROM sqarrow_labels").await?.first_column();
     labels.sort();
     Ok(labels)
+}
+
+/// Notes the instants whose local time, or only whose day, a trigger or a generated column may read.
+async fn mark_local_times(
+    session: &mut Session,
+    schema: &str,
+    table: &str,
+    columns: &mut [TargetColumn],
+) -> Result<()> {
+    let is_instant = |column: &TargetColumn| matches!(column.sent_as, DataType::Timestamp(..));
+    if !columns.iter().any(is_instant) {
+        return Ok(());
+    }
+    let (schema, table) = (MySql.string(schema), MySql.string(table));
+    let triggers = format!(
+        "SELECT action_statement FROM information_schema.triggers \
+         WHERE event_object_schema = {schema} AND event_object_table = {table} AND event_manipulation <> 'DELETE'"
+    );
+    let generated = format!(
+        "SELECT generation_expression FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {table}"
+    );
+    let texts = [session.answer(&triggers).await?.first_column(), session.answer(&generated).await?.first_column()];
+    let sql = texts.concat().join("\n").to_lowercase().replace('`', "").replace("new.", "");
+    for column in columns.iter_mut().filter(|column| is_instant(column)) {
+        let name = column.name.to_lowercase();
+        // To set it is not to read it.
+        let local = sql.replace(&format!("unix_timestamp({name})"), "").replace(&format!("set {name} ="), "");
+        let clock = local.replace(&format!("date({name})"), "").replace(&format!("cast({name} as date)"), "");
+        column.limits.local_time_step =
+            has_word(&local, &name).then(|| if has_word(&clock, &name) { 1 } else { 86_400 });
+    }
+    Ok(())
 }
 
 /// MariaDB's `json` is `longtext` with a check, which only the table's definition shows on every server.

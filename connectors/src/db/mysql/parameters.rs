@@ -1,5 +1,7 @@
 //! Values in the form in which MySQL takes them.
 
+use std::ops::Range;
+
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
 use jiff::SignedDuration;
@@ -9,7 +11,7 @@ use super::wire::Session;
 use super::zone::Offsets;
 use crate::db::calendar::{EPOCH, MICROS_PER_SECOND};
 use crate::db::geometry::Geometry;
-use crate::db::write::TargetColumn;
+use crate::db::write::{Cell, Cells, TargetColumn};
 use crate::{Error, ErrorKind, Result};
 
 /// Makes a geometry from what [`write_geometry`] sends. MariaDB makes NULL of one that it cannot use, and `''` is an error.
@@ -73,6 +75,28 @@ impl LocalTimes {
             self.fixed = fixed;
         }
         Ok((1..rows).find(|&row| is_ambiguous(row) != fixed.is_some()).unwrap_or(rows))
+    }
+
+    /// Refuses an instant that a trigger or a generated column would see at another local time than its own.
+    pub fn check(&self, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
+        let Some((fixed, offsets)) = self.fixed.zip(self.offsets.as_ref()) else { return Ok(()) };
+        for cells in cells {
+            let Some(step) = cells.column.limits.local_time_step else { continue };
+            let is_moved = |row| {
+                let Cell::Timestamp(micros) = cells.get(row) else { return false };
+                let instant = micros.div_euclid(MICROS_PER_SECOND);
+                (instant + fixed).div_euclid(step) != (instant + offsets.at(instant)).div_euclid(step)
+            };
+            if rows.clone().any(is_moved) {
+                let cause = format!(
+                    "the row has an instant in an hour that the clocks repeat, so a trigger or a generated column would \
+                     see column '{}' an hour off; export through a [[staging-table]] that has neither",
+                    cells.column.name
+                );
+                return Err(Error::new(cause).kind(ErrorKind::BadData));
+            }
+        }
+        Ok(())
     }
 
     /// The server refuses one that is out of its range.

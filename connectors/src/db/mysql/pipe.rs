@@ -149,6 +149,7 @@ impl write::Pipe for Pipe {
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
         const NO_CURSOR_ONE_ITERATION: [u8; 5] = [0, 1, 0, 0, 0];
         const TYPES_FOLLOW: u8 = 1;
+        self.local_times.check(cells, rows.clone())?;
         let (out, count) = (&mut self.buffer, cells.len() * rows.len());
         out.clear();
         out.put_u32_le(statement);
@@ -217,6 +218,7 @@ impl write::Pipe for Pipe {
     }
 
     async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()> {
+        self.local_times.check(cells, 0..rows)?;
         self.session.start_upload(&load_statement(table, cells.iter().map(|cells| cells.column))).await?;
         self.buffer.clear();
         for row in 0..rows {

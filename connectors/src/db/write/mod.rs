@@ -138,6 +138,8 @@ pub struct Limits {
     pub is_year: bool,
     /// MySQL's `enum` or `set`, which takes a number that is no label for the position of one.
     pub has_labels: bool,
+    /// A trigger or a generated column reads MySQL's `timestamp` as a local time, to this many seconds.
+    pub local_time_step: Option<i64>,
     /// An integer that also takes `true` and `false`.
     pub takes_booleans: bool,
     /// An instant is sent in UTC, and with no offset.
