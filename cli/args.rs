@@ -13,7 +13,7 @@ const ALTERNATIVES: [&[&str]; 5] = [
     &["table", "query", "call"],
     &["target-dir", "warehouse-dir"],
     &["transform", "transform-file"],
-    &["as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile", "as-sequencefile"],
+    &["format", "as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile", "as-sequencefile"],
 ];
 
 pub struct Args {

@@ -9,6 +9,7 @@ mod edges;
 mod export;
 mod faults;
 mod flags;
+mod formats;
 mod grammar;
 mod hdfs;
 mod import_all_tables;

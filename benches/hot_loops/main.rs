@@ -5,6 +5,9 @@ mod sample;
 use std::hint::black_box;
 use std::sync::Arc;
 
+use ::parquet::arrow::ArrowWriter;
+use ::parquet::basic::Compression;
+use ::parquet::file::properties::{EnabledStatistics, WriterProperties};
 use arrow::array::{RecordBatch, StringArray};
 use arrow::datatypes::DataType;
 use bytes::Bytes;
@@ -61,6 +64,24 @@ fn parquet_writing(criterion: &mut Criterion, batch: &RecordBatch) {
         measure_writer(criterion, ("parquet", name), batch, || {
             let options = parquet::Options { codec, for_hive: false, row_group_bytes: 32 << 20, parallel: false };
             Box::new(parquet::Writer::new(batch.schema(), options).unwrap())
+        });
+    }
+    // The library's own writer, with the same limits and statistics, shows what sqarrow's page writer gains.
+    for (name, compression) in
+        [("library_write", Compression::UNCOMPRESSED), ("library_write_snappy", Compression::SNAPPY)]
+    {
+        let properties = WriterProperties::builder()
+            .set_compression(compression)
+            .set_dictionary_page_size_limit(256 << 10)
+            .set_data_page_size_limit(256 << 10)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true)
+            .set_write_batch_size(8192)
+            .build();
+        measure(criterion, ("parquet", name), batch.num_rows(), || {
+            let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.clone())).unwrap();
+            writer.write(black_box(batch)).unwrap();
+            writer.close().unwrap().file_metadata().num_rows() as usize
         });
     }
 }

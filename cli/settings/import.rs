@@ -13,9 +13,10 @@ use crate::literals::size;
 use crate::repeats::one_value_each;
 use crate::tool::Tool;
 
-const FOR_FILES: [&str; 10] = [
+const FOR_FILES: [&str; 11] = [
     "delete-target-dir",
     "overwrite-partitions",
+    "format",
     "as-csv",
     "as-parquetfile",
     "as-avrodatafile",
@@ -146,31 +147,43 @@ fn split_strategy(args: &Args, defaults: &Defaults) -> Result<SplitStrategy> {
     }
 }
 
+/// The format that `--format` or one of Sqoop's flags names. Text has its usual layout.
+pub fn named_format(args: &Args) -> Result<Option<Format>> {
+    const FLAGS: [(&str, &str); 5] = [
+        ("as-textfile", "text"),
+        ("as-csv", "csv"),
+        ("as-parquetfile", "parquet"),
+        ("as-avrodatafile", "avro"),
+        ("as-sequencefile", "sequencefile"),
+    ];
+    let flag = args.one_of(&FLAGS.map(|(flag, _)| flag))?;
+    let by_flag = FLAGS.into_iter().find(|(known, _)| Some(*known) == flag);
+    match (args.choice("format", &Format::all().map(|format| (format.name(), format.name())))?, by_flag) {
+        (Some(name), Some((flag, other))) if name != other => {
+            Err(Error::new(format!("--format {name} and --{flag} exclude each other"), "remove one"))
+        }
+        (name, _) => Ok(name.or(by_flag.map(|(_, name)| name)).and_then(Format::named)),
+    }
+}
+
 fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
     let mut output = Output::default();
-    output.format =
-        match args.one_of(&["as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile", "as-sequencefile"])? {
-            Some("as-parquetfile") => Format::Parquet,
-            Some("as-avrodatafile") => Format::Avro,
-            Some("as-sequencefile") => Format::SequenceFile,
-            Some("as-csv") => Format::Text(text::layout(args, TextLayout::csv())?),
-            _ if warehouse::is_hive_import(args) => {
-                Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
-            }
-            _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
-            _ if defaults.lossless_text && text::given(args).next().is_none() => {
-                Format::Text(text::layout(args, lossless_layout(args))?)
-            }
-            _ => Format::Text(text::layout(args, TextLayout::default())?),
-        };
-    let usual_codec = match output.format {
-        Format::Parquet => Codec::Snappy,
-        Format::Avro | Format::SequenceFile => Codec::Deflate,
-        _ => Codec::Gzip,
+    output.format = match named_format(args)? {
+        Some(Format::Text(layout)) if layout.csv => Format::Text(text::layout(args, layout)?),
+        Some(format) if !matches!(format, Format::Text(_)) => format,
+        _ if warehouse::is_hive_import(args) => {
+            Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
+        }
+        _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
+        _ if defaults.lossless_text && text::given(args).next().is_none() => {
+            Format::Text(text::layout(args, lossless_layout(args))?)
+        }
+        _ => Format::Text(text::layout(args, TextLayout::default())?),
     };
+    let usual_codec = output.format.capabilities().usual_codec;
     text::check_effects(args, defaults)?;
     for flag in text::given(args).filter(|_| !matches!(output.format, Format::Text(_))) {
-        let cause = format!("--{flag} is for text, and has no effect on Parquet, Avro or SequenceFile");
+        let cause = format!("--{flag} is for text, and has no effect on the format {}", output.format.name());
         defaults.without_effect(cause, "remove it")?;
     }
     for flag in text::given(args).chain(FOR_FILES).filter(|flag| args.has(flag) && args.has("hbase-table")) {

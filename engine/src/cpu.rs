@@ -83,5 +83,5 @@ fn stopped(error: JoinError) -> Error {
 
 fn panicked(panic: &(dyn Any + Send)) -> Error {
     let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-    Error::internal(message.unwrap_or("a thread stopped"))
+    Error::from_panic(message.unwrap_or("a thread stopped"))
 }

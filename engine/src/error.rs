@@ -32,11 +32,15 @@ pub enum Again {
 
 /// Why a run failed. It displays the cause, with its place; [`Error::help`] is the remedy.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{cause}")]
+#[error("{}{cause}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
 pub struct Error {
     cause: String,
     help: Option<String>,
     fault: Fault,
+    /// The line of a file that is yet to be named.
+    pub(crate) line: Option<u64>,
+    /// Whether a thread panicked, as a library may on a damaged file.
+    pub(crate) is_panic: bool,
     pub(crate) again: Again,
     /// The staged files are at fault, so they must not be kept for a later run.
     pub(crate) is_in_staging: bool,
@@ -54,12 +58,36 @@ impl Error {
         Self::new(cause, help).with_fault(Fault::Data)
     }
 
+    /// A fault of [`Fault::Data`] in a line of text.
+    pub(crate) fn at_line(line: u64, cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { line: Some(line), ..Self::data(cause, help) }
+    }
+
+    /// Puts the file's name in front of its line.
+    pub(crate) fn in_file(self, file: impl std::fmt::Display) -> Self {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Self { line: None, ..self }.during(format_args!("{file}{line}"))
+    }
+
+    pub(crate) fn from_panic(message: &str) -> Self {
+        Self { is_panic: true, ..Self::internal(message) }
+    }
+
     pub(crate) fn transient(cause: impl Into<String>, help: impl Into<String>) -> Self {
         Self::new(cause, help).with_fault(Fault::Transient)
     }
 
     fn of(fault: Fault, cause: String, help: Option<String>) -> Self {
-        Self { cause, help, fault, again: Again::Nothing, is_in_staging: false, validation: None }
+        Self {
+            cause,
+            help,
+            fault,
+            line: None,
+            is_panic: false,
+            again: Again::Nothing,
+            is_in_staging: false,
+            validation: None,
+        }
     }
 
     #[doc(hidden)]
@@ -82,7 +110,7 @@ impl Error {
 
     /// Puts what was being done in front of the cause.
     pub(crate) fn during(self, action: impl std::fmt::Display) -> Self {
-        Self { cause: format!("{action}: {}", self.cause), ..self }
+        Self { cause: format!("{action}: {self}"), line: None, is_panic: false, ..self }
     }
 
     /// Adds a line on what the failure has left behind.
@@ -141,7 +169,7 @@ pub struct Sent(String, Option<String>, Fault, Again);
 
 impl From<Error> for Sent {
     fn from(error: Error) -> Self {
-        Self(error.cause, error.help, error.fault, error.again)
+        Self(error.to_string(), error.help, error.fault, error.again)
     }
 }
 
@@ -173,6 +201,7 @@ impl From<sqarrow_formats::Error> for Error {
         match error {
             sqarrow_formats::Error::Io(error) => of_input(error),
             sqarrow_formats::Error::Arrow(error) => error.into(),
+            sqarrow_formats::Error::Data { line, cause, help } => Self { line, ..Self::data(cause, help) },
             other => Self::of(Fault::Data, other.to_string(), None),
         }
     }
@@ -189,6 +218,10 @@ impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         match error {
             ArrowError::IoError(_, error) => of_input(error),
+            ArrowError::ExternalError(error) => match error.downcast::<sqarrow_formats::Error>() {
+                Ok(own) => Self::from(*own),
+                Err(other) => Self::of(Fault::Data, ArrowError::ExternalError(other).to_string(), None),
+            },
             other => Self::of(Fault::Data, other.to_string(), None),
         }
     }

@@ -45,7 +45,7 @@ impl Engine {
         let mut pieces = dataset.read_all();
         while cells.len() <= first_rows {
             match pieces.try_next().await {
-                Ok(Some(piece)) => cells.extend(spell(&piece.batch).take(first_rows + 1 - cells.len())),
+                Ok(Some(piece)) => cells.extend(format_rows(&piece.batch).take(first_rows + 1 - cells.len())),
                 Ok(None) => break,
                 // Text with an unprotected delimiter cannot be read back, and the rest is still worth seeing.
                 Err(error) => {
@@ -59,17 +59,19 @@ impl Engine {
     }
 }
 
-/// Text is read only if the manifest does not have it at this size.
+/// A file is read only if neither the manifest nor its own footer has the count.
 async fn count_rows(dataset: &Arc<Dataset>, index: usize) -> Result<u64> {
     let listed = &dataset.listing.files[index];
-    match (Opened::open(&listed.location).await?, listed.recorded()) {
-        (Opened::Parquet(file), _) => Ok(file.rows()),
-        (_, Some(file)) => Ok(file.rows),
-        (Opened::Avro(file), None) => {
-            let count = blocking(move || Ok(file.rows()?));
-            count.await.map_err(|error| unreadable(&listed.location, error))
+    let known = match (listed.open(None).await?, listed.recorded()) {
+        (_, Some(file)) => Some(file.rows),
+        (Opened::Typed(_, file), None) => {
+            blocking(move || Ok(file.rows()?)).await.map_err(|error| unreadable(&listed.location, error))?
         }
-        (Opened::Sequence(_) | Opened::Text(_), None) => {
+        (Opened::Sequence(_) | Opened::Text(_), None) => None,
+    };
+    match known {
+        Some(rows) => Ok(rows),
+        None => {
             dataset
                 .clone()
                 .read(index)
@@ -115,7 +117,7 @@ fn describe(manifest: &Manifest) -> Vec<String> {
     lines
 }
 
-fn spell(batch: &RecordBatch) -> impl Iterator<Item = Vec<String>> {
+fn format_rows(batch: &RecordBatch) -> impl Iterator<Item = Vec<String>> {
     (0..batch.num_rows()).map(|row| batch.columns().iter().map(|array| show(array, row)).collect())
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::Endpoint;
 
 use crate::{
-    Codec, Database, EpochUnits, Error, HiveImport, Increment, LossKind, Pace, Result, Runner, TextLayout, Validation,
+    Codec, Database, EpochUnits, Error, Format, HiveImport, Increment, LossKind, Pace, Result, Runner, TextLayout,
+    Types, Validation,
 };
 
 /// The rows to read.
@@ -214,40 +215,6 @@ impl Default for Output {
             success_marker: true,
         }
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Format {
-    Parquet,
-    Avro,
-    /// Of the records of a Java class, as Sqoop writes it.
-    SequenceFile,
-    Text(TextLayout),
-}
-
-impl Format {
-    pub(crate) fn name(&self) -> &'static str {
-        match self {
-            Self::Parquet => "parquet",
-            Self::Avro => "avro",
-            Self::SequenceFile => "sequencefile",
-            Self::Text(layout) if layout.csv => "csv",
-            Self::Text(_) => "text",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Types {
-    /// Real decimals, dates, microsecond timestamps and lists.
-    Native,
-    /// Sqoop's: decimals as text, and dates and times as milliseconds.
-    Sqoop,
-    /// Native types, in the physical forms that Hive 2 and 3 and Impala read.
-    Hive,
 }
 
 /// What to do with a target that is already there.

@@ -70,8 +70,7 @@ pub use hive::{Creation, HiveImport, HiveTable};
 pub use import::Batches;
 pub use increment::{CursorInfo, CursorMove, CursorTarget, Increment, IncrementMode, IncrementReport, Lookback, Start};
 pub use job::{
-    ColumnType, Format, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Types,
-    Zone,
+    ColumnType, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Zone,
 };
 #[cfg(fuzzing)]
 pub use manifest::fuzz as fuzz_manifest;
@@ -85,8 +84,9 @@ pub use setting::spell_settings;
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
 pub use sqarrow_connectors::hive::Beeline;
+pub use sqarrow_formats::format::Types;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
-pub use sqarrow_formats::{Codec, LossKind};
+pub use sqarrow_formats::{Codec, Format, LossKind};
 pub use type_mapping::TypeMapping;
 pub use validate::{Threshold, Validated, Validation};
 pub use verify::Verified;

@@ -1,6 +1,8 @@
 //! `.sqarrow-manifest.json`: what a directory holds. It is published with the data, and holds no secret.
 
-use arrow::datatypes::{DataType, Field};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
@@ -24,7 +26,7 @@ const LOCAL_TYPES: [&str; 4] = ["date", "time", "duration", "timestamp"];
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Manifest {
     pub version: u32,
-    /// `parquet`, `avro`, `sequencefile`, `text` or `csv`.
+    /// The name of a [`Format`].
     pub format: String,
     pub types: Types,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -150,9 +152,12 @@ impl Manifest {
 
     fn parse(json: &[u8]) -> Result<Self> {
         version::refuse_later(json, VERSION)?;
-        serde_json::from_slice(json)
-            .map(Self::upgraded)
-            .map_err(|error| Error::data(error.to_string(), "restore it, or remove it to use the files without it"))
+        let remedy = "restore it, or remove it to use the files without it";
+        let manifest: Self = serde_json::from_slice(json).map_err(|error| Error::data(error.to_string(), remedy))?;
+        match Format::named(&manifest.format) {
+            Some(_) => Ok(manifest.upgraded()),
+            None => Err(Error::data(format!("this sqarrow has no format `{}`", manifest.format), "upgrade sqarrow")),
+        }
     }
 
     fn upgraded(mut self) -> Self {
@@ -197,18 +202,21 @@ impl Manifest {
         self.format == format.name()
     }
 
+    /// The columns in the files, with their bare types.
+    pub fn stored_schema(&self) -> SchemaRef {
+        let field = |column: &Column| Field::new(&column.name, type_names::of_nested(&column.type_name), true);
+        Arc::new(Schema::new(self.columns.iter().map(field).collect::<Vec<_>>()))
+    }
+
     pub fn zone(&self) -> Result<TimeZone> {
         Zone::Named(self.time_zone.clone()).resolve()
     }
 
     /// The settings that give such files.
     pub fn output(&self) -> Output {
-        let format = match (self.format.as_str(), &self.text) {
-            (_, Some(layout)) => Format::Text(layout.clone()),
-            ("avro", _) => Format::Avro,
-            ("sequencefile", _) => Format::SequenceFile,
-            _ => Format::Parquet,
-        };
+        // A manifest of an unknown format is refused when it is read.
+        let format = self.text.clone().map(Format::Text).or_else(|| Format::named(&self.format));
+        let format = format.unwrap_or_else(|| Output::default().format);
         let table = self.last_run.as_ref().and_then(|run| run.table.clone());
         Output {
             // A SequenceFile's class is in its header.
@@ -252,7 +260,7 @@ impl Manifest {
             .or_else(|| differs("columns are", fields(old), fields(self)).filter(|_| old.is_of(&Format::SequenceFile)))
             .or_else(|| {
                 differs("types are", format!("{:?}", old.types), format!("{:?}", self.types))
-                    .filter(|_| old.text.is_none())
+                    .filter(|_| old.output().format.capabilities().follows_types)
             })
             .or_else(|| {
                 differs("time zone is", old.time_zone.clone(), self.time_zone.clone())

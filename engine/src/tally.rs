@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::{Relation, RowSecurity, metadata};
 pub use sqarrow_connectors::shorten;
-use sqarrow_formats::text::spell::Spelling;
+pub use sqarrow_formats::text::show;
 use sqarrow_formats::{Loss, LossKind, Losses};
 
 use crate::import::table_name;
@@ -209,14 +209,5 @@ impl Tally {
             |column: usize| format!("{} = {}", schema.field(column).name(), show(batch.column(column), loss.first_row));
         let terms: Vec<_> = key.filter(is_usable).unwrap_or_else(others).into_iter().map(term).collect();
         if terms.is_empty() { String::new() } else { format!(", in the row where {}", terms.join(" and ")) }
-    }
-}
-
-/// A value for a message.
-pub fn show(array: &dyn Array, row: usize) -> String {
-    match Spelling::plain().strings(&array.slice(row, 1)) {
-        Ok(text) if text.is_valid(0) => shorten(text.value(0)),
-        Ok(_) => "NULL".to_owned(),
-        Err(_) => "...".to_owned(),
     }
 }

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef, Fields};
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::Relation;
+use sqarrow_connectors::db::{Relation, metadata};
 use sqarrow_connectors::names::{position, suggestion};
 
 use crate::values::type_names;
@@ -65,6 +65,20 @@ pub enum Match {
     Column,
 }
 
+/// The columns that mappings may name.
+struct Columns<'a> {
+    label: String,
+    /// Each one's name, and its type in SQL.
+    columns: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Columns<'a> {
+    fn of(relation: &'a Relation) -> Self {
+        let columns = relation.columns.iter().map(|column| (column.name.as_str(), column.sql_type.as_str())).collect();
+        Self { label: relation.label(), columns }
+    }
+}
+
 impl TypeMapping {
     /// Reads a list such as `price=decimal(10,2),numeric=double`. A name may start with `column:` or `type:`.
     pub fn parse(list: &str) -> Result<Vec<Self>> {
@@ -90,19 +104,19 @@ impl TypeMapping {
     }
 
     /// The columns that it names. `must_match` refuses a name that is no column and no known type.
-    fn matches(&self, relation: &Relation, must_match: bool) -> Result<Vec<(usize, Match)>> {
-        let names = relation.columns.iter().map(|column| column.name.as_str());
+    fn matches(&self, relation: &Columns<'_>, must_match: bool) -> Result<Vec<(usize, Match)>> {
+        let names = relation.columns.iter().map(|(name, _)| *name);
         let column = position(&self.name, names.clone()).filter(|_| self.scope != Scope::Type);
         let (base, modifier) = source_type(&self.name);
-        let of_type = relation.columns.iter().enumerate().filter_map(|(index, column)| {
-            let own = source_type(&column.sql_type);
+        let of_type = relation.columns.iter().enumerate().filter_map(|(index, (_, sql_type))| {
+            let own = source_type(sql_type);
             let closeness = if modifier.is_empty() { Match::Type } else { Match::TypeAndModifier };
             let is_named = own.0 == base && (modifier.is_empty() || own.1 == modifier);
             (is_named && self.scope != Scope::Column).then_some((index, closeness))
         });
         let of_type: Vec<_> = of_type.collect();
         let is_type = self.scope != Scope::Column && SOURCE_TYPES.iter().any(|names| names[0] == base);
-        let (name, label) = (&self.name, relation.label());
+        let (name, label) = (&self.name, &relation.label);
         match column {
             Some(column) if of_type.iter().any(|(other, _)| *other != column) => Err(Error::new(
                 format!("[[map-type]]: `{name}` is both a column of {label} and the type of others"),
@@ -127,7 +141,7 @@ impl fmt::Display for TypeMapping {
 /// Refuses a name that is no column of any of these tables, and no known type.
 pub fn check_names<'a>(mappings: &[TypeMapping], tables: impl Iterator<Item = &'a Relation> + Clone) -> Result<()> {
     for mapping in mappings {
-        let mut outcomes = tables.clone().map(|table| mapping.matches(table, true));
+        let mut outcomes = tables.clone().map(|table| mapping.matches(&Columns::of(table), true));
         if let Some(Err(error)) = outcomes.next()
             && outcomes.all(|outcome| outcome.is_err())
         {
@@ -141,6 +155,30 @@ pub fn check_names<'a>(mappings: &[TypeMapping], tables: impl Iterator<Item = &'
 pub fn resolve(
     mappings: &[TypeMapping],
     relation: &Relation,
+    must_match: bool,
+) -> Result<Vec<Option<(DataType, Match)>>> {
+    choose(mappings, &Columns::of(relation), must_match)
+}
+
+/// The same for the columns of files. One that comes from no database has PostgreSQL's name for its type.
+pub fn resolve_fields(mappings: &[TypeMapping], fields: &Fields, label: &str) -> Result<Vec<Option<DataType>>> {
+    let sql_name = |field: &FieldRef| match (field.metadata().get(metadata::SQL_TYPE), field.data_type()) {
+        (Some(declared), _) => declared.clone(),
+        (None, DataType::Int64) => "bigint".to_owned(),
+        (None, DataType::Int32) => "integer".to_owned(),
+        (None, DataType::Utf8) => "text".to_owned(),
+        (None, DataType::Timestamp(_, Some(_))) => "timestamptz".to_owned(),
+        (None, other) => type_names::name(other),
+    };
+    let sql_types: Vec<_> = fields.iter().map(sql_name).collect();
+    let columns = fields.iter().zip(&sql_types).map(|(field, sql_type)| (field.name().as_str(), sql_type.as_str()));
+    let chosen = choose(mappings, &Columns { label: label.to_owned(), columns: columns.collect() }, true)?;
+    Ok(chosen.into_iter().map(|choice| Some(choice?.0)).collect())
+}
+
+fn choose(
+    mappings: &[TypeMapping],
+    relation: &Columns<'_>,
     must_match: bool,
 ) -> Result<Vec<Option<(DataType, Match)>>> {
     let mut chosen: Vec<Option<(&TypeMapping, Match)>> = vec![None; relation.columns.len()];

@@ -113,11 +113,9 @@ async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
         job.is_of_whole_schema = origin.is_some_and(|origin| origin.without_children);
     } else if let Some(first) = first {
         match Opened::open(&first.location).await? {
-            Opened::Parquet(_) => job.output.format = Format::Parquet,
-            Opened::Avro(_) => job.output.format = Format::Avro,
-            Opened::Sequence(_) => job.output.format = Format::SequenceFile,
             Opened::Text(_) if let Format::Text(layout) = &mut job.output.format => *layout = layout.without_quotes(),
             Opened::Text(_) => {}
+            other => job.output.format = other.format(),
         }
     }
     if let Some(first) =
@@ -147,7 +145,7 @@ async fn check_columns(plan: &Plan, listing: &Listing) -> Result<()> {
     let cause = match (only(&ours, &theirs), only(&theirs, &ours)) {
         (Some(name), _) => format!("the source has the column `{name}`, and {} does not", plan.target),
         (_, Some(name)) => format!("{} has the column `{name}`, and the source does not", plan.target),
-        _ if ours != theirs && matches!(plan.shape.output.format, Format::Text(_) | Format::SequenceFile) => {
+        _ if ours != theirs && !plan.shape.output.format.capabilities().names_columns => {
             format!("{} has the columns in another order", plan.target)
         }
         _ => return Ok(()),

@@ -1,4 +1,5 @@
-//! Arrow to and from bytes: Parquet, Avro, SequenceFile and delimited text. Nothing here opens a file or a socket.
+//! Arrow to and from bytes: one folder for each [`Format`], behind [`format::FileFormat`]. Nothing here opens a file or a
+//! socket.
 //!
 //! This crate is a part of sqarrow and has no stable interface. Programs embed `sqarrow-engine`.
 
@@ -6,16 +7,23 @@ pub mod avro;
 pub mod calendar;
 mod codec;
 pub mod extension;
+pub mod format;
+mod forms;
 mod input;
+pub mod ipc;
 pub mod json;
+mod jsonl;
 mod legacy;
 mod loss;
 pub mod marks;
+pub mod names;
 pub mod parquet;
+mod registry;
 mod restore;
 pub mod scalar;
 pub mod sequence;
 pub mod text;
+pub mod type_names;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
@@ -23,6 +31,7 @@ use bytes::Bytes;
 pub use codec::Codec;
 pub use input::{ReadAt, Sequential};
 pub use loss::{Loss, LossKind, Losses};
+pub use registry::Format;
 
 /// In a file that is read. The members of nested columns count too.
 pub const MAX_COLUMNS: usize = 20_000;
@@ -43,11 +52,33 @@ pub enum Error {
     Unsupported(String),
     #[error("it has more than {MAX_COLUMNS} columns, which is the limit")]
     TooManyColumns,
-    #[error("line {line}: a record is longer than {} MiB, which an unclosed quote or a wrong line terminator can cause",
-        limit >> 20)]
-    RecordTooLong { line: u64, limit: usize },
     #[error("row {row} does not have the {columns} column(s) that are expected, or is damaged: {reason}")]
     OtherColumns { row: u64, columns: usize, reason: String },
+    /// A fault of a file, with its remedy.
+    #[error("{}{cause}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+    Data { line: Option<u64>, cause: String, help: String },
+}
+
+impl Error {
+    fn data(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Data { line: None, cause: cause.into(), help: help.into() }
+    }
+
+    fn at_line(line: u64, cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Data { line: Some(line), cause: cause.into(), help: help.into() }
+    }
+
+    /// For a format that is known, and has no reader.
+    fn not_read(format: &str) -> Self {
+        Self::data(format!("it is {format}, which sqarrow does not read"), "convert it to Parquet, Avro or text")
+    }
+}
+
+/// An error on its way through [`Batches`], from which it can be taken out again.
+impl From<Error> for arrow::error::ArrowError {
+    fn from(error: Error) -> Self {
+        Self::ExternalError(Box::new(error))
+    }
 }
 
 /// Turns batches into the bytes of one file.

@@ -30,7 +30,7 @@ impl Engine {
         let code = source::of(&class);
 
         let mut files = vec![(sources.join(format!("{}.java", class.path())), code.clone().into_bytes())];
-        let schema_file = sources.join(format!("{}.avsc", class_name::split(schema.avro_name()).1));
+        let schema_file = sources.join(format!("{}.avsc", class_name::split(&schema.avro_name()).1));
         files.extend(schema.avro_schema().map(|json| (schema_file, json.into_bytes())));
         match javac::compile(&class, &code).await? {
             Some(classes) => {

@@ -45,7 +45,7 @@ pub fn with_srids((schema, batches): (SchemaRef, Batches)) -> (SchemaRef, Batche
 /// Whether the file has this column with no type, as pandas writes one that is all `None`.
 pub fn is_untyped(opened: &Opened, name: &str) -> bool {
     let is_null = |field: &Field| field.data_type() == &DataType::Null;
-    matches!(opened, Opened::Parquet(file) if file.schema().field_with_name(name).is_ok_and(is_null))
+    matches!(opened, Opened::Typed(_, file) if file.schema().is_some_and(|own| own.field_with_name(name).is_ok_and(is_null)))
 }
 
 /// The columns of a batch whose schema is `own`, in the order and the types of `wanted`. In UTC, an instant and a

@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::datatypes::Fields;
+use arrow::datatypes::{Fields, SchemaRef};
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::{Entry, Location};
+use sqarrow_formats::ipc;
 
 use super::{databricks, globs};
 use crate::manifest::{self, Manifest};
 use crate::publish::Stamp;
 use crate::publish::governed::{LogCheck, Purpose};
 use crate::sink::partition_path;
-use crate::{Engine, Error, Result};
+use crate::{Engine, Error, Format, Result};
 
 /// A link that leads to its own parent would otherwise be followed for ever.
 const MAX_DEPTH: usize = 32;
@@ -44,9 +45,16 @@ pub struct Listed {
     pub partitions: Vec<(String, Option<String>)>,
     /// That of the table it belongs to.
     pub manifest: Option<Arc<Manifest>>,
+    /// The columns that were inferred for it, where its format has no types.
+    pub schema: Option<SchemaRef>,
 }
 
 impl Listed {
+    /// The columns to read it with, if it is of a `format` that has no types: those inferred, or its manifest's.
+    pub fn given_schema(&self, format: &Format) -> Option<SchemaRef> {
+        self.schema.clone().or_else(|| Some(self.manifest.as_ref().filter(|own| own.is_of(format))?.stored_schema()))
+    }
+
     /// The manifest's entry for it, unless it has been replaced since.
     pub fn recorded(&self) -> Option<&manifest::File> {
         self.entry().filter(|file| file.bytes == self.bytes)
@@ -95,22 +103,26 @@ pub struct SentFile {
     partitions: Vec<(String, Option<String>)>,
     manifest: Option<Manifest>,
     hive_table: Option<String>,
+    /// In Arrow IPC.
+    schema: Option<Vec<u8>>,
 }
 
 impl SentFile {
     pub fn of(listed: &Listed) -> Self {
-        let Listed { location, bytes, relative, in_table, partitions, manifest } = listed.clone();
+        let Listed { location, bytes, relative, in_table, partitions, manifest, schema } = listed.clone();
+        let schema = schema.map(|schema| ipc::encode_schema(&schema));
         let hive_table = manifest.as_ref().and_then(|manifest| manifest.hive_table.clone());
         let manifest = manifest.map(|manifest| manifest.with_files(listed.entry().cloned().into_iter().collect()));
         let version = location.pinned_version().map(str::to_owned);
-        Self { uri: location.to_string(), version, bytes, relative, in_table, partitions, manifest, hive_table }
+        Self { uri: location.to_string(), version, bytes, relative, in_table, partitions, manifest, hive_table, schema }
     }
 
     pub fn into_listed(self, engine: &Engine) -> Result<Listed> {
-        let Self { uri, version, bytes, relative, in_table, partitions, manifest, hive_table } = self;
+        let Self { uri, version, bytes, relative, in_table, partitions, manifest, hive_table, schema } = self;
         let manifest = manifest.map(|manifest| Arc::new(Manifest { hive_table, ..manifest }));
         let location = version.iter().fold(engine.stores.resolve(&uri)?, |location, version| location.pinned(version));
-        Ok(Listed { location, bytes, relative, in_table, partitions, manifest })
+        let schema = schema.as_deref().map(ipc::decode_schema).transpose()?;
+        Ok(Listed { location, bytes, relative, in_table, partitions, manifest, schema })
     }
 }
 
@@ -356,6 +368,7 @@ impl Listing {
                 in_table: String::new(),
                 partitions: Vec::new(),
                 manifest,
+                schema: None,
             },
             is_dir,
         )];

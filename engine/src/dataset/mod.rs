@@ -5,6 +5,7 @@ pub mod csv;
 pub mod damage;
 mod databricks;
 mod globs;
+mod infer;
 mod listing;
 mod opened;
 pub mod sequence_file;
@@ -22,8 +23,10 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
+use sqarrow_formats::text::csv::types::ColumnType;
 use sqarrow_formats::text::parse::Parsing;
 
+pub use infer::{as_text, infer_schema, retype};
 pub use listing::{Listed, Listing, SentFile};
 pub use opened::{Opened, unreadable};
 pub use stored::{StoredRows, read_stored};
@@ -55,6 +58,8 @@ pub struct Reading {
     pub set_aside: Option<SetAside>,
     /// If set, a string that [likely stands for something else](text::doubt) is unreadable, unless its loss is among these.
     pub allowed_losses: Option<Vec<LossKind>>,
+    /// The types of the columns of text that has no manifest, by name. Any other is a string.
+    pub text_types: Arc<HashMap<String, ColumnType>>,
 }
 
 /// Files that have the same columns.
@@ -64,6 +69,8 @@ pub struct Dataset {
     pub schema: SchemaRef,
     pub format: &'static str,
     pub in_files: SchemaRef,
+    /// The schema before any mapping of types.
+    unmapped: SchemaRef,
     reading: Reading,
 }
 
@@ -74,14 +81,12 @@ impl Dataset {
     }
 
     /// `location` is for messages.
-    pub async fn of(listing: Listing, location: &str, mut reading: Reading) -> Result<Self> {
-        if reading.text.is_none() {
-            reading.csv =
-                Some(csv::Inference::new(listing.files.clone(), TextInput::default(), Default::default(), None));
-        }
+    pub async fn of(mut listing: Listing, location: &str, mut reading: Reading) -> Result<Self> {
+        reading.start_csv(&listing);
+        infer_schema(listing.files.iter_mut().collect(), reading.text.as_ref()).await?;
         let (mut format, mut found, mut untyped) = ("", Vec::<FieldRef>::new(), Vec::<usize>::new());
         for listed in &listing.files {
-            let opened = Opened::open(&listed.location).await?;
+            let opened = listed.open(reading.text.as_ref()).await?;
             let (schema, _) = start(listed.clone(), opened.clone(), reading.clone()).await?;
             // An empty file of text has no columns to tell of.
             if found.is_empty() {
@@ -122,7 +127,8 @@ impl Dataset {
                 fields.extend(manifest.iter().flat_map(|manifest| &manifest.partition_columns).map(manifest_field))
             }
         }
-        Ok(Self { schema: Arc::new(Schema::new(fields)), listing, format, in_files, reading })
+        let schema = Arc::new(Schema::new(fields));
+        Ok(Self { unmapped: schema.clone(), schema, listing, format, in_files, reading })
     }
 
     /// One file after another.
@@ -133,11 +139,16 @@ impl Dataset {
     pub fn read(self: Arc<Self>, file: usize) -> Pieces {
         let listed = self.listing.files[file].clone();
         let batches = async move {
-            let opened = Opened::open(&listed.location).await?;
+            let opened = listed.open(self.reading.text.as_ref()).await?;
             let listed = opened.with_own_partitions(listed);
             let (schema, batches) = start(listed.clone(), opened, self.reading.clone()).await?;
             let location = listed.location.clone();
-            let complete = move |batch: Result<RecordBatch>| self.complete(&batch?, &schema, &listed).map(Piece::from);
+            let mut rows = 0;
+            let complete = move |batch: Result<RecordBatch>| {
+                let batch = self.map_types(self.complete(&batch?, &schema, &listed)?, rows)?;
+                rows += batch.num_rows();
+                Ok(Piece::from(batch))
+            };
             Ok::<_, Error>(pull(batches.map(complete)).map_err(move |error| unreadable(&location, error)))
         };
         stream::once(batches).try_flatten().boxed()
@@ -146,9 +157,9 @@ impl Dataset {
     /// Brings a file's batch to the dataset's schema.
     fn complete(&self, batch: &RecordBatch, schema: &Schema, listed: &Listed) -> Result<RecordBatch> {
         if batch.num_rows() == 0 {
-            return Ok(RecordBatch::new_empty(self.schema.clone()));
+            return Ok(RecordBatch::new_empty(self.unmapped.clone()));
         }
-        let in_paths = &self.schema.fields()[self.in_files.fields().len()..];
+        let in_paths = &self.unmapped.fields()[self.in_files.fields().len()..];
         let partitions: Vec<_> = listed.partitions_beside(self.in_files.fields()).collect();
         if !in_paths.iter().map(|f| f.name()).eq(partitions.iter().map(|p| &p.0)) {
             return Err(Error::new(
@@ -161,7 +172,7 @@ impl Dataset {
         for (field, (_, value)) in in_paths.iter().zip(partitions) {
             columns.push(partition_column(field, value.as_deref(), batch.num_rows())?);
         }
-        batch_of(&self.schema, columns, batch.num_rows())
+        batch_of(&self.unmapped, columns, batch.num_rows())
     }
 }
 
@@ -177,10 +188,7 @@ async fn start(listed: Listed, opened: Opened, reading: Reading) -> Result<(Sche
             let typed = read_typed(&listed, &opened, reading.sqoop_zone.as_ref())?;
             return Ok(if reading.sqoop_zone.is_some() { alike::with_srids(typed) } else { typed });
         };
-        let (zone, csv_by_name) = (reading.sqoop_zone.unwrap_or(TimeZone::UTC), reading.text.is_none());
-        let (input, watch) = (reading.text.unwrap_or_default(), reading.csv.as_ref().map(csv::Watch::new));
-        let file = TextFile::open_watched(&listed, bytes.clone(), &input, &zone, csv_by_name, watch)?;
-        let mut text = TypedText::new(file, &reading.offered, reading.allowed_losses);
+        let mut text = TypedText::open(&listed, bytes.clone(), &reading)?;
         Ok((
             text.schema.clone(),
             Box::new(std::iter::from_fn(move || text.next_batch(&listed, reading.set_aside.as_ref()).transpose()))

@@ -1,4 +1,4 @@
-//! One file, with its format known from its first bytes.
+//! One file, with its format known from its first bytes and its name.
 
 use std::io;
 use std::sync::Arc;
@@ -7,73 +7,48 @@ use arrow::datatypes::Schema;
 use bytes::Bytes;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{FileReader, Location};
-use sqarrow_formats::{ReadAt, avro, parquet, sequence, text};
+use sqarrow_formats::format::{Input, Reader, TypedFile};
+use sqarrow_formats::{ReadAt, sequence};
 use tokio::runtime::Handle;
 
-use super::Listed;
+use super::{Listed, TextInput};
 use crate::cpu::blocking;
 use crate::values::native::{Producer, native_schema};
-use crate::{Error, Result};
+use crate::{Error, Format, Result};
 
-const HEAD_BYTES: usize = 16;
+const CHECK_FILE: &str = "check that the file is whole, and is what its name says";
 
-/// Its methods that read must be called where blocking is allowed.
+/// An open file, by the way in which it is read. Its methods that read must be called where blocking is allowed.
 #[derive(Clone)]
 pub enum Opened {
-    Parquet(parquet::File),
-    Avro(avro::File),
+    Typed(Format, Arc<dyn TypedFile>),
     Sequence(sequence::File),
     Text(Arc<dyn ReadAt>),
 }
 
 impl Opened {
     pub async fn open(location: &Location) -> Result<Self> {
-        let file = location.open().await?;
-        let head = file.read(0, HEAD_BYTES).await.map_err(location.failed("read"))?;
-        let input: Arc<dyn ReadAt> = Arc::new(Blocking { file, runtime: Handle::current() });
-        let name = location.name().to_lowercase();
-        blocking(move || Self::recognise(input, &head, &name)).await.map_err(|error| unreadable(location, error))
+        Self::open_as(location, false).await
     }
 
-    /// Text may start with a format's magic, so each needs a second sign.
-    fn recognise(input: Arc<dyn ReadAt>, head: &[u8], name: &str) -> Result<Self> {
-        let other_format = |format: &str| {
-            Err(Error::data(
-                format!("it is {format}, which sqarrow does not read"),
-                "convert it to Parquet, Avro or text",
-            ))
+    /// With `is_delimited`, any text is delimited text, whatever its name.
+    pub async fn open_as(location: &Location, is_delimited: bool) -> Result<Self> {
+        let input = input(location).await?;
+        let open = move || {
+            let format = Format::recognise(&input)?;
+            Ok(match format.implementation().reader(&input)? {
+                Reader::Typed(_) if is_delimited && format.capabilities().is_text => Self::Text(input.bytes),
+                Reader::Typed(file) => Self::Typed(format, file),
+                Reader::JavaRecords => Self::Sequence(sequence::File::open(input.bytes)?),
+                Reader::Delimited => Self::Text(input.bytes),
+            })
         };
-        let tail = || input.read_at(input.size().saturating_sub(8), 8).map_err(sqarrow_formats::Error::from);
-        let has_footer = |magic: &[u8]| -> Result<bool> {
-            let length = tail()?.strip_suffix(magic).and_then(|length| length.try_into().ok()).map(u32::from_le_bytes);
-            Ok(length.is_some_and(|length| u64::from(length) < input.size()))
-        };
-        match head {
-            [] if name.ends_with(".parquet") || name.ends_with(".avro") || text::codec_of(name).has_header() => {
-                Err(Error::data(
-                    "it has 0 bytes, and even an empty file of its kind has more, so it was never written or is cut short",
-                    "write it again, or remove it",
-                ))
-            }
-            [b'P', b'A', b'R', b'E', ..] if has_footer(b"PARE")? => other_format("encrypted Parquet"),
-            // A page's header starts so, and tells a file that has lost its end.
-            [b'P', b'A', b'R', b'1', next, ..] if *next == 0x15 || has_footer(b"PAR1")? => {
-                Ok(Self::Parquet(parquet::File::open(input)?))
-            }
-            [b'O', b'b', b'j', 1, ..] if avro::has_header(input.as_ref())? => Ok(Self::Avro(avro::File::open(input)?)),
-            [b'S', b'E', b'Q', 2..=6, ..] => Ok(Self::Sequence(sequence::File::open(input)?)),
-            [b'O', b'R', b'C', ..] if tail()?.get(3..7) == Some(b"\x03ORC") => other_format("ORC"),
-            [b'P', b'K', 3, 4, ..] => other_format("a ZIP archive, such as a spreadsheet"),
-            _ if head.starts_with(b"ARROW1\0\0") => other_format("Arrow's own format, or Feather"),
-            _ if name.ends_with(".parquet") => Ok(Self::Parquet(parquet::File::open(input)?)),
-            _ if name.ends_with(".avro") => Ok(Self::Avro(avro::File::open(input)?)),
-            _ => Ok(Self::Text(input)),
-        }
+        blocking(open).await.map_err(|error| unreadable(location, error))
     }
 
     /// The file's partitions as its writer reads them: DuckDB takes `COLUMN=NULL` for NULL.
     pub fn with_own_partitions(&self, mut listed: Listed) -> Listed {
-        if matches!(self, Self::Parquet(file) if file.is_of_duckdb()) {
+        if matches!(self, Self::Typed(_, file) if file.quirks().has_null_word_in_paths) {
             for (_, value) in &mut listed.partitions {
                 value.take_if(|value| value == "NULL");
             }
@@ -81,41 +56,56 @@ impl Opened {
         listed
     }
 
-    pub fn format_name(&self) -> &'static str {
+    /// Its format. The layout of text is not known from it.
+    pub fn format(&self) -> Format {
         match self {
-            Self::Parquet(_) => "parquet",
-            Self::Avro(_) => "avro",
-            Self::Sequence(_) => "sequencefile",
-            Self::Text(_) => "text",
+            Self::Typed(format, _) => format.clone(),
+            Self::Sequence(_) => Format::SequenceFile,
+            Self::Text(_) => Format::Text(Default::default()),
         }
     }
 
-    /// Text and SequenceFiles have none.
+    pub fn format_name(&self) -> &'static str {
+        self.format().name()
+    }
+
+    /// Its columns, if the file itself has their types.
     pub fn native_schema(&self) -> Option<Schema> {
-        match self {
-            Self::Parquet(file) => Some(native_schema(file.schema(), Producer::File)),
-            Self::Avro(file) => Some(native_schema(file.schema(), Producer::File)),
-            Self::Sequence(_) | Self::Text(_) => None,
-        }
+        let Self::Typed(_, file) = self else { return None };
+        Some(native_schema(file.schema()?, Producer::File))
     }
 }
 
+impl Listed {
+    /// Opens it as its manifest and the user's settings for text say.
+    pub async fn open(&self, text: Option<&TextInput>) -> Result<Opened> {
+        Opened::open_as(&self.location, self.is_delimited(text)).await
+    }
+
+    /// Whether it is known to be delimited text, if it is text at all.
+    pub(super) fn is_delimited(&self, text: Option<&TextInput>) -> bool {
+        text.is_some_and(|text| text.field_terminator.is_some())
+            || self.manifest.as_ref().is_some_and(|manifest| manifest.text.is_some())
+    }
+}
+
+pub async fn input(location: &Location) -> Result<Input> {
+    let file = location.open().await?;
+    let head = file.read(0, Input::HEAD_BYTES).await.map_err(location.failed("read"))?;
+    Ok(Input {
+        bytes: Arc::new(Blocking { file, runtime: Handle::current() }),
+        head,
+        name: location.name().to_lowercase(),
+    })
+}
+
+/// Names the file in an error from reading it.
 pub fn unreadable(location: &Location, error: Error) -> Error {
-    let cause = error.to_string();
-    match cause.strip_prefix("line ") {
-        Some(rest) => Error::data(
-            format!("{location}:{rest}"),
-            error.help().unwrap_or("check the quotes and the terminators there"),
-        ),
-        None if cause.trim_start_matches("cannot read ").starts_with(&location.to_string()) => error,
-        // A decoder's panic.
-        None if cause.starts_with("internal error") => Error::data(
-            format!("cannot read {location}: it is damaged ({cause})"),
-            "check that the file is whole, and is what its name says",
-        ),
-        None => error
-            .during(format_args!("cannot read {location}"))
-            .or_help("check that the file is whole, and is what its name says"),
+    match error {
+        _ if error.line.is_some() => error.in_file(location),
+        _ if error.is_panic => Error::data(format!("cannot read {location}: it is damaged ({error})"), CHECK_FILE),
+        _ if error.to_string().trim_start_matches("cannot read ").starts_with(&location.to_string()) => error,
+        _ => error.during(format_args!("cannot read {location}")).or_help(CHECK_FILE),
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use sqarrow_formats::sequence::{File, Record};
+use sqarrow_formats::sequence::{File, Record, java};
 
 use super::{Batches, Listed, manifest_field};
 use crate::cpu::blocking;
 use crate::manifest::{self, Manifest};
-use crate::values::{batch_of, java, type_names};
+use crate::values::{batch_of, form, type_names};
 use crate::{Error, Fault, Format, Result};
 
 /// `offered` has the native columns of a file that has no manifest. Its times are local to `zone`.
@@ -35,7 +35,7 @@ pub fn read(listed: &Listed, file: &File, offered: Vec<Field>, zone: &TimeZone) 
         let batch = batch?;
         let column = |(array, field): (&ArrayRef, &FieldRef)| match field.data_type() {
             moment if moment.is_temporal() => java::restore_moments(array, moment, &zone)
-                .map_err(|error| error.during(format_args!("column `{}`", field.name()))),
+                .map_err(|error| Error::from(error).during(format_args!("column `{}`", field.name()))),
             _ => Ok(array.clone()),
         };
         let columns = batch.columns().iter().zip(wanted.fields()).map(column).collect::<Result<_>>()?;
@@ -76,5 +76,6 @@ fn record_of(native: &Schema) -> Record {
         moment if moment.is_temporal() => Field::new(field.name(), java::stored_type(moment), true),
         other => Field::new(field.name(), other.clone(), true),
     };
-    java::record(Arc::new(Schema::new(native.fields().iter().map(stored).collect::<Vec<_>>())), native)
+    let sources: Vec<_> = native.fields().iter().map(|field| form::source_column(field)).collect();
+    Record::new(Arc::new(Schema::new(native.fields().iter().map(stored).collect::<Vec<_>>())), &sources)
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray, new_null_array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::position;
 use sqarrow_formats::extension::{Extension, uuid_text};
+use sqarrow_formats::format::{ReadOptions, TypedFile};
+use sqarrow_formats::sequence::Record;
 use sqarrow_formats::text::Records;
 
 use super::{Listed, Opened, TextFile, TextInput, sequence_file, text, unreadable};
@@ -47,43 +49,45 @@ pub fn read_stored<T: Send + 'static>(
 ) -> BoxStream<'static, Result<T>> {
     let (location, listed, shape) = (listed.location.clone(), listed.clone(), shape.clone());
     let start = async move {
-        let opened = Opened::open(&listed.location).await?;
+        let opened = Opened::open_as(&listed.location, matches!(shape.output.format, Format::Text(_))).await?;
         let runs = blocking(move || match (&opened, &shape.output.format) {
             (Opened::Text(_), _) if listed.bytes == 0 => Ok(Box::new(std::iter::empty()) as Runs),
             (Opened::Text(_), Format::Text(layout)) => records(&listed, &opened, &shape, layout, &fields),
             (Opened::Sequence(file), Format::SequenceFile) => {
-                let batches = sequence_file::stored(file, &shape.java_record()?)?;
+                let batches = sequence_file::stored(
+                    file,
+                    &Record::new(shape.file_schema.clone(), &shape.write_options().sources),
+                )?;
                 Ok(Box::new(batches.map(move |batch| Ok(StoredRows::Typed(batch?.project(&fields)?)))) as Runs)
             }
-            (Opened::Text(_) | Opened::Sequence(_), format)
-            | (_, format @ (Format::Text(_) | Format::SequenceFile)) => Err(Error::data(
+            (Opened::Typed(own, file), format) if format.capabilities().names_columns => {
+                let given = listed.given_schema(own).unwrap_or_else(|| shape.file_schema.clone());
+                batches(file.as_ref(), &given, &shape, &fields)
+            }
+            (_, format) => Err(Error::data(
                 format!("it is {}, among files of {}", opened.format_name(), format.name()),
                 "move it out of the directory",
             )),
-            _ => batches(&opened, &shape, &fields),
         });
         Ok::<_, Error>(pull(runs.await?.map(move |rows| then(rows?))))
     };
     stream::once(start).try_flatten().map_err(move |error| unreadable(&location, error)).boxed()
 }
 
-fn batches(opened: &Opened, shape: &Shape, fields: &[usize]) -> Result<Runs> {
+/// `given` has the columns of a file that has no schema.
+fn batches(file: &dyn TypedFile, given: &SchemaRef, shape: &Shape, fields: &[usize]) -> Result<Runs> {
     let (wanted, types) = (shape.file_schema.project(fields)?, shape.output.types);
-    let own = opened.native_schema().unwrap_or_else(Schema::empty);
+    let own = file.schema().unwrap_or(given);
     let find =
         |schema: &Schema, field: &Field| position(field.name(), schema.fields().iter().map(|f| f.name().as_str()));
-    let mut present: Vec<_> = wanted.fields().iter().filter_map(|field| find(&own, field)).collect();
+    let mut present: Vec<_> = wanted.fields().iter().filter_map(|field| find(own, field)).collect();
     present.sort_unstable();
     present.dedup();
-    let batches = match opened {
-        Opened::Parquet(file) if (1..own.fields().len()).contains(&present.len()) => file.read_columns(&present)?,
-        Opened::Parquet(file) => file.read()?,
-        Opened::Avro(file) => file.read()?,
-        Opened::Sequence(_) | Opened::Text(_) => return Err(Error::internal("the file has no schema")),
-    };
+    let needed = (1..own.fields().len()).contains(&present.len()).then_some(&present[..]);
+    let batches = file.read(&ReadOptions { schema: Some(given), needed })?;
     let own = Arc::new(native_schema(&batches.schema(), Producer::File));
     let places: Vec<_> = wanted.fields().iter().map(|field| find(&own, field)).collect();
-    let spelling = |(place, &at): (&Option<usize>, &usize)| {
+    let conversion = |(place, &at): (&Option<usize>, &usize)| {
         let (own, source) = (own.field((*place)?), shape.input.field(shape.in_files[at]));
         let is_uuid = source.metadata().get(metadata::SQL_TYPE).is_some_and(|sql_type| sql_type == "uuid");
         match (own.data_type(), shape.file_schema.field(at).data_type(), Extension::of(own)) {
@@ -92,11 +96,11 @@ fn batches(opened: &Opened, shape: &Shape, fields: &[usize]) -> Result<Runs> {
             _ => None,
         }
     };
-    let spellings: Vec<_> = places.iter().zip(fields).map(spelling).collect();
-    let field = |((place, field), spelling): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| {
+    let conversions: Vec<_> = places.iter().zip(fields).map(conversion).collect();
+    let field = |((place, field), conversion): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| {
         let own = place.map_or(field.as_ref(), |at| own.field(at)).clone();
         match (own.data_type(), field.data_type()) {
-            _ if spelling.is_some() => field.as_ref().clone().with_nullable(true),
+            _ if conversion.is_some() => field.as_ref().clone().with_nullable(true),
             // Hive's types have one form for instants and wall-clock times alike.
             (&DataType::Timestamp(unit, _), DataType::Timestamp(_, zone)) if types == Types::Hive => {
                 own.with_data_type(DataType::Timestamp(unit, zone.clone()))
@@ -105,7 +109,7 @@ fn batches(opened: &Opened, shape: &Shape, fields: &[usize]) -> Result<Runs> {
         }
     };
     let schema =
-        Arc::new(Schema::new(places.iter().zip(wanted.fields()).zip(&spellings).map(field).collect::<Vec<_>>()));
+        Arc::new(Schema::new(places.iter().zip(wanted.fields()).zip(&conversions).map(field).collect::<Vec<_>>()));
     let arrange = move |batch: RecordBatch| {
         let has_nanos = batch.columns().iter().any(|array| has_nanoseconds(array.data_type()));
         let reword = |error: Error| match has_nanos {
@@ -113,14 +117,14 @@ fn batches(opened: &Opened, shape: &Shape, fields: &[usize]) -> Result<Runs> {
             false => error,
         };
         let (batch, rows) = (conform(&batch, &own).map_err(reword)?, batch.num_rows());
-        let column =
-            |((place, field), spelling): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| match (place, spelling)
-            {
-                (Some(at), Some(spelling)) => spelling.spell(batch.column(*at), own.field(*at)),
-                (Some(at), None) => Ok(cast(batch.column(*at), field.data_type())?),
-                (None, _) => Ok(new_null_array(field.data_type(), rows)),
-            };
-        let columns = places.iter().zip(schema.fields()).zip(&spellings).map(column).collect::<Result<_>>()?;
+        let column = |((place, field), conversion): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| match (
+            place, conversion,
+        ) {
+            (Some(at), Some(conversion)) => conversion.to_text(batch.column(*at), own.field(*at)),
+            (Some(at), None) => Ok(cast(batch.column(*at), field.data_type())?),
+            (None, _) => Ok(new_null_array(field.data_type(), rows)),
+        };
+        let columns = places.iter().zip(schema.fields()).zip(&conversions).map(column).collect::<Result<_>>()?;
         batch_of(&schema, columns, rows).map(StoredRows::Typed)
     };
     Ok(Box::new(batches.map(move |batch| arrange(batch?))))
@@ -133,7 +137,7 @@ enum BytesAsText {
 }
 
 impl BytesAsText {
-    fn spell(&self, array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+    fn to_text(&self, array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
         let uuid = |bytes: &[u8]| uuid_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
         let texts: StringArray = match self {
             Self::Geometry => typed::text_of(array, field, false)?,
@@ -176,10 +180,7 @@ fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout,
                     Some((separator, _)) if count == 1 => format!("its separator seems to be {separator}"),
                     _ => remedy.to_owned(),
                 };
-                return Err(Error::data(
-                    format!("line {}: {reason}: {}", record.line, text::show(&run, record)),
-                    remedy,
-                ));
+                return Err(Error::at_line(record.line, format!("{reason}: {}", text::show(&run, record)), remedy));
             }
         }
         Ok(Some(StoredRows::Text(run)))

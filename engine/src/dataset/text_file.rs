@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+use sqarrow_formats::text::csv::evidence::GivenMarks;
+use sqarrow_formats::text::csv::markers;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::{self as format, Escaping, Record, RecordReader, Records};
 use sqarrow_formats::{ReadAt, Sequential};
@@ -45,6 +47,14 @@ pub struct TextInput {
 }
 
 impl TextInput {
+    pub(crate) fn given_marks(&self) -> GivenMarks {
+        GivenMarks {
+            decimal: self.decimal_separator,
+            thousands: self.thousands_separator,
+            field_terminator: self.field_terminator,
+        }
+    }
+
     pub(crate) fn of(layout: &TextLayout) -> Self {
         Self {
             csv: layout.csv,
@@ -122,7 +132,7 @@ impl TextFile {
     ) -> Result<Self> {
         let name = listed.location.name().to_lowercase();
         let codec = format::codec_of(&name);
-        let is_csv = input.csv || (csv_by_name && name.trim_end_matches(format::suffix(codec)).ends_with(".csv"));
+        let is_csv = input.csv || (csv_by_name && format::without_suffix(&name).ends_with(".csv"));
         // A file that someone put beside ours is not described by their manifest.
         let describes_it = |manifest: &Arc<Manifest>| {
             let is_listed = manifest.files.binary_search_by(|file| file.path.as_str().cmp(&listed.in_table)).is_ok();
@@ -140,7 +150,7 @@ impl TextFile {
         }
         reader.skip_lines(input.skip_lines)?;
         if spelled.manifest.is_none() {
-            let is_named = name.trim_end_matches(format::suffix(codec)).rsplit('.').next();
+            let is_named = format::without_suffix(&name).rsplit('.').next();
             let is_named = matches!(is_named, Some("json" | "jsonl" | "ndjson")) && input.field_terminator.is_none();
             text::refuse_json(reader.peek()?, &spelled.layout, is_named)?;
         }
@@ -204,8 +214,9 @@ impl TextFile {
         // Around the rows of CSV, blank lines are padding.
         let is_among_rows = |&line: &u64| !self.spelled.layout.csv || line < self.last_record;
         match self.first_blank.filter(|_| !self.has_columns && self.last_record > 0).filter(is_among_rows) {
-            Some(line) => Err(Error::data(
-                format!("line {line}: it is blank, which in a file of one column may be a value, NULL or nothing"),
+            Some(line) => Err(Error::at_line(
+                line,
+                "it is blank, which in a file of one column may be a value, NULL or nothing",
                 "remove the blank lines; or in an export pass [[input-null-string]] '' for NULL, or another marker for an empty string",
             )),
             None => Ok(next),
@@ -324,6 +335,16 @@ impl Spelled {
         self.may_be_dump = input.field_terminator.is_none() && found.separator == '\t';
         reader.set_layout(&self.layout);
         Ok(reader.skip_lines(input.skip_lines + found.lines_above as u64)?)
+    }
+
+    /// The first field that may be NULL as a database's own tool writes it, unless the user has named the marker.
+    pub fn null_marker<'a>(&self, run: &'a Records) -> Option<(&'a Record, &'static str)> {
+        (!self.has_given_null && (self.has_flags || self.may_be_dump)).then(|| markers::null(run, self.may_be_dump))?
+    }
+
+    /// In what may be a dump, the first record with a backslash, and whether all of them could be its escapes.
+    pub fn letter_escapes<'a>(&self, run: &'a Records) -> Option<(&'a Record, bool)> {
+        (self.may_be_dump && self.layout.escape.is_none()).then(|| markers::letter_escapes(run))?
     }
 
     pub fn nulls(&self, is_string: bool, is_binary: bool) -> Nulls<'_> {

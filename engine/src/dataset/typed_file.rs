@@ -1,4 +1,4 @@
-//! Parquet and Avro as native batches, with what the manifest and Sqoop's properties say about their columns.
+//! Files that have types as native batches, with what the manifest and Sqoop's properties say about their columns.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, TimeUnit};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{jdbc, metadata};
-use sqarrow_formats::avro::ColumnNotes;
 use sqarrow_formats::calendar::{self, MICROS_PER_DAY};
+use sqarrow_formats::format::{ColumnNotes, ReadOptions, TypedFile};
 use sqarrow_formats::marks;
 
 use super::{Batches, Listed, Opened, manifest_field};
@@ -20,11 +20,8 @@ use crate::{Error, Result};
 /// With a `sqoop_zone`, the milliseconds that Sqoop's types make of dates and times become dates and times again.
 /// A manifest's own zone wins over it.
 pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> Result<(SchemaRef, Batches)> {
-    let batches = match opened {
-        Opened::Parquet(file) => file.read()?,
-        Opened::Avro(file) => file.read()?,
-        Opened::Sequence(_) | Opened::Text(_) => return Err(Error::internal("the file has no schema")),
-    };
+    let Opened::Typed(format, file) = opened else { return Err(Error::internal("the file has no schema")) };
+    let batches = file.read(&ReadOptions { schema: listed.given_schema(format).as_ref(), needed: None })?;
     let producer = if sqoop_zone.is_some() { Producer::Export } else { Producer::File };
     let stored = Arc::new(native_schema(&batches.schema(), producer));
     let zone = match (&listed.manifest, sqoop_zone) {
@@ -32,12 +29,12 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
         (_, zone) => zone.cloned(),
     };
     let field = |(index, own): (usize, &Arc<Field>)| {
-        let (field, original) = describe(listed, opened, index, own);
+        let (field, original) = describe(listed, file.as_ref(), index, own);
         match (own.data_type(), original) {
             (DataType::Int64, Some(original)) if original.is_temporal() && zone.is_some() => {
                 field.with_data_type(original)
             }
-            (DataType::Timestamp(_, Some(_)), _) if has_true_instants(opened) => field,
+            (DataType::Timestamp(_, Some(_)), _) if !file.quirks().instants_may_be_local => field,
             // INT96 does not say whether it is an instant, and Hive's Avro says so of all.
             (&DataType::Timestamp(unit, _), Some(DataType::Timestamp(_, zone))) => {
                 field.with_data_type(DataType::Timestamp(unit, zone))
@@ -94,20 +91,9 @@ fn as_hive_reads(table: &Manifest, own: &Schema, batches: Batches) -> (SchemaRef
     (schema, Box::new(batches.map(arrange)))
 }
 
-fn has_true_instants(opened: &Opened) -> bool {
-    match opened {
-        Opened::Avro(file) => file.is_of_spark(),
-        _ => true,
-    }
-}
-
 /// Adds what is recorded of a field to its metadata. Also gives the type that it had before it was stored, if that is known.
-fn describe(listed: &Listed, opened: &Opened, index: usize, own: &Field) -> (Field, Option<DataType>) {
-    let notes = match opened {
-        Opened::Avro(file) => file.notes(index),
-        Opened::Parquet(file) => file.notes(index),
-        Opened::Sequence(_) | Opened::Text(_) => None,
-    };
+fn describe(listed: &Listed, file: &dyn TypedFile, index: usize, own: &Field) -> (Field, Option<DataType>) {
+    let notes = file.notes(index);
     let in_millis = notes.as_ref().filter(|_| own.data_type() == &DataType::Int64).and_then(temporal_type);
     let mut field = own.clone();
     let facts = field.metadata_mut();
@@ -118,7 +104,7 @@ fn describe(listed: &Listed, opened: &Opened, index: usize, own: &Field) -> (Fie
             facts.extend(manifest_field(column).metadata().clone());
             Some(type_names::of_text(&column.native_type))
         }
-        (None, Some(notes)) if matches!(opened, Opened::Avro(_)) => {
+        (None, Some(notes)) if file.quirks().has_reliable_notes => {
             facts.insert(metadata::SOURCE_NAME, notes.source_name);
             facts.insert(metadata::JDBC_TYPE, notes.jdbc_type.to_string());
             if matches!(notes.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL) {

@@ -1,18 +1,20 @@
 //! Text as batches with a schema: the manifest's, the one that is offered, or else strings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use sqarrow_formats::marks;
+use jiff::tz::TimeZone;
 use sqarrow_formats::text::Records;
+use sqarrow_formats::text::csv::types::ColumnType;
 use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::{ReadAt, marks};
 
-use super::{Listed, TextFile, manifest_field, text};
+use super::{Listed, Reading, TextFile, csv, manifest_field, text};
 use crate::tally::{or_allow, shorten};
 use crate::values::{batch_of, form, names, text_order, type_names};
-use crate::{Error, LossKind, Result};
+use crate::{Error, LossKind, Result, TextLayout};
 
 /// A record that does not fit the schema: its place in its run, the column and the value if known, and the reason.
 pub type Unreadable = (usize, Option<(String, String)>, String);
@@ -24,11 +26,15 @@ pub struct TypedText {
     file: TextFile,
     pub schema: SchemaRef,
     allowed_losses: Option<Vec<LossKind>>,
+    /// The columns whose types were inferred, by their positions.
+    inferred: HashMap<usize, ColumnType>,
 }
 
 impl TypedText {
-    /// `offered` are the columns to assume where the file names none, if their number is right.
-    pub fn new(file: TextFile, offered: &[Field], allowed_losses: Option<Vec<LossKind>>) -> Self {
+    pub fn open(listed: &Listed, bytes: Arc<dyn ReadAt>, reading: &Reading) -> Result<Self> {
+        let (zone, offered) = (reading.sqoop_zone.clone().unwrap_or(TimeZone::UTC), &reading.offered);
+        let (input, watch) = (reading.text.clone().unwrap_or_default(), reading.csv.as_ref().map(csv::Watch::new));
+        let file = TextFile::open_watched(listed, bytes, &input, &zone, reading.text.is_none(), watch)?;
         let string = |(index, name): (usize, String)| {
             let marker = file.spelled.layout.null_string.as_bytes();
             let sample = file
@@ -60,7 +66,25 @@ impl TypedText {
         {
             first.metadata_mut().insert(marks::ROW_NUMBERS, "true");
         }
-        Self { file, schema: Arc::new(Schema::new(fields)), allowed_losses }
+        let mut inferred = HashMap::new();
+        for (index, field) in fields.iter_mut().enumerate() {
+            if let Some(found) = reading.text_types.get(field.name())
+                && field.metadata_mut().remove(text_order::MARKER).is_some()
+            {
+                field.set_data_type(found.data_type.clone());
+                inferred.insert(index, found.clone());
+            }
+        }
+        Ok(Self {
+            file,
+            schema: Arc::new(Schema::new(fields)),
+            allowed_losses: reading.allowed_losses.clone(),
+            inferred,
+        })
+    }
+
+    pub fn layout(&self) -> &TextLayout {
+        &self.file.spelled.layout
     }
 
     /// Without `set_aside`, the first unreadable record is an error.
@@ -97,12 +121,15 @@ impl TypedText {
         found: &mut BTreeMap<usize, Unreadable>,
     ) -> Result<ArrayRef> {
         let spelled = &self.file.spelled;
-        let (texts, invalid) =
+        let (mut texts, invalid) =
             text::column(run, index, &spelled.nulls(form::is_string(field), field.data_type() == &DataType::Binary));
         let mut faults = Vec::new();
         // A query would take the numbers that stand for NaN and the infinities as they are.
-        let values =
-            Parsing { non_finite: false, ..spelled.parsing.clone() }.column(&texts, field.data_type(), &mut faults)?;
+        let mut parsing = Parsing { non_finite: false, ..spelled.parsing.clone() };
+        if let Some(inferred) = self.inferred.get(&index) {
+            (texts, parsing.decimal_separator) = (inferred.normalise(texts), '.');
+        }
+        let values = parsing.column(&texts, field.data_type(), &mut faults)?;
         let not_text = invalid.into_iter().map(|row| (row, "is not UTF-8, or whichever encoding was named".to_owned()));
         let not_valid =
             faults.into_iter().map(|(row, _)| (row, format!("is not a valid {}", type_names::name(field.data_type()))));
@@ -130,11 +157,8 @@ impl TypedText {
                 }
                 None => "check the separator, and put quotes around values that hold it",
             };
-            return Error::data(format!("line {}: {reason}: {}", record.line, text::show(run, record)), remedy);
+            return Error::at_line(record.line, format!("{reason}: {}", text::show(run, record)), remedy);
         };
-        Error::data(
-            format!("line {}: column `{column}`: \"{}\" {reason}", record.line, shorten(value)),
-            "correct the value",
-        )
+        Error::at_line(record.line, format!("column `{column}`: \"{}\" {reason}", shorten(value)), "correct the value")
     }
 }

@@ -108,7 +108,7 @@ impl Part {
                 ));
             }
         };
-        let (opened, text_input) = (Opened::open(&listed.location).await?, job.text.clone());
+        let (opened, text_input) = (listed.open(Some(&job.text)).await?, job.text.clone());
         let listed = opened.with_own_partitions(listed);
         let in_records = match opened {
             Opened::Sequence(_) => records::fields(job, target)?,
@@ -128,12 +128,9 @@ impl Part {
                         Opened::Sequence(file) => sequence_file::read(&listed, file, in_records, &parsing.zone)?,
                         _ => dataset::read_typed(&listed, typed, Some(&parsing.zone))?,
                     };
-                    Started::new(
-                        Input::of_file(&listed, None),
-                        &schema,
-                        parsing,
-                        crate::cpu::pull(batches).map_ok(Original::Typed).boxed(),
-                    )
+                    let originals = crate::cpu::pull(batches).map_ok(Original::Typed).boxed();
+                    let is_void = listed.schema.as_ref().is_some_and(|inferred| inferred.fields().is_empty());
+                    Started { is_void, ..Started::new(Input::of_file(&listed, None), &schema, parsing, originals) }
                 }
             };
             let location = listed.location.clone();

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Schema};
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::write;
 use sqarrow_connectors::store::Location;
@@ -39,6 +39,9 @@ impl Supply {
     /// It may change how `job` reads text, and its connections. Hive copies a table that only it can read if `will_run`.
     pub async fn open(engine: &Engine, job: &mut Export, source: &ExportSource, will_run: bool) -> Result<Self> {
         let mut supply = Self::find(engine, job, source, will_run).await?;
+        if let Self::Files { listing, .. } = &mut supply {
+            dataset::infer_schema(listing.files.iter_mut().collect(), Some(&job.text)).await?;
+        }
         // The newest version of a row must be written last.
         if let Self::Files { listing, .. } = &mut supply
             && job.mode != ExportMode::Insert
@@ -151,7 +154,10 @@ impl Supply {
         let regions = match self {
             Self::Files { listing, .. } => {
                 let inference = csv::for_table(context.job, self, target).await?;
-                return Ok(listing.files.iter().map(|listed| Part::File(listed.clone(), inference.clone())).collect());
+                let mut files = listing.files.clone();
+                dataset::infer_schema(files.iter_mut().collect(), Some(&context.job.text)).await?;
+                dataset::retype(&mut files, |field| as_written(field, target));
+                return Ok(files.into_iter().map(|listed| Part::File(listed, inference.clone())).collect());
             }
             Self::HBase(table) => regions(context, table, target)?,
         };
@@ -191,6 +197,7 @@ impl Supply {
             sqoop_zone: Some(context.zone.clone()),
             set_aside: rejects.cloned().map(Rejects::for_dataset),
             allowed_losses: Some(context.job.allowed_losses.clone()),
+            ..Default::default()
         };
         let name = listing
             .manifest
@@ -212,6 +219,22 @@ impl Supply {
 fn is_of_appends(listed: &Listed) -> bool {
     let has_cursor = listed.manifest.as_ref().is_some_and(|manifest| !manifest.cursors.is_empty());
     has_cursor && listed.entry().is_some_and(|file| file.keys.is_none())
+}
+
+/// The field by which a column of text or JSON gets an inferred field's values as they are written, if it is for one.
+fn as_written(field: &Field, target: Option<&write::Destination>) -> Option<Field> {
+    let Some(target) = target else {
+        // An object would gain the keys that only others have.
+        let has_objects = Schema::new([Arc::new(field.clone())])
+            .flattened_fields()
+            .iter()
+            .any(|part| matches!(part.data_type(), DataType::Struct(_)));
+        return has_objects.then(|| dataset::as_text(field, true));
+    };
+    let column = &target.columns[target.position(field.name()).ok()?];
+    let is_json = matches!(column.kind, write::Kind::Json);
+    let is_text = matches!(column.kind, write::Kind::Plain) && column.data_type == DataType::Utf8;
+    (is_json || is_text).then(|| dataset::as_text(field, is_json))
 }
 
 pub fn result_name(listed: &Listed) -> String {

@@ -68,7 +68,7 @@ impl Load {
         };
         load.spec.overwrite |= job.increment.as_ref().is_some_and(|increment| increment.full_refresh);
         load.check()?;
-        load.choose_route();
+        load.choose_route()?;
         load.check_text_flags()?;
         load.job.database.tinyint_is_boolean.get_or_insert(job.output.types == Types::Sqoop);
         load.job.output.types = Types::Hive;
@@ -121,7 +121,7 @@ impl Load {
             || self.job.output.if_exists == IfExists::ReplacePartitions
     }
 
-    fn choose_route(&mut self) {
+    fn choose_route(&mut self) -> Result<()> {
         let obstacle = self.found.as_ref().and_then(|table| storage::writable(table).err());
         let stanza =
             self.spec.storage.as_ref().filter(|stanza| self.existing().is_none() && plain_format(stanza).is_none());
@@ -130,7 +130,7 @@ impl Load {
             None if self.metastore.is_none() => Route::LoadData,
             None => Route::Direct,
         };
-        let of_table = storage::writable(self.existing().unwrap_or(&self.new_table(&Definition::default(), "")));
+        let of_table = storage::writable(self.existing().unwrap_or(&self.new_table(&Definition::default(), "")?));
         self.job.output.format = match (&self.route, of_table, &self.asked.format) {
             (Route::Insert(_), ..) => Format::Parquet,
             (Route::Direct, Ok(Format::Text(layout)), Format::Text(asked)) => {
@@ -153,6 +153,7 @@ impl Load {
             self.job.output.codec = self.job.output.codec.filter(|_| self.route == Route::Direct);
             log::debug!("{} is written as {}", self.name, self.job.output.format.name());
         }
+        Ok(())
     }
 
     /// Refuses flags for text that an existing table would overrule.
@@ -243,17 +244,17 @@ impl Load {
         Ok(call(&mut metastore.lock().unwrap_or_else(std::sync::PoisonError::into_inner))?)
     }
 
-    pub fn new_table(&self, definition: &Definition, owner: &str) -> Table {
-        let (container, settings) = storage::of_format(&self.asked.format);
+    pub fn new_table(&self, definition: &Definition, owner: &str) -> Result<Table> {
+        let (container, settings) = storage::of_format(&self.asked.format)?;
         let storage = Storage::new(container, &self.directory, &definition.in_files(), &settings);
-        Table::new(
+        Ok(Table::new(
             self.name.database(),
             &self.name.table,
             owner,
             storage,
             &definition.in_paths(),
             self.spec.external_directory.is_some(),
-        )
+        ))
     }
 
     pub fn definition(&self) -> Result<&Definition> {
@@ -317,6 +318,7 @@ fn asked_output(job: &Import, spec: &HiveImport) -> Result<Output> {
             "use [[as-parquetfile]], [[as-avrodatafile]] or text",
         ));
     }
+    storage::of_format(&job.output.format)?;
     let mut output = job.output.clone();
     output.types = if output.types == Types::Sqoop { Types::Sqoop } else { Types::Hive };
     match spec.storage.as_deref().and_then(plain_format) {

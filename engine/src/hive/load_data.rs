@@ -58,7 +58,7 @@ impl Load {
     }
 
     fn difference(&self, table: &Table) -> Result<Option<String>> {
-        let wanted = self.new_table(self.definition()?, "");
+        let wanted = self.new_table(self.definition()?, "")?;
         Ok(match (storage::readable(table, &table.storage()), &self.asked.format) {
             (Ok(Format::Text(own)), Format::Text(written)) if self.spec.like_sqoop => {
                 storage::writable(table).err().or_else(|| difference_from_sqoops_text(table, &own, &wanted, written))

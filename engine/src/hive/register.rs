@@ -102,6 +102,8 @@ impl Load {
     fn prepare(&self, engine: &Engine, touched: &[String], changes: &mut Changes) -> Result<()> {
         let (definition, database, name) = (self.definition()?, self.name.database(), &self.name.table);
         if self.existing().is_none() {
+            let owner = self.with_metastore(|metastore| Ok(metastore.user().to_owned()))?;
+            let table = self.new_table(definition, &owner)?;
             self.with_metastore(|metastore| {
                 if let Some(old) = &self.found {
                     let names =
@@ -110,7 +112,7 @@ impl Load {
                     metastore.drop_table(database, name)?;
                     changes.dropped = Some((old.clone(), partitions));
                 }
-                metastore.create_table(&self.new_table(definition, metastore.user()))
+                metastore.create_table(&table)
             })?;
             changes.created = true;
         }

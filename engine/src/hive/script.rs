@@ -75,7 +75,7 @@ impl Load {
                 definition.in_paths().iter().map(declare).collect::<Vec<_>>().join(", ")
             );
         }
-        create += &format!(" {}", self.storage_clause());
+        create += &format!(" {}", self.storage_clause()?);
         if let Some(directory) = &spec.external_directory {
             create += &format!(" LOCATION {}", literal(&engine.stores.resolve(directory)?.to_string()));
         }
@@ -96,11 +96,11 @@ impl Load {
         }
     }
 
-    fn storage_clause(&self) -> String {
+    fn storage_clause(&self) -> Result<String> {
         if let Some(stanza) = self.spec.storage.as_ref().filter(|stanza| plain_format(stanza).is_none()) {
-            return stanza.trim().trim_end_matches(';').to_owned();
+            return Ok(stanza.trim().trim_end_matches(';').to_owned());
         }
-        match (&self.asked.format, storage::of_format(&self.asked.format)) {
+        Ok(match (&self.asked.format, storage::of_format(&self.asked.format)?) {
             (Format::Text(layout), _) if !layout.hive => format!(
                 "ROW FORMAT DELIMITED FIELDS TERMINATED BY '\\{:03o}' LINES TERMINATED BY '\\012' STORED AS TEXTFILE",
                 u32::from(layout.field_terminator)
@@ -113,7 +113,7 @@ impl Load {
             }
             (_, (Container::Parquet, _)) => "STORED AS PARQUET".to_owned(),
             (_, (Container::Avro, _)) => "STORED AS AVRO".to_owned(),
-        }
+        })
     }
 
     /// ` PARTITION (...)` for these values, or for the fixed ones if there are none.

@@ -110,13 +110,16 @@ pub fn written_layout(table: TextLayout, asked: &TextLayout) -> TextLayout {
     layout
 }
 
-/// The container, and the SerDe's settings, of a new table.
-pub fn of_format(format: &Format) -> (Container, BTreeMap<String, String>) {
+/// The container, and the SerDe's settings, of a new table. It fails for a format that is not one of Hive's.
+pub fn of_format(format: &Format) -> crate::Result<(Container, BTreeMap<String, String>)> {
     let layout = match format {
-        // A SequenceFile is refused before this.
-        Format::Parquet | Format::SequenceFile => return (Container::Parquet, BTreeMap::new()),
-        Format::Avro => return (Container::Avro, BTreeMap::new()),
+        Format::Parquet => return Ok((Container::Parquet, BTreeMap::new())),
+        Format::Avro => return Ok((Container::Avro, BTreeMap::new())),
         Format::Text(layout) => layout,
+        other => {
+            let cause = format!("[[format]] {} does not go with Hive", other.name());
+            return Err(crate::Error::new(cause, "use [[as-parquetfile]], [[as-avrodatafile]] or text"));
+        }
     };
     let spell = |character: char| {
         if character.is_ascii_digit() { (character as u8).to_string() } else { character.to_string() }
@@ -130,5 +133,5 @@ pub fn of_format(format: &Format) -> (Container, BTreeMap<String, String>) {
             (layout.null_string != TextLayout::hive().null_string).then(|| (NULL_FORMAT, layout.null_string.clone())),
         );
     }
-    (Container::Text, settings.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    Ok((Container::Text, settings.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()))
 }

@@ -307,15 +307,16 @@ pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source
 pub fn reading(context: &Context<'_>) -> Reading {
     let job = context.job;
     let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
-    let has_no_lists = matches!(job.output.format, Format::Text(_) | Format::SequenceFile)
-        || job.output.types == Types::Sqoop
+    let capabilities = job.output.format.capabilities();
+    let has_no_lists = !capabilities.holds_lists
+        || (capabilities.follows_types && job.output.types == Types::Sqoop)
         || context.hive.is_some_and(|load| load.asked.types == Types::Sqoop);
     Reading {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
         as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
         as_bytes: Vec::new(),
         money_as_text: Vec::new(),
-        non_finite: matches!(job.output.format, Format::Text(_)) && job.transform.is_none() && context.hive.is_none(),
+        non_finite: capabilities.holds_non_finite && job.transform.is_none() && context.hive.is_none(),
         is_of_whole_schema: job.is_of_whole_schema,
         arrays_as_text: has_no_lists && job.transform.is_none(),
     }

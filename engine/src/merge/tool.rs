@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use futures::{StreamExt, stream};
+use sqarrow_connectors::store::Location;
 
 use super::{Changes, Old, Policy, Rewriter, described};
 use crate::dataset::{self, Dataset, Listing, Opened, TextInput};
@@ -81,6 +82,18 @@ async fn share_quoting(listings: &mut [Listing; 2]) -> Result<()> {
     Ok(())
 }
 
+/// Gives the files of both sides the same columns, where their format has no types.
+async fn share_columns(listings: &mut [Listing; 2], known: Option<&Manifest>) -> Result<()> {
+    let [old, new] = listings;
+    let mut files: Vec<_> =
+        old.files.iter_mut().chain(&mut new.files).filter(|listed| listed.manifest.is_none()).collect();
+    match known.map(Manifest::stored_schema) {
+        Some(schema) => files.iter_mut().for_each(|listed| listed.schema = Some(schema.clone())),
+        None => dataset::infer_schema(files, None).await?,
+    }
+    Ok(())
+}
+
 impl Engine {
     /// Writes the records of `old` and `new` to `target`. Of those that have the same key, only the newest stays.
     pub async fn merge(&self, job: &Merge, new: &str, old: &str, target: &str, progress: &Progress) -> Result<Report> {
@@ -124,10 +137,11 @@ impl Engine {
         for listing in &listings {
             listing.check_complete().await?;
         }
-        let has_bytes = listings[1].files.iter().any(|listed| listed.bytes > 0);
         let mut known = listings.iter().rev().find_map(|listing| listing.manifest.clone());
+        share_columns(&mut listings, known.as_deref()).await?;
+        let has_bytes = listings[1].files.iter().any(|listed| listed.bytes > 0);
         let first = match listings[usize::from(has_bytes)].files.iter().find(|listed| listed.bytes > 0) {
-            Some(listed) => Some((listed, Opened::open(&listed.location).await?)),
+            Some(listed) => Some((listed, listed.open(None).await?)),
             None => None,
         };
         if let (None, Some((_, opened))) = (&known, &first) {
@@ -135,7 +149,11 @@ impl Engine {
         }
         let (shape, mut manifest) = match first {
             Some((listed, Opened::Sequence(file))) => described::sequence_files(job, listed, &file, known.as_deref())?,
-            _ => self.shape_of(paths[usize::from(has_bytes)], job, known.as_deref()).await?,
+            _ => {
+                let is_delimited = first.is_none_or(|(_, opened)| matches!(opened, Opened::Text(_)));
+                let side = usize::from(has_bytes);
+                Self::shape_of(&listings[side], [&old, &new][side], is_delimited, job, known.as_deref()).await?
+            }
         };
         for (listing, location) in listings.iter().zip([&old, &new]) {
             evolution::follow(listing, &manifest, &format!("cannot merge {location}"), evolution::IMPORT_ANEW).await?;
@@ -183,27 +201,35 @@ impl Engine {
         Ok((Report { rows_read, warnings, ..Report::of_files(&manifest.files) }, manifest))
     }
 
-    /// That of the files at `path`. `known` is a manifest of either side.
-    async fn shape_of(&self, path: &str, job: &Merge, known: Option<&Manifest>) -> Result<(Arc<Shape>, Manifest)> {
+    /// The shape and the manifest of one side's files. `known` is a manifest of either side.
+    async fn shape_of(
+        listing: &Listing,
+        location: &Location,
+        is_delimited: bool,
+        job: &Merge,
+        known: Option<&Manifest>,
+    ) -> Result<(Arc<Shape>, Manifest)> {
         let layout = known.and_then(|manifest| manifest.text.clone()).unwrap_or(job.text.clone());
         let offered: Vec<_> = match known {
             Some(manifest) => manifest.columns.iter().map(dataset::manifest_field).collect(),
             None => job.columns.iter().map(|name| Field::new(name, DataType::Utf8, true)).collect(),
         };
-        let reading =
-            dataset::Reading { text: Some(TextInput::of(&layout)), offered: offered.clone(), ..Default::default() };
-        let dataset = Dataset::open(self, path, reading).await?;
+        let reading = dataset::Reading {
+            text: is_delimited.then(|| TextInput::of(&layout)),
+            offered: offered.clone(),
+            ..Default::default()
+        };
+        let dataset = Dataset::of(listing.clone(), &location.to_string(), reading).await?;
         let own = dataset.listing.manifest.as_deref();
-        if matches!(dataset.format, "parquet" | "avro") {
+        let mut output = known.map(Manifest::output).unwrap_or_default();
+        output.format = match Format::named(dataset.format) {
+            Some(Format::Text(_)) => Format::Text(layout),
+            found => found.unwrap_or(output.format),
+        };
+        let capabilities = output.format.capabilities();
+        if capabilities.names_columns && !(capabilities.holds_durations && own.is_some()) {
             dataset.in_files.fields().iter().try_for_each(|field| described::check_can_be_copied(field))?;
         }
-        let mut output = known.map(Manifest::output).unwrap_or_default();
-        output.format = match dataset.format {
-            "parquet" => Format::Parquet,
-            "avro" => Format::Avro,
-            "text" => Format::Text(layout),
-            _ => output.format,
-        };
         output = Output { codec: job.codec.or(output.codec), ..output };
         // Avro for Hive has milliseconds, which are read as microseconds.
         let as_stored = |field: &Arc<Field>| {

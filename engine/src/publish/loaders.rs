@@ -1,8 +1,8 @@
 //! The names that loaders give to what they write: Sqoop, Hadoop, Hive, Spark, Impala, Trino, DuckDB, Arrow, Dask and
 //! sqarrow itself. A replace removes nothing else.
 
-const TABLE_FORMATS: [&str; 11] =
-    ["parquet", "parq", "pq", "avro", "orc", "rc", "seq", "csv", "tsv", "arrow", "feather"];
+const TABLE_FORMATS: [&str; 12] =
+    ["parquet", "parq", "pq", "avro", "orc", "rc", "seq", "csv", "tsv", "arrow", "arrows", "feather"];
 /// People keep much else under these, so the rest of the name must be a loader's.
 const GENERAL_FORMATS: [&str; 7] = ["txt", "json", "jsonl", "ndjson", "dat", "tbl", "ipc"];
 /// Codecs, and the marks of a file that is still being written.

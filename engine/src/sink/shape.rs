@@ -7,16 +7,17 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::names::{position, suggestion};
+use sqarrow_formats::format::{SourceColumn, WriteOptions};
 use sqarrow_formats::text::spell::Spelling;
-use sqarrow_formats::{Encoder, Losses, avro, parquet, sequence, text};
+use sqarrow_formats::{Encoder, Losses, avro};
 
 use super::partition_path;
 use crate::codegen::class_name;
 use crate::job::zone_name;
 use crate::manifest::Manifest;
+use crate::values::batch_of;
 use crate::values::conversion::Conversion;
 use crate::values::form::{self, Form};
-use crate::values::{batch_of, java, names};
 use crate::{Codec, Error, Format, Output, Renamed, Result, Types, manifest};
 
 #[derive(Clone)]
@@ -32,7 +33,8 @@ pub struct Shape {
     pub in_files: Vec<usize>,
     pub in_paths: Vec<usize>,
     pub file_schema: SchemaRef,
-    record: avro::Record,
+    /// Absent for a query.
+    table: Option<String>,
     /// The full name of a SequenceFile's record class.
     pub class: String,
     /// Its batches come from other files: in their stored form, or for text as whole records.
@@ -54,7 +56,8 @@ impl Shape {
     /// Fails for a column that the format cannot hold. `table` is absent for a query.
     pub fn new(input: SchemaRef, output: &Output, zone: TimeZone, table: Option<&str>) -> Result<Self> {
         let input_names = input.fields().iter().map(|field| field.name().as_str());
-        let stored_names = Form::new(output, zone.clone()).names(input_names.clone());
+        let stored_names =
+            output.format.implementation().stored_names(&Vec::from_iter(input_names.clone()), output.types);
         let unknown = |name: &str| {
             Error::new(format!("there is no column `{name}` to partition by"), suggestion(name, input_names.clone()))
         };
@@ -92,7 +95,7 @@ impl Shape {
             form: Form::new(output, zone.clone()),
             zone,
             stored: input.fields().iter().map(|field| field.as_ref().clone()).collect(),
-            record: avro_record(&input.project(&positions)?, output, table),
+            table: table.map(str::to_owned),
             class: if output.format == Format::SequenceFile { class_name::of(output, table)? } else { String::new() },
             in_files: positions,
             in_paths: Vec::new(),
@@ -125,10 +128,6 @@ impl Shape {
         shape.file_schema = Arc::new(Schema::new(
             shape.in_files.iter().map(|&column| shape.stored[column].clone()).collect::<Vec<_>>(),
         ));
-        for (field, &column) in shape.in_files.iter().enumerate() {
-            let bound = shape.conversions[column].as_ref().and_then(Conversion::bound);
-            shape.record.bounded.extend(bound.map(|(word, length)| (field, word, length)));
-        }
         shape.encoder(1 << 20, false).map_err(|error| error.or_help("choose another [[compression-codec]]"))?;
         Ok(shape)
     }
@@ -154,13 +153,13 @@ impl Shape {
         let mut values = Vec::new();
         for &column in &self.in_paths {
             let Some(value) = column.checked_sub(first_constant).map(|at| &self.constants[at]) else { return Ok(None) };
-            let spelled = self.partition_values(
+            let texts = self.partition_values(
                 &(Arc::new(StringArray::from(vec![value.clone()])) as ArrayRef),
                 column,
                 &mut Losses::default(),
             )?;
             let name = self.stored_name(column);
-            let unfit = || {
+            let invalid = || {
                 Error::new(
                     format!(
                         "{:?} cannot be a value of the partition column `{name}`",
@@ -171,7 +170,7 @@ impl Shape {
             };
             values.push((
                 name.to_owned(),
-                Some(spelled.iter().flatten().find(|text| !text.is_empty()).ok_or_else(unfit)?.to_owned()),
+                Some(texts.iter().flatten().find(|text| !text.is_empty()).ok_or_else(invalid)?.to_owned()),
             ));
         }
         Ok(Some(partition_path::of(&values)))
@@ -212,7 +211,7 @@ impl Shape {
             form: Form::new(output, zone.clone()),
             zone,
             stored: stored.fields().iter().map(bare).collect(),
-            record: avro_record(&input.project(&in_files)?, output, None),
+            table: None,
             class: output.record_name.clone().unwrap_or_else(|| "QueryResult".to_owned()),
             input: Arc::new(input),
             in_paths: (in_files.len()..stored.fields().len()).collect(),
@@ -262,41 +261,41 @@ impl Shape {
         )
     }
 
-    pub fn encoder(&self, row_group_bytes: usize, parallel: bool) -> Result<Box<dyn Encoder>> {
-        let (schema, codec) = (&self.file_schema, self.codec);
-        Ok(match &self.output.format {
-            Format::Parquet => {
-                let options =
-                    parquet::Options { codec, for_hive: self.output.types == Types::Hive, row_group_bytes, parallel };
-                Box::new(parquet::Writer::new(schema.clone(), options)?)
-            }
-            Format::Avro => Box::new(avro::Writer::new(schema, &self.record, codec)?),
-            Format::SequenceFile => Box::new(sequence::Writer::new(&self.java_record()?, &self.class, codec)?),
-            Format::Text(layout) => {
-                let is_string = self.in_files.iter().map(|&column| form::is_string(self.input.field(column))).collect();
-                let writer = text::Writer::new(schema, is_string, layout.clone(), self.zone.clone(), codec)?;
-                if self.is_copying { Box::new(text::Verbatim(writer)) } else { Box::new(writer) }
-            }
-        })
+    pub fn encoder(&self, buffer_bytes: usize, parallel: bool) -> Result<Box<dyn Encoder>> {
+        Ok(self.output.format.implementation().encoder(&WriteOptions {
+            buffer_bytes,
+            parallel,
+            ..self.write_options()
+        })?)
     }
 
-    pub fn java_record(&self) -> Result<sequence::Record> {
-        Ok(java::record(self.file_schema.clone(), &self.input.project(&self.in_files)?))
+    pub fn write_options(&self) -> WriteOptions<'_> {
+        let source = |&column: &usize| SourceColumn {
+            bound: self.conversions.get(column).and_then(|conversion| conversion.as_ref()?.bound()),
+            ..form::source_column(self.input.field(column))
+        };
+        WriteOptions {
+            schema: &self.file_schema,
+            sources: self.in_files.iter().map(source).collect(),
+            store: &self.form.options,
+            codec: self.codec,
+            table: self.table.as_deref(),
+            record_name: self.output.record_name.as_deref(),
+            class: &self.class,
+            buffer_bytes: 0,
+            parallel: false,
+            is_copying: self.is_copying,
+        }
     }
 
     /// `sequel` counts the files that a split has already filled.
     pub fn file_name(&self, number: u64, sequel: usize, tag: Option<&str>) -> String {
         let tag = tag.map(|tag| format!("-{tag}")).unwrap_or_default();
         let sequel = if sequel == 0 { String::new() } else { format!("_{sequel:05}") };
-        let (extension, compression) = match &self.output.format {
-            Format::Parquet => (".parquet", ""),
-            Format::Avro => (".avro", ""),
-            Format::SequenceFile => ("", ""),
-            Format::Text(layout) => (if layout.csv { ".csv" } else { "" }, text::suffix(self.codec)),
-        };
+        let ending = self.output.format.ending(self.codec);
         // As Hadoop names the files of a map, and those of a merge.
         let kind = if self.is_copying { 'r' } else { 'm' };
-        format!("{}-{kind}-{number:05}{sequel}{tag}{extension}{compression}", self.output.basename)
+        format!("{}-{kind}-{number:05}{sequel}{tag}{ending}", self.output.basename)
     }
 
     pub fn stored_type(&self, column: usize) -> &DataType {
@@ -346,19 +345,18 @@ impl Shape {
         changed.map(|(input, stored)| Renamed { from: input.name().clone(), to: stored.name().clone() }).collect()
     }
 
-    pub fn avro_name(&self) -> &str {
-        &self.record.name
+    pub fn avro_name(&self) -> String {
+        avro::Record::of(&self.write_options()).name
     }
 
     pub fn avro_schema(&self) -> Option<String> {
-        let json =
-            avro::schema_json(&self.file_schema, &self.record).ok().filter(|_| self.output.format == Format::Avro)?;
-        Some(format!("{json:#}\n"))
+        let record = (self.output.format == Format::Avro).then(|| avro::Record::of(&self.write_options()))?;
+        Some(format!("{:#}\n", avro::schema_json(&self.file_schema, &record).ok()?))
     }
 }
 
 fn codec_of(output: &Output) -> Codec {
-    output.codec.unwrap_or(if output.format == Format::Parquet { Codec::Snappy } else { Codec::None })
+    output.codec.unwrap_or(output.format.capabilities().default_codec)
 }
 
 fn check_partition_column(field: &Field, stored_name: &str, is_repeated: bool) -> Result<()> {
@@ -372,22 +370,4 @@ fn check_partition_column(field: &Field, stored_name: &str, is_repeated: bool) -
         format!("cannot partition by `{}`: {fault}", field.name()),
         "choose another column, or make one with [[transform]]",
     ))
-}
-
-fn avro_record(columns: &Schema, output: &Output, table: Option<&str>) -> avro::Record {
-    let name = match (&output.record_name, table) {
-        (Some(name), _) => name.split('.').map(names::legal).collect::<Vec<_>>().join("."),
-        (None, Some(table)) => names::legal(table),
-        (None, None) => "AutoGeneratedSchema".to_owned(),
-    };
-    let notes =
-        |field: &Arc<Field>| avro::ColumnNotes { source_name: field.name().clone(), jdbc_type: form::jdbc_type(field) };
-    // Avro reserves the names of its own types, and these two are not words of Java.
-    let name = if ["string", "bytes"].contains(&name.as_str()) { format!("_{name}") } else { name };
-    avro::Record {
-        name,
-        table: table.unwrap_or("QueryResult").to_owned(),
-        columns: columns.fields().iter().map(notes).collect(),
-        bounded: Vec::new(),
-    }
 }

@@ -5,14 +5,13 @@ pub mod fit;
 pub mod form;
 pub mod java;
 pub mod mapped;
-pub mod names;
 pub mod native;
 pub mod text_order;
-pub mod type_names;
 pub mod typed;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
+pub use sqarrow_formats::{names, type_names};
 
 use crate::Result;
 

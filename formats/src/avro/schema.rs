@@ -3,6 +3,7 @@
 use arrow::datatypes::{DataType, Schema, TimeUnit};
 use serde_json::{Value, json};
 
+use crate::format::ColumnNotes;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -14,12 +15,6 @@ pub struct Record {
     pub columns: Vec<ColumnNotes>,
     /// The fields that are Hive's `char` or `varchar`, which its reader wants marked: position, that word, and length.
     pub bounded: Vec<(usize, String, usize)>,
-}
-
-#[derive(Debug, Clone)]
-pub struct ColumnNotes {
-    pub source_name: String,
-    pub jdbc_type: i32,
 }
 
 impl ColumnNotes {

@@ -124,18 +124,7 @@ impl Footer {
             },
         };
         let Some((name, metadata)) = hint.and_then(|hint| hint.extension.as_ref()) else { return column };
-        match (name.as_str(), column.data_type()) {
-            (marks::UUID, DataType::FixedSizeBinary(16)) => column.uuid(),
-            (marks::JSON, DataType::Utf8) => column.marked(marks::EXTENSION, marks::JSON),
-            // Parquet's own annotation comes first.
-            (marks::WKB | "ogc.wkb", DataType::Binary) if column.field.extension_type_name().is_none() => {
-                wkb(column, metadata.clone())
-            }
-            ("arrow.bool8", DataType::Int8) => column.cast(DataType::Boolean),
-            ("pandas.period", DataType::Int64) => pandas::period(column, metadata),
-            (VARIANT, _) => column.marked(marks::UNREADABLE, VARIANTS),
-            _ => column,
-        }
+        with_extension(column, name, metadata)
     }
 
     fn leaf(&self, stored: &Field, meaning: Option<&Meaning>, leaf: &ColumnDescriptor) -> Column {
@@ -199,6 +188,22 @@ impl Footer {
 /// Whether the test holds for this node, or for one below it.
 pub fn has_node(node: &Type, test: &dyn Fn(&Type) -> bool) -> bool {
     test(node) || (node.is_group() && node.get_fields().iter().any(|member| has_node(member, test)))
+}
+
+/// A column of an Arrow extension type, as its writer meant it.
+pub fn with_extension(column: Column, name: &str, metadata: &str) -> Column {
+    match (name, column.data_type()) {
+        (marks::UUID, DataType::FixedSizeBinary(16)) => column.uuid(),
+        (marks::JSON, DataType::Utf8) => column.marked(marks::EXTENSION, marks::JSON),
+        // Parquet's own annotation comes first.
+        (marks::WKB | "ogc.wkb", DataType::Binary) if column.field.extension_type_name().is_none() => {
+            wkb(column, metadata.to_owned())
+        }
+        ("arrow.bool8", DataType::Int8) => column.cast(DataType::Boolean),
+        ("pandas.period", DataType::Int64) => pandas::period(column, metadata),
+        (VARIANT, _) => column.marked(marks::UNREADABLE, VARIANTS),
+        _ => column,
+    }
 }
 
 fn wkb(column: Column, metadata: String) -> Column {

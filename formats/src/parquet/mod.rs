@@ -4,17 +4,20 @@ mod bounds;
 mod claims;
 mod dictionary;
 mod flat;
+mod format;
 mod geometry;
 mod hints;
 mod hive;
 mod infinity;
 mod int96;
 mod meaning;
-mod pandas;
+pub(crate) mod pandas;
 mod read;
 mod write;
 
+pub(crate) use format::Parquet;
 pub use infinity::with_stored_infinity;
+pub(crate) use meaning::with_extension;
 pub use read::File;
 pub use write::{Options, Writer};
 

@@ -20,7 +20,7 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use super::meaning::{Footer, has_node};
 use super::pandas::RangeIndex;
 use super::{claims, int96};
-use crate::avro::ColumnNotes;
+use crate::format::ColumnNotes;
 use crate::input::Watched;
 use crate::{Batches, ReadAt, Result, Sequential, restore};
 

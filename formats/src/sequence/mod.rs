@@ -6,15 +6,19 @@
 pub mod clock;
 mod container;
 pub mod decimal;
+mod format;
+pub mod java;
 mod read;
 mod write;
 
 use arrow::datatypes::SchemaRef;
 
 pub use container::File;
+pub(crate) use format::SequenceFile;
 pub use write::Writer;
 
 use crate::Codec;
+use crate::format::SourceColumn;
 
 const MAGIC: [u8; 4] = *b"SEQ\x06";
 /// In the place of a record's length, it says that the file's sync mark follows.
@@ -43,6 +47,13 @@ pub struct Record {
     pub schema: SchemaRef,
     /// For each column, whether its strings are numbers, which are stored as decimals.
     pub is_number: Vec<bool>,
+}
+
+impl Record {
+    /// `sources` has one for each of the `stored` columns.
+    pub fn new(stored: SchemaRef, sources: &[SourceColumn]) -> Self {
+        Self { schema: stored, is_number: sources.iter().map(|source| source.is_number_as_text).collect() }
+    }
 }
 
 fn write_length(length: usize, out: &mut Vec<u8>) {

@@ -211,6 +211,15 @@ impl Parsing {
         self.date_formats.iter().any(|format| Moment::formatted(format, text).is_some())
     }
 
+    /// Whether a timestamp has an offset. `None` if it is no timestamp, or is finer than a microsecond.
+    pub(super) fn has_offset(&self, text: &str) -> Option<bool> {
+        self.moment(text).filter(|moment| moment.exact).map(|moment| moment.offset.is_some())
+    }
+
+    pub(super) fn is_whole_day(&self, text: &str) -> bool {
+        self.date(text).is_ok_and(|(_, exact)| exact)
+    }
+
     fn moment(&self, text: &str) -> Option<Moment> {
         self.date_formats.iter().find_map(|format| Moment::formatted(format, text)).or_else(|| Moment::iso(text))
     }

@@ -186,7 +186,11 @@ impl<R: Read> RecordReader<R> {
     fn read_more(&mut self) -> Result<()> {
         let limit = self.max_record_bytes;
         if self.pending.len() > limit {
-            return Err(Error::RecordTooLong { line: self.line, limit });
+            let cause = format!(
+                "a record is longer than {} MiB, which an unclosed quote or a wrong line terminator can cause",
+                limit >> 20
+            );
+            return Err(Error::at_line(self.line, cause, "check the quotes and the terminators there"));
         }
         // Doubling keeps the time linear, though a long record is parsed again after each read.
         let wanted = self.pending.len().min(limit - self.pending.len()).max(READ_BYTES);

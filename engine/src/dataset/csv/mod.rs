@@ -5,10 +5,6 @@
 //! that could mean two starts a [survey] of all files. Its findings depend on nothing but the files, the columns and the
 //! flags, so a resumed run, a validation and a worker all come to the same.
 
-mod evidence;
-pub mod header;
-mod markers;
-mod questions;
 mod survey;
 mod watch;
 
@@ -17,6 +13,9 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::StringArray;
 use serde::{Deserialize, Serialize};
+use sqarrow_formats::text::csv::evidence::{GivenMarks, Numbers};
+pub use sqarrow_formats::text::csv::header;
+pub use sqarrow_formats::text::csv::questions::on_date;
 use sqarrow_formats::text::notation::{self, Date, Mark, Order};
 use sqarrow_formats::text::parse::Parsing;
 use tokio::runtime::Handle;
@@ -25,8 +24,6 @@ use super::{Listed, TextInput};
 use crate::cpu::blocking;
 use crate::values::mapped::without_zero_fraction;
 use crate::{Error, Result};
-use evidence::Numbers;
-pub use questions::on_date;
 use survey::Survey;
 pub use watch::Watch;
 
@@ -88,6 +85,7 @@ pub struct Inference {
     pub files: Vec<Listed>,
     pub target: Target,
     input: TextInput,
+    given: GivenMarks,
     /// The user's notations.
     parsing: Parsing,
     findings: OnceLock<Result<Findings>>,
@@ -111,6 +109,7 @@ impl Inference {
         Arc::new(Self {
             files,
             target,
+            given: input.given_marks(),
             input,
             parsing,
             findings,
@@ -125,8 +124,8 @@ impl Inference {
         let this = self.clone();
         blocking(move || {
             let sample = Survey::of_first_records(&this)?;
-            this.has_decimal_point.store(sample.has_decimal_point(), Relaxed);
-            this.has_semicolons.store(sample.has_semicolons(), Relaxed);
+            this.has_decimal_point.store(sample.evidence.has_decimal_point(), Relaxed);
+            this.has_semicolons.store(sample.evidence.separators.contains(&';'), Relaxed);
             if sample.is_in_doubt() {
                 this.findings()?;
             }
@@ -161,7 +160,7 @@ impl Inference {
         Ok(match self.target.columns[index].kind {
             // The parser takes `3.000` for a sign of thousands, which a flag has ruled out.
             Kind::Number(Some(0))
-                if let Some(mark) = self.given_mark()
+                if let Some(mark) = self.given.decimal_mark()
                     && values
                         .clone()
                         .any(|text| text.strip_suffix("000").is_some_and(|whole| whole.ends_with(mark))) =>
@@ -196,7 +195,7 @@ impl Inference {
     /// Refuses a transform's string such as `1.500`, where the files may have points between thousands.
     fn check_computed(&self, column: &str, texts: &StringArray) -> Result<()> {
         let may_group = self.target.lookups_may_group
-            || match self.given_mark() {
+            || match self.given.decimal_mark() {
                 Some(mark) => mark == ',',
                 None => self.has_semicolons.load(Relaxed),
             };
@@ -222,45 +221,22 @@ impl Inference {
         let is_bare = texts.value_data().iter().fold(true, |all, &byte| all & is_plain(byte))
             && !texts.iter().flatten().any(|text| text.ends_with('-'));
         let found = self.findings_so_far().and_then(|findings| findings.notations[column].decimal_mark);
-        let known = self.given_mark().or(found);
+        let known = self.given.decimal_mark().or(found);
         if is_bare && known.or(self.has_decimal_point.load(Relaxed).then_some('.')) == Some(own) {
             return Ok(None);
         }
         if is_bare && !texts.value_data().contains(&(own as u8)) {
             return Ok(None);
         }
-        if let Some(mark) = found.or(known.filter(|_| !self.doubts_groups())) {
+        if let Some(mark) = found.or(known.filter(|_| !self.given.doubts_groups())) {
             return Ok(Some(mark));
         }
         let mut numbers = Numbers::default();
         texts.iter().flatten().for_each(|text| numbers.observe(text, Default::default));
         self.has_decimal_point.fetch_or(numbers.point.is_some(), Relaxed);
-        match self.is_open(&numbers, numbers.point.is_some()) {
+        match self.given.is_open(&numbers, numbers.point.is_some()) {
             true => Ok(self.findings()?.notations[column].decimal_mark),
             false => Ok(known.or(Some('.'))),
-        }
-    }
-
-    /// The decimal mark that the user's flags name, or leave.
-    fn given_mark(&self) -> Option<char> {
-        let other = |mark| if mark == '.' { ',' } else { '.' };
-        self.input.decimal_separator.or(self.input.thousands_separator.map(other))
-    }
-
-    /// With only a decimal comma named, `1.500` may be a sign that the flag is wrong for the file.
-    fn doubts_groups(&self) -> bool {
-        self.input.decimal_separator == Some(',') && self.input.thousands_separator.is_none()
-    }
-
-    /// Whether the meaning of some of these numbers depends on others.
-    fn is_open(&self, numbers: &Numbers, has_decimal_point: bool) -> bool {
-        match self.given_mark() {
-            Some(_) => self.doubts_groups() && numbers.unclear_point.is_some(),
-            None => {
-                numbers.comma.is_some()
-                    || (numbers.unclear_comma.is_some() && numbers.point.is_none())
-                    || (numbers.unclear_point.is_some() && !has_decimal_point)
-            }
         }
     }
 

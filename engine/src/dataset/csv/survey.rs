@@ -1,15 +1,13 @@
 //! Reading all the files for what their values show, and concluding from that.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use sqarrow_formats::text::notation::Order;
+use sqarrow_formats::text::csv::evidence::{Column, Evidence, Example};
+use sqarrow_formats::text::csv::questions::Questions;
 use sqarrow_formats::text::{Record, Records};
 
-use super::evidence::{Dates, Example, Numbers};
-use super::questions::Questions;
-use super::{Findings, Inference, Kind, Notation, Watch, header, markers};
+use super::{Findings, Inference, Kind, Notation, Watch, header};
 use crate::Result;
 use crate::dataset::{Listed, Opened, TextFile, text, unreadable};
 use crate::tally::shorten;
@@ -17,21 +15,10 @@ use crate::tally::shorten;
 /// What programs and people write for a missing value.
 const NULL_WORDS: [&str; 10] = ["null", "\\n", "na", "n/a", "#n/a", "<na>", "none", "nil", "nat", "-"];
 
-#[derive(Default)]
-struct Evidence {
-    numbers: Numbers,
-    /// By their punctuation.
-    dates: BTreeMap<char, Dates>,
-    null_word: Option<Example>,
-    /// Whether a file has no field of its name, and may yet fill it by position.
-    is_unseen: bool,
-}
-
 pub struct Survey<'a> {
     inference: &'a Arc<Inference>,
-    /// One for each of the target's columns.
-    columns: Vec<Evidence>,
-    separators: Vec<char>,
+    /// It has a column for each of the target's.
+    pub evidence: Evidence,
     /// A record that is not in its file's encoding, and whether that is another than UTF-8.
     garbled: Option<(Example, bool)>,
     null_marker: Option<Example>,
@@ -46,8 +33,11 @@ impl<'a> Survey<'a> {
     fn new(inference: &'a Arc<Inference>) -> Self {
         Self {
             inference,
-            columns: inference.target.columns.iter().map(|_| Evidence::default()).collect(),
-            separators: Vec::new(),
+            evidence: Evidence {
+                given: inference.given,
+                columns: inference.target.columns.iter().map(|_| Column::default()).collect(),
+                separators: Vec::new(),
+            },
             garbled: None,
             null_marker: None,
             backslash_escapes: Vec::new(),
@@ -87,8 +77,12 @@ impl<'a> Survey<'a> {
         let names = file.header.as_ref().map_or(&[][..], |(names, _)| names);
         let fields = self.fields_of(names);
         if let Some((_, source)) = &file.header {
-            self.columns.iter_mut().zip(&fields).for_each(|(column, field)| column.is_unseen |= field.is_none());
-            self.separators.push(file.spelled.layout.field_terminator);
+            self.evidence
+                .columns
+                .iter_mut()
+                .zip(&fields)
+                .for_each(|(column, field)| column.is_unseen |= field.is_none());
+            self.evidence.separators.push(file.spelled.layout.field_terminator);
             self.check_encoding(source, &file, || format!("{}:{}", listed.location, file.header_line));
         }
         for _ in 0..runs {
@@ -126,10 +120,10 @@ impl<'a> Survey<'a> {
     fn observe(&mut self, listed: &Listed, file: &TextFile, run: &Records, fields: &[Option<usize>]) {
         let (inference, spelled) = (self.inference, &file.spelled);
         let place = |record: &Record| format!("{}:{}", listed.location, record.line);
-        if let Some((record, marker)) = markers::null(run, spelled) {
+        if let Some((record, marker)) = spelled.null_marker(run) {
             self.null_marker.get_or_insert_with(|| Example { place: place(record), value: marker.to_owned() });
         }
-        if let Some((record, are_escapes)) = markers::letter_escapes(run, spelled) {
+        if let Some((record, are_escapes)) = spelled.letter_escapes(run) {
             self.has_plain_backslash |= !are_escapes;
             self.letter_escape.get_or_insert_with(|| Example { place: place(record), value: text::show(run, record) });
         }
@@ -140,7 +134,9 @@ impl<'a> Survey<'a> {
             if record.problem.is_some() || text::used_fields(run, record, width, &spelled.layout) != width {
                 continue;
             }
-            for ((column, evidence), field) in inference.target.columns.iter().zip(&mut self.columns).zip(fields) {
+            for ((column, evidence), field) in
+                inference.target.columns.iter().zip(&mut self.evidence.columns).zip(fields)
+            {
                 let bytes = field.and_then(|field| run.field(record, field)).unwrap_or_default().0;
                 let Ok(value) = str::from_utf8(bytes) else { continue };
                 let example = || Example { place: place(record), value: shorten(value.trim()) };
@@ -161,21 +157,13 @@ impl<'a> Survey<'a> {
         }
     }
 
-    pub fn has_semicolons(&self) -> bool {
-        self.separators.contains(&';')
-    }
-
-    pub fn has_decimal_point(&self) -> bool {
-        self.columns.iter().any(|column| column.numbers.point.is_some())
-    }
-
     /// Whether the rest of the files may change what these records mean, or add to what must be asked.
     pub fn is_in_doubt(&self) -> bool {
-        let has_point = self.has_decimal_point();
+        let has_point = self.evidence.has_decimal_point();
         let is_open =
-            |column: &Evidence| !column.dates.is_empty() || self.inference.is_open(&column.numbers, has_point);
-        let has_bad = self.garbled.is_some() || self.columns.iter().any(|column| column.null_word.is_some());
-        self.columns.iter().any(is_open)
+            |column: &Column| !column.dates.is_empty() || self.evidence.given.is_open(&column.numbers, has_point);
+        let has_bad = self.garbled.is_some() || self.evidence.columns.iter().any(|column| column.null_word.is_some());
+        self.evidence.columns.iter().any(is_open)
             || self.null_marker.is_some()
             || self.unclear_backslash.is_some()
             || (self.letter_escape.is_some() && !self.has_plain_backslash)
@@ -185,18 +173,18 @@ impl<'a> Survey<'a> {
     pub fn conclude(self) -> Result<Findings> {
         let (target, mut questions) = (&self.inference.target, Questions::default());
         let mut notations = Vec::new();
-        for (column, evidence) in target.columns.iter().zip(&self.columns) {
+        for (column, evidence) in target.columns.iter().zip(&self.evidence.columns) {
             let mut notation = Notation::default();
             if let (Kind::Number(places), false) = (column.kind, evidence.is_unseen) {
-                notation.decimal_mark = self.decimal_mark(&evidence.numbers, places);
+                notation.decimal_mark = self.evidence.decimal_mark(&evidence.numbers, places);
                 if let Some(example) = evidence.numbers.unclear().filter(|_| notation.decimal_mark.is_none()) {
                     questions.number(&column.name, example);
                 }
             }
             for (&punctuation, dates) in &evidence.dates {
-                match self.order(punctuation, dates) {
+                match self.evidence.order(punctuation, dates) {
                     Some(order) => notation.orders.push((punctuation, order)),
-                    None => questions.dates(&column.name, dates, self.shared_order(punctuation)),
+                    None => questions.dates(&column.name, dates, self.evidence.shared_order(punctuation)),
                 }
             }
             notations.push(notation);
@@ -213,7 +201,7 @@ impl<'a> Survey<'a> {
         }
         // These make only bad records.
         if !target.may_skip_bad || !questions.is_empty() {
-            let mut words = target.columns.iter().zip(&self.columns);
+            let mut words = target.columns.iter().zip(&self.evidence.columns);
             let word = words.find_map(|(column, evidence)| Some((&column.name, evidence.null_word.as_ref()?)));
             if let Some((column, example)) = word.filter(|_| self.null_marker.is_none()) {
                 questions.null_word(column, example);
@@ -227,61 +215,5 @@ impl<'a> Survey<'a> {
         }
         questions.ask(target.has_flags)?;
         Ok(Findings { backslash_in_quotes: shown == Some(&true), notations })
-    }
-
-    /// By the column's own numbers, then by the other columns', and last by its type and the separator.
-    fn decimal_mark(&self, numbers: &Numbers, places: Option<i32>) -> Option<char> {
-        let all = || self.columns.iter().map(|column| &column.numbers);
-        let has_point = self.has_decimal_point();
-        if let Some(given) = self.inference.given_mark() {
-            let has_commas = all().any(|numbers| numbers.comma.is_some() || numbers.unclear_comma.is_some());
-            let is_borne_out = has_commas || (places == Some(0) && !has_point);
-            return (is_borne_out || !self.inference.is_open(numbers, has_point)).then_some(given);
-        }
-        let has_comma = all().any(|numbers| numbers.comma.is_some() && numbers.point.is_none());
-        match (numbers.point.is_some(), numbers.comma.is_some()) {
-            (true, false) => Some('.'),
-            // A point elsewhere lets such values pass before the survey is made.
-            (false, true) => (numbers.unclear_point.is_none() || !has_point).then_some(','),
-            _ if numbers.unclear().is_none() => Some('.'),
-            (true, true) => None,
-            _ if has_point || has_comma => {
-                // Another column's mark makes thousands only where this one could not hold three places.
-                let other = if has_point { &numbers.unclear_comma } else { &numbers.unclear_point };
-                let is_settled = has_point != has_comma && (other.is_none() || places.is_some_and(|places| places < 3));
-                is_settled.then_some(if has_point { '.' } else { ',' })
-            }
-            _ => self.customary_mark(numbers, places),
-        }
-    }
-
-    /// For numbers that are all like `1.234`. That the column could not hold the fraction is not enough to make thousands
-    /// of them, since they may just be bad: the separator must also go with the other mark.
-    fn customary_mark(&self, numbers: &Numbers, places: Option<i32>) -> Option<char> {
-        let all_have = |wanted: &[char]| self.separators.iter().all(|separator| wanted.contains(separator));
-        let cannot_hold = |most: i32| numbers.has_thousandths && places.is_some_and(|places| places <= most);
-        match (numbers.unclear_point.is_some(), numbers.unclear_comma.is_some()) {
-            (true, false) if cannot_hold(0) && all_have(&[';']) => Some(','),
-            (true, false) if all_have(&[';']) && places.is_some_and(|places| places < 3) => None,
-            (true, false) if all_have(&[',']) || self.inference.input.field_terminator.is_some() => Some('.'),
-            (false, true) if cannot_hold(2) && all_have(&[',']) => Some('.'),
-            (false, true) if cannot_hold(0) && all_have(&[',', '\t', '|']) => Some('.'),
-            _ => None,
-        }
-    }
-
-    fn order(&self, punctuation: char, dates: &Dates) -> Option<Order> {
-        if dates.short_year.is_some() || (dates.day_first.is_some() && dates.month_first.is_some()) {
-            return None;
-        }
-        // No country writes the month first between points, so there another column's word is enough.
-        let is_shown_elsewhere = punctuation == '.' && self.shared_order('.') == Some(Order::DayFirst);
-        dates.order().or((dates.unclear.is_none() || is_shown_elsewhere).then_some(Order::DayFirst))
-    }
-
-    /// The order of all columns whose dates of this look show one.
-    fn shared_order(&self, punctuation: char) -> Option<Order> {
-        let mut orders = self.columns.iter().filter_map(|column| column.dates.get(&punctuation)?.order());
-        orders.next().filter(|&first| orders.all(|order| order == first))
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use sqarrow_formats::text::csv::markers;
 use sqarrow_formats::text::{Record, RecordReader, Records};
 
-use super::{Inference, markers};
+use super::Inference;
 use crate::dataset::{Spelled, text};
 use crate::tally::shorten;
 use crate::{Error, Result};
@@ -57,10 +58,10 @@ impl Watch {
             }
         }
         if !self.is_survey {
-            let letters = markers::letter_escapes(&run, spelled);
+            let letters = spelled.letter_escapes(&run);
             self.has_plain_backslash |= letters.is_some_and(|(_, are_escapes)| !are_escapes);
             // The survey finds the same, and asks about it.
-            if (letters.is_some() && !self.has_plain_backslash) || markers::null(&run, spelled).is_some() {
+            if (letters.is_some() && !self.has_plain_backslash) || spelled.null_marker(&run).is_some() {
                 self.inference.findings()?;
             }
         }
@@ -102,8 +103,9 @@ impl Watch {
         for &field in &self.unnamed {
             if let Some((line, value)) = run.records.iter().find_map(|it| Some((it.line, data_in(run, it, field)?))) {
                 let value = shorten(&String::from_utf8_lossy(value));
-                return Err(Error::data(
-                    format!("line {line}: field {} has no name in the header, and holds \"{value}\"", field + 1),
+                return Err(Error::at_line(
+                    line,
+                    format!("field {} has no name in the header, and holds \"{value}\"", field + 1),
                     "name it, or choose the fields with [[columns]]",
                 ));
             }

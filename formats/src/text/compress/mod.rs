@@ -33,6 +33,11 @@ pub fn codec_of(file_name: &str) -> Codec {
     SUFFIXES.iter().find(|(_, suffix)| name.ends_with(suffix)).map_or(Codec::None, |(codec, _)| *codec)
 }
 
+/// A name in lower case, without its codec's suffix.
+pub fn without_suffix(file_name: &str) -> &str {
+    file_name.strip_suffix(suffix(codec_of(file_name))).unwrap_or(file_name)
+}
+
 pub enum Compressor {
     None,
     Gzip(flate2::write::GzEncoder<Vec<u8>>),

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use sqarrow_connectors::names::position;
-use sqarrow_formats::text::{Record, Records};
 
-use crate::tally::shorten;
-use crate::{Error, Result, TextLayout};
+use crate::names::position;
+use crate::text::{Layout, Record, Records, shorten};
+use crate::{Error, MAX_COLUMNS, Result};
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 const MAX_TITLE_LINES: usize = 50;
@@ -24,7 +23,7 @@ pub struct Header {
 pub struct Search<'a> {
     /// The text from each of its first lines on.
     lines: Vec<&'a [u8]>,
-    layout: &'a TextLayout,
+    layout: &'a Layout,
     separators: Vec<char>,
     /// 1 if the first line is Excel's `sep=;`.
     first: usize,
@@ -32,7 +31,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// `given` is the user's separator.
-    pub fn new(head: &'a [u8], layout: &'a TextLayout, given: Option<char>) -> Self {
+    pub fn new(head: &'a [u8], layout: &'a Layout, given: Option<char>) -> Self {
         let next = |rest: &&'a [u8]| {
             let end = line_of(rest).len();
             let rest = rest.get(end + 1 + usize::from(rest[end..].starts_with(b"\r\n"))..)?;
@@ -55,8 +54,7 @@ impl<'a> Search<'a> {
     pub fn find(&self, columns: &[String], skipped: u64) -> Result<Header> {
         let Some(header) = self.by_names(columns) else {
             let shaped = self.separators.iter().filter_map(|&separator| self.by_shape(separator));
-            let rank =
-                |&(header, misfits, width): &(Header, usize, usize)| (misfits, Reverse(width), header.lines_above);
+            let rank = |&(header, uneven, width): &(Header, usize, usize)| (uneven, Reverse(width), header.lines_above);
             return match shaped.min_set_by_key(rank)[..] {
                 [] => Ok(Header { lines_above: self.first, separator: self.separators[0] }),
                 [(only, ..)] => Ok(only),
@@ -81,10 +79,10 @@ impl<'a> Search<'a> {
         };
         let Some(line) = (self.first..header.lines_above).find(may_be_data) else { return Ok(header) };
         let above = skipped + header.lines_above as u64;
-        Err(Error::data(
+        Err(Error::at_line(
+            skipped + line as u64 + 1,
             format!(
-                "line {}: this is above the header, which is line {}, and may be a title or a row: {}",
-                skipped + line as u64 + 1,
+                "this is above the header, which is line {}, and may be a title or a row: {}",
                 above + 1,
                 shorten(&String::from_utf8_lossy(line_of(self.lines[line])))
             ),
@@ -152,14 +150,13 @@ impl<'a> Search<'a> {
         let lines_above = (self.first..self.lines.len()).find(|line| !is_title(line))?;
         let cells = self.cells(lines_above, separator);
         let run = Records::cut(self.lines[lines_above], &self.with(separator), WITNESSES + 1);
-        let is_misfit = |record: &&Record| record.field_count() != cells.len() && !run.source(record).is_empty();
-        let misfits = run.records.iter().filter(is_misfit).count();
+        let is_uneven = |record: &&Record| record.field_count() != cells.len() && !run.source(record).is_empty();
+        let uneven = run.records.iter().filter(is_uneven).count();
         // Below what is taken for a title, the line must read as names, or the title may be the header of one column.
         let has_title = (self.first..lines_above).any(|line| filled(&self.cells(line, separator)) > 0);
         let is_name = |cell: &String| cell.is_empty() || cell.starts_with(|c: char| !c.is_ascii_digit() && c != ' ');
-        let is_sure =
-            !has_title || (cells.iter().all(is_name) && filled(&cells) > 1 && misfits * 2 < run.records.len());
-        (cells.len() > 1 && is_sure).then_some((Header { lines_above, separator }, misfits, cells.len()))
+        let is_sure = !has_title || (cells.iter().all(is_name) && filled(&cells) > 1 && uneven * 2 < run.records.len());
+        (cells.len() > 1 && is_sure).then_some((Header { lines_above, separator }, uneven, cells.len()))
     }
 
     fn cells(&self, line: usize, separator: char) -> Vec<String> {
@@ -169,11 +166,11 @@ impl<'a> Search<'a> {
     fn cells_in(&self, text: &[u8], separator: char) -> Vec<String> {
         let run = Records::cut(text, &self.with(separator), 1);
         let Some(record) = run.records.first() else { return Vec::new() };
-        let fields = (0..record.field_count().min(sqarrow_formats::MAX_COLUMNS)).filter_map(|at| run.field(record, at));
+        let fields = (0..record.field_count().min(MAX_COLUMNS)).filter_map(|at| run.field(record, at));
         fields.map(|(bytes, _)| String::from_utf8_lossy(bytes).trim_end().to_owned()).collect()
     }
 
-    fn with(&self, separator: char) -> TextLayout {
+    fn with(&self, separator: char) -> Layout {
         let mut layout = self.layout.clone();
         layout.field_terminator = separator;
         layout
@@ -190,7 +187,7 @@ fn filled(cells: &[String]) -> usize {
 
 /// For each name of a header, the one of the `columns` that it stands for: `Order No` is `order_no`.
 ///
-/// A name yields to another that is spelled as the column is.
+/// A name yields to another that is written as the column is.
 pub fn match_names(names: &[String], columns: &[String]) -> Vec<Option<usize>> {
     let keys: Vec<_> = columns.iter().map(|column| key(column)).collect();
     let exact: Vec<_> = names.iter().map(|name| position(name, columns.iter().map(String::as_str))).collect();

@@ -1,9 +1,6 @@
 //! Signs in records that their writer's escapes or NULL are not those of RFC 4180.
 
-use sqarrow_formats::text::{Problem, Record, Records};
-
-use crate::TextLayout;
-use crate::dataset::Spelled;
+use crate::text::{Layout, Problem, Record, Records};
 
 fn fields<'a>(run: &'a Records, record: &'a Record) -> impl Iterator<Item = (&'a [u8], bool)> {
     (0..record.field_count()).filter_map(move |field| run.field(record, field))
@@ -20,7 +17,7 @@ pub fn backslash_in_quotes(run: &Records) -> Option<&Record> {
 
 /// Whether a backslash escapes inside quotes, if fewer records are malformed one way than the other. `run` was cut by
 /// `layout`, without that escape.
-pub fn shows_backslash_escapes(run: &Records, layout: &TextLayout, is_last: bool) -> Option<bool> {
+pub fn shows_backslash_escapes(run: &Records, layout: &Layout, is_last: bool) -> Option<bool> {
     // The run may end within a record of the other reading.
     let counts = |problem: &Problem| is_last || *problem != Problem::UnclosedQuote;
     let problems = |run: &Records| run.records.iter().filter_map(|record| record.problem).filter(counts).count();
@@ -29,15 +26,11 @@ pub fn shows_backslash_escapes(run: &Records, layout: &TextLayout, is_last: bool
     (escaped != doubled).then_some(escaped < doubled)
 }
 
-/// The first field that is NULL as the databases' own tools write it, unless the user has said how NULL is spelled.
+/// The first field that is NULL as the databases' own tools write it.
 ///
-/// The word counts only where `mysql --batch` may be the writer.
-pub fn null<'a>(run: &'a Records, spelled: &Spelled) -> Option<(&'a Record, &'static str)> {
-    let by_word = spelled.may_be_dump;
-    if spelled.has_given_null
-        || !(spelled.has_flags || by_word)
-        || !(run.text().contains(&b'\\') || (by_word && run.text().contains(&b'N')))
-    {
+/// The word counts only `by_word`, where `mysql --batch` may be the writer.
+pub fn null(run: &Records, by_word: bool) -> Option<(&Record, &'static str)> {
+    if !(run.text().contains(&b'\\') || (by_word && run.text().contains(&b'N'))) {
         return None;
     }
     let marker = |field: (&[u8], bool)| match field {
@@ -49,8 +42,8 @@ pub fn null<'a>(run: &'a Records, spelled: &Spelled) -> Option<(&'a Record, &'st
 }
 
 /// In what may be a dump, the first record with a backslash, and whether all of them could be its escapes.
-pub fn letter_escapes<'a>(run: &'a Records, spelled: &Spelled) -> Option<(&'a Record, bool)> {
-    if !spelled.may_be_dump || spelled.layout.escape.is_some() || !run.text().contains(&b'\\') {
+pub fn letter_escapes(run: &Records) -> Option<(&Record, bool)> {
+    if !run.text().contains(&b'\\') {
         return None;
     }
     let has_one = |record: &&Record| fields(run, record).any(|(bytes, _)| bytes != b"\\N" && bytes.contains(&b'\\'));

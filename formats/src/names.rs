@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 /// Sqoop made a Java class for each table, so these got an underscore.
 const JAVA_WORDS: &str = "abstract assert boolean break byte case catch char class const continue default do double \
     else enum extends false final finally float for goto if implements import instanceof int interface long native new \
@@ -37,6 +39,13 @@ pub fn distinct<'a>(
         result[index] = candidates.find(|candidate| taken.insert(fold(candidate))).unwrap_or_default();
     }
     result
+}
+
+/// The position of `wanted`: written exactly so, or else the only name that differs from it in case alone.
+pub(crate) fn position<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    let folded = wanted.to_lowercase();
+    let alike = names.clone().positions(|name| name.to_lowercase() == folded);
+    names.clone().position(|name| name == wanted).or_else(|| alike.exactly_one().ok())
 }
 
 #[cfg(test)]

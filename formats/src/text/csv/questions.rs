@@ -1,9 +1,8 @@
 //! What only the user can say about the files, as one error.
 
-use sqarrow_formats::text::notation::{self, Date, Order};
-
 use super::evidence::{Dates, Example};
-use crate::dataset::text::{on_encoding, on_null_word};
+use crate::text::fields::{on_encoding, on_null_word};
+use crate::text::notation::{self, Date, Order};
 use crate::{Error, Result};
 
 /// Each is a cause with its place, and a remedy.

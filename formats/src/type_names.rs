@@ -1,6 +1,8 @@
 //! Names for Arrow's types that stay the same from one version of Arrow to the next. Manifests store them.
 
-use arrow::datatypes::{DataType, TimeUnit};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, TimeUnit};
 
 fn scalars() -> [(&'static str, DataType); 15] {
     [
@@ -58,4 +60,43 @@ pub fn of_text(name: &str) -> DataType {
         .map(|(_, data_type)| data_type)
         .or_else(decimal)
         .unwrap_or(DataType::Utf8)
+}
+
+/// The type with this name, lists and structs included. What is not known is text.
+pub fn of_nested(name: &str) -> DataType {
+    first_type(name, 0).filter(|(_, rest)| rest.is_empty()).map_or(DataType::Utf8, |(data_type, _)| data_type)
+}
+
+/// The type that `text` starts with, and what follows it.
+fn first_type(text: &str, depth: usize) -> Option<(DataType, &str)> {
+    if depth > 64 {
+        return None;
+    } else if let Some(rest) = text.strip_prefix("list<") {
+        let (item, rest) = first_type(rest, depth + 1)?;
+        return Some((DataType::List(Arc::new(Field::new("element", item, true))), rest.strip_prefix('>')?));
+    }
+    let Some(mut rest) = text.strip_prefix("struct<") else {
+        let end = if text.starts_with("decimal(") {
+            text.find(')')? + 1
+        } else {
+            text.find([',', '>']).unwrap_or(text.len())
+        };
+        return Some((of_text(&text[..end]), &text[end..]));
+    };
+    let mut members = Vec::new();
+    loop {
+        // A member's name may hold a colon too.
+        let end = rest.match_indices(": ").map(|(at, _)| at).find(|at| starts_with_type(&rest[at + 2..]))?;
+        let (data_type, after) = first_type(&rest[end + 2..], depth + 1)?;
+        members.push(Field::new(&rest[..end], data_type, true));
+        match after.strip_prefix(", ") {
+            Some(next) => rest = next,
+            None => return Some((DataType::Struct(members.into()), after.strip_prefix('>')?)),
+        }
+    }
+}
+
+fn starts_with_type(text: &str) -> bool {
+    let word = text.split([',', '>', '<', '(']).next().unwrap_or_default();
+    ["list", "struct", "decimal"].contains(&word) || scalars().iter().any(|(known, _)| *known == word)
 }

@@ -1,0 +1,7 @@
+//! CSV as people save it: what its bytes show of how it is written, and of its columns' types.
+
+pub mod evidence;
+pub mod header;
+pub mod markers;
+pub mod questions;
+pub mod types;
