@@ -23,6 +23,25 @@ pub enum ErrorKind {
     Other,
 }
 
+/// Why a database refused a row, where a caller acts on that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Violation {
+    /// The table has a row with the same unique key.
+    DuplicateKey,
+    /// One statement has two rows with the same key.
+    RepeatedKey,
+    /// A column's character set lacks a character, and the server does not say which column.
+    CharacterSet,
+}
+
+/// The column that an error is in.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ColumnAtFault {
+    Name(Box<str>),
+    /// The number of the statement's parameter, from 1.
+    Parameter(usize),
+}
+
 /// A cause, with its place, and what to do about it.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{cause}")]
@@ -30,11 +49,24 @@ pub struct Error {
     pub kind: ErrorKind,
     pub cause: String,
     pub help: Option<String>,
+    pub sqlstate: Option<Box<str>>,
+    /// The server's own number for the error: MySQL's, Oracle's, SQL Server's, or SQLite's extended code.
+    pub code: Option<i32>,
+    pub violation: Option<Violation>,
+    pub column: Option<ColumnAtFault>,
 }
 
 impl Error {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Other, cause: cause.into(), help: None }
+        Self {
+            kind: ErrorKind::Other,
+            cause: cause.into(),
+            help: None,
+            sqlstate: None,
+            code: None,
+            violation: None,
+            column: None,
+        }
     }
 
     pub(crate) fn kind(self, kind: ErrorKind) -> Self {

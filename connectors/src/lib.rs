@@ -14,6 +14,7 @@ pub mod store;
 mod thrift;
 
 pub use cancel::finish_cancelling;
-pub use error::{Error, ErrorKind, Result, shorten};
+pub use db::registry::{redact, without_password};
+pub use error::{ColumnAtFault, Error, ErrorKind, Result, Violation, shorten};
 pub use secret::{Secret, exposed};
 pub use security::{Keytab, channel};

@@ -7,12 +7,12 @@ use crate::{Result, Secret, Zone};
 
 /// Makes a word fit for a message: if it is a URL that could hold a password, only its scheme is kept.
 pub fn redact(word: &str) -> String {
-    db::redact(word)
+    sqarrow_connectors::redact(word)
 }
 
 /// The same URL, fit to be stored.
 pub fn without_password(url: &str) -> String {
-    db::without_password(url)
+    sqarrow_connectors::without_password(url)
 }
 
 /// Call it before the runtime ends, after a job has failed. It waits briefly until the servers have been told to stop
@@ -75,8 +75,8 @@ impl Database {
 
     pub async fn databases(&self) -> Result<Vec<String>> {
         let mut endpoint = self.endpoint(&Zone::Utc)?;
-        if endpoint.dialect == db::Dialect::Postgres && endpoint.database.is_empty() {
-            endpoint.database = "postgres".to_owned();
+        if endpoint.database.is_empty() {
+            endpoint.database.extend(endpoint.dialect.capabilities().maintenance_database);
         }
         Ok(db::connect(&endpoint).await?.databases().await?)
     }
@@ -103,6 +103,13 @@ impl Database {
         Ok(db::connect(&endpoint).await?.eval(sql, &mut on_reply).await?)
     }
 
+    /// As a parameter or the caller has chosen. Unlike [`Database::endpoint`], it repeats no warning.
+    pub(crate) fn tinyint_is_boolean(&self) -> Result<Option<bool>> {
+        let mut endpoint = Endpoint::parse(&self.url)?;
+        self.parameters.iter().try_for_each(|(name, value)| endpoint.set_parameter(name, value))?;
+        Ok(endpoint.tinyint_is_boolean.or(self.tinyint_is_boolean))
+    }
+
     pub(crate) fn unnamed() -> Self {
         Self::new("")
     }
@@ -122,10 +129,10 @@ impl Database {
         endpoint.schema = self.schema.clone();
         endpoint.read_uncommitted = self.read_uncommitted;
         endpoint.tinyint_is_boolean = endpoint.tinyint_is_boolean.or(self.tinyint_is_boolean);
-        match (zone, endpoint.dialect) {
-            // Sqoop's driver for PostgreSQL gives a session the process's zone, and that for MySQL does not.
-            (Zone::Utc, _) | (Zone::System, db::Dialect::MySql) => {}
-            (zone, _) => endpoint.default_to_zone(zone.resolve()?),
+        match zone {
+            Zone::Utc => {}
+            Zone::System if !endpoint.dialect.capabilities().jdbc_sets_zone => {}
+            zone => endpoint.default_to_zone(zone.resolve()?),
         }
         Ok(endpoint)
     }

@@ -1,7 +1,7 @@
 //! Integers that the user says are times.
 
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::{Dialect, Relation};
+use sqarrow_connectors::db::Relation;
 use sqarrow_connectors::names::position;
 
 use crate::{Error, Result};
@@ -56,7 +56,7 @@ impl EpochUnits {
     /// Has an import read them so, and refuses units that would have no effect. Of several tables, each may lack a named
     /// column.
     pub(crate) fn apply_to(&self, relation: &mut Relation, is_one_of_several: bool) -> Result<()> {
-        if !self.is_empty() && relation.dialect != Dialect::Sqlite {
+        if !self.is_empty() && !relation.dialect.capabilities().has_untyped_times {
             return Err(Error::new(
                 "[[epoch-unit]] has an effect on an import only from SQLite",
                 "convert the column in a [[transform]], as with to_timestamp_millis()",

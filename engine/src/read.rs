@@ -7,7 +7,7 @@ use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::split::Split;
-use sqarrow_connectors::db::{Chunk, Dialect, Reader, Readers, Scan};
+use sqarrow_connectors::db::{Chunk, Reader, Readers, Scan};
 use sqarrow_formats::{Loss, LossKind, Losses};
 use tokio::sync::{Semaphore, mpsc};
 
@@ -110,7 +110,7 @@ impl Feed {
         let (name, array) = (batch.schema_ref().field(column).name(), batch.column(column));
         let is_bad_text = array.data_type() == &DataType::Utf8 && array.is_null(row);
         let remedy = match () {
-            () if is_bad_text && self.scan.dialect() == Dialect::Postgres => {
+            () if is_bad_text && self.scan.dialect().capabilities().reads_text_as_bytes => {
                 format!("correct the value, or keep the column's bytes with [[map-type]] {name}=binary")
             }
             () if self.rules.exact.contains(name) => {

@@ -1,9 +1,23 @@
-//! The only place where names and values are written into SQL.
+//! What differs between databases. Each one fills in the [`Parts`] in its own folder.
+
+mod capabilities;
+mod connector;
+mod syntax;
 
 use std::fmt;
 
-use super::Value;
-use super::relation::has_word;
+pub use capabilities::{Access, Capabilities, Namespace};
+pub(crate) use connector::Connector;
+pub(crate) use syntax::{Grammar, Syntax};
+
+use super::check::CheckSql;
+use super::definition::Catalog;
+use super::scan::ScanSql;
+use super::split::SplitSql;
+use super::textual::TextSource;
+#[cfg(feature = "odbc")]
+use super::textual::odbc_product::OdbcProduct;
+use super::write::{LoadSql, TableSql};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -27,142 +41,98 @@ pub enum Product {
     Other(char),
 }
 
+/// A dialect's implementation of each trait.
+pub(crate) struct Parts {
+    /// For messages.
+    pub name: &'static str,
+    pub capabilities: Capabilities,
+    pub connector: &'static dyn Connector,
+    pub syntax: &'static dyn Syntax,
+    pub scan: &'static dyn ScanSql,
+    pub split: &'static dyn SplitSql,
+    pub check: &'static dyn CheckSql,
+    pub catalog: &'static dyn Catalog,
+    pub load: &'static dyn LoadSql,
+    pub text: &'static dyn TextSource,
+    #[cfg(feature = "odbc")]
+    pub odbc: &'static dyn OdbcProduct,
+    /// `None` if sqarrow creates no tables there.
+    pub tables: Option<&'static dyn TableSql>,
+}
+
+/// Each trait's defaults: standard SQL, and no knowledge of the server.
+pub(crate) struct Standard;
+
+impl Parts {
+    pub const fn standard(name: &'static str, connector: &'static dyn Connector) -> Self {
+        Self {
+            name,
+            capabilities: Capabilities::CAUTIOUS,
+            connector,
+            syntax: &Standard,
+            scan: &Standard,
+            split: &Standard,
+            check: &Standard,
+            catalog: &Standard,
+            load: &Standard,
+            text: &Standard,
+            #[cfg(feature = "odbc")]
+            odbc: &Standard,
+            tables: None,
+        }
+    }
+}
+
 impl Dialect {
+    pub(crate) fn parts(self) -> &'static Parts {
+        use super::{mainframe, mysql, postgres, sqlite, textual};
+        match self {
+            Self::Postgres => &postgres::dialect::PARTS,
+            Self::MySql => &mysql::dialect::PARTS,
+            Self::Sqlite => &sqlite::dialect::PARTS,
+            Self::Oracle => &textual::oracle::dialect::PARTS,
+            Self::SqlServer => &textual::sqlserver::dialect::PARTS,
+            Self::Trino => &textual::trino::dialect::PARTS,
+            Self::Odbc(Product::Postgres) => &postgres::dialect::ODBC_PARTS,
+            Self::Odbc(Product::MySql) => &mysql::dialect::ODBC_PARTS,
+            Self::Odbc(Product::Other(_)) => &textual::odbc_dialect::PARTS,
+            Self::Mainframe => &mainframe::dialect::PARTS,
+        }
+    }
+
+    #[cfg(feature = "odbc")]
+    pub(crate) fn odbc(self) -> &'static dyn OdbcProduct {
+        self.parts().odbc
+    }
+
+    /// The character that an unknown product says it quotes names with.
+    fn own_quote(self) -> Option<char> {
+        if let Self::Odbc(Product::Other(quote)) = self { Some(quote) } else { None }
+    }
+
+    pub fn capabilities(self) -> &'static Capabilities {
+        &self.parts().capabilities
+    }
+
     /// Whether it is a server that sqarrow speaks to itself, and can keep tables of its own in.
     pub fn is_native_server(self) -> bool {
-        matches!(self, Self::Postgres | Self::MySql)
+        self.capabilities().access == Access::Server
+    }
+
+    /// Whether the database is a file on this machine.
+    pub fn is_file(self) -> bool {
+        self.capabilities().access == Access::File
     }
 
     /// Whether it is reached through others' drivers.
     pub fn is_foreign(self) -> bool {
-        !matches!(self, Self::Postgres | Self::MySql | Self::Sqlite)
+        matches!(self.capabilities().access, Access::Driver | Access::Odbc)
     }
-
-    /// The dialect whose SQL it has, however it is reached.
-    pub(super) fn grammar(self) -> Self {
-        match self {
-            Self::Odbc(Product::Postgres) => Self::Postgres,
-            Self::Odbc(Product::MySql) => Self::MySql,
-            other => other,
-        }
-    }
-
-    pub fn quote(self, name: &str) -> String {
-        let (open, close) = match self.grammar() {
-            // SQLite reads an unknown name in double quotes as a string.
-            Self::MySql | Self::Sqlite => ('`', '`'),
-            Self::SqlServer => ('[', ']'),
-            Self::Odbc(Product::Other(quote)) => (quote, quote),
-            _ => ('"', '"'),
-        };
-        format!("{open}{}{close}", name.replace(close, &format!("{close}{close}")))
-    }
-
-    /// A string that means the same whatever the session's rules on backslashes are.
-    pub fn string(self, text: &str) -> String {
-        let doubled = text.replace('\'', "''");
-        match self.grammar() {
-            Self::Postgres if text.contains('\\') => format!("E'{}'", doubled.replace('\\', "\\\\")),
-            Self::MySql if text.contains(['\\', '\0']) => format!("_utf8mb4 X'{}'", hex(text.as_bytes())),
-            Self::Sqlite if text.contains('\0') => format!("CAST(X'{}' AS TEXT)", hex(text.as_bytes())),
-            // It drops a backslash and a line break after it, so it is given one pair to drop.
-            Self::SqlServer => format!("N'{}'", doubled.replace("\\\n", "\\\\\n\n").replace("\\\r\n", "\\\\\r\n\r\n")),
-            _ => format!("'{doubled}'"),
-        }
-    }
-
-    pub fn literal(self, value: &Value) -> String {
-        match (value, self.grammar()) {
-            (Value::Number(sql) | Value::Typed { sql, .. }, _) => sql.clone(),
-            (Value::Text(text), _) => self.string(text),
-            (Value::Bytes(bytes), Self::Postgres) => format!("E'\\\\x{}'", hex(bytes)),
-            (Value::Bytes(bytes), Self::Oracle) => format!("HEXTORAW('{}')", hex(bytes)),
-            (Value::Bytes(bytes), Self::SqlServer) => format!("0x{}", hex(bytes)),
-            (Value::Bytes(bytes), _) => format!("X'{}'", hex(bytes)),
-        }
-    }
-
-    /// `text` is a date, perhaps with a time of day and an offset, in ISO 8601 with spaces.
-    pub(super) fn moment(self, text: String, has_offset: bool) -> Value {
-        let (string, is_date) = (self.string(&text), !text.contains(':'));
-        let sql = match self.grammar() {
-            Self::Postgres | Self::MySql | Self::Sqlite => return Value::Text(text),
-            Self::SqlServer => format!("CAST({string} AS {})", if has_offset { "datetimeoffset" } else { "datetime2" }),
-            // The driver writes them in its product's own way.
-            Self::Odbc(_) => format!("{{{} {string}}}", if is_date { "d" } else { "ts" }),
-            _ => format!("{} {string}", if is_date { "DATE" } else { "TIMESTAMP" }),
-        };
-        Value::Typed { text, sql }
-    }
-
-    /// A table or a subquery under another name.
-    pub(super) fn aliased(self, rows: &str, alias: &str) -> String {
-        format!("{rows}{} {alias}", if self == Self::Oracle { "" } else { " AS" })
-    }
-
-    /// The line break ends any comment.
-    pub(super) fn subquery(self, query: &str, alias: &str) -> String {
-        // SQL Server refuses the order of a subquery that has no offset, and Trino forgets it.
-        let needs_offset = matches!(self, Self::SqlServer | Self::Trino) && is_only_ordered(query);
-        self.aliased(&format!("({query}{}\n)", if needs_offset { "\nOFFSET 0 ROWS" } else { "" }), alias)
-    }
-
-    /// `query` ends with ORDER BY.
-    pub(super) fn first_rows(self, query: &str, count: u64) -> String {
-        match self {
-            Self::Oracle => format!("SELECT * FROM ({query}) WHERE ROWNUM <= {count}"),
-            Self::SqlServer => format!("{query} OFFSET 0 ROWS FETCH NEXT {count} ROWS ONLY"),
-            _ => format!("{query} LIMIT {count}"),
-        }
-    }
-
-    /// A query that has a row if there is any in `from`, which is all that follows the word FROM.
-    pub fn any_row(self, from: &str) -> String {
-        match self.grammar() {
-            Self::Postgres | Self::MySql | Self::Sqlite | Self::Trino => format!("SELECT 1 FROM {from} LIMIT 1"),
-            _ => {
-                let rows = self.subquery(&format!("SELECT 1 AS one FROM {from}"), "found");
-                format!("SELECT {0} FROM {rows} HAVING {0} > 0", self.count("*"))
-            }
-        }
-    }
-
-    pub fn count(self, what: &str) -> String {
-        format!("COUNT{}({what})", if self == Self::SqlServer { "_BIG" } else { "" })
-    }
-}
-
-/// Whether a query has an ORDER BY of its own, and no limit on its rows.
-fn is_only_ordered(query: &str) -> bool {
-    let (mut depth, mut closer) = (0, None);
-    let is_outermost = |&c: &char| {
-        match (closer, c) {
-            (Some(_), _) => closer = closer.filter(|&closer| closer != c),
-            (_, '\'' | '"') => closer = Some(c),
-            (_, '[') => closer = Some(']'),
-            (_, '(') => depth += 1,
-            (_, ')') => depth -= 1,
-            _ => {}
-        }
-        depth == 0 && closer.is_none()
-    };
-    let outermost: String = query.chars().filter(is_outermost).collect();
-    let has = |word| has_word(&outermost, word);
-    has("order") && !["top", "offset", "limit", "fetch"].into_iter().any(has)
 }
 
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Postgres => "PostgreSQL",
-            Self::MySql => "MySQL",
-            Self::Sqlite => "SQLite",
-            Self::Oracle => "Oracle",
-            Self::SqlServer => "SQL Server",
-            Self::Trino => "Trino",
-            Self::Odbc(_) => "ODBC",
-            Self::Mainframe => "z/OS",
-        })
+        f.write_str(self.parts().name)
     }
 }
 

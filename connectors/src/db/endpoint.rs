@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
+use super::Dialect;
+use super::dialect::Namespace;
 use super::tls::Tls;
-use super::{Dialect, postgres, textual, url};
 use crate::{Error, Secret};
 
 /// What becomes of MySQL's dates with a zero year, month or day.
@@ -34,6 +35,8 @@ pub(super) enum ServerRole {
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub dialect: Dialect,
+    /// All dialects, since an ODBC driver may turn out to be any product's.
+    pub(super) known_dialects: &'static [Dialect],
     /// Tried in order. One that starts with `/` is a Unix socket: for PostgreSQL, the directory of one.
     pub hosts: Vec<(String, u16)>,
     /// For SQLite the file, and for Oracle the connect string.
@@ -85,6 +88,7 @@ impl Endpoint {
     pub(super) fn new(dialect: Dialect, hosts: Vec<(String, u16)>, database: String) -> Self {
         Self {
             dialect,
+            known_dialects: &[],
             hosts,
             database,
             user: None,
@@ -145,12 +149,7 @@ impl Endpoint {
 
     /// A query for the name of that zone, if they do.
     pub fn server_zone_query(&self) -> Option<&'static str> {
-        match self.dialect {
-            _ if self.session_zone.is_some() => None,
-            Dialect::Postgres => Some("SELECT pg_catalog.current_setting('TimeZone')"),
-            Dialect::MySql => Some("SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)"),
-            _ => None,
-        }
+        self.dialect.parts().connector.server_zone_query().filter(|_| self.session_zone.is_none())
     }
 
     /// The session zone's IANA name if it has one, and its present offset as `+08:00`. `None` for UTC, or if it is unset.
@@ -163,14 +162,18 @@ impl Endpoint {
 
     /// The account and the password that a login would use, also if this machine's files or user supply them.
     pub fn login(&self) -> (Option<String>, Option<Secret>) {
-        match self.dialect {
-            Dialect::Postgres | Dialect::MySql => {
-                let user = self.login_name();
-                let from_file = || (self.dialect == Dialect::Postgres).then(|| postgres::pgpass::find(self, &user))?;
-                let password = self.password.clone().or_else(from_file);
-                (Some(user), password)
+        self.dialect.parts().connector.login(self)
+    }
+
+    /// The database and the schema within which a table of `schema` has its name, as far as they are known.
+    pub fn namespace(&self, schema: Option<String>) -> (Option<String>, Option<String>) {
+        match self.dialect.capabilities().namespace {
+            Namespace::DatabaseAndSchema => (Some(self.database.clone()), schema),
+            Namespace::Database => (schema.or(Some(self.database.clone())), None),
+            Namespace::File => {
+                (std::fs::canonicalize(&self.database).ok().map(|path| path.display().to_string()), None)
             }
-            _ => (self.user.clone(), self.password.clone()),
+            Namespace::Schema => (None, schema),
         }
     }
 
@@ -182,21 +185,6 @@ impl Endpoint {
 /// The URL without login or parameters.
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = match self.dialect {
-            Dialect::Postgres => "postgresql",
-            Dialect::MySql => "mysql",
-            Dialect::SqlServer => "sqlserver",
-            Dialect::Trino => "trino",
-            Dialect::Mainframe => "ftp",
-            Dialect::Sqlite => return write!(f, "sqlite:{}", self.database),
-            Dialect::Oracle => return write!(f, "oracle:@{}", self.database),
-            Dialect::Odbc(_) => {
-                let shown = self.parameters.iter().filter(|(name, _)| !textual::url::is_secret(name));
-                let shown: Vec<_> = shown.map(|(name, value)| format!("{name}={}", value.expose())).collect();
-                return write!(f, "odbc:{}", shown.join(";"));
-            }
-        };
-        let hosts: Vec<_> = self.hosts.iter().map(|(host, port)| url::address(host, *port)).collect();
-        write!(f, "{scheme}://{}/{}", hosts.join(","), self.database)
+        self.dialect.parts().connector.format(self, f)
     }
 }

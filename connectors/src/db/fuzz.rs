@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::{Chunk, Column, Dialect, Endpoint, Origin, Relation, Scan, Selection, mysql, postgres};
-use super::{redact, without_password};
+use crate::{redact, without_password};
 
 /// The first bytes choose a column's type, and the rest is its value. The same bytes are also tried as whole rows.
 pub fn wire(input: &[u8]) {

@@ -25,11 +25,13 @@ mod mysql;
 mod parameters;
 mod postgres;
 mod pushdown;
+pub(crate) mod registry;
 mod relation;
 mod row_security;
 mod scan;
 mod socket;
 pub mod split;
+mod sql_text;
 mod sqlite;
 mod table_state;
 mod textual;
@@ -45,14 +47,14 @@ pub use activity::Activity;
 pub use answer::{Answer, Class, Heading, Reply, Value};
 pub use column::{Column, jdbc, metadata};
 pub use decode::{Flaw, Unfit};
-pub use dialect::Dialect;
+pub use dialect::{Access, Capabilities, Dialect};
 pub use digits::significant_digits;
 pub use endpoint::{Endpoint, ZeroDates};
-pub use relation::{Origin, Reading, Relation, Selection};
+pub use relation::{CONDITIONS, Origin, Reading, Relation, Selection};
 pub use row_security::RowSecurity;
 pub use scan::{Chunk, Decoded, Scan};
+pub use sql_text::SqlText;
 pub use table_state::TableState;
-pub use url::{redact, without_password};
 
 use crate::Result;
 use split::{Key, Survey};
@@ -60,22 +62,12 @@ use split::{Key, Survey};
 /// Opens the planning connection.
 pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Database>> {
     note_if_unproven(endpoint.dialect);
-    Ok(match endpoint.dialect {
-        Dialect::Postgres => postgres::connect(endpoint).await?,
-        Dialect::MySql => Box::new(mysql::MySql::connect(endpoint).await?),
-        Dialect::Sqlite => Box::new(sqlite::Sqlite::open(endpoint)?),
-        Dialect::Mainframe => Box::new(mainframe::Mainframe::connect(endpoint).await?),
-        _ => Box::new(textual::Textual::connect(endpoint).await?),
-    })
+    endpoint.dialect.parts().connector.connect(endpoint).await
 }
 
 fn note_if_unproven(dialect: Dialect) {
     static SAID: Once = Once::new();
-    let advice = match dialect {
-        Dialect::Oracle | Dialect::SqlServer => "docs/databases.md says how to test it on yours",
-        Dialect::Mainframe => "compare the first import with its data set",
-        _ => return,
-    };
+    let Some(advice) = dialect.capabilities().unproven else { return };
     SAID.call_once(|| log::info!("The connector for {dialect} has not been run against a real server; {advice}."));
 }
 

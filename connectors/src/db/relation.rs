@@ -4,7 +4,7 @@ use super::{Column, Dialect, RowSecurity};
 use crate::{Error, ErrorKind, Result, names};
 
 /// Stands for a split's condition in a user's query.
-pub(super) const CONDITIONS: &str = "$CONDITIONS";
+pub const CONDITIONS: &str = "$CONDITIONS";
 
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub enum Selection {

@@ -3,15 +3,54 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 
 use super::decode::{Cells, Flaws, Span};
+use super::dialect::Standard;
 use super::geometry::AxisOrder;
-use super::relation::{has_word, with_condition};
+use super::relation::with_condition;
 use super::split::Split;
-use super::{Column, Dialect, Flaw, Origin, Relation, fields, metadata, mysql, postgres};
+use super::{Column, Dialect, Flaw, Origin, Relation, fields, metadata};
 use crate::{Error, Result};
+
+/// How a database's rows are asked for, and how they arrive. The defaults suit a driver that gives text.
+pub trait ScanSql: Sync {
+    /// What reads a split, where that is not SQL.
+    fn command(&self, _split: &Split) -> Option<String> {
+        None
+    }
+
+    /// Whether the columns of this query must be named by their positions, though those of most need not.
+    fn numbers_columns(&self, _relation: &Relation) -> bool {
+        false
+    }
+
+    /// Finds each field of a chunk's rows, column after column. `None` if a row is malformed.
+    fn locate_fields(&self, _scan: &Scan, data: &[u8], rows: usize, spans: &mut [Span]) -> Option<()> {
+        fields::locate(data, rows, spans)
+    }
+
+    /// Whether the database compares the very values that are read. A driver's expression only formats a number.
+    fn compares_as_read(&self, relation: &Relation, position: usize) -> bool {
+        let column = &relation.columns[position];
+        column.expression.is_none() || column.data_type().is_numeric()
+    }
+
+    /// The literal of a value of this type, if a comparison with it is exact. `value` is in plain digits or ISO 8601.
+    ///
+    /// By default a decimal has none: the column may be widened to the literal's type, and overflow.
+    fn exact_literal(&self, column: &Column, value: &str) -> Option<String> {
+        (column.data_type().is_integer() && column.is_plainly_compared()).then(|| value.to_owned())
+    }
+
+    /// Whether every value fits the column's Arrow type, so that none becomes NULL on arrival.
+    fn always_fits(&self, column: &Column) -> bool {
+        column.data_type().is_integer() || column.data_type() == &DataType::Utf8
+    }
+}
+
+impl ScanSql for Standard {}
 
 /// Whole rows, as the database sent them.
 pub struct Chunk {
@@ -72,7 +111,9 @@ impl Scan {
     pub fn column_sql(relation: &Relation, column: usize) -> String {
         match (&relation.origin, relation.dialect) {
             // By position, since a query's columns may share a name.
-            (Origin::Query(_), dialect) if names_by_position(dialect) || repeats_names(relation) => {
+            (Origin::Query(_), dialect)
+                if dialect.grammar().names_by_position || dialect.parts().scan.numbers_columns(relation) =>
+            {
                 format!("c{}", column + 1)
             }
             (_, dialect) => dialect.quote(&relation.columns[column].name),
@@ -85,8 +126,8 @@ impl Scan {
 
     pub fn sql(&self, split: &Split) -> String {
         let (relation, dialect) = (&self.relation, self.relation.dialect);
-        if dialect == Dialect::Mainframe {
-            return format!("RETR '{}'", split.condition.as_deref().unwrap_or_default());
+        if let Some(command) = dialect.parts().scan.command(split) {
+            return command;
         }
         let select = |&index: &usize| {
             let name = Self::column_sql(relation, index);
@@ -111,21 +152,11 @@ impl Scan {
                 }
                 let as_it_is = self.projection.iter().copied().eq(0..relation.columns.len())
                     && self.columns().all(|column| column.expression.is_none());
-                match dialect.grammar() {
+                match dialect.grammar().names_by_position {
                     // MySQL forgets the order of a subquery, so a query is wrapped only if it must be.
                     _ if as_it_is && conditions.is_empty() => return query,
-                    _ if names_by_position(dialect) => dialect.subquery(&query, &by_position(relation)),
-                    Dialect::MySql => {
-                        // It keeps the order of one that has a limit.
-                        if has_word(&query, "order") && !has_word(&query, "limit") && !has_word(&query, "fetch") {
-                            query += &format!("\nLIMIT {}", u64::MAX);
-                        }
-                        if repeats_names(relation) {
-                            query = format!("WITH {} AS ({query}\n) SELECT * FROM q", by_position(relation));
-                        }
-                        dialect.subquery(&query, "q")
-                    }
-                    _ => dialect.subquery(&query, "q"),
+                    true => dialect.subquery(&query, &by_position(relation)),
+                    false => dialect.subquery(&dialect.parts().syntax.as_subquery(query, relation), "q"),
                 }
             }
         };
@@ -144,12 +175,10 @@ impl Scan {
         let (data, rows) = (&chunk.data[..], chunk.rows);
         // Column after column, so that each decoder walks one slice.
         let mut spans = vec![Span::NULL; rows * self.projection.len()];
-        let located = match self.relation.dialect {
-            _ if spans.is_empty() => Some(()),
-            _ if i32::try_from(data.len()).is_err() => None,
-            Dialect::Postgres => postgres::locate_fields(data, rows, &mut spans),
-            Dialect::MySql => mysql::locate_fields(data, rows, self.columns(), &mut spans),
-            _ => fields::locate(data, rows, &mut spans),
+        let located = match () {
+            () if spans.is_empty() => Some(()),
+            () if i32::try_from(data.len()).is_err() => None,
+            () => self.relation.dialect.parts().scan.locate_fields(self, data, rows, &mut spans),
         };
         located.ok_or_else(|| Error::protocol("a malformed row"))?;
 
@@ -169,17 +198,7 @@ impl Scan {
 }
 
 /// The alias `q`, with a name for each column.
-fn by_position(relation: &Relation) -> String {
+pub(super) fn by_position(relation: &Relation) -> String {
     let names: Vec<_> = (0..relation.columns.len()).map(|column| Scan::column_sql(relation, column)).collect();
     format!("q({})", names.join(", "))
-}
-
-/// MySQL refuses such a subquery, unless `WITH` names its columns. 5.7 has no `WITH`.
-pub(super) fn repeats_names(relation: &Relation) -> bool {
-    let mut names = std::collections::HashSet::new();
-    relation.dialect == Dialect::MySql && !relation.column_names().all(|name| names.insert(name.to_lowercase()))
-}
-
-fn names_by_position(dialect: Dialect) -> bool {
-    matches!(dialect.grammar(), Dialect::Postgres | Dialect::SqlServer | Dialect::Trino)
 }

@@ -191,7 +191,7 @@ impl Drop for Socket {
 
 /// The file of a Unix socket, if the host is a path.
 fn socket_file(host: &str, port: u16, dialect: Dialect) -> Option<String> {
-    let is_directory = dialect == Dialect::Postgres && !host.contains("/.s.PGSQL.");
+    let is_directory = dialect.capabilities().follows_libpq && !host.contains("/.s.PGSQL.");
     host.starts_with('/').then(|| if is_directory { format!("{host}/.s.PGSQL.{port}") } else { host.to_owned() })
 }
 

@@ -54,7 +54,7 @@ impl Service {
             .map_or((place, Some(usual_port)), |(host, port)| (host, port.parse().ok()));
         match port.filter(|_| !host.is_empty() && !host.contains(['/', '@'])) {
             Some(port) => Ok(Self { host: host.trim_matches(['[', ']']).to_owned(), port, wires, login }),
-            None => Err(Error::new(format!("`{}` is not the address of a Thrift server", crate::db::redact(address)))
+            None => Err(Error::new(format!("`{}` is not the address of a Thrift server", crate::redact(address)))
                 .help("write thrift://HOST:PORT")),
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
+use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::{Destination, TargetColumn};
-use sqarrow_connectors::db::{Dialect, metadata};
 use sqarrow_connectors::names::position;
 
 use super::mapping::Mapper;
@@ -16,15 +16,13 @@ use crate::{Export, Result};
 /// None if the table is yet to be made.
 pub fn fields(job: &Export, target: Option<&Destination>) -> Result<Vec<Field>> {
     let Some(target) = target else { return Ok(Vec::new()) };
-    let is_mysql = target.dialect == Dialect::MySql;
-    let tinyint_is_boolean = is_mysql && job.database.endpoint(&job.time_zone)?.tinyint_is_boolean != Some(false);
+    let tinyint_is_boolean = job.database.tinyint_is_boolean()? != Some(false);
     let field = |column: &TargetColumn| {
         let names = job.column_types.iter().map(|(name, _)| name.as_str());
         let asked = position(&column.name, names).map(|at| job.column_types[at].1);
         let data_type = match &column.data_type {
             _ if let Some(asked) = asked => mapped::arrow_type(asked).unwrap_or(DataType::Utf8),
-            _ if is_mysql && let Some(integer) = mysql_integer(&column.sql_type, tinyint_is_boolean) => integer,
-            _ if target.dialect == Dialect::Postgres && column.sql_type == "oid" => DataType::Int64,
+            _ if let Some(own) = target.record_type(column, tinyint_is_boolean) => own,
             DataType::Int8 | DataType::Int16 => DataType::Int32,
             // The records may have another scale, which is for the export to round or refuse. SQL needs real numbers.
             DataType::Decimal128(..) if job.transform.is_none() => DataType::Utf8,
@@ -39,16 +37,4 @@ pub fn fields(job: &Export, target: Option<&Destination>) -> Result<Vec<Field>> 
     };
     let in_order = Mapper::new(target.clone(), &job.columns, false, false)?.in_order();
     Ok(in_order.into_iter().map(|column| field(&target.columns[column])).collect())
-}
-
-/// A destination has one type for all of these.
-fn mysql_integer(declared: &str, tinyint_is_boolean: bool) -> Option<DataType> {
-    Some(match declared.split(['(', ' ']).next()? {
-        "tinyint" if tinyint_is_boolean && declared.starts_with("tinyint(1)") => DataType::Boolean,
-        "bit" if declared == "bit(1)" => DataType::Boolean,
-        "int" if declared.contains("unsigned") => DataType::Int64,
-        "tinyint" | "smallint" | "mediumint" | "int" | "year" => DataType::Int32,
-        "bigint" => DataType::Int64,
-        _ => return None,
-    })
 }

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::Dialect;
 use sqarrow_connectors::db::write::{Action, Load, Writer};
 
 use super::ledger::Ledger;
@@ -46,14 +45,10 @@ pub struct Sizes {
 pub fn sizes(context: &Context<'_>, load: &Load, is_atomic: bool) -> Sizes {
     let job = context.job;
     let in_order = load.action != Action::Insert || !load.takes_many_rows();
-    // Past these, neither server is faster. Updates hold locks that others wait for, so they commit sooner.
-    let (usual_rows, usual_transaction) = match load.destination.dialect {
-        _ if in_order => (100, 1000),
-        Dialect::MySql => (500, 50_000),
-        Dialect::Postgres => (400, 50_000),
-        Dialect::Sqlite => (100, 50_000),
-        _ => (1000, 50_000),
-    };
+    let dialect = load.destination.dialect;
+    // Updates hold locks that others wait for, so they commit sooner.
+    let (usual_rows, usual_transaction) =
+        if in_order { (100, 1000) } else { (dialect.capabilities().rows_per_insert, 50_000) };
     let statement_rows = job.rows_per_statement.map_or(usual_rows, usize::from);
     let transaction_rows = match job.statements_per_transaction {
         _ if is_atomic => u64::MAX,
@@ -62,7 +57,7 @@ pub fn sizes(context: &Context<'_>, load: &Load, is_atomic: bool) -> Sizes {
         Some(statements) => u64::from(statements).saturating_mul(statement_rows as u64),
         None => usual_transaction.max(statement_rows as u64) / statement_rows as u64 * statement_rows as u64,
     };
-    let is_alone = is_atomic || load.may_duplicate() || load.destination.dialect == Dialect::Sqlite;
+    let is_alone = is_atomic || load.may_duplicate() || dialect.is_file();
     Sizes { writers: if is_alone { 1 } else { job.connections.get() }, statement_rows, transaction_rows, in_order }
 }
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use arrow::array::{Array, AsArray, new_null_array};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::Endpoint;
 use sqarrow_connectors::db::write::{Action, Load, Writer};
+use sqarrow_connectors::{ErrorKind, Violation};
 
 use super::ledger::{Ledger, Written, describe};
 use super::mapping::Slot;
@@ -209,7 +209,7 @@ impl Worker {
             self.transaction.is_in_doubt = error.kind == ErrorKind::ConnectionLost;
             let help =
                 if error.kind == ErrorKind::BadData { Some("correct the records".to_owned()) } else { error.help };
-            return Err(sqarrow_connectors::Error { cause, help, kind: error.kind }.into());
+            return Err(sqarrow_connectors::Error { cause, help, ..error }.into());
         }
         Ok(())
     }
@@ -278,8 +278,8 @@ impl Worker {
     async fn diagnose(&mut self, group: &Rows, row: usize, error: sqarrow_connectors::Error) -> Result<Bad, Failure> {
         let (load, place) = (&self.shared.load, group.places[row].clone());
         let values = group.batch.slice(row, 1);
-        let mut column = load.column_named_in(&error.cause);
-        if column.is_none() && error.cause.contains("from collation") {
+        let mut column = load.column_at_fault(&error);
+        if column.is_none() && error.violation == Some(Violation::CharacterSet) {
             let is_foreign = |&index: &usize| {
                 values.column(index).as_string_opt::<i32>().is_some_and(|text| !text.value(0).is_ascii())
             };
@@ -287,7 +287,7 @@ impl Worker {
             column = foreign.next().filter(|_| foreign.next().is_none());
         }
         // A clash of keys is the whole row's fault, and trying must leave no trace.
-        let is_clash = ["uplicate", "UNIQUE"].iter().any(|word| error.cause.contains(word));
+        let is_clash = error.violation == Some(Violation::DuplicateKey);
         let may_try = !is_clash && load.destination.has_transactions && !load.destination.is_procedure();
         let mut suspects = (0..values.num_columns())
             .filter(|index| may_try && values.column(*index).is_valid(0) && !load.key().contains(index));

@@ -1,6 +1,6 @@
 //! Which columns an import takes, where a table has some that `SELECT *` leaves out, or a target has its own way with them.
 
-use sqarrow_connectors::db::{Column, Dialect, Relation, jdbc};
+use sqarrow_connectors::db::{Column, Relation, jdbc};
 use sqarrow_connectors::names::position;
 use sqarrow_connectors::store::Location;
 
@@ -48,7 +48,7 @@ async fn existing_columns(
 ) -> Result<Vec<manifest::Column>> {
     let job = context.job;
     let is_geometry = |column: &Column| form::jdbc_type(&column.field()) == jdbc::OTHER;
-    let could_matter = relation.dialect == Dialect::MySql
+    let could_matter = relation.dialect.capabilities().has_earlier_column_forms
         && (!relation.invisible.is_empty() || relation.columns.iter().any(is_geometry));
     let replaces = job.output.if_exists == IfExists::Replace
         || job.increment.as_ref().is_some_and(|increment| increment.full_refresh);

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use sqarrow_connectors::db::Dialect;
-
 use super::plan::{Context, Plan};
 use crate::hive::Route;
 use crate::publish::{Guard, Origin, Owner};
@@ -12,7 +10,7 @@ use crate::{Error, IfExists, Lookup, Result};
 impl Context<'_> {
     pub fn guard(&self) -> Guard<'_> {
         let (stores, mut guard) = (&self.engine.stores, Guard::new(self.engine));
-        if self.endpoint.dialect == Dialect::Sqlite {
+        if self.endpoint.dialect.is_file() {
             guard.sources.extend(stores.local(Path::new(&self.endpoint.database)));
         }
         for (_, lookup) in self.job.transform.iter().flat_map(|transform| &transform.lookups) {

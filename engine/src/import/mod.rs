@@ -202,7 +202,8 @@ pub async fn open_pool(
     progress.expect_rows(plans.iter().map(|plan| plan.splits.rows).sum::<Option<u64>>().unwrap_or(0));
     let statements =
         plans.iter().map(|plan| plan.splits.splits.len() + plan.lookups.relations().count()).sum::<usize>();
-    if context.job.consistent && context.endpoint.dialect == db::Dialect::MySql && statements > 1 {
+    if context.job.consistent && context.endpoint.dialect.capabilities().has_tables_without_snapshots && statements > 1
+    {
         for relation in &relations {
             if let Some(reason) = database.snapshot_obstacle(relation).await? {
                 return Err(Error::new(

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::split::Split;
-use sqarrow_connectors::db::{self, Dialect, Selection};
+use sqarrow_connectors::db::{self, Selection};
 use sqarrow_connectors::store::Location;
 
 use super::plan::{self, Context, Demands, Plan};
@@ -35,11 +35,11 @@ pub fn check(context: &Context<'_>, target: &Location) -> Result<()> {
     {
         job.runner.check_reach("the lookup", &lookup)?;
     }
-    match dialect {
-        Dialect::Sqlite if job.runner.is_spread() => {
+    match () {
+        () if dialect.is_file() && job.runner.is_spread() => {
             Err(Error::new("the nodes of a cluster cannot read a SQLite file on this machine", "use [[runner]] local"))
         }
-        Dialect::Postgres | Dialect::Oracle => Ok(()),
+        () if dialect.capabilities().exports_snapshots => Ok(()),
         _ if job.consistent && !matches!(job.runner, Runner::Local) => Err(Error::new(
             format!("[[consistent]] does not go with [[runner]] spark on {dialect}, whose snapshots cannot be shared"),
             "remove one, or read from a replica that is paused",

@@ -3,6 +3,7 @@
 use std::sync::{Arc, PoisonError};
 
 use sqarrow_connectors::db::Relation;
+use sqarrow_connectors::db::SqlText;
 use sqarrow_connectors::store::Location;
 use sqarrow_formats::LossKind;
 
@@ -13,7 +14,6 @@ use super::plan::Planned;
 use super::recipe::hash_lookups;
 use super::row_count::{Proof, appeared, stand_in_key};
 use super::sample::{is_repeatable, is_volatile_query};
-use super::sql_text::SqlText;
 use super::takeover::{CHANCE, CLOCKS};
 use super::target::Target;
 use super::{IncrementMode, IncrementReport, Run};

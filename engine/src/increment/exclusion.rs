@@ -2,6 +2,7 @@
 
 use futures::TryStreamExt;
 use sqarrow_connectors::db::split::is_volatile;
+use sqarrow_connectors::db::{CONDITIONS, SqlText};
 use sqarrow_connectors::db::{Origin, Relation};
 
 use super::audit::Extras;
@@ -9,7 +10,6 @@ use super::checks::{Checks, Outcome, restrict};
 use super::drift::Drift;
 use super::plan::Planned;
 use super::row_count::Proof;
-use super::sql_text::{CONDITIONS, SqlText};
 use crate::cpu::compute;
 use crate::memory::Piece;
 use crate::{Error, Result};

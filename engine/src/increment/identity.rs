@@ -3,12 +3,12 @@
 use std::hash::Hasher;
 
 use siphasher::sip::SipHasher13;
+use sqarrow_connectors::db::SqlText;
 use sqarrow_connectors::db::check::{self, CheckColumn};
 use sqarrow_connectors::db::{Database, Origin, Relation, TableState};
 
 use super::definition::Definition;
 use super::recipe::hash;
-use super::sql_text::SqlText;
 use super::{Cursor, Run};
 use crate::import::table_name;
 use crate::job::zone_name;

@@ -19,7 +19,6 @@ mod plan;
 mod recipe;
 mod row_count;
 mod sample;
-mod sql_text;
 mod start;
 mod takeover;
 mod target;

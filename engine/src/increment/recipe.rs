@@ -6,9 +6,9 @@ use std::hash::Hasher;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 use sqarrow_connectors::db::Origin;
+use sqarrow_connectors::db::SqlText;
 
 use super::evolution;
-use super::sql_text::SqlText;
 use crate::import::{Context, Plan};
 use crate::job::zone_name;
 use crate::keys::Texts;

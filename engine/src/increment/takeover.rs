@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use sqarrow_connectors::db::SqlText;
 use sqarrow_connectors::db::check::Position;
 use sqarrow_connectors::db::split::is_volatile;
 use sqarrow_connectors::db::{Database, Origin};
@@ -15,7 +16,6 @@ use sqarrow_formats::Losses;
 
 use super::audit::{Audit, Extras};
 use super::plan::Planned;
-use super::sql_text::SqlText;
 use super::target::Target;
 use super::{IncrementMode, Run};
 use crate::keys::{Speller, Texts};

@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use sqarrow_connectors::db::check::{CheckColumn, Clock, DAY, Findings, HOUR, Kind, Position, SECOND};
-use sqarrow_connectors::db::{Activity, Database, Dialect, Relation};
+use sqarrow_connectors::db::{Activity, Database, Relation};
 
 use super::cursor::{Bound, Pending};
 use super::{Increment, IncrementMode, Lookback};
@@ -245,7 +245,7 @@ impl Surveyor<'_> {
             let end = Position::Micros(clock.latest);
             self.check.compare("<", earlier.filter(|earlier| earlier.whole() > end.whole()).unwrap_or(&end))
         });
-        let has_no_end = clock.is_some() && self.relation.dialect == Dialect::Postgres;
+        let has_no_end = clock.is_some() && self.relation.dialect.capabilities().has_infinite_times;
         let upper = upper.or(has_no_end.then(|| self.check.compare("<", &Position::Micros(END_OF_TIME))));
         let findings = self.check.survey(self.database, self.relation, [lower, upper.as_deref()], clock).await;
         let during =

@@ -6,7 +6,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::{self, Answer, Dialect, Endpoint};
+use sqarrow_connectors::db::write::{AdvisoryLock, StateTables};
+use sqarrow_connectors::db::{self, Answer, Endpoint};
 use sqarrow_connectors::names::suggestion;
 
 use super::running::{RunningJob, State};
@@ -34,6 +35,7 @@ pub struct SavedJob {
 pub struct JobStore {
     session: Box<dyn db::Database>,
     endpoint: Endpoint,
+    words: StateTables,
     /// SQLite's lock on the job that is running.
     lock: Option<File>,
     /// Behind a pooler, the connection whose open transaction has that lock.
@@ -45,17 +47,19 @@ impl JobStore {
     pub async fn open(database: &Database) -> Result<Self> {
         let endpoint = database.endpoint(&Zone::Utc)?;
         let open = async {
-            if endpoint.dialect.is_foreign() {
-                return Err(Error::new(
-                    format!("{} cannot keep jobs", endpoint.dialect),
-                    "use PostgreSQL, MySQL or SQLite",
-                ));
-            }
-            if endpoint.dialect == Dialect::Sqlite {
+            let words = endpoint.state_tables().ok_or_else(|| {
+                Error::new(format!("{} cannot keep jobs", endpoint.dialect), "use PostgreSQL, MySQL or SQLite")
+            })?;
+            if endpoint.dialect.is_file() {
                 private_file(&endpoint.database)?;
             }
-            let mut store =
-                Self { session: db::connect(&endpoint).await?, endpoint: endpoint.clone(), lock: None, holder: None };
+            let mut store = Self {
+                session: db::connect(&endpoint).await?,
+                endpoint: endpoint.clone(),
+                words,
+                lock: None,
+                holder: None,
+            };
             // Of two runs that create the tables at once, one may fail, and then finds them.
             let version = match store.version().await {
                 Err(_) => store.version().await?,
@@ -77,10 +81,7 @@ impl JobStore {
         if let Some(version) = stored.ok().and_then(|answer| answer.scalar()) {
             return Ok(version);
         }
-        let (name, text, options) = match self.endpoint.dialect {
-            Dialect::MySql => ("VARBINARY(120)", "LONGTEXT", " ENGINE = InnoDB DEFAULT CHARSET = utf8mb4"),
-            _ => ("TEXT", "TEXT", ""),
-        };
+        let StateTables { name_type: name, text_type: text, options, unicode, .. } = self.words;
         for table in [
             format!(
                 "sqarrow_jobs (name {name} NOT NULL PRIMARY KEY, definition {text} NOT NULL, state {text} NOT NULL)"
@@ -90,7 +91,7 @@ impl JobStore {
             ),
             "sqarrow_store (version INT NOT NULL PRIMARY KEY)".to_owned(),
         ] {
-            self.session.answer(&format!("CREATE TABLE IF NOT EXISTS {table}{options}")).await?;
+            self.session.answer(&format!("CREATE TABLE IF NOT EXISTS {table}{options}{unicode}")).await?;
         }
         self.session.answer(&format!("INSERT INTO sqarrow_store VALUES ({VERSION})")).await?;
         Ok(VERSION)
@@ -171,28 +172,13 @@ impl JobStore {
     /// The lock ends with the connection or the process, however that ends.
     async fn lock(&mut self, name: &str) -> Result<()> {
         let number = crc32fast::hash(name.as_bytes());
-        let postgres_key = format!("hashtext('sqarrow ' || current_schema()), {}", number as i32);
-        let is_held = match self.endpoint.dialect {
-            // Outside a transaction, the server's session is other clients' too.
-            Dialect::Postgres if self.session.is_pooled() => {
-                let holder = self.holder.insert(db::connect(&self.endpoint).await?);
-                let sql = format!(
-                    "BEGIN; SET LOCAL idle_in_transaction_session_timeout = 0; \
-                     SELECT pg_try_advisory_xact_lock({postgres_key})::int"
-                );
-                holder.answer(&sql).await?.scalar() == Some(1)
+        let is_held = match self.endpoint.try_lock(self.session.as_mut(), number).await? {
+            AdvisoryLock::Taken(holder) => {
+                self.holder = holder;
+                true
             }
-            Dialect::Postgres => {
-                // An idle session must not be ended, or the lock would be.
-                let _ = self.execute("SET idle_session_timeout = 0", &[]).await;
-                self.execute(&format!("SELECT pg_try_advisory_lock({postgres_key})::int"), &[]).await?.scalar()
-                    == Some(1)
-            }
-            Dialect::MySql => {
-                let sql = format!("SELECT GET_LOCK(CONCAT('sqarrow ', CRC32(DATABASE()), ' {number}'), 0)");
-                self.execute(&sql, &[]).await?.scalar() == Some(1)
-            }
-            _ => {
+            AdvisoryLock::Busy => false,
+            AdvisoryLock::Unsupported => {
                 let file = private_file(&format!("{}.{number:08x}.lock", self.endpoint.database))?;
                 self.lock.insert(file).try_lock().is_ok()
             }

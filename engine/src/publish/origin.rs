@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::{self, Dialect, Endpoint, Relation};
+use sqarrow_connectors::db::{self, Endpoint, Relation};
 use sqarrow_connectors::store::Location;
 
 use super::namesakes;
@@ -36,15 +36,7 @@ impl Origin {
             db::Origin::Query(_) => (None, None),
         };
         let schema = schema.filter(|schema| !schema.is_empty());
-        let (database, schema) = match endpoint.dialect {
-            // Its schemas are its databases.
-            Dialect::MySql => (schema.or(Some(endpoint.database.clone())), None),
-            Dialect::Sqlite => {
-                (std::fs::canonicalize(&endpoint.database).ok().map(|path| path.display().to_string()), None)
-            }
-            Dialect::Postgres | Dialect::SqlServer | Dialect::Trino => (Some(endpoint.database.clone()), schema),
-            _ => (None, schema),
-        };
+        let (database, schema) = endpoint.namespace(schema);
         Self {
             database: database.filter(|name| !name.is_empty()),
             schema,

@@ -3,8 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::{CheckColumn, Position};
-use crate::db::activity::READ;
-use crate::db::{Column, Database, Dialect, Endpoint, Origin, Relation};
+use crate::db::{Column, Database, Endpoint, Origin, Relation};
 use crate::{Error, ErrorKind, Result};
 
 /// What stands for a set of rows.
@@ -103,30 +102,9 @@ impl CheckColumn {
 
 /// SQL for a small number that depends on these columns. Its sums are stored, so a change costs each target a comparison.
 fn hash_sql(relation: &Relation, key: &[usize]) -> Option<String> {
-    let dialect = relation.dialect;
-    let names = key.iter().map(|&column| dialect.quote(&relation.columns[column].name)).collect::<Vec<_>>().join(", ");
-    let is_integer = matches!(key, [only] if relation.columns[*only].data_type().is_integer());
-    let rest = |of: &str, by: u32| match dialect {
-        Dialect::SqlServer => format!("(CAST({of} AS bigint) % {by})"),
-        Dialect::Postgres | Dialect::Sqlite => format!("(({of}) % {by})"),
-        _ => format!("MOD({of}, {by})"),
-    };
-    // A cube, since other keys can easily have the same plain sum. Each step stays within 32 bits.
-    let cube = |number: &str| {
-        let square = rest(&format!("{} * {}", rest(number, 46_337), rest(number, 46_327)), 65_521);
-        rest(&format!("{square} * {}", rest(number, 32_749)), 65_521)
-    };
-    match dialect {
-        Dialect::Postgres if key.iter().all(|&column| relation.columns[column].data_type().is_integer()) => {
-            let mut parts = key.iter().map(|&column| dialect.quote(&relation.columns[column].name) + "::int8");
-            let first = format!("pg_catalog.hashint8({})", parts.next()?);
-            Some(parts.fold(first, |hash, part| format!("pg_catalog.hashint8({hash}::int8 # COALESCE({part}, 0))")))
-        }
-        Dialect::Postgres => Some(format!("pg_catalog.hashtext(ROW({names})::text)")),
-        Dialect::MySql => Some(format!("CRC32(CONCAT_WS(',', {names}))")),
-        Dialect::Oracle if key.len() == 1 => Some(format!("ORA_HASH({names})")),
-        _ => is_integer.then(|| cube(&names)),
-    }
+    let columns: Vec<_> = key.iter().map(|&column| &relation.columns[column]).collect();
+    let names: Vec<_> = columns.iter().map(|column| relation.dialect.quote(&column.name)).collect();
+    relation.dialect.parts().check.hash(&names, columns.iter().all(|column| column.data_type().is_integer()))
 }
 
 /// The greatest value of a key's first column, if that holds integers.
@@ -143,23 +121,10 @@ pub async fn greatest_key(database: &mut dyn Database, relation: &Relation, key:
 /// A name for a table's storage, where the server shows one. It changes when the table is truncated, made anew or
 /// rewritten, or its sequence is restarted.
 pub async fn storage(database: &mut dyn Database, relation: &Relation) -> Result<Option<String>> {
-    let Origin::Table { schema, name, is_view: false, .. } = &relation.origin else { return Ok(None) };
-    let queries = match (relation.dialect, relation.object_id) {
-        (Dialect::Postgres, Some(id)) => vec![format!(
-            "SELECT pg_catalog.concat_ws(' ', c.oid, c.relfilenode, (SELECT pg_catalog.max(s.relfilenode) \
-             FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_class s ON s.oid = d.objid AND s.relkind = 'S' \
-             WHERE d.refobjid = c.oid AND d.classid = c.tableoid)) \
-             FROM pg_catalog.pg_class c WHERE c.oid = {id} AND c.relkind = 'r' AND NOT c.relhassubclass"
-        )],
-        // MySQL's name for the catalog, then MariaDB's. Both need the PROCESS privilege.
-        (Dialect::MySql, _) => {
-            let name = relation.dialect.string(&format!("{schema}/{name}"));
-            let query = |catalog| format!("SELECT table_id FROM information_schema.{catalog} WHERE name = {name}");
-            ["innodb_tables", "innodb_sys_tables"].map(query).into()
-        }
-        _ => Vec::new(),
-    };
-    for sql in queries {
+    if !matches!(relation.origin, Origin::Table { is_view: false, .. }) {
+        return Ok(None);
+    }
+    for sql in relation.dialect.parts().catalog.storage_queries(relation) {
         match database.answer(&sql).await {
             Ok(answer) => return Ok(Some(answer.first_column().join(" ")).filter(|name| !name.is_empty())),
             Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
@@ -181,20 +146,6 @@ pub async fn scope(database: &mut dyn Database, endpoint: &Endpoint, relation: &
     // A table's own name has its schema by now. Only a subquery or a function in a filter can name anything else.
     let has_names =
         matches!(relation.origin, Origin::Query(_)) || relation.filter.as_ref().is_some_and(|sql| sql.contains('('));
-    let parts = match relation.dialect {
-        Dialect::Postgres if crate::db::activity::postgres_version(database).await? >= (9, 6) => {
-            let sql = format!(
-                "SELECT pg_catalog.current_schemas(false)::text, CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_class \
-                 WHERE oid IN ({READ}) AND relrowsecurity AND pg_catalog.row_security_active(oid)) THEN current_user END"
-            );
-            let answer = database.answer(&sql).await?;
-            let row = answer.rows.first().ok_or_else(|| Error::protocol("no search path"))?;
-            vec![has_names.then(|| row.text(0)), row.get(1).map(|user| format!("as {}", user.text()))]
-        }
-        _ if !has_names => Vec::new(),
-        Dialect::MySql | Dialect::Sqlite => Vec::new(),
-        // There each account may have a default schema of its own.
-        _ => vec![endpoint.schema.clone(), endpoint.user.as_ref().map(|user| format!("as {user}"))],
-    };
-    Ok(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    let parts = relation.dialect.parts().catalog.scope(database, endpoint, has_names).await?;
+    Ok(parts.join(" "))
 }

@@ -1,6 +1,7 @@
 //! The check column of an incremental import: its values, the conditions on it, and the database's clock.
 
 mod census;
+mod dialect;
 
 use arrow::datatypes::DataType;
 use jiff::civil::DateTime;
@@ -10,8 +11,9 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use census::{RowSets, Total, greatest_key, is_comparable, scope, storage};
 
+pub(crate) use dialect::{CheckSql, compare_literally, cube_hash, literal_text};
+
 use crate::db::calendar::EPOCH;
-use crate::db::textual::times;
 use crate::db::{Answer, Database, Dialect, Relation, jdbc};
 use crate::{Error, Result};
 
@@ -88,9 +90,9 @@ pub struct CheckColumn {
     pub position: usize,
     pub kind: Kind,
     dialect: Dialect,
-    jdbc_type: i32,
-    /// On SQLite, whose times are text or numbers, SQL by which they compare.
-    comparable_time: Option<String>,
+    pub(crate) jdbc_type: i32,
+    /// SQL by which its values compare.
+    pub(crate) value: String,
     /// That of instants with no offset: the session's if one was asked for, and otherwise the job's.
     zone: TimeZone,
 }
@@ -99,16 +101,8 @@ impl CheckColumn {
     pub fn new(relation: &Relation, name: &str, zone: TimeZone) -> Result<Self> {
         let position = relation.position(name)?;
         let column = &relation.columns[position];
-        let is_instant = match relation.dialect {
-            Dialect::Postgres => column.sql_type.ends_with("with time zone"),
-            Dialect::MySql => column.sql_type.starts_with("timestamp"),
-            Dialect::Sqlite => false,
-            _ => {
-                matches!(column.data_type(), DataType::Timestamp(_, Some(_)))
-                    || column.sql_type.to_lowercase().ends_with("zone")
-                    || column.sql_type.starts_with("datetimeoffset")
-            }
-        };
+        let sql = relation.dialect.parts().check;
+        let is_instant = sql.is_instant(column);
         let kind = match column.jdbc_type {
             _ if column.sql_type.ends_with("money") || column.data_type() == &DataType::Float32 => None,
             // SQLite gives a computed column no type. If it holds anything else, its greatest value shows that.
@@ -130,8 +124,7 @@ impl CheckColumn {
             kind,
             dialect: relation.dialect,
             jdbc_type: column.jdbc_type,
-            comparable_time: (relation.dialect == Dialect::Sqlite && kind != Kind::Number)
-                .then(|| crate::db::sqlite::comparable_time(column)),
+            value: sql.value(column, kind).unwrap_or_else(|| relation.dialect.quote(&column.name)),
             zone,
         })
     }
@@ -186,104 +179,34 @@ impl CheckColumn {
 
     /// SQL whose greatest value can be read back exactly.
     fn value_sql(&self) -> String {
-        let name = self.dialect.quote(&self.name);
-        match (self.dialect, self.kind) {
-            // The session's zone would make two instants of an autumn night look alike.
-            (Dialect::MySql, Kind::Instant) => format!("UNIX_TIMESTAMP({name})"),
-            _ if let Some(sql) = &self.comparable_time => sql.clone(),
-            (Dialect::Trino, Kind::Instant) => format!("at_timezone({name}, 'UTC')"),
-            // How its `datetime` compares with finer types depends on the database's compatibility level.
-            (Dialect::SqlServer, Kind::Timestamp) => format!("CAST({name} AS datetime2)"),
-            _ => name,
-        }
+        self.value.clone()
     }
 
     /// SQL for the rows whose value cannot be set against a cursor: NULL, a zero date, NaN, or a time that SQLite cannot
     /// read. It is never NULL itself.
     pub fn unordered(&self) -> String {
         let name = self.dialect.quote(&self.name);
-        let others = match (self.dialect, self.kind, self.jdbc_type) {
-            (Dialect::Postgres, Kind::Number, jdbc::DOUBLE) => {
-                format!(" OR {name} >= 'Infinity' OR {name} <= '-Infinity'")
-            }
-            (Dialect::Postgres, Kind::Number, jdbc::NUMERIC) => format!(" OR {name} >= 'NaN'"),
-            (_, Kind::Number, _) => String::new(),
-            (Dialect::Sqlite, ..) => format!(" OR {} IS NULL", self.value_sql()),
-            // A time that no TIMESTAMP has would match nothing, or be warned of.
-            (Dialect::MySql, Kind::Instant, _) => format!(" OR {name} < FROM_UNIXTIME(1)"),
-            (Dialect::Postgres | Dialect::MySql, ..) => format!(" OR {name} < '0001-01-01'"),
-            _ => String::new(),
-        };
+        let others =
+            self.dialect.parts().check.unordered(self, &name).map(|sql| format!(" OR {sql}")).unwrap_or_default();
         format!("({name} IS NULL{others})")
     }
 
     /// How far the database may be off when it compares two times, in microseconds.
     pub fn rounding(&self) -> i64 {
-        if self.dialect == Dialect::Sqlite { 1000 } else { 0 }
+        self.dialect.parts().check.rounding()
     }
 
     /// SQL for the rows whose value compares so with `position`.
     pub fn compare(&self, operator: &str, position: &Position) -> String {
-        let value = self.value_sql();
-        let micros = match position {
-            Position::Number(digits) => return format!("{value} {operator} {digits}"),
-            Position::Micros(micros) => *micros,
-        };
-        let text = |micros: i64| wall(micros).strftime("%F %T.%6f").to_string();
-        match (self.dialect, self.kind) {
-            (Dialect::Postgres, Kind::Instant) => format!("{value} {operator} TIMESTAMPTZ '{}+00'", text(micros)),
-            (Dialect::Postgres, _) => format!("{value} {operator} TIMESTAMP '{}'", text(micros)),
-            (Dialect::MySql, Kind::Instant) => {
-                let exact = format!("{value} {operator} {micros} * 0.000001");
-                // The rough condition lets an index serve. It leaves room for a change of the clocks.
-                let rough = (micros.saturating_sub(2 * HOUR) / SECOND).min(i32::MAX.into());
-                match operator.starts_with('>') && micros > 2 * DAY {
-                    true => format!("{} >= FROM_UNIXTIME({rough}) AND {exact}", self.dialect.quote(&self.name)),
-                    false => exact,
-                }
-            }
-            (Dialect::MySql, _) => format!("{value} {operator} CAST('{}' AS DATETIME(6))", text(micros)),
-            (Dialect::Sqlite, _) => format!("{value} {operator} '{}'", wall(micros).strftime("%F %T.%3f")),
-            (dialect, kind) => {
-                // The column may have finer digits, and a position stands for all values within its microsecond.
-                let (operator, micros) = match operator {
-                    ">" => (">=", micros.saturating_add(1)),
-                    "<=" => ("<", micros.saturating_add(1)),
-                    _ => (operator, micros),
-                };
-                let bound = match kind {
-                    Kind::Date => wall(micros.saturating_add(DAY - 1)).date().to_string(),
-                    // MySQL's session is in UTC, and it takes no offset.
-                    Kind::Instant if dialect.grammar() != Dialect::MySql => text(micros) + " +00:00",
-                    _ => text(micros),
-                };
-                let value = if dialect == Dialect::Trino { dialect.quote(&self.name) } else { value };
-                format!("{value} {operator} {}", dialect.literal(&dialect.moment(bound, kind == Kind::Instant)))
-            }
+        match position {
+            Position::Number(digits) => format!("{} {operator} {digits}", self.value),
+            Position::Micros(micros) => self.dialect.parts().check.compare_time(self, operator, *micros),
         }
     }
 
     pub async fn clock(&self, database: &mut dyn Database) -> Result<Clock> {
-        // UTC, then the server's own zone now and in an hour.
-        let sql = match self.dialect.grammar() {
-            Dialect::Postgres => {
-                "SELECT t AT TIME ZONE 'UTC', t AT TIME ZONE reset_val, (t + interval '1 hour') AT TIME ZONE reset_val \
-                 FROM pg_catalog.clock_timestamp() t, pg_catalog.pg_settings WHERE name = 'TimeZone'"
-            }
-            Dialect::MySql => {
-                "SELECT UTC_TIMESTAMP(6), CONVERT_TZ(UTC_TIMESTAMP(6), '+00:00', @@global.time_zone), \
-                 CONVERT_TZ(UTC_TIMESTAMP(6) + INTERVAL 1 HOUR, '+00:00', @@global.time_zone)"
-            }
-            Dialect::Sqlite => {
-                "SELECT datetime('now', 'subsec'), datetime('now', 'localtime', 'subsec'), \
-                 datetime('now', '+1 hour', 'localtime', 'subsec')"
-            }
-            Dialect::Oracle => "SELECT SYS_EXTRACT_UTC(SYSTIMESTAMP), CAST(SYSTIMESTAMP AS TIMESTAMP) FROM DUAL",
-            Dialect::SqlServer => "SELECT SYSUTCDATETIME(), SYSDATETIME()",
-            Dialect::Trino => "SELECT CAST(at_timezone(current_timestamp(6), 'UTC') AS timestamp(6))",
-            // Products have no common way to tell the time, so this machine's stands in.
-            _ => "",
-        };
+        // Where the database has no known way to tell the time, this machine's stands in.
+        let sql = self.dialect.grammar().clock.unwrap_or_default();
         let answer = if sql.is_empty() { Answer::default() } else { database.answer(sql).await? };
         let read = |column| answer.rows.first().and_then(|row| row.parse::<DateTime>(column));
         let now = read(0).and_then(|utc| Offset::UTC.to_timestamp(utc).ok());
@@ -332,15 +255,10 @@ impl CheckColumn {
     }
 
     fn parse_answer(&self, text: &str) -> Result<Position> {
-        if self.dialect.is_foreign() && self.kind != Kind::Number {
-            return times::moment(text).map_or_else(|| self.parse(text), |(micros, _)| Ok(Position::Micros(micros)));
+        match self.kind {
+            Kind::Number => self.parse(text),
+            _ => self.dialect.parts().check.parse_time(self, text),
         }
-        if (self.dialect, self.kind) != (Dialect::MySql, Kind::Instant) {
-            return self.parse(text);
-        }
-        let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let micros = format!("{seconds}{fraction:0<6.6}").parse().map_err(|_| Error::protocol("a malformed time"))?;
-        Ok(Position::Micros(micros))
     }
 
     /// Whether no two of the relation's rows have the same value.
@@ -357,6 +275,6 @@ fn wall_micros(time: DateTime) -> i64 {
 }
 
 /// No database has a literal for the years before the first.
-fn wall(micros: i64) -> DateTime {
+pub(crate) fn wall(micros: i64) -> DateTime {
     EPOCH.saturating_add(SignedDuration::from_micros(micros)).max(DateTime::constant(1, 1, 1, 0, 0, 0, 0))
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod code_pages;
+pub(super) mod dialect;
 mod records;
 mod session;
 

@@ -1,6 +1,8 @@
 //! Values that MySQL would store as others, even in its strict mode and with no warning.
 
-use crate::db::{binary_json, significant_digits};
+use std::sync::Arc;
+
+use crate::db::{binary_json, significant_digits, write};
 
 /// 2^53 - 1, beyond which MySQL 5.7 gathers a number's digits in a float.
 const EXACT_DIGITS: u64 = (1 << 53) - 1;
@@ -43,8 +45,13 @@ impl Alteration {
         Self::Labels { labels, is_set: declared.starts_with("set"), is_binary: collation.ends_with("_bin") }
     }
 
-    /// Whether the column would hold something other than `value`.
-    pub fn affects(&self, value: &[u8]) -> bool {
+    pub fn shared(self) -> Arc<dyn write::Alteration> {
+        Arc::new(self)
+    }
+}
+
+impl write::Alteration for Alteration {
+    fn affects(&self, value: &[u8]) -> bool {
         let text = || String::from_utf8_lossy(value);
         match self {
             Self::Padding(length) => value.len() < *length,
@@ -60,7 +67,7 @@ impl Alteration {
     }
 
     /// What is wrong with such a value, to follow it in a sentence, and the remedy.
-    pub fn explain(&self, sql_type: &str) -> (String, String) {
+    fn explain(&self, sql_type: &str) -> (String, String) {
         let (reason, remedy) = match self {
             Self::Padding(_) => {
                 (format!("is too short for {sql_type}, which would add zero bytes"), "make the column varbinary")

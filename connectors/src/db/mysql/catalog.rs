@@ -4,6 +4,7 @@ use mysql_common::constants::ColumnFlags;
 use mysql_common::constants::ColumnType::*;
 use mysql_common::packets::Column as Definition;
 
+use super::dialect::repeats_names;
 use super::types::{self, Setting};
 use super::warnings::Work;
 use super::wire::Session;
@@ -11,7 +12,6 @@ use super::zone::Offsets;
 use super::{instants, select_lists, sources};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
-use crate::db::scan::repeats_names;
 use crate::db::split::Split;
 use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Scan, Selection};
 use crate::{Error, ErrorKind, Result};

@@ -42,7 +42,7 @@ pub async fn table(
             ..column(row, server)
         };
         if row.text(12) == "cp932" {
-            column.limits.alteration.get_or_insert(Alteration::Cp932);
+            column.limits.alteration.get_or_insert_with(|| Alteration::Cp932.shared());
         }
         // Some servers store the present time for NULL there.
         column.limits.no_null = is(9) && row.text(2) == "timestamp";
@@ -51,7 +51,9 @@ pub async fn table(
     let mut columns: Vec<_> = session.answer(&facts).await?.rows.iter().map(table_column).collect();
     mark_json(session, &sql, &mut columns).await?;
     for column in &mut columns {
-        if let Some(Alteration::Labels { labels, is_set, is_binary: false }) = &mut column.limits.alteration
+        let own = column.limits.alteration.as_mut().and_then(std::sync::Arc::get_mut);
+        let own = own.and_then(|alteration| (alteration as &mut dyn std::any::Any).downcast_mut());
+        if let Some(Alteration::Labels { labels, is_set, is_binary: false }) = own
             && labels.iter().any(|label| label.contains('?'))
         {
             match stored_labels(endpoint, &sql, &column.name, labels.len(), *is_set).await {
@@ -239,12 +241,13 @@ fn column(row: &Row, server: Server) -> TargetColumn {
         _ => Kind::Plain,
     };
     let limits = &mut column.limits;
-    limits.alteration = match kind.as_str() {
+    let alteration = match kind.as_str() {
         "binary" => row.parse(3).map(Alteration::Padding),
         "enum" | "set" => Some(Alteration::labels(&column.sql_type, &row.text(7))),
         "json" => Some(Alteration::Json { reads_roughly: server.reads_json_roughly }),
         _ => None,
     };
+    limits.alteration = alteration.map(Alteration::shared);
     (limits.no_nan, limits.no_infinity, limits.no_offset) = (true, true, true);
     match kind.as_str() {
         "char" | "varchar" => limits.characters = row.parse(3),
@@ -261,8 +264,9 @@ fn column(row: &Row, server: Server) -> TargetColumn {
         {
             column.kind = Kind::Geometry;
             column.wire_type = ColumnType::MYSQL_TYPE_BLOB as u32;
-            column.expression =
-                Some(if server.has_axis_order { parameters::FROM_BINARY_WITH_AXES } else { parameters::FROM_BINARY });
+            column.expression = Some(
+                if server.has_axis_order { parameters::FROM_BINARY_WITH_AXES } else { parameters::FROM_BINARY }.into(),
+            );
             limits.has_axis_order = server.has_axis_order;
             limits.no_empty = true;
         }

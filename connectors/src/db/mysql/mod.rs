@@ -2,9 +2,10 @@
 
 mod alteration;
 mod catalog;
-pub(super) mod characters;
+mod characters;
 mod destination;
-pub(super) mod eval;
+pub(super) mod dialect;
+mod eval;
 mod instants;
 mod login;
 mod merge_tables;
@@ -22,7 +23,7 @@ mod types;
 mod values;
 mod warnings;
 mod wire;
-pub(super) mod zone;
+mod zone;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -31,11 +32,7 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use mysql_common::constants::ColumnType::MYSQL_TYPE_BIT;
 
-pub use alteration::Alteration;
-pub(super) use pipe::{Pipe, load_statement};
-pub(super) use values::locate_fields;
-#[cfg(feature = "odbc")]
-pub(super) use {pipe::SQL_MODE, settings::SETTINGS};
+use alteration::Alteration;
 
 use super::split::{Key, Survey};
 use super::{Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};

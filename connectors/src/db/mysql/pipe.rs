@@ -86,7 +86,9 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
         let name = Dialect::MySql.quote(&column.name);
         let expression = match column.sent_as {
             DataType::Binary => Some("UNHEX(?)".to_owned()),
-            _ if matches!(column.kind, Kind::Geometry) => column.expression.map(|sql| sql.replace('?', "UNHEX(?)")),
+            _ if matches!(column.kind, Kind::Geometry) => {
+                column.expression.as_ref().map(|sql| sql.replace('?', "UNHEX(?)"))
+            }
             // From text, these would take the digits' bytes, or 0 for the year 2000.
             _ if column.sql_type.starts_with("bit") || column.limits.is_year => {
                 Some("CAST(? AS DECIMAL(20, 0))".to_owned())

@@ -341,5 +341,16 @@ fn server_error(packet: &[u8]) -> Error {
         }
         _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };
-    Error::new(format!("{} (error {code})", String::from_utf8_lossy(message))).kind(kind).help(help)
+    let error = Error::new(format!("{} (error {code})", String::from_utf8_lossy(message))).kind(kind).help(help);
+    let sqlstate = Some(String::from_utf8_lossy(&state[1..]).into());
+    Error { sqlstate, code: Some(code.into()), violation: violation(code.into()), ..error }
+}
+
+/// What the server's number for an error says of a refused row.
+pub fn violation(code: i32) -> Option<crate::Violation> {
+    match code {
+        1022 | 1062 | 1557 | 1586 | 1761 | 1762 | 1859 => Some(crate::Violation::DuplicateKey),
+        3988 => Some(crate::Violation::CharacterSet),
+        _ => None,
+    }
 }

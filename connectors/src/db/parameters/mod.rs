@@ -1,15 +1,15 @@
 //! Connection parameters, from a URL or a file. Each takes effect, is known to be harmless, or is reported.
 
-mod foreign;
 mod harmless;
+mod parameter;
 mod session;
 
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
+pub use parameter::Parameter;
+pub use session::TIME_ZONE;
 
-use super::endpoint::ServerRole;
-use super::{Dialect, Endpoint, ZeroDates};
+use super::{Access, Dialect, Endpoint, ZeroDates};
 use crate::{Error, Result, Secret, names};
 
 /// Those that choose the server, the database or the schema, by the names that [`setting_of`] gives.
@@ -75,89 +75,45 @@ impl Endpoint {
 
     /// As [`Endpoint::set_parameter`], for a value that the user's own may replace.
     pub(super) fn apply_parameter(&mut self, name: &str, value: &str) -> Result<()> {
-        let word = value.to_ascii_lowercase().replace(['_', '-'], "");
-        let invalid = |expected: &str| {
-            Error::new(format!("the connection parameter `{name}` cannot be {value:?}")).help(format!("use {expected}"))
-        };
-        let flag = || match word.as_str() {
-            "true" | "yes" | "1" | "" => Ok(true),
-            "false" | "no" | "0" => Ok(false),
-            _ => Err(invalid("true or false")),
-        };
-        let timeout = |unit: fn(u64) -> Duration| match value.parse() {
-            Ok(0) => Ok(None),
-            Ok(count) => Ok(Some(unit(count))),
-            // pgJDBC's loginTimeout may have a fraction.
-            Err(_) => {
-                match value.parse::<f64>().map(|count| Duration::try_from_secs_f64(count * unit(1).as_secs_f64())) {
-                    Ok(Ok(limit)) => Ok(Some(limit).filter(|limit| !limit.is_zero())),
-                    _ => Err(invalid("a number")),
-                }
-            }
-        };
-        // Connector/J counts in milliseconds, and the others in seconds.
-        let jdbc_unit = if self.dialect == Dialect::MySql { Duration::from_millis } else { Duration::from_secs };
-        if foreign::set(self, name, value)? || self.tls.set(name, value, flag)? {
+        let parameter = Parameter { name, value, setting: setting_of(self.dialect, name) };
+        if self.dialect.parts().connector.apply(self, &parameter)? {
             return Ok(());
         }
-        let is_postgres = self.dialect == Dialect::Postgres;
-        let has_address = self.dialect.is_native_server() || self.dialect == Dialect::SqlServer;
-        match setting_of(self.dialect, name).as_str() {
-            "host" | "port" if has_address => self.take_given_hosts()?,
-            "socket" if self.dialect.is_native_server() => self.take_socket(name, value)?,
-            "dbname" if has_address => self.database = value.to_owned(),
-            "currentschema" if is_postgres => self.search_path = Some(value.to_owned()),
-            "targetservertype" if is_postgres => self.demand_role(match word.as_str() {
-                "any" => (ServerRole::Any, false),
-                "primary" | "master" => (ServerRole::Writable, false),
-                "secondary" | "slave" => (ServerRole::ReadOnly, false),
-                "preferprimary" => (ServerRole::Writable, true),
-                "prefersecondary" | "preferslave" => (ServerRole::ReadOnly, true),
-                _ => return Err(invalid("any, primary, secondary, preferPrimary or preferSecondary")),
-            })?,
-            "target_session_attrs" if is_postgres => self.demand_role(match word.as_str() {
-                "any" => (ServerRole::Any, false),
-                "readwrite" => (ServerRole::Writable, false),
-                "readonly" => (ServerRole::ReadOnly, false),
-                "primary" => (ServerRole::Primary, false),
-                "standby" => (ServerRole::Standby, false),
-                "preferstandby" => (ServerRole::Standby, true),
-                _ => return Err(invalid("any, read-write, read-only, primary, standby or prefer-standby")),
-            })?,
+        // The command line's flags for one database come as parameters, whichever the URL names.
+        match parameter.lower_name().as_str() {
+            "tablehints" | "identityinsert" => {
+                return Err(
+                    Error::new("[[table-hints]] and [[identity-insert]] are for SQL Server").help("remove them")
+                );
+            }
+            "oracle.sessiontimezone" => return Ok(()),
+            _ if self.tls.set(name, value, || parameter.flag())? => return Ok(()),
+            _ => {}
+        }
+        let is_server = self.dialect.is_native_server();
+        match parameter.setting.as_str() {
+            "host" | "port" if is_server => self.take_given_hosts()?,
+            "socket" if is_server => self.take_socket(name, value)?,
+            "dbname" if is_server => self.database = value.to_owned(),
             "user" => self.user = Some(value.to_owned()),
             "password" => self.password = Some(Secret::new(value)),
-            "passfile" if is_postgres => self.password_file = Some(value.to_owned()),
             "applicationname" => self.application_name = value.to_owned(),
-            "options" if self.dialect.is_native_server() => self.set_session_options(value)?,
-            "readonly" => self.is_read_only = flag()?,
-            "connecttimeout" | "logintimeout" => self.connect_timeout = timeout(jdbc_unit)?,
-            "connect_timeout" => self.connect_timeout = timeout(Duration::from_secs)?,
-            "sockettimeout" if self.dialect == Dialect::SqlServer => {
-                self.socket_timeout = timeout(Duration::from_millis)?
+            "readonly" => self.is_read_only = parameter.flag()?,
+            "connecttimeout" | "logintimeout" | "connect_timeout" => {
+                self.connect_timeout = parameter.timeout(Duration::from_secs)?
             }
-            "sockettimeout" => self.socket_timeout = timeout(jdbc_unit)?,
-            "tinyint1isbit" => self.tinyint_is_boolean = Some(flag()?),
+            "sockettimeout" => self.socket_timeout = parameter.timeout(Duration::from_secs)?,
+            "tinyint1isbit" => self.tinyint_is_boolean = Some(parameter.flag()?),
             "zerodatetimebehavior" => {
-                self.zero_dates = Some(match word.as_str() {
+                self.zero_dates = Some(match parameter.word().as_str() {
                     "exception" => ZeroDates::Fail,
                     "converttonull" => ZeroDates::Null,
                     "round" => ZeroDates::Round,
-                    _ => return Err(invalid("exception, convertToNull or round")),
+                    _ => return Err(parameter.invalid("exception, convertToNull or round")),
                 });
             }
-            "timezone" => {
-                let zone = match word.as_str() {
-                    "local" => Some(TimeZone::system()),
-                    "server" => None,
-                    _ => Some(session::zone(value).ok_or_else(|| invalid("a zone such as Europe/Berlin"))?),
-                };
-                self.set_session_zone(zone, false);
-            }
-            "connectioncollation" if self.dialect == Dialect::MySql => self.set_collation(value),
-            "connectioncollation" if !matches!(self.dialect, Dialect::Odbc(_)) => {}
-            "mode" if self.dialect == Dialect::Sqlite && ["ro", "rw", "rwc"].contains(&value) => {
-                self.is_read_only = value == "ro"
-            }
+            "timezone" => self.set_time_zone(&parameter)?,
+            "connectioncollation" => {}
             setting if harmless::has(setting) || harmless::has_with(setting, &value.to_ascii_lowercase()) => {}
             setting => self.reject_parameter(name, setting)?,
         }
@@ -216,7 +172,7 @@ impl Endpoint {
     }
 
     /// Each of `host` and `port` is a list, and one port serves all hosts.
-    fn take_given_hosts(&mut self) -> Result<()> {
+    pub(crate) fn take_given_hosts(&mut self) -> Result<()> {
         let list =
             |name| self.given.get(name).map(|given| given.expose().split(',').map(str::trim).collect::<Vec<_>>());
         let hosts = list("socket").or(list("host"));
@@ -233,9 +189,6 @@ impl Endpoint {
                 "give a host's name or address; for PostgreSQL or MySQL, the full path of a Unix socket will do",
             ));
         }
-        if self.dialect == Dialect::SqlServer && hosts.len().max(ports.len()) > 1 {
-            return Err(Error::new("a SQL Server URL names one host and one port").help("write them as HOST:PORT"));
-        }
         // The list of hosts may be still to come.
         if ports.len() > 1 && ports.len() != hosts.len() {
             return if self.given.contains_key("host") { Err(uneven_ports()) } else { Ok(()) };
@@ -251,15 +204,6 @@ impl Endpoint {
         let has_no_hosts = self.dialect.is_native_server() && !self.given.contains_key("host");
         if has_no_hosts && is_list("port") { Err(uneven_ports()) } else { Ok(()) }
     }
-
-    fn demand_role(&mut self, (role, takes_others): (ServerRole, bool)) -> Result<()> {
-        let has_both = ["targetservertype", "target_session_attrs"].iter().all(|name| self.given.contains_key(*name));
-        if has_both && (self.server_role, self.takes_other_roles) != (role, takes_others) {
-            return Err(Error::new("targetServerType and target_session_attrs differ").help("remove one"));
-        }
-        (self.server_role, self.takes_other_roles) = (role, takes_others);
-        Ok(())
-    }
 }
 
 fn uneven_ports() -> Error {
@@ -274,7 +218,7 @@ fn setting_of(dialect: Dialect, name: &str) -> String {
         "pwd" => "password",
         "database" => "dbname",
         // The others mean what the driver says.
-        other if matches!(dialect, Dialect::Odbc(_)) => other,
+        other if dialect.capabilities().access == Access::Odbc => other,
         "hostaddr" | "pghost" | "servername" => "host",
         "unix_socket" | "unixsocket" | "localsocket" => "socket",
         "pgport" | "portnumber" => "port",

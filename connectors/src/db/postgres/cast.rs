@@ -13,6 +13,7 @@ use super::literal::{self, Part};
 use super::money::Money;
 use super::types::oid;
 use super::wire::Session;
+use crate::db::write::{Altered, ServerCheck};
 use crate::db::{Dialect::Postgres, binary_json, significant_digits};
 use crate::{Error, ErrorKind, Result, shorten};
 
@@ -71,11 +72,10 @@ enum Rule {
     Json,
 }
 
-/// A value that the column would not keep.
-pub struct Altered {
-    pub row: usize,
-    pub reason: String,
-    pub is_rounded: bool,
+impl ServerCheck for CastCheck {
+    fn for_server(&self, values: &ArrayRef) -> Result<Option<ArrayRef>> {
+        self.convert_money(values)
+    }
 }
 
 impl CastCheck {
@@ -119,8 +119,7 @@ impl CastCheck {
         Ok(altered)
     }
 
-    /// The values as they must be sent, if that is not as they are.
-    pub fn for_server(&self, values: &ArrayRef) -> Result<Option<ArrayRef>> {
+    fn convert_money(&self, values: &ArrayRef) -> Result<Option<ArrayRef>> {
         let (Some(money), Some(texts)) = (self.money(), values.as_string_opt::<i32>()) else { return Ok(None) };
         let convert = |text: &str| match self.shape {
             Shape::Scalar(_) => Ok(money.for_server(text)?.unwrap_or_else(|| text.to_owned())),

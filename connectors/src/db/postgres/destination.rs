@@ -76,10 +76,11 @@ async fn add_cast_checks(session: &mut Session, columns: &mut [TargetColumn], mo
         if column.data_type != DataType::Utf8 || column.is_binary || matches!(oid, oid::NUMERIC | oid::UUID) {
             continue;
         }
-        column.cast_check = match known.entry((oid, modifier)) {
+        let check = match known.entry((oid, modifier)) {
             Entry::Occupied(check) => Option::clone(check.get()),
             Entry::Vacant(place) => place.insert(CastCheck::of(session, oid, modifier).await?).clone(),
         };
+        column.cast_check = check.map(|check| check as _);
         column.limits.decimal_places.take_if(|_| column.cast_check.is_some());
     }
     Ok(())

@@ -4,7 +4,7 @@ use fallible_iterator::FallibleIterator;
 use postgres_protocol::message::backend::ErrorResponseBody;
 
 use crate::db::RowSecurity;
-use crate::{Error, ErrorKind};
+use crate::{ColumnAtFault, Error, ErrorKind, Violation};
 
 pub fn field(body: &ErrorResponseBody, wanted: u8) -> Option<String> {
     let found = body.fields().find(|field| Ok(field.type_() == wanted)).ok().flatten();
@@ -18,13 +18,21 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
     if let Some(detail) = field(b'D') {
         cause = format!("{cause}: {}", detail.trim_end_matches('.').replace('\n', " "));
     }
+    let mut column = None;
     if let Some((_, rest)) = field(b'W').as_deref().and_then(|context| context.split_once("portal parameter $")) {
-        cause =
-            format!("{cause}, in parameter ${}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default());
+        let number = rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
+        cause = format!("{cause}, in parameter ${number}");
+        column = number.parse().ok().map(ColumnAtFault::Parameter);
     }
+    let violation = match state.as_str() {
+        "23505" => Some(Violation::DuplicateKey),
+        "21000" => Some(Violation::RepeatedKey),
+        _ => None,
+    };
+    let with_fields = |error| Error { sqlstate: Some(state.as_str().into()), violation, column, ..error };
     // It has the SQLSTATE of any missing privilege.
     if field(b'R').as_deref() == Some("check_enable_rls") {
-        return RowSecurity::refusal(format!("row security may hide rows: {cause} (SQLSTATE {state})"));
+        return with_fields(RowSecurity::refusal(format!("row security may hide rows: {cause} (SQLSTATE {state})")));
     }
     let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),
@@ -48,5 +56,6 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
         (_, "42") => (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables"),
         _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };
-    Error::new(format!("{cause} (SQLSTATE {state})")).kind(kind).help(field(b'H').unwrap_or_else(|| help.to_owned()))
+    let help = field(b'H').unwrap_or_else(|| help.to_owned());
+    with_fields(Error::new(format!("{cause} (SQLSTATE {state})")).kind(kind).help(help))
 }

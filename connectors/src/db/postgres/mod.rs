@@ -1,21 +1,22 @@
 //! PostgreSQL. It is read in the extended protocol, from one exported snapshot.
 
 mod basic;
-pub(super) mod cast;
+mod cast;
 mod catalog;
 mod custom_settings;
 mod destination;
+pub(super) mod dialect;
 mod failure;
 mod guard;
-pub(super) mod inheritance;
+mod inheritance;
 mod kinds;
 mod literal;
 mod locks;
 mod login;
 mod money;
 mod numeric;
-pub(super) mod options;
-pub(super) mod pgpass;
+mod options;
+mod pgpass;
 mod pipe;
 mod readers;
 mod row_security;
@@ -32,9 +33,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-
-pub(super) use pipe::{Pipe, copy_statement};
-pub(super) use values::locate_fields;
 
 use super::split::{Extent, Key, Survey};
 use super::{Database, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};

@@ -10,14 +10,14 @@ use bytes::BufMut;
 use postgres_protocol::message::backend::Message;
 use postgres_protocol::message::frontend;
 
-use super::cast::Altered;
+use super::cast::CastCheck;
 use super::failure::server_error;
 use super::values::EPOCH_DAY;
 use super::wire::{Session, row_count};
 use super::{custom_settings, destination, login, numeric, options, settings};
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
-use crate::db::write::{self, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
+use crate::db::write::{self, Altered, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
@@ -138,7 +138,9 @@ impl write::Pipe for Pipe {
     }
 
     async fn altered(&mut self, column: &TargetColumn, values: &ArrayRef) -> Result<Vec<Altered>> {
-        match column.cast_check.as_ref().zip(values.as_string_opt::<i32>()) {
+        let check =
+            column.cast_check.as_deref().and_then(|check| (check as &dyn std::any::Any).downcast_ref::<CastCheck>());
+        match check.zip(values.as_string_opt::<i32>()) {
             Some((check, texts)) => check.altered(&mut self.session, texts).await,
             None => Ok(Vec::new()),
         }

@@ -1,17 +1,12 @@
 //! The least and the greatest key, as the table has them or as `--boundary-query` gives them.
 
-use jiff::civil::DateTime;
-
 use super::{Key, query};
 use crate::db::answer::Answer;
-use crate::db::mysql::zone;
-use crate::db::{Class, Database, Dialect, Origin, Relation, Value, calendar, jdbc};
+use crate::db::{Class, Database, Dialect, Relation, Value};
 use crate::{Error, Result};
 
-const MICROS: i128 = 1_000_000;
-
 #[derive(Clone)]
-pub(super) struct Bounds {
+pub struct Bounds {
     pub class: Class,
     pub low: Value,
     pub high: Value,
@@ -59,9 +54,11 @@ impl Ends {
                 .help("select the least and the greatest key, as in SELECT MIN(id), MAX(id) FROM t"));
         }
         let bounds = match Bounds::of(&answer) {
-            Some(bounds) if key.is_instant => Some(in_seconds(database, &bounds).await?),
-            Some(bounds) if are_first_and_last_labels(database, relation, key, &bounds).await? => return Ok(None),
-            bounds => bounds,
+            Some(bounds) => match relation.dialect.parts().split.read_bounds(database, relation, key, bounds).await? {
+                None => return Ok(None),
+                bounds => bounds,
+            },
+            None => None,
         };
         let fault = match bounds {
             None => "NULL",
@@ -82,27 +79,6 @@ impl Ends {
     }
 }
 
-/// MySQL compares an enum or a set by its labels, but with an index it takes MIN and MAX by their positions.
-async fn are_first_and_last_labels(
-    database: &mut dyn Database,
-    relation: &Relation,
-    key: &Key,
-    bounds: &Bounds,
-) -> Result<bool> {
-    let has_labels = |column: usize| relation.columns[column].jdbc_type == jdbc::CHAR && !key.is_exact;
-    if relation.dialect.grammar() != Dialect::MySql || !key.column.is_some_and(has_labels) {
-        return Ok(false);
-    }
-    let (sql, has_key) = (&key.outside, format!("{} IS NOT NULL", key.outside));
-    let rows = match &relation.origin {
-        Origin::Table { sql: table, .. } => format!("FROM {table} WHERE {has_key}"),
-        Origin::Query(_) => relation.rows_where("", &has_key),
-    };
-    let end = |order| format!("(SELECT {sql} {rows} ORDER BY {sql} {order} LIMIT 1)");
-    let ends = Bounds::of(&database.answer(&format!("SELECT {}, {}", end("ASC"), end("DESC"))).await?);
-    Ok(ends.is_some_and(|ends| (&ends.low, &ends.high) == (&bounds.low, &bounds.high)))
-}
-
 async fn are_reversed(database: &mut dyn Database, relation: &Relation, key: &Key, bounds: &Bounds) -> Result<bool> {
     match bounds.numbers() {
         Some((low, high)) if low > high => return Ok(true),
@@ -118,58 +94,9 @@ async fn are_reversed(database: &mut dyn Database, relation: &Relation, key: &Ke
 }
 
 fn within(dialect: Dialect, key: &Key, bounds: &Bounds) -> String {
-    let (sql, is_mysql) = (&key.inside, dialect.grammar() == Dialect::MySql);
-    let may_be_float = bounds.class == Class::Fraction && !key.is_exact && !key.is_instant;
-    let end = |operator: &str, bound: &Value| match dialect.literal(bound) {
-        // MySQL refuses a zero date in a comparison. It lies below all others.
-        _ if is_mysql && is_zero_date(bound) => match operator {
-            ">=" => format!("{sql} IS NOT NULL"),
-            _ => format!("{sql} + 0 = 0"),
-        },
-        // It prints a float with too few digits to tell it from its neighbours, so a key that prints alike is within.
-        bound if is_mysql && may_be_float => {
-            format!("({sql} + 0e0 {operator} {bound} OR CONCAT({sql}) + 0e0 = {bound})")
-        }
-        bound => format!("{sql} {operator} {bound}"),
+    let end = |operator: &str, bound: &Value| {
+        let own = dialect.parts().split.bound_condition(key, bounds.class, operator, bound);
+        own.unwrap_or_else(|| format!("{} {operator} {}", key.inside, dialect.literal(bound)))
     };
     format!("{} AND {}", end(">=", &bounds.low), end("<=", &bounds.high))
-}
-
-fn is_zero_date(value: &Value) -> bool {
-    matches!(value, Value::Text(text) if text.starts_with("0000-00-00"))
-}
-
-/// MySQL gives the bounds of a `TIMESTAMP` as local times. One that comes twice is taken so as to keep both.
-async fn in_seconds(database: &mut dyn Database, bounds: &Bounds) -> Result<Bounds> {
-    let low = instants_of(database, &bounds.low).await?.into_iter().min();
-    let high = instants_of(database, &bounds.high).await?.into_iter().max();
-    // No TIMESTAMP is before 1970.
-    let [low, high] = [low, high].map(|micros| micros.unwrap_or(0).max(0));
-    let seconds = |micros: i128| Value::Number(format!("{}.{:06}", micros / MICROS, micros % MICROS));
-    Ok(Bounds { class: Class::Fraction, low: seconds(low), high: seconds(high) })
-}
-
-/// The instants, in microseconds, at which the session's clocks show this time. For one that they skip, the two nearest.
-async fn instants_of(database: &mut dyn Database, bound: &Value) -> Result<Vec<i128>> {
-    const DAY: i128 = 86_400 * MICROS;
-    if is_zero_date(bound) {
-        return Ok(Vec::new());
-    }
-    let local = bound.text().parse::<DateTime>().map_err(|_| {
-        Error::new(format!("[[boundary-query]] gave {}, which is not a time", bound.text()))
-            .help("select the least and the greatest value of the TIMESTAMP column itself")
-    })?;
-    let local = calendar::nanos_of(local) / 1000;
-    let candidates = by_offsets_at(database, local, &[local - DAY, local + DAY]).await?;
-    let again = by_offsets_at(database, local, &candidates).await?;
-    let shown: Vec<_> =
-        candidates.iter().zip(again).filter(|(one, other)| *one == other).map(|(one, _)| *one).collect();
-    Ok(if shown.is_empty() { candidates } else { shown })
-}
-
-/// The instant that a local time would be, under the offset in force at each of `instants`.
-async fn by_offsets_at(database: &mut dyn Database, local: i128, instants: &[i128]) -> Result<Vec<i128>> {
-    let seconds: Vec<_> = instants.iter().map(|micros| (micros / MICROS).clamp(0, i32::MAX.into()) as i64).collect();
-    let offsets = zone::read_offsets(&database.answer(&zone::offsets_sql(&seconds)).await?)?;
-    Ok(offsets.into_iter().map(|offset| local - i128::from(offset) * MICROS).collect())
 }

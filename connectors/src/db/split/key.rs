@@ -1,8 +1,7 @@
 //! The split key.
 
 use super::steady;
-use crate::db::dialect::Product;
-use crate::db::{Dialect, Origin, Relation, jdbc};
+use crate::db::{Origin, Relation, jdbc};
 use crate::{Error, Result, names};
 
 #[derive(Debug)]
@@ -10,19 +9,19 @@ pub struct Key {
     /// For messages.
     pub name: String,
     /// SQL for the place of `$CONDITIONS`, or for a table's WHERE clause.
-    pub(super) inside: String,
+    pub(crate) inside: String,
     /// SQL over the relation's result columns.
     pub outside: String,
     pub column: Option<usize>,
     pub is_indexed: bool,
     pub is_primary: bool,
-    pub(super) may_be_null: bool,
-    pub(super) is_integer: bool,
-    pub(super) is_number: bool,
+    pub(crate) may_be_null: bool,
+    pub(crate) is_integer: bool,
+    pub(crate) is_number: bool,
     /// On MySQL, an index of the column compares it as a row filter does.
-    pub(super) is_exact: bool,
+    pub(crate) is_exact: bool,
     /// A MySQL `TIMESTAMP` outside UTC. Its SQL gives seconds, which an hour that comes twice cannot confuse.
-    pub(super) is_instant: bool,
+    pub(crate) is_instant: bool,
 }
 
 impl Key {
@@ -82,37 +81,26 @@ impl Key {
 
     pub(super) fn of_column(relation: &Relation, position: usize) -> Self {
         let (column, dialect) = (&relation.columns[position], relation.dialect);
-        let is_exact = relation.exactly_compared.contains(&position);
-        let is_instant = dialect == Dialect::MySql && !is_exact && column.sql_type.starts_with("timestamp");
-        let name = dialect.quote(&column.name);
-        let sql = match (dialect, column.expression) {
-            _ if is_instant => format!("CAST(UNIX_TIMESTAMP({name}) AS DECIMAL(20, 6))"),
-            (Dialect::MySql, _) if column.jdbc_type == jdbc::OTHER => format!("ST_AsText({name})"),
-            (Dialect::MySql, Some(expression)) if column.jdbc_type == jdbc::BIT => expression(&name),
-            _ => name,
-        };
+        let sql = dialect.quote(&column.name);
         let is_primary = relation.declared_key.contains(&position);
         // MySQL reads 70 as the year 1970 and 69 as 2069, and PostgreSQL -1 as the highest oid.
         let is_integer = matches!(column.jdbc_type, jdbc::TINYINT | jdbc::SMALLINT | jdbc::INTEGER | jdbc::BIGINT)
             && !["year", "oid"].iter().any(|name| column.sql_type.to_lowercase().starts_with(name));
-        Self {
+        let key = Self {
             name: format!("`{}`", column.name),
             inside: sql.clone(),
             outside: sql,
             column: Some(position),
-            is_indexed: (is_exact || dialect != Dialect::MySql)
-                && relation.indexed.iter().any(|index| index.column == position),
+            is_indexed: relation.indexed.iter().any(|index| index.column == position),
             is_primary,
-            // SQLite lets a primary key be NULL, and some warehouses do not enforce theirs.
-            may_be_null: !is_primary
-                || is_instant
-                || matches!(dialect, Dialect::Sqlite | Dialect::Odbc(Product::Other(_))),
+            may_be_null: !is_primary || !dialect.capabilities().enforces_primary_keys,
             is_integer,
             is_number: is_integer
                 || (matches!(column.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL | jdbc::REAL | jdbc::DOUBLE)
                     && !relation.money_columns.contains(&column.name)),
-            is_exact,
-            is_instant,
-        }
+            is_exact: relation.exactly_compared.contains(&position),
+            is_instant: false,
+        };
+        dialect.parts().split.adapt_key(key, column)
     }
 }

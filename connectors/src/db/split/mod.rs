@@ -1,6 +1,7 @@
 //! Cutting a relation into splits that together hold each row once.
 
 mod bounds;
+mod dialect;
 mod even;
 mod key;
 mod pages;
@@ -14,13 +15,14 @@ use serde::{Deserialize, Serialize};
 
 pub use key::Key;
 pub use pages::Extent;
-pub(super) use steady::calls;
 pub use steady::is_volatile;
+pub(crate) use steady::{Call, calls, reads_clock};
 pub use survey::Survey;
+pub(crate) use {bounds::Bounds, dialect::SplitSql, ranges::Style};
 
-use super::{Database, Dialect, Relation, Value};
+use super::{Database, Relation, Value};
 use crate::{Error, ErrorKind, Result};
-use bounds::{Bounds, Ends};
+use bounds::Ends;
 
 /// A table is not cut into pieces smaller than this unless a split column is named.
 const MIN_SPLIT_ROWS: u64 = 10_000;
@@ -220,12 +222,7 @@ struct Cuts {
 
 impl Cuts {
     fn into_plan(mut self, relation: &Relation, key: &Key, ends: Option<&Ends>) -> Plan {
-        // MySQL stores dates such as 2024-00-00, but refuses to compare with them.
-        let is_false_date = |text: &str| {
-            let is_shaped = |date: &&str| date.split('-').map(str::len).eq([4, 2, 2]);
-            text.get(..10).filter(is_shaped).is_some_and(|date| date.parse::<jiff::civil::Date>().is_err())
-        };
-        self.values.retain(|cut| relation.dialect.grammar() != Dialect::MySql || !is_false_date(&cut.text()));
+        self.values.retain(|cut| relation.dialect.parts().split.can_compare(cut));
         let splits = ranges::splits(relation, key, &self.values, ends);
         Plan { splits, method: self.method, needs_snapshot: false, rows: self.rows }
     }

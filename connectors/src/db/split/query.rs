@@ -65,11 +65,7 @@ pub(super) fn in_filter(relation: &Relation) -> Option<Obstacle> {
     let filter = relation.filter.as_ref()?;
     let Some(tokens) = tokens::parse(filter, relation.dialect) else { return Some(Obstacle::Filter) };
     let has = |words: &[&str]| tokens.iter().any(|token| token.has(&|token| token.is_any(words)));
-    let counts = match relation.dialect.grammar() {
-        Dialect::Oracle => has(&["rownum"]),
-        Dialect::MySql => filter.contains(":="),
-        _ => false,
-    };
+    let counts = relation.dialect.parts().split.counts_rows(filter, &has);
     let draws = has(&["limit", "fetch", "top"])
         && (!has(&["order"]) || steady::volatile_call(filter).is_some_and(|name| name != "now"));
     (counts || draws).then_some(Obstacle::Filter)
@@ -80,11 +76,7 @@ pub(super) async fn has_rows(database: &mut dyn Database, relation: &Relation, c
     let dialect = relation.dialect;
     let sql = match &relation.origin {
         Origin::Table { .. } => dialect.any_row(relation.rows_where("", condition).trim_start_matches("FROM ")),
-        // Unlike a derived table, this may have two columns of one name.
-        Origin::Query(text) if dialect.grammar() == Dialect::MySql => {
-            format!("SELECT 1 FROM DUAL WHERE EXISTS ({}\n)", with_condition(text, Some(condition)))
-        }
-        Origin::Query(text) => dialect.any_row(&dialect.subquery(&with_condition(text, Some(condition)), "q")),
+        Origin::Query(text) => dialect.parts().syntax.query_has_row(dialect, &with_condition(text, Some(condition))),
     };
     Ok(!database.answer(&sql).await?.rows.is_empty())
 }
@@ -139,10 +131,9 @@ impl Checker {
         let position = |words: &[&str]| tokens.iter().position(|token| token.is_any(words));
         let is_distinct =
             |pair: &[Token]| pair[1].is_any(&["distinct", "distinctrow", "unique"]) && !pair[0].is_any(&["is", "not"]);
-        // MySQL's variables carry values from row to row.
         let spans_rows = |token: &Token| {
             token.is_any(&["over", "rollup", "cube", "grouping"])
-                || (*token == Token::Symbol('@') && self.dialect.grammar() == Dialect::MySql)
+                || (*token == Token::Symbol('@') && self.dialect.grammar().has_variables)
         };
         if position(&["intersect", "except", "minus", "qualify", "connect"]).is_some()
             || tokens.windows(2).any(is_distinct)
@@ -182,7 +173,7 @@ impl Checker {
     fn has_conditions_as_term(&self, condition: &[Token]) -> bool {
         let is_alternative = |token: &Token| {
             token.is_any(&["or", "xor", "select"])
-                || (*token == Token::Symbol('|') && self.dialect.grammar() == Dialect::MySql)
+                || (*token == Token::Symbol('|') && self.dialect.grammar().pipes_mean_or)
         };
         let is_conditions = |term: &[Token]| match term {
             [Token::Conditions] => true,

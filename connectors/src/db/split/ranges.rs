@@ -6,13 +6,12 @@
 
 use super::bounds::Ends;
 use super::{Key, Split};
-use crate::db::dialect::Product;
-use crate::db::{Dialect, Origin, Relation, Value};
+use crate::db::{Origin, Relation, Value};
 
 /// One split more than there are cuts. NULL goes with the first, and the ends are open unless `ends` closes them.
 pub(super) fn splits(relation: &Relation, key: &Key, cuts: &[Value], ends: Option<&Ends>) -> Vec<Split> {
     let dialect = relation.dialect;
-    let style = Style::of(dialect, key, cuts);
+    let style = dialect.parts().split.style(key, cuts);
     let integers: Option<Vec<i128>> = cuts.iter().map(|cut| cut.text().parse().ok()).collect();
     let order_is_certain = key.is_integer
         && matches!(relation.origin, Origin::Table { .. })
@@ -57,7 +56,7 @@ fn path(range: usize, cuts: usize) -> (Vec<usize>, Vec<usize>) {
 
 /// How a key is compared with a cut, so that the two outcomes are each other's opposite.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Style {
+pub enum Style {
     Plain,
     /// For a database whose NaN may be neither below a number nor above it.
     Negated,
@@ -67,23 +66,6 @@ enum Style {
 }
 
 impl Style {
-    fn of(dialect: Dialect, key: &Key, cuts: &[Value]) -> Self {
-        let is_number = |cut: &Value| matches!(cut, Value::Number(_));
-        let is_integer = |cut: &Value| is_number(cut) && cut.text().parse::<i128>().is_ok();
-        let index_agrees = match key.column {
-            Some(_) if dialect == Dialect::MySql => {
-                key.is_exact && cuts.iter().all(|cut| is_number(cut) == key.is_number)
-            }
-            Some(_) => key.is_integer && cuts.iter().all(is_integer),
-            None => cuts.iter().all(is_integer),
-        };
-        match dialect.grammar() {
-            Dialect::MySql if !index_agrees => Self::Guarded,
-            Dialect::Trino | Dialect::Odbc(Product::Other(_)) => Self::Negated,
-            _ => Self::Plain,
-        }
-    }
-
     fn below(self, key: &str, cut: &str) -> String {
         match self {
             Self::Plain | Self::Negated => format!("{key} < {cut}"),

@@ -2,7 +2,7 @@
 
 use super::Key;
 use crate::Result;
-use crate::db::{Database, Dialect, Relation, Value};
+use crate::db::{Database, Relation, Value};
 
 /// Enough for quantiles within a few percent.
 const SAMPLE_ROWS: u64 = 10_000;
@@ -25,7 +25,7 @@ impl Survey {
         table_rows: u64,
     ) -> Result<Self> {
         let chance = (SAMPLE_ROWS as f64 / table_rows.max(1) as f64).min(1.0);
-        let taken = format!("{} < {chance}", random_fraction(relation.dialect));
+        let taken = format!("{} < {chance}", relation.dialect.grammar().random_fraction);
         Self::of_sample(database, key, &relation.rows_where("", &taken), chance).await
     }
 
@@ -46,7 +46,7 @@ impl Survey {
 
     /// Keeps the rows that draw the lowest numbers, for a view or a query of unknown length. It takes one pass.
     pub(in crate::db) async fn of_any(database: &mut dyn Database, relation: &Relation, key: &Key) -> Result<Self> {
-        let (random, rows) = (random_fraction(relation.dialect), relation.rows_where("", "1 = 1"));
+        let (random, rows) = (relation.dialect.grammar().random_fraction, relation.rows_where("", "1 = 1"));
         let drawn = format!("SELECT {} AS k, {random} AS r {rows} ORDER BY 2", key.outside);
         let drawn = relation.dialect.subquery(&relation.dialect.first_rows(&drawn, SAMPLE_ROWS), "s");
         let answer =
@@ -98,17 +98,6 @@ impl Survey {
             (below, last_part) = (below + weight, part);
         }
         cuts
-    }
-}
-
-fn random_fraction(dialect: Dialect) -> &'static str {
-    match dialect {
-        Dialect::MySql => "RAND()",
-        Dialect::Sqlite => "((random() & 1073741823) / 1073741824.0)",
-        Dialect::Oracle => "DBMS_RANDOM.VALUE",
-        // Without a seed of its own, every row would draw the same number.
-        Dialect::SqlServer => "RAND(CHECKSUM(NEWID()))",
-        _ => "random()",
     }
 }
 

@@ -1,6 +1,7 @@
 //! A user's SQL as a tree of words and brackets, which is enough to find its clauses.
 
 use crate::db::Dialect;
+use crate::db::dialect::Grammar;
 use crate::db::relation::CONDITIONS;
 
 const MAX_DEPTH: usize = 100;
@@ -44,8 +45,7 @@ pub(super) fn format(tokens: &[Token]) -> String {
 
 /// `None` if the SQL is unbalanced, or if its reading depends on the server's settings.
 pub(super) fn parse(sql: &str, dialect: Dialect) -> Option<Vec<Token>> {
-    let is_mysql = dialect.grammar() == Dialect::MySql;
-    let has_square_quotes = matches!(dialect, Dialect::SqlServer | Dialect::Sqlite);
+    let Grammar { dashes_need_space, has_hash_comments, has_square_quotes, .. } = dialect.grammar();
     let joins = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     // The tokens before each open bracket or CASE, and whether it is a CASE.
     let mut open: Vec<(Vec<Token>, bool)> = Vec::new();
@@ -53,9 +53,12 @@ pub(super) fn parse(sql: &str, dialect: Dialect) -> Option<Vec<Token>> {
     let mut rest = sql.trim_start();
     while let Some(first) = rest.chars().next() {
         let after = &rest[first.len_utf8()..];
-        let starts_comment = rest.strip_prefix("--").is_some_and(|tail| !is_mysql || !tail.starts_with(|c| c > ' '));
+        let starts_comment =
+            rest.strip_prefix("--").is_some_and(|tail| !dashes_need_space || !tail.starts_with(|c| c > ' '));
         rest = match first {
-            _ if starts_comment || (first == '#' && is_mysql) => rest.split_once('\n').map_or("", |(_, tail)| tail),
+            _ if starts_comment || (first == '#' && has_hash_comments) => {
+                rest.split_once('\n').map_or("", |(_, tail)| tail)
+            }
             '/' if after.starts_with('*') => {
                 let (comment, tail) = after[1..].split_once("*/")?;
                 // MySQL runs some comments, and others nest them.

@@ -1,6 +1,7 @@
 //! SQLite files.
 
 mod affinity;
+pub(super) mod dialect;
 mod keys;
 mod pipe;
 mod readers;
@@ -14,10 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
-use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement};
-
-pub(super) use pipe::Pipe;
-pub(super) use times::comparable as comparable_time;
+use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement, ffi};
 
 use super::answer::{Answer, Row};
 use super::relation::{IndexPart, has_word, name_readings, no_such_table};
@@ -25,7 +23,7 @@ use super::split::{Key, Survey};
 use super::{
     Class, Column, Database, Dialect, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value,
 };
-use crate::{Error, ErrorKind, Result, names};
+use crate::{Error, ErrorKind, Result, Violation, names};
 
 pub struct Sqlite {
     path: String,
@@ -253,5 +251,8 @@ fn failure(error: rusqlite::Error) -> Error {
         }
         _ => (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables"),
     };
-    Error::new(error.to_string()).kind(kind).help(help)
+    let code = error.sqlite_error().map(|error| error.extended_code.get());
+    let clashes = [ffi::SQLITE_CONSTRAINT_PRIMARYKEY, ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_CONSTRAINT_ROWID];
+    let violation = code.filter(|code| clashes.contains(code)).map(|_| Violation::DuplicateKey);
+    Error { code, violation, ..Error::new(error.to_string()).kind(kind).help(help) }
 }

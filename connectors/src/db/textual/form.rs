@@ -139,11 +139,7 @@ impl Described {
         match self.heading().class {
             Class::Integer | Class::Fraction if text.parse().is_ok_and(f64::is_finite) => Value::Number(text),
             Class::Date | Class::Timestamp => dialect.moment(text, self.form.0 == Kind::Instant),
-            // It compares no other type with a string.
-            _ if dialect == Dialect::Trino && self.form.0 != Kind::Text => {
-                Value::Typed { sql: format!("CAST({} AS {})", dialect.string(&text), self.sql_type), text }
-            }
-            _ => Value::Text(text),
+            _ => dialect.parts().text.other_value(self, text),
         }
     }
 }

@@ -2,40 +2,39 @@
 //!
 //! A driver supplies a [`Session`], and a table from its type names to a [`Form`]. Everything else is written once.
 
-mod bridge;
-mod catalog;
-mod form;
+pub mod bridge;
+pub mod catalog;
+mod driver;
+pub mod form;
 #[cfg(feature = "odbc")]
 pub mod odbc;
-mod oracle;
-mod postgres;
+pub mod odbc_dialect;
+#[cfg(feature = "odbc")]
+pub mod odbc_product;
+pub mod oracle;
 mod readers;
-mod sqlserver;
-mod thread;
+pub mod sqlserver;
+pub mod thread;
 pub mod times;
-mod trino;
-pub mod url;
-
-pub(super) use sqlserver::within_code_page;
+pub mod trino;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
-use super::dialect::Product;
-use super::mysql::{characters, eval};
 use super::relation::IndexPart;
 use super::split::{self, Key, Split, Survey};
-use super::{Answer, Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Scan, Selection};
+use super::{Access, Answer, Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Scan, Selection};
 use crate::{Error, Result};
 use catalog::TableName;
-use form::{Described, Form};
-use readers::Rows;
+pub use driver::TextSource;
+pub use form::{Described, Form};
+pub use readers::Rows;
 use thread::Thread;
 
 /// One connection. Its calls block, so it lives on a [`Thread`].
-trait Session {
+pub trait Session {
     fn dialect(&self) -> Dialect;
 
     /// Runs SQL as it is, and commits.
@@ -64,49 +63,49 @@ trait Session {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+pub enum Role {
     Planner,
     /// It logs in only after a planner has.
     Reader,
 }
 
-async fn open(endpoint: &Endpoint, role: Role) -> Result<Thread<Box<dyn Session>>> {
+/// Opens a connection of one driver.
+pub type Open = fn(&Endpoint, Role) -> Result<Box<dyn Session>>;
+
+async fn start(endpoint: &Endpoint, open: Open, role: Role) -> Result<Thread<Box<dyn Session>>> {
     let own = endpoint.clone();
-    // Trino answers while it works, so its client knows better when it is silent.
-    let limit = endpoint.socket_timeout.filter(|_| endpoint.dialect != Dialect::Trino);
-    let opened = Thread::start(limit, move || {
-        Ok(match own.dialect {
-            Dialect::Trino => Box::new(trino::Trino::open(&own, role)?) as Box<dyn Session>,
-            Dialect::Oracle => Box::new(oracle::Oracle::open(&own, role)?),
-            #[cfg(feature = "sqlserver")]
-            Dialect::SqlServer => Box::new(sqlserver::SqlServer::open(&own, role)?),
-            #[cfg(feature = "odbc")]
-            Dialect::Odbc(_) => Box::new(odbc::Odbc::open(&own)?),
-            dialect => return Err(missing_feature(dialect, dialect != Dialect::SqlServer)),
-        })
-    });
+    let limit = endpoint.socket_timeout.filter(|_| !endpoint.dialect.parts().text.times_itself());
+    let opened = Thread::start(limit, move || open(&own, role));
     opened.await.map_err(|error| error.during(format_args!("cannot connect to {endpoint}")))
 }
 
-pub fn missing_feature(dialect: Dialect, needs_odbc: bool) -> Error {
-    let (feature, name) = if needs_odbc { ("odbc", "ODBC") } else { ("sqlserver", "SQL Server") };
-    let purpose = if matches!(dialect, Dialect::Odbc(_)) || !needs_odbc { "" } else { ", which this export needs" };
-    Error::new(format!("this sqarrow was built without {name}{purpose}")).help(format!(
+/// The error for a driver that is behind a Cargo feature. `what` names it for people.
+#[cfg(not(all(feature = "odbc", feature = "sqlserver")))]
+pub fn missing_feature(feature: &str, what: &str) -> Error {
+    Error::new(format!("this sqarrow was built without {what}")).help(format!(
         "build it with `cargo install --locked --path . --features {feature}`; docs/databases.md lists what that needs"
     ))
 }
 
+/// The planning connection.
 pub struct Textual {
     endpoint: Endpoint,
+    open: Open,
     dialect: Dialect,
     session: Thread<Box<dyn Session>>,
 }
 
 impl Textual {
-    pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
-        let session = open(endpoint, Role::Planner).await?;
+    pub async fn connect(endpoint: &Endpoint, open: Open) -> Result<Self> {
+        let session = start(endpoint, open, Role::Planner).await?;
         let dialect = session.call(|session| Ok(session.dialect())).await?;
-        Ok(Self { endpoint: endpoint.clone(), dialect, session })
+        Ok(Self { endpoint: endpoint.clone(), open, dialect, session })
+    }
+
+    /// The columns of a query, which is not run.
+    pub async fn columns_of(&mut self, query: &str) -> Result<Vec<Described>> {
+        let query = query.to_owned();
+        self.session.call(move |session| session.describe(&query)).await
     }
 }
 
@@ -131,21 +130,13 @@ impl Database for Textual {
     }
 
     async fn eval(&mut self, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
-        if self.dialect != Dialect::Odbc(Product::MySql) || !eval::is_query(sql) {
-            return self.run(sql, on_reply).await;
-        }
-        let query = sql.to_owned();
-        let columns = self.session.call(move |session| session.describe(&query)).await.unwrap_or_default();
-        eval::eval(self, sql, columns.iter().any(|column| column.sql_type.starts_with("bit")), on_reply).await
+        self.dialect.parts().text.eval(self, sql, on_reply).await
     }
 
     async fn tables(&mut self) -> Result<Vec<String>> {
         let schema = self.endpoint.schema.clone();
-        let list = move |session: &mut Box<dyn Session>| match session.dialect() {
-            Dialect::Odbc(Product::Postgres) => postgres::tables(session.as_mut(), schema.as_deref()),
-            _ => session.tables(schema.as_deref()),
-        };
-        self.session.call(list).await
+        let own = self.dialect.parts().text;
+        self.session.call(move |session| own.tables(session.as_mut(), schema.as_deref())).await
     }
 
     async fn databases(&mut self) -> Result<Vec<String>> {
@@ -156,39 +147,37 @@ impl Database for Textual {
         let (endpoint, selection, reading) = (self.endpoint.clone(), selection.clone(), reading.clone());
         let relation =
             self.session.call(move |session| describe(session.as_mut(), &endpoint, &selection, &reading)).await?;
-        if self.dialect == Dialect::Odbc(Product::MySql) {
-            characters::check_stored(self, &relation.origin.select_all(), false).await?;
-        }
+        self.dialect.parts().text.check(self, &relation).await?;
         Ok(relation)
     }
 
     async fn readers(&mut self, relations: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn Readers>> {
-        let snapshot = match (self.dialect, self.endpoint.snapshot.clone()) {
-            (Dialect::Oracle, None) => oracle::shared_scn(self, relations).await?,
-            (_, joined) => joined,
+        let own = self.dialect.parts().text;
+        let snapshot = match self.endpoint.snapshot.clone() {
+            None => own.shared_snapshot(self, relations).await?,
+            joined => joined,
         };
         if insist && count > 1 && snapshot.is_none() {
-            let help = match self.dialect {
-                Dialect::Oracle => "grant FLASHBACK on the tables and EXECUTE on DBMS_FLASHBACK, or read with -m 1",
-                _ => "remove it, or read with -m 1",
-            };
             let cause =
                 format!("[[consistent]] needs one snapshot, which these readers of {} cannot share", self.dialect);
-            return Err(Error::new(cause).help(help));
+            return Err(Error::new(cause).help(own.snapshot_help()));
         }
-        Ok(Arc::new(readers::Pool { endpoint: self.endpoint.clone(), snapshot }))
+        Ok(Arc::new(readers::Pool {
+            endpoint: self.endpoint.clone(),
+            open: self.open,
+            dialect: self.dialect,
+            snapshot,
+        }))
     }
 
     async fn keyless_splits(&mut self, relation: &Relation, parts: usize) -> Result<Option<split::Plan>> {
-        match self.dialect {
-            Dialect::Oracle => oracle::hash_splits(self, relation, parts).await,
-            _ => Ok(None),
-        }
+        self.dialect.parts().text.keyless_splits(self, relation, parts).await
     }
 
     async fn survey(&mut self, relation: &Relation, key: &Key, parts: usize) -> Result<Survey> {
-        match self.dialect {
-            Dialect::Odbc(_) => Survey::of_tiles(self, relation, key, parts).await,
+        match self.dialect.capabilities().access {
+            // The product may have no function for chance.
+            Access::Odbc => Survey::of_tiles(self, relation, key, parts).await,
             _ => Survey::of_any(self, relation, key).await,
         }
     }
@@ -217,10 +206,10 @@ fn describe(
     }
     let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
     let column = |(described, as_text): (Described, bool)| {
-        let may_be_replaced = dialect == Dialect::Oracle && described.form.0 == form::Kind::Text && !as_text;
+        let is_text = described.form.0 == form::Kind::Text && !as_text;
         let mut column = described.into_column(as_text);
-        if may_be_replaced {
-            column.decoder = oracle::sql::refusing_replacements(column.decoder);
+        if is_text {
+            column.decoder = dialect.parts().text.text_decoder(column.decoder);
         }
         column
     };
@@ -235,8 +224,6 @@ fn describe(
     if relation.filter.is_some() {
         session.describe(&format!("SELECT 1 AS one {}", relation.rows_where("", "1 = 0")))?;
     }
-    if dialect == Dialect::Odbc(Product::Postgres) {
-        postgres::complete(session, endpoint, reading, &mut relation)?;
-    }
+    dialect.parts().text.complete(session, endpoint, reading, &mut relation)?;
     Ok(relation)
 }

@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use tokio::sync::mpsc;
 
 use super::thread::{Thread, abandoned};
-use super::{Role, Session};
+use super::{Open, Role, Session};
 use crate::db::fields::Fields;
 use crate::db::socket::within;
 use crate::db::split::Split;
@@ -18,27 +18,29 @@ use crate::{Error, Result};
 
 pub struct Pool {
     pub endpoint: Endpoint,
-    /// Oracle's SCN.
+    pub open: Open,
+    /// That of the product which the planner found.
+    pub dialect: Dialect,
     pub snapshot: Option<String>,
 }
 
 #[async_trait]
 impl Readers for Pool {
     async fn open(&self) -> Result<Box<dyn Reader>> {
-        let session = super::open(&self.endpoint, Role::Reader).await?;
+        let session = super::start(&self.endpoint, self.open, Role::Reader).await?;
+        let own = self.dialect.parts().text;
+        let snapshot_clause = self.snapshot.as_ref().and_then(|name| own.snapshot_clause(name));
         let allows_hidden_rows = self.endpoint.allows_hidden_rows;
-        session.call(move |session| super::postgres::prepare_reader(session.as_mut(), allows_hidden_rows)).await?;
-        Ok(Box::new(RowReader { reading: None, session, snapshot: self.snapshot.clone() }))
+        session.call(move |session| own.prepare_reader(session.as_mut(), allows_hidden_rows)).await?;
+        Ok(Box::new(RowReader { reading: None, session, snapshot_clause }))
     }
 
     fn share_a_snapshot(&self) -> bool {
         self.snapshot.is_some()
     }
 
-    /// SQL Server's statements see commits as they go, unless the database says otherwise. Trino's, and those through
-    /// ODBC, are as good as what is behind them.
     fn statement_is_snapshot(&self) -> bool {
-        self.endpoint.dialect == Dialect::Oracle
+        self.endpoint.dialect.parts().text.statement_is_snapshot()
     }
 
     fn snapshot(&self) -> Option<String> {
@@ -101,14 +103,14 @@ struct RowReader {
     /// Dropped before the session, whose thread then stops reading.
     reading: Option<(Chunks, BoxFuture<'static, Result<()>>)>,
     session: Thread<Box<dyn Session>>,
-    snapshot: Option<String>,
+    snapshot_clause: Option<String>,
 }
 
 impl RowReader {
     fn in_snapshot(&self, scan: &Scan) -> Scan {
         let mut scan = scan.clone();
-        if let Some(scn) = &self.snapshot {
-            scan.relation.table_clause = super::oracle::as_of(scn);
+        if let Some(clause) = &self.snapshot_clause {
+            scan.relation.table_clause.clone_from(clause);
         }
         scan
     }

@@ -38,7 +38,7 @@ struct Source {
 
 #[derive(Debug, Clone, Default)]
 pub struct Tls {
-    is_postgres: bool,
+    follows_libpq: bool,
     /// By `sslmode`, which wins over the older switches.
     mode: Option<Mode>,
     switch: Option<bool>,
@@ -57,7 +57,7 @@ const SYSTEM: &str = "system";
 
 impl Tls {
     pub fn new(dialect: Dialect) -> Self {
-        Self { is_postgres: dialect == Dialect::Postgres, ..Self::default() }
+        Self { follows_libpq: dialect.capabilities().follows_libpq, ..Self::default() }
     }
 
     /// Returns whether the parameter concerns TLS. One that does and is unknown is refused, lest a demand be dropped.
@@ -108,7 +108,7 @@ impl Tls {
     fn asked(&self) -> Result<Option<Mode>> {
         let has_roots = self.roots.path.is_some();
         let is_set = |name: &str, value: Option<&str>| {
-            self.is_postgres
+            self.follows_libpq
                 && env::var(name).is_ok_and(|set| !set.is_empty() && value.is_none_or(|value| set == value))
         };
         let demands = [
@@ -121,13 +121,13 @@ impl Tls {
             return Err(Error::new(format!("{name} asks for a protection that sqarrow does not have")).help("unset it"));
         }
         let by_switch = match self.switch.filter(|_| !self.is_required).or(self.is_required.then_some(true)) {
-            Some(true) if self.is_postgres && !self.trusts_anyone => Some(Mode::VerifyFull),
-            Some(false) if !self.is_postgres => Some(Mode::Disable),
+            Some(true) if self.follows_libpq && !self.trusts_anyone => Some(Mode::VerifyFull),
+            Some(false) if !self.follows_libpq => Some(Mode::Disable),
             _ if self.is_verified => Some(Mode::VerifyCa),
             Some(true) => Some(Mode::Require),
             _ => is_set("PGREQUIRESSL", Some("1")).then_some(Mode::Require),
         };
-        let of_environment = env::var("PGSSLMODE").ok().filter(|mode| self.is_postgres && !mode.is_empty());
+        let of_environment = env::var("PGSSLMODE").ok().filter(|mode| self.follows_libpq && !mode.is_empty());
         let mode = self.mode.or(by_switch).map(Ok).or(of_environment.as_deref().map(parse_mode)).transpose()?;
         Ok(match mode {
             None if self.roots.path.as_ref().is_some_and(|path| path.as_os_str() == SYSTEM) => Some(Mode::VerifyFull),
@@ -168,7 +168,7 @@ impl Tls {
     /// Where libpq and pgJDBC look.
     fn usual_file(&self, name_of_variable: &str, name: &str) -> Option<PathBuf> {
         let in_home = env::home_dir().map(|home| home.join(".postgresql").join(name)).filter(|path| path.exists());
-        variable(name_of_variable).or(in_home).filter(|_| self.is_postgres)
+        variable(name_of_variable).or(in_home).filter(|_| self.follows_libpq)
     }
 
     pub fn connector(&self, host: &str) -> Result<(TlsConnector, ServerName<'static>)> {
@@ -177,7 +177,7 @@ impl Tls {
             _ if mode < Mode::VerifyCa => Vec::new(),
             Some(path) if path.as_os_str() != SYSTEM => files::certificates(&path, self.roots.password.as_ref())?,
             // Anyone can have a public authority's certificate for some name.
-            _ if mode == Mode::VerifyCa && self.is_postgres => {
+            _ if mode == Mode::VerifyCa && self.follows_libpq => {
                 return Err(Error::new("sslmode=verify-ca needs the certificate of the server's authority")
                     .help("name it with sslrootcert=FILE, or use sslmode=verify-full with the system's"));
             }

@@ -7,9 +7,9 @@
 
 use std::ops::Range;
 
-use super::{Destination, Writer};
+use super::{Destination, StateTables, Writer};
+use crate::db::Endpoint;
 use crate::db::answer::Row;
-use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 const TABLE: &str = "sqarrow_export_progress";
@@ -55,6 +55,10 @@ impl Journal {
         Self { endpoint: endpoint.clone(), table: schema.unwrap_or_default() + TABLE, job, run, task: None }
     }
 
+    fn words(&self) -> StateTables {
+        self.endpoint.state_tables().unwrap_or(StateTables::PLAIN)
+    }
+
     fn rows(&self) -> String {
         format!("FROM {} WHERE job = '{}'", self.table, self.job)
     }
@@ -69,8 +73,7 @@ impl Journal {
         let mut writer = Writer::connect(&self.endpoint, None).await?;
         let probe = format!("SELECT 1 FROM {} WHERE 1 = 0", self.table);
         if writer.execute(&probe).await.is_err() {
-            let (text, engine) =
-                if self.endpoint.dialect == Dialect::MySql { ("LONGTEXT", " ENGINE = InnoDB") } else { ("TEXT", "") };
+            let StateTables { text_type: text, options: engine, .. } = self.words();
             let create = format!(
                 "CREATE TABLE IF NOT EXISTS {} (job CHAR(32), input VARCHAR(32), first_record BIGINT, end_record BIGINT, \
                  owner VARCHAR(40), facts {text}, PRIMARY KEY (job, input, first_record)){engine}",
@@ -150,7 +153,7 @@ impl Journal {
 
     async fn lock(&self, writer: &mut Writer) -> Result<Option<(String, String, String)>> {
         writer.begin().await?;
-        let lock = if self.endpoint.dialect == Dialect::Sqlite { "" } else { " FOR UPDATE" };
+        let lock = self.words().exclusive_lock;
         let head = writer.execute(&format!("SELECT owner, end_record, facts {} AND {HEAD}{lock}", self.rows())).await?;
         Ok(head.rows.first().map(|row| (row.text(0).to_string(), row.text(1).to_string(), row.text(2).to_string())))
     }
@@ -180,11 +183,7 @@ impl Journal {
 
     /// The last step of a writer's transaction.
     pub async fn record(&self, writer: &mut Writer, stretches: &[Stretch]) -> Result<()> {
-        let share = match self.endpoint.dialect {
-            Dialect::Postgres => " FOR SHARE",
-            Dialect::MySql => " LOCK IN SHARE MODE",
-            _ => "",
-        };
+        let share = self.words().shared_lock;
         let task = self.task.iter().map(|(task, attempt)| (format!("{TASKS} AND first_record = {task}"), attempt));
         for (row, owner) in [(HEAD.to_owned(), &self.run)].into_iter().chain(task) {
             let found = writer.execute(&format!("SELECT owner {} AND {row}{share}", self.rows())).await?;

@@ -3,12 +3,15 @@
 //! A [`Destination`] says, for each column, which values it holds and in which form they are sent. A [`Load`] is
 //! the statements that put rows there, and a [`Writer`] runs them on one connection.
 
+mod alteration;
 mod cells;
 mod ddl;
+mod dialect;
 mod journal;
 mod load;
 mod writer;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,16 +20,18 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
+pub use alteration::Alteration;
+pub(crate) use alteration::{Altered, ServerCheck};
 pub(super) use cells::{Cell, Cells, write_escaped};
 pub use ddl::{create_table, drop_table, has_geometry};
+pub use dialect::{AdvisoryLock, StateTables};
+pub(crate) use dialect::{LoadSql, TableSql};
 pub use journal::{Earlier, Journal, Stretch};
 pub use load::{Action, Load};
 pub use writer::{Isolation, Writer};
 
 use super::Dialect;
 use super::answer::Answer;
-pub use super::mysql::Alteration;
-use super::postgres::cast::{Altered, CastCheck};
 use crate::{Error, ErrorKind, Result, names};
 
 /// A table, or a procedure whose parameters stand for columns.
@@ -75,11 +80,9 @@ pub struct TargetColumn {
     /// Whether PostgreSQL takes it in binary.
     pub(super) is_binary: bool,
     /// How PostgreSQL is asked whether it would keep a value, unless the type is known to.
-    pub(super) cast_check: Option<Arc<CastCheck>>,
+    pub(super) cast_check: Option<Arc<dyn ServerCheck>>,
     /// SQL that makes the value from the one that is sent, for which each `?` stands.
-    pub(super) expression: Option<&'static str>,
-    /// SQL Server's collation, if its code page lacks some characters.
-    pub(super) code_page_of: Option<String>,
+    pub(super) expression: Option<Cow<'static, str>>,
 }
 
 /// What a column holds, where its native type says only that it takes text or bytes.
@@ -147,7 +150,7 @@ pub struct Limits {
     /// SQLite's column with no type, which stores whatever it is sent, and where 5 and '5' differ.
     pub takes_any_type: bool,
     /// Which strings or bytes it would store as others.
-    pub alteration: Option<Alteration>,
+    pub alteration: Option<Arc<dyn Alteration>>,
     /// The server's own text for a geographic value has latitude first. What is sent has longitude first all the same.
     pub has_axis_order: bool,
 }
@@ -170,7 +173,6 @@ impl TargetColumn {
             is_binary,
             expression: None,
             is_invisible: false,
-            code_page_of: None,
         }
     }
 
@@ -252,7 +254,7 @@ pub(super) fn no_such_procedure(name: &str) -> Error {
 /// What differs between databases in a connection that writes. Statements may be sent before earlier ones are
 /// answered; all other calls need every answer to have been received.
 #[async_trait]
-pub(super) trait Pipe: Send {
+pub(crate) trait Pipe: Send {
     async fn execute(&mut self, sql: &str) -> Result<Answer>;
 
     /// Runs a statement that copies values from one table to another.

@@ -8,8 +8,8 @@ use arrow::datatypes::DataType;
 
 use super::{Action, Cells, Destination, Kind, Load, Pipe, TargetColumn};
 use crate::db::answer::Answer;
-use crate::db::{Dialect, Endpoint, mysql, postgres, sqlite, textual};
-use crate::{Error, ErrorKind, Result};
+use crate::db::{Dialect, Endpoint};
+use crate::{ColumnAtFault, Error, ErrorKind, Result, Violation};
 
 /// Statements sent and not yet answered. Answers are tiny, so the server never waits for them to be read.
 const IN_FLIGHT: usize = 64;
@@ -27,8 +27,9 @@ pub enum Isolation {
     Serializable,
 }
 
-/// Names the column as PostgreSQL would.
+/// Says which column the error is in.
 fn in_column(error: Error, column: &TargetColumn) -> Error {
+    let error = Error { column: Some(ColumnAtFault::Name(column.name.as_str().into())), ..error };
     error.during(format_args!("in column \"{}\"", column.name))
 }
 
@@ -64,19 +65,7 @@ impl Writer {
                 .help("remove readOnly=true, or mode=ro"));
         }
         crate::db::note_if_unproven(endpoint.dialect);
-        let pipe: Box<dyn Pipe> = match endpoint.dialect {
-            Dialect::Postgres => Box::new(postgres::Pipe::connect(endpoint, level).await?),
-            Dialect::MySql => Box::new(mysql::Pipe::connect(endpoint, level).await?),
-            Dialect::Sqlite => Box::new(sqlite::Pipe::open(endpoint)?),
-            dialect @ (Dialect::Trino | Dialect::Mainframe) => {
-                return Err(Error::new(format!("sqarrow cannot export to {dialect}"))
-                    .help("export to the database or the files behind it"));
-            }
-            #[cfg(feature = "odbc")]
-            _ => Box::new(textual::odbc::Pipe::connect(endpoint, level).await?),
-            #[cfg(not(feature = "odbc"))]
-            dialect => return Err(textual::missing_feature(dialect, true)),
-        };
+        let pipe = endpoint.dialect.parts().connector.connect_to_write(endpoint, level).await?;
         let (dialect, schema) = (endpoint.dialect, endpoint.schema.clone());
         Ok(Self {
             pipe,
@@ -144,8 +133,7 @@ impl Writer {
         if !self.pipe.keeps_statements() {
             self.prepared.clear();
         }
-        // SQLite cannot wait for the lock if it is asked for only at the first write.
-        self.execute(if self.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" }).await.map(drop)
+        self.execute(self.dialect.parts().load.begin()).await.map(drop)
     }
 
     /// Fails if the server would not keep a value of `batch` as it is. With `may_round`, it returns for each column how
@@ -217,7 +205,7 @@ impl Writer {
                 drained => sent.and(drained),
             },
         };
-        self.keys_repeat |= outcome.as_ref().is_err_and(|error| error.cause.ends_with("(SQLSTATE 21000)"));
+        self.keys_repeat |= outcome.as_ref().is_err_and(|error| error.violation == Some(Violation::RepeatedKey));
         outcome?;
         self.pipe.confirm(load, batch.num_rows()).await.map(|()| self.unmatched)
     }

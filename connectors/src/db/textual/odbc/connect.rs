@@ -1,17 +1,16 @@
-//! Connection strings, and what each known product needs to give and take values exactly.
+//! Connection strings, and finding out which product is behind a driver.
 
 use odbc_api::{Connection, ConnectionOptions, Cursor, Environment, Nullable};
 
 use super::failure::Explain;
 use crate::db::dialect::Product;
-use crate::db::textual::oracle;
-use crate::db::{Dialect, Endpoint, mysql};
+use crate::db::{Access, Dialect, Endpoint};
 use crate::{Error, Result, Secret};
 
 pub fn connect(endpoint: &Endpoint) -> Result<(Connection<'static>, Dialect)> {
     let environment = odbc_api::environment().explain(endpoint.dialect)?;
     let driver = match (endpoint.dialect, endpoint.parameter("odbcdriver")) {
-        (Dialect::Odbc(_), _) => String::new(),
+        (dialect, _) if dialect.capabilities().access == Access::Odbc => String::new(),
         (_, Some(named)) => named.to_owned(),
         (dialect, None) => newest_driver(environment, dialect)?,
     };
@@ -23,23 +22,14 @@ pub fn connect(endpoint: &Endpoint) -> Result<(Connection<'static>, Dialect)> {
     };
     let connection = open("")?;
     let product = connection.database_management_system_name().explain(endpoint.dialect)?.to_lowercase();
-    let is = |name| product.contains(name);
-    let (dialect, more) = match () {
-        // A cursor, and no values changed or sizes guessed. It is sqarrow that rolls back after an error.
-        () if is("postgresql") => (
-            Dialect::Odbc(Product::Postgres),
-            "UseDeclareFetch=1;Fetch=2000;BoolsAsChar=0;LFConversion=0;ByteaAsLongVarBinary=1;TextAsLongVarchar=1;\
-             UnknownsAsLongVarchar=1;UnknownSizes=1;NumericAs=-1;UseServerSidePrepare=1;Protocol=7.4-0",
-        ),
-        // The option counts the rows that an update matches, and not those that it changes.
-        () if is("mariadb") || is("mysql") => (Dialect::Odbc(Product::MySql), "OPTION=2;CHARSET=utf8mb4"),
-        () if is("oracle") => (Dialect::Oracle, ""),
-        () if is("microsoft sql server") => (Dialect::SqlServer, ""),
-        () => {
+    let dialect = match endpoint.known_dialects.iter().find(|dialect| dialect.odbc().has_name(&product)) {
+        Some(&known) => known,
+        None => {
             let quote = connection.identifier_quote_char().explain(endpoint.dialect)?;
-            (Dialect::Odbc(Product::Other(quote.unwrap_or('"'))), "")
+            Dialect::Odbc(Product::Other(quote.unwrap_or('"')))
         }
     };
+    let more = dialect.odbc().quirks().attributes;
     crate::db::note_if_unproven(dialect);
     if product.starts_with("db2") {
         check_width_of_lengths(&connection, dialect)?;
@@ -70,42 +60,20 @@ fn check_width_of_lengths(connection: &Connection<'_>, dialect: Dialect) -> Resu
     }
 }
 
-/// Statements for the start of a session. Instants travel in UTC.
-pub fn settings(endpoint: &Endpoint, dialect: Dialect) -> Vec<String> {
-    match dialect {
-        Dialect::Oracle => vec![oracle::sql::settings(endpoint)],
-        Dialect::Odbc(Product::Postgres) => {
-            vec!["SET TIME ZONE 'UTC'".to_owned(), "SET extra_float_digits = 3".to_owned()]
-        }
-        Dialect::Odbc(Product::MySql) => vec![format!("SET time_zone = '+00:00', {}", mysql::SETTINGS)],
-        _ => Vec::new(),
-    }
-}
-
 fn connection_string(endpoint: &Endpoint, driver: &str) -> Result<String> {
-    let yes_no = |name, usual| Ok::<_, Error>(if endpoint.flag(name)?.unwrap_or(usual) { "yes" } else { "no" });
-    let server = endpoint.hosts.first().map(|(host, port)| format!("tcp:{host},{port}")).unwrap_or_default();
-    let mut attributes = match endpoint.dialect {
-        Dialect::Oracle => vec![("Driver", driver), ("DBQ", &endpoint.database)],
-        Dialect::SqlServer => vec![
-            ("Driver", driver),
-            ("Server", &server),
-            ("Database", &endpoint.database),
-            ("Encrypt", yes_no("encrypt", true)?),
-            ("TrustServerCertificate", yes_no("trustservercertificate", false)?),
-        ],
-        _ => endpoint.parameters.iter().map(|(name, value)| (name.as_str(), value.expose())).collect(),
-    };
+    let address = endpoint.dialect.odbc().address(endpoint)?;
+    let mut attributes = vec![("Driver", driver)];
+    attributes.extend(address.iter().map(|(name, value)| (name.as_str(), value.as_str())));
     attributes.retain(|(name, _)| !["tablehints", "identityinsert"].contains(&name.to_ascii_lowercase().as_str()));
     attributes.extend(endpoint.user.as_deref().map(|user| ("UID", user)));
     attributes.extend(endpoint.password.as_ref().map(Secret::expose).map(|password| ("PWD", password)));
-    let spell = |(name, value): &(&str, &str)| {
+    let format = |(name, value): &(&str, &str)| {
         // Some drivers take braces for a part of the value, so they stand only where they must.
         let needs_braces =
             name.eq_ignore_ascii_case("driver") || value.contains([';', '{', '}']) || value.trim() != *value;
         if needs_braces { format!("{name}={{{}}};", value.replace('}', "}}")) } else { format!("{name}={value};") }
     };
-    Ok(attributes.iter().filter(|(_, value)| !value.is_empty()).map(spell).collect())
+    Ok(attributes.iter().filter(|(_, value)| !value.is_empty()).map(format).collect())
 }
 
 fn newest_driver(environment: &Environment, dialect: Dialect) -> Result<String> {

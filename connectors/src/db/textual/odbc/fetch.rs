@@ -63,8 +63,7 @@ fn plan(column: &Column, dialect: Dialect) -> (As, Option<usize>) {
     match (column.jdbc_type, column.data_type()) {
         (jdbc::VARBINARY, _) => (As::Binary, declared),
         (jdbc::REAL | jdbc::DOUBLE, _) => (As::Double, None),
-        // MariaDB's driver ends UTF-16 at a NUL. The session's bytes are UTF-8.
-        (jdbc::VARCHAR, _) if dialect.grammar() == Dialect::MySql => {
+        (jdbc::VARCHAR, _) if dialect.odbc().quirks().fetches_text_as_bytes => {
             (As::Binary, declared.map(|characters| 4 * characters))
         }
         (jdbc::VARCHAR, _) => (As::Text, declared.map(|characters| 2 * characters)),

@@ -18,9 +18,8 @@ use odbc_api::{Connection, Cursor};
 pub use pipe::Pipe;
 
 use super::catalog::TableName;
-use super::{Described, Rows, Session, oracle, sqlserver};
+use super::{Described, Rows, Session};
 use crate::Result;
-use crate::db::dialect::Product;
 use crate::db::split::Split;
 use crate::db::{Answer, Dialect, Endpoint, Reply, Scan};
 use failure::Explain;
@@ -38,7 +37,7 @@ impl Odbc {
     pub fn open(endpoint: &Endpoint) -> Result<Self> {
         let (connection, dialect) = connect::connect(endpoint)?;
         let mut session = Self { connection: Arc::new(connection), dialect };
-        for setting in connect::settings(endpoint, dialect) {
+        for setting in dialect.odbc().settings(endpoint) {
             session.answer(&setting)?;
         }
         Ok(session)
@@ -54,9 +53,8 @@ impl Odbc {
         Ok(answer)
     }
 
-    /// MySQL's schemas are catalogs to ODBC.
     fn catalog_and_schema<'a>(&self, catalog: Option<&'a str>, schema: Option<&'a str>) -> [Option<&'a str>; 2] {
-        if self.dialect == Dialect::Odbc(Product::MySql) { [schema, None] } else { [catalog, schema] }
+        if self.dialect.odbc().quirks().schemas_are_catalogs { [schema, None] } else { [catalog, schema] }
     }
 
     fn read_statement(&mut self, scan: &Scan, split: &Split, rows: &mut Rows) -> Result<()> {
@@ -82,8 +80,8 @@ impl Session for Odbc {
     }
 
     fn describe(&mut self, query: &str) -> Result<Vec<Described>> {
-        if self.dialect == Dialect::SqlServer {
-            return sqlserver::sql::describe(self, query);
+        if let Some(described) = self.dialect.odbc().describe(self, query) {
+            return described;
         }
         types::describe(&mut self.connection.prepare(query).explain(self.dialect)?, self.dialect)
     }
@@ -96,21 +94,14 @@ impl Session for Odbc {
     }
 
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
-        let own = match self.dialect {
-            Dialect::Oracle => Some(oracle::sql::tables(schema)),
-            Dialect::SqlServer => Some(sqlserver::sql::tables(schema)),
-            _ => None,
-        };
-        if let Some(sql) = own {
+        if let Some(sql) = self.dialect.odbc().tables_query(schema) {
             return Ok(self.answer(&sql)?.first_column());
         }
         let current = self.connection.current_catalog().unwrap_or_default();
-        let current_schema = match self.dialect {
-            Dialect::Odbc(Product::MySql) => None,
-            _ => self.current_schema(),
-        };
+        let has_no_schemas = self.dialect.odbc().quirks().schemas_are_catalogs;
+        let current_schema = if has_no_schemas { None } else { self.current_schema() };
         let [catalog, schema] = self.catalog_and_schema(None, schema.or(current_schema.as_deref()));
-        let any = if self.dialect == Dialect::Odbc(Product::MySql) { "" } else { "%" };
+        let any = if has_no_schemas { "" } else { "%" };
         let mut statement = self.connection.preallocate().explain(self.dialect)?;
         let found =
             self.listing(statement.tables_cursor(catalog.unwrap_or(&current), schema.unwrap_or(any), "%", "TABLE"))?;
@@ -120,25 +111,17 @@ impl Session for Odbc {
     }
 
     fn databases(&mut self) -> Result<Vec<String>> {
-        let sql = match self.dialect.grammar() {
-            Dialect::SqlServer => sqlserver::sql::DATABASES,
-            Dialect::Oracle => oracle::sql::DATABASES,
-            Dialect::Postgres => "SELECT datname FROM pg_catalog.pg_database ORDER BY 1",
-            Dialect::MySql => "SHOW DATABASES",
-            _ => {
-                let mut statement = self.connection.preallocate().explain(self.dialect)?;
-                let names = self.listing(statement.tables_cursor("%", "", "", ""))?.first_column();
-                return Ok(BTreeSet::from_iter(names).into_iter().collect());
-            }
-        };
-        Ok(self.answer(sql)?.first_column())
+        if let Some(sql) = self.dialect.odbc().databases_query() {
+            return Ok(self.answer(sql)?.first_column());
+        }
+        let mut statement = self.connection.preallocate().explain(self.dialect)?;
+        let names = self.listing(statement.tables_cursor("%", "", "", ""))?.first_column();
+        Ok(BTreeSet::from_iter(names).into_iter().collect())
     }
 
     fn primary_key(&mut self, table: &TableName) -> Result<Vec<String>> {
-        match self.dialect {
-            Dialect::Oracle => return Ok(self.answer(&oracle::sql::primary_key(table))?.first_column()),
-            Dialect::SqlServer => return Ok(self.answer(&sqlserver::sql::primary_key(table))?.first_column()),
-            _ => {}
+        if let Some(sql) = self.dialect.odbc().primary_key_query(table) {
+            return Ok(self.answer(&sql)?.first_column());
         }
         let [catalog, schema] = self.catalog_and_schema(table.part(2), table.part(1));
         let mut statement = self.connection.preallocate().explain(self.dialect)?;

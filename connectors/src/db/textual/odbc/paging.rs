@@ -2,10 +2,9 @@
 
 use super::Odbc;
 use crate::Result;
-use crate::db::dialect::Product;
 use crate::db::split::Split;
 use crate::db::textual::{Rows, Session};
-use crate::db::{Dialect, Relation, Scan, jdbc};
+use crate::db::{Relation, Scan, jdbc};
 
 const PAGE_ROWS: usize = 5000;
 
@@ -13,7 +12,7 @@ const PAGE_ROWS: usize = 5000;
 pub fn key(relation: &Relation) -> Option<Vec<String>> {
     let columns = || relation.primary_key.iter().map(|&column| &relation.columns[column]);
     let is_exact = columns().all(|column| !matches!(column.jdbc_type, jdbc::REAL | jdbc::DOUBLE | jdbc::BIT));
-    (relation.dialect == Dialect::Odbc(Product::MySql) && is_exact && columns().next().is_some())
+    (relation.dialect.odbc().quirks().buffers_results && is_exact && columns().next().is_some())
         .then(|| columns().map(|column| relation.dialect.quote(&column.name)).collect())
 }
 

@@ -8,7 +8,6 @@ use odbc_api::parameter::WithDataType;
 
 use super::failure::{Explain, of_record};
 use crate::db::Dialect;
-use crate::db::dialect::Product;
 use crate::db::geometry::{Geometry, MultiPoints};
 use crate::db::write::{Cell, Cells, Kind};
 use crate::{Error, ErrorKind, Result};
@@ -34,8 +33,7 @@ impl Parameter {
 
     pub fn new(dialect: Dialect, cells: &Cells<'_>, rows: std::ops::Range<usize>) -> Self {
         let width = Self::width(cells, rows.clone());
-        // To SQL Server no length means `max`, while the long types are ones that some collations refuse.
-        let is_max = dialect == Dialect::SqlServer && width > SHORT;
+        let is_max = dialect.odbc().quirks().has_unbounded_parameters && width > SHORT;
         let (length, is_short) = (width.try_into().ok().filter(|_| !is_max), width <= SHORT || is_max);
         if cells.column.sent_as == Arrow::Binary {
             let mut value = BinColumn::new(rows.len(), width);
@@ -60,7 +58,7 @@ impl Parameter {
         }
         // The standard has the driver convert text to the type that is named. Known servers read it better themselves.
         let named = match cells.column.data_type {
-            _ if !matches!(dialect, Dialect::Odbc(Product::Other(_))) => None,
+            _ if dialect.odbc().quirks().reads_text_parameters => None,
             Arrow::Decimal128(digits, scale) => {
                 Some(DataType::Decimal { precision: digits.into(), scale: scale.into() })
             }
@@ -110,7 +108,7 @@ pub fn execute(
             let matched = if let SqlResult::Success(count) = statement.row_count() { count.max(0) } else { 0 };
             check_later_results(&mut statement, dialect)?;
             // Of an array, MariaDB's driver reports some errors in no way but by the count. A single row gets its reason.
-            if dialect == Dialect::Odbc(Product::MySql) && rows > 1 && (matched as usize) < rows {
+            if dialect.odbc().quirks().hides_errors && rows > 1 && (matched as usize) < rows {
                 return Err(Error::new(format!(
                     "the server took {matched} of {rows} rows, and the driver gave no reason"
                 ))
@@ -146,8 +144,8 @@ fn check(outcome: SqlResult<()>, statement: &StatementRef<'_>, dialect: Dialect)
         let state = record.state.as_str();
         let is_remark = ["00", "01", "02"].iter().any(|class| state.starts_with(class));
         // Some of MySQL's errors have the state of a warning, and its drivers then report a success.
-        let is_mysqls = dialect == Dialect::Odbc(Product::MySql) && record.native_error > 0;
-        if !is_remark || is_mysqls || ["01004", "01S01", "01S07"].contains(&state) {
+        let is_hidden_error = dialect.odbc().quirks().hides_errors && record.native_error > 0;
+        if !is_remark || is_hidden_error || ["01004", "01S01", "01S07"].contains(&state) {
             return Err(of_record(record, dialect));
         }
     }

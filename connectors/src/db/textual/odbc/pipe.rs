@@ -11,11 +11,10 @@ use odbc_api::{Connection, ConnectionTransitions, Prepared};
 use super::failure::Explain;
 use super::parameters::{self, Parameter};
 use super::{Odbc, target};
-use crate::db::dialect::Product;
 use crate::db::textual::Session;
 use crate::db::textual::thread::Thread;
 use crate::db::write::{self, Cells, Destination, TargetColumn};
-use crate::db::{Answer, Dialect, Endpoint, mysql};
+use crate::db::{Answer, Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 const TO_FIND_IT: &str = "to find it, commit each row: -D sqoop.export.records.per.statement=1 \
@@ -54,26 +53,17 @@ impl State {
     fn open(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
         let mut session = Odbc::open(endpoint)?;
         let dialect = session.dialect;
-        if dialect == Dialect::Odbc(Product::MySql) {
-            session.answer(&format!("SET sql_mode = '{}'", mysql::SQL_MODE))?;
-        }
-        if dialect == Dialect::Oracle {
-            session.answer(crate::db::textual::oracle::sql::REFUSE_REPLACEMENT)?;
-        }
-        if let Some(level) = isolation {
-            session.answer(&match dialect {
-                Dialect::Oracle => format!("ALTER SESSION SET ISOLATION_LEVEL = {level}"),
-                Dialect::SqlServer => format!("SET TRANSACTION ISOLATION LEVEL {level}"),
-                Dialect::Odbc(Product::MySql) => format!("SET SESSION TRANSACTION ISOLATION LEVEL {level}"),
-                _ => format!("SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL {level}"),
-            })?;
+        for setting in
+            dialect.odbc().write_setting().into_iter().chain(isolation.map(|level| dialect.odbc().isolation(level)))
+        {
+            session.answer(&setting)?;
         }
         session.connection.set_autocommit(false).explain(dialect)?;
         // Tried now, since on some products a statement that fails takes the transaction with it.
         let is_known = |sql: &&str| session.answer(sql).is_ok() & session.connection.rollback().is_ok();
-        let savepoint = match dialect {
-            Dialect::SqlServer => Some("SAVE TRANSACTION sqarrow"),
-            _ => ["SAVEPOINT sqarrow", "SAVEPOINT sqarrow ON ROLLBACK RETAIN CURSORS"].into_iter().find(is_known),
+        let savepoint = match dialect.odbc().quirks().own_savepoint {
+            Some([own, _]) => Some(own),
+            None => ["SAVEPOINT sqarrow", "SAVEPOINT sqarrow ON ROLLBACK RETAIN CURSORS"].into_iter().find(is_known),
         };
         let (has_written, had_written_at_savepoint) = (false, false);
         Ok(Self {
@@ -89,6 +79,7 @@ impl State {
     /// Gives the standard statements on transactions their meaning here.
     fn execute(&mut self, sql: &str) -> Result<Answer> {
         let (dialect, connection) = (self.session.dialect, &self.session.connection);
+        let quirks = dialect.odbc().quirks();
         let own = match sql {
             "BEGIN" => None,
             "COMMIT" | "ROLLBACK" => {
@@ -101,27 +92,28 @@ impl State {
                 self.savepoint.filter(|_| self.has_written)
             }
             "RELEASE SAVEPOINT sqarrow" => {
-                let is_released = matches!(dialect, Dialect::Odbc(Product::Postgres));
-                Some(sql).filter(|_| is_released && self.had_written_at_savepoint)
+                Some(sql).filter(|_| quirks.releases_savepoints && self.had_written_at_savepoint)
             }
-            "ROLLBACK TO SAVEPOINT sqarrow" => match (self.had_written_at_savepoint, self.savepoint, dialect) {
-                (false, ..) => return self.execute("ROLLBACK"),
-                (_, None, _) => {
-                    return Err(Error::new(format!(
-                        "a row is refused, and with no savepoints it cannot be found: {}",
-                        self.refusal
-                    ))
-                    .kind(ErrorKind::BadData)
-                    .help(TO_FIND_IT));
+            "ROLLBACK TO SAVEPOINT sqarrow" => {
+                match (self.had_written_at_savepoint, self.savepoint, quirks.own_savepoint) {
+                    (false, ..) => return self.execute("ROLLBACK"),
+                    (_, None, _) => {
+                        return Err(Error::new(format!(
+                            "a row is refused, and with no savepoints it cannot be found: {}",
+                            self.refusal
+                        ))
+                        .kind(ErrorKind::BadData)
+                        .help(TO_FIND_IT));
+                    }
+                    (.., Some([_, back])) => {
+                        // SQL Server rolls everything back after most errors of conversion.
+                        let ended = || Error::new(format!("a refused row has ended the transaction: {}", self.refusal));
+                        let undone = self.session.answer(back);
+                        return undone.map_err(|_| ended().kind(ErrorKind::BadData).help(TO_FIND_IT));
+                    }
+                    _ => Some(sql),
                 }
-                (.., Dialect::SqlServer) => {
-                    // It rolls everything back after most errors of conversion.
-                    let ended = || Error::new(format!("a refused row has ended the transaction: {}", self.refusal));
-                    let undone = self.session.answer("ROLLBACK TRANSACTION sqarrow");
-                    return undone.map_err(|_| ended().kind(ErrorKind::BadData).help(TO_FIND_IT));
-                }
-                _ => Some(sql),
-            },
+            }
             _ => Some(sql),
         };
         own.map_or(Ok(Answer::default()), |sql| self.session.answer(sql))

@@ -6,10 +6,8 @@ use odbc_api::{DataType, ResultSetMetadata, sys};
 use super::failure::Explain;
 use crate::Result;
 use crate::db::Dialect;
-use crate::db::column::Expression;
-use crate::db::dialect::Product;
 use crate::db::textual::form::{Kind, name_and_sizes};
-use crate::db::textual::{Described, Form, oracle, sqlserver};
+use crate::db::textual::{Described, Form};
 
 const UNKNOWN: &str = "unknown";
 
@@ -17,7 +15,7 @@ pub fn describe(result: &mut impl ResultSetMetadata, dialect: Dialect) -> Result
     let count = result.num_result_cols().explain(dialect)? as u16;
     let column = |number| {
         let (name, data_type) = (result.col_name(number)?, result.col_data_type(number)?);
-        let is_unsigned = dialect == Dialect::Odbc(Product::MySql) && result.column_is_unsigned(number)?;
+        let is_unsigned = dialect.odbc().quirks().has_unsigned_integers && result.column_is_unsigned(number)?;
         let sql_type = sql_type(&type_name(result, number), data_type);
         Ok(Described { name, form: form(dialect, &sql_type, data_type, is_unsigned), sql_type })
     };
@@ -65,16 +63,9 @@ fn sql_type(name: &str, data_type: DataType) -> String {
 
 fn form(dialect: Dialect, sql_type: &str, data_type: DataType, is_unsigned: bool) -> Form {
     let (name, kind) = (name_and_sizes(sql_type).0, standard_kind(data_type));
-    match dialect {
-        _ if name == UNKNOWN && kind == Kind::Text => (Kind::Other, None),
-        Dialect::Oracle => oracle::sql::form(sql_type),
-        Dialect::SqlServer => sqlserver::sql::form(sql_type),
-        Dialect::Odbc(Product::Postgres) => postgres(&name, kind),
-        Dialect::Odbc(Product::MySql) => mysql(&name, kind, is_unsigned),
-        // Db2's has 34 digits, and is described as a double.
-        _ if name == "decfloat" => (Kind::Number, None),
-        _ if name.contains("zone") => (Kind::Other, None),
-        _ => (kind, None),
+    match name == UNKNOWN && kind == Kind::Text {
+        true => (Kind::Other, None),
+        false => dialect.odbc().form(sql_type, &name, kind, is_unsigned),
     }
 }
 
@@ -100,36 +91,5 @@ fn standard_kind(data_type: DataType) -> Kind {
         Other { data_type: sys::SqlDataType(-98), .. } => Kind::Binary,
         Other { data_type: sys::SqlDataType(-99 | -97..=-95 | -350), .. } => Kind::Text,
         Other { .. } | Unknown => Kind::Other,
-    }
-}
-
-/// Its driver moves infinities and early years into ODBC's range, and respells some other types.
-fn postgres(name: &str, kind: Kind) -> Form {
-    let text: Option<Expression> = Some(|name| format!("CAST({name} AS text)"));
-    match (name, kind) {
-        ("timestamptz" | "timestamp with time zone", _) => (Kind::Instant, text),
-        ("timetz" | "time with time zone" | "uuid" | "interval" | "money", _) => (Kind::Other, text),
-        ("numeric", Kind::Text) => (Kind::Number, None),
-        ("oid" | "xid", _) => (Kind::Integer(64), None),
-        (_, Kind::Date | Kind::Time | Kind::Timestamp) => (kind, text),
-        _ => (kind, None),
-    }
-}
-
-/// Its drivers make NULL of a zero date, and are sent floats with six digits.
-fn mysql(name: &str, kind: Kind, is_unsigned: bool) -> Form {
-    let text: Option<Expression> = Some(|name| format!("CAST({name} AS CHAR)"));
-    match (name, kind) {
-        ("timestamp", _) => (Kind::Instant, text),
-        ("year", _) => (Kind::Integer(16), None),
-        ("bit", Kind::Boolean) => (kind, Some(|name| format!("{name} + 0"))),
-        ("bit", _) => (Kind::Decimal(20, 0), Some(|name| format!("{name} + 0"))),
-        (_, Kind::Time) => (Kind::Elapsed, text),
-        (_, Kind::Date | Kind::Timestamp) => (kind, text),
-        (_, Kind::Float32) => (kind, Some(|name| format!("{name} * 1e0"))),
-        ("tinyint", _) => (Kind::Integer(if is_unsigned { 16 } else { 8 }), None),
-        (_, Kind::Integer(64)) if is_unsigned => (Kind::Decimal(20, 0), None),
-        (_, Kind::Integer(bits)) if is_unsigned => (Kind::Integer(2 * bits), None),
-        _ => (kind, None),
     }
 }

@@ -1,5 +1,8 @@
 //! Oracle. Rows are read through connectorx, and everything else through the driver beneath it.
 
+pub mod dialect;
+#[cfg(feature = "odbc")]
+mod odbc;
 pub mod sql;
 
 use connectorx::sources::SourcePartition;
@@ -7,8 +10,6 @@ use connectorx::sources::oracle::{OracleSource, OracleSourceError, OracleSourceP
 use connectorx::sql::CXQuery;
 use oracle::{ColumnInfo, Connection, Connector};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-
-pub use sql::{as_of, hash_splits, shared_scn};
 
 use super::catalog::TableName;
 use super::form::Kind;
@@ -29,7 +30,7 @@ enum Link {
 }
 
 impl Oracle {
-    pub fn open(endpoint: &Endpoint, role: Role) -> Result<Self> {
+    pub(super) fn open(endpoint: &Endpoint, role: Role) -> Result<Self> {
         let user = endpoint.user.as_deref().unwrap_or_default();
         let password = endpoint.password.as_ref().filter(|_| !user.is_empty()).map_or("", Secret::expose);
         let settings = sql::settings(endpoint);
@@ -155,7 +156,7 @@ fn failure(error: oracle::Error) -> Error {
         (_, Some(1010 | 1080)) => sql::meaning(3113),
         _ => (ErrorKind::Other, "select a column of a rare type in a [[query]], with TO_CHAR or JSON_SERIALIZE"),
     };
-    Error::new(message.lines().next().unwrap_or_default()).kind(kind).help(help)
+    Error { code: error.oci_code(), ..Error::new(message.lines().next().unwrap_or_default()).kind(kind).help(help) }
 }
 
 #[cfg(test)]

@@ -127,7 +127,12 @@ pub fn failure(code: u32, message: &str) -> Error {
             "check the account's rights, any SQL that was given, and the triggers and views of the tables",
         ),
     };
-    Error::new(format!("{message} (error {code})")).kind(kind).help(help)
+    let violation = matches!(code, 2601 | 2627).then_some(crate::Violation::DuplicateKey);
+    Error {
+        code: code.try_into().ok(),
+        violation,
+        ..Error::new(format!("{message} (error {code})")).kind(kind).help(help)
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Trino, through its HTTP protocol.
 
 mod client;
+pub mod dialect;
 mod pages;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -17,7 +18,7 @@ use pages::Pages;
 pub struct Trino(Client);
 
 impl Trino {
-    pub fn open(endpoint: &Endpoint, role: Role) -> Result<Self> {
+    pub(super) fn open(endpoint: &Endpoint, role: Role) -> Result<Self> {
         let mut trino = Self(Client::new(endpoint)?);
         // The protocol has no login but a statement.
         if role == Role::Planner {

@@ -1,8 +1,8 @@
 //! A user's SQL as a list of tokens, in forms that stay the same from one night to the next. Hashes of them are stored.
 
-use sqarrow_connectors::db::Dialect;
+use super::dialect::{Access, Dialect, Grammar};
+use super::relation::CONDITIONS;
 
-pub const CONDITIONS: &str = "$CONDITIONS";
 const BLANK: &str = "?";
 
 pub struct SqlText<'a>(Vec<&'a str>);
@@ -19,14 +19,16 @@ impl<'a> SqlText<'a> {
     /// Without comments and the last semicolon. A transform has no dialect. From a point where the reading depends on the
     /// server's settings, the rest is one token.
     pub fn new(sql: &'a str, dialect: Option<Dialect>) -> Self {
-        let is_mysql = dialect == Some(Dialect::MySql);
-        let needs_space = is_mysql || matches!(dialect, Some(Dialect::Odbc(_)));
-        let has_square_quotes = matches!(dialect, Some(Dialect::SqlServer | Dialect::Sqlite));
+        let grammar = dialect.map_or(Grammar::STANDARD, Dialect::grammar);
+        // Through ODBC, a comment is dropped only if every product takes it for one.
+        let is_odbc = dialect.is_some_and(|dialect| dialect.capabilities().access == Access::Odbc);
+        let needs_space = grammar.dashes_need_space || is_odbc;
+        let has_hash_comments = grammar.has_hash_comments && !is_odbc;
         let (mut tokens, mut rest) = (Vec::new(), sql.trim());
         while let Some(first) = rest.chars().next() {
             let is_dashes = rest.strip_prefix("--").is_some_and(|tail| !needs_space || !tail.starts_with(|c| c > ' '));
             let (length, is_comment) = match first {
-                _ if is_dashes || (first == '#' && is_mysql) => (rest.find('\n').or(Some(rest.len())), true),
+                _ if is_dashes || (first == '#' && has_hash_comments) => (rest.find('\n').or(Some(rest.len())), true),
                 '/' if let Some(tail) = rest.strip_prefix("/*") => {
                     // MySQL runs some comments, and others nest them.
                     let is_plain =
@@ -34,7 +36,7 @@ impl<'a> SqlText<'a> {
                     (tail.split_once("*/").map(|(text, _)| text).filter(is_plain).map(|text| text.len() + 4), true)
                 }
                 '\'' | '"' | '`' => (quoted_length(rest, first), false),
-                '[' if has_square_quotes => (quoted_length(rest, ']'), false),
+                '[' if grammar.has_square_quotes => (quoted_length(rest, ']'), false),
                 '$' if !rest.starts_with(CONDITIONS) => (None, false),
                 _ if joins(first) => (rest.find(|c| !joins(c)).or(Some(rest.len())), false),
                 _ => (Some(first.len_utf8()), false),

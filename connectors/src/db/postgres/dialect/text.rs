@@ -1,25 +1,41 @@
 //! What PostgreSQL hides from a plain SELECT, when it is reached through ODBC.
 
-use super::Session;
-use crate::db::dialect::Product;
+use super::OdbcSql;
 use crate::db::postgres::inheritance::{self, Shares};
+use crate::db::textual::{Session, TextSource};
 use crate::db::{Dialect::Postgres, Endpoint, Origin, Reading, Relation, RowSecurity};
 use crate::{ErrorKind, Result};
 
+impl TextSource for OdbcSql {
+    fn tables(&self, session: &mut dyn Session, schema: Option<&str>) -> Result<Vec<String>> {
+        tables(session, schema)
+    }
+
+    /// Makes its statements fail where a policy would filter rows. Only that finds a table that a function reads.
+    fn prepare_reader(&self, session: &mut dyn Session, allows_hidden_rows: bool) -> Result<()> {
+        if allows_hidden_rows { Ok(()) } else { session.answer("SET row_security = off").map(drop) }
+    }
+
+    fn complete(
+        &self,
+        session: &mut dyn Session,
+        endpoint: &Endpoint,
+        reading: &Reading,
+        relation: &mut Relation,
+    ) -> Result<()> {
+        complete(session, endpoint, reading, relation)
+    }
+}
+
 /// As the built-in connector lists them. The driver would list each partition, and perhaps its parent too.
-pub fn tables(session: &mut dyn Session, schema: Option<&str>) -> Result<Vec<String>> {
+fn tables(session: &mut dyn Session, schema: Option<&str>) -> Result<Vec<String>> {
     let schema = schema.map_or("current_schema()".to_owned(), |schema| Postgres.string(schema));
     let listed = inheritance::listed(&schema, version(session)?);
     Ok(session.answer(&format!("SELECT relname FROM ({listed}) AS t ORDER BY 1"))?.first_column())
 }
 
 /// Applies the built-in connector's rules on row security and inheritance.
-pub fn complete(
-    session: &mut dyn Session,
-    endpoint: &Endpoint,
-    reading: &Reading,
-    relation: &mut Relation,
-) -> Result<()> {
+fn complete(session: &mut dyn Session, endpoint: &Endpoint, reading: &Reading, relation: &mut Relation) -> Result<()> {
     let no_rows = format!("SELECT 1 {} LIMIT 0", relation.rows_where("", "true"));
     session.answer(&no_rows)?;
     session.answer("SET row_security = off")?;
@@ -44,14 +60,6 @@ pub fn complete(
             let sql = Shares::query(&table.text(1), version(session)?);
             Shares::from(session.answer(&sql)?).apply(relation);
         }
-    }
-    Ok(())
-}
-
-/// Makes a reader's statements fail where a policy would filter rows. Only that finds a table that a function reads.
-pub fn prepare_reader(session: &mut dyn Session, allows_hidden_rows: bool) -> Result<()> {
-    if session.dialect() == crate::db::Dialect::Odbc(Product::Postgres) && !allows_hidden_rows {
-        session.answer("SET row_security = off")?;
     }
     Ok(())
 }

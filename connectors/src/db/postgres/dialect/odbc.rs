@@ -1,0 +1,55 @@
+//! PostgreSQL through ODBC.
+
+use super::OdbcSql;
+use crate::db::Endpoint;
+use crate::db::column::Expression;
+use crate::db::textual::Form;
+use crate::db::textual::form::Kind;
+use crate::db::textual::odbc_product::{OdbcProduct, Quirks, diagnostic};
+use crate::db::write::TargetColumn;
+use crate::{Error, ErrorKind};
+
+impl OdbcProduct for OdbcSql {
+    fn has_name(&self, name: &str) -> bool {
+        name.contains("postgresql")
+    }
+
+    fn quirks(&self) -> Quirks {
+        // A cursor, and no values changed or sizes guessed. It is sqarrow that rolls back after an error.
+        let attributes = "UseDeclareFetch=1;Fetch=2000;BoolsAsChar=0;LFConversion=0;ByteaAsLongVarBinary=1;\
+                          TextAsLongVarchar=1;UnknownsAsLongVarchar=1;UnknownSizes=1;NumericAs=-1;\
+                          UseServerSidePrepare=1;Protocol=7.4-0";
+        Quirks { attributes, reads_text_parameters: true, releases_savepoints: true, ..Quirks::NONE }
+    }
+
+    fn settings(&self, _: &Endpoint) -> Vec<String> {
+        vec!["SET TIME ZONE 'UTC'".to_owned(), "SET extra_float_digits = 3".to_owned()]
+    }
+
+    fn failure(&self, state: &str, _: i32, message: &str) -> Option<Error> {
+        let help = "grant this account the privilege; where row security may hide rows, use an account with BYPASSRLS, or \
+                    take only the rows that the policies allow, with [[allow-loss]] row_security";
+        (state == "42501").then(|| diagnostic(state, message, (ErrorKind::Other, help)))
+    }
+
+    fn databases_query(&self) -> Option<&'static str> {
+        Some("SELECT datname FROM pg_catalog.pg_database ORDER BY 1")
+    }
+
+    /// Its driver moves infinities and early years into ODBC's range, and respells some other types.
+    fn form(&self, _: &str, name: &str, kind: Kind, _: bool) -> Form {
+        let text: Option<Expression> = Some(|name| format!("CAST({name} AS text)"));
+        match (name, kind) {
+            ("timestamptz" | "timestamp with time zone", _) => (Kind::Instant, text),
+            ("timetz" | "time with time zone" | "uuid" | "interval" | "money", _) => (Kind::Other, text),
+            ("numeric", Kind::Text) => (Kind::Number, None),
+            ("oid" | "xid", _) => (Kind::Integer(64), None),
+            (_, Kind::Date | Kind::Time | Kind::Timestamp) => (kind, text),
+            _ => (kind, None),
+        }
+    }
+
+    fn adapt_column(&self, column: &mut TargetColumn, _: Kind, _: &str) {
+        (column.limits.no_nan, column.limits.no_infinity) = (false, false);
+    }
+}

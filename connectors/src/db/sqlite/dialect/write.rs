@@ -1,0 +1,63 @@
+//! The SQL that creates and fills SQLite's tables.
+
+use arrow::datatypes::{DataType, Field};
+use async_trait::async_trait;
+
+use super::Sql;
+use crate::Result;
+use crate::db::write::{Destination, Load, LoadSql, StateTables, TableSql, Writer};
+
+impl LoadSql for Sql {
+    /// It cannot wait for the lock if that is asked for only at the first write.
+    fn begin(&self) -> &'static str {
+        "BEGIN IMMEDIATE"
+    }
+
+    /// A table may ask for rows that clash to be dropped.
+    fn insert_into(&self, destination: &Destination, names: &str, _: &str) -> String {
+        format!("INSERT OR ABORT INTO {} ({names})", destination.sql)
+    }
+
+    fn upserts_at_once(&self, load: &Load) -> bool {
+        load.can_insert_on_conflict()
+    }
+
+    fn upsert_clause(&self, load: &Load) -> String {
+        load.on_conflict()
+    }
+
+    fn update_from(&self, load: &Load, staging: &str) -> Option<String> {
+        Some(load.update_from(staging))
+    }
+}
+
+#[async_trait]
+impl TableSql for Sql {
+    fn column_type(&self, field: &Field, is_key: bool) -> Option<String> {
+        let extension = field.extension_type_name().unwrap_or_default();
+        let name = match field.data_type() {
+            DataType::Binary if extension == "arrow.uuid" || (extension == "arrow.json" && !is_key) => "text",
+            DataType::Boolean => "boolean",
+            DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Int64 => "integer",
+            DataType::Float32 | DataType::Float64 => "real",
+            // It is stored as a float.
+            DataType::Decimal128(precision @ ..=15, scale) => return Some(format!("decimal({precision},{scale})")),
+            DataType::Decimal128(..) | DataType::Decimal256(..) | DataType::Utf8 => "text",
+            DataType::Binary => "blob",
+            DataType::Date32 => "date",
+            DataType::Time64(_) | DataType::Duration(_) | DataType::Interval(_) => "text",
+            DataType::Timestamp(..) => "datetime",
+            nested if nested.is_nested() => "json",
+            _ => return None,
+        };
+        Some(name.to_owned())
+    }
+
+    async fn has_geometry(&self, _: &mut Writer) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn state_tables(&self) -> StateTables {
+        StateTables::PLAIN
+    }
+}
