@@ -50,7 +50,7 @@ pub struct Error {
     pub cause: String,
     pub help: Option<String>,
     pub sqlstate: Option<Box<str>>,
-    /// The server's own number for the error: MySQL's, Oracle's, SQL Server's, or SQLite's extended code.
+    /// The server's own number for the error: MySQL's, Oracle's, SQL Server's, Thrift's, or SQLite's extended code.
     pub code: Option<i32>,
     pub violation: Option<Violation>,
     pub column: Option<ColumnAtFault>,

@@ -3,6 +3,7 @@
 mod all_or_nothing;
 mod bad_records;
 mod columns;
+mod create_like;
 mod create_table;
 mod csv;
 mod deadlocks;

@@ -60,6 +60,11 @@ pub(crate) trait Catalog: Sync {
         Ok(Vec::new())
     }
 
+    /// A query for the names of a table's columns that the database keeps free of NULL.
+    fn not_null_query(&self, _relation: &Relation) -> Option<String> {
+        None
+    }
+
     /// See [`numbers`].
     async fn numbers(&self, _database: &mut dyn Database, _relation: &Relation) -> Result<Option<Numbers>> {
         Ok(None)
@@ -92,4 +97,14 @@ pub async fn generated_columns(database: &mut dyn Database, relation: &Relation)
 /// PostgreSQL's numbers for a table and for its columns. A column that is dropped and added again gets a new one.
 pub async fn numbers(database: &mut dyn Database, relation: &Relation) -> Result<Option<Numbers>> {
     relation.dialect.parts().catalog.numbers(database, relation).await
+}
+
+/// The positions of the columns of a table that are declared NOT NULL. None is known of a view or a query.
+pub async fn not_null_columns(database: &mut dyn Database, relation: &Relation) -> Result<Vec<usize>> {
+    let is_table = matches!(relation.origin, Origin::Table { is_view: false, .. });
+    let Some(sql) = relation.dialect.parts().catalog.not_null_query(relation).filter(|_| is_table) else {
+        return Ok(Vec::new());
+    };
+    let names = database.answer(&sql).await?.first_column();
+    Ok((0..relation.columns.len()).filter(|&column| names.contains(&relation.columns[column].name)).collect())
 }

@@ -81,8 +81,10 @@ impl Family {
         let meta = Struct::default().with(1, Struct::default().with(1, "hbase").with(2, "meta"));
         let opened = self.gateway.connect(|client| client.call("tableExists", &meta).map(drop));
         opened.map_err(|error| {
-            let error = match error.kind {
-                ErrorKind::NotFound => Error::new("it is not the Thrift2 gateway of HBase 2.2 or later"),
+            let error = match error.code {
+                Some(crate::thrift::UNKNOWN_METHOD) => {
+                    Error::new("it is not the Thrift2 gateway of HBase 2.2 or later")
+                }
                 _ => error,
             };
             Error {
@@ -99,9 +101,7 @@ impl Family {
                 let reply = client.call(method, arguments)?;
                 self.client = Some(client);
                 let Some((_, exception)) = reply.exception() else { return Ok(reply) };
-                let cause = format!("HBase refused {method}: {}", exception.text(1).lines().next().unwrap_or_default());
-                let is_final = cause.contains("DoNotRetry") || cause.contains("AccessDenied") || !exception.is_true(2);
-                Err(Error::new(cause).kind(if is_final { ErrorKind::Other } else { ErrorKind::ConnectionLost }))
+                Err(refusal(method, &exception.text(1), exception.is_true(2)))
             });
             attempt += 1;
             match reply {
@@ -143,12 +143,7 @@ impl Family {
             return Ok(false);
         };
         match may_create {
-            true => self.call(method, &arguments).map(|_| true).map_err(|error| {
-                match error.cause.contains("NamespaceNotFound") {
-                    true => error.help("create the namespace first, with create_namespace in HBase's shell"),
-                    false => error,
-                }
-            }),
+            true => self.call(method, &arguments).map(|_| true),
             false => Err(Error::new(missing).kind(ErrorKind::NotFound).help(remedy)),
         }
     }
@@ -196,5 +191,17 @@ impl Family {
             &Struct::default().with(1, self.table.as_str()).with(2, scan).with(3, Value::I32(rows)),
         )
         .map(Page)
+    }
+}
+
+/// The error for an exception of the gateway, whose class is known only from its text.
+fn refusal(method: &str, text: &str, can_retry: bool) -> Error {
+    let text = text.lines().next().unwrap_or_default();
+    let is_final = text.contains("DoNotRetry") || text.contains("AccessDenied") || !can_retry;
+    let error = Error::new(format!("HBase refused {method}: {text}"));
+    let error = error.kind(if is_final { ErrorKind::Other } else { ErrorKind::ConnectionLost });
+    match text.contains("NamespaceNotFound") {
+        true => error.help("create the namespace first, with create_namespace in HBase's shell"),
+        false => error,
     }
 }

@@ -136,7 +136,7 @@ impl Metastore {
         let names = Struct::default().with(1, database).with(2, name);
         let request = Struct::default().with(1, names.clone().with(3, capabilities));
         let found = match self.call("get_table_req", request, true, 2) {
-            Err(error) if error.cause.contains("Invalid method name") => {
+            Err(error) if error.code == Some(crate::thrift::UNKNOWN_METHOD) => {
                 self.call("get_table", names, true, 2).map(|reply| reply.child(0).clone())
             }
             reply => reply.map(|reply| reply.child(0).child(1).clone()),

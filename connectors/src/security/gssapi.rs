@@ -100,7 +100,10 @@ fn check((major, minor): (u32, u32)) -> Result<u32> {
     let (status, kind) = if minor == 0 { (major, 1) } else { (minor, 2) };
     let (mut text, mut more) = (Buffer::EMPTY, 0);
     gss!("gss_display_status", status => u32, kind => c_int, null() => *const Oid, &mut more => *mut u32, &mut text => *mut Buffer)?;
-    Err(Error::new(String::from_utf8_lossy(&text.take()).trim_end_matches('\0')))
+    let text = String::from_utf8_lossy(&text.take()).trim_end_matches('\0').to_owned();
+    // The library may renumber a mechanism's minor codes, so only the text tells.
+    let help = "name the host as its principal does, or set the principal in the service's site file";
+    Err(Error { help: text.contains("not found in Kerberos database").then(|| help.to_owned()), ..Error::new(text) })
 }
 
 struct Name(Handle);
@@ -159,9 +162,9 @@ impl Context {
             &mechanism => *const Oid, FLAGS => u32, 0 => u32, null_mut() => Handle, &input => *const Buffer, null_mut() => Handle,
             &mut output => *mut Buffer, null_mut() => Handle, null_mut() => Handle)?;
         let token = output.take();
-        let major = check(status).map_err(|error| match error.cause.contains("not found in Kerberos database") {
-            true => error.help("name the host as its principal does, or set the principal in the service's site file"),
-            false => error.during("there is no valid Kerberos ticket").help(NO_TICKET),
+        let major = check(status).map_err(|error| match error.help {
+            Some(_) => error,
+            None => error.during("there is no valid Kerberos ticket").help(NO_TICKET),
         })?;
         Ok((token, major & CONTINUE_NEEDED == 0))
     }

@@ -134,10 +134,13 @@ fn read_reply(input: &mut dyn TInputProtocol) -> thrift::Result<Struct> {
     input.read_message_end().map(|()| reply)
 }
 
+/// The [`Error::code`] of a call that the server does not have.
+pub const UNKNOWN_METHOD: i32 = thrift::ApplicationErrorKind::UnknownMethod as i32;
+
 fn failure(error: thrift::Error) -> Error {
     match error {
         thrift::Error::Application(error) if error.kind == thrift::ApplicationErrorKind::UnknownMethod => {
-            Error::new(error.message).kind(ErrorKind::NotFound)
+            Error { code: Some(UNKNOWN_METHOD), ..Error::new(error.message).kind(ErrorKind::NotFound) }
         }
         thrift::Error::Application(error) => Error::new(error.message).help("see the server's log"),
         thrift::Error::Transport(error) => Error::lost(format_args!("the connection was lost: {}", error.message)),

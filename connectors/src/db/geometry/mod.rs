@@ -6,6 +6,7 @@
 mod wkb;
 mod wkt;
 
+pub use wkb::HAS_SRID;
 pub(super) use wkt::MultiPoints;
 
 /// The names of WKB's types, from 1.

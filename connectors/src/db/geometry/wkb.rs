@@ -3,7 +3,7 @@
 use super::{COLLECTION, Geometry, MAX_DEPTH, MULTI_POINT, POINT, Shape, part_of};
 
 /// PostGIS's mark on a type that an SRID follows.
-const HAS_SRID: u32 = 0x2000_0000;
+pub const HAS_SRID: u32 = 0x2000_0000;
 const LITTLE_ENDIAN: u8 = 1;
 
 pub fn read(bytes: &[u8]) -> Option<Geometry> {

@@ -135,8 +135,8 @@ impl write::Pipe for Pipe {
         (u16::MAX.into(), self.max_packet.saturating_sub(64))
     }
 
-    async fn prepare(&mut self, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
-        self.heeds_warnings = !sql.starts_with("CALL");
+    async fn prepare(&mut self, destination: &Destination, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
+        self.heeds_warnings = !destination.is_procedure();
         Ok(self.session.prepare(sql).await?.id)
     }
 

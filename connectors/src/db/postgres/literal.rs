@@ -50,7 +50,9 @@ pub fn replace_elements<E>(
 }
 
 pub fn quote(element: &str) -> String {
-    format!("\"{}\"", element.replace('\\', "\\\\").replace('"', "\\\""))
+    let mut quoted = String::new();
+    crate::db::write::push_quoted(element, &mut quoted);
+    quoted
 }
 
 /// Outside quotes, `brackets` are passed over, and with `trims` so is the space around a part.

@@ -175,7 +175,7 @@ impl write::Pipe for Pipe {
         (u16::MAX.into(), (1 << 30) - (1 << 20))
     }
 
-    async fn prepare(&mut self, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32> {
+    async fn prepare(&mut self, _: &Destination, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32> {
         self.statements += 1;
         let name = format!("{}{}", self.prefix, self.statements);
         let types = columns.iter().map(|column| column.wire_type).cycle().take(columns.len() * rows);

@@ -130,7 +130,7 @@ impl write::Pipe for Pipe {
         (32_766, 1_000_000_000)
     }
 
-    async fn prepare(&mut self, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
+    async fn prepare(&mut self, _: &Destination, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
         self.file.connection.prepare_cached(sql).map_err(failure)?;
         let free = self.statements.iter().position(String::is_empty).unwrap_or(self.statements.len());
         self.statements.resize(self.statements.len().max(free + 1), String::new());

@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Field};
 use async_trait::async_trait;
 
-use super::{Destination, Load, TargetColumn, Writer};
+use super::{Destination, Load, NewColumn, PortableType, TargetColumn, Writer};
 use crate::Result;
 use crate::db::dialect::Standard;
 use crate::db::{Database, Endpoint};
@@ -116,6 +116,23 @@ pub enum AdvisoryLock {
 pub(crate) trait TableSql: Sync {
     /// A type that holds every value of the field's Arrow type.
     fn column_type(&self, field: &Field, is_key: bool) -> Option<String>;
+
+    /// Whether the types of a query's columns are described with all their sizes, as those of a table are.
+    fn declares_types_of_queries(&self) -> bool {
+        false
+    }
+
+    /// What a type of this database guarantees of its values.
+    fn portable_type(&self, declared: &str) -> Option<PortableType>;
+
+    /// The type that another database of this kind has declared, if this one has it too.
+    async fn same_type(&self, writer: &mut Writer, declared: &str, field: &Field) -> Result<Option<String>>;
+
+    /// The narrowest type that holds such values exactly, if that is not the [`TableSql::column_type`].
+    fn closest_type(&self, portable: PortableType, field: &Field) -> Option<String>;
+
+    /// Changes types that the database would refuse in a key, or together in one row.
+    fn fit(&self, _columns: &mut [NewColumn<'_>]) {}
 
     /// What follows the columns in CREATE TABLE.
     fn table_options(&self) -> &'static str {

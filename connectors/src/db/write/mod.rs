@@ -9,6 +9,7 @@ mod ddl;
 mod dialect;
 mod journal;
 mod load;
+mod quoting;
 mod writer;
 
 use std::borrow::Cow;
@@ -23,11 +24,13 @@ use async_trait::async_trait;
 pub use alteration::Alteration;
 pub(crate) use alteration::{Altered, ServerCheck};
 pub(super) use cells::{Cell, Cells, write_escaped};
-pub use ddl::{create_table, drop_table, has_geometry};
+pub(crate) use ddl::{NewColumn, PortableType, json_check, name_and_numbers};
+pub use ddl::{create_copy, create_table, drop_table, has_geometry};
 pub use dialect::{AdvisoryLock, StateTables};
 pub(crate) use dialect::{LoadSql, TableSql};
 pub use journal::{Earlier, Journal, Stretch};
 pub use load::{Action, Load};
+pub use quoting::push_quoted;
 pub use writer::{Isolation, Writer};
 
 use super::Dialect;
@@ -270,7 +273,13 @@ pub(crate) trait Pipe: Send {
     fn limits(&self) -> (usize, usize);
 
     /// The statement takes `columns` for each of `rows` rows.
-    async fn prepare(&mut self, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32>;
+    async fn prepare(
+        &mut self,
+        destination: &Destination,
+        sql: &str,
+        columns: &[&TargetColumn],
+        rows: usize,
+    ) -> Result<u32>;
 
     /// Whether what is prepared outlasts a transaction.
     fn keeps_statements(&self) -> bool {

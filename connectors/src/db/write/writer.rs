@@ -278,7 +278,7 @@ impl Writer {
         let mut steps = Vec::new();
         for step in load.steps(rows) {
             let columns: Vec<_> = step.parameters.iter().map(|&column| &load.columns[column]).collect();
-            steps.push((self.pipe.prepare(&step.sql, &columns, rows).await?, step.parameters));
+            steps.push((self.pipe.prepare(&load.destination, &step.sql, &columns, rows).await?, step.parameters));
         }
         Ok(self.prepared.entry(rows).or_insert(steps).clone())
     }

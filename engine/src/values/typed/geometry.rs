@@ -3,11 +3,10 @@
 
 use arrow::array::{BinaryArray, StringArray};
 use serde_json::Value;
+use sqarrow_connectors::db::geometry::HAS_SRID;
 
 use super::{Findings, Mismatch};
 
-/// In a geometry's type, it says that an SRID follows.
-const HAS_SRID: u32 = 0x2000_0000;
 const WGS_84: u32 = 4326;
 /// Stands for the SRID of a system that has none. No column takes it.
 const NO_CODE: u32 = u32::MAX;

@@ -139,12 +139,7 @@ fn write_quoted(texts: &StringArray, index: usize, out: &mut String) {
     if texts.is_null(index) {
         return out.push_str("NULL");
     }
-    out.push('"');
-    for character in texts.value(index).chars() {
-        out.extend(matches!(character, '"' | '\\').then_some('\\'));
-        out.push(character);
-    }
-    out.push('"');
+    sqarrow_connectors::db::write::push_quoted(texts.value(index), out);
 }
 
 /// Lists of scalars as PostgreSQL prints its arrays.

@@ -14,6 +14,15 @@ use crate::{ErrorKind, Result};
 
 #[async_trait]
 impl Catalog for Sql {
+    fn not_null_query(&self, relation: &Relation) -> Option<String> {
+        let Origin::Table { schema, name, .. } = &relation.origin else { return None };
+        let [schema, name] = [schema, name].map(|text| relation.dialect.string(text));
+        Some(format!(
+            "SELECT column_name FROM information_schema.columns \
+             WHERE table_schema = {schema} AND table_name = {name} AND is_nullable = 'NO'"
+        ))
+    }
+
     async fn activity(&self, database: &mut dyn Database) -> Result<Activity> {
         activity(database).await
     }

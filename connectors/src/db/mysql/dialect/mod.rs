@@ -3,6 +3,7 @@
 mod catalog;
 mod check;
 mod connector;
+mod limits;
 #[cfg(feature = "odbc")]
 mod odbc;
 mod split;

@@ -3,11 +3,12 @@
 use arrow::datatypes::{DataType, Field};
 use async_trait::async_trait;
 
-use super::{OdbcSql, Sql};
+use super::{OdbcSql, Sql, limits};
 use crate::Result;
 use crate::db::mysql::pipe::load_statement;
 use crate::db::mysql::zone::is_near_change;
 use crate::db::write::{Action, AdvisoryLock, Load, LoadSql, StateTables, TableSql, Writer};
+use crate::db::write::{NewColumn, PortableType, json_check, name_and_numbers};
 use crate::db::{Database, Dialect, Endpoint};
 
 impl LoadSql for Sql {
@@ -87,12 +88,68 @@ impl TableSql for Sql {
             // Its own instants end in 2038.
             DataType::Timestamp(..) => "datetime(6)",
             nested if nested.is_nested() && has_long_decimal(nested) => {
-                return Some(format!("longtext CHECK (json_valid({}))", Dialect::MySql.quote(field.name())));
+                return Some(checked_json(field));
             }
             nested if nested.is_nested() => "json",
             _ => return None,
         };
         Some(name.to_owned())
+    }
+
+    fn portable_type(&self, declared: &str) -> Option<PortableType> {
+        let (name, sizes) = name_and_numbers(declared);
+        Some(match (name.split(' ').next()?, &sizes[..]) {
+            ("varchar" | "char", &[length]) => PortableType::Varchar(length),
+            ("varbinary" | "binary", &[length]) => PortableType::Varbinary(length),
+            ("decimal", &[precision, scale]) => PortableType::Decimal(precision, scale),
+            ("time" | "datetime" | "timestamp", _) => PortableType::Seconds(sizes.first().copied().unwrap_or(0)),
+            ("uuid", _) => PortableType::Uuid,
+            ("json", _) => PortableType::Json { is_parsed: true },
+            _ => return None,
+        })
+    }
+
+    /// MySQL and MariaDB each have types that the other lacks. A statement that is only prepared shows that.
+    async fn same_type(&self, writer: &mut Writer, declared: &str, field: &Field) -> Result<Option<String>> {
+        // MariaDB adds comments on how it stores a column.
+        let declared = if declared.ends_with("*/") {
+            declared.rsplit_once(" /*").map_or(declared, |(own, _)| own)
+        } else {
+            declared
+        };
+        let trial = Dialect::MySql.string(&format!("CREATE TABLE sqarrow_type (c {declared})"));
+        match writer.execute(&format!("PREPARE sqarrow_type FROM {trial}")).await {
+            Err(error) if error.kind == crate::ErrorKind::ConnectionLost => return Err(error),
+            // Only these say that the type is unknown. The account may have no right to a table of that name.
+            Err(error) if matches!(error.code, Some(1064 | 4161)) => return Ok(None),
+            Err(_) => {}
+            Ok(_) => drop(writer.execute("DEALLOCATE PREPARE sqarrow_type").await?),
+        }
+        // On some servers a TIMESTAMP takes no NULL unless it says so.
+        let null = if declared.starts_with("timestamp") && field.is_nullable() { " NULL" } else { "" };
+        Ok(Some(format!("{declared}{null}")))
+    }
+
+    fn closest_type(&self, portable: PortableType, field: &Field) -> Option<String> {
+        Some(match portable {
+            PortableType::Varchar(length) => format!("varchar({length})"),
+            PortableType::Varbinary(length) => format!("varbinary({length})"),
+            PortableType::Decimal(precision @ ..=65, scale @ ..=30) if scale <= precision => {
+                format!("decimal({precision},{scale})")
+            }
+            PortableType::Decimal(..) => return None,
+            PortableType::Seconds(places) => {
+                format!("{}({places})", name_and_numbers(&self.column_type(field, false)?).0)
+            }
+            PortableType::Uuid => "char(36)".to_owned(),
+            // MySQL's own `json` would round long numbers.
+            PortableType::Json { .. } => checked_json(field),
+        })
+    }
+
+    fn fit(&self, columns: &mut [NewColumn<'_>]) {
+        limits::fit_key(columns);
+        limits::fit_row(columns);
     }
 
     /// A binary collation keeps keys apart that differ only in case or accents.
@@ -129,4 +186,9 @@ fn has_long_decimal(data_type: &DataType) -> bool {
         DataType::Struct(members) => members.iter().any(|member| has_long_decimal(member.data_type())),
         _ => false,
     }
+}
+
+/// The type that keeps any JSON text as it is, and takes no other. It is MariaDB's `json`.
+fn checked_json(field: &Field) -> String {
+    format!("longtext{}", json_check(Dialect::MySql, field))
 }

@@ -11,6 +11,15 @@ use crate::{Error, Result};
 
 #[async_trait]
 impl Catalog for Sql {
+    fn not_null_query(&self, relation: &Relation) -> Option<String> {
+        // A foreign table's constraints are not enforced.
+        Some(format!(
+            "SELECT attname FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid \
+             WHERE attrelid = {} AND attnum > 0 AND attnotnull AND relkind IN ('r', 'p')",
+            relation.object_id?
+        ))
+    }
+
     async fn activity(&self, database: &mut dyn Database) -> Result<Activity> {
         activity(database).await
     }

@@ -7,7 +7,8 @@ use super::{OdbcSql, Sql};
 use crate::Result;
 use crate::db::postgres::pipe::copy_statement;
 use crate::db::write::{AdvisoryLock, Destination, Load, LoadSql, StateTables, TableSql, TargetColumn, Writer};
-use crate::db::{self, Database, Endpoint, metadata};
+use crate::db::write::{PortableType, name_and_numbers};
+use crate::db::{self, Database, Dialect, Endpoint, metadata};
 
 impl LoadSql for Sql {
     fn numbered_parameter(&self, number: usize) -> Option<String> {
@@ -91,6 +92,47 @@ impl TableSql for Sql {
             _ => return None,
         };
         Some(name.to_owned())
+    }
+
+    fn declares_types_of_queries(&self) -> bool {
+        true
+    }
+
+    fn portable_type(&self, declared: &str) -> Option<PortableType> {
+        let (name, sizes) = name_and_numbers(declared);
+        Some(match (name.as_str(), &sizes[..]) {
+            ("character varying" | "character", &[length]) => PortableType::Varchar(length),
+            ("numeric", &[precision, scale]) => PortableType::Decimal(precision, scale),
+            ("time without time zone" | "timestamp without time zone" | "timestamp with time zone", &[places]) => {
+                PortableType::Seconds(places)
+            }
+            ("uuid", _) => PortableType::Uuid,
+            ("json" | "jsonb", _) => PortableType::Json { is_parsed: name == "jsonb" },
+            _ => return None,
+        })
+    }
+
+    /// A type of a user or of an extension may be missing here, and no column can have a pseudo-type.
+    async fn same_type(&self, writer: &mut Writer, declared: &str, _: &Field) -> Result<Option<String>> {
+        let sql = format!(
+            "SELECT 1 FROM pg_catalog.pg_type WHERE oid = pg_catalog.to_regtype({}) AND typtype <> 'p'",
+            Dialect::Postgres.string(declared)
+        );
+        match writer.execute(&sql).await {
+            Err(error) if error.kind == crate::ErrorKind::ConnectionLost => Err(error),
+            found => Ok(found.is_ok_and(|found| !found.rows.is_empty()).then(|| declared.to_owned())),
+        }
+    }
+
+    fn closest_type(&self, portable: PortableType, field: &Field) -> Option<String> {
+        Some(match portable {
+            PortableType::Varchar(length) => format!("varchar({})", length.max(1)),
+            PortableType::Varbinary(_) => return None,
+            PortableType::Decimal(precision, scale) => format!("numeric({precision},{scale})"),
+            PortableType::Seconds(places) => format!("{}({places})", self.column_type(field, false)?),
+            PortableType::Uuid => "uuid".to_owned(),
+            PortableType::Json { is_parsed } => if is_parsed { "jsonb" } else { "json" }.to_owned(),
+        })
     }
 
     /// Only with PostGIS.

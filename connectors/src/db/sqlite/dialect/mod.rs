@@ -15,7 +15,7 @@ use crate::db::parameters::Parameter;
 use crate::db::scan::ScanSql;
 use crate::db::split::{Key, SplitSql, Style};
 use crate::db::write::Pipe;
-use crate::db::{Activity, Column, Database, Dialect, Endpoint, Relation, Value, url};
+use crate::db::{Activity, Column, Database, Dialect, Endpoint, Origin, Relation, Value, url};
 
 pub static PARTS: Parts = Parts {
     capabilities: Capabilities {
@@ -148,6 +148,11 @@ impl CheckSql for Sql {
 
 #[async_trait]
 impl Catalog for Sql {
+    fn not_null_query(&self, relation: &Relation) -> Option<String> {
+        let Origin::Table { name, .. } = &relation.origin else { return None };
+        Some(format!("SELECT name FROM pragma_table_xinfo({}) WHERE `notnull`", relation.dialect.string(name)))
+    }
+
     /// It has one writer at a time, so rows commit in the order in which they are written.
     async fn activity(&self, _: &mut dyn Database) -> Result<Activity> {
         Ok(Activity::default())

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::Sql;
 use crate::Result;
-use crate::db::write::{Destination, Load, LoadSql, StateTables, TableSql, Writer};
+use crate::db::write::{Destination, Load, LoadSql, PortableType, StateTables, TableSql, Writer};
 
 impl LoadSql for Sql {
     /// It cannot wait for the lock if that is asked for only at the first write.
@@ -51,6 +51,24 @@ impl TableSql for Sql {
             _ => return None,
         };
         Some(name.to_owned())
+    }
+
+    /// It enforces no declared type.
+    fn portable_type(&self, _: &str) -> Option<PortableType> {
+        None
+    }
+
+    async fn same_type(&self, _: &mut Writer, declared: &str, field: &Field) -> Result<Option<String>> {
+        let is_plain = declared.chars().all(|c| c.is_ascii_alphanumeric() || " _(),".contains(c));
+        let is_read_so = super::super::values::column("", declared, false).data_type() == field.data_type();
+        // Outside a STRICT table, it is a column with no type that keeps values as they are.
+        let own = if declared.eq_ignore_ascii_case("any") { "" } else { declared };
+        Ok((is_plain && is_read_so).then(|| own.to_owned()))
+    }
+
+    fn closest_type(&self, portable: PortableType, _: &Field) -> Option<String> {
+        let PortableType::Varchar(length) = portable else { return None };
+        Some(format!("varchar({length})"))
     }
 
     async fn has_geometry(&self, _: &mut Writer) -> Result<bool> {

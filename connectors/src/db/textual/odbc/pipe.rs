@@ -164,7 +164,7 @@ impl write::Pipe for Pipe {
         (usize::MAX, 1 << 30)
     }
 
-    async fn prepare(&mut self, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
+    async fn prepare(&mut self, _: &Destination, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
         let sql = sql.to_owned();
         let prepare = move |state: &mut State| {
             let prepared = state.session.connection.clone().into_prepared(&sql).explain(state.session.dialect)?;
