@@ -19,26 +19,12 @@ use super::textual::TextSource;
 use super::textual::odbc_product::OdbcProduct;
 use super::write::{LoadSql, TableSql};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dialect {
-    Postgres,
-    MySql,
-    Sqlite,
-    Oracle,
-    SqlServer,
-    Trino,
-    Odbc(Product),
-    /// It has no SQL.
-    Mainframe,
-}
-
-/// What is behind an ODBC driver, if not Oracle or SQL Server.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Product {
-    Postgres,
-    MySql,
-    /// With the character that quotes its names.
-    Other(char),
+/// A kind of database, and the way in which it is reached.
+#[derive(Clone, Copy)]
+pub struct Dialect {
+    parts: &'static Parts,
+    /// The character that an unknown product says it quotes names with.
+    own_quote: Option<char>,
 }
 
 /// A dialect's implementation of each trait.
@@ -84,30 +70,22 @@ impl Parts {
 }
 
 impl Dialect {
+    pub(crate) const fn new(parts: &'static Parts) -> Self {
+        Self { parts, own_quote: None }
+    }
+
+    #[cfg(feature = "odbc")]
+    pub(crate) fn with_quote(self, own_quote: Option<char>) -> Self {
+        Self { own_quote, ..self }
+    }
+
     pub(crate) fn parts(self) -> &'static Parts {
-        use super::{mainframe, mysql, postgres, sqlite, textual};
-        match self {
-            Self::Postgres => &postgres::dialect::PARTS,
-            Self::MySql => &mysql::dialect::PARTS,
-            Self::Sqlite => &sqlite::dialect::PARTS,
-            Self::Oracle => &textual::oracle::dialect::PARTS,
-            Self::SqlServer => &textual::sqlserver::dialect::PARTS,
-            Self::Trino => &textual::trino::dialect::PARTS,
-            Self::Odbc(Product::Postgres) => &postgres::dialect::ODBC_PARTS,
-            Self::Odbc(Product::MySql) => &mysql::dialect::ODBC_PARTS,
-            Self::Odbc(Product::Other(_)) => &textual::odbc_dialect::PARTS,
-            Self::Mainframe => &mainframe::dialect::PARTS,
-        }
+        self.parts
     }
 
     #[cfg(feature = "odbc")]
     pub(crate) fn odbc(self) -> &'static dyn OdbcProduct {
         self.parts().odbc
-    }
-
-    /// The character that an unknown product says it quotes names with.
-    fn own_quote(self) -> Option<char> {
-        if let Self::Odbc(Product::Other(quote)) = self { Some(quote) } else { None }
     }
 
     pub fn capabilities(self) -> &'static Capabilities {
@@ -130,6 +108,20 @@ impl Dialect {
     }
 }
 
+impl PartialEq for Dialect {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.parts, other.parts) && self.own_quote == other.own_quote
+    }
+}
+
+impl Eq for Dialect {}
+
+impl fmt::Debug for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.parts().name)
@@ -139,18 +131,4 @@ impl fmt::Display for Dialect {
 pub(super) fn hex(bytes: &[u8]) -> String {
     let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
     bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Dialect::*;
-
-    #[test]
-    fn quotes_and_backslashes_stay_inside() {
-        assert_eq!(Postgres.quote(r#"a"b"#), r#""a""b""#);
-        assert_eq!(MySql.quote("a`b"), "`a``b`");
-        assert_eq!(Postgres.string(r"o'\"), r"E'o''\\'");
-        assert_eq!(MySql.string(r"'\"), "_utf8mb4 X'275c'");
-        assert_eq!(Sqlite.string(r"o'\"), r"'o''\'");
-    }
 }

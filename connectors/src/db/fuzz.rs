@@ -3,6 +3,8 @@
 use bytes::Bytes;
 
 use super::{Chunk, Column, Dialect, Endpoint, Origin, Relation, Scan, Selection, mysql, postgres};
+use crate::db::mysql::dialect::MYSQL;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::{redact, without_password};
 
 /// The first bytes choose a column's type, and the rest is its value. The same bytes are also tried as whole rows.
@@ -12,8 +14,8 @@ pub fn wire(input: &[u8]) {
     let data_row = [b"D", &length(10)[..], &[0, 1], &length(0), value].concat();
     let packet = [&[0, 0, 0, 0, 0, 0], value].concat();
     for (dialect, column, row) in [
-        (Dialect::Postgres, Some(postgres::fuzzed_column(kind, flags, precision, scale)), data_row),
-        (Dialect::MySql, mysql::fuzzed_column(kind, flags, precision, scale), packet),
+        (POSTGRES, Some(postgres::fuzzed_column(kind, flags, precision, scale)), data_row),
+        (MYSQL, mysql::fuzzed_column(kind, flags, precision, scale), packet),
     ] {
         let Some(column) = column else { continue };
         decode(dialect, vec![column.clone()], &row, 1);

@@ -1,22 +1,22 @@
 //! The list of all databases, and the choice among them by a URL.
 
-use crate::db::dialect::{Connector, Product};
+use crate::db::dialect::Connector;
+use crate::db::mainframe::dialect::MAINFRAME;
+use crate::db::mysql::dialect::MYSQL;
+use crate::db::mysql::dialect::MYSQL_BY_ODBC;
+use crate::db::postgres::dialect::POSTGRES;
+use crate::db::postgres::dialect::POSTGRES_BY_ODBC;
+use crate::db::sqlite::dialect::SQLITE;
+use crate::db::textual::odbc_dialect::ODBC;
+use crate::db::textual::oracle::dialect::ORACLE;
+use crate::db::textual::sqlserver::dialect::SQL_SERVER;
+use crate::db::textual::trino::dialect::TRINO;
 use crate::db::url::{FORMS, is_secret, strip_prefix_ignoring_case, without_secret_parameters};
 use crate::db::{Dialect, Endpoint};
 use crate::{Error, Result};
 
-static DIALECTS: &[Dialect] = &[
-    Dialect::Postgres,
-    Dialect::MySql,
-    Dialect::Sqlite,
-    Dialect::Oracle,
-    Dialect::SqlServer,
-    Dialect::Trino,
-    Dialect::Odbc(Product::Other('"')),
-    Dialect::Odbc(Product::Postgres),
-    Dialect::Odbc(Product::MySql),
-    Dialect::Mainframe,
-];
+static DIALECTS: &[Dialect] =
+    &[POSTGRES, MYSQL, SQLITE, ORACLE, SQL_SERVER, TRINO, ODBC, MAINFRAME, POSTGRES_BY_ODBC, MYSQL_BY_ODBC];
 
 fn connectors() -> impl Iterator<Item = &'static dyn Connector> {
     DIALECTS.iter().map(|dialect| dialect.parts().connector)
@@ -172,5 +172,14 @@ mod tests {
             let endpoint = Endpoint::parse(url).unwrap();
             assert!(!format!("{} {endpoint} {endpoint:?}", redact(url)).contains("hunter2"), "{url}");
         }
+    }
+
+    #[test]
+    fn quotes_and_backslashes_stay_inside() {
+        assert_eq!(POSTGRES.quote(r#"a"b"#), r#""a""b""#);
+        assert_eq!(MYSQL.quote("a`b"), "`a``b`");
+        assert_eq!(POSTGRES.string(r"o'\"), r"E'o''\\'");
+        assert_eq!(MYSQL.string(r"'\"), "_utf8mb4 X'275c'");
+        assert_eq!(SQLITE.string(r"o'\"), r"'o''\'");
     }
 }

@@ -102,7 +102,7 @@ impl Dialect {
     }
 
     pub fn quote(self, name: &str) -> String {
-        let (open, close) = self.own_quote().map_or(self.grammar().quotes, |quote| (quote, quote));
+        let (open, close) = self.own_quote.map_or(self.grammar().quotes, |quote| (quote, quote));
         format!("{open}{}{close}", name.replace(close, &format!("{close}{close}")))
     }
 

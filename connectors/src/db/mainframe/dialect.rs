@@ -11,7 +11,9 @@ use crate::db::split::Split;
 use crate::db::{Database, Dialect, Endpoint, Relation, tls, url};
 use crate::{Error, Result};
 
-pub static PARTS: Parts = Parts {
+pub const MAINFRAME: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities {
         unproven: Some("compare the first import with its data set"),
         ..Capabilities::CAUTIOUS
@@ -48,7 +50,7 @@ impl Connector for Sql {
 
 fn parse(rest: &str, needs_tls: bool) -> Result<Endpoint> {
     let endpoint = url::with_parameters(rest, |address| {
-        let mut endpoint = url::parse_address(Dialect::Mainframe, url::without_slashes(address)?, 21)?;
+        let mut endpoint = url::parse_address(MAINFRAME, url::without_slashes(address)?, 21)?;
         if needs_tls {
             endpoint.apply_parameter("sslmode", "verify-full")?;
         }

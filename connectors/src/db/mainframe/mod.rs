@@ -13,8 +13,9 @@ use tokio::io::AsyncReadExt;
 
 use super::decode::Decoder;
 use super::split::{self, Key, Split, Survey};
-use super::{Chunk, Column, Database, Dialect, Endpoint, Origin, Reader, Readers, Reading, Relation, Reply, Scan};
+use super::{Chunk, Column, Database, Endpoint, Origin, Reader, Readers, Reading, Relation, Reply, Scan};
 use super::{Selection, jdbc};
+use crate::db::mainframe::dialect::MAINFRAME;
 use crate::{Error, ErrorKind, Result};
 use catalog::{DataSet, RecordFormat};
 use records::{Framing, Records};
@@ -85,7 +86,7 @@ impl Database for Mainframe {
         self.fetch.formats.extend(data_set.formats.clone());
         self.described.push(data_set);
         let origin = Origin::Table { schema: String::new(), sql: name.clone(), name, is_view: false };
-        Ok(Relation::new(Dialect::Mainframe, origin, selection, vec![column], &[]))
+        Ok(Relation::new(MAINFRAME, origin, selection, vec![column], &[]))
     }
 
     async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<Arc<dyn Readers>> {

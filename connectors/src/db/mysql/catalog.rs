@@ -11,14 +11,15 @@ use super::wire::Session;
 use super::zone::Offsets;
 use super::{instants, select_lists, sources};
 use crate::db::answer::Row;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::Split;
-use crate::db::{Dialect::MySql, Endpoint, Origin, Reading, Relation, Scan, Selection};
+use crate::db::{Endpoint, Origin, Reading, Relation, Scan, Selection};
 use crate::{Error, ErrorKind, Result};
 
 /// Views are listed too, as Sqoop lists them.
 pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<String>> {
-    let from = schema.map(|schema| format!(" FROM {}", MySql.quote(schema))).unwrap_or_default();
+    let from = schema.map(|schema| format!(" FROM {}", MYSQL.quote(schema))).unwrap_or_default();
     let listed = session.answer(&format!("SHOW FULL TABLES{from}")).await?;
     Ok(listed.rows.iter().filter(|row| row.text(1) != "SEQUENCE").map(|row| row.text(0)).collect())
 }
@@ -54,7 +55,7 @@ pub async fn describe(
         if hides_columns {
             declared = readable(session, sql, declared).await?;
         }
-        let names: Vec<_> = declared.iter().map(|column| MySql.quote(&column.text(0))).collect();
+        let names: Vec<_> = declared.iter().map(|column| MYSQL.quote(&column.text(0))).collect();
         if !names.is_empty() {
             select = format!("SELECT {} FROM {sql}", names.join(", "));
         }
@@ -90,7 +91,7 @@ pub async fn describe(
         types::column(definition, declared.get(index).map(|row: &Row| row.text(1)), &source, as_text[index], setting)
     };
     let columns = statement.columns.iter().enumerate().map(&column).collect();
-    let mut relation = Relation::new(MySql, origin, selection, columns, &indexes);
+    let mut relation = Relation::new(MYSQL, origin, selection, columns, &indexes);
     let is_query = matches!(relation.origin, Origin::Query(_));
     // In the place of $CONDITIONS, the name of a computed column means something else, of unknown type.
     let is_exact = |column: &Definition| {
@@ -153,7 +154,7 @@ async fn may_prepare(session: &mut Session, sql: &str) -> Result<bool> {
 async fn readable(session: &mut Session, table: &str, columns: Vec<Row>) -> Result<Vec<Row>> {
     let mut readable = Vec::new();
     for column in columns {
-        if may_prepare(session, &format!("SELECT {} FROM {table}", MySql.quote(&column.text(0)))).await? {
+        if may_prepare(session, &format!("SELECT {} FROM {table}", MYSQL.quote(&column.text(0)))).await? {
             readable.push(column);
         }
     }
@@ -185,15 +186,15 @@ fn index_part(row: &Row) -> Option<IndexPart> {
 
 pub async fn find_table(session: &mut Session, default_schema: Option<&str>, name: &str) -> Result<Origin> {
     for (schema, table) in name_readings(name, default_schema) {
-        let schema = schema.map_or("DATABASE()".to_owned(), |schema| MySql.string(schema));
+        let schema = schema.map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema));
         let sql = format!(
             "SELECT table_schema, table_name, table_type LIKE '%VIEW' FROM information_schema.tables \
              WHERE table_schema = {schema} AND table_name = {}",
-            MySql.string(table)
+            MYSQL.string(table)
         );
         if let Some(row) = session.answer(&sql).await?.rows.first() {
             let (schema, name) = (row.text(0), row.text(1));
-            let sql = format!("{}.{}", MySql.quote(&schema), MySql.quote(&name));
+            let sql = format!("{}.{}", MYSQL.quote(&schema), MYSQL.quote(&name));
             return Ok(Origin::Table { schema, name, sql, is_view: row.text(2) == "1" });
         }
     }

@@ -6,7 +6,8 @@
 use super::sources::WHOLE_CHARACTER_SETS;
 use super::touched::{is_table, names};
 use super::types::loses_characters;
-use crate::db::{Database, Dialect::MySql};
+use crate::db::Database;
+use crate::db::mysql::dialect::MYSQL;
 use crate::{Error, ErrorKind, Result};
 
 /// Fails if a column that `sql` may read has such a code. Only columns in the older character sets are scanned, and
@@ -40,7 +41,7 @@ pub async fn check_stored(database: &mut dyn Database, sql: &str, only_in_json: 
         );
         let columns = database.answer(&columns).await?.first_column();
         for name in columns.iter().filter(|name| reads_characters(&text, name)) {
-            let (column, table) = (MySql.quote(name), format!("{}.{}", MySql.quote(&schema), MySql.quote(&table)));
+            let (column, table) = (MYSQL.quote(name), format!("{}.{}", MYSQL.quote(&schema), MYSQL.quote(&table)));
             let search =
                 format!("SELECT HEX(LEFT({column}, 32)) FROM {table} WHERE {} LIMIT 1", loses_characters(&column));
             let found = match database.answer(&search).await {

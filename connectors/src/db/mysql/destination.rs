@@ -6,9 +6,10 @@ use mysql_common::constants::ColumnType;
 use super::wire::Session;
 use super::{Alteration, catalog, login, parameters};
 use crate::db::answer::Row;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::relation::{has_word, name_readings};
 use crate::db::write::{Destination, Kind, TargetColumn, no_such_procedure};
-use crate::db::{Dialect::MySql, Endpoint, Origin};
+use crate::db::{Endpoint, Origin};
 use crate::{Error, ErrorKind, Result};
 
 const SIZES: &str =
@@ -25,7 +26,7 @@ pub async fn table(
     let Origin::Table { schema, name, sql, .. } = catalog::find_table(session, schema, name).await? else {
         return Err(Error::new(format!("`{name}` is no table")));
     };
-    let is_it = format!("table_schema = {} AND table_name = {}", MySql.string(&schema), MySql.string(&name));
+    let is_it = format!("table_schema = {} AND table_name = {}", MYSQL.string(&schema), MYSQL.string(&name));
     let facts = format!(
         "SELECT column_name, column_type, {SIZES}, extra LIKE '%VIRTUAL GENERATED%' OR extra LIKE '%STORED GENERATED%', \
          is_nullable = 'NO', column_default IS NULL AND extra NOT LIKE '%auto_increment%', \
@@ -80,7 +81,7 @@ pub async fn table(
     let has_transactions = session.answer(&plain).await?.rows.is_empty();
     let view = format!("SELECT 1 FROM information_schema.tables WHERE {is_it} AND table_type = 'VIEW'");
     let shares_rows = !session.answer(&view).await?.rows.is_empty();
-    Ok(Destination { unique_keys, has_transactions, shares_rows, ..Destination::table(MySql, &name, sql, columns) })
+    Ok(Destination { unique_keys, has_transactions, shares_rows, ..Destination::table(MYSQL, &name, sql, columns) })
 }
 
 /// The labels of an `enum` or a `set`, sorted, with the emoji that the catalog hides. A temporary copy of the column is
@@ -95,7 +96,7 @@ async fn stored_labels(
     let mut session = login::open(endpoint).await?;
     let copy = format!(
         "CREATE TEMPORARY TABLE sqarrow_labels (n int PRIMARY KEY) SELECT 0 AS n, {} AS label FROM {table} LIMIT 0",
-        MySql.quote(column)
+        MYSQL.quote(column)
     );
     let row = |n: usize| if is_set { format!("({n}, 1 << {n})") } else { format!("({n}, {n} + 1)") };
     let rows: Vec<_> = (0..count).map(row).collect();
@@ -119,7 +120,7 @@ async fn mark_local_times(
     if !columns.iter().any(is_instant) {
         return Ok(());
     }
-    let (schema, table) = (MySql.string(schema), MySql.string(table));
+    let (schema, table) = (MYSQL.string(schema), MYSQL.string(table));
     let triggers = format!(
         "SELECT action_statement FROM information_schema.triggers \
          WHERE event_object_schema = {schema} AND event_object_table = {table} AND event_manipulation <> 'DELETE'"
@@ -153,7 +154,7 @@ async fn mark_json(session: &mut Session, table: &str, columns: &mut [TargetColu
         Err(_) => return Ok(()),
     };
     for column in columns.iter_mut().filter(|column| is_text(column)) {
-        if definition.contains(&format!("json_valid({})", MySql.quote(&column.name))) {
+        if definition.contains(&format!("json_valid({})", MYSQL.quote(&column.name))) {
             (column.kind, column.limits.no_empty) = (Kind::Json, true);
         }
     }
@@ -166,14 +167,14 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
         let sql = format!(
             "SELECT parameter_name, dtd_identifier, {SIZES}, specific_schema FROM information_schema.parameters \
              WHERE specific_schema = {} AND specific_name = {} AND routine_type = 'PROCEDURE' ORDER BY ordinal_position",
-            schema.map_or("DATABASE()".to_owned(), |schema| MySql.string(schema)),
-            MySql.string(routine)
+            schema.map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema)),
+            MYSQL.string(routine)
         );
         let parameters = session.answer(&sql).await?.rows;
         if let Some(first) = parameters.first() {
-            let sql = format!("{}.{}", MySql.quote(&first.text(8)), MySql.quote(routine));
+            let sql = format!("{}.{}", MYSQL.quote(&first.text(8)), MYSQL.quote(routine));
             return Ok(Destination::procedure(
-                MySql,
+                MYSQL,
                 routine,
                 sql,
                 parameters.iter().map(|row| column(row, server)).collect(),

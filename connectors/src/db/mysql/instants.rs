@@ -15,8 +15,9 @@ use super::zone::Offsets;
 use super::{settings, types, values};
 use crate::Result;
 use crate::db::calendar::{MICROS_PER_SECOND, moment_at};
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::relation::has_word;
-use crate::db::{Dialect::MySql, Endpoint, Origin, Relation, Unfit};
+use crate::db::{Endpoint, Origin, Relation, Unfit};
 
 /// Under these, MySQL 8 checks each value that it copies, as a local time.
 pub const CHECKING_MODES: [&str; 3] = ["NO_ZERO_DATE", "NO_ZERO_IN_DATE", "TRADITIONAL"];
@@ -81,6 +82,6 @@ pub async fn protect(
 
 /// Whether the views, as the server spells them, give this name only to columns of what they read.
 fn is_plain_in(views: &str, name: &str) -> bool {
-    let alias = format!(" AS {}", MySql.quote(name));
+    let alias = format!(" AS {}", MYSQL.quote(name));
     views.contains(&alias) && views.match_indices(&alias).all(|(at, _)| views[..at].ends_with('`'))
 }

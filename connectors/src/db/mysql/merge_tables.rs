@@ -1,25 +1,25 @@
 //! Tables of the MERGE engine, which show the rows of their members.
 
-use crate::db::Dialect::MySql;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::{Database, Endpoint};
 use crate::{ErrorKind, Result};
 
 impl Endpoint {
     /// Those of its schema, each with its members. A member in another schema is `None`.
     pub async fn merge_tables(&self, database: &mut dyn Database) -> Result<Vec<(String, Vec<Option<String>>)>> {
-        if self.dialect == MySql { all(database, self.schema.as_deref()).await } else { Ok(Vec::new()) }
+        if self.dialect == MYSQL { all(database, self.schema.as_deref()).await } else { Ok(Vec::new()) }
     }
 }
 
 async fn all(session: &mut dyn Database, schema: Option<&str>) -> Result<Vec<(String, Vec<Option<String>>)>> {
-    let schema = schema.map_or("DATABASE()".to_owned(), |schema| MySql.string(schema));
+    let schema = schema.map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema));
     let sql = format!(
         "SELECT table_schema, table_name FROM information_schema.tables \
          WHERE table_schema = {schema} AND UPPER(engine) = 'MRG_MYISAM' ORDER BY 2"
     );
     let mut tables = Vec::new();
     for row in session.answer(&sql).await?.rows {
-        let sql = format!("SHOW CREATE TABLE {}.{}", MySql.quote(&row.text(0)), MySql.quote(&row.text(1)));
+        let sql = format!("SHOW CREATE TABLE {}.{}", MYSQL.quote(&row.text(0)), MYSQL.quote(&row.text(1)));
         match session.answer(&sql).await {
             // An account that may not see this cannot import the table either.
             Err(error) if error.kind == ErrorKind::Other => {}

@@ -35,8 +35,9 @@ use mysql_common::constants::ColumnType::MYSQL_TYPE_BIT;
 use alteration::Alteration;
 
 use super::split::{Key, Survey};
-use super::{Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
+use super::{Database, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
 use crate::Result;
+use crate::db::mysql::dialect::MYSQL;
 use touched::Touched;
 use warnings::Work;
 use wire::Session;
@@ -78,7 +79,7 @@ pub(super) fn fuzzed_column(kind: u8, flags: u8, length: u8, decimals: u8) -> Op
         .with_character_set(if flags & 4 > 0 { 63 } else { 45 })
         .with_column_length(length.into())
         .with_decimals(decimals);
-    let mut endpoint = Endpoint::new(Dialect::MySql, Vec::new(), String::new());
+    let mut endpoint = Endpoint::new(MYSQL, Vec::new(), String::new());
     endpoint.tinyint_is_boolean = Some(flags & 2 > 0);
     let source = sources::Source {
         is_stored: flags & 0x10 > 0,
@@ -162,7 +163,7 @@ impl Database for MySql {
         };
         // information_schema's row count may be a day old; the optimiser's is not.
         let rows = probe::estimate(&mut self.session, &format!("SELECT {} FROM {table}", key.outside)).await?;
-        let (schema, name) = (Dialect::MySql.string(schema), Dialect::MySql.string(name));
+        let (schema, name) = (MYSQL.string(schema), MYSQL.string(name));
         let size = format!(
             "SELECT data_length FROM information_schema.tables WHERE table_schema = {schema} AND table_name = {name}"
         );

@@ -13,10 +13,11 @@ use super::parameters::{LocalTimes, write_geometry};
 use super::warnings::OF_STATEMENT;
 use super::wire::{Outcome, Session, command};
 use super::{destination, instants, login, settings};
+use crate::db::Endpoint;
 use crate::db::answer::{Answer, Row};
 use crate::db::dialect::hex;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn, write_escaped};
-use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 /// Whatever the server's own mode, a value that does not fit is an error, a zero id is kept, and so is `''`.
@@ -83,7 +84,7 @@ impl Pipe {
 pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetColumn>) -> String {
     let (mut fields, mut settings) = (Vec::new(), Vec::new());
     for (index, column) in columns.enumerate() {
-        let name = Dialect::MySql.quote(&column.name);
+        let name = MYSQL.quote(&column.name);
         let expression = match column.sent_as {
             DataType::Binary => Some("UNHEX(?)".to_owned()),
             _ if matches!(column.kind, Kind::Geometry) => {

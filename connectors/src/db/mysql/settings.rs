@@ -2,7 +2,8 @@
 
 use super::wire::Session;
 use crate::Result;
-use crate::db::{Dialect, Endpoint};
+use crate::db::Endpoint;
+use crate::db::mysql::dialect::MYSQL;
 
 /// Each of these, set globally, would otherwise cut a result short or end a long read.
 pub const SETTINGS: &str = "sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, \
@@ -42,7 +43,7 @@ pub async fn apply(session: &mut Session, endpoint: &Endpoint) -> Result<()> {
         drop_modes(session, &VALUE_CHANGING_MODES[..1]).await?;
     }
     // Last, because the meaning of what is sent and received depends on them.
-    let collate = endpoint.collation.as_ref().map(|name| format!(" COLLATE {}", Dialect::MySql.string(name)));
+    let collate = endpoint.collation.as_ref().map(|name| format!(" COLLATE {}", MYSQL.string(name)));
     session.answer(&format!("SET NAMES utf8mb4{}, autocommit = 1", collate.unwrap_or_default())).await?;
     if endpoint.session_zone.is_some() {
         let (name, offset) = endpoint.session_zone_names().unwrap_or((None, "+00:00".to_owned()));
@@ -59,7 +60,7 @@ pub async fn apply(session: &mut Session, endpoint: &Endpoint) -> Result<()> {
 }
 
 pub async fn set_zone(session: &mut Session, zone: &str) -> Result<()> {
-    session.answer(&format!("SET time_zone = {}", Dialect::MySql.string(zone))).await.map(drop)
+    session.answer(&format!("SET time_zone = {}", MYSQL.string(zone))).await.map(drop)
 }
 
 /// Takes these out of the session's `sql_mode`. The rest stays, since the user's SQL may depend on it.
@@ -68,7 +69,7 @@ pub async fn drop_modes(session: &mut Session, unwanted: &[&str]) -> Result<()> 
     let kept = mode.split(',').filter(|part| !unwanted.contains(part)).collect::<Vec<_>>().join(",");
     if kept != mode {
         // An empty string may still be NULL.
-        let value = if kept.is_empty() { "0".to_owned() } else { Dialect::MySql.string(&kept) };
+        let value = if kept.is_empty() { "0".to_owned() } else { MYSQL.string(&kept) };
         session.answer(&format!("SET sql_mode = {value}")).await?;
     }
     Ok(())

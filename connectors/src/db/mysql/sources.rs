@@ -5,7 +5,8 @@ use mysql_common::packets::Column as Definition;
 
 use super::wire::Session;
 use crate::Result;
-use crate::db::{Dialect::MySql, Origin};
+use crate::db::Origin;
+use crate::db::mysql::dialect::MYSQL;
 
 /// Every string in these has a form in Unicode, or else arrives as bytes that are no UTF-8.
 pub const WHOLE_CHARACTER_SETS: &str =
@@ -65,8 +66,8 @@ async fn is_stored(session: &mut Session, column: &Definition, tables: &mut Vec<
     }
     let sql = format!(
         "SELECT 1 FROM information_schema.tables WHERE table_schema = {} AND table_name = {} AND table_type NOT LIKE '%VIEW'",
-        MySql.string(&column.schema_str()),
-        MySql.string(&column.org_table_str())
+        MYSQL.string(&column.schema_str()),
+        MYSQL.string(&column.org_table_str())
     );
     if let Some((_, is_table)) = tables.iter().find(|(asked, _)| *asked == sql) {
         return Ok(*is_table);

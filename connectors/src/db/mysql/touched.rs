@@ -2,9 +2,10 @@
 
 use super::wire::Session;
 use crate::Result;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::relation::has_word;
 use crate::db::split::calls;
-use crate::db::{Dialect::MySql, Origin, Relation};
+use crate::db::{Origin, Relation};
 
 const SYSTEM_SCHEMAS: [&str; 3] = ["information_schema", "performance_schema", "sys"];
 /// Engines that keep writers out for as long as a statement reads.
@@ -39,7 +40,7 @@ impl Touched {
             }
         }
         let is_plain = |relation: &&Relation| matches!(relation.origin, Origin::Table { is_view: false, .. });
-        let mut schemas: Vec<_> = wanted.iter().map(|(schema, _)| MySql.string(schema)).collect();
+        let mut schemas: Vec<_> = wanted.iter().map(|(schema, _)| MYSQL.string(schema)).collect();
         schemas.dedup();
         let scope = match &wanted[..] {
             [] => beyond_system_schemas(),
@@ -61,7 +62,7 @@ impl Touched {
         }) {
             let row = candidates.swap_remove(index);
             let (schema, name, engine) = (row.text(0), row.text(1), row.text(4));
-            let quoted = format!("{}.{}", MySql.quote(&schema), MySql.quote(&name));
+            let quoted = format!("{}.{}", MYSQL.quote(&schema), MYSQL.quote(&name));
             if row.text(3) == "1" {
                 let sql =
                     format!("SELECT view_definition FROM information_schema.views WHERE {}", is_table(&schema, &name));
@@ -127,7 +128,7 @@ pub fn names(sql: &str, name: &str) -> bool {
 }
 
 pub fn is_table(schema: &str, name: &str) -> String {
-    format!("table_schema = {} AND table_name = {}", MySql.string(schema), MySql.string(name))
+    format!("table_schema = {} AND table_name = {}", MYSQL.string(schema), MYSQL.string(name))
 }
 
 fn beyond_system_schemas() -> String {

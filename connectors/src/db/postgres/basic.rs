@@ -11,9 +11,10 @@ use super::inheritance::Shares;
 use super::types::{self, TypeFacts};
 use super::wire::{Described, Session};
 use super::{login, settings};
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::{Key, Split, Survey};
-use crate::db::{self, Chunk, Column, Database, Dialect::Postgres, Endpoint, Origin, Reading, Relation};
+use crate::db::{self, Chunk, Column, Database, Endpoint, Origin, Reading, Relation};
 use crate::db::{Reply, Scan, Selection};
 use crate::{Error, Result};
 
@@ -29,16 +30,16 @@ impl Basic {
     async fn find_table(&mut self, name: &str) -> Result<Origin> {
         for (schema, table) in name_readings(name, self.endpoint.schema.as_deref()) {
             let in_schema = schema.map_or("pg_catalog.pg_table_is_visible(c.oid)".to_owned(), |schema| {
-                format!("n.nspname = {}", Postgres.string(schema))
+                format!("n.nspname = {}", POSTGRES.string(schema))
             });
             let sql = format!(
                 "SELECT n.nspname, c.relname, c.relkind {CLASSES} \
                  WHERE c.relname = {} AND c.relkind IN ('r', 'v', 'm', 'f') AND {in_schema}",
-                Postgres.string(table)
+                POSTGRES.string(table)
             );
             if let Some(row) = self.session.answer(&sql).await?.rows.first() {
                 let (schema, name) = (row.text(0), row.text(1));
-                let sql = format!("{}.{}", Postgres.quote(&schema), Postgres.quote(&name));
+                let sql = format!("{}.{}", POSTGRES.quote(&schema), POSTGRES.quote(&name));
                 return Ok(Origin::Table { schema, name, sql, is_view: row.text(2) != "r" });
             }
         }
@@ -88,7 +89,7 @@ impl Database for Basic {
 
     async fn tables(&mut self) -> Result<Vec<String>> {
         let schema =
-            self.endpoint.schema.as_deref().map_or("current_schema()".to_owned(), |name| Postgres.string(name));
+            self.endpoint.schema.as_deref().map_or("current_schema()".to_owned(), |name| POSTGRES.string(name));
         let sql = format!("SELECT c.relname {CLASSES} WHERE n.nspname = {schema} AND c.relkind = 'r' ORDER BY 1");
         Ok(self.session.answer(&sql).await?.first_column())
     }
@@ -106,7 +107,7 @@ impl Database for Basic {
         let table = described.first().ok_or_else(|| Error::new("there are no columns to import"))?.table;
         let schema = if let Origin::Table { schema, .. } = &origin { Some(schema.clone()) } else { None };
         let key = if schema.is_some() { self.primary_key(table).await? } else { Vec::new() };
-        let mut relation = Relation::new(Postgres, origin, selection, self.columns(described, reading).await?, &key);
+        let mut relation = Relation::new(POSTGRES, origin, selection, self.columns(described, reading).await?, &key);
         // It refuses a filter that is more than one statement.
         self.session.describe(&format!("SELECT 1 {}", relation.rows_where("", "true"))).await?;
         if let Some(schema) = schema.filter(|_| reading.is_of_whole_schema && self.session.version >= 9) {

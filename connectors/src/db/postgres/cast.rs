@@ -13,8 +13,9 @@ use super::literal::{self, Part};
 use super::money::Money;
 use super::types::oid;
 use super::wire::Session;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::write::{Altered, ServerCheck};
-use crate::db::{Dialect::Postgres, binary_json, significant_digits};
+use crate::db::{binary_json, significant_digits};
 use crate::{Error, ErrorKind, Result, shorten};
 
 /// With no modifier, each of these keeps what it takes, and refuses the rest.
@@ -294,7 +295,7 @@ fn shape_of<'a>(
 fn values_zone(session: &Session) -> String {
     let zone = session.values_zone.clone().unwrap_or(jiff::tz::TimeZone::UTC);
     match zone.iana_name() {
-        Some(name) => Postgres.string(name),
+        Some(name) => POSTGRES.string(name),
         None => format!("INTERVAL '{} seconds'", zone.to_offset(jiff::Timestamp::now()).seconds()),
     }
 }

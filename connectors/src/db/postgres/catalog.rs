@@ -7,9 +7,10 @@ use super::types::{self, TypeFacts};
 use super::wire::{Described, Session};
 use super::{inheritance, row_security};
 use crate::db::answer::Row;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::Extent;
-use crate::db::{Column, Dialect::Postgres, Origin, Reading, Relation, Selection};
+use crate::db::{Column, Origin, Reading, Relation, Selection};
 use crate::{Error, Result};
 
 /// Earlier versions do not name a table's access method.
@@ -19,7 +20,7 @@ pub const PAGE_RANGES_SINCE: u32 = 14;
 
 /// A partition is left out if its parent, which has its rows, is not.
 pub async fn tables(session: &mut Session, schema: Option<&str>) -> Result<Vec<String>> {
-    let schema = schema.map_or("current_schema()".to_owned(), |schema| Postgres.string(schema));
+    let schema = schema.map_or("current_schema()".to_owned(), |schema| POSTGRES.string(schema));
     let sql = format!(
         "SELECT c.relname FROM pg_catalog.pg_namespace n LEFT JOIN ({}) AS c ON true \
          WHERE n.nspname = {schema} ORDER BY 1",
@@ -55,7 +56,7 @@ pub async fn describe(
         Origin::Table { sql, .. } => indexes(session, &[sql]).await?.pop().unwrap_or_default(),
         Origin::Query(_) => Vec::new(),
     };
-    let mut relation = Relation::new(Postgres, origin, selection, columns, &indexes);
+    let mut relation = Relation::new(POSTGRES, origin, selection, columns, &indexes);
     relation.object_id = object_id;
     relation.money_columns = money_columns;
     // Takes ACCESS SHARE on every table involved. LOCK TABLE cannot for queries, materialised views or foreign
@@ -110,7 +111,7 @@ pub async fn describe_tables(
     let relations = names.iter().zip(origins).zip(columns).zip(indexes).map(
         |(((name, origin), (columns, money_columns)), indexes)| {
             let selection = Selection::Table { name: name.clone(), filter: None };
-            Relation { money_columns, ..Relation::new(Postgres, origin, &selection, columns, &indexes) }
+            Relation { money_columns, ..Relation::new(POSTGRES, origin, &selection, columns, &indexes) }
         },
     );
     let relations = relations.zip(ids).map(|(relation, object_id)| Relation { object_id, ..relation });
@@ -137,7 +138,7 @@ async fn find_tables(
     names: &[impl AsRef<str>],
 ) -> Result<HashMap<String, Origin>> {
     let in_schema = match schema {
-        Some(schema) => format!("n.nspname = {}", Postgres.string(schema)),
+        Some(schema) => format!("n.nspname = {}", POSTGRES.string(schema)),
         None => "pg_catalog.pg_table_is_visible(c.oid)".to_owned(),
     };
     let sql = format!(
@@ -149,14 +150,14 @@ async fn find_tables(
     );
     let origin = |row: &Row| {
         let (schema, name) = (row.text(0), row.text(1));
-        let sql = format!("{}.{}", Postgres.quote(&schema), Postgres.quote(&name));
+        let sql = format!("{}.{}", POSTGRES.quote(&schema), POSTGRES.quote(&name));
         (name.clone(), Origin::Table { schema, name, sql, is_view: row.text(2) == "t" })
     };
     Ok(session.answer(&sql).await?.rows.iter().map(origin).collect())
 }
 
 pub fn array(texts: &[impl AsRef<str>]) -> String {
-    format!("ARRAY[{}]", texts.iter().map(|text| Postgres.string(text.as_ref())).collect::<Vec<_>>().join(", "))
+    format!("ARRAY[{}]", texts.iter().map(|text| POSTGRES.string(text.as_ref())).collect::<Vec<_>>().join(", "))
 }
 
 /// The rows of each of so many tables, whose number, from 1, is in the first column.

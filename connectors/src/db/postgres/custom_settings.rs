@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::wire::Session;
-use crate::db::Dialect::Postgres;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::write::Destination;
 use crate::{Error, ErrorKind, Result};
 
@@ -49,7 +49,7 @@ impl CustomSettings {
         if !lower.contains("current_setting") && !lower.contains("show") {
             return Ok(Self::default());
         }
-        let text = format!("SELECT {}::text", Postgres.string(script));
+        let text = format!("SELECT {}::text", POSTGRES.string(script));
         Ok(Self(matches(session, &text, IN_SOURCE).await?.into_iter().collect()))
     }
 
@@ -59,7 +59,7 @@ impl CustomSettings {
 
     /// Gives them their defaults for one transaction. One that nobody has set must stay unknown.
     pub fn reset(&self) -> Option<String> {
-        let names: Vec<_> = self.0.iter().map(|name| format!("({})", Postgres.string(name))).collect();
+        let names: Vec<_> = self.0.iter().map(|name| format!("({})", POSTGRES.string(name))).collect();
         (!names.is_empty()).then(|| {
             format!(
                 "SELECT pg_catalog.set_config(custom, NULL, true) FROM (VALUES {}) AS named (custom) \
@@ -89,7 +89,7 @@ pub async fn refuse_computed_names(session: &mut Session, destination: &Destinat
     let trees: String = trees.map(select).collect();
     let is_destination = match destination.object_id {
         Some(table) => format!("id = {table}"),
-        None => format!("id = {}::regproc", Postgres.string(&destination.sql)),
+        None => format!("id = {}::regproc", POSTGRES.string(&destination.sql)),
     };
     let sql = format!(
         r"WITH RECURSIVE code (id, body, separator) AS (
@@ -101,7 +101,7 @@ pub async fn refuse_computed_names(session: &mut Session, destination: &Destinat
             UNION SELECT m.id, r.reader FROM readers r JOIN names n USING (id)
               CROSS JOIN unnest(ARRAY[n.name::text, n.id::text]) AS w (word) JOIN mentions m ON m.word = w.word)
         SELECT reader FROM readers WHERE {is_destination} LIMIT 1",
-        Postgres.string(COMPUTED)
+        POSTGRES.string(COMPUTED)
     );
     let reader = match session.answer(&sql).await {
         // Servers that only speak PostgreSQL's protocol lack these catalogs.
@@ -120,7 +120,7 @@ pub async fn refuse_computed_names(session: &mut Session, destination: &Destinat
 async fn matches(session: &mut Session, texts: &str, pattern: &str) -> Result<Vec<String>> {
     let sql = format!(
         "SELECT DISTINCT (pg_catalog.regexp_matches(body, {}, 'gi'))[1] FROM ({texts}) AS texts (body)",
-        Postgres.string(pattern)
+        POSTGRES.string(pattern)
     );
     match session.answer(&sql).await {
         // Servers that only speak PostgreSQL's protocol lack these catalogs.

@@ -9,16 +9,17 @@ use super::types::{self, oid};
 use super::wire::{Described, Session};
 use super::{catalog, kinds, numeric};
 use crate::db::answer::Row;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::relation::name_readings;
 use crate::db::write::{Action, Destination, Load, TargetColumn, no_such_procedure};
-use crate::db::{Dialect::Postgres, Endpoint, Origin};
+use crate::db::{Endpoint, Origin};
 use crate::{Error, ErrorKind, Result};
 
 pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> Result<Destination> {
     let Origin::Table { name, sql, .. } = catalog::find_table(session, schema, name).await? else {
         return Err(Error::new(format!("`{name}` is no table")));
     };
-    let table = Postgres.string(&sql);
+    let table = POSTGRES.string(&sql);
     let is_generated = if session.version >= 12 { "attgenerated <> ''" } else { "false" };
     let is_identity = if session.version >= 10 { "attidentity <> ''" } else { "false" };
     let facts = format!(
@@ -64,7 +65,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
         object_id,
         shares_rows,
         lacks_identities,
-        ..Destination::table(Postgres, &name, sql, columns)
+        ..Destination::table(POSTGRES, &name, sql, columns)
     })
 }
 
@@ -90,7 +91,7 @@ async fn add_cast_checks(session: &mut Session, columns: &mut [TargetColumn], mo
 /// count each row that is sent, which it need not with updates, triggers, rules or foreign tables.
 pub async fn check_table(session: &mut Session, load: &Load) -> Result<bool> {
     let Some(planned) = load.destination.object_id else { return Ok(false) };
-    let table = format!("{}::regclass::oid", Postgres.string(&load.destination.sql));
+    let table = format!("{}::regclass::oid", POSTGRES.string(&load.destination.sql));
     let sql = match load.action {
         Action::Insert => format!(
             "SELECT c.oid, c.relkind = 'r' AND NOT c.relhasrules \
@@ -128,7 +129,7 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
     let lower_case = name.to_lowercase();
     for (schema, routine) in [name, &lower_case].into_iter().flat_map(|name| name_readings(name, default_schema)) {
         let in_schema = schema.map_or("pg_catalog.pg_function_is_visible(p.oid)".to_owned(), |schema| {
-            format!("n.nspname = {}", Postgres.string(schema))
+            format!("n.nspname = {}", POSTGRES.string(schema))
         });
         let is_procedure = if session.version >= 11 { "p.prokind = 'p'" } else { "false" };
         let sql = format!(
@@ -137,7 +138,7 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
              FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace \
              CROSS JOIN unnest(p.proargtypes::oid[]) WITH ORDINALITY AS a(id, n) \
              WHERE p.proname = {} AND {in_schema} ORDER BY p.oid, a.n",
-            Postgres.string(routine)
+            POSTGRES.string(routine)
         );
         let parameters = session.answer(&sql).await?.rows;
         let Some(first) = parameters.first() else { continue };
@@ -163,9 +164,9 @@ pub async fn procedure(session: &mut Session, default_schema: Option<&str>, name
         let mut columns: Vec<_> = columns.collect();
         kinds::describe(session, &mut columns, &modifiers).await?;
         add_cast_checks(session, &mut columns, &modifiers).await?;
-        let sql = format!("{}.{}", Postgres.quote(&first.text(1)), Postgres.quote(routine));
+        let sql = format!("{}.{}", POSTGRES.quote(&first.text(1)), POSTGRES.quote(routine));
         return Ok(Destination::procedure(
-            Postgres,
+            POSTGRES,
             routine,
             sql,
             columns,

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 
 use super::wire::Session;
 use crate::Result;
-use crate::db::{Answer, Dialect::Postgres, Origin, Relation};
+use crate::db::postgres::dialect::POSTGRES;
+use crate::db::{Answer, Origin, Relation};
 
 const ONLY: &str = "ONLY ";
 
@@ -42,7 +43,7 @@ impl Shares {
              home AS (SELECT id, min(root::bigint)::oid AS root FROM family WHERE NOT is_taken GROUP BY id) \
              SELECT root::text, id::text FROM home WHERE root IN \
                (SELECT f.root FROM family f JOIN home h ON h.id = f.id WHERE h.root <> f.root)",
-            listed(&Postgres.string(schema), version)
+            listed(&POSTGRES.string(schema), version)
         )
     }
 

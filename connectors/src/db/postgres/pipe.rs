@@ -15,10 +15,11 @@ use super::failure::server_error;
 use super::values::EPOCH_DAY;
 use super::wire::{Session, row_count};
 use super::{custom_settings, destination, login, numeric, options, settings};
+use crate::db::Endpoint;
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::write::{self, Altered, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
-use crate::db::{Dialect, Endpoint};
 use crate::{Error, ErrorKind, Result};
 
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
@@ -114,7 +115,7 @@ impl Pipe {
 }
 
 pub fn copy_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetColumn> + Clone) -> String {
-    let names: Vec<_> = columns.clone().map(|column| Dialect::Postgres.quote(&column.name)).collect();
+    let names: Vec<_> = columns.clone().map(|column| POSTGRES.quote(&column.name)).collect();
     let format = if columns.into_iter().all(|column| column.is_binary) { "binary" } else { "text" };
     format!("COPY {table} ({}) FROM STDIN (FORMAT {format})", names.join(", "))
 }

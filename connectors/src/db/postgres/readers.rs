@@ -10,8 +10,9 @@ use super::guard::{self, Snapshot};
 use super::settings::{self, Route};
 use super::wire::Session;
 use super::{inheritance, locks, login};
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::split::Split;
-use crate::db::{Chunk, Dialect, Endpoint, Reader, Readers, RowSecurity, Scan};
+use crate::db::{Chunk, Endpoint, Reader, Readers, RowSecurity, Scan};
 use crate::{Error, ErrorKind, Result};
 
 /// Connections that may be tried before a balancer gives one to the planning connection's server.
@@ -66,7 +67,7 @@ impl Pool {
         wanted.extend(session.is_sql_ascii.then(|| "client_encoding = 'SQL_ASCII'".to_owned()));
         let sql = format!(
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}; {}; SELECT {}",
-            Dialect::Postgres.string(&snapshot.id),
+            POSTGRES.string(&snapshot.id),
             settings::for_reading(endpoint, *route, &wanted),
             guard::SERVER
         );

@@ -6,7 +6,8 @@
 use super::custom_settings::CustomSettings;
 use super::options;
 use super::wire::Session;
-use crate::db::{Dialect::Postgres, Endpoint};
+use crate::db::Endpoint;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::{Error, ErrorKind, Result};
 
 /// `lc_monetary` is left alone: it decides how many decimal places stored `money` has.
@@ -169,7 +170,7 @@ fn set(setting: &str, is_local: bool) -> String {
 
 fn statements(endpoint: &Endpoint, route: Route, is_local: bool) -> Vec<String> {
     let set_text = |name: &str, value: &str| {
-        format!("SELECT pg_catalog.set_config({}, {}, {is_local})", Postgres.string(name), Postgres.string(value))
+        format!("SELECT pg_catalog.set_config({}, {}, {is_local})", POSTGRES.string(name), POSTGRES.string(value))
     };
     let given = options::of(endpoint);
     let mut statements = Vec::new();
@@ -182,7 +183,7 @@ fn statements(endpoint: &Endpoint, route: Route, is_local: bool) -> Vec<String> 
         if route.lacks_settings { &["DateStyle = 'ISO'", "extra_float_digits = 2"] } else { &EXACT_VALUES };
     let zone = endpoint.session_zone.as_ref().map(|_| match endpoint.session_zone_names() {
         None => "TIME ZONE 'UTC'".to_owned(),
-        Some((Some(name), _)) => format!("TIME ZONE {}", Postgres.string(name)),
+        Some((Some(name), _)) => format!("TIME ZONE {}", POSTGRES.string(name)),
         Some((None, offset)) => format!("TIME ZONE INTERVAL '{offset}' HOUR TO MINUTE"),
     });
     let fixed = exact.iter().copied().chain(zone.as_deref()).chain(route.watches_client.then_some(WATCH_CLIENT));

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
 use super::{failure, times, values};
-use crate::db::Dialect;
+use crate::db::sqlite::dialect::SQLITE;
 use crate::db::write::{Kind, TargetColumn};
 use crate::{Error, Result};
 
@@ -53,7 +53,7 @@ pub fn spellings(connection: &Connection, table: &str, column: &TargetColumn) ->
     if !(is_time || is_clock || is_uuid || is_untyped || column.data_type == DataType::Boolean) {
         return Ok(Vec::new());
     }
-    let name = Dialect::Sqlite.quote(&column.name);
+    let name = SQLITE.quote(&column.name);
     let mut statement = connection.prepare(&format!("SELECT {name} FROM {table}")).map_err(failure)?;
     let (mut rows, mut found) = (statement.query([]).map_err(failure)?, BTreeSet::new());
     while let Some(row) = rows.next().map_err(failure)? {
@@ -118,7 +118,7 @@ impl Spelling {
     /// It is NULL for a value that has no such spelling.
     fn sql(&self) -> String {
         // A question mark in it would be taken for a parameter.
-        let literal = |text: &str| Dialect::Sqlite.string(text).replace('?', "' || char(63) || '");
+        let literal = |text: &str| SQLITE.string(text).replace('?', "' || char(63) || '");
         match self {
             Self::Boolean(truth, word) => format!("CASE ? WHEN {} THEN {} END", u8::from(*truth), literal(word)),
             Self::Number => "CASE WHEN CAST(CAST(? AS NUMERIC) AS TEXT) = ? THEN CAST(? AS NUMERIC) END".to_owned(),

@@ -20,9 +20,8 @@ use rusqlite::{Batch, Connection, ErrorCode, OpenFlags, Statement, ffi};
 use super::answer::{Answer, Row};
 use super::relation::{IndexPart, has_word, name_readings, no_such_table};
 use super::split::{Key, Survey};
-use super::{
-    Class, Column, Database, Dialect, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value,
-};
+use super::{Class, Column, Database, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value};
+use crate::db::sqlite::dialect::SQLITE;
 use crate::{Error, ErrorKind, Result, Violation, names};
 
 pub struct Sqlite {
@@ -66,18 +65,13 @@ impl Sqlite {
         for (_, name) in
             name_readings(wanted, None).into_iter().filter(|(schema, _)| schema.is_none_or(|s| s == "main"))
         {
-            let name = Dialect::Sqlite.string(name);
+            let name = SQLITE.string(name);
             let sql = format!(
                 "SELECT name, type FROM sqlite_master WHERE name = {name} COLLATE NOCASE AND type IN ('table', 'view')"
             );
             if let Some(row) = self.query(&sql)?.rows.first() {
                 let (name, is_view) = (row.text(0), row.text(1) == "view");
-                return Ok(Origin::Table {
-                    schema: "main".to_owned(),
-                    sql: Dialect::Sqlite.quote(&name),
-                    name,
-                    is_view,
-                });
+                return Ok(Origin::Table { schema: "main".to_owned(), sql: SQLITE.quote(&name), name, is_view });
             }
         }
         Err(no_such_table(wanted, &self.table_names("'table', 'view'")?))
@@ -85,7 +79,7 @@ impl Sqlite {
 
     /// Whether a table's column holds a blob that is not text.
     fn holds_bytes(&self, table: &str, column: &str) -> rusqlite::Result<bool> {
-        let (table, column) = (Dialect::Sqlite.quote(table), Dialect::Sqlite.quote(column));
+        let (table, column) = (SQLITE.quote(table), SQLITE.quote(column));
         let mut statement =
             self.connection.prepare(&format!("SELECT {column} FROM {table} WHERE typeof({column}) = 'blob'"))?;
         statement
@@ -97,8 +91,7 @@ impl Sqlite {
     /// FTS4 keeps two numbers as text in a column that it declares an integer.
     fn is_fts_pair(&self, table: &str, column: &str) -> bool {
         let holds_text = || {
-            let sql =
-                format!("SELECT 1 FROM {} WHERE typeof(end_block) = 'text' LIMIT 1", Dialect::Sqlite.quote(table));
+            let sql = format!("SELECT 1 FROM {} WHERE typeof(end_block) = 'text' LIMIT 1", SQLITE.quote(table));
             self.query(&sql).is_ok_and(|answer| !answer.rows.is_empty())
         };
         table.ends_with("_segdir") && column == "end_block" && holds_text()
@@ -126,7 +119,7 @@ impl Sqlite {
     }
 
     fn indexes(&self, table: &str) -> Result<Vec<IndexPart>> {
-        let table = Dialect::Sqlite.string(table);
+        let table = SQLITE.string(table);
         let sql = format!(
             "SELECT name, pk = 1, 1, 1, pk FROM pragma_table_info({table}) WHERE pk > 0 UNION ALL \
              SELECT c.name, 1, 0, i.`unique`, 0 FROM pragma_index_list({table}) i, pragma_index_info(i.name) c \
@@ -200,7 +193,7 @@ impl Database for Sqlite {
             Origin::Table { name, .. } => self.indexes(name)?,
             Origin::Query(_) => Vec::new(),
         };
-        let relation = Relation::new(Dialect::Sqlite, origin, selection, columns, &indexes);
+        let relation = Relation::new(SQLITE, origin, selection, columns, &indexes);
         if relation.filter.is_some() {
             self.connection.prepare(&format!("SELECT 1 {}", relation.rows_where("", "1 = 1"))).map_err(failure)?;
         }

@@ -9,8 +9,9 @@ use tokio::task::block_in_place;
 
 use super::{Sqlite, affinity, failure, keys, values};
 use crate::db::answer::{Answer, Row};
+use crate::db::sqlite::dialect::SQLITE;
 use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn};
-use crate::db::{Dialect, Endpoint, Origin, jdbc};
+use crate::db::{Endpoint, Origin, jdbc};
 use crate::{Error, Result};
 
 pub struct Pipe {
@@ -90,7 +91,7 @@ impl write::Pipe for Pipe {
         let Origin::Table { name, sql, .. } = self.file.find_table(name)? else {
             return Err(Error::new(format!("`{name}` is no table")));
         };
-        let table = Dialect::Sqlite.string(&name);
+        let table = SQLITE.string(&name);
         let facts = format!(
             "SELECT name, type, hidden > 1, `notnull` AND dflt_value IS NULL, pk FROM pragma_table_xinfo({table}) WHERE hidden <> 1"
         );
@@ -108,12 +109,7 @@ impl write::Pipe for Pipe {
         let unique_keys = indexes.chain([primary_key]).collect();
         Ok(Destination {
             unique_keys,
-            ..Destination::table(
-                Dialect::Sqlite,
-                &name,
-                sql,
-                facts.iter().map(|row| column(row, &definition)).collect(),
-            )
+            ..Destination::table(SQLITE, &name, sql, facts.iter().map(|row| column(row, &definition)).collect())
         })
     }
 

@@ -7,7 +7,8 @@ use rusqlite::types::ValueRef;
 
 use super::values;
 use crate::db::digits::parse_decimal;
-use crate::db::{Column, Dialect, Relation, calendar, jdbc};
+use crate::db::sqlite::dialect::SQLITE;
+use crate::db::{Column, Relation, calendar, jdbc};
 use crate::names::position;
 
 impl Relation {
@@ -76,7 +77,7 @@ pub fn wire_type(epoch_places: Option<u8>) -> u8 {
 
 /// SQL for a column's times in UTC, as text that compares to the millisecond. It is NULL for what is no time.
 pub fn comparable(column: &Column) -> String {
-    let name = Dialect::Sqlite.quote(&column.name);
+    let name = SQLITE.quote(&column.name);
     let as_text = |arguments: &str| format!("strftime('%Y-%m-%d %H:%M:%f', {arguments})");
     let Some(places) = column.wire_type.checked_sub(1) else { return as_text(&name) };
     let is_count = format!("typeof({name}) IN ('integer', 'real') OR NOT {name} GLOB '*[^0-9.]*'");

@@ -5,13 +5,15 @@ use std::fmt;
 use async_trait::async_trait;
 
 use crate::Result;
-use crate::db::dialect::{Access, Capabilities, Connector, Parts, Product, Syntax};
+use crate::db::dialect::{Access, Capabilities, Connector, Parts, Syntax};
 use crate::db::parameters::Parameter;
 use crate::db::textual::{Role, Session, Textual};
 use crate::db::write::Pipe;
 use crate::db::{Database, Dialect, Endpoint, url};
 
-pub static PARTS: Parts = STANDARD_PARTS;
+pub const ODBC: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = STANDARD_PARTS;
 
 /// What a product that is known starts from.
 pub const STANDARD_PARTS: Parts = Parts {
@@ -69,7 +71,7 @@ impl Connector for Sql {
 
 /// `rest` follows `odbc:`.
 fn parse(rest: &str) -> Result<Endpoint> {
-    let mut endpoint = Endpoint::new(Dialect::Odbc(Product::Other('"')), Vec::new(), String::new());
+    let mut endpoint = Endpoint::new(ODBC, Vec::new(), String::new());
     let named = if rest.split(';').next().is_some_and(|first| first.contains('=')) { "" } else { "DSN=" };
     for (name, value) in url::attributes(&format!("{named}{rest}"))? {
         endpoint.set_parameter(&name, &value)?;

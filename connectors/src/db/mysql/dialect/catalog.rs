@@ -8,8 +8,9 @@ use super::Sql;
 use crate::db::activity::seconds;
 use crate::db::check::{CheckColumn, Kind};
 use crate::db::definition::Catalog;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::relation::has_word;
-use crate::db::{Activity, Database, Dialect, Endpoint, Origin, Relation};
+use crate::db::{Activity, Database, Endpoint, Origin, Relation};
 use crate::{ErrorKind, Result};
 
 #[async_trait]
@@ -59,8 +60,8 @@ impl Catalog for Sql {
         let sql = format!(
             "SELECT column_name, generation_expression FROM information_schema.columns \
              WHERE table_schema = {} AND table_name = {} AND generation_expression <> ''",
-            Dialect::MySql.string(schema),
-            Dialect::MySql.string(name)
+            MYSQL.string(schema),
+            MYSQL.string(name)
         );
         Ok(database.answer(&sql).await?.rows.iter().map(|row| (row.text(0), row.text(1))).collect())
     }
@@ -68,7 +69,7 @@ impl Catalog for Sql {
 
 /// Only InnoDB lists its transactions, and one that has only drawn a number from a sequence is not among them.
 async fn blind_spot(database: &mut dyn Database, relation: &Relation, check: &CheckColumn) -> Result<Option<String>> {
-    let string = |text: &str| Dialect::MySql.string(text);
+    let string = |text: &str| MYSQL.string(text);
     let (mut texts, mut scope) = (Vec::new(), "table_schema NOT IN ('information_schema', 'sys')".to_owned());
     match &relation.origin {
         Origin::Table { schema, name, sql, is_view } => {

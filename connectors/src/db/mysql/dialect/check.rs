@@ -1,8 +1,9 @@
 //! Conditions on a check column.
 
 use super::Sql;
+use crate::db::Column;
 use crate::db::check::{CheckColumn, CheckSql, DAY, HOUR, Kind, Position, SECOND, literal_text};
-use crate::db::{Column, Dialect};
+use crate::db::mysql::dialect::MYSQL;
 use crate::{Error, Result};
 
 impl CheckSql for Sql {
@@ -12,7 +13,7 @@ impl CheckSql for Sql {
 
     /// The session's zone would make two instants of an autumn night look alike.
     fn value(&self, column: &Column, kind: Kind) -> Option<String> {
-        (kind == Kind::Instant).then(|| format!("UNIX_TIMESTAMP({})", Dialect::MySql.quote(&column.name)))
+        (kind == Kind::Instant).then(|| format!("UNIX_TIMESTAMP({})", MYSQL.quote(&column.name)))
     }
 
     fn unordered(&self, check: &CheckColumn, name: &str) -> Option<String> {
@@ -32,7 +33,7 @@ impl CheckSql for Sql {
         // The rough condition lets an index serve. It leaves room for a change of the clocks.
         let rough = (micros.saturating_sub(2 * HOUR) / SECOND).min(i32::MAX.into());
         match operator.starts_with('>') && micros > 2 * DAY {
-            true => format!("{} >= FROM_UNIXTIME({rough}) AND {exact}", Dialect::MySql.quote(&check.name)),
+            true => format!("{} >= FROM_UNIXTIME({rough}) AND {exact}", MYSQL.quote(&check.name)),
             false => exact,
         }
     }

@@ -7,15 +7,16 @@ use async_trait::async_trait;
 
 use super::Sql;
 use crate::db::dialect::Connector;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::parameters::{Parameter, TIME_ZONE};
 use crate::db::write::Pipe;
-use crate::db::{Database, Dialect, Endpoint, mysql, url};
+use crate::db::{Database, Endpoint, mysql, url};
 use crate::{Error, Result, Secret};
 
 #[async_trait]
 impl Connector for Sql {
     fn parse(&self, scheme: &str, rest: &str) -> Option<Result<Endpoint>> {
-        matches!(scheme, "mysql" | "mariadb").then(|| url::parse_regular(Dialect::MySql, rest, 3306))
+        matches!(scheme, "mysql" | "mariadb").then(|| url::parse_regular(MYSQL, rest, 3306))
     }
 
     fn format(&self, endpoint: &Endpoint, f: &mut fmt::Formatter<'_>) -> fmt::Result {

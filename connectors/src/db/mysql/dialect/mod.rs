@@ -21,7 +21,9 @@ use crate::db::relation::has_word;
 use crate::db::scan::{ScanSql, by_position};
 use crate::db::{Column, Dialect, Relation, Scan};
 
-pub static PARTS: Parts = Parts {
+pub const MYSQL: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities {
         access: Access::Server,
         namespace: Namespace::Database,
@@ -45,8 +47,10 @@ pub static PARTS: Parts = Parts {
 /// It implements the traits of the dialect.
 struct Sql;
 
-/// Through an ODBC driver.
-pub static ODBC_PARTS: Parts = Parts {
+/// The same database through an ODBC driver.
+pub const MYSQL_BY_ODBC: Dialect = Dialect::new(&ODBC_PARTS);
+
+static ODBC_PARTS: Parts = Parts {
     capabilities: Capabilities { access: Access::Odbc, enforces_primary_keys: true, ..Capabilities::CAUTIOUS },
     syntax: &Sql,
     split: &OdbcSql,
@@ -133,7 +137,7 @@ impl ScanSql for Sql {
             _ if !column.is_plainly_compared() => None,
             DataType::Decimal128(..) => Some(value.to_owned()),
             DataType::Date32 | DataType::Timestamp(..) => {
-                has_common_year(value).then(|| Dialect::MySql.string(value.trim_end_matches("+00:00")))
+                has_common_year(value).then(|| MYSQL.string(value.trim_end_matches("+00:00")))
             }
             other => other.is_integer().then(|| value.to_owned()),
         }

@@ -1,10 +1,10 @@
 //! MySQL through ODBC.
 
 use super::OdbcSql;
-use crate::db::Dialect;
 use crate::db::Endpoint;
 use crate::db::column::Expression;
 use crate::db::mysql::Alteration;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::mysql::pipe::SQL_MODE;
 use crate::db::mysql::settings::SETTINGS;
 use crate::db::textual::catalog::TableName;
@@ -86,8 +86,8 @@ impl OdbcProduct for OdbcSql {
         columns: &mut [Described],
         alterations: &mut Alterations,
     ) -> Result<bool> {
-        let schema = table.part(1).map_or("DATABASE()".to_owned(), |schema| Dialect::MySql.string(schema));
-        let is_it = format!("table_schema = {schema} AND table_name = {}", Dialect::MySql.string(table.name()));
+        let schema = table.part(1).map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema));
+        let is_it = format!("table_schema = {schema} AND table_name = {}", MYSQL.string(table.name()));
         let facts = format!(
             "SELECT column_name, column_type, data_type, collation_name, character_maximum_length \
          FROM information_schema.columns WHERE {is_it}"

@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use jiff::civil::DateTime;
 
 use super::{OdbcSql, Sql};
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::mysql::zone;
 use crate::db::split::{Bounds, Call, Key, SplitSql, Style, calls};
-use crate::db::{Class, Column, Database, Dialect, Origin, Relation, Value, calendar, jdbc};
+use crate::db::{Class, Column, Database, Origin, Relation, Value, calendar, jdbc};
 use crate::{Error, Result};
 
 #[async_trait]
@@ -136,7 +137,7 @@ fn bound_condition(key: &Key, class: Class, operator: &str, bound: &Value) -> Op
     }
     // It prints a float with too few digits to tell it from its neighbours, so a key that prints alike is within.
     let may_be_float = class == Class::Fraction && !key.is_exact && !key.is_instant;
-    let bound = Dialect::MySql.literal(bound);
+    let bound = MYSQL.literal(bound);
     may_be_float.then(|| format!("({sql} + 0e0 {operator} {bound} OR CONCAT({sql}) + 0e0 = {bound})"))
 }
 

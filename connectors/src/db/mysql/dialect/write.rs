@@ -5,11 +5,12 @@ use async_trait::async_trait;
 
 use super::{OdbcSql, Sql, limits};
 use crate::Result;
+use crate::db::mysql::dialect::MYSQL;
 use crate::db::mysql::pipe::load_statement;
 use crate::db::mysql::zone::is_near_change;
 use crate::db::write::{Action, AdvisoryLock, Load, LoadSql, StateTables, TableSql, Writer};
 use crate::db::write::{NewColumn, PortableType, json_check, name_and_numbers};
-use crate::db::{Database, Dialect, Endpoint};
+use crate::db::{Database, Endpoint};
 
 impl LoadSql for Sql {
     fn upserts_at_once(&self, load: &Load) -> bool {
@@ -117,7 +118,7 @@ impl TableSql for Sql {
         } else {
             declared
         };
-        let trial = Dialect::MySql.string(&format!("CREATE TABLE sqarrow_type (c {declared})"));
+        let trial = MYSQL.string(&format!("CREATE TABLE sqarrow_type (c {declared})"));
         match writer.execute(&format!("PREPARE sqarrow_type FROM {trial}")).await {
             Err(error) if error.kind == crate::ErrorKind::ConnectionLost => return Err(error),
             // Only these say that the type is unknown. The account may have no right to a table of that name.
@@ -190,5 +191,5 @@ fn has_long_decimal(data_type: &DataType) -> bool {
 
 /// The type that keeps any JSON text as it is, and takes no other. It is MariaDB's `json`.
 fn checked_json(field: &Field) -> String {
-    format!("longtext{}", json_check(Dialect::MySql, field))
+    format!("longtext{}", json_check(MYSQL, field))
 }

@@ -6,7 +6,8 @@ use super::{OdbcSql, Sql};
 use crate::db::activity::seconds;
 use crate::db::check::{CheckColumn, Kind};
 use crate::db::definition::{Catalog, Numbers};
-use crate::db::{Activity, Database, Dialect, Endpoint, Relation};
+use crate::db::postgres::dialect::POSTGRES;
+use crate::db::{Activity, Database, Endpoint, Relation};
 use crate::{Error, Result};
 
 #[async_trait]
@@ -198,7 +199,7 @@ async fn cached_sequence_of_old(database: &mut dyn Database) -> Result<String> {
     for row in database.answer(&sql).await?.rows {
         let name = row.text(0);
         let source = if row.text(1) == "t" { format!(" FROM {name} WHERE cache_value > 1") } else { String::new() };
-        queries.push(format!("SELECT {}{source}", Dialect::Postgres.string(&name)));
+        queries.push(format!("SELECT {}{source}", POSTGRES.string(&name)));
     }
     Ok(format!("SELECT min(name) FROM ({}) AS cached (name)", queries.join(" UNION ALL ")))
 }

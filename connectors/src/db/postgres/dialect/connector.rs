@@ -8,18 +8,19 @@ use super::Sql;
 use crate::db::dialect::Connector;
 use crate::db::endpoint::ServerRole;
 use crate::db::parameters::Parameter;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::postgres::options::Options;
 use crate::db::postgres::{self, pgpass};
 use crate::db::write::Pipe;
-use crate::db::{Database, Dialect, Endpoint, url};
+use crate::db::{Database, Endpoint, url};
 use crate::{Error, Result, Secret};
 
 #[async_trait]
 impl Connector for Sql {
     fn parse(&self, scheme: &str, rest: &str) -> Option<Result<Endpoint>> {
         let parse = |address: &str| match address.contains([':', '@', '/']) {
-            true => url::parse_address(Dialect::Postgres, url::without_slashes(address)?, 5432),
-            false => url::parse_address(Dialect::Postgres, &format!("/{address}"), 5432),
+            true => url::parse_address(POSTGRES, url::without_slashes(address)?, 5432),
+            false => url::parse_address(POSTGRES, &format!("/{address}"), 5432),
         };
         matches!(scheme, "postgresql" | "postgres").then(|| url::with_parameters(rest, parse))
     }

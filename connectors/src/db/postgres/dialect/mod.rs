@@ -17,7 +17,9 @@ use crate::db::pushdown::has_common_year;
 use crate::db::scan::ScanSql;
 use crate::db::{Column, Dialect, Relation, Scan};
 
-pub static PARTS: Parts = Parts {
+pub const POSTGRES: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities {
         access: Access::Server,
         namespace: Namespace::DatabaseAndSchema,
@@ -43,8 +45,10 @@ pub static PARTS: Parts = Parts {
 /// It implements the traits of the dialect.
 struct Sql;
 
-/// Through an ODBC driver.
-pub static ODBC_PARTS: Parts = Parts {
+/// The same database through an ODBC driver.
+pub const POSTGRES_BY_ODBC: Dialect = Dialect::new(&ODBC_PARTS);
+
+static ODBC_PARTS: Parts = Parts {
     capabilities: Capabilities { access: Access::Odbc, enforces_primary_keys: true, ..Capabilities::CAUTIOUS },
     syntax: &Sql,
     split: &OdbcSql,
@@ -92,9 +96,7 @@ impl ScanSql for Sql {
         match column.data_type() {
             _ if !column.is_plainly_compared() => None,
             DataType::Boolean | DataType::Decimal128(..) => Some(value.to_owned()),
-            DataType::Date32 | DataType::Timestamp(..) => {
-                has_common_year(value).then(|| Dialect::Postgres.string(value))
-            }
+            DataType::Date32 | DataType::Timestamp(..) => has_common_year(value).then(|| POSTGRES.string(value)),
             other => other.is_integer().then(|| value.to_owned()),
         }
     }

@@ -3,9 +3,10 @@
 use async_trait::async_trait;
 
 use super::{OdbcSql, Sql};
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::relation::with_condition;
 use crate::db::split::{Key, SplitSql, Style, calls, reads_clock};
-use crate::db::{Database, Dialect, Origin, Relation, Value};
+use crate::db::{Database, Origin, Relation, Value};
 use crate::{ErrorKind, Result};
 
 #[async_trait]
@@ -53,7 +54,7 @@ async fn in_plan(database: &mut dyn Database, relation: &Relation, key: &Key) ->
             return Ok(Some("the clock".to_owned()));
         }
     }
-    let names: Vec<_> = calls(&lines.join("\n")).iter().map(|call| Dialect::Postgres.string(&call.name)).collect();
+    let names: Vec<_> = calls(&lines.join("\n")).iter().map(|call| POSTGRES.string(&call.name)).collect();
     // A user's stable function may read the clock.
     let unsteady = format!(
         "SELECT p.proname FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace \

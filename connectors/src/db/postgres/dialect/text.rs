@@ -1,9 +1,10 @@
 //! What PostgreSQL hides from a plain SELECT, when it is reached through ODBC.
 
 use super::OdbcSql;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::postgres::inheritance::{self, Shares};
 use crate::db::textual::{Session, TextSource};
-use crate::db::{Dialect::Postgres, Endpoint, Origin, Reading, Relation, RowSecurity};
+use crate::db::{Endpoint, Origin, Reading, Relation, RowSecurity};
 use crate::{ErrorKind, Result};
 
 impl TextSource for OdbcSql {
@@ -29,7 +30,7 @@ impl TextSource for OdbcSql {
 
 /// As the built-in connector lists them. The driver would list each partition, and perhaps its parent too.
 fn tables(session: &mut dyn Session, schema: Option<&str>) -> Result<Vec<String>> {
-    let schema = schema.map_or("current_schema()".to_owned(), |schema| Postgres.string(schema));
+    let schema = schema.map_or("current_schema()".to_owned(), |schema| POSTGRES.string(schema));
     let listed = inheritance::listed(&schema, version(session)?);
     Ok(session.answer(&format!("SELECT relname FROM ({listed}) AS t ORDER BY 1"))?.first_column())
 }
@@ -53,7 +54,7 @@ fn complete(session: &mut dyn Session, endpoint: &Endpoint, reading: &Reading, r
         let sql = format!(
             "SELECT c.oid::text, n.nspname FROM pg_catalog.pg_class c \
              JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = {}::regclass",
-            Postgres.string(sql)
+            POSTGRES.string(sql)
         );
         for table in session.answer(&sql)?.rows {
             relation.object_id = table.parse(0);

@@ -5,10 +5,11 @@ use async_trait::async_trait;
 
 use super::{OdbcSql, Sql};
 use crate::Result;
+use crate::db::postgres::dialect::POSTGRES;
 use crate::db::postgres::pipe::copy_statement;
 use crate::db::write::{AdvisoryLock, Destination, Load, LoadSql, StateTables, TableSql, TargetColumn, Writer};
 use crate::db::write::{PortableType, name_and_numbers};
-use crate::db::{self, Database, Dialect, Endpoint, metadata};
+use crate::db::{self, Database, Endpoint, metadata};
 
 impl LoadSql for Sql {
     fn numbered_parameter(&self, number: usize) -> Option<String> {
@@ -116,7 +117,7 @@ impl TableSql for Sql {
     async fn same_type(&self, writer: &mut Writer, declared: &str, _: &Field) -> Result<Option<String>> {
         let sql = format!(
             "SELECT 1 FROM pg_catalog.pg_type WHERE oid = pg_catalog.to_regtype({}) AND typtype <> 'p'",
-            Dialect::Postgres.string(declared)
+            POSTGRES.string(declared)
         );
         match writer.execute(&sql).await {
             Err(error) if error.kind == crate::ErrorKind::ConnectionLost => Err(error),

@@ -17,7 +17,9 @@ use crate::db::split::{Key, SplitSql, Style};
 use crate::db::write::Pipe;
 use crate::db::{Activity, Column, Database, Dialect, Endpoint, Origin, Relation, Value, url};
 
-pub static PARTS: Parts = Parts {
+pub const SQLITE: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities {
         access: Access::File,
         namespace: Namespace::File,
@@ -43,7 +45,7 @@ impl Connector for Sql {
     fn parse(&self, scheme: &str, rest: &str) -> Option<Result<Endpoint>> {
         let parse = |address: &str| {
             let path = address.strip_prefix("//").or(address.strip_prefix("file:")).unwrap_or(address);
-            Ok(Endpoint::new(Dialect::Sqlite, Vec::new(), path.to_owned()))
+            Ok(Endpoint::new(SQLITE, Vec::new(), path.to_owned()))
         };
         (scheme == "sqlite").then(|| url::with_parameters(rest, parse))
     }

@@ -3,7 +3,7 @@
 use odbc_api::{Connection, ConnectionOptions, Cursor, Environment, Nullable};
 
 use super::failure::Explain;
-use crate::db::dialect::Product;
+use crate::db::textual::odbc_dialect::ODBC;
 use crate::db::{Access, Dialect, Endpoint};
 use crate::{Error, Result, Secret};
 
@@ -26,7 +26,7 @@ pub fn connect(endpoint: &Endpoint) -> Result<(Connection<'static>, Dialect)> {
         Some(&known) => known,
         None => {
             let quote = connection.identifier_quote_char().explain(endpoint.dialect)?;
-            Dialect::Odbc(Product::Other(quote.unwrap_or('"')))
+            ODBC.with_quote(quote)
         }
     };
     let more = dialect.odbc().quirks().attributes;

@@ -65,6 +65,8 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::db::textual::oracle::dialect::ORACLE;
+    use crate::db::textual::sqlserver::dialect::SQL_SERVER;
     use crate::db::textual::{oracle, sqlserver};
     use crate::db::write::{Action, Load};
 
@@ -79,7 +81,7 @@ mod tests {
     #[test]
     fn oracle_merges() {
         let expected = r#"MERGE INTO "t" t USING (SELECT ? AS "id", TO_TIMESTAMP(?, 'YYYY-MM-DD HH24:MI:SS.FF') AS "at" FROM DUAL) s ON (t."id" = s."id") WHEN MATCHED THEN UPDATE SET "at" = s."at" WHEN NOT MATCHED THEN INSERT ("id", "at") VALUES (s."id", s."at")"#;
-        assert_eq!(upsert(Dialect::Oracle, ["NUMBER(9)", "TIMESTAMP"], oracle::sql::form).describe(), [expected]);
+        assert_eq!(upsert(ORACLE, ["NUMBER(9)", "TIMESTAMP"], oracle::sql::form).describe(), [expected]);
     }
 
     #[test]
@@ -88,13 +90,13 @@ mod tests {
             r#"UPDATE "t" SET "at" = ? WHERE "id" = CAST(? AS CHAR(2000))"#,
             r#"INSERT INTO "t" ("id", "at") VALUES (?, ?)"#,
         ];
-        assert_eq!(upsert(Dialect::Oracle, ["char(4)", "clob"], oracle::sql::form).describe(), steps);
+        assert_eq!(upsert(ORACLE, ["char(4)", "clob"], oracle::sql::form).describe(), steps);
     }
 
     /// SQL Server's needs a semicolon, and HOLDLOCK against a race between two writers.
     #[test]
     fn sql_server_merges_and_checks_its_ticks() {
-        let mut load = upsert(Dialect::SqlServer, ["int", "datetime"], sqlserver::sql::form);
+        let mut load = upsert(SQL_SERVER, ["int", "datetime"], sqlserver::sql::form);
         load.destination.identity = Some("id".to_owned());
         let expected = "SET IDENTITY_INSERT [t] ON; MERGE INTO [t] WITH (HOLDLOCK) t USING (SELECT ? AS [id], \
             CONVERT(datetime, CONVERT(datetime2(7), ?, 121)) AS [at]) s ON (t.[id] = s.[id]) WHEN MATCHED THEN UPDATE \

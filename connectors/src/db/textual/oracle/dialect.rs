@@ -15,7 +15,9 @@ use crate::db::write::{Load, LoadSql, Pipe, TargetColumn};
 use crate::db::{Database, Dialect, Endpoint, Relation, Value, url};
 use crate::{Error, Result, Secret};
 
-pub static PARTS: Parts = Parts {
+pub const ORACLE: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities {
         exports_snapshots: true,
         enforces_primary_keys: true,
@@ -93,7 +95,7 @@ fn parse(rest: &str) -> Result<Endpoint> {
         }
         _ => place.trim().to_owned(),
     };
-    let mut endpoint = Endpoint::new(Dialect::Oracle, Vec::new(), database);
+    let mut endpoint = Endpoint::new(ORACLE, Vec::new(), database);
     let (user, password) = login.split_once('/').unwrap_or((login, ""));
     let password = password.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(password);
     endpoint.user = Some(user.to_owned()).filter(|user| !user.is_empty());

@@ -15,6 +15,7 @@ use super::catalog::TableName;
 use super::form::Kind;
 use super::{Described, Role, Rows, Session, bridge};
 use crate::db::split::Split;
+use crate::db::textual::oracle::dialect::ORACLE;
 use crate::db::{Dialect, Endpoint, Reply, Scan, Value};
 use crate::{Error, ErrorKind, Result, Secret};
 
@@ -75,7 +76,7 @@ fn described(columns: &[ColumnInfo]) -> Vec<Described> {
 
 impl Session for Oracle {
     fn dialect(&self) -> Dialect {
-        Dialect::Oracle
+        ORACLE
     }
 
     fn run(&mut self, sql: &str, on_reply: &mut dyn FnMut(Reply) -> Result<()>) -> Result<()> {
@@ -92,7 +93,7 @@ impl Session for Oracle {
                 let row = row.map_err(failure)?;
                 let value = |(index, column): (usize, &Described)| match column.form.0 {
                     Kind::Binary => row.get::<_, Option<Vec<u8>>>(index).map(|bytes| bytes.map(Value::Bytes)),
-                    _ => row.get::<_, Option<String>>(index).map(|text| Some(column.value(Dialect::Oracle, text?))),
+                    _ => row.get::<_, Option<String>>(index).map(|text| Some(column.value(ORACLE, text?))),
                 };
                 let values = columns.iter().enumerate().map(value).collect::<Result<_, _>>();
                 on_reply(Reply::Row(values.map_err(failure)?))?;

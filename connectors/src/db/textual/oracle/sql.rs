@@ -10,7 +10,8 @@ use crate::db::split::{Plan, Split};
 use crate::db::textual::Form;
 use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::{EMPTY_LOB, Kind, name_and_sizes};
-use crate::db::{Database, Dialect::Oracle, Endpoint, Origin, Relation, Unfit};
+use crate::db::textual::oracle::dialect::ORACLE;
+use crate::db::{Database, Endpoint, Origin, Relation, Unfit};
 use crate::{ErrorKind, Result};
 
 pub const DATABASES: &str = "SELECT username FROM all_users ORDER BY 1";
@@ -51,7 +52,7 @@ fn timestamp(name: &str) -> String {
 
 pub fn settings(endpoint: &Endpoint) -> String {
     let zone = endpoint.session_zone_names().map(|(name, offset)| name.map_or(offset, str::to_owned));
-    let zone = Oracle.string(zone.as_deref().unwrap_or("+00:00"));
+    let zone = ORACLE.string(zone.as_deref().unwrap_or("+00:00"));
     format!("ALTER SESSION SET TIME_ZONE = {zone} NLS_NUMERIC_CHARACTERS = '.,'")
 }
 
@@ -90,7 +91,7 @@ pub fn without_terminator(sql: &str) -> &str {
 }
 
 fn owner(schema: Option<&str>) -> String {
-    schema.map_or("SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA')".to_owned(), |schema| Oracle.string(schema))
+    schema.map_or("SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA')".to_owned(), |schema| ORACLE.string(schema))
 }
 
 pub fn tables(schema: Option<&str>) -> String {
@@ -109,7 +110,7 @@ pub fn primary_key(table: &TableName) -> String {
          WHERE k.constraint_type = 'P' AND k.status = 'ENABLED' AND k.validated = 'VALIDATED' \
          AND k.owner = {} AND k.table_name = {} ORDER BY c.position",
         owner(table.part(1)),
-        Oracle.string(table.name())
+        ORACLE.string(table.name())
     )
 }
 
@@ -118,7 +119,7 @@ pub fn computed_columns(table: &TableName) -> String {
     format!(
         "SELECT column_name FROM all_tab_cols WHERE virtual_column = 'YES' AND owner = {} AND table_name = {}",
         owner(table.part(1)),
-        Oracle.string(table.name())
+        ORACLE.string(table.name())
     )
 }
 
@@ -279,8 +280,8 @@ mod tests {
     fn employees() -> Relation {
         let columns = [("ID", "NUMBER(6)"), ("HIRED", "DATE")];
         let columns = columns.map(|(name, sql_type)| Described::new(name, sql_type, form).into_column(false));
-        let origin = TableName(vec!["HR".into(), "EMP".into()]).origin(Oracle);
-        Relation::new(Oracle, origin, &Selection::Table { name: "hr.emp".into(), filter: None }, columns.into(), &[])
+        let origin = TableName(vec!["HR".into(), "EMP".into()]).origin(ORACLE);
+        Relation::new(ORACLE, origin, &Selection::Table { name: "hr.emp".into(), filter: None }, columns.into(), &[])
     }
 
     fn request(split_by: Option<&str>) -> split::Request {

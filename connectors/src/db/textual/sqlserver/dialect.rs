@@ -15,7 +15,9 @@ use crate::db::write::{Load, LoadSql, Pipe};
 use crate::db::{Column, Database, Dialect, Endpoint, Value};
 use crate::{Error, Result};
 
-pub static PARTS: Parts = Parts {
+pub const SQL_SERVER: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities {
         namespace: Namespace::DatabaseAndSchema,
         enforces_primary_keys: true,
@@ -101,7 +103,7 @@ fn parse(rest: &str, is_jtds: bool) -> Result<Endpoint> {
     let (server, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unzip();
     let (host, instance) = split_instance(server.unwrap_or(address));
     let mut has_instance = instance.is_some();
-    let mut endpoint = Endpoint::new(Dialect::SqlServer, vec![("localhost".to_owned(), 1433)], String::new());
+    let mut endpoint = Endpoint::new(SQL_SERVER, vec![("localhost".to_owned(), 1433)], String::new());
     for (name, value) in [("host", host), ("port", port.unwrap_or_default()), ("dbname", database)] {
         if !value.is_empty() {
             endpoint.set_parameter(name, value)?;
@@ -196,7 +198,7 @@ impl SplitSql for Sql {
 impl CheckSql for Sql {
     /// How its `datetime` compares with finer types depends on the database's compatibility level.
     fn value(&self, column: &Column, kind: Kind) -> Option<String> {
-        (kind == Kind::Timestamp).then(|| format!("CAST({} AS datetime2)", Dialect::SqlServer.quote(&column.name)))
+        (kind == Kind::Timestamp).then(|| format!("CAST({} AS datetime2)", SQL_SERVER.quote(&column.name)))
     }
 
     fn hash(&self, names: &[String], are_integers: bool) -> Option<String> {

@@ -15,6 +15,7 @@ use tokio::runtime::Runtime;
 use super::{sql, values};
 use crate::db::split::Split;
 use crate::db::textual::catalog::TableName;
+use crate::db::textual::sqlserver::dialect::SQL_SERVER;
 use crate::db::textual::{Described, Role, Rows, Session, bridge};
 use crate::db::{Dialect, Endpoint, Reply, Scan};
 use crate::{Error, ErrorKind, Result, Secret};
@@ -67,7 +68,7 @@ fn config(endpoint: &Endpoint) -> Result<Config> {
 
 impl Session for SqlServer {
     fn dialect(&self) -> Dialect {
-        Dialect::SqlServer
+        SQL_SERVER
     }
 
     fn run(&mut self, sql: &str, on_reply: &mut dyn FnMut(Reply) -> Result<()>) -> Result<()> {

@@ -1,9 +1,9 @@
 //! SQL Server's types, catalog and errors, after the Transact-SQL reference.
 
-use crate::db::Dialect::SqlServer;
 use crate::db::column::Expression;
 use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::{Kind, name_and_sizes};
+use crate::db::textual::sqlserver::dialect::SQL_SERVER;
 use crate::db::textual::{Described, Form, Session};
 use crate::{Error, ErrorKind, Result};
 
@@ -60,7 +60,7 @@ pub fn describe(session: &mut dyn Session, query: &str) -> Result<Vec<Described>
     let sql = format!(
         "SELECT name, system_type_name, error_number, error_message \
          FROM sys.dm_exec_describe_first_result_set({}, NULL, 0) ORDER BY column_ordinal",
-        SqlServer.string(query)
+        SQL_SERVER.string(query)
     );
     let column = |row: &crate::db::answer::Row| match row.parse(2) {
         Some(code) => Err(failure(code, &row.text(3))),
@@ -70,7 +70,7 @@ pub fn describe(session: &mut dyn Session, query: &str) -> Result<Vec<Described>
 }
 
 pub fn tables(schema: Option<&str>) -> String {
-    let schema = schema.map(|schema| SqlServer.string(schema)).unwrap_or_default();
+    let schema = schema.map(|schema| SQL_SERVER.string(schema)).unwrap_or_default();
     format!("SELECT name FROM sys.tables WHERE schema_id = SCHEMA_ID({schema}) AND is_ms_shipped = 0 ORDER BY 1")
 }
 
@@ -78,8 +78,8 @@ pub const DATABASES: &str = "SELECT name FROM sys.databases ORDER BY 1";
 
 /// The catalog of the table's own database, and the table's id there.
 fn catalog_and_id(table: &TableName) -> (String, String) {
-    let database = table.part(2).map(|database| SqlServer.quote(database) + ".").unwrap_or_default();
-    (database + "sys", format!("OBJECT_ID({})", SqlServer.string(&table.sql(SqlServer))))
+    let database = table.part(2).map(|database| SQL_SERVER.quote(database) + ".").unwrap_or_default();
+    (database + "sys", format!("OBJECT_ID({})", SQL_SERVER.string(&table.sql(SQL_SERVER))))
 }
 
 pub fn primary_key(table: &TableName) -> String {
@@ -172,14 +172,14 @@ mod tests {
 
     fn scan(origin: Origin) -> Scan {
         let columns = vec![Described::new("a]b", "money", form).into_column(false)];
-        let mut relation = Relation::new(SqlServer, origin, &Selection::Query(String::new()), columns, &[]);
+        let mut relation = Relation::new(SQL_SERVER, origin, &Selection::Query(String::new()), columns, &[]);
         relation.table_clause = " WITH (NOLOCK)".to_owned();
         Scan::new(&relation, vec![0], Vec::new())
     }
 
     #[test]
     fn hints_follow_the_table_and_each_column_of_a_subquery_has_a_name() {
-        let scan = scan(TableName(vec!["sales".into(), "orders".into()]).origin(SqlServer));
+        let scan = scan(TableName(vec!["sales".into(), "orders".into()]).origin(SQL_SERVER));
         let from = "FROM [sales].[orders] WITH (NOLOCK)";
         assert_eq!(scan.sql(&Split::default()), format!("SELECT CONVERT(nvarchar(64), [a]]b], 2) {from}"));
         let count = format!("SELECT COUNT_BIG(*) FROM (SELECT 'x' AS one {from}\n) AS counted");

@@ -5,8 +5,9 @@ use jiff::civil::{DateTime, date};
 use tiberius::time::{DateTime2, Time};
 use tiberius::{ColumnData, ColumnType};
 
+use crate::db::Value;
 use crate::db::textual::Described;
-use crate::db::{Dialect, Value};
+use crate::db::textual::sqlserver::dialect::SQL_SERVER;
 
 /// In days from 1970.
 const YEAR_1: i64 = -719_162;
@@ -54,7 +55,7 @@ pub fn value((data, column): (ColumnData<'_>, &Described)) -> Option<Value> {
         ColumnData::DateTime2(time) => spelled(from_year_1(time?)),
         ColumnData::DateTimeOffset(instant) => spelled(from_year_1(instant?.datetime2())) + " +00:00",
     };
-    Some(column.value(Dialect::SqlServer, text))
+    Some(column.value(SQL_SERVER, text))
 }
 
 fn decimal(units: i128, scale: usize) -> String {

@@ -11,7 +11,9 @@ use crate::db::parameters::Parameter;
 use crate::db::textual::{Described, TextSource, Textual, form};
 use crate::db::{Column, Database, Dialect, Endpoint, Value, url};
 
-pub static PARTS: Parts = Parts {
+pub const TRINO: Dialect = Dialect::new(&PARTS);
+
+static PARTS: Parts = Parts {
     capabilities: Capabilities { namespace: Namespace::DatabaseAndSchema, ..Capabilities::CAUTIOUS },
     syntax: &Sql,
     check: &Sql,
@@ -25,7 +27,7 @@ struct Sql;
 #[async_trait]
 impl Connector for Sql {
     fn parse(&self, scheme: &str, rest: &str) -> Option<Result<Endpoint>> {
-        (scheme == "trino").then(|| url::parse_regular(Dialect::Trino, rest, 8080))
+        (scheme == "trino").then(|| url::parse_regular(TRINO, rest, 8080))
     }
 
     fn format(&self, endpoint: &Endpoint, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -64,11 +66,11 @@ impl Syntax for Sql {
 
 impl CheckSql for Sql {
     fn value(&self, column: &Column, kind: Kind) -> Option<String> {
-        (kind == Kind::Instant).then(|| format!("at_timezone({}, 'UTC')", Dialect::Trino.quote(&column.name)))
+        (kind == Kind::Instant).then(|| format!("at_timezone({}, 'UTC')", TRINO.quote(&column.name)))
     }
 
     fn compare_time(&self, check: &CheckColumn, operator: &str, micros: i64) -> String {
-        compare_literally(check, &Dialect::Trino.quote(&check.name), operator, micros)
+        compare_literally(check, &TRINO.quote(&check.name), operator, micros)
     }
 }
 
@@ -82,7 +84,7 @@ impl TextSource for Sql {
     fn other_value(&self, column: &Described, text: String) -> Value {
         match column.form.0 {
             form::Kind::Text => Value::Text(text),
-            _ => Value::Typed { sql: format!("CAST({} AS {})", Dialect::Trino.string(&text), column.sql_type), text },
+            _ => Value::Typed { sql: format!("CAST({} AS {})", TRINO.string(&text), column.sql_type), text },
         }
     }
 }

@@ -10,6 +10,7 @@ use super::catalog::TableName;
 use super::form::{Kind, name_and_sizes};
 use super::{Described, Form, Role, Rows, Session, bridge};
 use crate::db::split::Split;
+use crate::db::textual::trino::dialect::TRINO;
 use crate::db::{Dialect, Endpoint, Reply, Scan, Value};
 use crate::{Error, Result};
 use client::Client;
@@ -38,7 +39,7 @@ impl Trino {
 
 impl Session for Trino {
     fn dialect(&self) -> Dialect {
-        Dialect::Trino
+        TRINO
     }
 
     fn run(&mut self, sql: &str, on_reply: &mut dyn FnMut(Reply) -> Result<()>) -> Result<()> {
@@ -56,7 +57,7 @@ impl Session for Trino {
             let value = |(value, column): (_, &Described)| {
                 pages::text(value).map(|text| match column.form.0 {
                     Kind::Binary => binary(&text).map(Value::Bytes),
-                    _ => Ok(column.value(Dialect::Trino, text)),
+                    _ => Ok(column.value(TRINO, text)),
                 })
             };
             for row in page.data.unwrap_or_default() {
@@ -80,7 +81,7 @@ impl Session for Trino {
     }
 
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
-        let schema = schema.map_or("current_schema".to_owned(), |schema| Dialect::Trino.string(&schema.to_lowercase()));
+        let schema = schema.map_or("current_schema".to_owned(), |schema| TRINO.string(&schema.to_lowercase()));
         let sql = format!(
             "SELECT table_name FROM information_schema.tables \
              WHERE table_schema = {schema} AND table_type = 'BASE TABLE' ORDER BY 1"
