@@ -5,16 +5,27 @@
 mod cancel;
 pub mod db;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 pub mod hbase;
 pub mod hive;
+mod mainframe;
+mod mysql;
 pub mod names;
+mod odbc;
+mod oracle;
+mod postgres;
+mod registry;
 mod secret;
 mod security;
+mod sqlite;
+mod sqlserver;
 pub mod store;
 mod thrift;
+mod trino;
 
 pub use cancel::finish_cancelling;
-pub use db::registry::{redact, without_password};
 pub use error::{ColumnAtFault, Error, ErrorKind, Result, Violation, shorten};
+pub use registry::{redact, without_password};
 pub use secret::{Secret, exposed};
 pub use security::{Keytab, channel};

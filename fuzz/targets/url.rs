@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| sqarrow_connectors::db::fuzz::url(input));
+libfuzzer_sys::fuzz_target!(|input: &str| sqarrow_connectors::fuzz::url(input));

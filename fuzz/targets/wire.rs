@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| sqarrow_connectors::db::fuzz::wire(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| sqarrow_connectors::fuzz::wire(input));

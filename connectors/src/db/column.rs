@@ -40,20 +40,20 @@ pub mod jdbc {
 }
 
 /// Turns a column's SQL name into the expression that is read in its place.
-pub(super) type Expression = fn(&str) -> String;
+pub(crate) type Expression = fn(&str) -> String;
 
 /// A column of a relation, and how it becomes Arrow.
 #[derive(Clone)]
 pub struct Column {
     pub name: String,
     pub sql_type: String,
-    pub(super) jdbc_type: i32,
-    pub(super) decoder: Decoder,
+    pub(crate) jdbc_type: i32,
+    pub(crate) decoder: Decoder,
     /// The user asked for the database's text.
-    pub(super) as_text: bool,
-    pub(super) expression: Option<Expression>,
+    pub(crate) as_text: bool,
+    pub(crate) expression: Option<Expression>,
     /// How the server must send it: MySQL's code of a type, or PostgreSQL's of a format.
-    pub(super) wire_type: u8,
+    pub(crate) wire_type: u8,
 }
 
 impl Column {

@@ -68,7 +68,7 @@ impl Unfit {
     }
 
     #[cold]
-    pub(super) fn malformed(bytes: &[u8]) -> Box<Self> {
+    pub(crate) fn malformed(bytes: &[u8]) -> Box<Self> {
         Self::new(bytes[..bytes.len().min(64)].escape_ascii(), "does not have the form of its type")
     }
 }

@@ -23,7 +23,7 @@ pub enum ZeroDates {
 
 /// The kind of PostgreSQL server that a connection may go to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum ServerRole {
+pub(crate) enum ServerRole {
     Any,
     Primary,
     Standby,
@@ -36,7 +36,7 @@ pub(super) enum ServerRole {
 pub struct Endpoint {
     pub dialect: Dialect,
     /// All dialects, since an ODBC driver may turn out to be any product's.
-    pub(super) known_dialects: &'static [Dialect],
+    pub(crate) known_dialects: &'static [Dialect],
     /// Tried in order. One that starts with `/` is a Unix socket: for PostgreSQL, the directory of one.
     pub hosts: Vec<(String, u16)>,
     /// For SQLite the file, and for Oracle the connect string.
@@ -51,7 +51,7 @@ pub struct Endpoint {
     /// MySQL stay in their own, and other databases are in UTC.
     pub session_zone: Option<TimeZone>,
     /// The zone of an export's times that have no offset. If it is unset, they are in UTC.
-    pub(super) values_zone: Option<TimeZone>,
+    pub(crate) values_zone: Option<TimeZone>,
     pub tinyint_is_boolean: Option<bool>,
     pub zero_dates: Option<ZeroDates>,
     pub read_uncommitted: bool,
@@ -62,30 +62,30 @@ pub struct Endpoint {
     /// Why each parameter that has no effect has none. The caller refuses them, or warns.
     pub ignored: Vec<Error>,
     /// The value that the user gave for each setting.
-    pub(super) given: HashMap<String, Secret>,
-    pub(super) server_role: ServerRole,
+    pub(crate) given: HashMap<String, Secret>,
+    pub(crate) server_role: ServerRole,
     /// If no host has that role.
-    pub(super) takes_other_roles: bool,
+    pub(crate) takes_other_roles: bool,
     /// No export may use it.
-    pub(super) is_read_only: bool,
+    pub(crate) is_read_only: bool,
     /// The PostgreSQL cluster that the first writer reached. Clones share it.
-    pub(super) first_cluster: Arc<OnceLock<String>>,
-    pub(super) connect_timeout: Option<Duration>,
-    pub(super) socket_timeout: Option<Duration>,
-    pub(super) tls: Tls,
+    pub(crate) first_cluster: Arc<OnceLock<String>>,
+    pub(crate) connect_timeout: Option<Duration>,
+    pub(crate) socket_timeout: Option<Duration>,
+    pub(crate) tls: Tls,
     /// A file in the form of `~/.pgpass`.
-    pub(super) password_file: Option<String>,
-    pub(super) application_name: String,
+    pub(crate) password_file: Option<String>,
+    pub(crate) application_name: String,
     /// PostgreSQL's `options`, or MySQL's `sessionVariables`.
-    pub(super) session_options: Option<String>,
+    pub(crate) session_options: Option<String>,
     /// MySQL's, for the strings in the user's SQL.
-    pub(super) collation: Option<String>,
+    pub(crate) collation: Option<String>,
     /// Those of a foreign driver, any of which may be a secret.
-    pub(super) parameters: Vec<(String, Secret)>,
+    pub(crate) parameters: Vec<(String, Secret)>,
 }
 
 impl Endpoint {
-    pub(super) fn new(dialect: Dialect, hosts: Vec<(String, u16)>, database: String) -> Self {
+    pub(crate) fn new(dialect: Dialect, hosts: Vec<(String, u16)>, database: String) -> Self {
         Self {
             dialect,
             known_dialects: &[],
@@ -153,7 +153,7 @@ impl Endpoint {
     }
 
     /// The session zone's IANA name if it has one, and its present offset as `+08:00`. `None` for UTC, or if it is unset.
-    pub(super) fn session_zone_names(&self) -> Option<(Option<&str>, String)> {
+    pub(crate) fn session_zone_names(&self) -> Option<(Option<&str>, String)> {
         let zone = self.session_zone.as_ref()?;
         let offset = jiff::Timestamp::now().to_zoned(zone.clone()).strftime("%:z").to_string();
         let is_utc = offset == "+00:00" && zone.iana_name().is_none_or(|name| name.ends_with("UTC"));
@@ -177,7 +177,7 @@ impl Endpoint {
         }
     }
 
-    pub(super) fn login_name(&self) -> String {
+    pub(crate) fn login_name(&self) -> String {
         self.user.clone().or_else(|| whoami::username().ok()).unwrap_or_default()
     }
 }

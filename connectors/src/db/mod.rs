@@ -4,39 +4,32 @@
 //! [`split::plan`] cuts into splits, and hands out [`Readers`]. A [`Reader`] only moves bytes: its
 //! [`Chunk`]s are turned into batches by [`Scan::decode`], on whichever thread has time.
 
-mod activity;
-mod answer;
-mod binary_json;
-mod calendar;
+pub(crate) mod activity;
+pub(crate) mod answer;
+pub(crate) mod binary_json;
+pub(crate) mod calendar;
 pub mod check;
-mod column;
-mod decode;
+pub(crate) mod column;
+pub(crate) mod decode;
 pub mod definition;
-mod dialect;
-mod digits;
-mod endpoint;
-mod fields;
-mod fixed;
-#[cfg(any(test, fuzzing))]
-pub mod fuzz;
+pub(crate) mod dialect;
+pub(crate) mod digits;
+pub(crate) mod endpoint;
+pub(crate) mod fields;
+pub(crate) mod fixed;
 pub mod geometry;
-mod mainframe;
-mod mysql;
-mod parameters;
-mod postgres;
-mod pushdown;
-pub(crate) mod registry;
-mod relation;
-mod row_security;
-mod scan;
-mod socket;
+pub(crate) mod parameters;
+pub(crate) mod pushdown;
+pub(crate) mod relation;
+pub(crate) mod row_security;
+pub(crate) mod scan;
+pub(crate) mod socket;
 pub mod split;
-mod sql_text;
-mod sqlite;
-mod table_state;
-mod textual;
-mod tls;
-mod url;
+pub(crate) mod sql_text;
+pub(crate) mod table_state;
+pub(crate) mod textual;
+pub(crate) mod tls;
+pub(crate) mod url;
 pub mod write;
 
 use std::sync::{Arc, Once};
@@ -65,7 +58,7 @@ pub async fn connect(endpoint: &Endpoint) -> Result<Box<dyn Database>> {
     endpoint.dialect.parts().connector.connect(endpoint).await
 }
 
-fn note_if_unproven(dialect: Dialect) {
+pub(crate) fn note_if_unproven(dialect: Dialect) {
     static SAID: Once = Once::new();
     let Some(advice) = dialect.capabilities().unproven else { return };
     SAID.call_once(|| log::info!("The connector for {dialect} has not been run against a real server; {advice}."));
@@ -75,11 +68,11 @@ fn note_if_unproven(dialect: Dialect) {
 #[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct WriteMark {
     /// Marks can be compared only while this stays the same.
-    history: String,
+    pub(crate) history: String,
     /// All transactions before it had ended.
-    oldest_open: u64,
+    pub(crate) oldest_open: u64,
     /// No transaction from it on had ended.
-    next: u64,
+    pub(crate) next: u64,
 }
 
 #[async_trait]

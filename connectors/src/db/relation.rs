@@ -37,7 +37,7 @@ pub struct Reading {
 
 impl Reading {
     /// For each of a relation's columns, whether it is wanted as text.
-    pub(super) fn text_columns<'a>(&self, columns: impl Iterator<Item = &'a str> + Clone) -> Vec<bool> {
+    pub(crate) fn text_columns<'a>(&self, columns: impl Iterator<Item = &'a str> + Clone) -> Vec<bool> {
         let wanted: Vec<_> = self.as_text.iter().filter_map(|name| names::position(name, columns.clone())).collect();
         (0..columns.count()).map(|index| wanted.contains(&index)).collect()
     }
@@ -56,13 +56,13 @@ pub enum Origin {
 }
 
 impl Origin {
-    pub(super) fn query(text: &str) -> Self {
+    pub(crate) fn query(text: &str) -> Self {
         // The backslash that a shell's double quotes need is often copied to where it stays.
         Self::Query(text.trim_end_matches(|c: char| c == ';' || c.is_whitespace()).replace("\\$CONDITIONS", CONDITIONS))
     }
 
     /// A statement that yields every column.
-    pub(super) fn select_all(&self) -> String {
+    pub(crate) fn select_all(&self) -> String {
         match self {
             Self::Table { sql, .. } => format!("SELECT * FROM {sql}"),
             Self::Query(text) => with_condition(text, None),
@@ -70,7 +70,7 @@ impl Origin {
     }
 }
 
-pub(super) fn with_condition(query: &str, condition: Option<&str>) -> String {
+pub(crate) fn with_condition(query: &str, condition: Option<&str>) -> String {
     query.replace(CONDITIONS, &format!("({})", condition.unwrap_or("1 = 1")))
 }
 
@@ -83,19 +83,19 @@ pub struct Relation {
     /// Positions in `columns`.
     pub primary_key: Vec<usize>,
     /// The same, but also where it does not cover all the rows, as with PostgreSQL's inheritance. It serves to split by.
-    pub(super) declared_key: Vec<usize>,
+    pub(crate) declared_key: Vec<usize>,
     /// Columns that lead an index, those of unique indexes first.
-    pub(super) indexed: Vec<IndexedColumn>,
+    pub(crate) indexed: Vec<IndexedColumn>,
     /// On MySQL, the columns whose index compares them with a constant just as a row filter does.
-    pub(super) exactly_compared: Vec<usize>,
+    pub(crate) exactly_compared: Vec<usize>,
     /// The table has further columns, which the account may not read.
     pub hides_columns: bool,
     /// Columns that `SELECT *` leaves out.
     pub invisible: Vec<usize>,
     /// The server spells geographic coordinates with latitude first.
-    pub(super) has_axis_order: bool,
+    pub(crate) has_axis_order: bool,
     /// The columns that are read so too.
-    pub(super) latitude_first: Vec<usize>,
+    pub(crate) latitude_first: Vec<usize>,
     /// The rows of tables that inherit from it are left to those.
     pub leaves_out_children: bool,
     pub row_security: RowSecurity,
@@ -104,23 +104,23 @@ pub struct Relation {
     /// The names of the columns of PostgreSQL's `money`, or of arrays of it.
     pub money_columns: Vec<String>,
     /// PostgreSQL's number for the table or the view.
-    pub(super) object_id: Option<u32>,
+    pub(crate) object_id: Option<u32>,
     /// The user's SQL.
     pub filter: Option<String>,
     /// SQL over the names of the columns, which leaves only an increment's rows.
     pub restriction: Option<String>,
     /// What follows the table's name: SQL Server's hints, or Oracle's SCN.
-    pub(super) table_clause: String,
+    pub(crate) table_clause: String,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct IndexedColumn {
+pub(crate) struct IndexedColumn {
     pub column: usize,
     pub unique: bool,
 }
 
 /// A column's place in an index, as a catalog gives it.
-pub(super) struct IndexPart {
+pub(crate) struct IndexPart {
     pub column: String,
     pub leads: bool,
     pub primary: bool,
@@ -129,7 +129,7 @@ pub(super) struct IndexPart {
 
 impl Relation {
     /// The parts of the primary key must be in key order.
-    pub(super) fn new(
+    pub(crate) fn new(
         dialect: Dialect,
         origin: Origin,
         selection: &Selection,
@@ -179,7 +179,7 @@ impl Relation {
         }
     }
 
-    pub(super) fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(crate) fn column_names(&self) -> impl Iterator<Item = &str> + Clone {
         self.columns.iter().map(|column| column.name.as_str())
     }
 
@@ -191,16 +191,16 @@ impl Relation {
         })
     }
 
-    pub(super) fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.filter.is_none() && self.restriction.is_none()
     }
 
-    pub(super) fn takes_conditions(&self) -> bool {
+    pub(crate) fn takes_conditions(&self) -> bool {
         !matches!(&self.origin, Origin::Query(text) if !text.contains(CONDITIONS))
     }
 
     /// `FROM ... WHERE ...` over all the rows to be read that also meet `condition`. `sampling` follows a table's name.
-    pub(super) fn rows_where(&self, sampling: &str, condition: &str) -> String {
+    pub(crate) fn rows_where(&self, sampling: &str, condition: &str) -> String {
         let restriction = self.restriction.iter().map(|restriction| format!(" AND {restriction}"));
         let condition: String = [condition.to_owned()].into_iter().chain(restriction).collect();
         let sampling = format!("{}{sampling}", self.table_clause);
@@ -218,14 +218,14 @@ impl Relation {
 }
 
 /// Whether SQL has this word, in any case. Strings and comments are not told apart.
-pub(super) fn has_word(sql: &str, word: &str) -> bool {
+pub(crate) fn has_word(sql: &str, word: &str) -> bool {
     let joins = |c: char| c.is_alphanumeric() || c == '_';
     let (sql, word) = (sql.to_lowercase(), word.to_lowercase());
     sql.match_indices(&word).any(|(at, _)| !sql[..at].ends_with(joins) && !sql[at + word.len()..].starts_with(joins))
 }
 
 /// The ways to read a table's name: whole, then as `schema.table`.
-pub(super) fn name_readings<'a>(name: &'a str, schema: Option<&'a str>) -> Vec<(Option<&'a str>, &'a str)> {
+pub(crate) fn name_readings<'a>(name: &'a str, schema: Option<&'a str>) -> Vec<(Option<&'a str>, &'a str)> {
     let unquote = |part: &'a str| part.trim_matches(['"', '`']);
     let mut readings = vec![(schema, name)];
     readings.extend(name.split_once('.').map(|(schema, table)| (Some(unquote(schema)), unquote(table))));
@@ -233,7 +233,7 @@ pub(super) fn name_readings<'a>(name: &'a str, schema: Option<&'a str>) -> Vec<(
     readings
 }
 
-pub(super) fn no_such_table(name: &str, tables: &[String]) -> Error {
+pub(crate) fn no_such_table(name: &str, tables: &[String]) -> Error {
     let help = match names::nearest(name, tables.iter().map(String::as_str)) {
         Some(near) => format!("did you mean `{near}`?"),
         None => "`sqarrow list-tables` shows the names; write SCHEMA.TABLE for one in another schema".to_owned(),

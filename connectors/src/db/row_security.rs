@@ -14,7 +14,7 @@ pub enum RowSecurity {
 }
 
 impl RowSecurity {
-    pub(super) fn refusal(cause: String) -> Error {
+    pub(crate) fn refusal(cause: String) -> Error {
         Error::new(cause).kind(ErrorKind::BadData).help(
             "use an account with BYPASSRLS, which reads all rows (a view reads as its owner); or take only the rows \
              that the policies allow, with [[allow-loss]] row_security",
@@ -23,7 +23,7 @@ impl RowSecurity {
 }
 
 impl Relation {
-    pub(super) fn refuse_hidden_rows(&self, endpoint: &Endpoint) -> Result<()> {
+    pub(crate) fn refuse_hidden_rows(&self, endpoint: &Endpoint) -> Result<()> {
         if self.row_security != RowSecurity::MayHideRows || endpoint.allows_hidden_rows {
             return Ok(());
         }

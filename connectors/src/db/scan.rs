@@ -54,8 +54,8 @@ impl ScanSql for Standard {}
 
 /// Whole rows, as the database sent them.
 pub struct Chunk {
-    pub(super) data: Bytes,
-    pub(super) rows: usize,
+    pub(crate) data: Bytes,
+    pub(crate) rows: usize,
 }
 
 impl Chunk {
@@ -77,7 +77,7 @@ pub struct Decoded {
 /// Some columns of a relation, under further conditions.
 #[derive(Clone)]
 pub struct Scan {
-    pub(super) relation: Relation,
+    pub(crate) relation: Relation,
     projection: Vec<usize>,
     conditions: Vec<String>,
     schema: SchemaRef,
@@ -120,7 +120,7 @@ impl Scan {
         }
     }
 
-    pub(super) fn columns(&self) -> impl ExactSizeIterator<Item = &Column> {
+    pub(crate) fn columns(&self) -> impl ExactSizeIterator<Item = &Column> {
         self.projection.iter().map(|&index| &self.relation.columns[index])
     }
 
@@ -166,7 +166,7 @@ impl Scan {
         }
     }
 
-    pub(super) fn count_sql(&self, split: &Split) -> String {
+    pub(crate) fn count_sql(&self, split: &Split) -> String {
         let rows = Self::new(&self.relation, Vec::new(), self.conditions.clone()).sql(split);
         format!("SELECT {} FROM {}", self.relation.dialect.count("*"), self.relation.dialect.subquery(&rows, "counted"))
     }
@@ -198,7 +198,7 @@ impl Scan {
 }
 
 /// The alias `q`, with a name for each column.
-pub(super) fn by_position(relation: &Relation) -> String {
+pub(crate) fn by_position(relation: &Relation) -> String {
     let names: Vec<_> = (0..relation.columns.len()).map(|column| Scan::column_sql(relation, column)).collect();
     format!("q({})", names.join(", "))
 }

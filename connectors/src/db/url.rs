@@ -36,7 +36,7 @@ pub fn format_regular(scheme: &str, endpoint: &Endpoint, f: &mut fmt::Formatter<
     write!(f, "{scheme}://{}/{}", hosts.join(","), endpoint.database)
 }
 
-pub(super) fn address(host: &str, port: u16) -> String {
+pub(crate) fn address(host: &str, port: u16) -> String {
     let host = host.replace('/', "%2F");
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }

@@ -7,7 +7,7 @@ mod wkb;
 mod wkt;
 
 pub use wkb::HAS_SRID;
-pub(super) use wkt::MultiPoints;
+pub(crate) use wkt::MultiPoints;
 
 /// The names of WKB's types, from 1.
 const NAMES: [&str; 7] =
@@ -50,7 +50,7 @@ impl AxisOrder {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Geometry {
+pub(crate) struct Geometry {
     pub srid: u32,
     shape: Shape,
 }

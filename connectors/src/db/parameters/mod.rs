@@ -53,7 +53,7 @@ impl Endpoint {
     }
 
     /// Fails if the place was given another way before. Of other settings the last value holds.
-    pub(super) fn note_given(&mut self, name: &str, value: &str) -> Result<()> {
+    pub(crate) fn note_given(&mut self, name: &str, value: &str) -> Result<()> {
         let setting = setting_of(self.dialect, name);
         let is_place =
             PLACE.iter().chain(&["dsn", "server", "socket"]).any(|place| place.eq_ignore_ascii_case(&setting));
@@ -74,7 +74,7 @@ impl Endpoint {
     }
 
     /// As [`Endpoint::set_parameter`], for a value that the user's own may replace.
-    pub(super) fn apply_parameter(&mut self, name: &str, value: &str) -> Result<()> {
+    pub(crate) fn apply_parameter(&mut self, name: &str, value: &str) -> Result<()> {
         let parameter = Parameter { name, value, setting: setting_of(self.dialect, name) };
         if self.dialect.parts().connector.apply(self, &parameter)? {
             return Ok(());

@@ -18,7 +18,7 @@ pub struct Survey {
 
 impl Survey {
     /// Takes each row by chance, for a table whose length is roughly known.
-    pub(in crate::db) async fn of_table(
+    pub(crate) async fn of_table(
         database: &mut dyn Database,
         relation: &Relation,
         key: &Key,
@@ -30,12 +30,7 @@ impl Survey {
     }
 
     /// `rows` is a FROM clause that yields about `chance` of the rows.
-    pub(in crate::db) async fn of_sample(
-        database: &mut dyn Database,
-        key: &Key,
-        rows: &str,
-        chance: f64,
-    ) -> Result<Self> {
+    pub(crate) async fn of_sample(database: &mut dyn Database, key: &Key, rows: &str, chance: f64) -> Result<Self> {
         // The limit matters only if the table is far longer than its statistics say.
         let limit = SAMPLE_ROWS * 20;
         let sql = format!("SELECT k FROM (SELECT {} AS k {rows} LIMIT {limit}) AS s ORDER BY k", key.outside);
@@ -45,7 +40,7 @@ impl Survey {
     }
 
     /// Keeps the rows that draw the lowest numbers, for a view or a query of unknown length. It takes one pass.
-    pub(in crate::db) async fn of_any(database: &mut dyn Database, relation: &Relation, key: &Key) -> Result<Self> {
+    pub(crate) async fn of_any(database: &mut dyn Database, relation: &Relation, key: &Key) -> Result<Self> {
         let (random, rows) = (relation.dialect.grammar().random_fraction, relation.rows_where("", "1 = 1"));
         let drawn = format!("SELECT {} AS k, {random} AS r {rows} ORDER BY 2", key.outside);
         let drawn = relation.dialect.subquery(&relation.dialect.first_rows(&drawn, SAMPLE_ROWS), "s");
@@ -63,7 +58,7 @@ impl Survey {
     }
 
     /// Has the database sort the keys into equal runs, in standard SQL, which has neither a sample nor chance.
-    pub(in crate::db) async fn of_tiles(
+    pub(crate) async fn of_tiles(
         database: &mut dyn Database,
         relation: &Relation,
         key: &Key,

@@ -76,7 +76,7 @@ fn readings(schema: Option<&str>, name: &str) -> Vec<TableName> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::db::textual::oracle::dialect::ORACLE;
+    use crate::oracle::dialect::ORACLE;
 
     fn tried(schema: Option<&str>, name: &str) -> Vec<String> {
         readings(schema, name).iter().map(|table| table.sql(ORACLE)).collect()

@@ -7,16 +7,10 @@ pub mod catalog;
 mod driver;
 pub mod form;
 #[cfg(feature = "odbc")]
-pub mod odbc;
-pub mod odbc_dialect;
-#[cfg(feature = "odbc")]
 pub mod odbc_product;
-pub mod oracle;
-mod readers;
-pub mod sqlserver;
+pub mod readers;
 pub mod thread;
 pub mod times;
-pub mod trino;
 
 use std::sync::Arc;
 

@@ -107,7 +107,7 @@ impl<'a> Cells<'a> {
 }
 
 /// Tabs, newlines and backslashes as both COPY and LOAD DATA escape them.
-pub(in crate::db) fn write_escaped(text: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn write_escaped(text: &[u8], out: &mut Vec<u8>) {
     for piece in text.split_inclusive(|byte| matches!(byte, b'\\' | b'\t' | b'\n' | b'\r')) {
         let escaped = match piece.last() {
             Some(b'\\') => b'\\',

@@ -23,7 +23,7 @@ use async_trait::async_trait;
 
 pub use alteration::Alteration;
 pub(crate) use alteration::{Altered, ServerCheck};
-pub(super) use cells::{Cell, Cells, write_escaped};
+pub(crate) use cells::{Cell, Cells, write_escaped};
 pub(crate) use ddl::{NewColumn, PortableType, json_check, name_and_numbers};
 pub use ddl::{create_copy, create_table, drop_table, has_geometry};
 pub use dialect::{AdvisoryLock, StateTables};
@@ -47,19 +47,19 @@ pub struct Destination {
     pub sql: String,
     pub columns: Vec<TargetColumn>,
     /// The columns of each unique index. One that an upsert cannot match on has a name that no column has.
-    pub(super) unique_keys: Vec<Vec<String>>,
+    pub(crate) unique_keys: Vec<Vec<String>>,
     /// Whether a rollback undoes what was written.
     pub has_transactions: bool,
     /// Whether its rows may be another table's too, as those of a view, or of a table with a parent or children.
     pub shares_rows: bool,
     /// The word that calls it, if it is no table.
-    pub(super) call_with: Option<&'static str>,
+    pub(crate) call_with: Option<&'static str>,
     /// SQL Server's identity column, if it is to take the values that are sent.
-    pub(super) identity: Option<String>,
+    pub(crate) identity: Option<String>,
     /// PostgreSQL's number for the table, which stays when its name passes to another.
-    pub(super) object_id: Option<u32>,
+    pub(crate) object_id: Option<u32>,
     /// It is on a PostgreSQL that has no identity columns yet.
-    pub(super) lacks_identities: bool,
+    pub(crate) lacks_identities: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -77,15 +77,15 @@ pub struct TargetColumn {
     /// An insert that names no columns passes over it.
     pub is_invisible: bool,
     /// An insert that leaves it out fails.
-    pub(super) is_required: bool,
+    pub(crate) is_required: bool,
     /// PostgreSQL's oid, or MySQL's code.
-    pub(super) wire_type: u32,
+    pub(crate) wire_type: u32,
     /// Whether PostgreSQL takes it in binary.
-    pub(super) is_binary: bool,
+    pub(crate) is_binary: bool,
     /// How PostgreSQL is asked whether it would keep a value, unless the type is known to.
-    pub(super) cast_check: Option<Arc<dyn ServerCheck>>,
+    pub(crate) cast_check: Option<Arc<dyn ServerCheck>>,
     /// SQL that makes the value from the one that is sent, for which each `?` stands.
-    pub(super) expression: Option<Cow<'static, str>>,
+    pub(crate) expression: Option<Cow<'static, str>>,
 }
 
 /// What a column holds, where its native type says only that it takes text or bytes.
@@ -193,7 +193,7 @@ impl TargetColumn {
 }
 
 impl Destination {
-    pub(super) fn table(dialect: Dialect, name: &str, sql: String, columns: Vec<TargetColumn>) -> Self {
+    pub(crate) fn table(dialect: Dialect, name: &str, sql: String, columns: Vec<TargetColumn>) -> Self {
         let label = format!("table `{name}`");
         let (unique_keys, has_transactions) = (Vec::new(), true);
         Self {
@@ -211,7 +211,7 @@ impl Destination {
         }
     }
 
-    pub(super) fn procedure(
+    pub(crate) fn procedure(
         dialect: Dialect,
         name: &str,
         sql: String,
@@ -248,7 +248,7 @@ impl Destination {
     }
 }
 
-pub(super) fn no_such_procedure(name: &str) -> Error {
+pub(crate) fn no_such_procedure(name: &str) -> Error {
     Error::new(format!("procedure `{name}` does not exist, or this account may not see it"))
         .kind(ErrorKind::NotFound)
         .help("check the name in [[call]]")

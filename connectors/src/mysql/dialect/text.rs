@@ -1,0 +1,24 @@
+//! The built-in connector's care for values, when MySQL is reached through ODBC.
+
+use async_trait::async_trait;
+
+use super::OdbcSql;
+use crate::Result;
+use crate::db::textual::{TextSource, Textual};
+use crate::db::{Database, Relation, Reply};
+use crate::mysql::{characters, eval};
+
+#[async_trait]
+impl TextSource for OdbcSql {
+    async fn check(&self, database: &mut Textual, relation: &Relation) -> Result<()> {
+        characters::check_stored(database, &relation.origin.select_all(), false).await
+    }
+
+    async fn eval(&self, database: &mut Textual, sql: &str, on_reply: &mut (dyn FnMut(Reply) + Send)) -> Result<()> {
+        if !eval::is_query(sql) {
+            return database.run(sql, on_reply).await;
+        }
+        let columns = database.columns_of(sql).await.unwrap_or_default();
+        eval::eval(database, sql, columns.iter().any(|column| column.sql_type.starts_with("bit")), on_reply).await
+    }
+}
