@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use sqarrow_connectors::Result;
 use sqarrow_connectors::db::split::Split;
-use sqarrow_connectors::db::{self, Chunk, Endpoint, Reading, Scan, Selection};
+use sqarrow_connectors::db::{self, Chunk, Endpoint, ReadOptions, Scan, Selection};
 
 /// That of an import under the default memory limit.
 const CHUNK_BYTES: usize = 512 << 10;
@@ -27,7 +27,7 @@ impl Sample {
 
     pub fn decode(&self) -> RecordBatch {
         let decoded = self.scan.decode(&self.chunk).unwrap();
-        assert!(decoded.flaws.is_empty());
+        assert!(decoded.bad_values.is_empty());
         decoded.batch
     }
 
@@ -39,7 +39,7 @@ impl Sample {
 
     async fn first_chunk(url: &str, query: String) -> Result<Self> {
         let mut database = db::connect(&Endpoint::parse(url)?).await?;
-        let relation = database.describe(&Selection::Query(query), &Reading::default()).await?;
+        let relation = database.describe(&Selection::Query(query), &ReadOptions::default()).await?;
         let scan = Scan::new(&relation, (0..relation.columns.len()).collect(), Vec::new());
         let readers = database.readers(&[&relation], 1, false).await?;
         let mut reader = readers.open().await?;

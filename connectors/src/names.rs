@@ -1,6 +1,6 @@
 //! Finding the name that a person meant.
 
-/// The position of `wanted`: spelled exactly, or else the only name that differs from it in case alone.
+/// The position of `wanted`: written exactly, or else the only name that differs from it in case alone.
 pub fn position<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
     names.clone().position(|name| name == wanted).or_else(|| {
         let wanted = wanted.to_lowercase();

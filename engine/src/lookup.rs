@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::split::Split;
-use sqarrow_connectors::db::{Database, Reading, Relation, Scan, Selection};
+use sqarrow_connectors::db::{Database, ReadOptions, Relation, Scan, Selection};
 use sqarrow_connectors::store::Location;
 
 use crate::cpu::blocking;
@@ -150,7 +150,7 @@ async fn plan_table(
     tally: &Arc<Tally>,
 ) -> Result<Planned> {
     let relation =
-        database.describe(&Selection::Table { name: name.to_owned(), filter: None }, &Reading::default()).await?;
+        database.describe(&Selection::Table { name: name.to_owned(), filter: None }, &ReadOptions::default()).await?;
     refuse_hidden_columns(&relation, Some(transform))?;
     tally.note_row_security(&relation);
     Ok(Planned::Table(Box::new(relation), tally.clone()))

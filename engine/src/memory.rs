@@ -13,14 +13,14 @@ const MAX_CONNECTIONS: usize = 1000;
 const KIB: usize = 1 << 10;
 
 /// A batch on its way, with the memory that is set aside for it until it is dropped.
-pub struct Piece {
+pub struct Batch {
     pub batch: RecordBatch,
     pub _reserved: Option<OwnedSemaphorePermit>,
 }
 
-pub type Pieces = BoxStream<'static, Result<Piece>>;
+pub type Pieces = BoxStream<'static, Result<Batch>>;
 
-impl From<RecordBatch> for Piece {
+impl From<RecordBatch> for Batch {
     fn from(batch: RecordBatch) -> Self {
         Self { batch, _reserved: None }
     }

@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use crate::cpu::{Task, compute};
 use crate::increment::DedupFilter;
-use crate::memory::{Budget, Piece, Pieces};
+use crate::memory::{Batch, Budget, Pieces};
 use crate::pace::Throttle;
 use crate::tally::{Tally, shorten};
 use crate::values::{batch_of, mapped};
@@ -75,18 +75,18 @@ impl Feed {
 
     fn decode(&self, chunk: &Chunk) -> Result<RecordBatch> {
         let decoded = self.scan.decode(chunk)?;
-        let loss = |(column, flaw): (usize, sqarrow_connectors::db::Flaw)| Loss {
-            kind: if flaw.first.zero_date { LossKind::ZeroDate } else { LossKind::Unrepresentable },
+        let loss = |(column, bad): (usize, sqarrow_connectors::db::BadValues)| Loss {
+            kind: if bad.first.zero_date { LossKind::ZeroDate } else { LossKind::Unrepresentable },
             column,
-            count: flaw.count,
-            first_row: flaw.first_row,
+            count: bad.count,
+            first_row: bad.first_row,
             detail: Some(format!(
                 "the value {} {}",
-                if flaw.first.value.is_empty() { "''".to_owned() } else { shorten(&flaw.first.value) },
-                flaw.first.reason
+                if bad.first.value.is_empty() { "''".to_owned() } else { shorten(&bad.first.value) },
+                bad.first.reason
             )),
         };
-        let mut losses = Losses(decoded.flaws.into_iter().map(loss).collect());
+        let mut losses = Losses(decoded.bad_values.into_iter().map(loss).collect());
         let columns = (decoded.batch.columns().iter().zip(self.schema.fields()).enumerate())
             .map(|(column, (array, field))| self.rules.convert(array, field, column, &mut losses))
             .collect::<Result<_>>()?;
@@ -202,7 +202,7 @@ impl Pool {
         &self,
         feed: Arc<Feed>,
         split: &Split,
-        queue: mpsc::Sender<futures::future::BoxFuture<'static, Result<Piece>>>,
+        queue: mpsc::Sender<futures::future::BoxFuture<'static, Result<Batch>>>,
     ) -> Result<()> {
         let _slot = self.slots.acquire().await.map_err(Error::internal)?;
         let mut reader = self.reader().await?;
@@ -216,7 +216,7 @@ impl Pool {
             place.send(Box::pin(compute(move || {
                 let batch = feed.decode(&chunk)?;
                 progress.add_rows(batch.num_rows() as u64);
-                Ok(Piece { batch, _reserved: reserved })
+                Ok(Batch { batch, _reserved: reserved })
             })));
         }
         if feed.tally.allowed().contains(&LossKind::RowSecurity) {

@@ -10,7 +10,7 @@ use sqarrow_connectors::db::metadata;
 use sqarrow_sql::{Query, Settings};
 
 use crate::job::zone_name;
-use crate::memory::{Budget, Piece, Pieces};
+use crate::memory::{Batch, Budget, Pieces};
 use crate::values::native::{Producer, conform, native_schema};
 use crate::values::{batch_of, names, text_order};
 use crate::{Error, Result, Transform};
@@ -134,14 +134,14 @@ impl Stage {
     pub fn apply(&self, pieces: Pieces) -> Pieces {
         let (input, output) = (self.input.clone(), self.schema.clone());
         let query = self.query.clone();
-        let take = move |piece: Result<Piece>| {
+        let take = move |piece: Result<Batch>| {
             let batch = relabel(&piece?.batch, &query.columns, &input)?;
             text_order::watch(&batch, &query.ordered_as_text).map(|()| batch)
         };
         let rows = pieces.map(take).boxed();
         let finish =
             move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
-        self.query.clone().run(rows).map(move |batch| finish(batch?).map(Piece::from)).boxed()
+        self.query.clone().run(rows).map(move |batch| finish(batch?).map(Batch::from)).boxed()
     }
 }
 

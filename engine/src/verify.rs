@@ -18,7 +18,7 @@ use crate::cpu::compute;
 use crate::dataset::{Listing, Opened};
 use crate::import::{Plan, open_pool};
 use crate::keys::{Entry, Sorter, Speller, Texts};
-use crate::memory::Piece;
+use crate::memory::Batch;
 use crate::read::Pool;
 use crate::{Engine, Error, Format, Import, LossKind, Progress, Result, Source, Warning, Zone, validate};
 
@@ -272,7 +272,7 @@ impl Comparison {
     /// Shows all rows of both sides to `visit`. Returns each side's count.
     async fn each_run(&self, visit: impl Fn(usize, &Texts) -> Result<()> + Send + Sync + 'static) -> Result<[u64; 2]> {
         let (speller, tally) = (self.speller.clone(), self.plan.tally.clone());
-        let spell = move |piece: Piece| {
+        let spell = move |piece: Batch| {
             let (speller, tally) = (speller.clone(), tally.clone());
             compute(move || {
                 let mut losses = Losses::default();

@@ -29,7 +29,7 @@ pub enum Class {
     Other,
 }
 
-/// A value in the database's own spelling.
+/// A value in the database's own notation.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Value {
     Number(String),

@@ -54,14 +54,14 @@ impl<'a> Cells<'a> {
 
 /// A value that its column's form cannot hold.
 #[derive(Debug, Clone)]
-pub struct Unfit {
+pub struct BadValue {
     pub value: String,
     /// Completes "the value ...".
     pub reason: &'static str,
     pub zero_date: bool,
 }
 
-impl Unfit {
+impl BadValue {
     #[cold]
     pub fn new(value: impl ToString, reason: &'static str) -> Box<Self> {
         Box::new(Self { value: value.to_string(), reason, zero_date: false })
@@ -73,30 +73,30 @@ impl Unfit {
     }
 }
 
-pub type Fit<T> = Result<T, Box<Unfit>>;
+pub type ValueResult<T> = Result<T, Box<BadValue>>;
 
-/// The unfit values of one kind in one column of a batch, where they now read as NULL.
+/// The bad values of one kind in one column of a batch, where they now read as NULL.
 #[derive(Debug, Clone)]
-pub struct Flaw {
+pub struct BadValues {
     pub first_row: usize,
-    pub first: Unfit,
+    pub first: BadValue,
     pub count: u64,
 }
 
 #[derive(Default)]
-pub struct Flaws(pub Vec<Flaw>);
+pub struct BadValueLog(pub Vec<BadValues>);
 
-impl Flaws {
+impl BadValueLog {
     #[cold]
-    pub fn note(&mut self, row: usize, unfit: Unfit) {
-        match self.0.iter_mut().find(|flaw| flaw.first.zero_date == unfit.zero_date) {
-            Some(flaw) => flaw.count += 1,
-            None => self.0.push(Flaw { first_row: row, first: unfit, count: 1 }),
+    pub fn note(&mut self, row: usize, bad_value: BadValue) {
+        match self.0.iter_mut().find(|bad| bad.first.zero_date == bad_value.zero_date) {
+            Some(bad) => bad.count += 1,
+            None => self.0.push(BadValues { first_row: row, first: bad_value, count: 1 }),
         }
     }
 }
 
-type Decode = dyn Fn(Cells<'_>, &mut Flaws) -> ArrayRef + Send + Sync;
+type Decode = dyn Fn(Cells<'_>, &mut BadValueLog) -> ArrayRef + Send + Sync;
 
 #[derive(Clone)]
 pub struct Decoder {
@@ -107,20 +107,26 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(
         data_type: DataType,
-        decode: impl Fn(Cells<'_>, &mut Flaws) -> ArrayRef + Send + Sync + 'static,
+        decode: impl Fn(Cells<'_>, &mut BadValueLog) -> ArrayRef + Send + Sync + 'static,
     ) -> Self {
         Self { data_type, decode: Arc::new(decode) }
     }
 
-    pub fn decode(&self, cells: Cells<'_>, flaws: &mut Flaws) -> ArrayRef {
-        (self.decode)(cells, flaws)
+    pub fn decode(&self, cells: Cells<'_>, bad_values: &mut BadValueLog) -> ArrayRef {
+        (self.decode)(cells, bad_values)
     }
 
-    pub fn primitive<T: ArrowPrimitiveType>(parse: impl Fn(&[u8]) -> Fit<T::Native> + Send + Sync + 'static) -> Self {
+    pub fn primitive<T: ArrowPrimitiveType>(
+        parse: impl Fn(&[u8]) -> ValueResult<T::Native> + Send + Sync + 'static,
+    ) -> Self {
         Self::typed::<T>(T::DATA_TYPE, None, parse)
     }
 
-    pub fn decimal(precision: u8, scale: u8, parse: impl Fn(&[u8]) -> Fit<i128> + Send + Sync + 'static) -> Self {
+    pub fn decimal(
+        precision: u8,
+        scale: u8,
+        parse: impl Fn(&[u8]) -> ValueResult<i128> + Send + Sync + 'static,
+    ) -> Self {
         Self::typed::<Decimal128Type>(DataType::Decimal128(precision, scale as i8), None, parse)
     }
 
@@ -128,7 +134,7 @@ impl Decoder {
     pub fn timestamp(
         instant: bool,
         for_zero_date: Option<i64>,
-        parse: impl Fn(&[u8]) -> Fit<i64> + Send + Sync + 'static,
+        parse: impl Fn(&[u8]) -> ValueResult<i64> + Send + Sync + 'static,
     ) -> Self {
         let data_type = DataType::Timestamp(TimeUnit::Microsecond, instant.then(|| "UTC".into()));
         Self::typed::<TimestampMicrosecondType>(data_type, for_zero_date, parse)
@@ -137,18 +143,18 @@ impl Decoder {
     pub fn typed<T: ArrowPrimitiveType>(
         data_type: DataType,
         for_zero_date: Option<T::Native>,
-        parse: impl Fn(&[u8]) -> Fit<T::Native> + Send + Sync + 'static,
+        parse: impl Fn(&[u8]) -> ValueResult<T::Native> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(data_type.clone(), move |cells, flaws| {
+        Self::new(data_type.clone(), move |cells, bad_values| {
             let mut absent = Vec::new();
             let values: Vec<T::Native> = (cells.iter().enumerate())
                 .map(|(row, cell)| {
                     let stand_in = match cell.map(&parse) {
                         Some(Ok(value)) => return value,
                         None => None,
-                        Some(Err(unfit)) => {
-                            let stand_in = for_zero_date.filter(|_| unfit.zero_date);
-                            flaws.note(row, *unfit);
+                        Some(Err(bad_value)) => {
+                            let stand_in = for_zero_date.filter(|_| bad_value.zero_date);
+                            bad_values.note(row, *bad_value);
                             stand_in
                         }
                     };
@@ -163,36 +169,37 @@ impl Decoder {
         })
     }
 
-    pub fn boolean(parse: impl Fn(&[u8]) -> Fit<bool> + Send + Sync + 'static) -> Self {
-        Self::new(DataType::Boolean, move |cells, flaws| {
+    pub fn boolean(parse: impl Fn(&[u8]) -> ValueResult<bool> + Send + Sync + 'static) -> Self {
+        Self::new(DataType::Boolean, move |cells, bad_values| {
             let values = cells.iter().enumerate();
-            let values = values.map(|(row, cell)| parse(cell?).map_err(|unfit| flaws.note(row, *unfit)).ok());
+            let values =
+                values.map(|(row, cell)| parse(cell?).map_err(|bad_value| bad_values.note(row, *bad_value)).ok());
             Arc::new(values.collect::<BooleanArray>())
         })
     }
 
     /// The field's bytes, which should be UTF-8.
     pub fn text() -> Self {
-        Self::new(DataType::Utf8, |cells, flaws| as_text(concatenate(cells), flaws))
+        Self::new(DataType::Utf8, |cells, bad_values| as_text(concatenate(cells), bad_values))
     }
 
     pub fn binary() -> Self {
         Self::new(DataType::Binary, |cells, _| Arc::new(concatenate(cells)))
     }
 
-    pub fn bytes(write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()> + Send + Sync + 'static) -> Self {
-        Self::new(DataType::Binary, move |cells, flaws| Arc::new(gather(cells, flaws, &write)))
+    pub fn bytes(write: impl Fn(&[u8], &mut Vec<u8>) -> ValueResult<()> + Send + Sync + 'static) -> Self {
+        Self::new(DataType::Binary, move |cells, bad_values| Arc::new(gather(cells, bad_values, &write)))
     }
 
     /// Text that `write` makes from the field.
-    pub fn spelled(write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()> + Send + Sync + 'static) -> Self {
-        Self::new(DataType::Utf8, move |cells, flaws| as_text(gather(cells, flaws, &write), flaws))
+    pub fn formatted(write: impl Fn(&[u8], &mut Vec<u8>) -> ValueResult<()> + Send + Sync + 'static) -> Self {
+        Self::new(DataType::Utf8, move |cells, bad_values| as_text(gather(cells, bad_values, &write), bad_values))
     }
 }
 
 /// One check of the whole column; values are looked at singly only to find the culprit.
-fn as_text(bytes: BinaryArray, flaws: &mut Flaws) -> ArrayRef {
-    Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(|_| valid_text(&bytes, flaws)))
+fn as_text(bytes: BinaryArray, bad_values: &mut BadValueLog) -> ArrayRef {
+    Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(|_| valid_text(&bytes, bad_values)))
 }
 
 /// A chunk is shorter than 2 GiB, so the offsets fit.
@@ -218,7 +225,11 @@ fn concatenate(cells: Cells<'_>) -> BinaryArray {
     BinaryArray::new(OffsetBuffer::new(offsets.into()), values.into(), nulls(cells.spans.len(), &absent))
 }
 
-fn gather(cells: Cells<'_>, flaws: &mut Flaws, write: impl Fn(&[u8], &mut Vec<u8>) -> Fit<()>) -> BinaryArray {
+fn gather(
+    cells: Cells<'_>,
+    bad_values: &mut BadValueLog,
+    write: impl Fn(&[u8], &mut Vec<u8>) -> ValueResult<()>,
+) -> BinaryArray {
     let mut values = Vec::with_capacity(cells.iter().map(|cell| cell.map_or(0, <[u8]>::len)).sum());
     let mut offsets = Vec::with_capacity(cells.spans.len() + 1);
     let mut absent = Vec::new();
@@ -227,11 +238,11 @@ fn gather(cells: Cells<'_>, flaws: &mut Flaws, write: impl Fn(&[u8], &mut Vec<u8
         let start = values.len();
         let written = cell.map(|bytes| {
             write(bytes, &mut values)?;
-            i32::try_from(values.len()).map_err(|_| Unfit::new("...", "is longer than 2 GiB"))
+            i32::try_from(values.len()).map_err(|_| BadValue::new("...", "is longer than 2 GiB"))
         });
         match written {
             Some(Ok(end)) => return end,
-            Some(Err(unfit)) => flaws.note(row, *unfit),
+            Some(Err(bad_value)) => bad_values.note(row, *bad_value),
             None => {}
         }
         values.truncate(start);
@@ -242,11 +253,11 @@ fn gather(cells: Cells<'_>, flaws: &mut Flaws, write: impl Fn(&[u8], &mut Vec<u8
 }
 
 #[cold]
-fn valid_text(bytes: &BinaryArray, flaws: &mut Flaws) -> StringArray {
+fn valid_text(bytes: &BinaryArray, bad_values: &mut BadValueLog) -> StringArray {
     let check = |(row, value): (usize, Option<_>)| {
         let value: &[u8] = value?;
-        let unfit = || *Unfit::new(value[..value.len().min(64)].escape_ascii(), "is not valid UTF-8");
-        str::from_utf8(value).map_err(|_| flaws.note(row, unfit())).ok().map(str::to_owned)
+        let bad_value = || *BadValue::new(value[..value.len().min(64)].escape_ascii(), "is not valid UTF-8");
+        str::from_utf8(value).map_err(|_| bad_values.note(row, bad_value())).ok().map(str::to_owned)
     };
     bytes.iter().enumerate().map(check).collect()
 }
@@ -263,8 +274,8 @@ pub fn nulls(rows: usize, absent: &[usize]) -> Option<arrow::buffer::NullBuffer>
 }
 
 #[inline]
-pub fn exactly<const N: usize>(bytes: &[u8]) -> Fit<[u8; N]> {
-    bytes.try_into().map_err(|_| Unfit::malformed(bytes))
+pub fn exactly<const N: usize>(bytes: &[u8]) -> ValueResult<[u8; N]> {
+    bytes.try_into().map_err(|_| BadValue::malformed(bytes))
 }
 
 #[cfg(test)]
@@ -274,9 +285,9 @@ mod tests {
     #[test]
     fn a_character_cut_between_two_values_is_found() {
         let spans = [Span::new(0, 2), Span::new(2, 1), Span::NULL, Span::new(3, 1)];
-        let mut flaws = Flaws::default();
-        let array = Decoder::text().decode(Cells { data: "aéb".as_bytes(), spans: &spans }, &mut flaws);
+        let mut bad_values = BadValueLog::default();
+        let array = Decoder::text().decode(Cells { data: "aéb".as_bytes(), spans: &spans }, &mut bad_values);
         assert_eq!(array.as_ref(), &StringArray::from(vec![None, None, None, Some("b")]));
-        assert_eq!((flaws.0[0].first_row, flaws.0[0].count), (0, 2));
+        assert_eq!((bad_values.0[0].first_row, bad_values.0[0].count), (0, 2));
     }
 }

@@ -1,6 +1,6 @@
 //! Exact numbers from their decimal digits.
 
-use super::decode::{Fit, Unfit};
+use super::decode::{BadValue, ValueResult};
 
 pub const POWERS_OF_TEN: [u128; 39] = {
     let mut powers = [1; 39];
@@ -21,12 +21,12 @@ pub fn significant_digits(number: &str) -> String {
 }
 
 #[inline]
-pub fn parse_integer<T: TryFrom<i128>>(text: &[u8]) -> Fit<T> {
+pub fn parse_integer<T: TryFrom<i128>>(text: &[u8]) -> ValueResult<T> {
     let number = match text.strip_prefix(b"-") {
         Some(digits) => unsigned(digits).map(|magnitude| -i128::from(magnitude)),
         None => unsigned(text).map(i128::from),
     };
-    number.and_then(|number| number.try_into().ok()).ok_or_else(|| Unfit::malformed(text))
+    number.and_then(|number| number.try_into().ok()).ok_or_else(|| BadValue::malformed(text))
 }
 
 /// From one digit to nineteen.
@@ -61,7 +61,7 @@ fn up_to_eight(digits: &[u8]) -> Option<u64> {
 
 /// Reads plain digits, with an optional sign and point, as a number of `10^-scale` units. It never rounds.
 #[inline(always)]
-pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Fit<i128> {
+pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> ValueResult<i128> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
     let magnitude = match short_decimal(digits, scale) {
         Some(units) => Some(u128::from(units)),
@@ -70,7 +70,7 @@ pub fn parse_decimal(text: &[u8], precision: u8, scale: u8) -> Fit<i128> {
     match magnitude.filter(|&units| units < POWERS_OF_TEN[usize::from(precision)]) {
         Some(units) if digits.len() < text.len() => Ok(-(units as i128)),
         Some(units) => Ok(units as i128),
-        None => Err(Unfit::new(String::from_utf8_lossy(text), EXCEEDS_DECIMAL)),
+        None => Err(BadValue::new(String::from_utf8_lossy(text), EXCEEDS_DECIMAL)),
     }
 }
 
@@ -125,9 +125,9 @@ mod tests {
         });
         let edges = ["", "-", "9223372036854775807", "9223372036854775808", "-9223372036854775808"].map(Vec::from);
         for text in spoilt.chain(edges).filter(|text| text.iter().filter(|byte| **byte != b'-').count() <= 19) {
-            let spelled = String::from_utf8_lossy(&text);
-            assert_eq!(parse_integer::<i64>(&text).ok(), spelled.parse().ok(), "{spelled}");
-            assert_eq!(parse_integer::<i16>(&text).ok(), spelled.parse().ok(), "{spelled}");
+            let formatted = String::from_utf8_lossy(&text);
+            assert_eq!(parse_integer::<i64>(&text).ok(), formatted.parse().ok(), "{formatted}");
+            assert_eq!(parse_integer::<i16>(&text).ok(), formatted.parse().ok(), "{formatted}");
         }
         assert!(parse_integer::<i64>(b"18446744073709551617").is_err());
     }

@@ -120,7 +120,7 @@ impl Endpoint {
         }
     }
 
-    /// Reads an IANA name, or an offset as Java spells one: `+08:00`, `GMT+8`.
+    /// Reads an IANA name, or an offset as Java writes one: `+08:00`, `GMT+8`.
     pub fn time_zone(name: &str) -> Option<TimeZone> {
         let offset = name.trim_start_matches("GMT").trim_start_matches("UTC");
         let (sign, offset) = match offset.split_at_checked(1) {

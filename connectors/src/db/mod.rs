@@ -39,11 +39,11 @@ use async_trait::async_trait;
 pub use activity::Activity;
 pub use answer::{Answer, Class, Heading, Reply, Value};
 pub use column::{Column, jdbc, metadata};
-pub use decode::{Flaw, Unfit};
+pub use decode::{BadValue, BadValues};
 pub use dialect::{Access, Capabilities, Dialect};
 pub use digits::significant_digits;
 pub use endpoint::{Endpoint, ZeroDates};
-pub use relation::{CONDITIONS, Origin, Reading, Relation, Selection};
+pub use relation::{CONDITIONS, Origin, ReadOptions, Relation, Selection};
 pub use row_security::RowSecurity;
 pub use scan::{Chunk, Decoded, Scan};
 pub use sql_text::SqlText;
@@ -96,10 +96,10 @@ pub trait Database: Send {
     async fn databases(&mut self) -> Result<Vec<String>>;
 
     /// Reads the catalog. Where the database allows it, the relation's shape is then held until `self` is dropped.
-    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation>;
+    async fn describe(&mut self, selection: &Selection, reading: &ReadOptions) -> Result<Relation>;
 
     /// As [`Database::describe`] for each of these whole tables, if that is quicker together. Otherwise empty.
-    async fn describe_tables(&mut self, _names: &[String], _reading: &Reading) -> Result<Vec<Relation>> {
+    async fn describe_tables(&mut self, _names: &[String], _reading: &ReadOptions) -> Result<Vec<Relation>> {
         Ok(Vec::new())
     }
 

@@ -18,24 +18,24 @@ pub enum Selection {
 
 /// Choices about the Arrow form of columns.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Reading {
+pub struct ReadOptions {
     /// Columns wanted as the database's own text.
     pub as_text: Vec<String>,
     /// Columns that the user reads as some other type, so that `tinyint(1)` stays a number.
     pub as_mapped: Vec<String>,
     /// PostgreSQL's columns that are wanted as bytes: those of their text, or of the large object that they name.
     pub as_bytes: Vec<String>,
-    /// Columns of PostgreSQL's `money`, or of arrays of it, whose amounts are wanted as the server spells them.
+    /// Columns of PostgreSQL's `money`, or of arrays of it, whose amounts are wanted as the server writes them.
     pub money_as_text: Vec<String>,
     pub arrays_as_text: bool,
-    /// For a sink that can spell them: NaN becomes the greatest decimal, and the infinities the least and the greatest
-    /// date or timestamp. Otherwise they are unfit.
+    /// For a sink that can write them: NaN becomes the greatest decimal, and the infinities the least and the greatest
+    /// date or timestamp. Otherwise they are bad.
     pub non_finite: bool,
     /// The other tables of its schema are imported too, so a parent leaves out the rows that its children have.
     pub is_of_whole_schema: bool,
 }
 
-impl Reading {
+impl ReadOptions {
     /// For each of a relation's columns, whether it is wanted as text.
     pub(crate) fn text_columns<'a>(&self, columns: impl Iterator<Item = &'a str> + Clone) -> Vec<bool> {
         let wanted: Vec<_> = self.as_text.iter().filter_map(|name| names::position(name, columns.clone())).collect();
@@ -92,7 +92,7 @@ pub struct Relation {
     pub hides_columns: bool,
     /// Columns that `SELECT *` leaves out.
     pub invisible: Vec<usize>,
-    /// The server spells geographic coordinates with latitude first.
+    /// The server writes geographic coordinates with latitude first.
     pub(crate) has_axis_order: bool,
     /// The columns that are read so too.
     pub(crate) latitude_first: Vec<usize>,

@@ -6,12 +6,12 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 
-use super::decode::{Cells, Flaws, Span};
+use super::decode::{BadValueLog, Cells, Span};
 use super::dialect::Standard;
 use super::geometry::AxisOrder;
 use super::relation::with_condition;
 use super::split::Split;
-use super::{Column, Dialect, Flaw, Origin, Relation, fields, metadata};
+use super::{BadValues, Column, Dialect, Origin, Relation, fields, metadata};
 use crate::{Error, Result};
 
 /// How a database's rows are asked for, and how they arrive. The defaults suit a driver that gives text.
@@ -71,7 +71,7 @@ impl Chunk {
 pub struct Decoded {
     pub batch: RecordBatch,
     /// With the position of the column that each is in.
-    pub flaws: Vec<(usize, Flaw)>,
+    pub bad_values: Vec<(usize, BadValues)>,
 }
 
 /// Some columns of a relation, under further conditions.
@@ -182,18 +182,18 @@ impl Scan {
         };
         located.ok_or_else(|| Error::protocol("a malformed row"))?;
 
-        let mut all_flaws = Vec::new();
+        let mut all_bad_values = Vec::new();
         let decode = |(index, column): (usize, &Column)| {
-            let mut flaws = Flaws::default();
-            let array = column.decoder.decode(Cells { data, spans: &spans[index * rows..][..rows] }, &mut flaws);
-            all_flaws.extend(flaws.0.into_iter().map(|flaw| (index, flaw)));
+            let mut bad_values = BadValueLog::default();
+            let array = column.decoder.decode(Cells { data, spans: &spans[index * rows..][..rows] }, &mut bad_values);
+            all_bad_values.extend(bad_values.0.into_iter().map(|bad| (index, bad)));
             array
         };
         let arrays = self.columns().enumerate().map(decode).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)
             .map_err(|error| Error::new(format!("cannot assemble the rows of {}: {error}", self.relation.label())))?;
-        Ok(Decoded { batch, flaws: all_flaws })
+        Ok(Decoded { batch, bad_values: all_bad_values })
     }
 }
 

@@ -36,7 +36,7 @@ pub fn parse(text: &str) -> Option<Table> {
     Some(Table::new(fact("Database:"), "", fact("Owner:"), storage, &partition_columns, false))
 }
 
-/// Hive spells a setting as Java would in a string, which JSON shares.
+/// Hive writes a setting as Java would in a string, which JSON shares.
 fn unescape(text: &str) -> String {
     serde_json::from_str(&format!("\"{text}\"")).unwrap_or_else(|_| text.to_owned())
 }

@@ -110,10 +110,10 @@ pub fn quote(name: &str) -> String {
 
 /// Hive's shell acts on `;`, `--` and `${...}` even within quotes, so those are written in octal too.
 pub fn literal(text: &str) -> String {
-    let spell = |c: char| {
+    let format = |c: char| {
         if c.is_ascii_control() || "'\"\\;$`".contains(c) { format!("\\{:03o}", c as u8) } else { c.to_string() }
     };
-    format!("'{}'", text.chars().map(spell).collect::<String>().replace("--", "-\\055"))
+    format!("'{}'", text.chars().map(format).collect::<String>().replace("--", "-\\055"))
 }
 
 #[cfg(test)]

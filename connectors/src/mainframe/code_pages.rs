@@ -1,6 +1,6 @@
 //! How text is sent so that none of a code page's characters is replaced on the way.
 
-use crate::db::decode::{Decoder, Fit};
+use crate::db::decode::{Decoder, ValueResult};
 use crate::{Error, Result};
 
 /// The pages that have just the characters of ISO 8859-1, each with its twin in which `€` takes the place of `¤`.
@@ -34,9 +34,9 @@ impl Translation {
         let single_bytes =
             |page: u32, decoder| Self { settings: vec![format!("SBDATACONN=(IBM-{page:03},ISO8859-1)")], decoder };
         Ok(match LATIN_1.into_iter().find(|&(plain, twin)| number == Some(plain) || number == Some(twin)) {
-            Some((plain, twin)) if number == Some(twin) => single_bytes(plain, Decoder::spelled(with_euro)),
-            Some((plain, _)) => single_bytes(plain, Decoder::spelled(from_latin_1)),
-            None if number == Some(DEFAULT) => single_bytes(DEFAULT, Decoder::spelled(from_latin_1)),
+            Some((plain, twin)) if number == Some(twin) => single_bytes(plain, Decoder::formatted(with_euro)),
+            Some((plain, _)) => single_bytes(plain, Decoder::formatted(from_latin_1)),
+            None if number == Some(DEFAULT) => single_bytes(DEFAULT, Decoder::formatted(from_latin_1)),
             None => Self {
                 settings: vec!["ENCODING=MBCS".to_owned(), format!("MBDATACONN=({name},UTF-8)")],
                 decoder: Decoder::text(),
@@ -45,15 +45,15 @@ impl Translation {
     }
 }
 
-fn from_latin_1(record: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+fn from_latin_1(record: &[u8], out: &mut Vec<u8>) -> ValueResult<()> {
     decode(record, out, char::from)
 }
 
-fn with_euro(record: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+fn with_euro(record: &[u8], out: &mut Vec<u8>) -> ValueResult<()> {
     decode(record, out, |byte| if char::from(byte) == '¤' { '€' } else { byte.into() })
 }
 
-fn decode(record: &[u8], out: &mut Vec<u8>, character: fn(u8) -> char) -> Fit<()> {
+fn decode(record: &[u8], out: &mut Vec<u8>, character: fn(u8) -> char) -> ValueResult<()> {
     match record.is_ascii() {
         true => out.extend_from_slice(record),
         false => out.extend_from_slice(record.iter().copied().map(character).collect::<String>().as_bytes()),

@@ -13,7 +13,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::db::decode::Decoder;
 use crate::db::split::{self, Key, Split, Survey};
-use crate::db::{Chunk, Column, Database, Endpoint, Origin, Reader, Readers, Reading, Relation, Reply, Scan};
+use crate::db::{Chunk, Column, Database, Endpoint, Origin, ReadOptions, Reader, Readers, Relation, Reply, Scan};
 use crate::db::{Selection, jdbc};
 use crate::mainframe::dialect::MAINFRAME;
 use crate::{Error, ErrorKind, Result};
@@ -72,7 +72,7 @@ impl Database for Mainframe {
         Err(no_sql())
     }
 
-    async fn describe(&mut self, selection: &Selection, _: &Reading) -> Result<Relation> {
+    async fn describe(&mut self, selection: &Selection, _: &ReadOptions) -> Result<Relation> {
         let Selection::Table { name, filter: None } = selection else { return Err(no_sql()) };
         let organisation = self.fetch.endpoint.parameter("datasettype").unwrap_or("p");
         let data_set = catalog::find(&mut self.session, name, organisation).await?;

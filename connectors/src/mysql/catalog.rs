@@ -13,7 +13,7 @@ use super::{instants, select_lists, sources};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::Split;
-use crate::db::{Endpoint, Origin, Reading, Relation, Scan, Selection};
+use crate::db::{Endpoint, Origin, ReadOptions, Relation, Scan, Selection};
 use crate::mysql::dialect::MYSQL;
 use crate::{Error, ErrorKind, Result};
 
@@ -37,7 +37,7 @@ pub async fn describe(
     session: &mut Session,
     endpoint: &Endpoint,
     selection: &Selection,
-    reading: &Reading,
+    reading: &ReadOptions,
 ) -> Result<Described> {
     let origin = match selection {
         Selection::Table { name, .. } => find_table(session, endpoint.schema.as_deref(), name).await?,

@@ -3,7 +3,7 @@
 use super::characters;
 use crate::Result;
 use crate::db::split::Split;
-use crate::db::{Database, Reading, Reply, Scan, Selection, Value};
+use crate::db::{Database, ReadOptions, Reply, Scan, Selection, Value};
 
 /// `has_bits` says that it is a query with a `bit` column. A computed one comes as bits or as digits, and nothing says which.
 pub async fn eval(
@@ -14,7 +14,7 @@ pub async fn eval(
 ) -> Result<()> {
     let (mut statement, mut names) = (sql.to_owned(), Vec::new());
     if has_bits {
-        let mut relation = database.describe(&Selection::Query(sql.to_owned()), &Reading::default()).await?;
+        let mut relation = database.describe(&Selection::Query(sql.to_owned()), &ReadOptions::default()).await?;
         for column in &mut relation.columns {
             column.expression = column.expression.filter(|_| column.sql_type.starts_with("bit"));
             names.push(column.name.clone());

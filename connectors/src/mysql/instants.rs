@@ -16,7 +16,7 @@ use super::{settings, types, values};
 use crate::Result;
 use crate::db::calendar::{MICROS_PER_SECOND, moment_at};
 use crate::db::relation::has_word;
-use crate::db::{Endpoint, Origin, Relation, Unfit};
+use crate::db::{BadValue, Endpoint, Origin, Relation};
 use crate::mysql::dialect::MYSQL;
 
 /// Under these, MySQL 8 checks each value that it copies, as a local time.
@@ -66,7 +66,7 @@ pub async fn protect(
             let offsets = offsets.clone();
             relation.columns[column].decoder = types::instant(endpoint, move |bytes| {
                 match values::unix_timestamp(bytes)? {
-                    micros if offsets.is_ambiguous(micros / MICROS_PER_SECOND) => Err(Unfit::new(
+                    micros if offsets.is_ambiguous(micros / MICROS_PER_SECOND) => Err(BadValue::new(
                         moment_at(micros + offsets.at(micros / MICROS_PER_SECOND) * MICROS_PER_SECOND)
                             .unwrap_or_default(),
                         "is in an hour that the clocks repeat, and MySQL loses which of the two it is in this view or query \
@@ -80,7 +80,7 @@ pub async fn protect(
     Ok(true)
 }
 
-/// Whether the views, as the server spells them, give this name only to columns of what they read.
+/// Whether the views, as the server writes them, give this name only to columns of what they read.
 fn is_plain_in(views: &str, name: &str) -> bool {
     let alias = format!(" AS {}", MYSQL.quote(name));
     views.contains(&alias) && views.match_indices(&alias).all(|(at, _)| views[..at].ends_with('`'))

@@ -10,7 +10,6 @@ mod instants;
 mod login;
 mod merge_tables;
 mod parameters;
-mod pipe;
 mod probe;
 mod readers;
 mod select_lists;
@@ -23,6 +22,7 @@ mod types;
 mod values;
 mod warnings;
 mod wire;
+mod writer;
 mod zone;
 
 use std::collections::HashMap;
@@ -36,7 +36,7 @@ use alteration::Alteration;
 
 use crate::Result;
 use crate::db::split::{Key, Survey};
-use crate::db::{Database, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
+use crate::db::{Database, Endpoint, Origin, ReadOptions, Readers, Relation, Reply, Selection};
 use crate::mysql::dialect::MYSQL;
 use touched::Touched;
 use warnings::Work;
@@ -115,7 +115,7 @@ impl Database for MySql {
         Ok(self.session.answer("SHOW DATABASES").await?.first_column())
     }
 
-    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+    async fn describe(&mut self, selection: &Selection, reading: &ReadOptions) -> Result<Relation> {
         let catalog::Described { relation, shape, work, passes_on_exactly } =
             catalog::describe(&mut self.session, &self.endpoint, selection, reading).await?;
         let texts = || relation.columns.iter().filter(|column| column.data_type() == &DataType::Utf8);

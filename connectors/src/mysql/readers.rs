@@ -117,7 +117,7 @@ impl Reader for RowReader {
         let sent = self.session.start_rows(statement).await?;
         for (column, definition) in scan.columns().zip(&sent) {
             let (planned, actual) = (column.wire_type, definition.column_type() as u8);
-            // Strings, decimals and blobs are all spelled alike, and trade types when a result passes through a
+            // Strings, decimals and blobs are all written alike, and trade types when a result passes through a
             // temporary table.
             let is_spelled = |kind: u8| values::width(kind) == 0 && !values::is_temporal(kind);
             if planned != actual && !(is_spelled(planned) && is_spelled(actual)) {

@@ -18,7 +18,7 @@ const NAMES_OF_UTC: [&str; 4] = ["+00:00", "-00:00", "UTC", "Etc/UTC"];
 pub struct ServerKind {
     pub is_mariadb: bool,
     pub is_tidb: bool,
-    /// MySQL from 8.0, which spells geographic coordinates with latitude first.
+    /// MySQL from 8.0, which writes geographic coordinates with latitude first.
     pub has_axis_order: bool,
 }
 

@@ -11,10 +11,10 @@ use super::sources::Source;
 use super::values;
 use crate::db::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::db::column::Expression;
-use crate::db::decode::{Decoder, Fit, exactly};
+use crate::db::decode::{Decoder, ValueResult, exactly};
 use crate::db::digits::parse_decimal;
 use crate::db::geometry::{Geometry, MultiPoints};
-use crate::db::{Class, Column, Endpoint, Heading, Relation, Unfit, Value, ZeroDates, jdbc};
+use crate::db::{BadValue, Class, Column, Endpoint, Heading, Relation, Value, ZeroDates, jdbc};
 
 const BINARY_CHARSET: u16 = 63;
 /// 0001-01-01.
@@ -61,7 +61,7 @@ pub fn column(
             (bit_digits(definition, as_text), Some(|sql| format!("CAST({sql} + 0 AS DECIMAL(20, 0))")))
         }
         _ if source.may_lose_characters && matches!(jdbc_type, jdbc::CHAR | jdbc::VARCHAR | jdbc::LONGVARCHAR) => {
-            (Decoder::spelled(converted_text), Some(checked_conversion))
+            (Decoder::formatted(converted_text), Some(checked_conversion))
         }
         _ if as_text => (values::own_text(definition), None),
         _ => (decoder(definition, endpoint), None),
@@ -78,14 +78,14 @@ pub fn column(
     Column { name, sql_type, jdbc_type, decoder, as_text, expression, wire_type: wire_type as u8 }
 }
 
-pub fn instant(endpoint: &Endpoint, parse: impl Fn(&[u8]) -> Fit<i64> + Send + Sync + 'static) -> Decoder {
+pub fn instant(endpoint: &Endpoint, parse: impl Fn(&[u8]) -> ValueResult<i64> + Send + Sync + 'static) -> Decoder {
     Decoder::timestamp(true, rounded(endpoint).map(in_micros), parse)
 }
 
-/// With the reference system in front if there is one, as PostGIS spells it. All servers store x or longitude first.
+/// With the reference system in front if there is one, as PostGIS writes it. All servers store x or longitude first.
 fn well_known_text(multi_points: MultiPoints, adjust: fn(&mut Geometry)) -> Decoder {
-    Decoder::spelled(move |bytes, out| {
-        let mut geometry = Geometry::from_mysql(bytes).ok_or_else(|| Unfit::malformed(bytes))?;
+    Decoder::formatted(move |bytes, out| {
+        let mut geometry = Geometry::from_mysql(bytes).ok_or_else(|| BadValue::malformed(bytes))?;
         adjust(&mut geometry);
         geometry.write_text(multi_points, out);
         Ok(())
@@ -93,7 +93,7 @@ fn well_known_text(multi_points: MultiPoints, adjust: fn(&mut Geometry)) -> Deco
 }
 
 impl Relation {
-    /// Spells a geometry with its axes in the server's own order, as some files have them.
+    /// Writes a geometry with its axes in the server's own order, as some files have them.
     pub fn use_server_axes(&mut self, column: usize) {
         if self.has_axis_order && self.columns[column].jdbc_type == jdbc::OTHER {
             self.columns[column].decoder = well_known_text(MultiPoints::Enclosed, Geometry::swap_geographic_axes);
@@ -108,7 +108,7 @@ fn bit_digits(definition: &Definition, as_text: bool) -> Decoder {
         1 => Decoder::boolean(|digits| parse_decimal(digits, 20, 0).map(|number| number != 0)),
         64.. => Decoder::decimal(20, 0, |digits| parse_decimal(digits, 20, 0)),
         _ => Decoder::primitive::<Int64Type>(|digits| {
-            i64::try_from(parse_decimal(digits, 20, 0)?).map_err(|_| Unfit::malformed(digits))
+            i64::try_from(parse_decimal(digits, 20, 0)?).map_err(|_| BadValue::malformed(digits))
         }),
     }
 }
@@ -128,9 +128,9 @@ pub fn loses_characters(sql: &str) -> String {
     format!("LOCATE('?', CAST({converted} AS BINARY)) AND {} < {}", others(&converted), others(sql))
 }
 
-fn converted_text(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+fn converted_text(bytes: &[u8], out: &mut Vec<u8>) -> ValueResult<()> {
     match bytes {
-        [UNCONVERTED, digits @ ..] => Err(Unfit::new(
+        [UNCONVERTED, digits @ ..] => Err(BadValue::new(
             format_args!("0x{}", digits.escape_ascii()),
             "has a character that the server cannot convert to Unicode (HEX() in a [[query]] keeps its bytes)",
         )),
@@ -178,7 +178,7 @@ fn decoder(definition: &Definition, endpoint: &Endpoint) -> Decoder {
         }
         _ if is_boolean(definition, endpoint) => Decoder::boolean(move |bytes| match exactly(bytes)? {
             [bit @ (0 | 1)] => Ok(bit == 1),
-            [other] => Err(Unfit::new(
+            [other] => Err(BadValue::new(
                 if unsigned { i16::from(other) } else { i16::from(other as i8) },
                 "is neither true nor false (tinyInt1isBit=false in the URL reads tinyint(1) as a number)",
             )),

@@ -6,10 +6,10 @@ use mysql_common::packets::Column as Definition;
 use super::types::is_unsigned;
 use super::wire::HEADER;
 use crate::db::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::db::decode::{Decoder, Fit, Span, exactly};
+use crate::db::decode::{Decoder, Span, ValueResult, exactly};
 use crate::db::dialect::hex;
 use crate::db::digits::parse_decimal;
-use crate::db::{Column, Unfit};
+use crate::db::{BadValue, Column};
 
 /// The bytes that a value of this type takes, or zero if its length goes before it.
 pub fn width(wire_type: u8) -> usize {
@@ -68,10 +68,10 @@ fn length_prefix(data: &[u8], at: &mut usize) -> Option<usize> {
     usize::try_from(length).ok().filter(|&length| length <= data.len())
 }
 
-pub fn bits(bytes: &[u8]) -> Fit<u64> {
+pub fn bits(bytes: &[u8]) -> ValueResult<u64> {
     match bytes.len() {
         ..=8 => Ok(bytes.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte))),
-        _ => Err(Unfit::malformed(bytes)),
+        _ => Err(BadValue::malformed(bytes)),
     }
 }
 
@@ -86,23 +86,23 @@ struct Moment {
 
 impl Moment {
     #[inline]
-    fn parse(bytes: &[u8]) -> Fit<Self> {
+    fn parse(bytes: &[u8]) -> ValueResult<Self> {
         let (year, month, day, clock, micros) = match *bytes {
             [y0, y1, month, day] => ([y0, y1], month, day, [0; 3], [0; 4]),
             [y0, y1, month, day, h, m, s] => ([y0, y1], month, day, [h, m, s], [0; 4]),
             [y0, y1, month, day, h, m, s, a, b, c, d] => ([y0, y1], month, day, [h, m, s], [a, b, c, d]),
             [] => Default::default(),
-            _ => return Err(Unfit::malformed(bytes)),
+            _ => return Err(BadValue::malformed(bytes)),
         };
         Ok(Self { year: u16::from_le_bytes(year), month, day, clock, micros: u32::from_le_bytes(micros) })
     }
 
     #[inline]
-    fn days(&self, spell: impl FnOnce() -> String) -> Fit<i32> {
+    fn days(&self, format: impl FnOnce() -> String) -> ValueResult<i32> {
         match calendar::days(self.year as i16, self.month, self.day) {
             Some(days) if self.year != 0 => Ok(days),
-            _ if self.year == 0 || self.month == 0 || self.day == 0 => Err(zero_date(spell())),
-            _ => Err(Unfit::new(spell(), "is not a day of the calendar")),
+            _ if self.year == 0 || self.month == 0 || self.day == 0 => Err(zero_date(format())),
+            _ => Err(BadValue::new(format(), "is not a day of the calendar")),
         }
     }
 
@@ -116,8 +116,8 @@ impl Moment {
 }
 
 #[cold]
-fn zero_date(value: String) -> Box<Unfit> {
-    Box::new(Unfit { value, reason: "is a zero date, which no calendar has", zero_date: true })
+fn zero_date(value: String) -> Box<BadValue> {
+    Box::new(BadValue { value, reason: "is a zero date, which no calendar has", zero_date: true })
 }
 
 #[inline]
@@ -133,18 +133,18 @@ fn clock_text(micros: i64, places: u8) -> String {
 }
 
 #[inline]
-pub fn date(bytes: &[u8]) -> Fit<i32> {
+pub fn date(bytes: &[u8]) -> ValueResult<i32> {
     let moment = Moment::parse(bytes)?;
     moment.days(|| moment.date_text())
 }
 
 #[inline]
-pub fn timestamp(bytes: &[u8]) -> Fit<i64> {
+pub fn timestamp(bytes: &[u8]) -> ValueResult<i64> {
     let moment = Moment::parse(bytes)?;
     Ok(i64::from(moment.days(|| moment.text(0))?) * MICROS_PER_DAY + clock_micros(moment.clock, moment.micros))
 }
 
-pub fn unix_timestamp(bytes: &[u8]) -> Fit<i64> {
+pub fn unix_timestamp(bytes: &[u8]) -> ValueResult<i64> {
     match parse_decimal(bytes, 18, 6)? {
         0 => Err(zero_date("0000-00-00 00:00:00".to_owned())),
         micros => Ok(micros as i64),
@@ -152,21 +152,21 @@ pub fn unix_timestamp(bytes: &[u8]) -> Fit<i64> {
 }
 
 /// TIME is a signed span of up to 838 hours.
-pub fn duration(bytes: &[u8]) -> Fit<i64> {
+pub fn duration(bytes: &[u8]) -> ValueResult<i64> {
     let (negative, days, clock, micros) = match *bytes {
         [] => return Ok(0),
         [sign, d0, d1, 0, 0, h, m, s] => (sign != 0, [d0, d1], [h, m, s], [0; 4]),
         [sign, d0, d1, 0, 0, h, m, s, a, b, c, d] => (sign != 0, [d0, d1], [h, m, s], [a, b, c, d]),
-        _ => return Err(Unfit::malformed(bytes)),
+        _ => return Err(BadValue::malformed(bytes)),
     };
     let span = i64::from(u16::from_le_bytes(days)) * MICROS_PER_DAY + clock_micros(clock, u32::from_le_bytes(micros));
     Ok(if negative { -span } else { span })
 }
 
-/// Spells values as the server does, but for floats, which keep all their digits.
+/// Writes values as the server does, but for floats, which keep all their digits.
 pub fn own_text(definition: &Definition) -> Decoder {
-    fn spelled(spell: impl Fn(&[u8]) -> Fit<String> + Send + Sync + 'static) -> Decoder {
-        Decoder::spelled(move |bytes, out| spell(bytes).map(|text| out.extend_from_slice(text.as_bytes())))
+    fn formatted(format: impl Fn(&[u8]) -> ValueResult<String> + Send + Sync + 'static) -> Decoder {
+        Decoder::formatted(move |bytes, out| format(bytes).map(|text| out.extend_from_slice(text.as_bytes())))
     }
     let (places, unsigned) = (definition.decimals(), is_unsigned(definition));
     let padding = match definition.flags().contains(mysql_common::constants::ColumnFlags::ZEROFILL_FLAG) {
@@ -175,18 +175,18 @@ pub fn own_text(definition: &Definition) -> Decoder {
     };
     let float = |text: String| text.trim_end_matches(".0").to_owned();
     match definition.column_type() {
-        MYSQL_TYPE_FLOAT => spelled(move |bytes| Ok(float(format!("{:?}", f32::from_le_bytes(exactly(bytes)?))))),
-        MYSQL_TYPE_DOUBLE => spelled(move |bytes| Ok(float(format!("{:?}", f64::from_le_bytes(exactly(bytes)?))))),
-        kind if width(kind as u8) > 0 => spelled(move |bytes| {
+        MYSQL_TYPE_FLOAT => formatted(move |bytes| Ok(float(format!("{:?}", f32::from_le_bytes(exactly(bytes)?))))),
+        MYSQL_TYPE_DOUBLE => formatted(move |bytes| Ok(float(format!("{:?}", f64::from_le_bytes(exactly(bytes)?))))),
+        kind if width(kind as u8) > 0 => formatted(move |bytes| {
             let is_negative = !unsigned && bytes.last().is_some_and(|byte| byte & 0x80 != 0);
             let number = bytes.iter().rev().fold(-i128::from(is_negative), |sum, &byte| sum << 8 | i128::from(byte));
             Ok(format!("{number:0padding$}"))
         }),
-        MYSQL_TYPE_BIT => spelled(|bytes| Ok(bits(bytes)?.to_string())),
-        MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => spelled(|bytes| Ok(Moment::parse(bytes)?.date_text())),
-        MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => spelled(move |bytes| Ok(Moment::parse(bytes)?.text(places))),
-        MYSQL_TYPE_TIME => spelled(move |bytes| Ok(clock_text(duration(bytes)?, places))),
-        MYSQL_TYPE_VECTOR => spelled(|bytes| Ok(format!("0x{}", hex(bytes)))),
+        MYSQL_TYPE_BIT => formatted(|bytes| Ok(bits(bytes)?.to_string())),
+        MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => formatted(|bytes| Ok(Moment::parse(bytes)?.date_text())),
+        MYSQL_TYPE_DATETIME | MYSQL_TYPE_TIMESTAMP => formatted(move |bytes| Ok(Moment::parse(bytes)?.text(places))),
+        MYSQL_TYPE_TIME => formatted(move |bytes| Ok(clock_text(duration(bytes)?, places))),
+        MYSQL_TYPE_VECTOR => formatted(|bytes| Ok(format!("0x{}", hex(bytes)))),
         _ => Decoder::text(),
     }
 }

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::db::dialect::{Access, Capabilities, Connector, Parts, Syntax};
 use crate::db::parameters::Parameter;
 use crate::db::textual::{Role, Session, Textual};
-use crate::db::write::Pipe;
+use crate::db::write::WriteConnection;
 use crate::db::{Database, Dialect, Endpoint, url};
 
 pub const ODBC: Dialect = Dialect::new(&PARTS);
@@ -59,7 +59,11 @@ impl Connector for Sql {
         Ok(Box::new(Textual::connect(endpoint, open).await?))
     }
 
-    async fn connect_to_write(&self, endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
+    async fn connect_to_write(
+        &self,
+        endpoint: &Endpoint,
+        isolation: Option<&'static str>,
+    ) -> Result<Box<dyn WriteConnection>> {
         connect_to_write(endpoint, isolation).await
     }
 
@@ -84,12 +88,15 @@ fn parse(rest: &str) -> Result<Endpoint> {
 
 /// Opens a connection that writes through the ODBC driver of the endpoint's product.
 #[cfg(feature = "odbc")]
-pub async fn connect_to_write(endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
-    Ok(Box::new(driver::Pipe::connect(endpoint, isolation).await?))
+pub async fn connect_to_write(
+    endpoint: &Endpoint,
+    isolation: Option<&'static str>,
+) -> Result<Box<dyn WriteConnection>> {
+    Ok(Box::new(driver::OdbcWriter::connect(endpoint, isolation).await?))
 }
 
 #[cfg(not(feature = "odbc"))]
-pub async fn connect_to_write(endpoint: &Endpoint, _: Option<&'static str>) -> Result<Box<dyn Pipe>> {
+pub async fn connect_to_write(endpoint: &Endpoint, _: Option<&'static str>) -> Result<Box<dyn WriteConnection>> {
     let is_odbc_url = endpoint.dialect.capabilities().access == Access::Odbc;
     let what = if is_odbc_url { "ODBC" } else { "ODBC, which this export needs" };
     Err(crate::db::textual::missing_feature("odbc", what))

@@ -11,7 +11,7 @@ use crate::db::dialect::{Capabilities, Connector, Grammar, Parts, Syntax};
 use crate::db::parameters::Parameter;
 use crate::db::split::{Key, Plan, SplitSql, Style};
 use crate::db::textual::{TextSource, Textual};
-use crate::db::write::{Load, LoadSql, Pipe, TargetColumn};
+use crate::db::write::{Load, LoadSql, TargetColumn, WriteConnection};
 use crate::db::{Database, Dialect, Endpoint, Relation, Value, url};
 use crate::odbc;
 use crate::{Error, Result, Secret};
@@ -62,7 +62,11 @@ impl Connector for Sql {
         Ok(Box::new(Textual::connect(endpoint, |endpoint, role| Ok(Box::new(Oracle::open(endpoint, role)?))).await?))
     }
 
-    async fn connect_to_write(&self, endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
+    async fn connect_to_write(
+        &self,
+        endpoint: &Endpoint,
+        isolation: Option<&'static str>,
+    ) -> Result<Box<dyn WriteConnection>> {
         odbc::connect_to_write(endpoint, isolation).await
     }
 

@@ -10,14 +10,14 @@ use crate::db::split::{Plan, Split};
 use crate::db::textual::Form;
 use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::{EMPTY_LOB, Kind, name_and_sizes};
-use crate::db::{Database, Endpoint, Origin, Relation, Unfit};
+use crate::db::{BadValue, Database, Endpoint, Origin, Relation};
 use crate::oracle::dialect::ORACLE;
 use crate::{ErrorKind, Result};
 
 pub const DATABASES: &str = "SELECT username FROM all_users ORDER BY 1";
 const NLS: &str = "'NLS_CALENDAR=GREGORIAN NLS_DATE_LANGUAGE=AMERICAN'";
 
-/// Numbers and floats need no cast, as the driver spells every digit.
+/// Numbers and floats need no cast, as the driver writes every digit.
 pub fn form(sql_type: &str) -> Form {
     let (name, sizes) = name_and_sizes(sql_type);
     match name.as_str() {
@@ -62,8 +62,8 @@ pub const REFUSE_REPLACEMENT: &str = "ALTER SESSION SET NLS_NCHAR_CONV_EXCP = TR
 
 /// The server and the driver put U+FFFD for bytes that are no character, and nothing tells it from one that is stored.
 pub fn refusing_replacements(text: Decoder) -> Decoder {
-    Decoder::new(DataType::Utf8, move |cells, flaws| {
-        let decoded = text.decode(cells, flaws);
+    Decoder::new(DataType::Utf8, move |cells, bad_values| {
+        let decoded = text.decode(cells, bad_values);
         let is_doubtful = |value: &str| value.contains(char::REPLACEMENT_CHARACTER);
         let strings = decoded.as_string::<i32>();
         if !strings.iter().flatten().any(is_doubtful) {
@@ -72,9 +72,9 @@ pub fn refusing_replacements(text: Decoder) -> Decoder {
         let check = |(row, value): (usize, Option<&str>)| {
             if let Some(value) = value.filter(|value| is_doubtful(value)) {
                 let start: String = value.chars().take(64).collect();
-                flaws.note(
+                bad_values.note(
                     row,
-                    *Unfit::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character ([[map-column-java]] with String keeps it)"),
+                    *BadValue::new(start, "has U+FFFD, which Oracle's driver puts for bytes that are no character ([[map-column-java]] with String keeps it)"),
                 );
             }
             value.filter(|value| !is_doubtful(value)).map(str::to_owned)
@@ -198,7 +198,7 @@ mod tests {
     use super::*;
     use crate::db::split::{self, Key, Survey};
     use crate::db::textual::Described;
-    use crate::db::{Readers, Reading, Reply, Scan, Selection, Value};
+    use crate::db::{ReadOptions, Readers, Reply, Scan, Selection, Value};
 
     /// The built-in types of the SQL Language Reference, as the driver names them.
     #[test]
@@ -232,13 +232,13 @@ mod tests {
 
     #[test]
     fn an_empty_lob_is_not_null() {
-        use crate::db::decode::{Cells, Flaws, Span};
+        use crate::db::decode::{BadValueLog, Cells, Span};
         let column = Described::new("c", "CLOB", form).into_column(false);
         assert!(column.expression.unwrap()("c").contains(&format!("= 0 THEN TO_CLOB('{EMPTY_LOB}')")));
         let cells =
             Cells { data: EMPTY_LOB.as_bytes(), spans: &[Span::new(0, EMPTY_LOB.len()), Span::NULL, Span::new(0, 2)] };
         let expected = arrow::array::StringArray::from(vec![Some(""), None, Some(&EMPTY_LOB[..2])]);
-        assert_eq!(column.decoder.decode(cells, &mut Flaws::default()).as_ref(), &expected);
+        assert_eq!(column.decoder.decode(cells, &mut BadValueLog::default()).as_ref(), &expected);
     }
 
     /// Answers 42, but refuses statements that have one of its words.
@@ -260,7 +260,7 @@ mod tests {
         async fn databases(&mut self) -> Result<Vec<String>> {
             unreachable!()
         }
-        async fn describe(&mut self, _: &Selection, _: &Reading) -> Result<Relation> {
+        async fn describe(&mut self, _: &Selection, _: &ReadOptions) -> Result<Relation> {
             unreachable!()
         }
         async fn readers(&mut self, _: &[&Relation], _: usize, _: bool) -> Result<std::sync::Arc<dyn Readers>> {

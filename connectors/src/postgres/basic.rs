@@ -13,7 +13,7 @@ use super::wire::{Described, Session};
 use super::{login, settings};
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::{Key, Split, Survey};
-use crate::db::{self, Chunk, Column, Database, Endpoint, Origin, Reading, Relation};
+use crate::db::{self, Chunk, Column, Database, Endpoint, Origin, ReadOptions, Relation};
 use crate::db::{Reply, Scan, Selection};
 use crate::postgres::dialect::POSTGRES;
 use crate::{Error, Result};
@@ -47,7 +47,7 @@ impl Basic {
     }
 
     /// Arrays and `money` come as the server's text.
-    async fn columns(&mut self, described: Vec<Described>, reading: &Reading) -> Result<Vec<Column>> {
+    async fn columns(&mut self, described: Vec<Described>, reading: &ReadOptions) -> Result<Vec<Column>> {
         let name = |column: &Described| format!("pg_catalog.format_type({}, {})", column.oid, column.modifier);
         let names = self
             .session
@@ -57,7 +57,7 @@ impl Basic {
         let as_text = reading.text_columns(described.iter().map(|column| column.name.as_str()));
         let column = |(index, (described, as_text))| {
             let facts = TypeFacts { sql_type: names.text(index), ..TypeFacts::default() };
-            // A column that is asked for in the text format is spelled by its type, with no function to call.
+            // A column that is asked for in the text format is written by its type, with no function to call.
             Column { expression: None, ..types::column(described, facts, as_text, reading) }
         };
         Ok(described.into_iter().zip(as_text).enumerate().map(column).collect())
@@ -98,7 +98,7 @@ impl Database for Basic {
         Ok(self.session.answer("SELECT datname FROM pg_catalog.pg_database ORDER BY 1").await?.first_column())
     }
 
-    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+    async fn describe(&mut self, selection: &Selection, reading: &ReadOptions) -> Result<Relation> {
         let origin = match selection {
             Selection::Table { name, .. } => self.find_table(name).await?,
             Selection::Query(text) => Origin::query(text),
@@ -172,7 +172,7 @@ impl db::Reader for Reader {
         let (found, _) = self.session.start_rows(&scan.sql(split), formats, None, "ROLLBACK").await?;
         // No lock has kept the types as they were planned.
         let is_as_planned = |(planned, found): (&Column, Described)| {
-            let found = types::column(found, TypeFacts::default(), planned.as_text, &Reading::default());
+            let found = types::column(found, TypeFacts::default(), planned.as_text, &ReadOptions::default());
             (found.data_type(), found.wire_type) == (planned.data_type(), planned.wire_type)
         };
         match scan.columns().zip(found).all(is_as_planned) {

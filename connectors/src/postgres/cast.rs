@@ -1,7 +1,7 @@
 //! Asking the server whether values that are sent as text survive the cast to their column's type and modifier.
 //!
 //! The catalog takes a type apart into its elements, bounds and fields. The server casts the text of each, and where it
-//! spells the result otherwise, a [`Rule`] says whether that is still the same value. Only the types in [`EXACT`] are spared.
+//! writes the result otherwise, a [`Rule`] says whether that is still the same value. Only the types in [`EXACT`] are spared.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -61,7 +61,7 @@ struct Scalar {
     rounds: bool,
 }
 
-/// When a text is the value that the server spells otherwise.
+/// When a text is the value that the server writes otherwise.
 #[derive(Debug)]
 enum Rule {
     /// If each of these conditions on `v` holds.
@@ -207,7 +207,7 @@ impl Scalar {
                     // Two points on it, from which the server works out its coefficients.
                     Rule::SameNumbers if self.sql_type == "line" && !text.contains('{') => true,
                     Rule::SameNumbers => has_numbers_of(&stored, text, self.rounds),
-                    Rule::Money(money) => money.is_spelled_by(&stored, text),
+                    Rule::Money(money) => money.is_written_as(&stored, text),
                 };
                 altered.extend((!is_same).then_some((text, Some(stored))));
             }
@@ -363,7 +363,7 @@ fn has_inexact_fraction(interval: &str) -> bool {
     })
 }
 
-/// Whether each number in `text` is in `stored`. A float may be spelled with few digits or many, but not with others.
+/// Whether each number in `text` is in `stored`. A float may be written with few digits or many, but not with others.
 fn has_numbers_of(stored: &str, text: &str, are_floats: bool) -> bool {
     let (kept, given) = (numbers(stored), numbers(text));
     let is_same = |kept: &str, given: &str| {
@@ -372,14 +372,14 @@ fn has_numbers_of(stored: &str, text: &str, are_floats: bool) -> bool {
             return false;
         };
         let digits = significant_digits(given);
-        let is_it = |spelled: &str| spelled.parse() == Ok(value) && significant_digits(spelled) == digits;
+        let is_it = |formatted: &str| formatted.parse() == Ok(value) && significant_digits(formatted) == digits;
         let places = digits.len().clamp(f32::DIGITS as usize, 800) - 1;
         is_it(kept) || (are_floats && [double, single.into()].iter().any(|float| is_it(&format!("{float:.places$e}"))))
     };
-    let spelled: BTreeSet<_> = kept.iter().collect();
+    let formatted: BTreeSet<_> = kept.iter().collect();
     // Some types put their parts in order.
     let is_kept = |(at, given): (usize, &&str)| {
-        spelled.contains(given) || kept.get(at).into_iter().chain(&kept).any(|kept| is_same(kept, given))
+        formatted.contains(given) || kept.get(at).into_iter().chain(&kept).any(|kept| is_same(kept, given))
     };
     let digits = |text: &str| text.bytes().filter(u8::is_ascii_digit).collect::<Vec<_>>();
     (given.iter().enumerate().all(is_kept) && given.is_empty() == kept.is_empty())

@@ -9,7 +9,7 @@ use super::{inheritance, row_security};
 use crate::db::answer::Row;
 use crate::db::relation::{IndexPart, name_readings, no_such_table};
 use crate::db::split::Extent;
-use crate::db::{Column, Origin, Reading, Relation, Selection};
+use crate::db::{Column, Origin, ReadOptions, Relation, Selection};
 use crate::postgres::dialect::POSTGRES;
 use crate::{Error, Result};
 
@@ -38,7 +38,7 @@ pub async fn describe(
     session: &mut Session,
     schema: Option<&str>,
     selection: &Selection,
-    reading: &Reading,
+    reading: &ReadOptions,
 ) -> Result<Relation> {
     let origin = match selection {
         Selection::Table { name, .. } => find_table(session, schema, name).await?,
@@ -90,7 +90,7 @@ pub async fn describe_tables(
     session: &mut Session,
     schema: Option<&str>,
     names: &[String],
-    reading: &Reading,
+    reading: &ReadOptions,
 ) -> Result<Vec<(Relation, Option<Extent>)>> {
     let mut found = find_tables(session, schema, names).await?;
     let origins: Vec<_> = names.iter().filter_map(|name| found.remove(name)).collect();
@@ -174,7 +174,7 @@ async fn by_table(session: &mut Session, sql: &str, tables: usize) -> Result<Vec
 async fn columns(
     session: &mut Session,
     relations: Vec<Vec<Described>>,
-    reading: &Reading,
+    reading: &ReadOptions,
 ) -> Result<Vec<(Vec<Column>, Vec<String>)>> {
     let types: BTreeSet<_> = relations.iter().flatten().map(|column| (column.oid, column.modifier)).collect();
     let values = types.iter().map(|(oid, modifier)| format!("({oid}::oid, {modifier})"));

@@ -17,7 +17,6 @@ mod money;
 mod numeric;
 mod options;
 mod pgpass;
-mod pipe;
 mod readers;
 mod row_security;
 mod script;
@@ -27,6 +26,7 @@ mod types;
 mod values;
 mod wire;
 mod write_mark;
+mod writer;
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
@@ -35,7 +35,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::db::split::{Extent, Key, Survey};
-use crate::db::{Database, Endpoint, Origin, Readers, Reading, Relation, Reply, Selection};
+use crate::db::{Database, Endpoint, Origin, ReadOptions, Readers, Relation, Reply, Selection};
 use crate::{Error, Result};
 use guard::Snapshot;
 use inheritance::Shares;
@@ -97,7 +97,11 @@ impl Postgres {
     }
 
     /// Ends a step that has described `relations`. It keeps their locks, unless the run already has its share of those.
-    async fn end_describing(&mut self, relations: Result<Vec<Relation>>, reading: &Reading) -> Result<Vec<Relation>> {
+    async fn end_describing(
+        &mut self,
+        relations: Result<Vec<Relation>>,
+        reading: &ReadOptions,
+    ) -> Result<Vec<Relation>> {
         let mut keeps_locks = false;
         let outcome = async {
             let mut relations = relations?;
@@ -148,7 +152,7 @@ pub(super) fn fuzzed_column(kind: u8, flags: u8, precision: u8, scale: u8) -> cr
     let oid = known[usize::from(kind) % known.len()];
     let modifier = if oid == BIT { 1 } else { (i32::from(precision % 64) << 16 | i32::from(scale % 64)) + 4 };
     let facts = types::TypeFacts { element: (flags & 1 > 0).then_some(oid), ..Default::default() };
-    let reading = Reading { non_finite: flags & 2 > 0, ..Reading::default() };
+    let reading = ReadOptions { non_finite: flags & 2 > 0, ..ReadOptions::default() };
     types::column(wire::Described { name: "c".to_owned(), oid, modifier, table: 0, number: 0 }, facts, false, &reading)
 }
 
@@ -178,7 +182,7 @@ impl Database for Postgres {
         Ok(self.session.answer("SELECT datname FROM pg_catalog.pg_database ORDER BY 1").await?.first_column())
     }
 
-    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+    async fn describe(&mut self, selection: &Selection, reading: &ReadOptions) -> Result<Relation> {
         self.begin_step().await?;
         let described = catalog::describe(&mut self.session, self.endpoint.schema.as_deref(), selection, reading);
         let outcome = with_notice_of_waiting(described).await.map(|relation| vec![relation]);
@@ -191,7 +195,7 @@ impl Database for Postgres {
         Ok(relation)
     }
 
-    async fn describe_tables(&mut self, names: &[String], reading: &Reading) -> Result<Vec<Relation>> {
+    async fn describe_tables(&mut self, names: &[String], reading: &ReadOptions) -> Result<Vec<Relation>> {
         self.begin_step().await?;
         let described = catalog::describe_tables(&mut self.session, self.endpoint.schema.as_deref(), names, reading);
         let (outcome, extents) = match with_notice_of_waiting(described).await {

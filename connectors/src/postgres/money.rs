@@ -1,8 +1,8 @@
-//! `money`: a count of the smallest unit, whose size and spelling come from `lc_monetary`.
+//! `money`: a count of the smallest unit, whose size and notation come from `lc_monetary`.
 
 use super::literal;
 use super::wire::Session;
-use crate::db::Unfit;
+use crate::db::BadValue;
 use crate::db::decode::{Decoder, exactly};
 use crate::{Error, ErrorKind, Result};
 
@@ -31,12 +31,12 @@ impl Money {
 
     /// From the server's text of an array, to the same with plain decimals.
     pub fn array_decoder(self) -> Decoder {
-        Decoder::spelled(move |bytes, out| {
+        Decoder::formatted(move |bytes, out| {
             let plain = |amount: &str| {
                 let digits: String = amount.chars().filter(char::is_ascii_digit).collect();
-                let count = digits.parse::<i128>().map_err(|_| Unfit::malformed(bytes))?;
+                let count = digits.parse::<i128>().map_err(|_| BadValue::malformed(bytes))?;
                 let count = if amount.contains(['-', '−', '(']) { -count } else { count };
-                Ok::<_, Box<Unfit>>(Some(self.format(count, '.')))
+                Ok::<_, Box<BadValue>>(Some(self.format(count, '.')))
             };
             out.extend(literal::replace_elements(&String::from_utf8_lossy(bytes), plain)?.into_bytes());
             Ok(())
@@ -57,9 +57,9 @@ impl Money {
         self.count(text).map(|(_, is_exact)| is_exact)
     }
 
-    /// Whether `text` has the figures of `stored`, the server's own spelling. The server passes over a thousands
+    /// Whether `text` has the figures of `stored`, the server's own notation. The server passes over a thousands
     /// separator wherever it stands, and so reads `1,50` as 150.
-    pub fn is_spelled_by(self, stored: &str, text: &str) -> bool {
+    pub fn is_written_as(self, stored: &str, text: &str) -> bool {
         let figures = |amount: &str| {
             let amount = amount.trim_matches(|c: char| !c.is_ascii_digit() && c != self.point);
             let figures: String = amount.chars().filter(|c| matches!(c, '0'..='9' | '.' | ',')).collect();

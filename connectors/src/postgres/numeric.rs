@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::db::Unfit;
-use crate::db::decode::Fit;
+use crate::db::BadValue;
+use crate::db::decode::ValueResult;
 use crate::db::digits::{EXCEEDS_DECIMAL, POWERS_OF_TEN, parse_decimal};
 
 const NOT_A_NUMBER: &str = "is not a decimal number";
@@ -22,7 +22,7 @@ struct Numeric<'a> {
 
 impl<'a> Numeric<'a> {
     #[inline]
-    fn parse(bytes: &'a [u8]) -> Fit<Self> {
+    fn parse(bytes: &'a [u8]) -> ValueResult<Self> {
         match bytes.as_chunks() {
             ([count, weight, sign, scale, digits @ ..], [])
                 if usize::from(u16::from_be_bytes(*count)) == digits.len() =>
@@ -34,7 +34,7 @@ impl<'a> Numeric<'a> {
                     digits,
                 })
             }
-            _ => Err(Unfit::malformed(bytes)),
+            _ => Err(BadValue::malformed(bytes)),
         }
     }
 
@@ -80,27 +80,27 @@ pub fn as_decimal(modifier: i32) -> Option<(u8, u8)> {
 }
 
 /// The value as a number of `10^-scale` units.
-pub fn units(bytes: &[u8], precision: u8, scale: u8) -> Fit<i128> {
+pub fn units(bytes: &[u8], precision: u8, scale: u8) -> ValueResult<i128> {
     let numeric = Numeric::parse(bytes)?;
     match (numeric.sign, numeric.magnitude(scale).filter(|&units| units < POWERS_OF_TEN[usize::from(precision)])) {
         (POSITIVE, Some(units)) => Ok(units as i128),
         (NEGATIVE, Some(units)) => Ok(-(units as i128)),
         (sign, _) => {
             let mut text = Vec::new();
-            spell(bytes, &mut text)?;
+            format(bytes, &mut text)?;
             let reason = if matches!(sign, POSITIVE | NEGATIVE) { EXCEEDS_DECIMAL } else { NOT_A_NUMBER };
-            Err(Unfit::new(String::from_utf8_lossy(&text), reason))
+            Err(BadValue::new(String::from_utf8_lossy(&text), reason))
         }
     }
 }
 
 /// As [`units`], from the server's text. With `non_finite`, NaN is the greatest decimal.
 #[inline]
-pub fn units_of_text(text: &[u8], precision: u8, scale: u8, non_finite: bool) -> Fit<i128> {
-    parse_decimal(text, precision, scale).or_else(|unfit| match text {
+pub fn units_of_text(text: &[u8], precision: u8, scale: u8, non_finite: bool) -> ValueResult<i128> {
+    parse_decimal(text, precision, scale).or_else(|bad_value| match text {
         b"NaN" if non_finite => Ok(i128::MAX),
-        b"NaN" | b"Infinity" | b"-Infinity" => Err(Unfit::new(unfit.value, NOT_A_NUMBER)),
-        _ => Err(unfit),
+        b"NaN" | b"Infinity" | b"-Infinity" => Err(BadValue::new(bad_value.value, NOT_A_NUMBER)),
+        _ => Err(bad_value),
     })
 }
 
@@ -129,7 +129,7 @@ pub fn write_field(units: i128, scale: u8, out: &mut Vec<u8>) {
 }
 
 /// Writes the value as the server would.
-pub fn spell(bytes: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+pub fn format(bytes: &[u8], out: &mut Vec<u8>) -> ValueResult<()> {
     let numeric = Numeric::parse(bytes)?;
     let (prefix, is_finite) = match numeric.sign {
         POSITIVE => ("", true),
@@ -171,7 +171,7 @@ mod tests {
 
     fn text(bytes: &[u8]) -> String {
         let mut out = Vec::new();
-        spell(bytes, &mut out).unwrap();
+        format(bytes, &mut out).unwrap();
         String::from_utf8(out).unwrap()
     }
 

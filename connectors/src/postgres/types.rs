@@ -10,7 +10,7 @@ use super::{numeric, values};
 use crate::db::column::Expression;
 use crate::db::decode::{Decoder, exactly};
 use crate::db::digits::parse_integer;
-use crate::db::{Class, Column, Heading, Reading, jdbc};
+use crate::db::{Class, Column, Heading, ReadOptions, jdbc};
 
 pub mod oid {
     pub const BOOL: u32 = 16;
@@ -61,7 +61,7 @@ pub struct TypeFacts {
     pub money: Option<Money>,
 }
 
-pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &Reading) -> Column {
+pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &ReadOptions) -> Column {
     let Described { name, oid, modifier, .. } = described;
     let is_text = matches!(oid, oid::TEXT | oid::VARCHAR | oid::BPCHAR);
     let by_server: (_, _, Option<Expression>) = (Decoder::text(), TEXT_FORMAT, Some(own_text));
@@ -143,7 +143,7 @@ fn text_decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
     })
 }
 
-/// `None` for a type whose binary form only the server can spell.
+/// `None` for a type whose binary form only the server can write.
 pub fn decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
     Some(match oid {
         oid::BOOL => Decoder::boolean(|bytes| exactly(bytes).map(|[byte]| byte != 0)),
@@ -158,11 +158,11 @@ pub fn decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
             Some((precision, scale)) => {
                 Decoder::decimal(precision, scale, move |bytes| numeric::units(bytes, precision, scale))
             }
-            None => Decoder::spelled(numeric::spell),
+            None => Decoder::formatted(numeric::format),
         },
         oid::TEXT | oid::VARCHAR | oid::BPCHAR | oid::NAME | oid::JSON => Decoder::text(),
-        oid::JSONB => Decoder::spelled(values::jsonb),
-        oid::UUID => Decoder::spelled(values::uuid),
+        oid::JSONB => Decoder::formatted(values::jsonb),
+        oid::UUID => Decoder::formatted(values::uuid),
         oid::BYTEA => Decoder::binary(),
         oid::DATE => Decoder::primitive::<Date32Type>(move |bytes| values::date(bytes, non_finite)),
         oid::TIME => Decoder::primitive::<Time64MicrosecondType>(|bytes| exactly(bytes).map(i64::from_be_bytes)),

@@ -2,7 +2,7 @@
 
 use crate::db::significant_digits;
 
-/// Their text is a number, so only its digits count, and not how it is spelled.
+/// Their text is a number, so only its digits count, and not how it is written.
 const NUMBER_TYPES: [&str; 7] = ["currency", "dec", "fixed", "money", "num", "number", "smallmoney"];
 
 /// Whether a type, in lower case, is one that applications give to numbers.
@@ -17,7 +17,7 @@ pub fn alters_text(declared: &str, is_strict_table: bool) -> Option<fn(&str) -> 
         "" => None,
         _ if is_strict_table || (keeps_text && !declared.contains("int")) => None,
         _ if is_number_type(declared) => Some(loses_digits),
-        _ => Some(is_respelled),
+        _ => Some(is_rewritten),
     }
 }
 
@@ -33,7 +33,7 @@ fn loses_digits(text: &str) -> bool {
     })
 }
 
-fn is_respelled(text: &str) -> bool {
+fn is_rewritten(text: &str) -> bool {
     number(text).is_some_and(|float| match text.parse::<i64>() {
         Ok(integer) => integer.to_string() != text,
         // Beyond this range it is shown with an exponent.

@@ -1,7 +1,7 @@
-//! Finding a key that another program stored in another spelling.
+//! Finding a key that another program stored in another notation.
 //!
 //! SQLite compares times as text, so `03:04:05.000000` is not `03:04:05`. A function of the column would find it, but
-//! with a scan for each row. So the column is read once for the few spellings that it has, and a key is looked up in each.
+//! with a scan for each row. So the column is read once for the few notations that it has, and a key is looked up in each.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ const DATE_LENGTH: usize = "2024-01-02".len();
 const SECONDS_LENGTH: usize = "2024-01-02 03:04:05".len();
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Spelling {
+enum Notation {
     /// With its length up to the last digit of the clock, and what follows that.
     Time {
         separator: char,
@@ -44,8 +44,8 @@ enum Spelling {
     Number,
 }
 
-/// SQL for each other spelling that the column's values have, from the one that is sent, for which each `?` stands.
-pub fn spellings(connection: &Connection, table: &str, column: &TargetColumn) -> Result<Vec<String>> {
+/// SQL for each other notation that the column's values have, from the one that is sent, for which each `?` stands.
+pub fn notations(connection: &Connection, table: &str, column: &TargetColumn) -> Result<Vec<String>> {
     let is_text = column.data_type == DataType::Utf8;
     let (is_uuid, is_untyped) = (matches!(column.kind, Kind::Uuid), is_text && column.limits.takes_any_type);
     let is_clock = is_text && column.sql_type.to_lowercase().contains("time");
@@ -63,17 +63,17 @@ pub fn spellings(connection: &Connection, table: &str, column: &TargetColumn) ->
                 .help("store them all as text in one spelling, as SQLite's datetime() gives it")
         };
         match (value, value.as_str()) {
-            (_, Ok(text)) if is_time => found.extend(Spelling::of_time(text, &column.data_type)),
-            (_, Ok(text)) if is_clock => found.extend(Spelling::of_clock(text)),
-            (_, Ok(text)) if is_uuid => found.extend(Spelling::of_uuid(text)),
-            (ValueRef::Integer(_) | ValueRef::Real(_), _) if is_untyped => found.extend([Spelling::Number]),
+            (_, Ok(text)) if is_time => found.extend(Notation::of_time(text, &column.data_type)),
+            (_, Ok(text)) if is_clock => found.extend(Notation::of_clock(text)),
+            (_, Ok(text)) if is_uuid => found.extend(Notation::of_uuid(text)),
+            (ValueRef::Integer(_) | ValueRef::Real(_), _) if is_untyped => found.extend([Notation::Number]),
             (_, Ok(word)) if !is_text => {
-                found.extend(values::boolean(value).map(|truth| Spelling::Boolean(truth, word.to_owned())))
+                found.extend(values::boolean(value).map(|truth| Notation::Boolean(truth, word.to_owned())))
             }
             (ValueRef::Integer(_) | ValueRef::Real(_), _) if is_time => {
                 return Err(cannot_match(format!(
                     "holds numbers of an unknown unit, such as {}",
-                    values::spell(value)
+                    values::format(value)
                 )));
             }
             _ => {}
@@ -82,11 +82,11 @@ pub fn spellings(connection: &Connection, table: &str, column: &TargetColumn) ->
             return Err(cannot_match(format!("has more than {MAX_SPELLINGS} spellings")));
         }
     }
-    Ok(found.iter().map(Spelling::sql).collect())
+    Ok(found.iter().map(Notation::sql).collect())
 }
 
-impl Spelling {
-    /// `None` for what is no time, or is spelled as an export spells it.
+impl Notation {
+    /// `None` for what is no time, or is written as an export writes it.
     fn of_time(text: &str, data_type: &DataType) -> Option<Self> {
         let clock = text.as_bytes().get(DATE_LENGTH + 1..).unwrap_or_default();
         let digits = clock.iter().take_while(|byte| byte.is_ascii_digit() || b":.,".contains(byte)).count();
@@ -115,7 +115,7 @@ impl Spelling {
         matches!(text.len(), 32 | 36).then_some(Self::Uuid { is_upper_case, has_dashes: text.len() == 36 })
     }
 
-    /// It is NULL for a value that has no such spelling.
+    /// It is NULL for a value that has no such notation.
     fn sql(&self) -> String {
         // A question mark in it would be taken for a parameter.
         let literal = |text: &str| SQLITE.string(text).replace('?', "' || char(63) || '");

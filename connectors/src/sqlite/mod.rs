@@ -3,10 +3,10 @@
 mod affinity;
 pub(super) mod dialect;
 mod keys;
-mod pipe;
 mod readers;
 mod times;
 mod values;
+mod writer;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use crate::db::answer::{Answer, Row};
 use crate::db::relation::{IndexPart, has_word, name_readings, no_such_table};
 use crate::db::split::{Key, Survey};
 use crate::db::{
-    Class, Column, Database, Endpoint, Heading, Origin, Readers, Reading, Relation, Reply, Selection, Value,
+    Class, Column, Database, Endpoint, Heading, Origin, ReadOptions, Readers, Relation, Reply, Selection, Value,
 };
 use crate::sqlite::dialect::SQLITE;
 use crate::{Error, ErrorKind, Result, Violation, names};
@@ -99,7 +99,7 @@ impl Sqlite {
         table.ends_with("_segdir") && column == "end_block" && holds_text()
     }
 
-    fn columns(&self, statement: &Statement<'_>, reading: &Reading) -> Vec<Column> {
+    fn columns(&self, statement: &Statement<'_>, reading: &ReadOptions) -> Vec<Column> {
         let known: Vec<_> = statement.column_names().collect();
         let mut columns: Vec<_> = (statement.columns().zip(reading.text_columns(known.iter().copied())))
             .map(|(column, as_text)| values::column(column.name(), column.decl_type().unwrap_or_default(), as_text))
@@ -156,9 +156,9 @@ fn reply_with_rows(statement: &mut Statement<'_>, on_reply: &mut dyn FnMut(Reply
         let value = |field| match field {
             ValueRef::Null => None,
             ValueRef::Integer(_) | ValueRef::Real(_) => {
-                Some(Value::Number(values::spell(field).replace("Inf", "9e999")))
+                Some(Value::Number(values::format(field).replace("Inf", "9e999")))
             }
-            ValueRef::Text(_) => Some(Value::Text(values::spell(field))),
+            ValueRef::Text(_) => Some(Value::Text(values::format(field))),
             ValueRef::Blob(bytes) => Some(Value::Bytes(bytes.to_vec())),
         };
         on_reply(Reply::Row(fields.into_iter().map(value).collect()));
@@ -181,7 +181,7 @@ impl Database for Sqlite {
         Ok(self.query("SELECT name FROM pragma_database_list")?.first_column())
     }
 
-    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+    async fn describe(&mut self, selection: &Selection, reading: &ReadOptions) -> Result<Relation> {
         let origin = match selection {
             Selection::Table { name, .. } => self.find_table(name)?,
             Selection::Query(text) => Origin::query(text),

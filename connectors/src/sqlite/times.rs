@@ -1,4 +1,4 @@
-//! SQLite's times. It has no type for them, so applications store text in many spellings, or numbers.
+//! SQLite's times. It has no type for them, so applications store text in many notations, or numbers.
 
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;

@@ -6,10 +6,10 @@ use arrow::datatypes::{Date32Type, Float64Type, Int64Type};
 use rusqlite::types::ValueRef;
 
 use super::times;
-use crate::db::decode::{Decoder, Fit};
+use crate::db::decode::{Decoder, ValueResult};
 use crate::db::digits::parse_decimal;
 use crate::db::fields::Fields;
-use crate::db::{Column, Unfit, jdbc};
+use crate::db::{BadValue, Column, jdbc};
 
 const INTEGER: u8 = 1;
 const REAL: u8 = 2;
@@ -44,7 +44,7 @@ fn read_field(field: &[u8]) -> ValueRef<'_> {
 }
 
 /// Floats keep all their digits, where SQLite's own text has fifteen.
-pub fn spell(value: ValueRef<'_>) -> String {
+pub fn format(value: ValueRef<'_>) -> String {
     match value {
         ValueRef::Integer(number) => number.to_string(),
         ValueRef::Real(number) => format!("{number:?}").replace("inf", "Inf"),
@@ -54,8 +54,8 @@ pub fn spell(value: ValueRef<'_>) -> String {
 }
 
 /// Wraps a conversion that gives `None` for a value of another kind.
-fn checked<T>(reason: &'static str, convert: impl Fn(ValueRef<'_>) -> Option<T>) -> impl Fn(&[u8]) -> Fit<T> {
-    move |field| convert(read_field(field)).ok_or_else(|| Unfit::new(spell(read_field(field)), reason))
+fn checked<T>(reason: &'static str, convert: impl Fn(ValueRef<'_>) -> Option<T>) -> impl Fn(&[u8]) -> ValueResult<T> {
+    move |field| convert(read_field(field)).ok_or_else(|| BadValue::new(format(read_field(field)), reason))
 }
 
 pub fn column(name: &str, declared: &str, as_text: bool) -> Column {
@@ -74,13 +74,13 @@ pub fn count_from_epoch(column: &mut Column, places: u8) {
     }
 }
 
-/// Reads a column as bytes. Its numbers are spelled, as by `CAST(... AS BLOB)`.
+/// Reads a column as bytes. Its numbers are written, as by `CAST(... AS BLOB)`.
 pub fn take_bytes(column: &mut Column) {
     (column.jdbc_type, column.decoder) = (jdbc::VARBINARY, Decoder::bytes(write_bytes));
 }
 
 fn time(is_date: bool, epoch_places: Option<u8>) -> (i32, Decoder) {
-    let unfit = move |field: &[u8]| {
+    let bad_value = move |field: &[u8]| {
         let reason = match (read_field(field), epoch_places) {
             // The years 1 to 9999.
             (ValueRef::Real(1_721_425.5..5_373_484.5), None) => {
@@ -98,13 +98,13 @@ fn time(is_date: bool, epoch_places: Option<u8>) -> (i32, Decoder) {
             _ if is_date => "is not a date as YYYY-MM-DD",
             _ => "is not a time as YYYY-MM-DD HH:MM:SS, to the microsecond",
         };
-        Unfit::new(spell(read_field(field)), reason)
+        BadValue::new(format(read_field(field)), reason)
     };
     if is_date {
-        let days = move |field: &[u8]| times::days(read_field(field), epoch_places).ok_or_else(|| unfit(field));
+        let days = move |field: &[u8]| times::days(read_field(field), epoch_places).ok_or_else(|| bad_value(field));
         return (jdbc::DATE, Decoder::primitive::<Date32Type>(days));
     }
-    let micros = move |field: &[u8]| times::micros(read_field(field), epoch_places).ok_or_else(|| unfit(field));
+    let micros = move |field: &[u8]| times::micros(read_field(field), epoch_places).ok_or_else(|| bad_value(field));
     (jdbc::TIMESTAMP, Decoder::timestamp(false, None, micros))
 }
 
@@ -140,18 +140,18 @@ fn precision_and_scale(declared: &str) -> Option<(u8, u8)> {
 fn decimal((precision, scale): (u8, u8)) -> Decoder {
     Decoder::decimal(precision, scale, move |field| match read_field(field) {
         ValueRef::Real(number) => parse_decimal(number.to_string().as_bytes(), precision, scale),
-        other => parse_decimal(spell(other).as_bytes(), precision, scale),
+        other => parse_decimal(format(other).as_bytes(), precision, scale),
     })
 }
 
 fn text() -> Decoder {
-    Decoder::spelled(write_bytes)
+    Decoder::formatted(write_bytes)
 }
 
-fn write_bytes(field: &[u8], out: &mut Vec<u8>) -> Fit<()> {
+fn write_bytes(field: &[u8], out: &mut Vec<u8>) -> ValueResult<()> {
     match read_field(field) {
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => out.extend_from_slice(bytes),
-        number => out.extend_from_slice(spell(number).as_bytes()),
+        number => out.extend_from_slice(format(number).as_bytes()),
     }
     Ok(())
 }
@@ -162,7 +162,7 @@ fn blob() -> Decoder {
             out.extend_from_slice(bytes);
             Ok(())
         }
-        number => Err(Unfit::new(spell(number), "is not a blob")),
+        number => Err(BadValue::new(format(number), "is not a blob")),
     })
 }
 

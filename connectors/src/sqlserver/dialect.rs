@@ -11,7 +11,7 @@ use crate::db::parameters::Parameter;
 use crate::db::split::{Key, SplitSql, Style};
 use crate::db::textual::{Role, Session, Textual};
 use crate::db::url::{self, attributes};
-use crate::db::write::{Load, LoadSql, Pipe};
+use crate::db::write::{Load, LoadSql, WriteConnection};
 use crate::db::{Column, Database, Dialect, Endpoint, Value};
 use crate::odbc;
 use crate::{Error, Result};
@@ -77,7 +77,11 @@ impl Connector for Sql {
         Ok(Box::new(Textual::connect(endpoint, open).await?))
     }
 
-    async fn connect_to_write(&self, endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
+    async fn connect_to_write(
+        &self,
+        endpoint: &Endpoint,
+        isolation: Option<&'static str>,
+    ) -> Result<Box<dyn WriteConnection>> {
         odbc::connect_to_write(endpoint, isolation).await
     }
 

@@ -138,11 +138,11 @@ pub fn failure(code: u32, message: &str) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::db::decode::{Cells, Flaws, Span};
+    use crate::db::decode::{BadValueLog, Cells, Span};
     use crate::db::split::Split;
     use crate::db::{Origin, Relation, Scan, Selection};
 
-    /// Types as `system_type_name` spells them, and values as "CAST and CONVERT" gives them for the style.
+    /// Types as `system_type_name` writes them, and values as "CAST and CONVERT" gives them for the style.
     #[test]
     fn what_each_style_prints_is_read_exactly() {
         for (sql_type, printed, expected) in [
@@ -163,9 +163,9 @@ mod tests {
             ("timestamp", "\0\0\0\0\0\0\x07\x01", "0000000000000701"),
             ("nvarchar(max)", "größe", "größe"),
         ] {
-            let (cells, mut flaws) =
-                (Cells { data: printed.as_bytes(), spans: &[Span::new(0, printed.len())] }, Flaws::default());
-            let array = form(sql_type).0.decoder().1.decode(cells, &mut flaws);
+            let (cells, mut bad_values) =
+                (Cells { data: printed.as_bytes(), spans: &[Span::new(0, printed.len())] }, BadValueLog::default());
+            let array = form(sql_type).0.decoder().1.decode(cells, &mut bad_values);
             assert_eq!(arrow::util::display::array_value_to_string(&array, 0).unwrap(), expected, "{sql_type}");
         }
     }

@@ -45,15 +45,15 @@ pub fn value((data, column): (ColumnData<'_>, &Described)) -> Option<Value> {
         // In three-hundredths of a second, which the server rounds to its seven places.
         ColumnData::DateTime(time) => {
             let nanos = (i64::from(time?.seconds_fragments()) * 100_000 + 1) / 3 * 100;
-            spelled(in_1900(time?.days().into(), nanos))
+            formatted(in_1900(time?.days().into(), nanos))
         }
         ColumnData::SmallDateTime(time) => {
-            spelled(in_1900(time?.days().into(), i64::from(time?.seconds_fragments()) * 60_000_000_000))
+            formatted(in_1900(time?.days().into(), i64::from(time?.seconds_fragments()) * 60_000_000_000))
         }
         ColumnData::Time(time) => in_1900(0, nanos(time?)).time().to_string(),
         ColumnData::Date(day) => moment(i64::from(day?.days()) + YEAR_1, 0).date().to_string(),
-        ColumnData::DateTime2(time) => spelled(from_year_1(time?)),
-        ColumnData::DateTimeOffset(instant) => spelled(from_year_1(instant?.datetime2())) + " +00:00",
+        ColumnData::DateTime2(time) => formatted(from_year_1(time?)),
+        ColumnData::DateTimeOffset(instant) => formatted(from_year_1(instant?.datetime2())) + " +00:00",
     };
     Some(column.value(SQL_SERVER, text))
 }
@@ -78,7 +78,7 @@ fn moment(days: i64, nanos: i64) -> DateTime {
         .saturating_add(SignedDuration::from_hours(24 * days) + SignedDuration::from_nanos(nanos))
 }
 
-fn spelled(moment: DateTime) -> String {
+fn formatted(moment: DateTime) -> String {
     moment.strftime("%F %T%.f").to_string()
 }
 

@@ -1,4 +1,4 @@
-//! Telling whether two URIs, which may be spelled differently, name one place.
+//! Telling whether two URIs, which may be written differently, name one place.
 
 use std::net::ToSocketAddrs;
 

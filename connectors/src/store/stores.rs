@@ -83,7 +83,7 @@ impl Stores {
         self.resolve(&format!("file://localhost{}", path.to_str()?)).ok()
     }
 
-    /// Whether they are one place, on one file system, however each is spelled.
+    /// Whether they are one place, on one file system, however each is written.
     pub fn is_same(&self, one: &Location, other: &Location) -> bool {
         self.paths_together(&one.real(), &other.real()).is_some_and(|(one, other)| one == other)
     }

@@ -118,7 +118,7 @@ fn form(sql_type: &str) -> Form {
         "integer" => plain(Kind::Integer(32)),
         "bigint" => plain(Kind::Integer(64)),
         "decimal" => plain(Kind::decimal(&sizes)),
-        // It spells a real with seven digits, and a JSON parser may be off by one in the last place.
+        // It writes a real with seven digits, and a JSON parser may be off by one in the last place.
         "real" => (Kind::Float32, Some(|name| format!("CAST(CAST({name} AS double) AS varchar)"))),
         "double" => (Kind::Float64, Some(|name| format!("CAST({name} AS varchar)"))),
         "date" => plain(Kind::Date),

@@ -34,7 +34,7 @@ pub use text_file::{Spelled, TextFile, TextInput};
 pub use typed_file::{from_millis, read as read_typed};
 
 use crate::cpu::{blocking, pull};
-use crate::memory::{Piece, Pieces};
+use crate::memory::{Batch, Pieces};
 use crate::values::{batch_of, text_order, type_names};
 use crate::{Engine, Error, LossKind, Result, manifest};
 pub use typed_text::SetAside;
@@ -147,7 +147,7 @@ impl Dataset {
             let complete = move |batch: Result<RecordBatch>| {
                 let batch = self.map_types(self.complete(&batch?, &schema, &listed)?, rows)?;
                 rows += batch.num_rows();
-                Ok(Piece::from(batch))
+                Ok(Batch::from(batch))
             };
             Ok::<_, Error>(pull(batches.map(complete)).map_err(move |error| unreadable(&location, error)))
         };

@@ -7,7 +7,7 @@ use std::ops::Range;
 use arrow::array::BooleanArray;
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher13};
-use sqarrow_connectors::db::write::{Journal, Stretch};
+use sqarrow_connectors::db::write::{Journal, LoadedRecords};
 
 use super::ledger::{Span, Written};
 use super::plan::{Context, Plan};
@@ -102,15 +102,15 @@ impl Resume {
         Ok(resume)
     }
 
-    pub fn of(journal: Journal, stretches: &mut [Stretch]) -> Self {
+    pub fn of(journal: Journal, stretches: &mut [LoadedRecords]) -> Self {
         let mut resume = Self { journal, done: HashMap::new(), records: 0, is_complete: false, recounts: false };
         resume.note(stretches);
         resume
     }
 
-    fn note(&mut self, stretches: &mut [Stretch]) {
+    fn note(&mut self, stretches: &mut [LoadedRecords]) {
         stretches.sort_by_key(|stretch| stretch.records.start);
-        for Stretch { input, records, .. } in stretches {
+        for LoadedRecords { input, records, .. } in stretches {
             self.records += records.end.saturating_sub(records.start);
             let ranges = self.done.entry(input.clone()).or_default();
             match ranges.last_mut().filter(|last| last.end == records.start) {
@@ -151,19 +151,19 @@ impl Done {
 }
 
 /// Each notes its first and last line, and the first also the updates that matched nothing.
-pub fn stretches(written: &Written) -> Vec<Stretch> {
+pub fn stretches(written: &Written) -> Vec<LoadedRecords> {
     let stretch = |(index, Span { ordinals, range }): (usize, Span)| {
         let note = format!("{} {} {}", range.first, range.last, if index == 0 { written.unmatched } else { 0 });
-        Stretch { input: digest(&range.file), records: ordinals, note }
+        LoadedRecords { input: digest(&range.file), records: ordinals, note }
     };
     written.joined().into_iter().enumerate().map(stretch).collect()
 }
 
 /// The reverse, for stretches of these inputs, less those that `earlier` runs committed.
-pub fn written(stretches: Vec<Stretch>, inputs: impl Iterator<Item = String>, earlier: &Resume) -> Written {
+pub fn written(stretches: Vec<LoadedRecords>, inputs: impl Iterator<Item = String>, earlier: &Resume) -> Written {
     let inputs: HashMap<_, _> = inputs.map(|name| (digest(&name), (earlier.done_in(&name), name))).collect();
     let mut written = Written::default();
-    for Stretch { input, records, note } in stretches {
+    for LoadedRecords { input, records, note } in stretches {
         let Some((_, file)) = inputs.get(&input).filter(|(done, _)| !done.has(records.start)) else { continue };
         let mut numbers = note.split(' ').map(|number| number.parse().unwrap_or(0));
         let [first, last, unmatched] = [(); 3].map(|()| numbers.next().unwrap_or(0));

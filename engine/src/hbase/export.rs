@@ -12,7 +12,7 @@ use sqarrow_formats::text::parse::Parsing;
 
 use super::{HBaseTable, SEPARATOR};
 use crate::cpu::pull;
-use crate::memory::{Piece, Pieces};
+use crate::memory::{Batch, Pieces};
 use crate::tally::shorten;
 use crate::values::batch_of;
 use crate::{Engine, Error, Result};
@@ -92,7 +92,7 @@ impl Regions {
                 .clamp(1, MAX_PAGE_ROWS.min(8 * rows));
             Ok(Some(batch))
         };
-        pull(std::iter::from_fn(move || next().transpose())).map_ok(Piece::from).boxed()
+        pull(std::iter::from_fn(move || next().transpose())).map_ok(Batch::from).boxed()
     }
 
     fn batch(&self, page: &Page) -> Result<RecordBatch> {

@@ -14,7 +14,7 @@ use super::{HBaseTable, SEPARATOR};
 use crate::cpu::compute;
 use crate::import::{Context, Plan};
 use crate::keys::{Entry, Sorter};
-use crate::memory::Piece;
+use crate::memory::Batch;
 use crate::read::Pool;
 use crate::sink::Shape;
 use crate::tally::{Count, or_allow, show};
@@ -103,7 +103,7 @@ impl RowKey {
     /// HBase cannot take back a write, so this comes before the first.
     pub async fn count_shared(&self, context: &Context<'_>, trial: &Plan, pool: &Arc<Pool>) -> Result<Option<Count>> {
         let sorter = Arc::new(Sorter::default());
-        let add = |piece: Piece| {
+        let add = |piece: Batch| {
             let (key, sorter, tally) = (self.clone(), sorter.clone(), trial.tally.clone());
             compute(move || {
                 let mut losses = Losses::default();

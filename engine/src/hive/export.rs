@@ -10,7 +10,7 @@ use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_connectors::store::Location;
 
 use super::scratch::Scratch;
-use super::script::{Passage, list};
+use super::script::{StagingTable, list};
 use super::{HiveTable, Name, storage, types};
 use crate::dataset::{Listed, Listing, partition_column};
 use crate::job::zone_name;
@@ -107,7 +107,7 @@ pub async fn files(
             if may_copy {
                 let database = engine.stores.resolve(&metastore.database_location(name.database())?)?;
                 let scratch = Scratch::new(&database, spec)?;
-                let (copy, passage) = (scratch.create_for_hive().await?, Passage::beside(&name));
+                let (copy, passage) = (scratch.create_for_hive().await?, StagingTable::beside(&name));
                 let is_whole = filter.is_none() && spec.partition.is_empty();
                 let condition = if is_whole {
                     String::new()

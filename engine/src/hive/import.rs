@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use sqarrow_connectors::db;
 
 use super::load_data::Described;
-use super::script::Passage;
+use super::script::StagingTable;
 use super::{HiveImport, Load, Route};
 use crate::cluster::Cluster;
 use crate::dataset::Listing;
@@ -142,7 +142,7 @@ impl Load {
             }
         };
         let is_in_place = self.is_in_place(engine);
-        let (passage, waiting) = (Passage::beside(&self.name), files().await?);
+        let (passage, waiting) = (StagingTable::beside(&self.name), files().await?);
         let overwrites = self.overwrites(&staged).await?;
         let loading = match self.route {
             Route::Insert(_) if !waiting.is_empty() || overwrites => {
@@ -186,7 +186,7 @@ impl Load {
         outcome.map_err(|error| error.during(format_args!("cannot load {}", self.name)))
     }
 
-    async fn drop_passage(&self, passage: &Passage) -> Result<()> {
+    async fn drop_passage(&self, passage: &StagingTable) -> Result<()> {
         match self.metastore {
             Some(_) => self.with_metastore(|metastore| passage.forget(metastore)),
             None => Ok(self.program.run(&[passage.drop()]).await?),

@@ -11,11 +11,11 @@ use crate::dataset::Listed;
 use crate::{Engine, Format, Result};
 
 /// A table over Parquet files that are on their way in or out. Dropping it leaves them.
-pub struct Passage {
+pub struct StagingTable {
     pub name: Name,
 }
 
-impl Passage {
+impl StagingTable {
     pub fn beside(table: &Name) -> Self {
         Self { name: Name { table: format!("sqarrow_passage_{:016x}", fastrand::u64(..)), ..table.clone() } }
     }
@@ -155,7 +155,12 @@ impl Load {
         Ok(statements)
     }
 
-    pub fn insert_statements(&self, staged: &Location, passage: &Passage, overwrites: bool) -> Result<Vec<String>> {
+    pub fn insert_statements(
+        &self,
+        staged: &Location,
+        passage: &StagingTable,
+        overwrites: bool,
+    ) -> Result<Vec<String>> {
         let definition = self.definition()?;
         let by_value = if self.is_one_partition(definition) { Vec::new() } else { definition.in_paths() };
         let columns = [definition.in_files(), by_value.clone()].concat();

@@ -31,7 +31,7 @@ use crate::{
     Engine, Error, IfExists, Import, LossKind, Progress, Report, Result, RunningJob, Source, Types, increment,
 };
 pub use explain::{explain, explain_reading};
-pub use plan::{Context, Demands, Plan, describe, table_name};
+pub use plan::{Context, Plan, ReadRequest, describe, table_name};
 pub use stream::Batches;
 
 impl Engine {

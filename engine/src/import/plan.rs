@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::{self, Database, Origin, Reading, Relation, Scan, Selection, split};
+use sqarrow_connectors::db::{self, Database, Origin, ReadOptions, Relation, Scan, Selection, split};
 use sqarrow_connectors::store::Location;
 
 use super::column_types::{self, ColumnTypes};
@@ -46,7 +46,7 @@ pub struct Context<'a> {
 
 pub struct Plan {
     /// What a worker needs to make the same plan.
-    pub demands: Demands,
+    pub demands: ReadRequest,
     pub relation: Relation,
     /// The relation's columns that are read: the feed's, then the hidden ones.
     pub projection: Vec<usize>,
@@ -61,7 +61,7 @@ pub struct Plan {
 
 /// What an increment, or a Hive table, asks of a plan.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Demands {
+pub struct ReadRequest {
     /// Columns to read even if they are not written.
     pub columns: Vec<usize>,
     /// The database must not apply the transform's filters.
@@ -82,7 +82,7 @@ impl Plan {
         target: Location,
     ) -> Result<Self> {
         let relation = describe(context, database, source).await?;
-        Self::of(context, database, relation, target, Demands::default()).await
+        Self::of(context, database, relation, target, ReadRequest::default()).await
     }
 
     pub async fn of(
@@ -90,7 +90,7 @@ impl Plan {
         database: &mut dyn Database,
         mut relation: Relation,
         target: Location,
-        mut demands: Demands,
+        mut demands: ReadRequest,
     ) -> Result<Self> {
         let job = context.job;
         remote::check(context, &target)?;
@@ -201,7 +201,7 @@ impl Plan {
             ..split_request(context.job, &self.shape)
         };
         Ok(Self {
-            demands: Demands::default(),
+            demands: ReadRequest::default(),
             splits: split::plan(database, relation, &request).await?,
             feed: Arc::new(
                 Feed::new(scan, &types, 0, relation.label(), tally.clone()).converting(self.feed.rules.clone()),
@@ -304,14 +304,14 @@ pub async fn describe(context: &Context<'_>, database: &mut dyn Database, source
     Ok(relation)
 }
 
-pub fn reading(context: &Context<'_>) -> Reading {
+pub fn reading(context: &Context<'_>) -> ReadOptions {
     let job = context.job;
     let as_text = job.column_types.iter().filter(|(_, column_type)| *column_type == ColumnType::String);
     let capabilities = job.output.format.capabilities();
     let has_no_lists = !capabilities.holds_lists
         || (capabilities.follows_types && job.output.types == Types::Sqoop)
         || context.hive.is_some_and(|load| load.asked.types == Types::Sqoop);
-    Reading {
+    ReadOptions {
         as_text: as_text.map(|(name, _)| name.clone()).collect(),
         as_mapped: job.column_types.iter().map(|(name, _)| name.clone()).collect(),
         as_bytes: Vec::new(),

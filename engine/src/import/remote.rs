@@ -9,7 +9,7 @@ use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{self, Selection};
 use sqarrow_connectors::store::Location;
 
-use super::plan::{self, Context, Demands, Plan};
+use super::plan::{self, Context, Plan, ReadRequest};
 use super::run::writes_empty_splits;
 use super::splits::{self, Receipt};
 use crate::cluster::{self, Cluster, Work};
@@ -71,9 +71,9 @@ pub struct Order {
     job: Import,
     login: Login,
     selection: Selection,
-    reading: db::Reading,
+    reading: db::ReadOptions,
     restriction: Option<String>,
-    demands: Demands,
+    demands: ReadRequest,
     snapshot: Option<String>,
     server: Option<String>,
     /// The worker's plan must have the same.
@@ -144,7 +144,7 @@ impl<'a> Workers<'a> {
             reading: plan::reading(context),
             restriction: plan.relation.restriction.clone(),
             // Nothing is to be split again.
-            demands: Demands { rows: Some(0), ..plan.demands.clone() },
+            demands: ReadRequest { rows: Some(0), ..plan.demands.clone() },
             snapshot: pool.readers.snapshot(),
             server: pool.readers.server(),
             outline: outline(plan),

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::plan::reading;
 use super::run::Company;
-use super::{Context, Demands, Plan, open_pool, remote, run};
+use super::{Context, Plan, ReadRequest, open_pool, remote, run};
 use crate::cluster::Cluster;
 use crate::error::Again;
 use crate::publish::{Guard, Leftovers};
@@ -152,7 +152,7 @@ impl Engine {
         for table in tables {
             let target = root.join(&Self::directory_name(table));
             plans.push(unless_fatal(match described.next() {
-                Some(relation) => Plan::of(context, database, relation, target, Demands::default()).await,
+                Some(relation) => Plan::of(context, database, relation, target, ReadRequest::default()).await,
                 None => Plan::new(context, database, &Source::table(table), target).await,
             })?);
         }

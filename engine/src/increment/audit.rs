@@ -14,7 +14,7 @@ use crate::cpu::compute;
 use crate::dataset::Listed;
 use crate::import::{Context, Plan};
 use crate::keys::{Entry, Sketch, Sorter, Speller, Texts};
-use crate::memory::{Piece, Pieces};
+use crate::memory::{Batch, Pieces};
 use crate::read::{Feed, Pool};
 
 /// Tags. The target's rows sort first.
@@ -78,7 +78,7 @@ impl Audit<'_> {
             })
         };
         let (pieces, positions) = self.source(&speller.columns, extras.raw).await?;
-        let spell = |piece: Piece| {
+        let spell = |piece: Batch| {
             let (speller, positions) = (speller.clone(), positions.clone());
             compute(move || speller.of_source(piece.batch.project(&positions)?.columns(), &mut Losses::default()))
         };

@@ -11,7 +11,7 @@ use super::drift::Drift;
 use super::plan::Planned;
 use super::row_count::Proof;
 use crate::cpu::compute;
-use crate::memory::Piece;
+use crate::memory::Batch;
 use crate::{Error, Result};
 
 pub struct Excluded {
@@ -54,7 +54,7 @@ impl Checks<'_> {
         let (mut relation, key) = (excluded.relation.clone(), self.key());
         restrict(&mut relation, &window.condition);
         let (pieces, _) = self.audit(&relation, &[]).source(&key, Some(plan.origins(&key))).await?;
-        let note = |piece: Piece| {
+        let note = |piece: Batch| {
             let changes = changes.clone();
             compute(move || changes.note_excluded(piece.batch.columns()))
         };

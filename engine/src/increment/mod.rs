@@ -309,7 +309,7 @@ impl Run<'_> {
         if let Some(changes) = &planned.changes {
             let deletes = planned.key_scan.is_some();
             if let Some(scan) = &planned.key_scan {
-                let note = |piece: crate::memory::Piece| {
+                let note = |piece: crate::memory::Batch| {
                     let changes = changes.clone();
                     crate::cpu::compute(move || changes.note_present(piece.batch.columns()))
                 };

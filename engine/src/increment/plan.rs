@@ -21,7 +21,7 @@ use super::start::{Beginning, Starter};
 use super::target::{Kind, Target};
 use super::window::{Surveyor, Window};
 use super::{Cursor, DedupFilter, IncrementMode, IncrementReport, Run, evolution};
-use crate::import::{Demands, Plan, describe};
+use crate::import::{Plan, ReadRequest, describe};
 use crate::keys::Speller;
 use crate::merge::Changes;
 use crate::{Error, Result, RunningJob, SplitStrategy};
@@ -87,7 +87,7 @@ impl Planned {
             None => (window.low_watermark.clone(), at_watermark),
         };
         Cursor {
-            value: window.value.as_ref().map(|value| self.check.spell(value, true)),
+            value: window.value.as_ref().map(|value| self.check.format(value, true)),
             low_watermark: low_watermark.map(|bound| bound.spell(&self.check)),
             pending: window.pending.clone(),
             row_count: row_count.map(|row_count| row_count.with_floor(self.floor.clone())),
@@ -146,12 +146,12 @@ impl Planner<'_> {
         relation.restriction = Some(window.condition.clone());
         let is_auto_table =
             context.job.split_strategy == SplitStrategy::Auto && matches!(whole.origin, Origin::Table { .. });
-        let demands = Demands {
+        let demands = ReadRequest {
             columns: whole.primary_key.iter().copied().chain([check.position]).collect(),
             sees_every_row: !increment.merge_key.is_empty(),
             rows: Some(window.rows).filter(|&rows| rows == 0 || lower.is_some() || !files.is_empty()),
             split_by: increment.merge_key.first().and_then(|name| whole.position(name).ok()).filter(|_| is_auto_table),
-            ..Demands::default()
+            ..ReadRequest::default()
         };
         let plan = Plan::of(context, database, relation, run.target.clone(), demands).await?;
         if plan.needs_all_rows() {
@@ -292,7 +292,7 @@ impl Planner<'_> {
             ..beginning.history
         };
         let covered = self.covered(&history, &window)?;
-        let spell = |position| check.spell(position, !increment.like_sqoop);
+        let spell = |position| check.format(position, !increment.like_sqoop);
         let (previous_value, last_value) = (previous.as_ref().map(spell), window.value.as_ref().map(spell));
         Ok(Ok(Planned {
             plan,
@@ -334,7 +334,7 @@ impl Planner<'_> {
             .earlier
             .value
             .as_ref()
-            .map(|value| Floor { value: self.check.spell(value, true), has_lost_files });
+            .map(|value| Floor { value: self.check.format(value, true), has_lost_files });
         match beginning.followed.as_ref().and_then(|cursor| cursor.row_count.as_ref()) {
             _ if self.target.merges => None,
             _ if has_lost_files => here,

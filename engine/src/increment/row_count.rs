@@ -102,7 +102,7 @@ impl Counter<'_> {
         let total = |wanted: &String| totals.get(rows.sets.iter().position(|(set, _)| set == wanted)?);
         let row_counts = bounds.map(|bound| {
             let Total { rows, sum } = total(&below(bound?))?.clone();
-            let least = least.as_ref().filter(|_| rows > 0).map(|least| check.spell(least, true));
+            let least = least.as_ref().filter(|_| rows > 0).map(|least| check.format(least, true));
             let keys = top.and_then(|top| Some((top, total(&up_to(top))?.clone())));
             Some(RowCount { rows, least, sum, keys, floor: None, mark: mark.clone() })
         });

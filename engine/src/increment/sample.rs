@@ -99,7 +99,7 @@ impl Sampler<'_> {
             rows.each_ref().map(|rows| rows.iter().map(|row| row.cells.join(",")).collect::<Vec<_>>().join(" "));
         let [first, last] =
             rows.map(|rows| rows.iter().map(|row| format!("{}:{}", row.key, row.values)).collect::<Vec<_>>().join(" "));
-        let (top, zone) = (self.check.spell(top, true), self.zone.clone());
+        let (top, zone) = (self.check.format(top, true), self.zone.clone());
         Ok((!first.is_empty()).then_some(SampleHashes { columns, zone, top, first, last, cells, last_cells, storage }))
     }
 

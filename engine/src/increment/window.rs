@@ -72,7 +72,7 @@ impl Bound<Position> {
     }
 
     pub fn spell(&self, check: &CheckColumn) -> Bound<String> {
-        Bound { value: check.spell(&self.value, true), inclusive: self.inclusive }
+        Bound { value: check.format(&self.value, true), inclusive: self.inclusive }
     }
 }
 
@@ -147,11 +147,11 @@ impl Surveyor<'_> {
             (low_watermark, pending) = (higher(low_watermark, candidate), None);
         } else if pending.is_none() {
             let writers = writers.clone();
-            pending = candidate.map(|bound| Pending { value: check.spell(&bound.value, true), writers });
+            pending = candidate.map(|bound| Pending { value: check.format(&bound.value, true), writers });
         }
         if findings.rows > 0 && (!writers.is_empty() || age > overlap.max(HOUR)) {
             let from =
-                low_watermark.as_ref().map_or("the first row".to_owned(), |bound| check.spell(&bound.value, true));
+                low_watermark.as_ref().map_or("the first row".to_owned(), |bound| check.format(&bound.value, true));
             let open = match writers.len() {
                 0 => format!("a transaction has been open for {} s", age / SECOND),
                 count => format!("{count} transaction(s) are still open"),

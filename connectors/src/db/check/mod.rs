@@ -129,7 +129,7 @@ impl CheckColumn {
         })
     }
 
-    /// As a user, a manifest or the database spells it.
+    /// As a user, a manifest or the database writes it.
     pub fn parse(&self, text: &str) -> Result<Position> {
         let text = text.trim().trim_matches('\'');
         let (parsed, expected) = match self.kind {
@@ -156,8 +156,8 @@ impl CheckColumn {
         Some(if self.kind == Kind::Instant { instant.ok()?.as_microsecond() } else { self.local(instant.ok()?) })
     }
 
-    /// As Sqoop spells it. An instant has its offset if `with_offset`, or if it would be ambiguous without.
-    pub fn spell(&self, position: &Position, with_offset: bool) -> String {
+    /// As Sqoop writes it. An instant has its offset if `with_offset`, or if it would be ambiguous without.
+    pub fn format(&self, position: &Position, with_offset: bool) -> String {
         let micros = match position {
             Position::Number(digits) => return digits.clone(),
             Position::Micros(micros) => *micros,

@@ -5,7 +5,7 @@ use std::fmt;
 use async_trait::async_trait;
 
 use crate::db::parameters::Parameter;
-use crate::db::write::Pipe;
+use crate::db::write::WriteConnection;
 use crate::db::{Database, Endpoint};
 use crate::{Error, Result, Secret};
 
@@ -45,7 +45,11 @@ pub trait Connector: Sync {
     async fn connect(&self, endpoint: &Endpoint) -> Result<Box<dyn Database>>;
 
     /// Opens a connection that writes. `isolation` is a level in SQL's words.
-    async fn connect_to_write(&self, endpoint: &Endpoint, _isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
+    async fn connect_to_write(
+        &self,
+        endpoint: &Endpoint,
+        _isolation: Option<&'static str>,
+    ) -> Result<Box<dyn WriteConnection>> {
         Err(Error::new(format!("sqarrow cannot export to {}", endpoint.dialect))
             .help("export to the database or the files behind it"))
     }

@@ -19,7 +19,7 @@ const COLLECTION: u32 = 7;
 /// Collections nest no deeper, which keeps the stack small.
 const MAX_DEPTH: usize = 100;
 
-/// The geographic systems that MySQL 8 spells with latitude first. A range also covers numbers that it does not define.
+/// The geographic systems that MySQL 8 writes with latitude first. A range also covers numbers that it does not define.
 const LATITUDE_FIRST: &str = "3819-3824 3889 3906 4001-4025 4027-4036 4041-4047 4052-4054 4075-4081 4120-4216 4218-4326 \
     4463 4470 4475-4483 4490 4555-4558 4600-4646 4657-4765 4801-4811 4813-4821 4823-4824 4901-5013 5132 5228-5233 5246 \
     5252 5264 5324 5340 5354 5360 5365 5371-5381 5393 5451 5464-5467 5489 5524-5527 5546 5561 5593 5681 5886 6135 6207 \
@@ -30,9 +30,9 @@ const LATITUDE_FIRST: &str = "3819-3824 3889 3906 4001-4025 4027-4036 4041-4047 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AxisOrder {
-    /// As MySQL 8 spells them.
+    /// As MySQL 8 writes them.
     LatitudeFirst,
-    /// As a server spelled them that may have been MySQL 8, 5.7 or MariaDB.
+    /// As a server written them that may have been MySQL 8, 5.7 or MariaDB.
     Server,
 }
 
@@ -124,7 +124,7 @@ fn part_of(kind: u32) -> u32 {
     if kind >= MULTI_POINT { kind - 3 } else { kind - 1 }
 }
 
-/// Text that MySQL 8 spelled, with longitude first. `None` if it is no geometry.
+/// Text that MySQL 8 written, with longitude first. `None` if it is no geometry.
 pub fn with_longitude_first(text: &str) -> Option<String> {
     let mut geometry = wkt::read(text)?;
     geometry.swap_geographic_axes();

@@ -14,7 +14,7 @@ use crate::{Error, Result, Secret, names};
 
 /// Those that choose the server, the database or the schema, by the names that [`setting_of`] gives.
 const PLACE: [&str; 6] = ["host", "port", "dbname", "currentSchema", "targetServerType", "target_session_attrs"];
-/// The others that take effect, as their drivers spell them.
+/// The others that take effect, as their drivers write them.
 const SETTINGS: [&str; 21] = [
     "user",
     "password",
@@ -210,7 +210,7 @@ fn uneven_ports() -> Error {
     Error::new("the connection parameter `port` has neither one port nor one for each host").help("correct it")
 }
 
-/// One name, in lower case, for all the ways in which drivers spell a setting.
+/// One name, in lower case, for all the ways in which drivers write a setting.
 fn setting_of(dialect: Dialect, name: &str) -> String {
     let name = name.to_ascii_lowercase();
     let setting = match name.as_str() {

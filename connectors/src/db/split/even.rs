@@ -27,7 +27,7 @@ pub(super) fn cuts(dialect: Dialect, bounds: &Bounds, parts: usize, limit: Optio
         Class::Date | Class::Timestamp => match (millis(&low), millis(&high)) {
             (Some(low), Some(high)) => {
                 let cuts = integer_cuts(low, high, parts, limit.map(|seconds| seconds * 1000))?;
-                let moment = |cut| Some(dialect.moment(spell_moment(cut as i64 * 1000, bounds.class)?, false));
+                let moment = |cut| Some(dialect.moment(format_moment(cut as i64 * 1000, bounds.class)?, false));
                 cuts.into_iter().map(moment).collect()
             }
             _ => None,
@@ -71,7 +71,7 @@ fn millis(text: &str) -> Option<i128> {
         .map(|moment| calendar::nanos_of(moment).div_euclid(1_000_000))
 }
 
-fn spell_moment(micros: i64, class: Class) -> Option<String> {
+fn format_moment(micros: i64, class: Class) -> Option<String> {
     Some(match class {
         // A date is below a moment within its day, so the range starts the day after.
         Class::Date => calendar::moment_at(micros + MICROS_PER_DAY - 1)?.date().to_string(),

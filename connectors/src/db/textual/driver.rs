@@ -7,7 +7,7 @@ use crate::Result;
 use crate::db::decode::Decoder;
 use crate::db::dialect::Standard;
 use crate::db::split::Plan;
-use crate::db::{Database, Endpoint, Reading, Relation, Reply, Value};
+use crate::db::{Database, Endpoint, ReadOptions, Relation, Reply, Value};
 
 /// What a product adds to a plain [`Session`], whichever driver reaches it.
 #[async_trait]
@@ -32,7 +32,7 @@ pub trait TextSource: Sync {
         &self,
         _session: &mut dyn Session,
         _endpoint: &Endpoint,
-        _reading: &Reading,
+        _reading: &ReadOptions,
         _relation: &mut Relation,
     ) -> Result<()> {
         Ok(())

@@ -6,9 +6,9 @@ use arrow::datatypes::*;
 
 use super::times;
 use crate::db::column::Expression;
-use crate::db::decode::{Decoder, Fit};
+use crate::db::decode::{Decoder, ValueResult};
 use crate::db::digits::parse_decimal;
-use crate::db::{Class, Column, Dialect, Heading, Unfit, Value, jdbc};
+use crate::db::{BadValue, Class, Column, Dialect, Heading, Value, jdbc};
 
 /// Stands for one of Oracle's empty LOBs, which its drivers fetch as NULL.
 pub const EMPTY_LOB: &str = "empty-5f0c9be1a7d44c3e8b62d19f7a30e5c4";
@@ -35,7 +35,7 @@ pub enum Kind {
     Other,
 }
 
-/// A kind, and the SQL that makes the server spell it exactly, where the driver would not.
+/// A kind, and the SQL that makes the server write it exactly, where the driver would not.
 pub type Form = (Kind, Option<Expression>);
 
 /// A type's name, and the numbers in its brackets: `timestamp(3) with time zone` has `timestamp with time zone`.
@@ -83,15 +83,15 @@ impl Kind {
     }
 }
 
-fn number<T: FromStr>(text: &[u8]) -> Fit<T> {
-    str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(|| Unfit::malformed(text))
+fn number<T: FromStr>(text: &[u8]) -> ValueResult<T> {
+    str::from_utf8(text).ok().and_then(|text| text.parse().ok()).ok_or_else(|| BadValue::malformed(text))
 }
 
-fn boolean(text: &[u8]) -> Fit<bool> {
+fn boolean(text: &[u8]) -> ValueResult<bool> {
     match text {
         b"1" | b"true" | b"TRUE" => Ok(true),
         b"0" | b"false" | b"FALSE" => Ok(false),
-        _ => Err(Unfit::malformed(text)),
+        _ => Err(BadValue::malformed(text)),
     }
 }
 
@@ -116,7 +116,7 @@ impl Described {
         };
         let decoder = match (expression.is_some() && sql_type.to_lowercase().ends_with("lob"), as_text) {
             (true, false) if kind == Kind::Binary => Decoder::bytes(unmarked),
-            (true, _) => Decoder::spelled(unmarked),
+            (true, _) => Decoder::formatted(unmarked),
             (false, true) => Decoder::text(),
             (false, false) => decoder,
         };

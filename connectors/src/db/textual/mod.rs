@@ -19,7 +19,9 @@ use tokio::sync::mpsc;
 
 use super::relation::IndexPart;
 use super::split::{self, Key, Split, Survey};
-use super::{Access, Answer, Database, Dialect, Endpoint, Origin, Readers, Reading, Relation, Reply, Scan, Selection};
+use super::{
+    Access, Answer, Database, Dialect, Endpoint, Origin, ReadOptions, Readers, Relation, Reply, Scan, Selection,
+};
 use crate::{Error, Result};
 use catalog::TableName;
 pub use driver::TextSource;
@@ -137,7 +139,7 @@ impl Database for Textual {
         self.session.call(|session| session.databases()).await
     }
 
-    async fn describe(&mut self, selection: &Selection, reading: &Reading) -> Result<Relation> {
+    async fn describe(&mut self, selection: &Selection, reading: &ReadOptions) -> Result<Relation> {
         let (endpoint, selection, reading) = (self.endpoint.clone(), selection.clone(), reading.clone());
         let relation =
             self.session.call(move |session| describe(session.as_mut(), &endpoint, &selection, &reading)).await?;
@@ -181,7 +183,7 @@ fn describe(
     session: &mut dyn Session,
     endpoint: &Endpoint,
     selection: &Selection,
-    reading: &Reading,
+    reading: &ReadOptions,
 ) -> Result<Relation> {
     let dialect = session.dialect();
     let (origin, described, key) = match selection {

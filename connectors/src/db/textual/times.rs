@@ -1,20 +1,20 @@
-//! Dates and times in the spellings of ISO 8601 that servers have. Years may have any length, a sign or an era.
+//! Dates and times in the notations of ISO 8601 that servers have. Years may have any length, a sign or an era.
 
-use crate::db::Unfit;
+use crate::db::BadValue;
 use crate::db::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::db::decode::Fit;
+use crate::db::decode::ValueResult;
 
 const DAYS_IN_400_YEARS: i64 = 146_097;
 
 /// Whole microseconds, and whether digits that are not zero follow them.
-type Reading = (i64, bool);
+type ReadOptions = (i64, bool);
 
-pub fn date(text: &[u8]) -> Fit<i32> {
+pub fn date(text: &[u8]) -> ValueResult<i32> {
     let read = |(text, is_before_christ)| days(text, is_before_christ)?.try_into().ok();
-    str::from_utf8(text).ok().map(without_era).and_then(read).ok_or_else(|| unfit(text))
+    str::from_utf8(text).ok().map(without_era).and_then(read).ok_or_else(|| bad_value(text))
 }
 
-pub fn time(text: &[u8]) -> Fit<i64> {
+pub fn time(text: &[u8]) -> ValueResult<i64> {
     let read = |text: &str| match text.strip_prefix('-') {
         Some(magnitude) => clock(magnitude).map(|(micros, is_finer)| (-micros, is_finer)),
         None => clock(text),
@@ -23,25 +23,25 @@ pub fn time(text: &[u8]) -> Fit<i64> {
 }
 
 /// One with an offset is moved to UTC.
-pub fn timestamp(text: &[u8]) -> Fit<i64> {
+pub fn timestamp(text: &[u8]) -> ValueResult<i64> {
     exactly(text, moment)
 }
 
-fn exactly(text: &[u8], read: impl Fn(&str) -> Option<Reading>) -> Fit<i64> {
+fn exactly(text: &[u8], read: impl Fn(&str) -> Option<ReadOptions>) -> ValueResult<i64> {
     match str::from_utf8(text).ok().and_then(read) {
         Some((micros, false)) => Ok(micros),
-        Some(_) => Err(Unfit::new(String::from_utf8_lossy(text), "is finer than a microsecond")),
-        None => Err(unfit(text)),
+        Some(_) => Err(BadValue::new(String::from_utf8_lossy(text), "is finer than a microsecond")),
+        None => Err(bad_value(text)),
     }
 }
 
-fn unfit(text: &[u8]) -> Box<Unfit> {
+fn bad_value(text: &[u8]) -> Box<BadValue> {
     let zero_date = text.get(4..8) == Some(b"-00-") || text.get(7..10) == Some(b"-00");
     let value = String::from_utf8_lossy(text).into_owned();
-    Box::new(Unfit { value, reason: "is not a time that the calendar has", zero_date })
+    Box::new(BadValue { value, reason: "is not a time that the calendar has", zero_date })
 }
 
-pub fn moment(text: &str) -> Option<Reading> {
+pub fn moment(text: &str) -> Option<ReadOptions> {
     let (text, is_before_christ) = without_era(text);
     let text = text.strip_suffix(" UTC").unwrap_or(text);
     let (day, rest) = text.split_once(' ').unwrap_or((text, "00:00"));
@@ -69,7 +69,7 @@ fn days(text: &str, is_before_christ: bool) -> Option<i64> {
 }
 
 /// Hours, and perhaps minutes, seconds and a fraction.
-fn clock(text: &str) -> Option<Reading> {
+fn clock(text: &str) -> Option<ReadOptions> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let mut parts = whole.split(':');
     let add = |seconds: i64, _| Some(seconds * 60 + i64::from(parts.next().unwrap_or("0").parse::<u16>().ok()?));

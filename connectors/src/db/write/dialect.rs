@@ -56,7 +56,7 @@ pub(crate) trait LoadSql: Sync {
     }
 
     /// SQL for the rows of a staging table that a join would confuse with others.
-    fn unfit_for_join(&self, _load: &Load) -> Option<String> {
+    fn ambiguous_in_join(&self, _load: &Load) -> Option<String> {
         None
     }
 

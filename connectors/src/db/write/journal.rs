@@ -20,7 +20,7 @@ const COMPLETE: &str = "complete";
 const ROWS_IN_A_STATEMENT: usize = 1000;
 
 /// Records of one input.
-pub struct Stretch {
+pub struct LoadedRecords {
     /// At most 32 letters and digits.
     pub input: String,
     pub records: Range<u64>,
@@ -39,9 +39,9 @@ pub struct Journal {
 }
 
 /// What earlier runs of the job have left.
-pub struct Earlier {
+pub struct EarlierRuns {
     pub facts: Vec<u8>,
-    pub stretches: Vec<Stretch>,
+    pub stretches: Vec<LoadedRecords>,
     /// The number of records, if one of them finished.
     pub complete: Option<u64>,
 }
@@ -69,7 +69,7 @@ impl Journal {
     }
 
     /// Creates the table if it is missing. The job is locked until the connection commits or is dropped.
-    pub async fn open(&self) -> Result<(Writer, Option<Earlier>)> {
+    pub async fn open(&self) -> Result<(Writer, Option<EarlierRuns>)> {
         let mut writer = Writer::connect(&self.endpoint, None).await?;
         let probe = format!("SELECT 1 FROM {} WHERE 1 = 0", self.table);
         if writer.execute(&probe).await.is_err() {
@@ -89,7 +89,7 @@ impl Journal {
             }
         }
         let Some((owner, total, facts)) = self.lock(&mut writer).await? else { return Ok((writer, None)) };
-        let earlier = Earlier {
+        let earlier = EarlierRuns {
             facts: hex::decode(facts).map_err(|_| self.damaged())?,
             stretches: self.stretches(&mut writer).await?,
             complete: (owner == COMPLETE).then(|| self.number(&total)).transpose()?,
@@ -97,11 +97,11 @@ impl Journal {
         Ok((writer, Some(earlier)))
     }
 
-    async fn stretches(&self, writer: &mut Writer) -> Result<Vec<Stretch>> {
+    async fn stretches(&self, writer: &mut Writer) -> Result<Vec<LoadedRecords>> {
         let sql = format!("SELECT input, first_record, end_record, owner {} AND NOT ({HEAD} OR {TASKS})", self.rows());
         let stretch = |row: &Row| {
             let records = self.number(&row.text(1))?..self.number(&row.text(2))?;
-            Ok(Stretch { input: row.text(0), records, note: row.text(3) })
+            Ok(LoadedRecords { input: row.text(0), records, note: row.text(3) })
         };
         writer.execute(&sql).await?.rows.iter().map(stretch).collect()
     }
@@ -111,7 +111,7 @@ impl Journal {
     }
 
     /// Begins a try at a task. Once it returns, no earlier try can add to what it returns.
-    pub async fn enter(&mut self, writer: &mut Writer, task: usize, attempt: &str) -> Result<Vec<Stretch>> {
+    pub async fn enter(&mut self, writer: &mut Writer, task: usize, attempt: &str) -> Result<Vec<LoadedRecords>> {
         self.lock_as_owner(writer).await?;
         let Self { table, job, .. } = &*self;
         writer.execute(&format!("{} AND {TASKS} AND first_record = {task}", self.forgetting())).await?;
@@ -125,7 +125,7 @@ impl Journal {
     }
 
     /// Stops all tasks from committing, and returns all that is committed.
-    pub async fn dismiss_tasks(&self) -> Result<Vec<Stretch>> {
+    pub async fn dismiss_tasks(&self) -> Result<Vec<LoadedRecords>> {
         let mut writer = Writer::connect(&self.endpoint, None).await?;
         self.lock_as_owner(&mut writer).await?;
         writer.execute(&format!("{} AND {TASKS}", self.forgetting())).await?;
@@ -159,7 +159,7 @@ impl Journal {
     }
 
     /// Makes this run the owner, on the connection that [`Journal::open`] gave.
-    pub async fn claim(&self, mut writer: Writer, facts: &[u8], earlier: Option<&Earlier>) -> Result<()> {
+    pub async fn claim(&self, mut writer: Writer, facts: &[u8], earlier: Option<&EarlierRuns>) -> Result<()> {
         let Self { table, job, run, .. } = self;
         let facts = hex::encode(facts);
         if earlier.is_some_and(|earlier| !earlier.stretches.is_empty()) {
@@ -182,7 +182,7 @@ impl Journal {
     }
 
     /// The last step of a writer's transaction.
-    pub async fn record(&self, writer: &mut Writer, stretches: &[Stretch]) -> Result<()> {
+    pub async fn record(&self, writer: &mut Writer, stretches: &[LoadedRecords]) -> Result<()> {
         let share = self.words().shared_lock;
         let task = self.task.iter().map(|(task, attempt)| (format!("{TASKS} AND first_record = {task}"), attempt));
         for (row, owner) in [(HEAD.to_owned(), &self.run)].into_iter().chain(task) {
@@ -192,7 +192,7 @@ impl Journal {
             }
         }
         for some in stretches.chunks(ROWS_IN_A_STATEMENT) {
-            let row = |Stretch { input, records, note }: &Stretch| {
+            let row = |LoadedRecords { input, records, note }: &LoadedRecords| {
                 format!("('{}', '{input}', {}, {}, '{note}')", self.job, records.start, records.end)
             };
             let values = some.iter().map(row).collect::<Vec<_>>().join(", ");
@@ -207,7 +207,7 @@ impl Journal {
     }
 
     /// Whether the transaction that recorded this, and whose COMMIT had no answer, was committed.
-    pub async fn has(&self, Stretch { input, records, .. }: &Stretch) -> Result<bool> {
+    pub async fn has(&self, LoadedRecords { input, records, .. }: &LoadedRecords) -> Result<bool> {
         let mut writer = Writer::connect(&self.endpoint, None).await?;
         self.lock_as_owner(&mut writer).await?;
         let found = writer

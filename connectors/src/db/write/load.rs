@@ -24,8 +24,8 @@ pub struct Load {
     pub columns: Vec<TargetColumn>,
     pub action: Action,
     pub is_bulk: bool,
-    /// For columns of the key, SQL for the other spellings in which the destination has their values.
-    pub(super) key_spellings: Vec<(usize, String)>,
+    /// For columns of the key, SQL for the other notations in which the destination has their values.
+    pub(super) key_notations: Vec<(usize, String)>,
     /// For a search, the further conditions on a row: each column, and the pieces of SQL between which its value stands.
     pub(super) comparisons: Vec<(usize, Vec<String>)>,
 }
@@ -89,7 +89,7 @@ impl Load {
         if is_bulk {
             destination.dialect.parts().load.prepare_bulk(&mut columns);
         }
-        Self { destination, columns, action, is_bulk, key_spellings: Vec::new(), comparisons: Vec::new() }
+        Self { destination, columns, action, is_bulk, key_notations: Vec::new(), comparisons: Vec::new() }
     }
 
     pub fn key(&self) -> &[usize] {
@@ -123,7 +123,7 @@ impl Load {
         match self.action {
             Action::Insert => self.destination.call_with.is_none(),
             Action::Update(_) | Action::Search(_) => false,
-            Action::Upsert { .. } => self.key_spellings.is_empty() && self.sql().upserts_at_once(self),
+            Action::Upsert { .. } => self.key_notations.is_empty() && self.sql().upserts_at_once(self),
         }
     }
 
@@ -281,7 +281,7 @@ impl Load {
     pub fn repeated_key_in(&self, staging: &str) -> String {
         let key = self.each(self.key().to_vec(), ", ", str::to_owned);
         let repeated = self.destination.dialect.any_row(&format!("{staging} GROUP BY {key} HAVING count(*) > 1"));
-        match self.sql().unfit_for_join(self) {
+        match self.sql().ambiguous_in_join(self) {
             Some(unclear) => format!("({repeated}) UNION ALL (SELECT 1 FROM {staging} WHERE {unclear} LIMIT 1)"),
             None => repeated,
         }
@@ -315,7 +315,7 @@ impl Load {
     /// The comparison of a column of the key with a `value`, which is asked for each time that it is named.
     fn equals(&self, column: usize, mut value: impl FnMut() -> String) -> String {
         let mut values = vec![self.sql().as_key(&self.columns[column], value())];
-        for (_, sql) in self.key_spellings.iter().filter(|(own, _)| *own == column) {
+        for (_, sql) in self.key_notations.iter().filter(|(own, _)| *own == column) {
             let parts = sql.split('?').map(str::to_owned);
             values.extend(parts.reduce(|sql, part| sql + &value() + &part));
         }

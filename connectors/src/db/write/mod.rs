@@ -28,7 +28,7 @@ pub(crate) use ddl::{NewColumn, PortableType, json_check, name_and_numbers};
 pub use ddl::{create_copy, create_table, drop_table, has_geometry};
 pub use dialect::{AdvisoryLock, StateTables};
 pub(crate) use dialect::{LoadSql, TableSql};
-pub use journal::{Earlier, Journal, Stretch};
+pub use journal::{EarlierRuns, Journal, LoadedRecords};
 pub use load::{Action, Load};
 pub use quoting::push_quoted;
 pub use writer::{Isolation, Writer};
@@ -257,7 +257,7 @@ pub(crate) fn no_such_procedure(name: &str) -> Error {
 /// What differs between databases in a connection that writes. Statements may be sent before earlier ones are
 /// answered; all other calls need every answer to have been received.
 #[async_trait]
-pub(crate) trait Pipe: Send {
+pub(crate) trait WriteConnection: Send {
     async fn execute(&mut self, sql: &str) -> Result<Answer>;
 
     /// Runs a statement that copies values from one table to another.
@@ -288,9 +288,9 @@ pub(crate) trait Pipe: Send {
 
     async fn release(&mut self, statement: u32) -> Result<()>;
 
-    /// Where the database takes two spellings of a value for two values, SQL for each other one that a column has.
+    /// Where the database takes two notations of a value for two values, SQL for each other one that a column has.
     /// Each `?` in it stands for the value that is sent.
-    async fn key_spellings(&mut self, _table: &str, _column: &TargetColumn) -> Result<Vec<String>> {
+    async fn key_notations(&mut self, _table: &str, _column: &TargetColumn) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 

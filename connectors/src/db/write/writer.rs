@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
 
-use super::{Action, Cells, Destination, Kind, Load, Pipe, TargetColumn};
+use super::{Action, Cells, Destination, Kind, Load, TargetColumn, WriteConnection};
 use crate::db::answer::Answer;
 use crate::db::{Dialect, Endpoint};
 use crate::{ColumnAtFault, Error, ErrorKind, Result, Violation};
@@ -35,7 +35,7 @@ fn in_column(error: Error, column: &TargetColumn) -> Error {
 
 /// It serves one [`Load`].
 pub struct Writer {
-    pipe: Box<dyn Pipe>,
+    connection: Box<dyn WriteConnection>,
     dialect: Dialect,
     schema: Option<String>,
     /// By number of rows: each step's id, and the columns of its parameters.
@@ -65,10 +65,10 @@ impl Writer {
                 .help("remove readOnly=true, or mode=ro"));
         }
         crate::db::note_if_unproven(endpoint.dialect);
-        let pipe = endpoint.dialect.parts().connector.connect_to_write(endpoint, level).await?;
+        let connection = endpoint.dialect.parts().connector.connect_to_write(endpoint, level).await?;
         let (dialect, schema) = (endpoint.dialect, endpoint.schema.clone());
         Ok(Self {
-            pipe,
+            connection,
             dialect,
             schema,
             prepared: HashMap::new(),
@@ -89,18 +89,18 @@ impl Writer {
     }
 
     pub async fn table(&mut self, name: &str) -> Result<Destination> {
-        self.pipe.table(self.schema.as_deref(), name).await
+        self.connection.table(self.schema.as_deref(), name).await
     }
 
     pub async fn procedure(&mut self, name: &str) -> Result<Destination> {
-        self.pipe.procedure(self.schema.as_deref(), name).await
+        self.connection.procedure(self.schema.as_deref(), name).await
     }
 
-    /// Lets the load find keys that the destination has in other spellings.
+    /// Lets the load find keys that the destination has in other notations.
     pub async fn study_key(&mut self, load: &mut Load) -> Result<()> {
         for column in load.key().to_vec() {
-            let spellings = self.pipe.key_spellings(&load.destination.sql, &load.columns[column]).await?;
-            load.key_spellings.extend(spellings.into_iter().map(|sql| (column, sql)));
+            let notations = self.connection.key_notations(&load.destination.sql, &load.columns[column]).await?;
+            load.key_notations.extend(notations.into_iter().map(|sql| (column, sql)));
         }
         Ok(())
     }
@@ -108,7 +108,7 @@ impl Writer {
     /// Makes a [`Load::search`] ask for a row's values too, and not only for its key.
     pub fn compare_values(&self, search: &mut Load) {
         let compare =
-            |column: usize| Some((column, self.pipe.holds_value(&search.columns[column], &search.name(column))?));
+            |column: usize| Some((column, self.connection.holds_value(&search.columns[column], &search.name(column))?));
         search.comparisons = search.outside_key().into_iter().filter_map(compare).collect();
     }
 
@@ -121,16 +121,16 @@ impl Writer {
     }
 
     pub async fn execute(&mut self, sql: &str) -> Result<Answer> {
-        self.pipe.execute(sql).await
+        self.connection.execute(sql).await
     }
 
     /// Runs a statement of [`Load::apply_from`], and fails if it alters a value.
     pub async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
-        self.pipe.move_rows(sql).await
+        self.connection.move_rows(sql).await
     }
 
     pub async fn begin(&mut self) -> Result<()> {
-        if !self.pipe.keeps_statements() {
+        if !self.connection.keeps_statements() {
             self.prepared.clear();
         }
         self.execute(self.dialect.parts().load.begin()).await.map(drop)
@@ -155,7 +155,7 @@ impl Writer {
             if column.cast_check.is_none() || (has_native_elements && is_from_lists(index)) {
                 continue;
             }
-            let altered = self.pipe.altered(column, values).await.map_err(|error| in_column(error, column))?;
+            let altered = self.connection.altered(column, values).await.map_err(|error| in_column(error, column))?;
             if let Some(first) = altered.iter().find(|value| !(may_round && value.is_rounded)) {
                 let help = match first.is_rounded {
                     true => {
@@ -175,7 +175,7 @@ impl Writer {
         let (mut start, mut unmatched) = (0, 0);
         while start < batch.num_rows() {
             let rest = batch.slice(start, batch.num_rows() - start);
-            let rows = self.pipe.ready_for(&rest).await?;
+            let rows = self.connection.ready_for(&rest).await?;
             unmatched += self.write_together(load, &rest.slice(0, rows), statement_rows).await?;
             start += rows;
         }
@@ -192,8 +192,8 @@ impl Writer {
         let cells = cells.collect::<Result<Vec<_>>>()?;
         // One row goes by a statement, so that an error in it reads the same in either mode.
         if load.is_bulk && batch.num_rows() > 1 {
-            self.pipe.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
-            return self.pipe.confirm(load, batch.num_rows()).await.map(|()| 0);
+            self.connection.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
+            return self.connection.confirm(load, batch.num_rows()).await.map(|()| 0);
         }
         (self.unmatched, self.matched) = (0, 0);
         let sent = self.send_all(load, &cells, batch.num_rows(), statement_rows).await;
@@ -207,11 +207,11 @@ impl Writer {
         };
         self.keys_repeat |= outcome.as_ref().is_err_and(|error| error.violation == Some(Violation::RepeatedKey));
         outcome?;
-        self.pipe.confirm(load, batch.num_rows()).await.map(|()| self.unmatched)
+        self.connection.confirm(load, batch.num_rows()).await.map(|()| self.unmatched)
     }
 
     async fn send_all(&mut self, load: &Load, cells: &[Cells<'_>], rows: usize, statement_rows: usize) -> Result<()> {
-        let (max_parameters, max_bytes) = self.pipe.limits();
+        let (max_parameters, max_bytes) = self.connection.limits();
         let row_parameters = load.steps(1).iter().map(|step| step.parameters.len()).max().unwrap_or(1).max(1);
         let most_rows = if load.takes_many_rows() && !self.keys_repeat {
             statement_rows.min(max_parameters / row_parameters).max(1)
@@ -255,7 +255,7 @@ impl Writer {
                     self.receive().await?;
                 }
                 let in_order: Vec<_> = parameters.iter().map(|&column| cells[column]).collect();
-                self.pipe.send(statement, &in_order, range.clone()).await?;
+                self.connection.send(statement, &in_order, range.clone()).await?;
                 self.unanswered.push_back(match step == last_step {
                     true => Some(if is_counted { range.len() as u64 } else { 0 }),
                     false => None,
@@ -272,20 +272,20 @@ impl Writer {
         self.drain().await?;
         if self.prepared.len() >= PREPARED_SIZES {
             for (statement, _) in std::mem::take(&mut self.prepared).into_values().flatten() {
-                self.pipe.release(statement).await?;
+                self.connection.release(statement).await?;
             }
         }
         let mut steps = Vec::new();
         for step in load.steps(rows) {
             let columns: Vec<_> = step.parameters.iter().map(|&column| &load.columns[column]).collect();
-            steps.push((self.pipe.prepare(&load.destination, &step.sql, &columns, rows).await?, step.parameters));
+            steps.push((self.connection.prepare(&load.destination, &step.sql, &columns, rows).await?, step.parameters));
         }
         Ok(self.prepared.entry(rows).or_insert(steps).clone())
     }
 
     async fn receive(&mut self) -> Result<()> {
         let (expected, before) = (self.unanswered.pop_front().flatten(), std::mem::take(&mut self.matched));
-        let matched = before + self.pipe.receive(self.unanswered.is_empty()).await?;
+        let matched = before + self.connection.receive(self.unanswered.is_empty()).await?;
         self.found.iter_mut().for_each(|found| found.push(matched > 0));
         match expected {
             Some(rows) => self.unmatched += rows.saturating_sub(matched),

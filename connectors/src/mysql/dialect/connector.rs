@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::Sql;
 use crate::db::dialect::Connector;
 use crate::db::parameters::{Parameter, TIME_ZONE};
-use crate::db::write::Pipe;
+use crate::db::write::WriteConnection;
 use crate::db::{Database, Endpoint, url};
 use crate::mysql;
 use crate::mysql::dialect::MYSQL;
@@ -44,8 +44,12 @@ impl Connector for Sql {
         Ok(Box::new(mysql::MySql::connect(endpoint).await?))
     }
 
-    async fn connect_to_write(&self, endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
-        Ok(Box::new(mysql::pipe::Pipe::connect(endpoint, isolation).await?))
+    async fn connect_to_write(
+        &self,
+        endpoint: &Endpoint,
+        isolation: Option<&'static str>,
+    ) -> Result<Box<dyn WriteConnection>> {
+        Ok(Box::new(mysql::writer::MySqlWriter::connect(endpoint, isolation).await?))
     }
 
     fn login(&self, endpoint: &Endpoint) -> (Option<String>, Option<Secret>) {

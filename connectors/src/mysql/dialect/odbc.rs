@@ -10,8 +10,8 @@ use crate::db::textual::{Described, Form, Session};
 use crate::db::write::TargetColumn;
 use crate::mysql::Alteration;
 use crate::mysql::dialect::MYSQL;
-use crate::mysql::pipe::SQL_MODE;
 use crate::mysql::settings::SETTINGS;
+use crate::mysql::writer::SQL_MODE;
 use crate::{Error, ErrorKind, Result};
 
 impl OdbcProduct for OdbcSql {

@@ -9,7 +9,7 @@ use crate::db::write::{Action, AdvisoryLock, Load, LoadSql, StateTables, TableSq
 use crate::db::write::{NewColumn, PortableType, json_check, name_and_numbers};
 use crate::db::{Database, Endpoint};
 use crate::mysql::dialect::MYSQL;
-use crate::mysql::pipe::load_statement;
+use crate::mysql::writer::load_statement;
 use crate::mysql::zone::is_near_change;
 
 impl LoadSql for Sql {
@@ -35,7 +35,7 @@ impl LoadSql for Sql {
     }
 
     /// A `TIMESTAMP` in an hour that comes twice.
-    fn unfit_for_join(&self, load: &Load) -> Option<String> {
+    fn ambiguous_in_join(&self, load: &Load) -> Option<String> {
         let is_instant = |&column: &usize| matches!(load.columns[column].data_type, DataType::Timestamp(_, Some(_)));
         Some(load.each((0..load.columns.len()).filter(is_instant), " OR ", is_near_change))
             .filter(|sql| !sql.is_empty())

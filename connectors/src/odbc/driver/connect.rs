@@ -94,10 +94,10 @@ mod tests {
     /// The keywords of Oracle's "Using the Oracle ODBC Driver", and of Microsoft's "DSN and connection string keywords".
     #[test]
     fn jdbc_urls_become_connection_strings_in_which_a_password_stays_text() {
-        let spelled = |url| connection_string(&Endpoint::parse(url).unwrap(), "D 18").unwrap();
-        assert_eq!(spelled("jdbc:oracle:thin:hr/a;b}@//db/shop"), "Driver={D 18};DBQ=//db/shop;UID=hr;PWD={a;b}}};");
+        let formatted = |url| connection_string(&Endpoint::parse(url).unwrap(), "D 18").unwrap();
+        assert_eq!(formatted("jdbc:oracle:thin:hr/a;b}@//db/shop"), "Driver={D 18};DBQ=//db/shop;UID=hr;PWD={a;b}}};");
         assert_eq!(
-            spelled("jdbc:sqlserver://db;databaseName=shop;user=etl;trustServerCertificate=true"),
+            formatted("jdbc:sqlserver://db;databaseName=shop;user=etl;trustServerCertificate=true"),
             "Driver={D 18};Server=tcp:db,1433;Database=shop;Encrypt=yes;TrustServerCertificate=yes;UID=etl;"
         );
     }

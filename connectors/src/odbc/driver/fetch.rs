@@ -25,7 +25,7 @@ const SHORT: usize = 64;
 enum As {
     Text,
     Binary,
-    /// A driver would spell it with too few digits.
+    /// A driver would write it with too few digits.
     Double,
 }
 

@@ -5,9 +5,9 @@ mod failure;
 mod fetch;
 mod paging;
 mod parameters;
-mod pipe;
 mod target;
 mod types;
+mod writer;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use odbc_api::handles::AsStatementRef;
 use odbc_api::{Connection, Cursor};
 
-pub use pipe::Pipe;
+pub use writer::OdbcWriter;
 
 use crate::Result;
 use crate::db::split::Split;

@@ -76,9 +76,9 @@ impl Parameter {
 fn as_sent<'a>(cells: &Cells<'_>, text: &'a [u8]) -> std::borrow::Cow<'a, [u8]> {
     let is_hex = matches!(cells.column.kind, Kind::Geometry) && text.starts_with(b"0");
     let Some(geometry) = is_hex.then(|| Geometry::parse(text)).flatten() else { return text.into() };
-    let mut spelled = Vec::new();
-    geometry.write_text(MultiPoints::Enclosed, &mut spelled);
-    spelled.into()
+    let mut formatted = Vec::new();
+    geometry.write_text(MultiPoints::Enclosed, &mut formatted);
+    formatted.into()
 }
 
 /// Returns the rows that were matched: by the first set of parameters, or on MySQL by all.

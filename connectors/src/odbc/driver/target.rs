@@ -35,7 +35,7 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
     let data_type = kind.decoder().1.data_type;
     let sent_as = match kind {
         Kind::Binary => DataType::Binary,
-        // The shortest spelling of the greatest float is above it, for a server that reads a double.
+        // The shortest notation of the greatest float is above it, for a server that reads a double.
         Kind::Float32 | Kind::Float64 => DataType::Float64,
         _ => DataType::Utf8,
     };

@@ -8,7 +8,7 @@ use super::Sql;
 use crate::db::dialect::Connector;
 use crate::db::endpoint::ServerRole;
 use crate::db::parameters::Parameter;
-use crate::db::write::Pipe;
+use crate::db::write::WriteConnection;
 use crate::db::{Database, Endpoint, url};
 use crate::postgres::dialect::POSTGRES;
 use crate::postgres::options::Options;
@@ -75,8 +75,12 @@ impl Connector for Sql {
         postgres::connect(endpoint).await
     }
 
-    async fn connect_to_write(&self, endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Box<dyn Pipe>> {
-        Ok(Box::new(postgres::pipe::Pipe::connect(endpoint, isolation).await?))
+    async fn connect_to_write(
+        &self,
+        endpoint: &Endpoint,
+        isolation: Option<&'static str>,
+    ) -> Result<Box<dyn WriteConnection>> {
+        Ok(Box::new(postgres::writer::PostgresWriter::connect(endpoint, isolation).await?))
     }
 
     fn login(&self, endpoint: &Endpoint) -> (Option<String>, Option<Secret>) {

@@ -36,7 +36,7 @@ impl OdbcProduct for OdbcSql {
         Some("SELECT datname FROM pg_catalog.pg_database ORDER BY 1")
     }
 
-    /// Its driver moves infinities and early years into ODBC's range, and respells some other types.
+    /// Its driver moves infinities and early years into ODBC's range, and rewrites some other types.
     fn form(&self, _: &str, name: &str, kind: Kind, _: bool) -> Form {
         let text: Option<Expression> = Some(|name| format!("CAST({name} AS text)"));
         match (name, kind) {

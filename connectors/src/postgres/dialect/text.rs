@@ -2,7 +2,7 @@
 
 use super::OdbcSql;
 use crate::db::textual::{Session, TextSource};
-use crate::db::{Endpoint, Origin, Reading, Relation, RowSecurity};
+use crate::db::{Endpoint, Origin, ReadOptions, Relation, RowSecurity};
 use crate::postgres::dialect::POSTGRES;
 use crate::postgres::inheritance::{self, Shares};
 use crate::{ErrorKind, Result};
@@ -21,7 +21,7 @@ impl TextSource for OdbcSql {
         &self,
         session: &mut dyn Session,
         endpoint: &Endpoint,
-        reading: &Reading,
+        reading: &ReadOptions,
         relation: &mut Relation,
     ) -> Result<()> {
         complete(session, endpoint, reading, relation)
@@ -36,7 +36,12 @@ fn tables(session: &mut dyn Session, schema: Option<&str>) -> Result<Vec<String>
 }
 
 /// Applies the built-in connector's rules on row security and inheritance.
-fn complete(session: &mut dyn Session, endpoint: &Endpoint, reading: &Reading, relation: &mut Relation) -> Result<()> {
+fn complete(
+    session: &mut dyn Session,
+    endpoint: &Endpoint,
+    reading: &ReadOptions,
+    relation: &mut Relation,
+) -> Result<()> {
     let no_rows = format!("SELECT 1 {} LIMIT 0", relation.rows_where("", "true"));
     session.answer(&no_rows)?;
     session.answer("SET row_security = off")?;

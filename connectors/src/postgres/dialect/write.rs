@@ -9,7 +9,7 @@ use crate::db::write::{AdvisoryLock, Destination, Load, LoadSql, StateTables, Ta
 use crate::db::write::{PortableType, name_and_numbers};
 use crate::db::{self, Database, Endpoint, metadata};
 use crate::postgres::dialect::POSTGRES;
-use crate::postgres::pipe::copy_statement;
+use crate::postgres::writer::copy_statement;
 
 impl LoadSql for Sql {
     fn numbered_parameter(&self, number: usize) -> Option<String> {

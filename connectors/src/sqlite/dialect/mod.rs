@@ -14,7 +14,7 @@ use crate::db::dialect::{Access, Capabilities, Connector, Grammar, Namespace, Pa
 use crate::db::parameters::Parameter;
 use crate::db::scan::ScanSql;
 use crate::db::split::{Key, SplitSql, Style};
-use crate::db::write::Pipe;
+use crate::db::write::WriteConnection;
 use crate::db::{Activity, Column, Database, Dialect, Endpoint, Origin, Relation, Value, url};
 
 pub const SQLITE: Dialect = Dialect::new(&PARTS);
@@ -66,8 +66,8 @@ impl Connector for Sql {
         Ok(Box::new(super::Sqlite::open(endpoint)?))
     }
 
-    async fn connect_to_write(&self, endpoint: &Endpoint, _: Option<&'static str>) -> Result<Box<dyn Pipe>> {
-        Ok(Box::new(super::pipe::Pipe::open(endpoint)?))
+    async fn connect_to_write(&self, endpoint: &Endpoint, _: Option<&'static str>) -> Result<Box<dyn WriteConnection>> {
+        Ok(Box::new(super::writer::SqliteWriter::open(endpoint)?))
     }
 }
 

@@ -101,12 +101,12 @@ impl Upload {
             Self { client: client.clone(), key, note, begun: None, buffer: Vec::new(), buffered: 0, sending: None };
         if let Some(note) = upload.note.clone() {
             // Noted at once, so that it can be aborted after a crash.
-            client.put(&note, upload.settle().await?.note()).await.map_err(failure)?;
+            client.put(&note, upload.wait_for_pending().await?.note()).await.map_err(failure)?;
         }
         Ok(upload)
     }
 
-    async fn settle(&mut self) -> Result<&mut Pending> {
+    async fn wait_for_pending(&mut self) -> Result<&mut Pending> {
         let begun = match self.begun.take() {
             Some(begun) => begun,
             None => Begun::new(self.client.clone(), self.key.clone()).await?,
@@ -119,7 +119,7 @@ impl Upload {
     }
 
     async fn send_part(&mut self) -> Result<()> {
-        let pending = self.settle().await?;
+        let pending = self.wait_for_pending().await?;
         let (key, id, index) = (pending.key.clone(), pending.id.clone(), pending.parts.len());
         let (client, payload) = (self.client.clone(), self.take_buffer());
         self.sending =
@@ -150,7 +150,7 @@ impl FileWriter for Upload {
         if self.buffered > 0 || self.sending.is_none() {
             self.send_part().await?;
         }
-        let pending = self.settle().await?.clone();
+        let pending = self.wait_for_pending().await?.clone();
         match &self.note {
             Some(note) => self.client.put(note, pending.note()).await.map(drop).map_err(failure)?,
             None => pending.complete(&self.client, &self.key).await?,

@@ -25,7 +25,7 @@ pub const SQL_MODE: &str = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ZERO_DATE
                         ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
 const LOAD_PIECE_BYTES: usize = 128 << 10;
 
-pub struct Pipe {
+pub struct MySqlWriter {
     endpoint: Endpoint,
     session: Session,
     max_packet: usize,
@@ -35,7 +35,7 @@ pub struct Pipe {
     buffer: Vec<u8>,
 }
 
-impl Pipe {
+impl MySqlWriter {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
         let mut session = login::open(endpoint).await?;
         // Without autocommit, statements that were in flight behind a deadlock are not committed one by one.
@@ -108,7 +108,7 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 }
 
 #[async_trait]
-impl write::Pipe for Pipe {
+impl write::WriteConnection for MySqlWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
         self.session.answer(sql).await
     }

@@ -14,13 +14,13 @@ use crate::db::{Endpoint, Origin, jdbc};
 use crate::sqlite::dialect::SQLITE;
 use crate::{Error, Result};
 
-pub struct Pipe {
+pub struct SqliteWriter {
     file: Sqlite,
     statements: Vec<String>,
     answers: VecDeque<Result<u64>>,
 }
 
-impl Pipe {
+impl SqliteWriter {
     pub fn open(endpoint: &Endpoint) -> Result<Self> {
         let file = Sqlite::open(endpoint)?;
         file.connection.set_prepared_statement_cache_capacity(64);
@@ -82,7 +82,7 @@ fn bare(sql: &str) -> String {
 }
 
 #[async_trait]
-impl write::Pipe for Pipe {
+impl write::WriteConnection for SqliteWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
         block_in_place(|| self.file.query(sql))
     }
@@ -118,8 +118,8 @@ impl write::Pipe for Pipe {
             .help("use [[table]], perhaps on a view with an INSTEAD OF trigger"))
     }
 
-    async fn key_spellings(&mut self, table: &str, column: &TargetColumn) -> Result<Vec<String>> {
-        block_in_place(|| keys::spellings(&self.file.connection, table, column))
+    async fn key_notations(&mut self, table: &str, column: &TargetColumn) -> Result<Vec<String>> {
+        block_in_place(|| keys::notations(&self.file.connection, table, column))
     }
 
     fn limits(&self) -> (usize, usize) {

@@ -27,7 +27,7 @@ const END_OF_COPY: &[u8] = &[0xff, 0xff];
 
 const COPY_PIECE_BYTES: usize = 128 << 10;
 
-pub struct Pipe {
+pub struct PostgresWriter {
     session: Session,
     /// Begins the name of each statement, so that none has the name of another client's.
     prefix: String,
@@ -43,7 +43,7 @@ pub struct Pipe {
     may_meet_others_settings: bool,
 }
 
-impl Pipe {
+impl PostgresWriter {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&str>) -> Result<Self> {
         let mut session = login::open(endpoint).await?;
         if session.version < 9 {
@@ -121,7 +121,7 @@ pub fn copy_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 }
 
 #[async_trait]
-impl write::Pipe for Pipe {
+impl write::WriteConnection for PostgresWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
         self.counted = 0;
         if matches!(sql, "COMMIT" | "ROLLBACK") {

@@ -21,7 +21,7 @@ const TO_FIND_IT: &str = "to find it, commit each row: -D sqoop.export.records.p
                           -D sqoop.export.statements.per.transaction=1";
 const ARRAY_BYTES: usize = 4 << 20;
 
-pub struct Pipe {
+pub struct OdbcWriter {
     state: Thread<State>,
     dialect: Dialect,
     sets_identity: bool,
@@ -38,7 +38,7 @@ struct State {
     refusal: String,
 }
 
-impl Pipe {
+impl OdbcWriter {
     pub async fn connect(endpoint: &Endpoint, isolation: Option<&'static str>) -> Result<Self> {
         let own = endpoint.clone();
         let state = Thread::start(endpoint.socket_timeout, move || State::open(&own, isolation)).await;
@@ -136,7 +136,7 @@ impl Drop for State {
 }
 
 #[async_trait]
-impl write::Pipe for Pipe {
+impl write::WriteConnection for OdbcWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
         log::debug!("SQL: {sql}");
         let sql = sql.to_owned();
