@@ -36,6 +36,7 @@ pub(crate) enum ServerRole {
 pub struct Endpoint {
     pub dialect: Dialect,
     /// All dialects, since an ODBC driver may turn out to be any product's.
+    #[cfg_attr(not(feature = "odbc"), allow(dead_code))]
     pub(crate) known_dialects: &'static [Dialect],
     /// Tried in order. One that starts with `/` is a Unix socket: for PostgreSQL, the directory of one.
     pub hosts: Vec<(String, u16)>,

@@ -68,7 +68,8 @@ impl Catalog for Sql {
 
     async fn enum_labels(&self, database: &mut dyn Database) -> Result<Vec<(u32, String)>> {
         let sql = format!(
-            "SELECT DISTINCT e.oid, e.enumlabel FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid \
+            "SELECT DISTINCT e.oid, e.enumlabel FROM pg_catalog.pg_attribute a \
+             JOIN pg_catalog.pg_type t ON t.oid = a.atttypid \
              JOIN pg_catalog.pg_enum e ON e.enumtypid IN (t.oid, t.typelem, t.typbasetype) WHERE a.attrelid IN ({READ})"
         );
         match database.answer(&sql).await {
@@ -82,7 +83,8 @@ impl Catalog for Sql {
     async fn numbers(&self, database: &mut dyn Database, relation: &Relation) -> Result<Option<Numbers>> {
         let Some(table) = relation.object_id else { return Ok(None) };
         let sql = format!(
-            "SELECT attname, attnum FROM pg_catalog.pg_attribute WHERE attrelid = {table} AND attnum > 0 AND NOT attisdropped"
+            "SELECT attname, attnum FROM pg_catalog.pg_attribute \
+             WHERE attrelid = {table} AND attnum > 0 AND NOT attisdropped"
         );
         let rows = database.answer(&sql).await?.rows;
         Ok(Some((table, rows.iter().filter_map(|row| Some((row.text(0), row.parse(1)?))).collect())))

@@ -65,7 +65,8 @@ struct OdbcSql;
 
 impl Syntax for Sql {
     fn grammar(&self) -> Grammar {
-        let clock = "SELECT t AT TIME ZONE 'UTC', t AT TIME ZONE reset_val, (t + interval '1 hour') AT TIME ZONE reset_val \
+        let clock = "SELECT t AT TIME ZONE 'UTC', t AT TIME ZONE reset_val, \
+                     (t + interval '1 hour') AT TIME ZONE reset_val \
                      FROM pg_catalog.clock_timestamp() t, pg_catalog.pg_settings WHERE name = 'TimeZone'";
         Grammar { names_by_position: true, has_limit: true, clock: Some(clock), ..Grammar::STANDARD }
     }

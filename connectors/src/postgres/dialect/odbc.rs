@@ -27,8 +27,8 @@ impl OdbcProduct for OdbcSql {
     }
 
     fn failure(&self, state: &str, _: i32, message: &str) -> Option<Error> {
-        let help = "grant this account the privilege; where row security may hide rows, use an account with BYPASSRLS, or \
-                    take only the rows that the policies allow, with [[allow-loss]] row_security";
+        let help = "grant this account the privilege; where row security may hide rows, use an account with \
+                    BYPASSRLS, or take only the rows that the policies allow, with [[allow-loss]] row_security";
         (state == "42501").then(|| diagnostic(state, message, (ErrorKind::Other, help)))
     }
 
