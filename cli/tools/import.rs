@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde_json::json;
-use sqarrow_engine::{Engine, Error, Fault, Import, Progress, Report, Result, RunningJob, Source};
+use sqarrow_engine::{Engine, Error, Fault, Import, Progress, Report, Result, SharedJob, Source};
 
 use crate::args::Args;
 use crate::console::{self, print_plan, with_bar};
@@ -14,19 +14,14 @@ use crate::signals::{cancel_on_signal, unless_signalled};
 use crate::summary::{self, IMPORT_CLASS, ReportFile, merge, outcome_json};
 use crate::{options_file, settings};
 
-pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
+pub async fn one(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<SharedJob>) -> Result<()> {
     let report_file = ReportFile::create(args)?;
     let outcome = import_one(args, defaults, progress, saved).await;
     report_file.write(outcome_json(outcome.as_ref()));
     outcome.map(drop)
 }
 
-async fn import_one(
-    args: &Args,
-    defaults: &Defaults,
-    progress: &Progress,
-    saved: Option<&mut RunningJob>,
-) -> Result<Report> {
+async fn import_one(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<SharedJob>) -> Result<Report> {
     let (engine, job) = prepare(args, defaults).await?;
     let source = settings::source(args, defaults, &job)?;
     let target = match args.one_of(&["target-dir", "warehouse-dir"])? {
@@ -43,18 +38,17 @@ async fn import_one(
     if hbase.is_none() && job.hive.is_none() {
         warn_if_local_by_default(&engine, &target, defaults);
     }
+    let transfer = match &hbase {
+        Some(table) => job.to_hbase(&source, table)?,
+        None => job.to_files(&source, &target),
+    };
     if args.has("dry-run") {
-        let plan = match &hbase {
-            Some(table) => unless_signalled(engine.explain_hbase(saved, &job, &source, table)).await,
-            None => unless_signalled(engine.explain_as(saved, &job, &source, &target)).await,
-        };
-        return print_plan(&plan?).map(|()| Report::default());
+        return print_plan(&unless_signalled(engine.explain_transfer(transfer, saved)).await?)
+            .map(|()| Report::default());
     }
     cancel_on_signal(progress)?;
-    let outcome = match &hbase {
-        Some(table) => with_bar(progress, engine.import_to_hbase(saved, &job, &source, table, progress)).await,
-        None => with_bar(progress, engine.import_as(saved, &job, &source, &target, progress)).await,
-    };
+    let (report, outcome) = with_bar(progress, engine.transfer(transfer, saved, progress)).await;
+    let outcome = outcome.map(|()| report);
     match &outcome {
         Ok(report) => conclude(args, defaults, report),
         Err(_) if defaults.is_sqoop => log::info!(target: IMPORT_CLASS, "Retrieved 0 records."),

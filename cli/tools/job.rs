@@ -1,6 +1,6 @@
 //! `job`.
 
-use sqarrow_engine::{Database, Error, JobStore, Progress, Result, SavedJob, Secret, without_password};
+use sqarrow_engine::{Database, Error, JobStore, Progress, Result, SavedJob, Secret, SharedJob, without_password};
 
 use super::job_text;
 use crate::args::Args;
@@ -150,5 +150,5 @@ async fn execute(outer: &Args, store: JobStore, name: &str, progress: &Progress)
     if args.has("verbose") {
         log::set_max_level(log::LevelFilter::Debug);
     }
-    super::run(&args, defaults, progress, Some(&mut running)).await
+    super::run(&args, defaults, progress, Some(SharedJob::new(running.into()))).await
 }

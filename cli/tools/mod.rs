@@ -11,7 +11,7 @@ mod job_text;
 mod merge;
 mod verify;
 
-use sqarrow_engine::{Error, Progress, Result, RunningJob};
+use sqarrow_engine::{Error, Progress, Result, SharedJob};
 
 use crate::args::Args;
 use crate::console::print;
@@ -21,7 +21,7 @@ use crate::settings;
 use crate::signals::unless_signalled;
 use crate::tool::Tool;
 
-pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<&mut RunningJob>) -> Result<()> {
+pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: Option<SharedJob>) -> Result<()> {
     args.choice("compat", &[("sqoop", ())])?;
     args.choice("log-format", &[("text", ()), ("json", ())])?;
     let database = async || settings::database(args, defaults, &settings::engine(args)?).await;

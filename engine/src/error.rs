@@ -22,12 +22,14 @@ pub enum Fault {
 
 /// How much a run can do again by itself, from the least hopeful on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Again {
+pub enum RetryScope {
     Nothing,
     /// Anything, if the server has answered before. Otherwise its address is more likely wrong.
     IfReached,
     WholeRun,
     Anything,
+    /// The whole run, which now knows what to do otherwise. That is no retry.
+    AtOnce,
 }
 
 /// Why a run failed. It displays the cause, with its place; [`Error::help`] is the remedy.
@@ -41,7 +43,7 @@ pub struct Error {
     pub(crate) line: Option<u64>,
     /// Whether a thread panicked, as a library may on a damaged file.
     pub(crate) is_panic: bool,
-    pub(crate) again: Again,
+    pub(crate) retry: RetryScope,
     /// The staged files are at fault, so they must not be kept for a later run.
     pub(crate) is_in_staging: bool,
     pub(crate) validation: Option<Box<Validated>>,
@@ -84,7 +86,7 @@ impl Error {
             fault,
             line: None,
             is_panic: false,
-            again: Again::Nothing,
+            retry: RetryScope::Nothing,
             is_in_staging: false,
             validation: None,
         }
@@ -119,7 +121,7 @@ impl Error {
     }
 
     /// Puts a warning after the remedy.
-    pub(crate) fn but(self, warning: &str) -> Self {
+    pub(crate) fn with_caveat(self, warning: &str) -> Self {
         let help = self.help().map_or(warning.to_owned(), |help| format!("{help}; but {warning}"));
         Self { help: Some(help), ..self }
     }
@@ -129,12 +131,17 @@ impl Error {
     }
 
     /// For a failure that another try may well not meet.
-    pub(crate) fn passing(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { again: Again::Anything, ..Self::transient(cause, help) }
+    pub(crate) fn retryable(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { retry: RetryScope::Anything, ..Self::transient(cause, help) }
     }
 
-    pub(crate) fn at_most(self, again: Again) -> Self {
-        Self { again: self.again.min(again), ..self }
+    /// For a try that has found out how the next can succeed.
+    pub(crate) fn restarting(self) -> Self {
+        Self { retry: RetryScope::AtOnce, ..self }
+    }
+
+    pub(crate) fn at_most(self, retry: RetryScope) -> Self {
+        Self { retry: self.retry.min(retry), ..self }
     }
 
     pub(crate) fn of_staged_files(self) -> Self {
@@ -143,7 +150,7 @@ impl Error {
 
     /// For a failure on a server that this run has already used.
     pub(crate) fn after_contact(self) -> Self {
-        Self { again: if self.again == Again::IfReached { Again::Anything } else { self.again }, ..self }
+        Self { retry: if self.retry == RetryScope::IfReached { RetryScope::Anything } else { self.retry }, ..self }
     }
 
     /// For a run that was told to stop.
@@ -165,33 +172,33 @@ impl Error {
 
 /// An error on its way from a worker.
 #[derive(Serialize, Deserialize)]
-pub struct Sent(String, Option<String>, Fault, Again);
+pub struct Sent(String, Option<String>, Fault, RetryScope);
 
 impl From<Error> for Sent {
     fn from(error: Error) -> Self {
-        Self(error.to_string(), error.help, error.fault, error.again)
+        Self(error.to_string(), error.help, error.fault, error.retry)
     }
 }
 
 impl From<Sent> for Error {
-    fn from(Sent(cause, help, fault, again): Sent) -> Self {
-        Self { again, ..Self::of(fault, cause, help) }
+    fn from(Sent(cause, help, fault, retry): Sent) -> Self {
+        Self { retry, ..Self::of(fault, cause, help) }
     }
 }
 
 #[doc(hidden)]
 impl From<sqarrow_connectors::Error> for Error {
     fn from(error: sqarrow_connectors::Error) -> Self {
-        let (fault, again) = match error.kind {
-            ErrorKind::ConnectionLost | ErrorKind::Deadlock => (Fault::Transient, Again::Anything),
-            ErrorKind::SnapshotLost => (Fault::Transient, Again::WholeRun),
-            ErrorKind::Unreachable => (Fault::Transient, Again::IfReached),
-            ErrorKind::Busy => (Fault::Transient, Again::Nothing),
-            ErrorKind::BadData => (Fault::Data, Again::Nothing),
-            ErrorKind::Failed => (Fault::Other, Again::Nothing),
-            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Other => (Fault::Usage, Again::Nothing),
+        let (fault, retry) = match error.kind {
+            ErrorKind::ConnectionLost | ErrorKind::Deadlock => (Fault::Transient, RetryScope::Anything),
+            ErrorKind::SnapshotLost => (Fault::Transient, RetryScope::WholeRun),
+            ErrorKind::Unreachable => (Fault::Transient, RetryScope::IfReached),
+            ErrorKind::Busy => (Fault::Transient, RetryScope::Nothing),
+            ErrorKind::BadData => (Fault::Data, RetryScope::Nothing),
+            ErrorKind::Failed => (Fault::Other, RetryScope::Nothing),
+            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Other => (Fault::Usage, RetryScope::Nothing),
         };
-        Self { again, ..Self::of(fault, error.cause, error.help) }
+        Self { retry, ..Self::of(fault, error.cause, error.help) }
     }
 }
 

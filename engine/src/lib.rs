@@ -20,66 +20,47 @@
 //! forms of jobs may change in any release.
 
 mod cluster;
-mod codegen;
-mod cpu;
-mod database;
-mod dataset;
-mod engine;
-mod epoch;
+mod ends;
 mod error;
-mod export;
-mod facts;
-mod hbase;
-mod hive;
-mod import;
-mod increment;
-mod inspect;
+mod files;
 mod job;
-mod jobs;
-mod keys;
-mod lookup;
-mod manifest;
-mod memory;
-mod merge;
-mod pace;
-mod progress;
-mod publish;
-mod read;
+#[doc(hidden)]
+pub mod pipeline;
 mod report;
-mod retry;
+mod runtime;
 mod setting;
 mod sink;
-mod tally;
+mod source;
+mod state;
+mod tools;
 mod transform;
-mod type_mapping;
-mod validate;
 mod values;
-mod verify;
-mod version;
 
 pub use arrow;
-pub use cluster::{RanOn, Runner, Spark};
-pub use database::{Database, finish_cancelling};
-pub use dataset::TextInput;
-pub use engine::{Engine, Hadoop};
-pub use epoch::{EpochUnit, EpochUnits};
 pub use error::{Error, Fault, Result};
-pub use export::{Commit, Destination, Export, ExportMode, ExportReport, ExportSource, RecordRange};
-pub use hbase::HBaseTable;
-pub use hive::{Creation, HiveImport, HiveTable};
-pub use import::Batches;
-pub use increment::{CursorInfo, CursorMove, CursorTarget, Increment, IncrementMode, IncrementReport, Lookback, Start};
-pub use job::{
-    ColumnType, IfExists, Import, Lookup, OnUnrepresentable, Output, Source, SplitStrategy, Transform, Zone,
-};
-#[cfg(fuzzing)]
-pub use manifest::fuzz as fuzz_manifest;
-pub use merge::Merge;
-pub use pace::Pace;
-pub use progress::Progress;
-pub use publish::Replaced;
-pub use report::{Renamed, Report, Warning};
+pub use job::database::{Database, finish_cancelling};
+pub use job::epoch::{EpochUnit, EpochUnits};
+pub use job::export::{Commit, Destination, Export, ExportMode, ExportSource};
+pub use job::hbase::HBaseTable;
+pub use job::hive::{Creation, HiveImport, HiveTable};
+pub use job::import::{ColumnType, Import, Lookup, OnUnrepresentable, Source, SplitStrategy, Transform};
+pub use job::increment::{Increment, IncrementMode, Lookback, Start};
+pub use job::merge::Merge;
+pub use job::output::{IfExists, Output};
+pub use job::runner::{Pace, Runner, Spark};
+pub use job::text_input::TextInput;
+pub use job::type_mapping::TypeMapping;
+pub use job::validation::{Threshold, Validation};
+pub use job::zone::Zone;
+pub use report::{ExportReport, IncrementReport, RanOn, RecordRange, Renamed, Replaced, Report, Validated, Warning};
+pub use runtime::engine::{Engine, Hadoop};
+pub use runtime::progress::Progress;
 pub use setting::spell_settings;
+#[cfg(fuzzing)]
+pub use state::manifest::fuzz as fuzz_manifest;
+pub use tools::cursor::{CursorInfo, CursorMove, CursorTarget};
+pub use tools::stream::Batches;
+pub use tools::verify::Verified;
 // These belong to the stable interface, though the rest of their crates does not.
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
@@ -87,14 +68,15 @@ pub use sqarrow_connectors::hive::Beeline;
 pub use sqarrow_formats::format::Types;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};
 pub use sqarrow_formats::{Codec, Format, LossKind};
-pub use type_mapping::TypeMapping;
-pub use validate::{Threshold, Validated, Validation};
-pub use verify::Verified;
 
 // For the `sqarrow` command alone.
 #[doc(hidden)]
 pub use {
     cluster::{WORKER_COMMAND, serve_as_worker},
-    database::{Answer, redact, without_password},
-    jobs::{JobStore, RunningJob, SavedJob},
+    job::database::{Answer, redact, without_password},
+    job::transfer::{
+        DatabaseSinkSpec, DatabaseSourceSpec, FileSinkSpec, FileSourceSpec, RunOptions, SinkSpec, SourceSpec, Transfer,
+        WriteMode,
+    },
+    state::jobs::{JobStore, RunningJob, SavedJob, SharedJob},
 };

@@ -1,8 +1,8 @@
-use serde::Serialize;
+//! The figures of a run.
 
-use crate::{IncrementReport, RanOn, Replaced, Validated, manifest};
+use serde::{Deserialize, Serialize};
 
-/// The figures of an import that succeeded.
+/// The figures of a run.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -36,16 +36,13 @@ pub struct Report {
     pub replaced: Option<Replaced>,
     pub increment: Option<IncrementReport>,
     pub validation: Option<Validated>,
+    /// What was committed, if the target is a database.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<ExportReport>,
     /// The schema of Avro files, as JSON.
     #[serde(skip)]
     pub avro_schema: Option<String>,
-}
-
-impl Report {
-    pub(crate) fn of_files(files: &[manifest::File]) -> Self {
-        let (rows, bytes) = (files.iter().map(|file| file.rows).sum(), files.iter().map(|file| file.bytes).sum());
-        Self { rows, bytes, files: files.len(), ..Self::default() }
-    }
 }
 
 /// Values of one column that did not arrive exactly, for one reason.
@@ -65,4 +62,77 @@ pub struct Warning {
 pub struct Renamed {
     pub from: String,
     pub to: String,
+}
+
+/// Where the rows were moved.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum RanOn {
+    #[default]
+    Local,
+    Spark,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Validated {
+    pub source_rows: u64,
+    pub target_rows: u64,
+    pub passed: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct IncrementReport {
+    /// Where this run began, and where the next one begins.
+    pub previous_value: Option<String>,
+    pub last_value: Option<String>,
+    /// Rows that were read again in case of late commits or for want of a check value, and left out.
+    pub already_delivered: u64,
+    pub rows_replaced: u64,
+    pub rows_deleted: u64,
+    pub files_rewritten: usize,
+    /// What the run could not make sure of.
+    pub caveats: Vec<String>,
+}
+
+/// The old data files that a replace has removed.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct Replaced {
+    pub files: u64,
+    pub bytes: u64,
+    /// The URI of their directory in the HDFS trash, if they went there.
+    pub trash: Option<String>,
+}
+
+/// The figures of an export, whether or not it succeeded.
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct ExportReport {
+    /// Records that were committed, with the updates that matched no row.
+    pub rows: u64,
+    /// Records that earlier runs had committed. They are not among `rows`.
+    pub resumed_rows: u64,
+    pub retries: u64,
+    pub runner: RanOn,
+    pub unmatched: u64,
+    pub rejected: u64,
+    pub files: usize,
+    pub seconds: f64,
+    pub warnings: Vec<Warning>,
+    pub validation: Option<Validated>,
+    pub committed: Vec<RecordRange>,
+    /// Records whose COMMIT had no answer.
+    pub in_doubt: Vec<RecordRange>,
+}
+
+/// Records that follow one another, by their lines in text and otherwise by their rows, counted from 1.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RecordRange {
+    pub file: String,
+    pub first: u64,
+    pub last: u64,
 }

@@ -1,6 +1,6 @@
 //! The SQL stage of the pipeline. It knows neither the source nor the sink.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -8,9 +8,10 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_sql::{Query, Settings};
+use tokio::sync::OnceCell;
 
 use crate::job::zone_name;
-use crate::memory::{Batch, Budget, Pieces};
+use crate::runtime::memory::{Batch, BatchStream, Budget};
 use crate::values::native::{Producer, conform, native_schema};
 use crate::values::{batch_of, names, text_order};
 use crate::{Error, Result, Transform};
@@ -23,7 +24,11 @@ pub struct Stage {
     /// Native, as a source's would be.
     pub schema: SchemaRef,
     lookup_bytes: usize,
-    loaded: OnceLock<Vec<Vec<RecordBatch>>>,
+    /// Each gives a lookup's rows, in the order in which they were planned.
+    pub readers: Vec<Box<dyn Fn() -> BatchStream + Send + Sync>>,
+    /// A lookup is CSV that may have points between thousands.
+    pub lookups_may_group: bool,
+    loaded: OnceCell<Vec<Vec<RecordBatch>>>,
 }
 
 impl Stage {
@@ -88,15 +93,19 @@ impl Stage {
             query: Arc::new(query),
             lookups,
             lookup_bytes: memory_bytes,
-            loaded: OnceLock::new(),
+            readers: Vec::new(),
+            lookups_may_group: false,
+            loaded: OnceCell::new(),
         })
     }
 
-    /// Reads each lookup's rows into memory, once. They come in the order in which they were planned.
-    pub async fn load_lookups(&self, streams: Vec<Pieces>) -> Result<()> {
-        if self.loaded.get().is_some() {
-            return Ok(());
-        }
+    /// Reads each lookup's rows into memory, once.
+    pub async fn load_lookups(&self) -> Result<()> {
+        self.loaded.get_or_try_init(|| self.read_lookups()).await.map(drop)
+    }
+
+    async fn read_lookups(&self) -> Result<Vec<Vec<RecordBatch>>> {
+        let streams: Vec<_> = self.readers.iter().map(|read| read()).collect();
         let (mut bytes, mut loaded) = (0, Vec::new());
         for (index, (mut pieces, (name, schema))) in streams.into_iter().zip(&self.lookups).enumerate() {
             let columns = self.query.lookup_columns(index);
@@ -121,8 +130,7 @@ impl Stage {
             self.query.fill_lookup(index, batches.clone());
             loaded.push(batches);
         }
-        self.loaded.get_or_init(|| loaded);
-        Ok(())
+        Ok(loaded)
     }
 
     /// The columns that the query uses of each lookup.
@@ -131,7 +139,7 @@ impl Stage {
     }
 
     /// `pieces` have all of the source's columns, or only those that the query reads. Their reservations end here: DataFusion counts its own.
-    pub fn apply(&self, pieces: Pieces) -> Pieces {
+    pub fn apply(&self, pieces: BatchStream) -> BatchStream {
         let (input, output) = (self.input.clone(), self.schema.clone());
         let query = self.query.clone();
         let take = move |piece: Result<Batch>| {

@@ -42,10 +42,14 @@ pub struct Settings {
     pub own_order_marker: &'static str,
 }
 
+/// A value that is known to cross threads. The compiler would otherwise prove that of all DataFusion's types again in
+/// each `async` method that can reach a query, which takes minutes.
+type Opaque<T> = Box<dyn std::ops::Deref<Target = T> + Send + Sync>;
+
 pub struct Query {
-    state: SessionState,
+    state: Opaque<SessionState>,
     /// Optimised once, which also fixes `now()`.
-    plan: LogicalPlan,
+    plan: Opaque<LogicalPlan>,
     lookups: Vec<Arc<Lookup>>,
     memory: Arc<Shares>,
     /// Each operator's.
@@ -129,8 +133,8 @@ impl Query {
             schema: plan.schema().inner().clone(),
             memory,
             share_bytes: settings.memory_bytes,
-            state,
-            plan,
+            state: Box::new(Box::new(state)),
+            plan: Box::new(Box::new(plan)),
             lookups,
             rereads_source,
         })
@@ -197,7 +201,7 @@ impl Query {
         rows: Rows,
         batch_rows: usize,
     ) -> Outcome<(Arc<dyn datafusion::physical_plan::ExecutionPlan>, SessionState)> {
-        let mut state = self.state.clone();
+        let mut state = SessionState::clone(&self.state);
         let mut config = state.config().clone().with_batch_size(batch_rows);
         config.set_extension(Arc::new(Feed { columns: self.columns.clone(), rows }));
         config = config.with_sort_spill_reservation_bytes((self.share_bytes / 8).min(10 << 20));

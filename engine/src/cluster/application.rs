@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::Order;
 use super::message::{Counts, FromWorker, Link, ToWorker};
 use super::spark::{Driver, Submission};
-use crate::cpu::Task;
+use crate::runtime::cpu::Task;
 use crate::{Error, Progress, Result};
 
 /// A worker that is silent for so long is taken for lost. It speaks several times a second.
@@ -103,7 +103,7 @@ impl Shared {
 }
 
 fn lost(how: impl std::fmt::Display) -> Error {
-    Error::passing(format!("a worker was lost: {how}"), "look for the cause in the logs of Spark's executors")
+    Error::retryable(format!("a worker was lost: {how}"), "look for the cause in the logs of Spark's executors")
 }
 
 async fn supervise(shared: &Arc<Shared>, submission: Submission) -> Result<()> {
@@ -215,7 +215,7 @@ async fn oversee(
 ) -> io::Result<Result<Value>> {
     let Assignment { order, part, progress, reply } = assignment;
     if has_new_order {
-        link.send(&ToWorker::Order(order.work.clone())).await?;
+        link.send(&ToWorker::Order(serde_json::to_value(&*order)?)).await?;
     }
     link.send(&ToWorker::Part(part.take())).await?;
     let mut is_cancelled = false;

@@ -9,11 +9,11 @@ use serde_json::Value;
 use sqarrow_connectors::channel::Channel;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 
+use crate::Result;
 use crate::error::Sent;
-use crate::{export, import};
 
 /// The second number rises whenever a message changes.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+2");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
 
 /// A worker's standard input.
 #[derive(Deserialize)]
@@ -25,18 +25,12 @@ pub struct Invitation {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Work {
-    Import(Box<import::remote::Order>),
-    Export(Box<export::remote::Order>),
-}
-
-#[derive(Serialize, Deserialize)]
 pub enum ToWorker {
     Settings {
         hadoop: HashMap<String, String>,
         is_verbose: bool,
     },
-    /// A [`Work`], which the parts that follow belong to.
+    /// An order, which the parts that follow belong to.
     Order(Value),
     Part(Value),
     Cancel,

@@ -23,11 +23,10 @@ use tokio::process::{Child, Command};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
-use super::Spark;
 use super::message::VERSION;
 use super::worker::WORKER_COMMAND;
-use crate::cpu::Task;
-use crate::{Error, Fault, Result};
+use crate::runtime::cpu::Task;
+use crate::{Error, Fault, Result, Spark};
 
 const DRIVER: &str = include_str!("driver.py");
 const LINES_SHOWN: usize = 12;

@@ -1,6 +1,7 @@
 //! The process that a Spark task runs.
 
 use std::io::{self, BufRead};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
@@ -11,8 +12,9 @@ use sqarrow_connectors::store::{HadoopConfig, Stores};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
-use super::message::{Counts, FromWorker, Invitation, Link, ToWorker, VERSION, Work};
-use crate::{Engine, Error, Progress, Result, export, finish_cancelling, import};
+use super::message::{Counts, FromWorker, Invitation, Link, ToWorker, VERSION};
+use crate::pipeline::{Order, Run, Worker};
+use crate::{Engine, Error, Progress, Result, ends, finish_cancelling};
 
 /// The first argument that makes `sqarrow` a worker.
 pub const WORKER_COMMAND: &str = "spark-worker";
@@ -79,12 +81,12 @@ async fn serve(invitation: &Invitation) -> io::Result<()> {
     let (sender, mut logs) = mpsc::unbounded_channel();
     let _ = log::set_boxed_logger(Box::new(Forwarder(sender)));
     let level = if is_verbose { log::LevelFilter::Debug } else { log::LevelFilter::Info };
-    let mut worker = Worker { engine: Engine::of(Stores::new(config)), order: Value::Null, reading: None, level };
+    let mut process = Process { engine: Engine::of(Stores::new(config)), order: Value::Null, worker: None, level };
 
     loop {
         let part = match link.receive().await? {
             ToWorker::Order(order) => {
-                (worker.order, worker.reading) = (order, None);
+                (process.order, process.worker) = (order, None);
                 continue;
             }
             ToWorker::Part(part) => part,
@@ -95,7 +97,7 @@ async fn serve(invitation: &Invitation) -> io::Result<()> {
         let counts = || {
             FromWorker::Counts(Counts { rows: progress.rows(), bytes: progress.bytes(), retries: progress.retries() })
         };
-        let (mut work, mut heartbeat) = (worker.run(part, &progress).boxed_local(), tokio::time::interval(HEARTBEAT));
+        let (mut work, mut heartbeat) = (process.run(part, &progress).boxed_local(), tokio::time::interval(HEARTBEAT));
         let outcome = loop {
             tokio::select! {
                 outcome = &mut work => break outcome,
@@ -122,34 +124,30 @@ async fn serve(invitation: &Invitation) -> io::Result<()> {
     }
 }
 
-struct Worker {
+struct Process {
     engine: Engine,
     order: Value,
-    /// The plan and the connection of an import, which serve all its splits.
-    reading: Option<import::remote::Reading>,
+    /// It serves all tasks of the order, unless one fails.
+    worker: Option<Worker>,
     level: log::LevelFilter,
 }
 
-impl Worker {
+impl Process {
     async fn run(&mut self, part: Value, progress: &Progress) -> Result<Value> {
         // The submitter has already said all that planning has to say.
         log::set_max_level(log::LevelFilter::Off);
-        let mut reading = match self.reading.take() {
-            Some(reading) => reading,
-            None => match parse(self.order.clone())? {
-                Work::Import(order) => progress.unless_cancelled(order.prepare(&self.engine)).await?,
-                Work::Export(order) => {
-                    let loading = order.prepare(&self.engine, parse::<export::remote::Part>(part)?);
-                    let loading = progress.unless_cancelled(loading).await?;
-                    log::set_max_level(self.level);
-                    return serde_json::to_value(loading.run(&self.engine, progress).await?).map_err(Error::internal);
-                }
-            },
+        let worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => {
+                let Order { transfer, handover, .. } = parse(self.order.clone())?;
+                let run = Run { handover: Some(Arc::new(handover)), ..Run::new(&self.engine, transfer, progress)? };
+                progress.unless_cancelled(Box::pin(Worker::new(ends::pipeline(run, None)?))).await?
+            }
         };
         log::set_max_level(self.level);
-        let receipt = progress.unless_cancelled(reading.run(parse(part)?, progress)).await?;
-        self.reading = Some(reading);
-        serde_json::to_value(receipt).map_err(Error::internal)
+        let outcome = worker.run(parse(part)?, progress).await?;
+        self.worker = Some(worker);
+        Ok(outcome)
     }
 }
 

@@ -10,7 +10,7 @@ use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
 use super::type_names;
-use crate::tally::shorten;
+use crate::values::losses::shorten;
 use crate::{ColumnType, Result};
 
 /// `None` for text, which the database makes.

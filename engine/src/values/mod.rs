@@ -3,7 +3,10 @@
 pub mod conversion;
 pub mod fit;
 pub mod form;
+pub mod hive_types;
 pub mod java;
+pub mod keys;
+pub mod losses;
 pub mod mapped;
 pub mod native;
 pub mod text_order;

@@ -6,6 +6,7 @@ use serde_json::Value;
 use sqarrow_connectors::db::geometry::HAS_SRID;
 
 use super::{Findings, Mismatch};
+use crate::Result;
 
 const WGS_84: u32 = 4326;
 /// Stands for the SRID of a system that has none. No column takes it.

@@ -17,12 +17,12 @@ use jiff::tz::TimeZone;
 use sqarrow_connectors::db::write::{Kind, TargetColumn};
 use sqarrow_connectors::db::{jdbc, metadata};
 use sqarrow_formats::extension::Extension;
-use sqarrow_formats::marks;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::{json, scalar};
+use sqarrow_formats::{json, marks, scalar};
 
 pub use geometry::{SRID_IN_VALUES, with_srids};
 
+use super::conversion::from_millis;
 use super::fit::{Misfits, fit};
 use super::{form, type_names};
 use crate::{EpochUnit, EpochUnits, Error, Result};
@@ -220,7 +220,7 @@ impl Fitter<'_> {
                 Ok(Arc::new(digits.collect::<StringArray>()))
             }
             _ if is_sqoop_millis && column.data_type.is_temporal() => {
-                crate::dataset::from_millis(array, &column.data_type, &self.parsing.zone)
+                from_millis(array, &column.data_type, &self.parsing.zone)
             }
             _ if from.is_numeric() && to.is_time() => Ok(refuse(array, column, Mismatch::NoUnit, found)),
             _ => Ok(refuse(array, column, Mismatch::OtherType, found)),

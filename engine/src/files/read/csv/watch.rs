@@ -1,0 +1,122 @@
+//! Following the records of one file for what its first lines could not show.
+
+use std::sync::Arc;
+
+use sqarrow_formats::text::csv::markers;
+use sqarrow_formats::text::{Record, RecordReader, Records};
+
+use super::Inference;
+use crate::files::read::{Spelled, text};
+use crate::values::losses::shorten;
+use crate::{Error, Result};
+
+/// What pandas calls the index of a file that it has read and written again.
+const REWRITTEN_INDEX: &str = "Unnamed: 0";
+
+pub struct Watch {
+    pub inference: Arc<Inference>,
+    /// A survey notes what is unclear, and any other reader asks the survey.
+    pub is_survey: bool,
+    /// Whether a backslash escapes inside quotes, once that is known.
+    pub(super) backslash_escapes: Option<bool>,
+    /// The first record that needs to know, by its line.
+    pub(super) unclear_backslash: Option<(u64, String)>,
+    has_plain_backslash: bool,
+    /// The fields that are left out, from the last to the first.
+    unnamed: Vec<usize>,
+}
+
+impl Watch {
+    pub(super) fn for_survey(inference: &Arc<Inference>) -> Self {
+        Self { is_survey: true, ..Self::new(inference) }
+    }
+
+    pub fn new(inference: &Arc<Inference>) -> Self {
+        Self {
+            inference: inference.clone(),
+            is_survey: false,
+            backslash_escapes: None,
+            unclear_backslash: None,
+            has_plain_backslash: false,
+            unnamed: Vec::new(),
+        }
+    }
+
+    pub fn next_records(
+        &mut self,
+        reader: &mut RecordReader<impl std::io::Read>,
+        spelled: &mut Spelled,
+    ) -> Result<Option<Records>> {
+        let Some(run) = reader.next_records()? else { return Ok(None) };
+        if spelled.has_open_escape && self.backslash_escapes.is_none() {
+            self.backslash_escapes = self.find_escapes(&run, spelled, reader.is_at_end())?;
+            if self.backslash_escapes == Some(true) {
+                spelled.layout = spelled.layout.with_backslash_in_quotes();
+                reader.put_back(run);
+                reader.set_layout(&spelled.layout);
+                return self.next_records(reader, spelled);
+            }
+        }
+        if !self.is_survey {
+            let letters = spelled.letter_escapes(&run);
+            self.has_plain_backslash |= letters.is_some_and(|(_, are_escapes)| !are_escapes);
+            // The survey finds the same, and asks about it.
+            if (letters.is_some() && !self.has_plain_backslash) || spelled.null_marker(&run).is_some() {
+                self.inference.findings()?;
+            }
+        }
+        Ok(Some(run))
+    }
+
+    fn find_escapes(&mut self, run: &Records, spelled: &Spelled, is_last: bool) -> Result<Option<bool>> {
+        let affected = markers::backslash_in_quotes(run);
+        if affected.is_none() && !(self.is_survey && run.text().contains(&b'"')) {
+            return Ok(None);
+        }
+        Ok(match (markers::shows_backslash_escapes(run, &spelled.layout, is_last), affected) {
+            (None, Some(record)) if self.is_survey => {
+                self.unclear_backslash.get_or_insert_with(|| (record.line, text::show(run, record)));
+                None
+            }
+            (None, Some(_)) => Some(self.inference.findings()?.backslash_in_quotes),
+            (shown, _) => shown,
+        })
+    }
+
+    /// Takes out of the header's `names` those that are empty, over row numbers or over nothing in the first records.
+    pub fn leave_out_unnamed(&mut self, names: &mut Vec<String>, first: &Records) {
+        let target = &self.inference.target;
+        for field in (0..names.len()).rev().filter(|_| target.takes_all_fields) {
+            let name = &names[field];
+            let is_unnamed = name.is_empty() || (field == 0 && name == REWRITTEN_INDEX && !target.names.contains(name));
+            if is_unnamed && first.records.iter().all(|record| data_in(first, record, field).is_none()) {
+                if field == 0 && !self.is_survey {
+                    log::info!("The first column has no name, and is left out: it is empty, or numbers the rows.");
+                }
+                names.remove(field);
+                self.unnamed.push(field);
+            }
+        }
+    }
+
+    pub fn remove_unnamed(&self, run: &mut Records) -> Result<()> {
+        for &field in &self.unnamed {
+            if let Some((line, value)) = run.records.iter().find_map(|it| Some((it.line, data_in(run, it, field)?))) {
+                let value = shorten(&String::from_utf8_lossy(value));
+                return Err(Error::at_line(
+                    line,
+                    format!("field {} has no name in the header, and holds \"{value}\"", field + 1),
+                    "name it, or choose the fields with [[columns]]",
+                ));
+            }
+            run.remove_field(field);
+        }
+        Ok(())
+    }
+}
+
+/// A field's value, unless it is empty, or a row's number as pandas and R write it in front.
+fn data_in<'a>(run: &'a Records, record: &Record, field: usize) -> Option<&'a [u8]> {
+    let value = run.field(record, field).filter(|_| record.problem.is_none())?.0.trim_ascii();
+    Some(value).filter(|value| !value.iter().all(|byte| field == 0 && byte.is_ascii_digit()))
+}

@@ -1,0 +1,53 @@
+//! Which Hive table a job concerns, and how Hive is reached.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Beeline;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HiveTable {
+    /// Perhaps as `database.name`. An import takes its source's name if this is unset.
+    pub name: Option<String>,
+    pub database: Option<String>,
+    /// Partition columns that have one value for the whole run.
+    pub partition: Vec<(String, String)>,
+    /// `thrift://` addresses with commas between them. If unset, those of `hive-site.xml`.
+    pub metastore: Option<String>,
+    /// Where `bin/hive` and `conf/hive-site.xml` are.
+    pub home: Option<PathBuf>,
+    /// Statements go to HiveServer2, and not to `hive -f`.
+    #[serde(skip)]
+    pub beeline: Option<Beeline>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HiveImport {
+    pub table: HiveTable,
+    pub creation: Creation,
+    /// Replace the rows of the fixed partition, or of the table.
+    pub overwrite: bool,
+    /// These three concern a new table only.
+    pub external_directory: Option<String>,
+    pub column_types: Vec<(String, String)>,
+    /// HiveQL, such as `STORED AS ORC`.
+    pub storage: Option<String>,
+    /// Sqoop's statements and its NULL, and columns matched by position where their names differ.
+    pub like_sqoop: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Creation {
+    #[default]
+    IfMissing,
+    /// It must not exist.
+    Always,
+    /// It must exist.
+    Never,
+    /// One that exists is dropped.
+    Anew,
+}

@@ -1,0 +1,206 @@
+//! A table or a procedure of a database, as a sink. It owns its connections, its queue and its transactions.
+
+mod advice;
+mod axes;
+mod convert;
+mod csv;
+mod ledger;
+mod load;
+mod mapping;
+mod partitions;
+mod plan;
+mod queue;
+mod reader;
+mod records;
+mod rejects;
+mod resume;
+mod rows;
+mod staged;
+mod validate;
+mod writer;
+mod writers;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use arrow::datatypes::Field;
+use async_trait::async_trait;
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::db::Endpoint;
+use sqarrow_connectors::db::write::{self, Writer, drop_table};
+
+use crate::pipeline::{Input, Load, LoadPlan, Needs, Run, Sink, SinkInfo, TableInfo};
+use crate::{Commit, DatabaseSinkSpec, Destination, Error, LossKind, Result, TextInput, WriteMode};
+use load::DatabaseLoad;
+use mapping::Mapper;
+use plan::Survey;
+use rejects::Rejects;
+
+pub struct DatabaseSink {
+    context: Arc<Context>,
+    /// The connection that plans, and the destination if it exists.
+    described: Option<(Writer, Option<write::Destination>)>,
+    /// This try has made the table, and has no load yet that would drop it.
+    has_created: bool,
+}
+
+/// What a load is planned with.
+pub struct Context {
+    pub run: Run,
+    pub job: DatabaseSinkSpec,
+    pub endpoint: Endpoint,
+    /// An earlier try has set records aside.
+    has_rejected: AtomicBool,
+}
+
+impl DatabaseSink {
+    pub fn new(run: &Run, job: &DatabaseSinkSpec) -> Result<Self> {
+        let (options, mode, is_staged) = (&run.job.options, &run.job.mode, matches!(job.commit, Commit::Staged { .. }));
+        let is_plain = *mode == WriteMode::Append && !job.create_table && !is_staged && options.validation.is_none();
+        let endpoint = job.database.endpoint(&options.time_zone)?;
+        let refuse = |cause: &str, remedy: &str| Err(Error::new(cause, remedy));
+        match mode {
+            _ if matches!(job.destination, Destination::Procedure(_)) && !is_plain => refuse(
+                "[[call]] goes with neither [[update-key]], [[staging-table]], [[create-table]] nor [[validate]]",
+                "remove them",
+            ),
+            WriteMode::Update(key) | WriteMode::Merge(key) if key.is_empty() => {
+                refuse("an update needs a key", "name its columns with [[update-key]]")
+            }
+            WriteMode::ReplacePartitions => refuse("a table has no partitions to replace", "use [[merge-key]]"),
+            _ if options.resume && (run.job.transform.is_some() || is_staged) => refuse(
+                "[[resume]] goes with neither [[transform]] nor [[staging-table]], since it must know each row's record",
+                "remove it, and load all or nothing with [[atomic]] or [[staging-table]]",
+            ),
+            _ if endpoint.dialect.is_foreign() && (options.resume || (job.create_table && !job.copies_definition)) => {
+                refuse(
+                    &format!("[[resume]] and [[create-table]] do not work on {}", endpoint.dialect),
+                    "create the table with `eval`, and load all or nothing with [[atomic]] or [[staging-table]]",
+                )
+            }
+            _ => {
+                let context = Context { run: run.clone(), job: job.clone(), endpoint, has_rejected: false.into() };
+                Ok(Self { context: Arc::new(context), described: None, has_created: false })
+            }
+        }
+    }
+
+    async fn survey(&mut self, input: &Arc<Input>) -> Result<(Writer, Survey)> {
+        let (admin, existing) = self.described.take().ok_or_else(|| Error::internal("the table is not described"))?;
+        if input.run.job.options.resume && !input.scan.plan().text.has_records {
+            return Err(Error::new(
+                "[[resume]] needs files that stay as they are, and this source has none",
+                "remove it, and load all or nothing with [[atomic]]",
+            ));
+        }
+        Ok((admin, input.run.progress.unless_cancelled(Survey::new(&self.context, input, existing)).await?))
+    }
+}
+
+#[async_trait]
+impl Sink for DatabaseSink {
+    async fn describe(&mut self, _needs: Needs) -> Result<SinkInfo> {
+        let context = &self.context;
+        let (run, job) = (&context.run, &context.job);
+        if context.has_rejected.swap(false, Relaxed) {
+            context.rejects()?.clear_directory().await?;
+        }
+        if !run.job.options.resume && !run.is_dry {
+            context.rejects()?.check_directory().await?;
+        }
+        let (admin, existing) = run.progress.unless_cancelled(context.look_up()).await?;
+        let in_order = match &existing {
+            Some(table) => Mapper::in_order_of(table, &job.columns)?,
+            None => Vec::new(),
+        };
+        let table = TableInfo {
+            in_order: in_order.iter().map(|column| Field::new(&column.name, column.data_type.clone(), true)).collect(),
+            chosen: job.columns.clone(),
+            in_records: records::fields(context, existing.as_ref())?,
+            csv: csv::target(context, existing.as_ref()),
+            existing: existing.clone(),
+        };
+        self.described = Some((admin, existing));
+        let replaces_rows = !run.job.mode.key().is_empty();
+        Ok(SinkInfo { replaces_rows, is_throttled: true, table: Some(table), ..SinkInfo::default() })
+    }
+
+    async fn explain(&mut self, input: &Arc<Input>) -> Result<LoadPlan> {
+        let ((mut admin, mut survey), context) = (self.survey(input).await?, &self.context);
+        if let Some(statement) = survey.create_statement(context, &mut admin).await? {
+            let explanation = format!("Target: a new table in {}\n  {statement}\n", context.endpoint);
+            return Ok(LoadPlan { explanation, obstacle: None });
+        }
+        Ok(survey.into_plan(context, &mut admin, false).await?.explain(context))
+    }
+
+    async fn prepare(&mut self, input: &Arc<Input>) -> Result<Box<dyn Load>> {
+        let ((mut admin, mut survey), context) = (self.survey(input).await?, &self.context);
+        if let Some(statement) = survey.create_statement(context, &mut admin).await? {
+            admin.execute(&statement).await.map_err(|error| Error::from(error).during("cannot create the table"))?;
+            self.has_created = true;
+        }
+        let plan = survey.into_plan(context, &mut admin, self.has_created).await;
+        // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
+        admin.execute("ROLLBACK").await.ok();
+        let load = DatabaseLoad::new(context, plan?, admin)?;
+        self.has_created = false;
+        Ok(Box::new(load))
+    }
+
+    async fn abort(&mut self, reason: Error) -> Error {
+        self.described = None;
+        if std::mem::take(&mut self.has_created) {
+            self.context.drop_created().await;
+        }
+        reason
+    }
+}
+
+impl Context {
+    fn table_name(&self) -> &str {
+        let (Destination::Table(name) | Destination::Procedure(name)) = &self.job.destination;
+        name
+    }
+
+    /// Connects, and finds the destination. It is `None` for a table that is to be created.
+    async fn look_up(&self) -> Result<(Writer, Option<write::Destination>)> {
+        let (mut admin, is_foreign) =
+            (Writer::connect(&self.endpoint, self.job.isolation).await?, self.endpoint.dialect.is_foreign());
+        let found = match &self.job.destination {
+            Destination::Procedure(name) => Some(admin.procedure(name).await?),
+            Destination::Table(name) => match admin.table(name).await {
+                Err(error) if error.kind == ErrorKind::NotFound && !is_foreign => {
+                    let remedy = format!("{}; [[create-table]] makes it", error.help.unwrap_or_default());
+                    return if self.job.create_table {
+                        Ok((admin, None))
+                    } else {
+                        Err(Error::new(error.cause, remedy))
+                    };
+                }
+                table => Some(table?),
+            },
+        };
+        Ok((admin, found))
+    }
+
+    fn rejects(&self) -> Result<Rejects> {
+        let resolve =
+            |(most, path): &(u64, String)| self.run.engine.stores.resolve(path).map(|directory| (*most, directory));
+        Ok(Rejects::new(self.job.rejects.as_ref().map(resolve).transpose()?))
+    }
+
+    /// Whether a loss is counted, where it would make a bad record. `text` says how the source's is read.
+    fn allows(&self, kind: LossKind, text: &TextInput) -> bool {
+        let is_asked = (kind == LossKind::Rounded && self.job.allow_rounding)
+            || (kind == LossKind::ShortRow && text.allow_short_rows);
+        self.run.job.allows(kind) || (is_asked && !self.run.job.options.strict)
+    }
+
+    /// Drops the table that a failed run has made. Returns whether it is gone.
+    async fn drop_created(&self) -> bool {
+        let statement = drop_table(&self.endpoint, self.table_name());
+        let dropped = async { Writer::connect(&self.endpoint, None).await?.execute(&statement).await }.await;
+        dropped.inspect_err(|error| log::warn!("the new table could not be dropped: {error}")).is_ok()
+    }
+}

@@ -1,0 +1,225 @@
+//! The input as streams of rows that are ready to send.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::datatypes::{Field, Schema};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use sqarrow_connectors::db::write::{Destination, Kind, Load, TargetColumn};
+use sqarrow_formats::marks;
+
+use super::convert::Converter;
+use super::mapping::{Fields, Mapper, Mapping, Slot};
+use super::partitions;
+use super::rows::{InputFile, RecordRun, Rows};
+use super::writers::Writers;
+use crate::files::read::csv::Inference;
+use crate::files::read::records::{Naming, Original, RecordStream};
+use crate::pipeline::{Attempt, Input, Split};
+use crate::runtime::cpu::compute;
+use crate::values::native::is_extension_key;
+use crate::values::typed;
+use crate::{Error, LossKind, Result};
+
+/// One stream's worth of input.
+#[derive(Clone)]
+pub struct Part {
+    pub name: String,
+    pub splits: Vec<Split>,
+}
+
+/// A part that is open, with the partitions of its path that fill columns.
+pub struct Started {
+    pub records: RecordStream,
+    pub partitions: Vec<(Field, Option<String>)>,
+}
+
+impl Part {
+    /// `csv` works out how the files are written, if they are CSV.
+    pub async fn start(
+        &self,
+        input: &Input,
+        attempt: &Attempt,
+        csv: Option<&Arc<Inference>>,
+        columns: &[String],
+        target: Option<&Destination>,
+    ) -> Result<Started> {
+        let text = &input.scan.plan().text;
+        let records = match &self.splits[..] {
+            [split] if text.has_records => input.records(split, csv.cloned(), attempt).await?,
+            splits => {
+                let schema = match input.stage {
+                    Some(_) => &result_fields(&input.schema, &input.source.schema),
+                    None => &*input.schema,
+                };
+                let batches = input.read(splits, attempt).map_ok(|batch| batch.batch).boxed();
+                RecordStream::of_batches(self.name.clone(), schema, &text.settings, &input.run.zone, batches)
+            }
+        };
+        let positions = match records.naming {
+            Naming::Named => None,
+            Naming::Recorded => Some(records.fields.len()),
+            Naming::Unnamed => Some(records.first_record.len()),
+        };
+        let own = partitions::Own { fields: records.fields.clone().into(), positions };
+        let partitions = records.listed.as_ref().map(|listed| partitions::of_file(listed, &own, columns, target));
+        Ok(Started { records, partitions: partitions.unwrap_or_default() })
+    }
+
+    /// Reads it, only to count its rows.
+    pub async fn count(&self, input: &Input, attempt: &Attempt) -> Result<u64> {
+        input
+            .read(&self.splits, attempt)
+            .try_fold(0, |sum, batch| async move { Ok(sum + batch.batch.num_rows() as u64) })
+            .await
+    }
+}
+
+/// A result that keeps a file's name for a column also keeps the name that it had in its database, and no other does.
+fn result_fields(result: &Schema, source: &Schema) -> Schema {
+    let field = |field: &Arc<Field>| {
+        let mut facts = source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
+        // What its bytes are follows the values, and not the name.
+        let is_of_values =
+            |key: &str| is_extension_key(key) || [marks::UNREADABLE, marks::UNION_AS_TEXT].contains(&key);
+        facts.retain(|key, _| !is_of_values(key));
+        for (key, value) in field.metadata().iter().filter(|(key, _)| is_of_values(key)) {
+            facts.insert(key.clone(), value.clone());
+        }
+        // It is no number of milliseconds, whatever column it goes to.
+        facts.insert(
+            sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(),
+            crate::values::form::jdbc_type(field).to_string(),
+        );
+        field.as_ref().clone().with_metadata(facts)
+    };
+    Schema::new(result.fields().iter().map(field).collect::<Vec<_>>())
+}
+
+impl Started {
+    pub fn mapping(&self, mapper: &Mapper) -> Result<Mapping> {
+        let fields = match self.records.naming {
+            Naming::Named => Fields::Named(&self.records.fields),
+            Naming::Recorded => Fields::Recorded(&self.records.fields),
+            Naming::Unnamed => Fields::Unnamed,
+        };
+        let is_a_name = |value: &String| mapper.destination.position(value.trim_matches(['"', ' '])).is_ok();
+        if matches!(self.records.naming, Naming::Unnamed)
+            && self.records.first_record.len() > 1
+            && self.records.first_record.iter().all(is_a_name)
+        {
+            let cause = format!("{}: the first line is a header, with the names of columns", self.records.name);
+            return Err(Error::new(cause, "read it with [[input-csv]], or pass over it with [[skip-lines]] 1"));
+        }
+        let partitions: Vec<_> = self.partitions.iter().map(|(field, _)| field.clone()).collect();
+        let mapping = mapper.map(fields, &partitions).map_err(|error| error.during(&self.records.name))?;
+        for &(column, slot) in &mapping.columns {
+            let (Slot::Field(index), column) = (slot, &mapper.destination.columns[column]) else {
+                continue;
+            };
+            let Some(field) = self.records.fields.get(index) else { continue };
+            if let Some(what) = field.metadata().get(marks::UNREADABLE) {
+                return Err(Error::new(
+                    format!("{}: field `{}` holds {what}, which sqarrow cannot load", self.records.name, field.name()),
+                    "leave it out with [[columns]], or have its writer store it as a plain column",
+                ));
+            }
+            typed::check(field, column).map_err(|error| error.during(&self.records.name))?;
+        }
+        Ok(mapping)
+    }
+}
+
+/// Reads parts for one load.
+pub struct Reader {
+    writers: Writers,
+    /// The destination's columns, as the load takes them.
+    columns: Vec<TargetColumn>,
+    attempt: Attempt,
+    /// The records that have come so far.
+    pub given: AtomicU64,
+}
+
+impl Reader {
+    pub fn new(writers: &Writers, load: &Load, attempt: &Attempt) -> Arc<Self> {
+        let mut attempt = attempt.clone();
+        attempt.set_aside = Some(writers.rejects.clone().for_dataset());
+        Arc::new(Self { writers: writers.clone(), columns: load.columns.clone(), attempt, given: 0.into() })
+    }
+
+    pub fn read(self: Arc<Self>, part: Part) -> BoxStream<'static, Result<Rows>> {
+        stream::once(async move { self.rows(part).await }).try_flatten().boxed()
+    }
+
+    async fn rows(self: Arc<Self>, part: Part) -> Result<BoxStream<'static, Result<Rows>>> {
+        let Writers { context, plan, ledger, resume, rejects } = self.writers.clone();
+        let target = Some(&plan.mapper.destination);
+        let started =
+            part.start(&plan.input, &self.attempt, plan.inference.as_ref(), &context.job.columns, target).await?;
+        if started.records.is_void {
+            return Ok(stream::empty().boxed());
+        }
+        let mapping = started.mapping(&plan.mapper)?;
+        let Started { records: started, partitions } = started;
+        if !mapping.columns.iter().map(|(column, _)| column).eq(&plan.filled) {
+            let cause = format!("{} fills other columns than the first file does", started.name);
+            return Err(Error::new(
+                cause,
+                "export the files apart, or name the columns that all have with [[columns]]",
+            ));
+        }
+        let slots = mapping.columns.iter().map(|&(_, slot)| slot).collect();
+        let json_field = |(&(_, slot), column): (&(usize, Slot), &TargetColumn)| match (slot, &column.kind) {
+            (Slot::Field(index), Kind::Json | Kind::Vector { .. }) => Some(index),
+            _ => None,
+        };
+        let json_fields = mapping.columns.iter().zip(&self.columns).filter_map(json_field).collect();
+        let is_inferred =
+            started.listed.is_none() || started.text.as_ref().is_some_and(|(spelled, _)| spelled.manifest.is_none());
+        let is_allowed = |kind: &LossKind| context.allows(*kind, &plan.input.scan.plan().text.settings);
+        let converter = Arc::new(Converter {
+            inference: plan.inference.clone().filter(|_| is_inferred),
+            mapping,
+            columns: self.columns.clone(),
+            fields: started.fields,
+            partitions,
+            parsing: started.parsing,
+            epoch_units: context.job.epoch_units.clone(),
+            assume_sqoop_millis: context.job.assume_sqoop_millis,
+            allowed: LossKind::NAMED.iter().map(|(_, kind)| *kind).filter(is_allowed).collect(),
+            ledger,
+        });
+        let (input, mut next_start) = (
+            Arc::new(InputFile {
+                slots,
+                json_fields,
+                ..InputFile::new(started.name, started.listed.as_ref(), started.text)
+            }),
+            0,
+        );
+        let done = Arc::new(resume.as_ref().map(|resume| resume.done_in(&input.name)).unwrap_or_default());
+        let recounts = resume.as_ref().is_some_and(|resume| resume.recounts);
+        let convert = move |original: Original| {
+            let (converter, done, start) = (converter.clone(), done.clone(), next_start);
+            next_start += original.len() as u64;
+            self.given.fetch_add(original.len() as u64, Relaxed);
+            let (is_wanted, run) =
+                (recounts || !done.covers(start..next_start), RecordRun { input: input.clone(), start, original });
+            let convert = move || {
+                let (rows, mut bad) = converter.convert(run)?;
+                bad.retain(|bad| !done.has(bad.place.ordinal()));
+                Ok((done.leave_out(rows)?, bad))
+            };
+            std::future::ready(Ok(is_wanted.then(|| compute(convert))))
+        };
+        let settle = move |(rows, bad): (Rows, Vec<_>)| {
+            let rejects = rejects.clone();
+            async move {
+                bad.iter().try_for_each(|bad| rejects.admit(bad))?;
+                rejects.set_aside(bad).await.map(|()| rows)
+            }
+        };
+        Ok(started.originals.try_filter_map(convert).try_buffered(2).and_then(settle).boxed())
+    }
+}

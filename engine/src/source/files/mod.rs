@@ -1,0 +1,279 @@
+//! Files as a source, which may be those of a Hive table. Each file is a split.
+
+mod hive;
+mod intact;
+mod scan;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use async_trait::async_trait;
+use jiff::tz::TimeZone;
+use sqarrow_connectors::db::write;
+use sqarrow_connectors::store::Location;
+
+use crate::files::read::csv::{self, Inference};
+use crate::files::read::{self, Dataset, Listed, Listing, Opened, TextFile};
+use crate::pipeline::{
+    Needs, Provenance, Run, Scan, ScanPlan, ScanRequest, SinkInfo, Source, SourceInfo, Split, TableInfo, TextPlan,
+};
+use crate::runtime::cpu::blocking;
+use crate::values::losses::Count;
+use crate::{Error, ExportSource, FileSourceSpec, Format, Result, Runner, TextInput};
+use scan::{FileOrder, FileScan};
+
+pub struct FileSource {
+    run: Run,
+    job: FileSourceSpec,
+    /// A transform joins to it. It then has no settings, so a file's name must say that it is CSV.
+    is_lookup: bool,
+    /// They are found and checked once, for all tries.
+    found: Option<Found>,
+    described: Option<FileScan>,
+}
+
+/// The files of a source.
+#[derive(Clone)]
+struct Found {
+    listing: Arc<Listing>,
+    /// How messages name them.
+    place: String,
+    /// What was listed, unless Hive named the files.
+    path: Option<Location>,
+    /// A directory that Hive filled for this run.
+    copy: Option<Location>,
+    /// The values that do not read back as they were written, once the files are checked.
+    damage: Option<Vec<Count>>,
+}
+
+impl FileSource {
+    pub fn new(run: &Run, job: &FileSourceSpec) -> Self {
+        Self { run: run.clone(), job: job.clone(), is_lookup: false, found: None, described: None }
+    }
+
+    pub fn lookup(run: &Run, path: &str) -> Self {
+        let place = ExportSource::Files(path.to_owned());
+        let job = FileSourceSpec { place, text: TextInput::default(), infer_csv: false, type_mappings: None };
+        Self { is_lookup: true, ..Self::new(run, &job) }
+    }
+
+    /// Lists the files. A Hive table also says how its text is read.
+    async fn find(&mut self, target: &SinkInfo) -> Result<Found> {
+        let (run, job) = (&self.run, &mut self.job);
+        let (mut listing, place, path, copy) =
+            match (run.handed::<FileOrder>()?.filter(|_| !self.is_lookup), &job.place) {
+                (Some(order), _) => {
+                    job.text = order.text;
+                    let files = order.files.into_iter().map(|file| file.into_listed(&run.engine));
+                    (Listing::of_files(files.collect::<Result<_>>()?), order.place, None, None)
+                }
+                (None, ExportSource::Hive { table, filter }) => {
+                    let hive::Files { listing, copy } =
+                        hive::files(run, &mut job.text, table, filter.as_deref()).await?;
+                    (listing, format!("the Hive table `{}`", table.name.as_deref().unwrap_or_default()), None, copy)
+                }
+                (None, ExportSource::Files(path)) => {
+                    let path = run.engine.stores.resolve(path)?;
+                    (Listing::of(&path).await?, path.to_string(), Some(path), None)
+                }
+                (None, ExportSource::HBase(_)) => return Err(Error::internal("HBase has no files")),
+            };
+        let is_named_csv = |listed: &Listed| {
+            listed.manifest.is_none() && matches!(Format::of_file_name(listed.location.name()), Some(Format::Text(_)))
+        };
+        job.text.csv |= job.type_mappings.is_some() && listing.files.iter().any(is_named_csv);
+        read::infer_schema(listing.files.iter_mut().collect(), (!self.is_lookup).then_some(&job.text)).await?;
+        if has_versions(&listing, target) {
+            log::info!("Increments have added these files, so one connection writes them, from the oldest on.");
+            // Files that were written again, as for a new column, hold the older rows.
+            let age = |name: &str| (!name.contains("-r-"), name.to_owned());
+            if listing.is_whole_table {
+                listing.files.sort_by_cached_key(|listed| age(listed.location.name()));
+            }
+        }
+        Ok(Found { listing: Arc::new(listing), place, path, copy, damage: None })
+    }
+
+    /// Refuses, before a row moves, files that are incomplete or would not read back as they were written.
+    async fn check(&self, found: &Found) -> Result<Vec<Count>> {
+        let (options, listing) = (&self.run.job.options, &found.listing);
+        if self.is_lookup {
+            listing.check_complete().await?;
+        } else if self.run.is_dry || self.run.handover.is_some() {
+            return Ok(Vec::new());
+        } else if found.copy.is_none() {
+            listing.files.iter().try_for_each(|listed| options.runner.check_reach("the file", &listed.location))?;
+            // Workers read the checksums, each of its own files.
+            intact::check(listing, matches!(options.runner, Runner::Local)).await?;
+        } else if options.resume {
+            return Err(cannot_resume());
+        }
+        read::damage::check(&listing.files, &options.allowed_losses).await
+    }
+
+    /// The files as one table of native types.
+    async fn dataset(&self, found: &Found, table: Option<&TableInfo>) -> Result<Dataset> {
+        let (job, listing) = (&self.job, Listing::clone(&found.listing));
+        let infers = job.text.csv && job.infer_csv;
+        let reading = read::Reading {
+            text: (!self.is_lookup).then(|| job.text.clone()),
+            csv: infers.then(|| Inference::new(listing.files.clone(), job.text.clone(), csv_target(table), None)),
+            offered: table.map(|table| table.in_order.clone()).unwrap_or_default(),
+            in_records: table.map(|table| table.in_records.clone()).unwrap_or_default(),
+            sqoop_zone: Some(self.run.zone.clone()),
+            allowed_losses: Some(self.run.job.options.allowed_losses.clone()),
+            ..Default::default()
+        };
+        match &job.type_mappings {
+            Some(mappings) => Dataset::typed(listing, &found.place, reading, mappings).await,
+            None => Dataset::of(listing, &found.place, reading).await,
+        }
+    }
+}
+
+#[async_trait]
+impl Source for FileSource {
+    fn needs(&self) -> Result<Needs> {
+        let ExportSource::Files(path) = &self.job.place else { return Ok(Needs::default()) };
+        Ok(Needs { inputs: vec![self.run.engine.stores.resolve(path)?], follows_target: false })
+    }
+
+    async fn describe(&mut self, target: &SinkInfo) -> Result<SourceInfo> {
+        let mut found = match self.found.clone() {
+            Some(found) => found,
+            None => self.find(target).await?,
+        };
+        if found.damage.is_none() {
+            self.found = Some(found.clone());
+            found.damage = Some(self.check(&found).await?);
+            self.found = Some(found.clone());
+        }
+        let table = target.table.as_ref();
+        let wants_types =
+            |mappings: &Vec<_>| !mappings.is_empty() || table.is_some_and(|table| table.existing.is_none());
+        let has_records = table.is_some()
+            && self.run.job.transform.is_none()
+            && !self.job.type_mappings.as_ref().is_some_and(wants_types);
+        let dataset = if has_records { None } else { Some(Arc::new(self.dataset(&found, table).await?)) };
+        if let Some(table) = table.filter(|_| has_records) {
+            read::retype(&mut Arc::make_mut(&mut found.listing).files, |field| {
+                as_written(field, table.existing.as_ref())
+            });
+        }
+
+        let (listing, files) = (&found.listing, &found.listing.files);
+        let name = listing
+            .manifest
+            .as_ref()
+            .and_then(|manifest| manifest.hive_table.clone().or_else(|| manifest.last_run.as_ref()?.table.clone()));
+        let split = |(index, listed): (usize, &Listed)| Split {
+            key: index.into(),
+            name: listed.location.to_string(),
+            bytes: listed.bytes,
+        };
+        let has_versions = has_versions(listing, target);
+        let plan = ScanPlan {
+            splits: files.iter().enumerate().map(split).collect(),
+            method: "one for each file".to_owned(),
+            is_sequential: true,
+            has_versions,
+            obstacle: has_versions.then_some("the files of increments are written from the oldest on"),
+            provenance: Provenance { place: found.place.clone(), table: name.clone(), ..Provenance::default() },
+            copied: found.path.iter().cloned().collect(),
+            text: TextPlan {
+                has_records,
+                settings: self.job.text.clone(),
+                csv_files: (self.job.text.csv && self.job.infer_csv).then(|| files.clone()),
+                outer_partitions: files
+                    .iter()
+                    .take(1)
+                    .flat_map(Listed::outer_partitions)
+                    .map(|(name, _)| name)
+                    .collect(),
+                may_group_by_points: self.is_lookup && may_group_by_points(files).await?,
+            },
+            ..ScanPlan::default()
+        };
+        let schema = dataset.as_ref().map_or_else(|| Arc::new(Schema::empty()), |dataset| dataset.schema.clone());
+        let in_records = table.map(|table| table.in_records.clone()).unwrap_or_default();
+        self.described = Some(FileScan {
+            run: self.run.clone(),
+            is_lookup: self.is_lookup,
+            found,
+            dataset,
+            in_records,
+            csv: csv_target(table),
+            plan,
+        });
+        Ok(SourceInfo { name, ..SourceInfo::new(schema) })
+    }
+
+    async fn scan(&mut self, request: ScanRequest) -> Result<Arc<dyn Scan>> {
+        let mut scan = self.described.take().ok_or_else(|| Error::internal("the files have not been described"))?;
+        let damage = scan.found.damage.clone().unwrap_or_default();
+        match self.is_lookup {
+            true => request.losses.add(&damage),
+            false => scan.plan.warnings = damage.iter().map(read::damage::warning).collect(),
+        }
+        Ok(Arc::new(scan))
+    }
+
+    async fn close(&mut self) {
+        if let Some(copy) = self.found.take().and_then(|found| found.copy)
+            && let Err(error) = copy.remove().await
+        {
+            log::warn!("Hive's copy of the table is left behind: {error}");
+        }
+    }
+}
+
+fn csv_target(table: Option<&TableInfo>) -> csv::Target {
+    table.map_or(csv::Target { has_flags: true, ..Default::default() }, |table| table.csv.clone())
+}
+
+pub(super) fn cannot_resume() -> Error {
+    Error::new(
+        "[[resume]] needs files that stay as they are, and this source has none",
+        "remove it, and load all or nothing with [[atomic]]",
+    )
+}
+
+/// Whether increments have added files with no merge, so that a key may recur, and the target keeps the last of each.
+fn has_versions(listing: &Listing, target: &SinkInfo) -> bool {
+    let is_of_appends = |listed: &Listed| {
+        let has_cursor = listed.manifest.as_ref().is_some_and(|manifest| !manifest.cursors.is_empty());
+        has_cursor && listed.entry().is_some_and(|file| file.keys.is_none())
+    };
+    target.replaces_rows && listing.files.len() > 1 && listing.files.iter().any(is_of_appends)
+}
+
+/// See [`TextPlan::may_group_by_points`].
+async fn may_group_by_points(files: &[Listed]) -> Result<bool> {
+    let Some(listed) = files.iter().find(|listed| listed.bytes > 0 && listed.manifest.is_none()).cloned() else {
+        return Ok(false);
+    };
+    let Opened::Text(bytes) = Opened::open(&listed.location).await? else { return Ok(false) };
+    let inference = Inference::new(files.to_vec(), TextInput::default(), Default::default(), None);
+    let open = move || {
+        let watch = Some(csv::Watch::new(&inference));
+        let file = TextFile::open_watched(&listed, bytes, &TextInput::default(), &TimeZone::UTC, true, watch)?;
+        Ok(file.spelled.layout.field_terminator != ',')
+    };
+    blocking(open).await
+}
+
+/// The field by which a column of text or JSON gets an inferred field's values as they are written, if it is for one.
+fn as_written(field: &Field, target: Option<&write::Destination>) -> Option<Field> {
+    let Some(target) = target else {
+        // An object would gain the keys that only others have.
+        let has_objects = Schema::new([Arc::new(field.clone())])
+            .flattened_fields()
+            .iter()
+            .any(|part| matches!(part.data_type(), DataType::Struct(_)));
+        return has_objects.then(|| read::as_text(field, true));
+    };
+    let column = &target.columns[target.position(field.name()).ok()?];
+    let is_json = matches!(column.kind, write::Kind::Json);
+    let is_text = matches!(column.kind, write::Kind::Plain) && column.data_type == DataType::Utf8;
+    (is_json || is_text).then(|| read::as_text(field, is_json))
+}

@@ -1,0 +1,94 @@
+//! Rows that the source still has, and that its filter no longer admits. They leave a merged target.
+
+use futures::TryStreamExt;
+use sqarrow_connectors::db::split::is_volatile;
+use sqarrow_connectors::db::{CONDITIONS, SqlText};
+use sqarrow_connectors::db::{Origin, Relation};
+
+use super::audit::Extras;
+use super::checks::{Checks, Outcome, restrict};
+use super::drift::Drift;
+use super::plan::Planned;
+use super::row_count::Proof;
+use crate::runtime::cpu::compute;
+use crate::runtime::memory::Batch;
+use crate::{Error, Result};
+
+pub struct Excluded {
+    relation: Relation,
+    /// A filter by the clock is often meant only to shorten the read, so its rows are never removed unasked.
+    is_volatile: bool,
+}
+
+impl Excluded {
+    /// The rows that `--where`, or the outermost `WHERE` of a query, leaves out of `whole`.
+    pub fn of(whole: &Relation) -> Option<Self> {
+        let negated = |filter: &str| format!("CASE WHEN ({filter}\n) THEN 1 ELSE 0 END = 0");
+        let mut relation = whole.clone();
+        let filter = match &whole.origin {
+            Origin::Query(sql) => {
+                let span = SqlText::filter_of(sql, whole.dialect)?;
+                let filter = &sql[span.clone()];
+                let negated = negated(&filter.replace(CONDITIONS, "(1 = 1)"));
+                relation.origin = Origin::Query(format!("{} {negated} {}", &sql[..span.start], &sql[span.end..]));
+                filter
+            }
+            Origin::Table { .. } => {
+                let filter = whole.filter.as_deref()?;
+                relation.filter = Some(negated(filter));
+                filter
+            }
+        };
+        Some(Self { relation, is_volatile: is_volatile(filter) })
+    }
+}
+
+impl Checks<'_> {
+    /// Notes the keys of those that have changed since the last run.
+    pub async fn note_excluded(&self) -> Result<()> {
+        let Planned { plan, excluded, changes, window, has_lost_rows, overlap, .. } = self.planned;
+        let Some((excluded, changes)) = excluded.as_ref().zip(changes.as_ref()) else { return Ok(()) };
+        if excluded.is_volatile || (*has_lost_rows == Some(false) && !overlap.has_lost_rows()?) {
+            return Ok(());
+        }
+        let (mut relation, key) = (excluded.relation.clone(), self.key());
+        restrict(&mut relation, &window.condition);
+        let (pieces, _) = self.audit(&relation, &[]).source(&key, Some(plan.origins(&key))).await?;
+        let note = |piece: Batch| {
+            let changes = changes.clone();
+            compute(move || changes.note_excluded(piece.batch.columns()))
+        };
+        pieces.try_for_each_concurrent(2, note).await
+    }
+
+    pub fn may_keep_excluded_rows(&self) -> bool {
+        let (Planned { excluded, has_lost_rows, proof, .. }, increment) = (self.planned, self.run.increment);
+        let is_followed = |excluded: &Excluded| !(excluded.is_volatile && increment.like_sqoop);
+        excluded.as_ref().is_some_and(is_followed) && *has_lost_rows == Some(true) && *proof != Proof::SameKeys
+    }
+
+    /// Looks in the target for those whose check value has not risen.
+    pub async fn excluded_rows(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let Planned { plan, excluded, check, lower, .. } = self.planned;
+        let Some((excluded, bound)) = excluded.as_ref().zip(lower.as_ref()).filter(|_| self.may_keep_excluded_rows())
+        else {
+            return Ok(None);
+        };
+        let (mut relation, mut columns) = (excluded.relation.clone(), self.key());
+        if !excluded.is_volatile {
+            restrict(&mut relation, &bound.below(check));
+            // The key may be unique only among the rows that the filter admits.
+            columns.extend(plan.copies_of(&[check.position]).into_iter().flatten());
+        }
+        let extras = Extras { raw: Some(plan.origins(&columns)), ..Extras::default() };
+        match self.audit(&relation, &self.files(outcome).await?).run_with(&columns, extras).await?.present() {
+            0 => Ok(None),
+            count if excluded.is_volatile => Err(Error::data(
+                format!("{count} row(s) of {} no longer pass the filter, which goes by the clock", self.target.label),
+                "add [[detect-deletes]] to remove them; to keep them, take the clock out of the filter, or always add \
+                 [[trust-cursor]]",
+            )),
+            count => Ok(Some(Drift(format!("{count} row(s) no longer pass the filter")))),
+        }
+    }
+}

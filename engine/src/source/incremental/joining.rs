@@ -1,0 +1,97 @@
+//! What is asked of rows that join a target with no cursor of their own to go by.
+
+use std::sync::Arc;
+
+use sqarrow_connectors::db::check::{Kind, Position};
+
+use super::IncrementRun;
+use super::audit::Audit;
+use super::identity::server;
+use super::plan::Planned;
+use super::target::Target;
+use crate::source::database::read::Pool;
+use crate::state::cursor::Cursor;
+use crate::state::recipe::Recipe;
+use crate::{Error, Result};
+
+/// Refuses a source's first increment if the target has that table's rows in another form, or has its very rows.
+pub async fn check(run: &IncrementRun<'_>, target: &Target, planned: &Planned, pool: &Arc<Pool>) -> Result<()> {
+    let (increment, Planned { plan, draft, check, .. }) = (run.increment, planned);
+    let is_joining = planned.followed.is_none() && target.has_rows && !increment.full_refresh;
+    let Some(recipe) = draft.recipe.as_ref().filter(|_| is_joining && !increment.trusts_cursor) else { return Ok(()) };
+    // A cursor that was moved by hand is this command's own.
+    let is_own = |cursor: &&Cursor| cursor.rows == draft.rows && Some(&cursor.source) == planned.supersedes.as_ref();
+    let own = target.cursors().iter().find(is_own);
+    if own.is_some_and(|own| own.is_bare || target.merges) {
+        return Ok(());
+    }
+    let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+    let recipes = target.cursors().iter().map(|cursor| &cursor.recipe).chain(last_run.map(|run| &run.recipe));
+    if let Some(change) = recipes.flatten().find_map(|old| recipe.changed_values(old)) {
+        return Err(Error::new(
+            format!("the rows of {} were imported by another command: {change}", target.label),
+            "run the command as it was, or use [[full-refresh]] to import all rows anew; if both kinds of rows belong \
+             there, add [[trust-cursor]] once",
+        ));
+    }
+
+    let reads_the_same = |database: &str, table: &Option<String>, old: &Option<Recipe>| {
+        server(database) == server(&draft.database)
+            && old.as_ref().map_or(table.is_some() && *table == draft.table, |old| recipe.reads_the_same(old))
+    };
+    let is_kin = |cursor: &Cursor| {
+        reads_the_same(&cursor.database, &cursor.table, &cursor.recipe)
+            && (cursor.table.is_some() || cursor.scope == draft.scope)
+    };
+    let whole = |text: &Option<String>| check.parse(text.as_ref()?).ok().as_ref().map(Position::whole);
+    let is_ahead = |cursor: &Cursor| {
+        let is_own = cursor.recipe.is_none() && Some(&cursor.source) == planned.supersedes.as_ref();
+        !is_own
+            && (cursor.check_column != draft.check_column
+                || whole(&cursor.value) > whole(&planned.report.previous_value))
+    };
+    let is_loaded = target.cursors().is_empty()
+        && !increment.like_sqoop
+        && last_run.is_some_and(|run| draft.table.is_some() && reads_the_same(&run.database, &run.table, &run.recipe));
+    let may_repeat = is_loaded || target.cursors().iter().any(|cursor| is_kin(cursor) && is_ahead(cursor));
+    // Each fixed partition may hold the same rows.
+    if !may_repeat
+        || target.merges
+        || !target.is_readable()
+        || draft.history.partition.is_some()
+        || planned.window.rows == 0
+    {
+        return Ok(());
+    }
+
+    // Other sources may have the same keys.
+    let has_own_keys = !plan.relation.primary_key.is_empty() && target.cursors().iter().all(is_kin);
+    let key = [&plan.relation.primary_key[..], &[check.position]].concat();
+    let has_check_column = plan.copies_of(&[check.position]).is_some();
+    // A query has no key, and may give each row the night's date.
+    let is_numbered = check.kind == Kind::Number
+        && !target.cursors().is_empty()
+        && target.cursors().iter().all(|cursor| is_kin(cursor) && cursor.undated_rows == draft.undated_rows);
+    let columns = plan.copies_of(&key).filter(|_| has_own_keys || is_numbered).unwrap_or_else(|| {
+        plan.stored_columns().filter(|&column| !has_check_column || plan.origin(column).is_some()).collect()
+    });
+    // Rows with no check value are counted apart.
+    let mut relation = plan.relation.clone();
+    relation.restriction = Some(format!("{} AND NOT {}", planned.window.condition, check.unordered()));
+    let audit = Audit { context: run.context, plan, pool, relation: &relation, files: &target.listing.files };
+    let audited = audit.run(&columns).await?;
+    match audited.source_rows - audited.missing {
+        0 => Ok(()),
+        count if own.is_some() => Err(Error::new(
+            format!("{} still has {count} of the rows above the last value, so they would be repeated", target.label),
+            "remove [[last-value]] to go on from the cursor, or replace its rows with [[full-refresh]]",
+        )),
+        count => Err(Error::new(
+            format!(
+                "{} already has {count} of these rows from another command, so they would be repeated",
+                target.label
+            ),
+            "replace its rows with [[full-refresh]], or run once with [[merge-key]]; [[trust-cursor]] adds them all the same",
+        )),
+    }
+}

@@ -1,0 +1,262 @@
+//! Where the increments of one source stand. It is stored in manifests and saved jobs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use sqarrow_connectors::db::WriteMark;
+use sqarrow_connectors::db::check::Total;
+
+use super::recipe::Recipe;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// A hash of what says which rows are meant: the database, the table or query, the filter and the check column.
+    pub source: String,
+    pub database: String,
+    /// The search path or the account, where they decide which rows are meant.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub scope: String,
+    /// The database that `source` was hashed with, from a move to another until the next run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_from: Option<String>,
+    /// Absent for a query, whose text could hold anything.
+    pub table: Option<String>,
+    /// `--where`, without its strings, for people to read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<String>,
+    pub check_column: String,
+    /// A hash of the table or query, the filter and the check column, which no layout of their SQL changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<String>,
+    /// The same without the dates in that SQL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undated_rows: Option<String>,
+    /// The run that wrote it.
+    pub run: String,
+    /// What `--last-value` would be. Absent until there has been a row.
+    pub value: Option<String>,
+    /// `value` was set by hand, and stands for no more than a `--last-value` would.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_bare: bool,
+    /// No row will appear below it. The next run reads from here.
+    #[serde(rename = "settled")]
+    pub low_watermark: Option<Bound<String>>,
+    pub pending: Option<Pending>,
+    /// The rows that the target has been given, among those that the next run reads.
+    pub delivered: Option<DeliveredFile>,
+    /// Absent in version 1, as are the fields below. Such a cursor has left out the rows with no check value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<Definition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "census")]
+    pub row_count: Option<RowCount>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "witnesses")]
+    pub sample_hashes: Option<SampleHashes>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key_lists: Vec<KeyList>,
+    #[serde(default)]
+    pub history: History,
+}
+
+/// What the runs so far have made of the target.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    pub coverage: Coverage,
+    /// The last value that they began at, if the source had rows below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Bound<String>>,
+    /// As in Sqoop, a row that is ahead of the clock is taken when its time has come.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_clock: bool,
+    /// Changed rows have been added beside their old selves.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_versions: bool,
+    /// The directory of the fixed partition, if all have had the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merging: Option<Merging>,
+    /// The last run that was a full refresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refreshed_by: Option<String>,
+}
+
+/// Which of the source's rows the target should have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Coverage {
+    /// All, since increments have taken them from the first on.
+    All,
+    /// All, if something else has brought the earlier ones.
+    #[default]
+    Inherited,
+    /// Those from the start on.
+    Slice,
+    /// Only the latest, since the cursor has gone on after the target was emptied.
+    Drained,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bound<T> {
+    pub value: T,
+    /// Whether rows with this very value are read.
+    pub inclusive: bool,
+}
+
+/// A value that becomes the low watermark in the first run that starts after these transactions have ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pending {
+    pub value: String,
+    pub writers: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeliveredFile {
+    /// Beside the manifest.
+    pub name: String,
+    pub rows: u64,
+    pub crc32: u32,
+    /// Those that each row's hash is made of.
+    pub columns: Vec<String>,
+}
+
+impl Cursor {
+    pub fn describe_source(&self) -> String {
+        let rows = self.table.as_ref().map_or("a query".to_owned(), |table| format!("table `{table}`"));
+        let scope = if self.scope.is_empty() { String::new() } else { format!(" ({})", self.scope) };
+        let filter = self.filter.as_ref().map(|filter| format!(", where {filter}")).unwrap_or_default();
+        format!("{rows} in {}{scope}{filter}", self.database)
+    }
+
+    /// The names of its files beside the manifest.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.delivered.iter().chain(self.key_lists.iter().flat_map(|list| &list.files)).map(|file| &file.name)
+    }
+
+    /// Those that its own run wrote.
+    pub fn new_files(&self) -> impl Iterator<Item = &String> {
+        self.files().filter(|name| name.contains(&self.run))
+    }
+
+    /// Whether the next run would do the same from either.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let outline = |cursor: &Self| Self {
+            run: String::new(),
+            row_count: cursor.row_count.clone().map(RowCount::without_mark),
+            delivered: cursor.delivered.clone().map(|file| DeliveredFile { name: String::new(), ..file }),
+            ..cursor.clone()
+        };
+        outline(self) == outline(other)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merging {
+    /// That of the last run, sorted and in lower case. It is empty if that did not merge.
+    pub key: Vec<String>,
+    /// Every run has merged, so a run that does not is a slip.
+    pub is_habit: bool,
+    /// An append takes a row again only if its check value rises, which that of a key does not.
+    pub takes_rows_again: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Definition {
+    /// A hash of the SQL of the views that are read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub views: Option<String>,
+    /// The server's number for the table. Under another, as after a restore, those of the columns mean nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<u32>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub columns: BTreeMap<String, i16>,
+    /// A hash of each enum label, by the server's number for it. Renaming one changes rows that nobody has written.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<u32, String>,
+    /// The job's time zone, in which the server computes and spells times.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zone: Option<String>,
+    /// A hash of the SQL of each generated column.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub generated: BTreeMap<String, String>,
+    /// The storage of each partition.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub partitions: BTreeSet<String>,
+    /// A hash of [`TableState::revision`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowCount {
+    pub rows: u64,
+    /// Their least check value.
+    pub least: Option<String>,
+    /// See [`Total::sum`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sum: Option<String>,
+    /// The greatest value of the key's first column, and the total of all rows up to it. An update, which takes a row over the bound, leaves it alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keys: Option<(i64, Total)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floor: Option<Floor>,
+    /// Taken before the count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<WriteMark>,
+}
+
+/// A check value up to which an appended target may lack rows for a good reason: it began there, a difference was
+/// accepted, or files were taken away.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Floor {
+    pub value: String,
+    pub has_lost_files: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SampleHashes {
+    /// The name and the native type of each column that is hashed.
+    pub columns: Vec<(String, String)>,
+    /// The session's zone, in which instants are spelled.
+    pub zone: String,
+    /// The greatest check value that the rows were chosen from.
+    pub top: String,
+    /// For each row, with spaces between them: a hash of its key and check value, and one of its values.
+    pub first: String,
+    pub last: String,
+    /// For each of the first rows, with spaces between them: a short hash of each value, with commas between them.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cells: String,
+    /// The same for the last rows, from the greatest key down.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub last_cells: String,
+    /// See [`storage`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyList {
+    pub content: Content,
+    /// Those that are hashed.
+    pub columns: Vec<String>,
+    pub files: Vec<DeliveredFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    /// The keys below the low watermark, for a table that Hive itself loads.
+    Loaded,
+    /// The keys up to this floor that the target lacks for a good reason.
+    AbsentUpTo(String),
+    /// The keys that this source has merged into a target that other shards share.
+    Merged,
+    /// What the transform made of the rows that the next run reads again.
+    Transformed,
+}

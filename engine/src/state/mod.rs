@@ -1,0 +1,13 @@
+//! What runs store, each with its version: manifests, cursors and saved jobs.
+
+pub mod cursor;
+pub mod delivered;
+pub mod fingerprint;
+pub mod jobs;
+pub mod manifest;
+mod namesakes;
+mod origin;
+pub mod recipe;
+pub mod version;
+
+pub use origin::Origin;
