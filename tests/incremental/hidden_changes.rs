@@ -16,7 +16,7 @@ const SWAP: &str = "DELETE FROM t WHERE id = 40; INSERT INTO t VALUES (50, 'late
 #[test]
 fn a_delete_hides_no_late_row_below_the_start_of_an_append() {
     let (db, dir) = (with_gap(), Directory::new());
-    db.import("--table t --where 'id <> 30'").within(&dir).succeeds();
+    db.import("--table t --where 'id <> 30'").format(Text).within(&dir).succeeds();
     remove_state(&dir);
     let import = db.import(APPEND).format(Text).within(&dir);
     import.clone().flags("--last-value 100").takes(0);

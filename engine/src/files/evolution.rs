@@ -1,7 +1,5 @@
 //! The changes to a source's columns that a target can follow: a column is added, or a type widens.
 
-use arrow::datatypes::DataType;
-
 use super::append;
 use crate::files::read::{Listed, Listing, Opened, sequence_file};
 use crate::state::manifest::{Column, Manifest};

@@ -1,5 +1,6 @@
 //! Bringing a column to the type that a table already has. What is rounded is counted, and what cannot fit is unrepresentable.
 
+use arrow::array::AsArray;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray};

@@ -1,7 +1,5 @@
 //! Columns as the fields of a Java class, which is how a SequenceFile holds them.
 
-use arrow::datatypes::DataType;
-
 /// The type of a field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, new_null_array};
+use arrow::array::{RecordBatch, new_null_array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{jdbc, metadata};
-use sqarrow_formats::calendar::{self, MICROS_PER_DAY};
 use sqarrow_formats::format::{ColumnNotes, ReadOptions, TypedFile};
 use sqarrow_formats::marks;
 
