@@ -50,7 +50,7 @@ fn a_delete_hides_no_late_row_from_hbase() {
     let target =
         format!("--hbase-table {} --column-family f --hbase-thrift {}", hbase.name, setting("TEST_HBASE_THRIFT"));
     db.command(&format!("job --create nightly -- import {{connect}} {APPEND} {target}")).within(&home).succeeds();
-    let exec = sqarrow("job --exec nightly").within(&home);
+    let exec = sqarrow("job --exec nightly").env("SQARROW_PASSWORD", &db.password).within(&home);
     exec.takes(99);
     db.execute(SWAP);
     exec.clone().succeeds();
@@ -173,7 +173,8 @@ fn in_an_object_store_no_list_depends_on_a_masked_value() {
         import.takes(0);
         let copy = bucket.published();
         let names = copy.contents().into_keys().filter(|name| name.contains(".sqarrow-delivered-"));
-        let lists = Vec::from_iter(names.map(|name| std::fs::read(copy.path(&name)).unwrap()));
+        let mut lists = Vec::from_iter(names.map(|name| std::fs::read(copy.path(&name)).unwrap()));
+        lists.sort();
         db.execute(&update(3, "much longer", 3));
         import.succeeds();
         assert_eq!(pairs(&bucket.published().table("out", Text)), ["1|3", "2|3", "3|11"]);
@@ -210,4 +211,15 @@ fn rows_that_a_filter_by_the_clock_lets_go_are_neither_kept_nor_removed_unasked(
     db.execute("UPDATE t SET expires = '2000-01-01' WHERE id = 1");
     import.clone().fails(&["1 row(s)", "by the clock", "--detect-deletes"]);
     assert_eq!(pairs(&import.flags("--detect-deletes").succeeds().table()), ["2|two", "3|three"]);
+}
+
+#[test]
+fn an_append_stops_where_text_is_too_damaged_to_show_a_late_row() {
+    let (db, dir) = (with_gap(), Directory::new());
+    db.execute("UPDATE t SET v = 'a,b' WHERE id = 7");
+    let import = db.import(APPEND).flags("--columns v,id --fields-terminated-by , --allow-loss delimiter_in_value");
+    let import = import.within(&dir);
+    import.takes(99);
+    db.execute(SWAP);
+    import.fails(&["too damaged", "--full-refresh"]);
 }

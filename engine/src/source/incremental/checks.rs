@@ -233,8 +233,8 @@ impl Checks<'_> {
                 if error.fault() == Fault::Data && files.iter().any(|listed| is_damaged(listed) != Some(false)) => {}
             Err(error) => return Err(error),
         }
-        log::warn!("Rows have left the source, and the target's text is too damaged to show whether others have come.");
-        Ok(None)
+        let cause = "rows have left the source, and the target's text is too damaged to show whether others have come";
+        Ok(Some(Drift(cause.to_owned())))
     }
 
     /// For a source that ends below the cursor. If only its last rows were deleted, the target has most of the others.
