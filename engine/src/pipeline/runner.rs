@@ -86,7 +86,7 @@ impl Pipeline {
     }
 
     async fn plan_input(&mut self) -> Result<Arc<Input>> {
-        self.source.recover().await?;
+        self.run.progress.unless_cancelled(self.source.open()).await?;
         let (run, mut needs) = (&self.run, self.source.needs()?);
         for (_, lookup) in &self.lookups {
             let inputs = lookup.needs()?.inputs;
@@ -136,7 +136,7 @@ impl Planned {
         if work.tasks.is_empty() && !input.splits().is_empty() {
             return self.load.commit(None, report).await;
         }
-        work.is_repeatable &= state.is_repeatable && !input.needs_all_rows();
+        work.is_repeatable &= !input.needs_all_rows();
         let stops_itself = work.stops_itself;
         let writing = async {
             let remote = match &self.workers {

@@ -28,8 +28,8 @@ use crate::{Error, LossKind, RanOn, Report, Result, TextInput, Warning};
 /// Rows that can be planned and read. Each try at a run describes it, scans it and releases it.
 #[async_trait]
 pub trait Source: Send {
-    /// Settles what an earlier run has left undecided. The target is not yet locked.
-    async fn recover(&mut self) -> Result<()> {
+    /// Does what comes before the target is looked at, such as listing files.
+    async fn open(&mut self) -> Result<()> {
         Ok(())
     }
 
@@ -58,7 +58,12 @@ pub trait Scan: Send + Sync {
 
     /// Opens the reading, as by taking a snapshot.
     async fn start(&self, _place: RanOn) -> Result<ScanState> {
-        Ok(ScanState { is_repeatable: true, ..ScanState::default() })
+        Ok(ScanState::default())
+    }
+
+    /// Whether a split that has just failed may be read again, by itself.
+    fn is_repeatable(&self) -> bool {
+        true
     }
 
     /// The rows of one split. Nothing happens until it is polled, and it ends without an error only if it is complete.
@@ -222,8 +227,6 @@ pub struct Provenance {
 /// What is known of a scan once it has started.
 #[derive(Clone, Copy, Default)]
 pub struct ScanState {
-    /// A split that has failed may be read again, by itself.
-    pub is_repeatable: bool,
     pub is_point_in_time: bool,
     /// [`Scan::confirm`] may read the staged files.
     pub reads_back: bool,

@@ -54,7 +54,7 @@ impl<'a> Tasks<'a> {
             own.is_retry = retry.has_retried();
             match self.attempt(task, &own).await {
                 Ok(receipt) => return Ok(receipt),
-                Err(error) if !work.is_repeatable => return Err(error),
+                Err(error) if !work.is_repeatable || !self.input.scan.is_repeatable() => return Err(error),
                 Err(error) => retry.after(error, &what).await?,
             }
             self.has_failed.store(true, Relaxed);

@@ -25,7 +25,7 @@ use crate::{Commit, DatabaseSinkSpec, Error, ExportReport, Fault, RanOn, Report,
 pub struct DatabaseLoad {
     writers: Writers,
     /// The connection that has planned, and that moves staged rows and counts.
-    admin: tokio::sync::Mutex<Writer>,
+    admin: tokio::sync::Mutex<Option<Writer>>,
     check: Option<Check>,
     /// Where workers record what they commit. It is that of a resumable run, if this is one.
     journal: Option<Arc<Resume>>,
@@ -61,7 +61,7 @@ impl DatabaseLoad {
         Ok(Self {
             is_staging: plan.uses_staging(),
             writers: Writers { context, plan, rejects, ledger: Arc::default(), resume: None },
-            admin: admin.into(),
+            admin: Some(admin).into(),
             check: None,
             journal: None,
             has_begun: false,
@@ -70,13 +70,23 @@ impl DatabaseLoad {
         })
     }
 
+    /// The connection that has planned, or another if that is gone.
+    async fn take_admin(&self) -> Result<Writer> {
+        let (context, admin) = (&self.writers.context, self.admin.lock().await.take());
+        match admin {
+            Some(admin) => Ok(admin),
+            None => Ok(Writer::connect(&context.endpoint, context.job.isolation).await?),
+        }
+    }
+
     /// A worker's task. The progress table says what earlier tries at it have committed.
     async fn write_share(&self, order: TaskOrder, task: &Task, attempt: &Attempt) -> Result<TaskNotes> {
         let Writers { context, plan, .. } = &self.writers;
-        let (load, mut admin) = (plan.first_load(), self.admin.lock().await);
+        let (load, mut admin) = (plan.first_load(), self.take_admin().await?);
         let mut journal = Journal::new(&context.endpoint, &load.destination, order.journal.0, order.journal.1);
-        admin.revive(&context.endpoint, None).await?;
         let mut loaded = journal.enter(&mut admin, task.number, &attempt.id).await?;
+        // A worker has one connection at a time.
+        drop(admin);
         let mut resume = Resume::of(journal, &mut loaded);
         resume.recounts = !context.run.job.options.resume;
         let (resume, parts, mut given) = (Arc::new(resume), plan.parts_by_split(&task.splits), 0);
@@ -140,7 +150,7 @@ impl Load for DatabaseLoad {
 
     async fn begin(&mut self, work: Work, _scan: ScanState, place: RanOn) -> Result<Work> {
         let Writers { context, plan, rejects, .. } = self.writers.clone();
-        let (run, admin) = (&context.run, self.admin.get_mut());
+        let (run, mut admin) = (&context.run, self.take_admin().await?);
         if run.job.options.resume {
             let resume = run.progress.unless_cancelled(Resume::begin(&context, &plan, &rejects)).await?;
             self.report.resumed_rows = resume.records;
@@ -151,13 +161,14 @@ impl Load for DatabaseLoad {
             }
             self.writers.resume = Some(Arc::new(resume));
         }
-        self.check = Check::begin(&context, admin, &plan).await?;
+        self.check = Check::begin(&context, &mut admin, &plan).await?;
         self.has_begun = true;
         if let (Commit::Staged { clear, .. }, Some(staging)) = (&context.job.commit, &plan.staging) {
-            let is_ready = staged::make_ready(admin, staging, *clear).await;
+            let is_ready = staged::make_ready(&mut admin, staging, *clear).await;
             self.is_staging &= is_ready.is_ok();
             is_ready?;
         }
+        self.admin = Some(admin).into();
         if place == RanOn::Local {
             // Writers replay their own transactions.
             return Ok(Work { stops_itself: true, ..work.as_one() });
@@ -197,7 +208,8 @@ impl Load for DatabaseLoad {
         }
         self.account_for_workers().await?;
         if std::mem::take(&mut self.is_staging) {
-            staged::move_to_target(&mut self.writers, self.admin.get_mut()).await?;
+            let mut admin = self.take_admin().await?;
+            staged::move_to_target(&mut self.writers, &mut admin).await?;
         }
         self.report.rejected = self.writers.rejects.close().await?;
         self.fill(report);
@@ -211,7 +223,7 @@ impl Load for DatabaseLoad {
 
     async fn count(&self) -> Result<Counted> {
         let check = self.check.as_ref().ok_or_else(|| Error::internal("no validation has begun"))?;
-        let (context, mut admin) = (&self.writers.context, self.admin.lock().await);
+        let (context, mut admin) = (&self.writers.context, self.take_admin().await?);
         admin.revive(&context.endpoint, context.job.isolation).await.ok();
         check.count(&self.writers, &mut admin, self.given, &self.report).await
     }

@@ -144,11 +144,14 @@ impl Scan for TableScan {
         let is_one_statement = self.splits.len() <= 1 && !reads_tables;
         let reaches_all = place == RanOn::Local || readers.snapshot().is_some();
         Ok(ScanState {
-            is_repeatable: readers.are_replaceable(),
             is_point_in_time: (is_one_statement && readers.statement_is_snapshot())
                 || (reaches_all && readers.share_a_snapshot()),
             reads_back: false,
         })
+    }
+
+    fn is_repeatable(&self) -> bool {
+        self.table.context.connection.pool().is_ok_and(|pool| pool.readers.are_replaceable())
     }
 
     fn read(self: Arc<Self>, split: &Split, attempt: &Attempt) -> BatchStream {

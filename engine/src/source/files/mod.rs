@@ -57,8 +57,22 @@ impl FileSource {
         Self { is_lookup: true, ..Self::new(run, &job) }
     }
 
+    /// The files, listed and checked by the first try that gets so far.
+    async fn found(&mut self) -> Result<Found> {
+        let mut found = match self.found.clone() {
+            Some(found) => found,
+            None => self.find().await?,
+        };
+        if found.damage.is_none() {
+            self.found = Some(found.clone());
+            found.damage = Some(self.check(&found).await?);
+            self.found = Some(found.clone());
+        }
+        Ok(found)
+    }
+
     /// Lists the files. A Hive table also says how its text is read.
-    async fn find(&mut self, target: &SinkInfo) -> Result<Found> {
+    async fn find(&mut self) -> Result<Found> {
         let (run, job) = (&self.run, &mut self.job);
         let (mut listing, place, path, copy) =
             match (run.handed::<FileOrder>()?.filter(|_| !self.is_lookup), &job.place) {
@@ -83,7 +97,7 @@ impl FileSource {
         };
         job.text.csv |= job.type_mappings.is_some() && listing.files.iter().any(is_named_csv);
         read::infer_schema(listing.files.iter_mut().collect(), (!self.is_lookup).then_some(&job.text)).await?;
-        if has_versions(&listing, target) {
+        if !self.is_lookup && has_versions(&listing, run) {
             log::info!("Increments have added these files, so one connection writes them, from the oldest on.");
             // Files that were written again, as for a new column, hold the older rows.
             let age = |name: &str| (!name.contains("-r-"), name.to_owned());
@@ -138,16 +152,12 @@ impl Source for FileSource {
         Ok(Needs { inputs: vec![self.run.engine.stores.resolve(path)?], follows_target: false })
     }
 
+    async fn open(&mut self) -> Result<()> {
+        self.found().await.map(drop)
+    }
+
     async fn describe(&mut self, target: &SinkInfo) -> Result<SourceInfo> {
-        let mut found = match self.found.clone() {
-            Some(found) => found,
-            None => self.find(target).await?,
-        };
-        if found.damage.is_none() {
-            self.found = Some(found.clone());
-            found.damage = Some(self.check(&found).await?);
-            self.found = Some(found.clone());
-        }
+        let mut found = self.found().await?;
         let table = target.table.as_ref();
         let wants_types =
             |mappings: &Vec<_>| !mappings.is_empty() || table.is_some_and(|table| table.existing.is_none());
@@ -171,7 +181,7 @@ impl Source for FileSource {
             name: listed.location.to_string(),
             bytes: listed.bytes,
         };
-        let has_versions = has_versions(listing, target);
+        let has_versions = has_versions(listing, &self.run);
         let plan = ScanPlan {
             splits: files.iter().enumerate().map(split).collect(),
             method: "one for each file".to_owned(),
@@ -239,12 +249,12 @@ pub(super) fn cannot_resume() -> Error {
 }
 
 /// Whether increments have added files with no merge, so that a key may recur, and the target keeps the last of each.
-fn has_versions(listing: &Listing, target: &SinkInfo) -> bool {
+fn has_versions(listing: &Listing, run: &Run) -> bool {
     let is_of_appends = |listed: &Listed| {
         let has_cursor = listed.manifest.as_ref().is_some_and(|manifest| !manifest.cursors.is_empty());
         has_cursor && listed.entry().is_some_and(|file| file.keys.is_none())
     };
-    target.replaces_rows && listing.files.len() > 1 && listing.files.iter().any(is_of_appends)
+    !run.job.mode.key().is_empty() && listing.files.len() > 1 && listing.files.iter().any(is_of_appends)
 }
 
 /// See [`TextPlan::may_group_by_points`].

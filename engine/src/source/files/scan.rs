@@ -65,7 +65,7 @@ impl Scan for FileScan {
             intact::check_files(&self.found.listing.files, true).await?;
         }
         // A file opens only as the one that was listed.
-        Ok(ScanState { is_repeatable: true, is_point_in_time: true, reads_back: false })
+        Ok(ScanState { is_point_in_time: true, reads_back: false })
     }
 
     fn read(self: Arc<Self>, split: &Split, attempt: &Attempt) -> BatchStream {

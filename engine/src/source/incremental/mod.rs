@@ -79,7 +79,8 @@ impl IncrementalSource {
 
 #[async_trait]
 impl Source for IncrementalSource {
-    async fn recover(&mut self) -> Result<()> {
+    /// Settles what the last run of a saved job has left unconfirmed.
+    async fn open(&mut self) -> Result<()> {
         let (run, Some(saved)) = (&self.table.run, &self.saved) else { return Ok(()) };
         let mut saved = saved.lock().await;
         match saved.unconfirmed_target().filter(|_| !run.is_dry) {

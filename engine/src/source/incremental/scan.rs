@@ -1,6 +1,6 @@
 //! Running an increment: what is asked before its rows move, what old rows leave, and the next cursor.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -35,7 +35,7 @@ pub struct IncrementalScan {
     /// The hash of the lookups' rows, and why old rows may now come out otherwise.
     transform: OnceLock<(Option<String>, Option<Drift>)>,
     /// The directory in which workers leave their findings.
-    shared: Mutex<Option<Location>>,
+    shared: OnceLock<Location>,
 }
 
 impl IncrementalScan {
@@ -116,8 +116,6 @@ impl Scan for IncrementalScan {
 
     async fn start(&self, place: RanOn) -> Result<ScanState> {
         let mut state = self.planned.plan.start(place).await?;
-        // Here the filter's notes are the whole run's, so a failure must start all splits again.
-        state.is_repeatable &= place != RanOn::Local;
         if self.target.location.is_none() {
             return Ok(state);
         }
@@ -133,6 +131,11 @@ impl Scan for IncrementalScan {
         state.reads_back = doubt.is_some() || checks.may_read_staged_files() || self.increment.like_sqoop;
         self.transform.get_or_init(|| (lookups, doubt));
         Ok(state)
+    }
+
+    /// Only on workers. Here the filter's notes are the whole run's, so a failure must start all splits again.
+    fn is_repeatable(&self) -> bool {
+        self.shared.get().is_some() && self.planned.plan.is_repeatable()
     }
 
     fn read(self: Arc<Self>, split: &Split, attempt: &Attempt) -> BatchStream {
@@ -215,13 +218,12 @@ impl Scan for IncrementalScan {
         self.planned.plan.hand_over(order).await?;
         let shared = order.handover.shared(&self.table.context.run.engine)?;
         order.handover.put(&self.planned.dedup.order(&shared).await?)?;
-        *self.shared.lock().unwrap_or_else(PoisonError::into_inner) = Some(shared);
+        self.shared.get_or_init(|| shared);
         Ok(())
     }
 
     async fn take_in(&self, findings: serde_json::Value, attempt: &Attempt) -> Result<()> {
-        let shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let own = shared.ok_or_else(|| Error::internal("no order was given"))?.join(&attempt.id);
+        let own = self.shared.get().ok_or_else(|| Error::internal("no order was given"))?.join(&attempt.id);
         self.planned.dedup.absorb(serde_json::from_value(findings).map_err(Error::internal)?, &own).await
     }
 
