@@ -9,14 +9,17 @@ use crate::{Error, ExportSource, Lookup, Result, SharedJob, SinkSpec, SourceSpec
 /// `saved` is the saved job that this is a run of, whose cursor an increment goes by.
 pub fn pipeline(run: Run, saved: Option<SharedJob>) -> Result<Pipeline> {
     let (source, lookups) = sources(&run, saved)?;
-    let sink: Box<dyn Sink> = match &run.job.sink {
-        SinkSpec::Files(spec) => Box::new(sink::FileSink::new(&run, spec)),
-        SinkSpec::Hive(table, spec) => Box::new(sink::HiveSink::new(&run, table, spec)),
-        SinkSpec::HBase(table, types) => Box::new(sink::HBaseSink::new(&run, table, *types)),
-        SinkSpec::Database(spec) => Box::new(sink::DatabaseSink::new(&run, spec)?),
+    Ok(Pipeline { sink: sink(&run)?, run, source, lookups, workers: None })
+}
+
+pub fn sink(run: &Run) -> Result<Box<dyn Sink>> {
+    Ok(match &run.job.sink {
+        SinkSpec::Files(spec) => Box::new(sink::FileSink::new(run, spec)),
+        SinkSpec::Hive(table, spec) => Box::new(sink::HiveSink::new(run, table, spec)),
+        SinkSpec::HBase(table, types) => Box::new(sink::HBaseSink::new(run, table, *types)),
+        SinkSpec::Database(spec) => Box::new(sink::DatabaseSink::new(run, spec)?),
         SinkSpec::Caller => return Err(Error::internal("the transfer has no sink")),
-    };
-    Ok(Pipeline { run, source, lookups, sink, workers: None })
+    })
 }
 
 /// The first half of the pipeline, for a caller that takes the rows. It can hold what `target` says.
@@ -25,7 +28,7 @@ pub async fn input(run: &Run, target: &SinkInfo) -> Result<Arc<Input>> {
     Input::plan(run, source.as_mut(), &mut lookups, target).await
 }
 
-fn sources(run: &Run, saved: Option<SharedJob>) -> Result<(Box<dyn Source>, Lookups)> {
+pub fn sources(run: &Run, saved: Option<SharedJob>) -> Result<(Box<dyn Source>, Lookups)> {
     let mut session = None;
     let source: Box<dyn Source> = match &run.job.source {
         SourceSpec::Database(spec) => {

@@ -131,7 +131,8 @@ impl Error {
     }
 
     /// For a failure that another try may well not meet.
-    pub(crate) fn retryable(cause: impl Into<String>, help: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn retryable(cause: impl Into<String>, help: impl Into<String>) -> Self {
         Self { retry: RetryScope::Anything, ..Self::transient(cause, help) }
     }
 

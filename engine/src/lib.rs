@@ -20,7 +20,8 @@
 //! forms of jobs may change in any release.
 
 mod cluster;
-mod ends;
+#[doc(hidden)]
+pub mod ends;
 mod error;
 mod files;
 mod job;

@@ -49,9 +49,9 @@ impl Import {
     /// The transfer of `rows` to a family of an HBase table.
     #[doc(hidden)]
     pub fn to_hbase(&self, rows: &Source, table: &HBaseTable) -> Result<Transfer> {
-        if self.hive.is_some() || self.validation.is_some() || self.resume || !self.output.partition_by.is_empty() {
+        if self.hive.is_some() || !self.output.partition_by.is_empty() {
             return Err(Error::new(
-                "an import to HBase goes with neither [[hive-import]], [[validate]], [[resume]] nor [[partition-by]]",
+                "an import to HBase goes with neither [[hive-import]] nor [[partition-by]]",
                 "remove them",
             ));
         }

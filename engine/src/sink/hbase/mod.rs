@@ -63,6 +63,9 @@ impl HBaseSink {
 #[async_trait]
 impl Sink for HBaseSink {
     async fn describe(&mut self, _needs: Needs) -> Result<SinkInfo> {
+        if self.run.job.options.validation.is_some() || self.run.job.options.resume {
+            return Err(Error::new("an import to HBase goes with neither [[validate]] nor [[resume]]", "remove them"));
+        }
         self.family = Some(self.table.connect(&self.run.engine.stores)?);
         Ok(SinkInfo { replaces_rows: true, ..SinkInfo::of_output(&self.output) })
     }
