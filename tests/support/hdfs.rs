@@ -20,6 +20,8 @@ pub struct Hdfs {
 
 impl Hdfs {
     pub fn new() -> Self {
+        // The reader in Python needs it.
+        setting("TEST_WEBHDFS_URL");
         let hdfs = Self { user: unique_name() };
         hdfs.make_directory("");
         hdfs

@@ -37,7 +37,7 @@ pub use table::{FORMATS, NULL, Table};
 /// Far longer than anything should take: it only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(240);
 
-/// A variable from `tests/services env`.
+/// A variable from `tests/services env`. `tests/quick.awk` knows a test that needs a server by this message.
 pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; tests/run starts the servers and sets it"))
 }

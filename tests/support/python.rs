@@ -88,6 +88,8 @@ impl Metastore {
     pub fn ask(self, request: Value) -> Value {
         static ON_HIVE_4: SharedReader = SharedReader::new(|| python("spark.py", &["4"]));
         static ON_HIVE_2: SharedReader = SharedReader::new(|| python("spark.py", &["2"]));
+        // Spark cannot start without it.
+        self.url();
         match self {
             Self::Hive4 => ON_HIVE_4.ask(request),
             Self::Hive2 => ON_HIVE_2.ask(request),
