@@ -92,11 +92,3 @@ impl Error {
             .help("check that the URL's scheme, host and port name the right kind of database")
     }
 }
-
-/// On one line, and of a length that a message can bear.
-pub fn shorten(text: &str) -> String {
-    const SHOWN: usize = 80;
-    let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
-    let start: String = text.chars().take(SHOWN).map(visible).collect();
-    if text.chars().nth(SHOWN).is_some() { start + "..." } else { start }
-}

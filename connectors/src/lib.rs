@@ -25,7 +25,8 @@ mod thrift;
 mod trino;
 
 pub use cancel::finish_cancelling;
-pub use error::{ColumnAtFault, Error, ErrorKind, Result, Violation, shorten};
+pub use error::{ColumnAtFault, Error, ErrorKind, Result, Violation};
 pub use registry::{redact, without_password};
 pub use secret::{Secret, exposed};
 pub use security::{Keytab, channel};
+pub use sqarrow_formats::text::shorten;

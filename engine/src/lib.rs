@@ -40,7 +40,6 @@ mod values;
 pub use arrow;
 pub use error::{Error, Fault, Result};
 pub use job::database::{Database, finish_cancelling};
-pub use job::epoch::{EpochUnit, EpochUnits};
 pub use job::export::{Commit, Destination, Export, ExportMode, ExportSource};
 pub use job::hbase::HBaseTable;
 pub use job::hive::{Creation, HiveImport, HiveTable};
@@ -65,6 +64,7 @@ pub use tools::verify::Verified;
 // These belong to the stable interface, though the rest of their crates does not.
 pub use sqarrow_connectors::Secret;
 pub use sqarrow_connectors::db::write::Isolation;
+pub use sqarrow_connectors::db::{EpochUnit, EpochUnits};
 pub use sqarrow_connectors::hive::Beeline;
 pub use sqarrow_formats::format::Types;
 pub use sqarrow_formats::text::{Enclose, Layout as TextLayout};

@@ -7,13 +7,14 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
+use sqarrow_formats::names;
+use sqarrow_formats::native::{Producer, conform, native_schema};
 use sqarrow_sql::{Query, Settings};
 use tokio::sync::OnceCell;
 
 use crate::job::zone_name;
 use crate::runtime::memory::{Batch, BatchStream, Budget};
-use crate::values::native::{Producer, conform, native_schema};
-use crate::values::{batch_of, names, text_order};
+use crate::values::{batch_of, text_order};
 use crate::{Error, Result, Transform};
 
 pub struct Stage {
@@ -147,8 +148,9 @@ impl Stage {
             text_order::watch(&batch, &query.ordered_as_text).map(|()| batch)
         };
         let rows = pieces.map(take).boxed();
-        let finish =
-            move |batch: RecordBatch| conform(&batch, &output).map_err(|error| error.during("the transform failed"));
+        let finish = move |batch: RecordBatch| {
+            conform(&batch, &output).map_err(|error| Error::from(error).during("the transform failed"))
+        };
         self.query.clone().run(rows).map(move |batch| finish(batch?).map(Batch::from)).boxed()
     }
 }

@@ -6,8 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, ListArray, StructArray}
 use arrow::compute::kernels::cmp::gt_eq;
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Decimal128Type, Field, Fields, Int64Type};
+use jiff::tz::TimeZone;
 
 use crate::calendar::{self, MICROS_PER_DAY, Occurs};
+use crate::column::jdbc;
 use crate::format::{Note, SourceColumn, StoreOptions};
 use crate::text::show;
 use crate::text::spell::Spelling;
@@ -64,8 +66,7 @@ pub fn without_end_of_day(array: &ArrayRef, format: &str, note: &mut Note) -> Re
 
 /// Whether Sqoop has a Java `long` for it, as it does for an unsigned BIGINT.
 pub fn is_long(source: &SourceColumn) -> bool {
-    const JDBC_BIGINT: i32 = -5;
-    source.jdbc_type == JDBC_BIGINT
+    source.jdbc_type == jdbc::BIGINT
 }
 
 /// A column in Sqoop's Avro schema, from which it also makes Parquet.
@@ -118,4 +119,25 @@ pub fn to_millis(micros: &Int64Array, note: &mut Note) -> Int64Array {
         note(LossKind::TimeCutToMillis, row, None);
     }
     micros.unary(|value| value.div_euclid(1000))
+}
+
+/// Reads Sqoop's form of a date, a time or a timestamp: the instant at which the zone's clocks show it.
+pub fn from_millis(millis: &ArrayRef, to: &DataType, zone: &TimeZone) -> Result<ArrayRef> {
+    let local = |millis: i64| millis.checked_add(calendar::offset_at(zone, millis.saturating_mul(1000)) / 1000);
+    let convert = |millis: i64| {
+        let value = match to {
+            DataType::Timestamp(_, Some(_)) => millis.checked_mul(1000),
+            DataType::Date32 => local(millis).map(|local| local.div_euclid(MICROS_PER_DAY / 1000)),
+            _ => local(millis).and_then(|local| local.checked_mul(1000)),
+        };
+        value.ok_or_else(|| Error::data(format!("{millis} is beyond any time in milliseconds"), "correct the value"))
+    };
+    let values = millis.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(convert)?;
+    let strict = arrow::compute::CastOptions { safe: false, ..Default::default() };
+    let whole = arrow::compute::cast_with_options(
+        &values,
+        if to == &DataType::Date32 { &DataType::Int32 } else { &DataType::Int64 },
+        &strict,
+    )?;
+    Ok(cast(&whole, to)?)
 }

@@ -6,6 +6,7 @@
 pub mod avro;
 pub mod calendar;
 mod codec;
+pub mod column;
 pub mod extension;
 pub mod format;
 mod forms;
@@ -15,8 +16,10 @@ pub mod json;
 mod jsonl;
 mod legacy;
 mod loss;
+pub mod mapped;
 pub mod marks;
 pub mod names;
+pub mod native;
 pub mod parquet;
 mod registry;
 mod restore;
@@ -29,6 +32,7 @@ use arrow::array::RecordBatch;
 use bytes::Bytes;
 
 pub use codec::Codec;
+pub use forms::from_millis;
 pub use input::{ReadAt, Sequential};
 pub use loss::{Loss, LossKind, Losses};
 pub use registry::Format;

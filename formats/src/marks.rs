@@ -21,5 +21,5 @@ pub const UNION_AS_TEXT: &str = "sqarrow:union_as_text";
 pub const ROW_NUMBERS: &str = "sqarrow:row_numbers";
 /// The key of a column of integers in which Sqoop says that it stored dates or times, as milliseconds.
 pub const SQOOP_MILLIS: &str = "sqarrow:sqoop_millis";
-/// The key of a column of strings that are numbers with no exact Arrow form. The connectors use the same.
+/// The key of a column of strings that are numbers with no exact Arrow form.
 pub const NUMBER_AS_TEXT: &str = "sqarrow:number_as_text";

@@ -100,3 +100,30 @@ fn starts_with_type(text: &str) -> bool {
     let word = text.split([',', '>', '<', '(']).next().unwrap_or_default();
     ["list", "struct", "decimal"].contains(&word) || scalars().iter().any(|(known, _)| *known == word)
 }
+
+/// Whether the type named `to` holds every value of `from`. A string does if it carries numbers.
+pub fn widens(from: &str, to: &str, carries_numbers: bool) -> bool {
+    if from == to {
+        return true;
+    }
+    let (from, to) = (of_text(from), of_text(to));
+    match (digits(&from), digits(&to)) {
+        (Some(from_digits), Some(to_digits)) => {
+            (from.is_integer() || !to.is_integer()) && to_digits.0 >= from_digits.0 && to_digits.1 >= from_digits.1
+        }
+        (Some(_), None) => to == DataType::Utf8 && carries_numbers,
+        _ => (from, to) == (DataType::Float32, DataType::Float64),
+    }
+}
+
+/// A number's digits before the point and after it.
+fn digits(data_type: &DataType) -> Option<(i16, i16)> {
+    Some(match *data_type {
+        DataType::Int8 => (3, 0),
+        DataType::Int16 => (5, 0),
+        DataType::Int32 => (10, 0),
+        DataType::Int64 => (19, 0),
+        DataType::Decimal128(precision, scale) => (i16::from(precision) - i16::from(scale), scale.into()),
+        _ => return None,
+    })
+}

@@ -1,43 +1,9 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
+use sqarrow_formats::column::metadata;
 
 use super::decode::Decoder;
-
-/// Keys of the field metadata that every source sets.
-pub mod metadata {
-    pub const SOURCE_NAME: &str = "sqarrow:source_name";
-    pub const SQL_TYPE: &str = "sqarrow:sql_type";
-    pub const JDBC_TYPE: &str = "sqarrow:jdbc_type";
-    /// On geometry that may not have longitude first: the name of its [`crate::db::geometry::AxisOrder`].
-    pub const AXIS_ORDER: &str = "sqarrow:axis_order";
-    /// Present on a text field that holds numbers with no exact Arrow form.
-    pub const NUMBER_AS_TEXT: &str = "sqarrow:number_as_text";
-}
-
-/// The codes of `java.sql.Types`.
-pub mod jdbc {
-    pub const BIT: i32 = -7;
-    pub const TINYINT: i32 = -6;
-    pub const BIGINT: i32 = -5;
-    pub const LONGVARBINARY: i32 = -4;
-    pub const VARBINARY: i32 = -3;
-    pub const BINARY: i32 = -2;
-    pub const LONGVARCHAR: i32 = -1;
-    pub const CHAR: i32 = 1;
-    pub const NUMERIC: i32 = 2;
-    pub const DECIMAL: i32 = 3;
-    pub const INTEGER: i32 = 4;
-    pub const SMALLINT: i32 = 5;
-    pub const REAL: i32 = 7;
-    pub const DOUBLE: i32 = 8;
-    pub const VARCHAR: i32 = 12;
-    pub const DATE: i32 = 91;
-    pub const TIME: i32 = 92;
-    pub const TIMESTAMP: i32 = 93;
-    pub const OTHER: i32 = 1111;
-    pub const ARRAY: i32 = 2003;
-}
 
 /// Turns a column's SQL name into the expression that is read in its place.
 pub(crate) type Expression = fn(&str) -> String;

@@ -14,12 +14,6 @@ pub const POWERS_OF_TEN: [u128; 39] = {
 
 pub const EXCEEDS_DECIMAL: &str = "does not fit the precision and scale of its decimal column";
 
-/// Of a number in any notation, without its sign, its point and the zeros at both ends.
-pub fn significant_digits(number: &str) -> String {
-    let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
-    digits.trim_matches('0').to_owned()
-}
-
 #[inline]
 pub fn parse_integer<T: TryFrom<i128>>(text: &[u8]) -> ValueResult<T> {
     let number = match text.strip_prefix(b"-") {

@@ -15,7 +15,9 @@ pub mod definition;
 pub(crate) mod dialect;
 pub(crate) mod digits;
 pub(crate) mod endpoint;
+mod epoch;
 pub(crate) mod fields;
+pub mod fit;
 pub(crate) mod fixed;
 pub mod geometry;
 pub(crate) mod parameters;
@@ -38,14 +40,16 @@ use async_trait::async_trait;
 
 pub use activity::Activity;
 pub use answer::{Answer, Class, Heading, Reply, Value};
-pub use column::{Column, jdbc, metadata};
+pub use column::Column;
 pub use decode::{BadValue, BadValues};
 pub use dialect::{Access, Capabilities, Dialect};
-pub use digits::significant_digits;
 pub use endpoint::{Endpoint, ZeroDates};
+pub use epoch::{EpochUnit, EpochUnits};
 pub use relation::{CONDITIONS, Origin, ReadOptions, Relation, Selection};
 pub use row_security::RowSecurity;
 pub use scan::{Chunk, Decoded, Scan};
+pub use sqarrow_formats::column::{jdbc, metadata};
+pub use sqarrow_formats::text::notation::significant_digits;
 pub use sql_text::SqlText;
 pub use table_state::TableState;
 

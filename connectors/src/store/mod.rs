@@ -5,6 +5,7 @@ mod credentials;
 mod disguise;
 mod hadoop;
 mod hdfs;
+pub mod loaders;
 mod local;
 mod location;
 mod s3;

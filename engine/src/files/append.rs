@@ -1,12 +1,12 @@
 //! Checking that new files may join those that a target has.
 
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::type_names;
 
 use crate::files::read::{self, Listing};
 use crate::state::cursor::Cursor;
 use crate::state::manifest::{self, Manifest};
 use crate::state::recipe::Recipe;
-use crate::values::type_names;
 use crate::{Error, Result};
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! The name of a table's record class, which `codegen` and a SequenceFile's header must agree on.
 
-use crate::values::names;
+use sqarrow_formats::names;
+
 use crate::{Error, Output, Result};
 
 /// What no class may be called, and the names that the generated source needs for other things.

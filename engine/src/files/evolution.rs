@@ -1,9 +1,10 @@
 //! The changes to a source's columns that a target can follow: a column is added, or a type widens.
 
+use sqarrow_formats::type_names::widens;
+
 use super::append;
 use crate::files::read::{Listed, Listing, Opened, sequence_file};
 use crate::state::manifest::{Column, Manifest};
-use crate::values::conversion::widens;
 use crate::{Error, Format, Result};
 
 #[derive(Default)]

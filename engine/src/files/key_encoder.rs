@@ -7,12 +7,12 @@ use arrow::compute::{max, min};
 use arrow::datatypes::{DataType, Int64Type};
 use futures::stream::BoxStream;
 use sqarrow_formats::Losses;
+use sqarrow_formats::column::is_string;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::text::{Record, Records};
 
 use super::shape::Shape;
 use crate::files::read::{Listed, StoredRows, read_stored};
-use crate::values::form::is_string;
 use crate::values::keys::{KeyRange, Rank, Texts};
 use crate::{Format, LossKind, Result, TextLayout};
 

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use arrow::array::new_empty_array;
 use arrow::datatypes::{DataType, Field, Schema};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+use sqarrow_connectors::db::{jdbc, metadata};
+use sqarrow_connectors::hive::types as hive_types;
+use sqarrow_formats::Losses;
+use sqarrow_formats::column::jdbc_type;
 
 use super::shape::{Arrangement, Shape};
 use crate::values::conversion::Conversion;
-use crate::values::hive_types;
-use crate::{Error, Format, Output, Result};
+use crate::values::form::Form;
+use crate::{Error, Format, Output, Result, Types};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layout {
@@ -83,6 +88,32 @@ pub fn is_stored_as(field: &Field, hive_type: &str, output: &Output) -> bool {
     let is_spelled = matches!(output.format, Format::Text(_)) && hive_type == "string";
     let is_time = matches!(field.data_type(), DataType::Time64(_) | DataType::Duration(_));
     let is_nested_alike =
-        field.data_type().is_nested() && hive_types::of_field(field, output).is_ok_and(|own| own == hive_type);
+        field.data_type().is_nested() && hive_type_of(field, output).is_ok_and(|own| own == hive_type);
     is_spelled || is_nested_alike || (hive_types::spell(field.data_type()) == hive_type && !is_time)
+}
+
+/// The type of a new table's column.
+pub fn hive_type_of(field: &Field, output: &Output) -> Result<String> {
+    use DataType::*;
+    if !matches!(output.format, Format::Text(_)) {
+        let sample = Form::new(output, TimeZone::UTC).convert(
+            &new_empty_array(field.data_type()),
+            field,
+            0,
+            &mut Losses::default(),
+        )?;
+        return Ok(hive_types::spell(sample.data_type()));
+    }
+    let is_number = field.metadata().contains_key(metadata::NUMBER_AS_TEXT);
+    Ok(match (field.data_type(), output.types) {
+        (List(_) | Struct(_), _) => "string".to_owned(),
+        (Int8 | Int16, Types::Sqoop) => {
+            if jdbc_type(field) == jdbc::TINYINT && field.data_type() == &Int8 { "tinyint" } else { "int" }.to_owned()
+        }
+        (Decimal128(..), Types::Sqoop) if jdbc_type(field) == jdbc::BIGINT => "bigint".to_owned(),
+        (Float32 | Decimal128(..), Types::Sqoop) => "double".to_owned(),
+        (Utf8, Types::Sqoop) if is_number => "double".to_owned(),
+        (Date32 | Timestamp(..) | Binary, Types::Sqoop) => "string".to_owned(),
+        (other, _) => hive_types::spell(other),
+    })
 }

@@ -8,7 +8,6 @@ pub mod hive;
 pub mod jar;
 pub mod key_encoder;
 pub mod layout;
-pub mod partition_path;
 pub mod publish;
 pub mod read;
 pub mod shape;

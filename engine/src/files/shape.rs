@@ -6,17 +6,19 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray, new_empty_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
+use sqarrow_connectors::hive::partition_path;
 use sqarrow_connectors::names::{position, suggestion};
+use sqarrow_formats::column::source_column;
 use sqarrow_formats::format::{SourceColumn, WriteOptions};
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Encoder, Losses, avro};
 
-use super::{class_name, partition_path};
+use super::class_name;
 use crate::job::zone_name;
 use crate::state::manifest::{self, Manifest};
 use crate::values::batch_of;
 use crate::values::conversion::Conversion;
-use crate::values::form::{self, Form};
+use crate::values::form::Form;
 use crate::{Codec, Error, Format, Output, Renamed, Result, Types};
 
 #[derive(Clone)]
@@ -271,7 +273,7 @@ impl Shape {
     pub fn write_options(&self) -> WriteOptions<'_> {
         let source = |&column: &usize| SourceColumn {
             bound: self.conversions.get(column).and_then(|conversion| conversion.as_ref()?.bound()),
-            ..form::source_column(self.input.field(column))
+            ..source_column(self.input.field(column))
         };
         WriteOptions {
             schema: &self.file_schema,

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use crate::{Database, EpochUnits, HiveImport, Increment, LossKind, Output, Pace, Runner, Validation, Zone};
@@ -116,6 +117,21 @@ pub enum ColumnType {
     Boolean,
 }
 
+impl ColumnType {
+    /// Its Arrow type. `None` for text, which the database makes.
+    pub(crate) fn arrow_type(self) -> Option<DataType> {
+        match self {
+            Self::String => None,
+            Self::Integer => Some(DataType::Int32),
+            Self::Long => Some(DataType::Int64),
+            Self::Float => Some(DataType::Float32),
+            Self::Double => Some(DataType::Float64),
+            Self::Boolean => Some(DataType::Boolean),
+        }
+    }
+}
+
+/// How a table is cut into splits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SplitStrategy {

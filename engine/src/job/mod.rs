@@ -1,7 +1,6 @@
 //! What a run is to do, as plain data: a [`Transfer`], and the library's jobs, which lower to one.
 
 pub mod database;
-pub mod epoch;
 pub mod export;
 pub mod hbase;
 pub mod hive;

@@ -6,9 +6,9 @@ use arrow::datatypes::{DataType, FieldRef, Fields};
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::{Relation, metadata};
 use sqarrow_connectors::names::{position, suggestion};
+use sqarrow_formats::type_names;
 
 use crate::{Error, Result};
-use sqarrow_formats::type_names;
 
 const TYPES: &str = "boolean, int8, int16, int32, int64, float, double, decimal(p,s) with p up to 38, string, binary, \
     date, time, timestamp or instant";

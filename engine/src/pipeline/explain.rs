@@ -1,9 +1,9 @@
 //! A plan as text, for a dry run.
 
 use sqarrow_connectors::db::metadata;
+use sqarrow_formats::type_names;
 
 use super::{Explanation, Input, LoadPlan};
-use crate::values::type_names;
 
 pub fn plan(input: &Input, load: &LoadPlan) -> String {
     let plan = input.scan.plan();

@@ -16,6 +16,11 @@ mod source;
 mod tasks;
 mod validate;
 
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+pub use crate::runtime::memory::{Batch, BatchStream};
 pub use input::{Attempt, Input};
 pub use order::{Handover, Order, Part, Worker, Workers};
 pub use runner::{Lookups, Pipeline, Planned};
@@ -24,12 +29,6 @@ pub use source::{
     Explanation, Needs, NextCursor, Provenance, Scan, ScanPlan, ScanRequest, ScanState, Source, SourceInfo, Split,
     TextPlan,
 };
-
-pub use crate::runtime::memory::{Batch, BatchStream};
-
-use std::sync::Arc;
-
-use jiff::tz::TimeZone;
 
 use crate::runtime::memory::Budget;
 use crate::runtime::throttle::Throttle;

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::type_names;
 
 use super::{Attempt, Pipeline, Planned, Receipt, Run, Task, tasks};
 use crate::job::portable_zone;
-use crate::values::type_names;
 use crate::{Engine, Error, Lookup, Progress, RanOn, Result, Runner, Transfer};
 
 /// The processes that a cluster lends to a run.

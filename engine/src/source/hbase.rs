@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::hbase::{Family, Page};
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::text::shorten;
 
 use crate::job::hbase::{ONE_GATEWAY, SEPARATOR};
 use crate::pipeline::{
@@ -18,7 +19,6 @@ use crate::pipeline::{
 };
 use crate::runtime::cpu::pull;
 use crate::values::batch_of;
-use crate::values::losses::shorten;
 use crate::{Engine, Error, HBaseTable, Result};
 
 pub struct HBaseSource {

@@ -1,13 +1,13 @@
 //! What decides a job's result, in words, so that a run that resumes can show what has changed.
 
-use siphasher::sip128::{Hasher128, SipHasher13};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
+use siphasher::sip128::{Hasher128, SipHasher13};
+use sqarrow_formats::text::shorten;
 
 use crate::setting;
-use crate::values::losses::shorten;
 
 /// What is shown before the first character that differs.
 const CONTEXT: usize = 30;

@@ -10,13 +10,14 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::geometry::AxisOrder;
 use sqarrow_connectors::db::{jdbc, metadata};
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::column::jdbc_type;
+use sqarrow_formats::sequence::class::Kind;
+use sqarrow_formats::type_names;
 
 use super::cursor::Cursor;
 use super::recipe::Recipe;
 use super::{Origin, manifest, version};
-use crate::values::java::Kind;
 use crate::values::keys::KeyRange;
-use crate::values::{form, type_names};
 use crate::{Codec, Error, Format, LossKind, Output, Result, TextLayout, Types, Zone};
 
 pub const FILE_NAME: &str = ".sqarrow-manifest.json";
@@ -153,7 +154,7 @@ impl Column {
             type_name: type_names::name(stored),
             native_type: type_names::name(native.data_type()),
             sql_type: native.metadata().get(metadata::SQL_TYPE).cloned(),
-            jdbc_type: form::jdbc_type(native),
+            jdbc_type: jdbc_type(native),
             number_as_text: native.metadata().contains_key(metadata::NUMBER_AS_TEXT),
             axis_order: native.metadata().get(metadata::AXIS_ORDER).and_then(|name| AxisOrder::named(name)),
         }

@@ -5,9 +5,9 @@ use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
+use sqarrow_formats::type_names::widens;
 
 use crate::setting::{label, stored_key};
-use crate::values::conversion::widens;
 
 pub const TRANSFORM: &str = "[[transform]]";
 pub const QUERY: &str = "[[query]]";

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
+use sqarrow_formats::text::show;
+use sqarrow_formats::type_names;
 
 use crate::files::read::{Dataset, Opened, unreadable};
 use crate::runtime::cpu::blocking;
 use crate::state::manifest::Manifest;
-use crate::values::losses::show;
-use crate::values::type_names;
 use crate::{Engine, Result};
 
 const FILES_SHOWN: usize = 20;

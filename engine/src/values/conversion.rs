@@ -1,23 +1,19 @@
 //! Bringing a column to the type that a table already has. What is rounded is counted, and what cannot fit is unrepresentable.
 
-use arrow::array::AsArray;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray};
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Int64Type};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
+use sqarrow_connectors::db::fit::{Misfit, fit};
 use sqarrow_connectors::db::write::TargetColumn;
-use sqarrow_formats::calendar::{self, MICROS_PER_DAY};
 use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::text::show;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
-use super::fit::{Misfit, fit};
 use super::form::Form;
-use super::type_names;
-use crate::values::losses::show;
-use crate::{Error, Format, Output, Result, TextLayout, Types};
+use crate::{Format, Output, Result, TextLayout, Types};
 
 #[derive(Clone)]
 pub struct Conversion {
@@ -85,52 +81,4 @@ impl Conversion {
         }
         Ok(arrow::compute::nullif(&result, &BooleanArray::from(is_unfit))?)
     }
-}
-
-/// Sqoop's form of a date, a time or a timestamp: the instant at which the zone's clocks show it.
-pub fn from_millis(millis: &ArrayRef, to: &DataType, zone: &TimeZone) -> Result<ArrayRef> {
-    let local = |millis: i64| millis.checked_add(calendar::offset_at(zone, millis.saturating_mul(1000)) / 1000);
-    let convert = |millis: i64| {
-        let value = match to {
-            DataType::Timestamp(_, Some(_)) => millis.checked_mul(1000),
-            DataType::Date32 => local(millis).map(|local| local.div_euclid(MICROS_PER_DAY / 1000)),
-            _ => local(millis).and_then(|local| local.checked_mul(1000)),
-        };
-        value.ok_or_else(|| Error::data(format!("{millis} is beyond any time in milliseconds"), "correct the value"))
-    };
-    let values = millis.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(convert)?;
-    let strict = arrow::compute::CastOptions { safe: false, ..Default::default() };
-    let whole = arrow::compute::cast_with_options(
-        &values,
-        if to == &DataType::Date32 { &DataType::Int32 } else { &DataType::Int64 },
-        &strict,
-    )?;
-    Ok(cast(&whole, to)?)
-}
-
-/// Whether the type named `to` holds every value of `from`. A string does if it carries numbers.
-pub fn widens(from: &str, to: &str, carries_numbers: bool) -> bool {
-    if from == to {
-        return true;
-    }
-    let (from, to) = (type_names::of_text(from), type_names::of_text(to));
-    match (digits(&from), digits(&to)) {
-        (Some(from_digits), Some(to_digits)) => {
-            (from.is_integer() || !to.is_integer()) && to_digits.0 >= from_digits.0 && to_digits.1 >= from_digits.1
-        }
-        (Some(_), None) => to == DataType::Utf8 && carries_numbers,
-        _ => (from, to) == (DataType::Float32, DataType::Float64),
-    }
-}
-
-/// Before the point and after it.
-fn digits(data_type: &DataType) -> Option<(i16, i16)> {
-    Some(match *data_type {
-        DataType::Int8 => (3, 0),
-        DataType::Int16 => (5, 0),
-        DataType::Int32 => (10, 0),
-        DataType::Int64 => (19, 0),
-        DataType::Decimal128(precision, scale) => (i16::from(precision) - i16::from(scale), scale.into()),
-        _ => return None,
-    })
 }

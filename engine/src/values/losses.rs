@@ -6,10 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::{self, Relation, RowSecurity, metadata};
+use sqarrow_formats::text::show;
 use sqarrow_formats::{Loss, LossKind, Losses};
-
-pub use sqarrow_connectors::shorten;
-pub use sqarrow_formats::text::show;
 
 use crate::{Error, Result, Warning};
 

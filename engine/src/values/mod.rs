@@ -1,20 +1,13 @@
 //! Conversions between the forms that values take on their way.
 
 pub mod conversion;
-pub mod fit;
 pub mod form;
-pub mod hive_types;
-pub mod java;
 pub mod keys;
 pub mod losses;
-pub mod mapped;
-pub mod native;
 pub mod text_order;
-pub mod typed;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
-pub use sqarrow_formats::{names, type_names};
 
 use crate::Result;
 

@@ -3,8 +3,8 @@
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::{jdbc, metadata};
+use sqarrow_formats::text::shorten;
 
-use crate::values::losses::shorten;
 use crate::{Error, Result};
 
 /// The key in a field's metadata. A transform refuses to sort such a column until it is cast. If its value is the column's

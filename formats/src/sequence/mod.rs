@@ -3,6 +3,7 @@
 //! A record is its columns in order, each a byte that says whether it is NULL, and then its value. Nothing in a file
 //! says which columns those are.
 
+pub mod class;
 pub mod clock;
 mod container;
 pub mod decimal;

@@ -214,3 +214,17 @@ pub fn clock(text: &str) -> Option<String> {
     let hour = hour.parse::<usize>().ok().filter(|hour| (1..=12).contains(hour))?;
     Some(format!("{:02}:{rest}", hour % 12 + 12 * later))
 }
+
+/// The digits of a number in any notation, without its sign, its point and the zeros at both ends.
+pub fn significant_digits(number: &str) -> String {
+    let digits: String = number.chars().take_while(|c| !matches!(c, 'e' | 'E')).filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').to_owned()
+}
+
+/// The number without a fraction that is all zeros.
+pub fn without_zero_fraction(number: &str) -> &str {
+    number
+        .split_once('.')
+        .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
+        .map_or(number, |(whole, _)| whole)
+}

@@ -1,30 +1,19 @@
-//! What the source and the sink of Hive tables share: names, storage, and tables that pass rows on.
+//! What the source and the sink of Hive tables share: names, the way to Hive, and a directory for rows that wait.
 
 pub mod scratch;
-pub mod staging_table;
-pub mod storage;
 
-use std::fmt;
+use sqarrow_connectors::hive::{Metastore, Name, Program, types as hive_types};
 
-use sqarrow_connectors::hive::{Metastore, Program, quote};
-
-use crate::values::hive_types;
 use crate::{Engine, Error, HiveTable, Result};
 
 pub const NAME_METASTORE: &str = "name one with [[hive-metastore]] thrift://HOST:9083, or set HIVE_CONF_DIR";
 pub const NAME_PROGRAM: &str = "name Hive's directory with [[hive-home]], or HiveServer2 with [[hs2-url]]; other tables need only [[hive-metastore]]";
 
-/// Plain words, in lower case.
-#[derive(Clone)]
-pub struct Name {
-    pub database: Option<String>,
-    pub table: String,
-}
-
-impl Name {
-    pub(crate) fn of(spec: &HiveTable, source: Option<&str>) -> Result<Self> {
+impl HiveTable {
+    /// Its name, or failing that one made of its `source`'s.
+    pub(crate) fn name_or(&self, source: Option<&str>) -> Result<Name> {
         let unnamed = || Error::new("the Hive table has no name", "give it one with [[hive-table]]");
-        let whole = spec.name.clone().or(source.map(hive_types::name)).ok_or_else(unnamed)?;
+        let whole = self.name.clone().or(source.map(hive_types::name)).ok_or_else(unnamed)?;
         let (database, table) =
             whole.split_once('.').map_or((None, whole.as_str()), |(database, table)| (Some(database), table));
         let word = |name: &str| {
@@ -36,31 +25,15 @@ impl Name {
                 Err(Error::new(format!("Hive has no name such as {name:?}"), "use letters, digits and `_`"))
             }
         };
-        spec.partition.iter().try_for_each(|(key, _)| word(key).map(drop))?;
-        match (database.map(word).transpose()?, spec.database.as_deref().map(word).transpose()?) {
+        self.partition.iter().try_for_each(|(key, _)| word(key).map(drop))?;
+        match (database.map(word).transpose()?, self.database.as_deref().map(word).transpose()?) {
             (Some(one), Some(other)) if one != other => {
                 Err(Error::new(format!("the Hive table is given two databases, `{one}` and `{other}`"), "remove one"))
             }
-            (one, other) => Ok(Self { database: one.or(other), table: word(table)? }),
+            (one, other) => Ok(Name { database: one.or(other), table: word(table)? }),
         }
     }
 
-    pub fn database(&self) -> &str {
-        self.database.as_deref().unwrap_or("default")
-    }
-
-    pub(crate) fn sql(&self) -> String {
-        self.database.iter().chain([&self.table]).map(|part| quote(part)).collect::<Vec<_>>().join(".")
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the Hive table `{}.{}`", self.database(), self.table)
-    }
-}
-
-impl HiveTable {
     pub(crate) fn metastore(&self, engine: &Engine) -> Result<Option<Metastore>> {
         Ok(Metastore::configured(
             self.metastore.as_deref(),

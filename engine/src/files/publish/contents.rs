@@ -1,13 +1,13 @@
 //! Whether what lies in a directory is one data set, and so may be removed.
 
+use sqarrow_connectors::hive::partition_path;
+use sqarrow_connectors::store::loaders::{self, FileKind};
 use sqarrow_connectors::store::{Entry, Location};
 
 use super::SUCCESS;
 use super::governed::{LogCheck, Purpose};
-use super::loaders::{self, FileKind};
 use super::tree::{self, Tree};
 use super::workspace::{PREFIX, Workspace};
-use crate::files::partition_path;
 use crate::state::manifest;
 use crate::{Error, Result};
 

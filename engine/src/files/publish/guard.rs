@@ -1,11 +1,11 @@
 //! What a target must be before a run may write to it, or remove what it holds.
 
+use sqarrow_connectors::hive::partition_path;
 use sqarrow_connectors::store::Location;
 
 use super::contents::{self, Owner};
 use super::governed::{LogCheck, Purpose};
 use super::tree::{self, Tree};
-use crate::files::partition_path;
 use crate::{Engine, Error, IfExists, Result};
 
 /// What a run knows that bears on its target.

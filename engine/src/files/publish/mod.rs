@@ -9,7 +9,6 @@ mod contents;
 pub mod governed;
 mod guard;
 mod intent;
-mod loaders;
 mod lock;
 mod moves;
 mod objects;

@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use futures::future::try_join_all;
 use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::hive::partition_path;
 use sqarrow_connectors::store::{Entry, Location};
 
 use super::access::{self, Ceiling, ShutOut};
@@ -14,7 +15,6 @@ use super::contents::{self, Owner};
 use super::intent::Move;
 use super::tree::{self, Tree};
 use super::{REQUESTS_AT_ONCE, SUCCESS};
-use crate::files::partition_path;
 use crate::state::manifest;
 use crate::{Error, IfExists, Replaced, Result};
 

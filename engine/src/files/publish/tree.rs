@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::hive::partition_path;
 use sqarrow_connectors::store::{Acl, Entry, Location};
 
 use super::REQUESTS_AT_ONCE;
 use crate::Result;
-use crate::files::partition_path;
 
 /// How many directories stand for a table whose partitions may be very many.
 const SAMPLE: usize = 16;

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use sqarrow_connectors::db::fit;
 use sqarrow_formats::extension::Extension;
-use sqarrow_formats::marks;
+use sqarrow_formats::native::{Producer, cast_exactly, native_type};
+use sqarrow_formats::{marks, type_names};
 
 use super::{Batches, Opened};
-use crate::values::native::{Producer, cast_exactly, native_type};
-use crate::values::{batch_of, type_names, typed};
+use crate::values::batch_of;
 use crate::{Error, Result};
 
 /// Moves the reference system of each column of geometry into its values.
@@ -25,7 +26,7 @@ pub fn with_srids((schema, batches): (SchemaRef, Batches)) -> (SchemaRef, Batche
     let field = |(field, system): (&FieldRef, &Option<String>)| {
         let mut field = field.as_ref().clone();
         if system.is_some() {
-            field.metadata_mut().insert(marks::EXTENSION_METADATA, typed::SRID_IN_VALUES);
+            field.metadata_mut().insert(marks::EXTENSION_METADATA, fit::SRID_IN_VALUES);
         }
         field
     };
@@ -34,7 +35,7 @@ pub fn with_srids((schema, batches): (SchemaRef, Batches)) -> (SchemaRef, Batche
     let extend = move |batch: Result<RecordBatch>| {
         let batch = batch?;
         let column = |(array, system): (&ArrayRef, &Option<String>)| match system {
-            Some(metadata) => Arc::new(typed::with_srids(array.as_binary(), metadata)) as ArrayRef,
+            Some(metadata) => Arc::new(fit::with_srids(array.as_binary(), metadata)) as ArrayRef,
             None => array.clone(),
         };
         batch_of(&wanted, batch.columns().iter().zip(&systems).map(column).collect(), batch.num_rows())

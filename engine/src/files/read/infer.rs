@@ -6,6 +6,7 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
+use sqarrow_formats::mapped::Rules;
 use sqarrow_formats::text::csv::types::TypeInference;
 use sqarrow_formats::{Losses, marks};
 
@@ -13,7 +14,6 @@ use super::typed_text::{SetAside, TypedText};
 use super::{Dataset, Listed, Listing, Opened, Reading, csv, opened, unreadable};
 use crate::job::type_mapping;
 use crate::runtime::cpu::blocking;
-use crate::values::mapped::Rules;
 use crate::values::{batch_of, text_order};
 use crate::{Error, Format, Result, TextInput, TypeMapping};
 

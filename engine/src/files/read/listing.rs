@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Fields, SchemaRef};
 use serde::{Deserialize, Serialize};
+use sqarrow_connectors::hive::partition_path;
 use sqarrow_connectors::store::{Entry, Location};
 use sqarrow_formats::ipc;
 
 use super::{databricks, globs};
-use crate::files::partition_path;
 use crate::files::publish::Stamp;
 use crate::files::publish::governed::{LogCheck, Purpose};
 use crate::state::manifest::{self, Manifest};

@@ -26,6 +26,7 @@ use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
 use sqarrow_formats::text::csv::types::ColumnType;
 use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::type_names;
 
 pub use infer::{as_text, infer_schema, retype};
 pub use listing::{Listed, Listing, SentFile};
@@ -38,7 +39,7 @@ pub use typed_text::SetAside;
 use crate::runtime::cpu::{blocking, pull};
 use crate::runtime::memory::{Batch, BatchStream};
 use crate::state::manifest::manifest_field;
-use crate::values::{batch_of, text_order, type_names};
+use crate::values::{batch_of, text_order};
 use crate::{Engine, Error, LossKind, Result, TextInput};
 use typed_text::TypedText;
 

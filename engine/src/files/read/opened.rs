@@ -8,12 +8,12 @@ use bytes::Bytes;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::store::{FileReader, Location};
 use sqarrow_formats::format::{Input, Reader, TypedFile};
+use sqarrow_formats::native::{Producer, native_schema};
 use sqarrow_formats::{ReadAt, sequence};
 use tokio::runtime::Handle;
 
 use super::Listed;
 use crate::runtime::cpu::blocking;
-use crate::values::native::{Producer, native_schema};
 use crate::{Error, Format, Result, TextInput};
 
 const CHECK_FILE: &str = "check that the file is whole, and is what its name says";

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use jiff::tz::TimeZone;
+use sqarrow_formats::column::source_column;
 use sqarrow_formats::sequence::{File, Record, java};
+use sqarrow_formats::type_names;
 
 use super::{Batches, Listed};
 use crate::runtime::cpu::blocking;
 use crate::state::manifest::{self, Manifest, manifest_field};
-use crate::values::{batch_of, form, type_names};
+use crate::values::batch_of;
 use crate::{Error, Fault, Format, Result};
 
 /// `offered` has the native columns of a file that has no manifest. Its times are local to `zone`.
@@ -76,6 +78,6 @@ fn record_of(native: &Schema) -> Record {
         moment if moment.is_temporal() => Field::new(field.name(), java::stored_type(moment), true),
         other => Field::new(field.name(), other.clone(), true),
     };
-    let sources: Vec<_> = native.fields().iter().map(|field| form::source_column(field)).collect();
+    let sources: Vec<_> = native.fields().iter().map(|field| source_column(field)).collect();
     Record::new(Arc::new(Schema::new(native.fields().iter().map(stored).collect::<Vec<_>>())), &sources)
 }

@@ -7,19 +7,19 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use sqarrow_connectors::db::metadata;
+use sqarrow_connectors::db::{fit, metadata};
 use sqarrow_connectors::names::position;
+use sqarrow_formats::column::is_string;
 use sqarrow_formats::extension::{Extension, uuid_text};
 use sqarrow_formats::format::{ReadOptions, TypedFile};
+use sqarrow_formats::native::{Producer, conform, has_nanoseconds, native_schema};
 use sqarrow_formats::sequence::Record;
 use sqarrow_formats::text::Records;
 
 use super::{Listed, Opened, TextFile, sequence_file, text, unreadable};
 use crate::files::shape::Shape;
 use crate::runtime::cpu::{blocking, pull};
-use crate::values::form::is_string;
-use crate::values::native::{Producer, conform, has_nanoseconds, native_schema};
-use crate::values::{batch_of, typed};
+use crate::values::batch_of;
 use crate::{Error, Format, Result, TextInput, TextLayout, Types};
 
 type Runs = Box<dyn Iterator<Item = Result<StoredRows>> + Send>;
@@ -112,9 +112,9 @@ fn batches(file: &dyn TypedFile, given: &SchemaRef, shape: &Shape, fields: &[usi
         Arc::new(Schema::new(places.iter().zip(wanted.fields()).zip(&conversions).map(field).collect::<Vec<_>>()));
     let arrange = move |batch: RecordBatch| {
         let has_nanos = batch.columns().iter().any(|array| has_nanoseconds(array.data_type()));
-        let reword = |error: Error| match has_nanos {
+        let reword = |error: sqarrow_formats::Error| match has_nanos {
             true => Error::data(error.to_string(), "sqarrow carries microseconds: have the file's writer store those"),
-            false => error,
+            false => error.into(),
         };
         let (batch, rows) = (conform(&batch, &own).map_err(reword)?, batch.num_rows());
         let column = |((place, field), conversion): ((&Option<usize>, &Arc<Field>), &Option<BytesAsText>)| match (
@@ -140,7 +140,7 @@ impl BytesAsText {
     fn to_text(&self, array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
         let uuid = |bytes: &[u8]| uuid_text(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
         let texts: StringArray = match self {
-            Self::Geometry => typed::text_of(array, field, false)?,
+            Self::Geometry => fit::text_of(array, field, false)?,
             Self::Uuid => array.as_binary::<i32>().iter().map(|bytes| bytes.map(uuid)).collect(),
         };
         Ok(Arc::new(texts))

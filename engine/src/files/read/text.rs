@@ -2,6 +2,7 @@
 
 use arrow::datatypes::Field;
 use sqarrow_connectors::db::metadata;
+
 pub use sqarrow_formats::text::fields::*;
 
 use super::Spelled;

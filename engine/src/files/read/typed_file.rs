@@ -8,13 +8,12 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{jdbc, metadata};
 use sqarrow_formats::format::{ColumnNotes, ReadOptions, TypedFile};
-use sqarrow_formats::marks;
+use sqarrow_formats::native::{Producer, conform, native_schema};
+use sqarrow_formats::{from_millis, marks, type_names};
 
 use super::{Batches, Listed, Opened};
 use crate::state::manifest::{self, Manifest, manifest_field};
-use crate::values::conversion::from_millis;
-use crate::values::native::{Producer, conform, native_schema};
-use crate::values::{batch_of, type_names};
+use crate::values::batch_of;
 use crate::{Error, Result};
 
 /// With a `sqoop_zone`, the milliseconds that Sqoop's types make of dates and times become dates and times again.
@@ -47,7 +46,7 @@ pub fn read(listed: &Listed, opened: &Opened, sqoop_zone: Option<&TimeZone>) -> 
     let restore = move |batch: RecordBatch| {
         let columns = batch.columns().iter().zip(wanted.fields()).map(|(array, field)| match array.data_type() {
             same if same == field.data_type() => Ok(array.clone()),
-            DataType::Int64 => from_millis(array, field.data_type(), &zone),
+            DataType::Int64 => Ok(from_millis(array, field.data_type(), &zone)?),
             _ => Ok(cast(&cast(array, &DataType::Int64)?, field.data_type())?),
         });
         batch_of(&wanted, columns.collect::<Result<_>>()?, batch.num_rows())

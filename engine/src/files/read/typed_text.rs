@@ -6,15 +6,16 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use jiff::tz::TimeZone;
-use sqarrow_formats::text::Records;
+use sqarrow_formats::column::is_string;
 use sqarrow_formats::text::csv::types::ColumnType;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::{ReadAt, marks};
+use sqarrow_formats::text::{Records, shorten};
+use sqarrow_formats::{ReadAt, marks, names, type_names};
 
 use super::{Listed, Reading, TextFile, csv, text};
 use crate::state::manifest::manifest_field;
-use crate::values::losses::{or_allow, shorten};
-use crate::values::{batch_of, form, names, text_order, type_names};
+use crate::values::losses::or_allow;
+use crate::values::{batch_of, text_order};
 use crate::{Error, LossKind, Result, TextLayout};
 
 /// A record that does not fit the schema: its place in its run, the column and the value if known, and the reason.
@@ -123,7 +124,7 @@ impl TypedText {
     ) -> Result<ArrayRef> {
         let spelled = &self.file.spelled;
         let (mut texts, invalid) =
-            text::column(run, index, &spelled.nulls(form::is_string(field), field.data_type() == &DataType::Binary));
+            text::column(run, index, &spelled.nulls(is_string(field), field.data_type() == &DataType::Binary));
         let mut faults = Vec::new();
         // A query would take the numbers that stand for NaN and the infinities as they are.
         let mut parsing = Parsing { non_finite: false, ..spelled.parsing.clone() };
@@ -134,7 +135,7 @@ impl TypedText {
         let not_text = invalid.into_iter().map(|row| (row, "is not UTF-8, or whichever encoding was named".to_owned()));
         let not_valid =
             faults.into_iter().map(|(row, _)| (row, format!("is not a valid {}", type_names::name(field.data_type()))));
-        let allowed = self.allowed_losses.as_ref().filter(|_| form::is_string(field) && !spelled.is_certain);
+        let allowed = self.allowed_losses.as_ref().filter(|_| is_string(field) && !spelled.is_certain);
         let doubtful = allowed.into_iter().flat_map(|allowed| {
             texts.iter().enumerate().filter_map(move |(row, value)| {
                 let (kind, reason, remedy) =

@@ -1,14 +1,13 @@
 //! What to say about a bad record: the reason, and the remedy that its look suggests.
 
 use arrow::datatypes::DataType;
+use sqarrow_connectors::db::fit::{Misfit, is_number};
 use sqarrow_connectors::db::write::TargetColumn;
-use sqarrow_formats::text::Problem;
 use sqarrow_formats::text::notation::{self, Date, Mark, Order};
 use sqarrow_formats::text::parse::Parsing;
+use sqarrow_formats::text::{Problem, shorten};
 
 use crate::files::read::{Spelled, csv, text};
-use crate::values::fit::{Misfit, is_number};
-use crate::values::losses::shorten;
 
 const AT_THE_TOP: &str = "if the first line is a header, use [[input-csv]], and if it is a title, [[skip-lines]]";
 const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt"];

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field};
+use sqarrow_connectors::db::fit::{Findings, Fitter, Misfit, Misfits, is_number, text_of, with_longitude_first};
 use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_formats::column::is_string;
 use sqarrow_formats::scalar;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::{Record, Records};
@@ -17,9 +19,7 @@ use super::rows::{Bad, Place, RecordRun, Rows};
 use crate::files::read::csv::Inference;
 use crate::files::read::records::Original;
 use crate::files::read::{Spelled, partition_column, text};
-use crate::values::fit::{Misfit, Misfits, is_number};
 use crate::values::losses::or_allow;
-use crate::values::typed::{Findings, Fitter, text_of};
 use crate::{EpochUnits, LossKind, Result};
 
 /// All that is the same for the runs of one input.
@@ -112,7 +112,7 @@ impl Converter {
                 _ => return Err(crate::Error::internal("text has no settings")),
             };
             let field = if let Slot::Field(index) = slot { self.fields.get(index) } else { None };
-            let sent = super::axes::with_longitude_first(sent, field, column);
+            let sent = with_longitude_first(sent, field, column);
             self.settle(found, &values, slot, column, &mut faults);
             if column.limits.empty_is_null {
                 self.check_empty(&sent, column, &mut faults);
@@ -219,7 +219,7 @@ impl Converter {
             .fields
             .get(index)
             .filter(|_| spelled.manifest.is_some())
-            .map_or_else(|| column.data_type == DataType::Utf8 && !is_number(column), crate::values::form::is_string);
+            .map_or_else(|| column.data_type == DataType::Utf8 && !is_number(column), is_string);
         let mut nulls = spelled.nulls(is_string, column.data_type == DataType::Binary);
         nulls.empty_is_value &=
             matches!(column.data_type, DataType::Utf8 | DataType::Binary) && !column.limits.no_empty;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
+use sqarrow_connectors::db::fit::is_number;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::{Destination, TargetColumn};
 
@@ -11,7 +12,6 @@ use super::load::TaskOrder;
 use crate::files::read::csv::{Column, Inference, Kind, Target, header};
 use crate::pipeline::Input;
 use crate::transform::Stage;
-use crate::values::fit::is_number;
 use crate::{DatabaseSinkSpec, Error, Result};
 
 /// What works out how the input's values are written. `None` if nothing is to be worked out.

@@ -4,9 +4,8 @@ use arrow::datatypes::Field;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::{Destination, TargetColumn};
 use sqarrow_connectors::names::{position, suggestion};
-use sqarrow_formats::marks;
+use sqarrow_formats::{marks, names};
 
-use crate::values::names;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

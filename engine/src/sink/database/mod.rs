@@ -1,7 +1,6 @@
 //! A table or a procedure of a database, as a sink. It owns its connections, its queue and its transactions.
 
 mod advice;
-mod axes;
 mod convert;
 mod csv;
 mod ledger;

@@ -6,8 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::datatypes::{Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
+use sqarrow_connectors::db::fit;
 use sqarrow_connectors::db::write::{Destination, Kind, Load, TargetColumn};
+use sqarrow_formats::column::jdbc_type;
 use sqarrow_formats::marks;
+use sqarrow_formats::native::is_extension_key;
 
 use super::convert::Converter;
 use super::mapping::{Fields, Mapper, Mapping, Slot};
@@ -18,8 +21,6 @@ use crate::files::read::csv::Inference;
 use crate::files::read::records::{Naming, Original, RecordStream};
 use crate::pipeline::{Attempt, Input, Split};
 use crate::runtime::cpu::compute;
-use crate::values::native::is_extension_key;
-use crate::values::typed;
 use crate::{Error, LossKind, Result};
 
 /// One stream's worth of input.
@@ -88,10 +89,7 @@ fn result_fields(result: &Schema, source: &Schema) -> Schema {
             facts.insert(key.clone(), value.clone());
         }
         // It is no number of milliseconds, whatever column it goes to.
-        facts.insert(
-            sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(),
-            crate::values::form::jdbc_type(field).to_string(),
-        );
+        facts.insert(sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(), jdbc_type(field).to_string());
         field.as_ref().clone().with_metadata(facts)
     };
     Schema::new(result.fields().iter().map(field).collect::<Vec<_>>())
@@ -125,7 +123,7 @@ impl Started {
                     "leave it out with [[columns]], or have its writer store it as a plain column",
                 ));
             }
-            typed::check(field, column).map_err(|error| error.during(&self.records.name))?;
+            fit::check(field, column).map_err(|error| Error::from(error).during(&self.records.name))?;
         }
         Ok(mapping)
     }

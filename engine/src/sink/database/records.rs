@@ -3,16 +3,15 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
+use sqarrow_connectors::db::fit::is_number;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::{Destination, TargetColumn};
 use sqarrow_connectors::names::position;
+use sqarrow_formats::column::jdbc_type;
 
 use super::Context;
 use super::mapping::Mapper;
 use crate::Result;
-use crate::values::fit::is_number;
-use crate::values::form::jdbc_type;
-use crate::values::mapped;
 
 /// None if the table is yet to be made.
 pub fn fields(context: &Context, target: Option<&Destination>) -> Result<Vec<Field>> {
@@ -23,7 +22,7 @@ pub fn fields(context: &Context, target: Option<&Destination>) -> Result<Vec<Fie
         let names = job.column_types.iter().map(|(name, _)| name.as_str());
         let asked = position(&column.name, names).map(|at| job.column_types[at].1);
         let data_type = match &column.data_type {
-            _ if let Some(asked) = asked => mapped::arrow_type(asked).unwrap_or(DataType::Utf8),
+            _ if let Some(asked) = asked => asked.arrow_type().unwrap_or(DataType::Utf8),
             _ if let Some(own) = target.record_type(column, tinyint_is_boolean) => own,
             DataType::Int8 | DataType::Int16 => DataType::Int32,
             // The records may have another scale, which is for the export to round or refuse. SQL needs real numbers.

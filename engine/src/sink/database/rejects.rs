@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::FieldRef;
 use jiff::tz::TimeZone;
+use sqarrow_connectors::db::fit::text_of;
 use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::store::{FileWriter, Location};
 use sqarrow_formats::{Encoder, Losses, text};
@@ -20,7 +21,6 @@ use crate::files::publish::{Guard, make_dirs};
 use crate::files::read::SetAside;
 use crate::files::read::records::Original;
 use crate::state::manifest::{self, Manifest};
-use crate::values::typed::text_of;
 use crate::{Codec, Error, Result, TextLayout, Types};
 
 const REASONS: &str = "_reasons.jsonl";

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
+use sqarrow_formats::text::{shorten, show};
 
 use super::mapping::Slot;
 use crate::files::read::records::Original;
 use crate::files::read::{Listed, Spelled, text};
-use crate::values::losses::{shorten, show};
 use crate::{Error, Result};
 
 /// A file, or the result of a transform.

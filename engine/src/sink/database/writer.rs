@@ -11,6 +11,7 @@ use futures::stream::BoxStream;
 use sqarrow_connectors::db::Endpoint;
 use sqarrow_connectors::db::write::{Action, Load, Writer};
 use sqarrow_connectors::{ErrorKind, Violation};
+use sqarrow_formats::text::show;
 
 use super::ledger::{Ledger, Written, describe};
 use super::mapping::Slot;
@@ -21,7 +22,6 @@ use crate::files::read::records::Original;
 use crate::runtime::retry::Retry;
 use crate::runtime::throttle::Throttle;
 use crate::values::batch_of;
-use crate::values::losses::show;
 use crate::{Error, Isolation, LossKind, Progress, Result};
 
 const REPLAYS: u32 = 10;

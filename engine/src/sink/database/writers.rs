@@ -1,13 +1,12 @@
 //! Sharing the input among a table's writers.
 
-use super::rows::Rows;
-use futures::stream::BoxStream;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use futures::StreamExt;
 use futures::future::join_all;
-use futures::{StreamExt, stream};
+use futures::stream::{self, BoxStream};
 use sqarrow_connectors::db::write::{Action, Load};
 
 use super::Context;
@@ -17,6 +16,7 @@ use super::queue::Queue;
 use super::reader::{Part, Reader};
 use super::rejects::Rejects;
 use super::resume::Resume;
+use super::rows::Rows;
 use super::writer::{self, Shared};
 use crate::pipeline::Attempt;
 use crate::runtime::cpu::Task;

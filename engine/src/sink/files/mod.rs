@@ -22,7 +22,6 @@ use crate::files::target::{CatalogTable, FileTarget};
 use crate::pipeline::{Input, Load, Needs, Run, Sink, SinkInfo};
 use crate::{Error, FileSinkSpec, Format, IfExists, IncrementMode, Result};
 use load::{FileLoad, StagingOrder};
-use staging::Staging;
 
 pub struct FileSink {
     directory: Directory,

@@ -9,16 +9,16 @@ use std::sync::Arc;
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::DataType;
 use futures::TryStreamExt;
+use sqarrow_connectors::hive::partition_path;
+use sqarrow_formats::text::shorten;
 use sqarrow_formats::{LossKind, Losses};
 
 use super::Staging;
 use super::series::FileSeries;
 use super::spill::Waiting;
-use crate::files::partition_path;
 use crate::runtime::cpu::{Task, blocking};
 use crate::runtime::memory::BatchStream;
 use crate::state::manifest;
-use crate::values::losses::shorten;
 use crate::{Error, Result, Types};
 
 const MAX_NAME_BYTES: usize = 255;

@@ -1,9 +1,8 @@
 //! Whether text gets RFC 4180's quotes, where the new files join or replace others.
 
-use super::Directory;
 use sqarrow_connectors::store::Location;
 
-use super::resume;
+use super::{Directory, resume};
 use crate::error::RetryScope;
 use crate::files::publish;
 use crate::files::read::Listing;

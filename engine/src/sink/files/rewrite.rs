@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, BooleanArray, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
+use sqarrow_formats::native::conform;
 use tokio::sync::Semaphore;
 
 use super::series::FileSeries;
@@ -14,7 +15,6 @@ use crate::files::read::{StoredRows, read_stored};
 use crate::runtime::cpu::Task;
 use crate::state::manifest;
 use crate::values::keys::KeyRange;
-use crate::values::native::conform;
 
 /// Files that are written again are joined up to this size, so that nightly increments do not pile up.
 const JOINED_BYTES: u64 = 8 << 20;

@@ -7,6 +7,7 @@ use arrow::array::{Array, BinaryArray, RecordBatch};
 use arrow::datatypes::DataType;
 use futures::TryStreamExt;
 use siphasher::sip128::{Hasher128, SipHasher13};
+use sqarrow_formats::text::show;
 use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
@@ -16,7 +17,7 @@ use crate::pipeline::Input;
 use crate::runtime::cpu::compute;
 use crate::runtime::memory::Batch;
 use crate::values::keys::{Entry, Sorter};
-use crate::values::losses::{Count, or_allow, show};
+use crate::values::losses::{Count, or_allow};
 use crate::{Error, HBaseTable, Result, TextLayout};
 
 const MAX_KEY_BYTES: usize = i16::MAX as usize;

@@ -1,10 +1,11 @@
 //! Which of the source's columns fills which of a table's, and in what type.
 
 use arrow::datatypes::Field;
-use sqarrow_connectors::hive::{Column, Table};
+use sqarrow_connectors::hive::{Column, Table, types as hive_types};
 use sqarrow_connectors::names::{position, suggestion};
+use sqarrow_formats::names;
 
-use crate::values::{hive_types, names};
+use crate::files::layout::hive_type_of;
 use crate::{Error, Format, HiveImport, Output, Result};
 
 /// A table's columns, each with the position of its source. One with none is NULL.
@@ -50,7 +51,7 @@ impl Matcher<'_> {
 
     /// Each field as a new table would have it.
     fn as_new(&self) -> Result<Vec<Column>> {
-        let column = |(field, name)| Ok(Column { name, hive_type: hive_types::of_field(field, self.output)? });
+        let column = |(field, name)| Ok(Column { name, hive_type: hive_type_of(field, self.output)? });
         let mut columns: Vec<_> = self
             .fields
             .iter()

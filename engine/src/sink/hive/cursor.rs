@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::hive::Table;
+use sqarrow_connectors::hive::{Name, Table, partition_path, storage};
 use sqarrow_connectors::store::Location;
 
 use super::TableLoad;
-use crate::files::hive::{NAME_METASTORE, Name, storage};
-use crate::files::partition_path;
+use crate::files::hive::NAME_METASTORE;
 use crate::files::read::Listing;
 use crate::state::version;
 use crate::{Engine, Error, HiveTable, Result};
@@ -36,7 +35,7 @@ pub fn directory(database: &Location, table: &Name) -> Location {
 
 impl HiveTable {
     pub(crate) fn cursor_directory(&self, engine: &Engine) -> Result<Location> {
-        let name = Name::of(self, None)?;
+        let name = self.name_or(None)?;
         let mut metastore = self.metastore(engine)?.ok_or_else(|| {
             let cause = format!("{name} cannot be looked up, as no Metastore is configured");
             Error::new(cause, NAME_METASTORE).with_caveat("an import with none keeps its cursor in its [[target-dir]]")

@@ -1,8 +1,9 @@
 //! Having Hive itself load the files that wait for it.
 
+use sqarrow_connectors::hive::staging_table::StagingTable;
+
 use super::load_data::Described;
 use super::{Route, TableLoad};
-use crate::files::hive::staging_table::StagingTable;
 use crate::files::read::Listing;
 use crate::{Engine, Error, IfExists, Progress, Result};
 

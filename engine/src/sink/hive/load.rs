@@ -3,14 +3,14 @@
 use std::sync::{Mutex, OnceLock};
 
 use arrow::datatypes::{DataType, Field, Schema};
-use sqarrow_connectors::hive::{Column, Metastore, Program, Storage, Table};
+use sqarrow_connectors::hive::{Column, Metastore, Name, Program, Storage, Table, storage};
 use sqarrow_connectors::store::Location;
 
 use super::columns::{Definition, Matcher};
 use super::cursor;
 use super::load_data::Described;
 use crate::files::hive::scratch::Scratch;
-use crate::files::hive::{NAME_METASTORE, NAME_PROGRAM, Name, storage};
+use crate::files::hive::{NAME_METASTORE, NAME_PROGRAM};
 use crate::files::layout::{Layout, Placed};
 use crate::pipeline::Run;
 use crate::state::Origin;
@@ -62,7 +62,7 @@ impl TableLoad {
             Some(Source::Table { name, .. }) => name.rsplit('.').next(),
             _ => None,
         };
-        let name = Name::of(&spec.table, own_name)?;
+        let name = spec.table.name_or(own_name)?;
         let mut metastore = spec.table.metastore(engine)?;
         let found =
             metastore.as_mut().map(|metastore| metastore.table(name.database(), &name.table)).transpose()?.flatten();

@@ -1,11 +1,10 @@
 //! Which table the rows of a table that Hive itself loads came from. It has no manifest, so a property says that.
 
-use sqarrow_connectors::hive::{Table, literal};
+use sqarrow_connectors::hive::{Table, literal, storage};
 
 use super::TableLoad;
 use super::load_data::Described;
 use crate::Result;
-use crate::files::hive::storage;
 use crate::state::Origin;
 
 const PROPERTY: &str = "sqarrow.origin";

@@ -5,13 +5,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use sqarrow_connectors::hive::{Partition, Table};
+use sqarrow_connectors::hive::{Partition, Table, partition_path, storage};
 use sqarrow_connectors::store::Location;
 
 use super::TableLoad;
 use crate::error::RetryScope;
-use crate::files::hive::storage;
-use crate::files::partition_path;
 use crate::files::publish::{self, Publication};
 use crate::state::manifest::{self, Manifest};
 use crate::{Engine, Error, IfExists, Replaced, Result};

@@ -2,16 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use sqarrow_connectors::hive::{Column, Container, literal, quote};
+use sqarrow_connectors::hive::staging_table::{StagingTable, declare, list};
+use sqarrow_connectors::hive::{Column, Container, literal, partition_path, quote, storage, types as hive_types};
 use sqarrow_connectors::store::Location;
 
 use super::load::plain_format;
 use super::{Route, TableLoad};
-use crate::files::hive::staging_table::{StagingTable, declare, list};
-use crate::files::hive::storage;
-use crate::files::partition_path;
 use crate::files::read::Listed;
-use crate::values::hive_types;
 use crate::{Creation, Engine, Format, Result};
 
 impl TableLoad {

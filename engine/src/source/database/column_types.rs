@@ -2,11 +2,11 @@
 
 use arrow::datatypes::DataType;
 use sqarrow_connectors::db::{Column, Database, Relation};
+use sqarrow_formats::type_names;
 
 use super::Context;
 use crate::job::type_mapping::{self, Match};
 use crate::state::manifest::Manifest;
-use crate::values::{mapped, type_names};
 use crate::{Error, Result};
 
 pub struct ColumnTypes {
@@ -29,7 +29,7 @@ impl ColumnTypes {
         let mut converted = vec![None; relation.columns.len()];
         for (name, column_type) in &job.column_types {
             let column = relation.position(name).map_err(|error| Error::from(error).during("[[map-column-java]]"))?;
-            converted[column] = mapped::arrow_type(*column_type);
+            converted[column] = column_type.arrow_type();
             if let Some((_, Match::Column)) = asked[column].take() {
                 return Err(Error::new(
                     format!("[[map-type]] and [[map-column-java]] both name `{name}`"),

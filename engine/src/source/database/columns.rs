@@ -2,10 +2,10 @@
 
 use sqarrow_connectors::db::{Column, Relation, jdbc};
 use sqarrow_connectors::names::position;
+use sqarrow_formats::column::jdbc_type;
 
 use super::Context;
 use crate::state::manifest::{self, Manifest};
-use crate::values::form;
 use crate::{Error, Result, Transform};
 
 /// The positions of the columns to import. Geometry takes the order of axes that the target's files have.
@@ -43,7 +43,7 @@ pub async fn choose(context: &Context, relation: &mut Relation) -> Result<Vec<us
 /// Those of the files that the run adds to, or is compared with. They are read only if they could matter.
 async fn existing_columns(context: &Context, relation: &Relation) -> Result<Vec<manifest::Column>> {
     let Some(target) = &context.target.files else { return Ok(Vec::new()) };
-    let is_geometry = |column: &Column| form::jdbc_type(&column.field()) == jdbc::OTHER;
+    let is_geometry = |column: &Column| jdbc_type(&column.field()) == jdbc::OTHER;
     let could_matter = relation.dialect.capabilities().has_earlier_column_forms
         && (!relation.invisible.is_empty() || relation.columns.iter().any(is_geometry));
 

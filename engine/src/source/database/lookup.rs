@@ -1,11 +1,10 @@
 //! A table that a transform joins to. It is read whole, in its native types.
 
-use sqarrow_connectors::db::Selection;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use sqarrow_connectors::db::{self, ReadOptions, Relation, split};
+use sqarrow_connectors::db::{self, ReadOptions, Relation, Selection, split};
 
 use super::read::Feed;
 use super::session::Claim;

@@ -7,14 +7,16 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use sqarrow_connectors::db::split::Split;
 use sqarrow_connectors::db::{Chunk, Reader, Readers, Scan};
-use sqarrow_formats::{Loss, LossKind, Losses};
+use sqarrow_formats::column::jdbc_type;
+use sqarrow_formats::text::shorten;
+use sqarrow_formats::{Loss, LossKind, Losses, mapped};
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::runtime::cpu::{Task, compute};
 use crate::runtime::memory::{Batch, BatchStream, Budget};
 use crate::runtime::throttle::Throttle;
-use crate::values::losses::{LossCounter, shorten};
-use crate::values::{batch_of, mapped};
+use crate::values::batch_of;
+use crate::values::losses::LossCounter;
 use crate::{Error, Result};
 
 /// Small, so that a limit on the rate is kept evenly.
@@ -81,7 +83,7 @@ impl Feed {
         let mut losses = Losses(decoded.bad_values.into_iter().map(loss).collect());
         let columns = (decoded.batch.columns().iter().zip(self.schema.fields()).enumerate())
             .map(|(column, (array, field))| self.rules.convert(array, field, column, &mut losses))
-            .collect::<Result<_>>()?;
+            .collect::<Result<_, _>>()?;
         let first = losses.0.iter().min_by_key(|loss| loss.first_row).map(|loss| (loss.column, loss.first_row));
         self.tally.settle(losses, &decoded.batch).map_err(|error| {
             match first.and_then(|(column, row)| self.remedy(&decoded.batch, column, row)) {
@@ -121,7 +123,7 @@ pub fn mapped_schema(schema: &Schema, types: &[Option<DataType>]) -> Schema {
             // Sqoop keeps the source's code for the types that it can map to.
             if data_type.is_temporal() || matches!(data_type, DataType::Decimal128(..) | DataType::Binary) {
                 let bare = Field::new("", data_type.clone(), true);
-                let code = crate::values::form::jdbc_type(&bare).to_string();
+                let code = jdbc_type(&bare).to_string();
                 field.metadata_mut().insert(sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(), code);
             }
             field

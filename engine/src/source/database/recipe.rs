@@ -6,6 +6,7 @@ use std::hash::Hasher;
 use arrow::datatypes::Schema;
 use siphasher::sip::SipHasher13;
 use sqarrow_connectors::db::{Origin, Relation, SqlText};
+use sqarrow_formats::type_names;
 
 use super::{Context, Table};
 use crate::job::zone_name;
@@ -13,7 +14,6 @@ use crate::setting::stored_key;
 use crate::state::recipe::{Outline, QUERY, Recipe, TIME_ZONE, TRANSFORM, hash};
 use crate::transform::Stage;
 use crate::values::keys::Texts;
-use crate::values::type_names;
 use crate::{ColumnType, Format, Lookup, Result};
 
 /// `schema` has the columns that are read.

@@ -1,11 +1,11 @@
 //! Reading the splits of a table or a query.
 
-use serde::Deserialize;
 use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
+use serde::Deserialize;
 use sqarrow_connectors::db::{self, Relation, split};
 
 use super::read::{Feed, RowFilter};

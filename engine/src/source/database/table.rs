@@ -1,12 +1,12 @@
 //! Planning the reading of one table or query: its columns, their types, and its splits.
 
-use sqarrow_connectors::db::Selection;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::{self, Endpoint, Origin, ReadOptions, Relation, split};
+use sqarrow_connectors::db::{self, Endpoint, Origin, ReadOptions, Relation, Selection, split};
+use sqarrow_formats::mapped::Rules;
 
 use super::column_types::{self, ColumnTypes};
 use super::pushdown::Pushdown;
@@ -14,7 +14,6 @@ use super::read::{Feed, mapped_schema};
 use super::session::Claim;
 use super::{Connection, TableScan, columns};
 use crate::pipeline::{Run, ScanRequest, SinkInfo, SourceInfo};
-use crate::values::mapped::Rules;
 use crate::{DatabaseSourceSpec, Error, LossKind, OnUnrepresentable, Result, SplitStrategy};
 
 const FILE_BYTES: u64 = 256 << 20;

@@ -1,19 +1,17 @@
 //! A Hive table as the source of an export: its files, described as the Metastore describes them.
 
-use crate::files::hive::staging_table::list;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Int64Type};
 use futures::{StreamExt, TryStreamExt, stream};
-use sqarrow_connectors::hive::{Column, Partition, Table, literal, quote};
+use sqarrow_connectors::hive::staging_table::{StagingTable, list};
+use sqarrow_connectors::hive::{Column, Partition, Table, partition_path, storage, types as hive_types};
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_connectors::store::Location;
 
 use crate::files::hive::scratch::Scratch;
-use crate::files::hive::staging_table::StagingTable;
-use crate::files::hive::{NAME_METASTORE, NAME_PROGRAM, Name, storage};
-use crate::files::partition_path;
+use crate::files::hive::{NAME_METASTORE, NAME_PROGRAM};
 use crate::files::publish::Stamp;
 use crate::files::publish::governed::{LogCheck, Purpose};
 use crate::files::read::{Listed, Listing, partition_column};
@@ -22,7 +20,6 @@ use crate::pipeline::Run;
 use crate::runtime::memory::Budget;
 use crate::state::manifest::{self, Manifest};
 use crate::transform::Stage;
-use crate::values::hive_types;
 use crate::{Error, Format, HiveTable, Result, TextInput, Types};
 
 pub struct Files {
@@ -34,7 +31,7 @@ pub struct Files {
 /// Sets how `text` is read. In a dry run, a table that only Hive can read has no files.
 pub async fn files(run: &Run, text: &mut TextInput, spec: &HiveTable, filter: Option<&str>) -> Result<Files> {
     let (engine, may_copy) = (&run.engine, !run.is_dry);
-    let name = Name::of(spec, None)?;
+    let name = spec.name_or(None)?;
     let mut metastore = spec.metastore(engine)?.ok_or_else(|| {
         Error::new(format!("{name} cannot be looked up, as no Metastore is configured"), NAME_METASTORE)
     })?;
@@ -108,7 +105,7 @@ pub async fn files(run: &Run, text: &mut TextInput, spec: &HiveTable, filter: Op
                 let condition = if is_whole {
                     String::new()
                 } else {
-                    format!(" WHERE {}", condition(&keys, places.iter().map(|(_, values)| values)))
+                    format!(" WHERE {}", partition_path::condition(&keys, places.iter().map(|(_, values)| values)))
                 };
                 let insert = format!(
                     "INSERT OVERWRITE TABLE {} SELECT {} FROM {}{condition}",
@@ -277,15 +274,4 @@ async fn choose(
     let numbers =
         chosen.iter().filter_map(|piece| piece.batch.column(0).as_primitive_opt::<Int64Type>()).flatten().flatten();
     Ok(numbers.filter_map(|number| names.get(usize::try_from(number).ok()?).cloned()).collect())
-}
-
-/// HiveQL for the rows of these partitions.
-fn condition<'a>(keys: &[Column], partitions: impl Iterator<Item = &'a Vec<String>>) -> String {
-    let term = |(key, value): (&Column, &String)| match value.as_str() {
-        partition_path::NULL => format!("({0} IS NULL OR {0} = {1})", quote(&key.name), literal(value)),
-        _ => format!("{} = {}", quote(&key.name), literal(value)),
-    };
-    let each =
-        partitions.map(|values| format!("({})", keys.iter().zip(values).map(term).collect::<Vec<_>>().join(" AND ")));
-    each.reduce(|all, next| format!("{all} OR {next}")).unwrap_or("1 = 0".to_owned())
 }

@@ -2,8 +2,7 @@
 
 use futures::TryStreamExt;
 use sqarrow_connectors::db::split::is_volatile;
-use sqarrow_connectors::db::{CONDITIONS, SqlText};
-use sqarrow_connectors::db::{Origin, Relation};
+use sqarrow_connectors::db::{CONDITIONS, Origin, Relation, SqlText};
 
 use super::audit::Extras;
 use super::checks::{Checks, Outcome, restrict};

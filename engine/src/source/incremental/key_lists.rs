@@ -2,6 +2,7 @@
 
 use sqarrow_connectors::db::Relation;
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::type_names;
 
 use super::audit::Extras;
 use super::checks::{Checks, Outcome, restrict};
@@ -13,7 +14,6 @@ use crate::state::cursor::{Bound, Content, Coverage, Cursor, DeliveredFile, KeyL
 use crate::state::delivered::Delivered;
 use crate::state::recipe::Recipe;
 use crate::values::keys::{Entry, Sorter};
-use crate::values::type_names;
 use crate::{Error, Fault, IncrementReport, Result};
 
 /// A list that has so many files is written again as one.

@@ -10,13 +10,13 @@ use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::check::{CheckColumn, DAY, Kind, Position};
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::column::is_string;
 
 use super::window::Window;
 use crate::Result;
 use crate::runtime::memory::Budget;
 use crate::state::cursor::{Bound, DeliveredFile};
 use crate::state::delivered::{Delivered, KEY, UNORDERED};
-use crate::values::form::is_string;
 use crate::values::keys::{Entry, Sorter, Texts};
 
 /// Beyond this many rows at the end of a time that is past, as after a bulk load, they are not read again.

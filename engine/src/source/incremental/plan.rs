@@ -1,6 +1,5 @@
 //! Everything about an increment that is decided before a row moves.
 
-use crate::pipeline::Scan;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -25,7 +24,7 @@ use crate::files::changes::Changes;
 use crate::files::evolution::{self, Evolution};
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::shape::Shape;
-use crate::pipeline::ScanRequest;
+use crate::pipeline::{Scan, ScanRequest};
 use crate::source::database::read::Feed;
 use crate::source::database::{Claim, Context, Narrowing, Table, table_name};
 use crate::state::cursor::{Bound, Coverage, Cursor, Floor, History, Merging, RowCount};

@@ -12,10 +12,10 @@ use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::check::{CheckColumn, Position, is_comparable, storage};
 use sqarrow_connectors::db::split::is_volatile;
 use sqarrow_connectors::db::{Database, Origin, Relation, Reply};
+use sqarrow_formats::type_names;
 
 use crate::Result;
 use crate::state::cursor::SampleHashes;
-use crate::values::type_names;
 
 const ROWS: u64 = 16;
 /// So many columns of the first rows are also hashed singly.

@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use sqarrow_connectors::store::Location;
+use sqarrow_formats::type_names;
 
 use crate::files::changes::{Changes, Old, Policy, Rewrite};
 use crate::files::evolution;
@@ -18,7 +19,6 @@ use crate::pipeline::{
     Attempt, BatchStream, Needs, Run, Scan, ScanPlan, ScanRequest, SinkInfo, Source, SourceInfo, Split,
 };
 use crate::state::manifest::{Manifest, manifest_field};
-use crate::values::type_names;
 use crate::{Error, Format, LossKind, Merge, Output, Report, Result, TextInput, Warning};
 
 /// If one side's text has RFC 4180's quotes and the other's has none, the result has them.

@@ -8,8 +8,7 @@ use tokio::process::Command;
 
 use super::write;
 use crate::files::class_name;
-use crate::files::jar::Class;
-use crate::files::jar::Entry;
+use crate::files::jar::{Class, Entry};
 use crate::{Error, Fault, Result};
 
 /// What the class uses of Hadoop's two types. They are not compiled themselves.

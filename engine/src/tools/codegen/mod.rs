@@ -1,7 +1,6 @@
 //! The `codegen` tool: a table's Avro schema, and a Java class for its records.
 
 mod javac;
-mod source;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,7 +24,9 @@ impl Engine {
         let shape = self.shape_as(Format::SequenceFile, job, source).await?;
         let schema = self.shape_as(Format::Avro, job, source).await?;
         let class = jar::Class::new(&shape, layout);
-        let code = source::of(&class);
+        let (package, name) = class_name::split(&class.name);
+        let fields: Vec<_> = class.columns.iter().map(|column| (column.name.as_str(), column.java_kind())).collect();
+        let code = sqarrow_formats::sequence::class::source(package, name, &fields, &class.text);
 
         let mut files = vec![(sources.join(format!("{}.java", class.path())), code.clone().into_bytes())];
         let schema_file = sources.join(format!("{}.avsc", class_name::split(&schema.avro_name()).1));
@@ -33,8 +34,7 @@ impl Engine {
         match javac::compile(&class, &code).await? {
             Some(classes) => {
                 // As Sqoop names it.
-                let name =
-                    if job.output.record_name.is_some() { &class.name } else { class_name::split(&class.name).1 };
+                let name = if job.output.record_name.is_some() { &class.name } else { name };
                 files.push((jars.join(format!("{name}.jar")), class.jar(classes)?));
             }
             None => log::warn!("no jar is made, since javac is neither under JAVA_HOME nor on PATH"),

@@ -9,10 +9,10 @@ use arrow::datatypes::{DataType, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher13};
+use sqarrow_formats::text::shorten;
 use sqarrow_formats::text::spell::Spelling;
 
 use crate::Result;
-use crate::values::losses::shorten;
 
 const RANK_BYTES: usize = 64;
 

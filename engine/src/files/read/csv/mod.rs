@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::StringArray;
 use serde::{Deserialize, Serialize};
 use sqarrow_formats::text::csv::evidence::{GivenMarks, Numbers};
-use sqarrow_formats::text::notation::{self, Date, Mark, Order};
+use sqarrow_formats::text::notation::{self, Date, Mark, Order, without_zero_fraction};
 use sqarrow_formats::text::parse::Parsing;
 use tokio::runtime::Handle;
 
@@ -24,7 +24,6 @@ pub use watch::Watch;
 
 use super::Listed;
 use crate::runtime::cpu::blocking;
-use crate::values::mapped::without_zero_fraction;
 use crate::{Error, Result, TextInput};
 use survey::Survey;
 

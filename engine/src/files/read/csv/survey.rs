@@ -5,12 +5,11 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use sqarrow_formats::text::csv::evidence::{Column, Evidence, Example};
 use sqarrow_formats::text::csv::questions::Questions;
-use sqarrow_formats::text::{Record, Records};
+use sqarrow_formats::text::{Record, Records, shorten};
 
 use super::{Findings, Inference, Kind, Notation, Watch, header};
 use crate::Result;
 use crate::files::read::{Listed, Opened, TextFile, text, unreadable};
-use crate::values::losses::shorten;
 
 /// What programs and people write for a missing value.
 const NULL_WORDS: [&str; 10] = ["null", "\\n", "na", "n/a", "#n/a", "<na>", "none", "nil", "nat", "-"];

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use sqarrow_formats::text::csv::markers;
-use sqarrow_formats::text::{Record, RecordReader, Records};
+use sqarrow_formats::text::{Record, RecordReader, Records, shorten};
 
 use super::Inference;
 use crate::files::read::{Spelled, text};
-use crate::values::losses::shorten;
 use crate::{Error, Result};
 
 /// What pandas calls the index of a file that it has read and written again.

@@ -1,9 +1,9 @@
 //! Integers that the user says are times.
 
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::Relation;
-use sqarrow_connectors::names::position;
 
+use crate::db::Relation;
+use crate::names::position;
 use crate::{Error, Result};
 
 /// What an integer counts: from 1970-01-01 00:00 UTC for a date or a timestamp, and from zero for a duration.
@@ -23,7 +23,8 @@ impl EpochUnit {
         &[("seconds", Self::Seconds), ("millis", Self::Millis), ("micros", Self::Micros), ("nanos", Self::Nanos)];
 
     /// The decimal places of a second that it counts.
-    pub(crate) fn places(self) -> u8 {
+    #[doc(hidden)]
+    pub fn places(self) -> u8 {
         9 - self.nanos().ilog10() as u8
     }
 
@@ -55,15 +56,14 @@ impl EpochUnits {
 
     /// Has an import read them so, and refuses units that would have no effect. Of several tables, each may lack a named
     /// column.
-    pub(crate) fn apply_to(&self, relation: &mut Relation, is_one_of_several: bool) -> Result<()> {
+    #[doc(hidden)]
+    pub fn apply_to(&self, relation: &mut Relation, is_one_of_several: bool) -> Result<()> {
         if !self.is_empty() && !relation.dialect.capabilities().has_untyped_times {
-            return Err(Error::new(
-                "[[epoch-unit]] has an effect on an import only from SQLite",
-                "convert the column in a [[transform]], as with to_timestamp_millis()",
-            ));
+            return Err(Error::new("[[epoch-unit]] has an effect on an import only from SQLite")
+                .help("convert the column in a [[transform]], as with to_timestamp_millis()"));
         }
         for (name, _) in self.columns.iter().filter(|_| !is_one_of_several) {
-            relation.position(name).map_err(|error| Error::from(error).during("[[epoch-unit]]"))?;
+            relation.position(name).map_err(|error| error.during("[[epoch-unit]]"))?;
         }
         let named: Vec<_> = self.columns.iter().map(|(name, unit)| (name.as_str(), unit.places())).collect();
         relation.count_from_epoch(self.default.map(EpochUnit::places), &named);

@@ -3,10 +3,9 @@
 
 use arrow::array::{BinaryArray, StringArray};
 use serde_json::Value;
-use sqarrow_connectors::db::geometry::HAS_SRID;
 
 use super::{Findings, Mismatch};
-use crate::Result;
+use crate::db::geometry::HAS_SRID;
 
 const WGS_84: u32 = 4326;
 /// Stands for the SRID of a system that has none. No column takes it.

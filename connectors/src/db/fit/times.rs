@@ -6,14 +6,13 @@ use arrow::array::{Array, ArrayRef, AsArray, DurationMicrosecondArray, Int64Arra
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::{Kind, TargetColumn};
 use sqarrow_formats::calendar::MICROS_PER_DAY;
-use sqarrow_formats::scalar;
 use sqarrow_formats::text::parse::{Fault, Parsing};
+use sqarrow_formats::{Result, scalar};
 
-use super::{Family, Findings, Mismatch};
-use crate::values::fit::Misfit;
-use crate::{EpochUnit, Result};
+use super::{Family, Findings, Misfit, Mismatch};
+use crate::db::EpochUnit;
+use crate::db::write::{Kind, TargetColumn};
 
 /// A count of any unit, in billionths, which is as fine as a second's nanoseconds.
 const COUNT: DataType = DataType::Decimal128(38, 9);

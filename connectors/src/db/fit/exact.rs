@@ -8,13 +8,13 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::significant_digits;
-use sqarrow_connectors::db::write::{Kind, TargetColumn};
-use sqarrow_formats::scalar;
+use sqarrow_formats::text::notation::without_zero_fraction;
 use sqarrow_formats::text::parse::{Fault, Parsing};
 use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::{Result, scalar};
 
-use crate::Result;
+use crate::db::significant_digits;
+use crate::db::write::{Kind, TargetColumn};
 
 /// What is wrong with a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -125,7 +125,7 @@ fn through_text(
         texts = texts.iter().map(|text| text.map(digit)).collect();
     }
     if array.data_type().is_numeric() && (to.is_integer() || to == &DataType::Boolean) {
-        texts = texts.iter().map(|text| text.map(super::mapped::without_zero_fraction)).collect();
+        texts = texts.iter().map(|text| text.map(without_zero_fraction)).collect();
     }
     // A user's spelling of dates and decimals is that of strings, and not of what was spelled just now.
     let plain = Parsing { zone: parsing.zone.clone(), ..Parsing::default() };

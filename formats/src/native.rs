@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Decimal128Type, Field, Int64Type, IntervalUnit, Schema, SchemaRef, TimeUnit};
 use arrow::error::ArrowError;
-use sqarrow_connectors::db::metadata;
 
-use super::{batch_of, type_names};
-use crate::{Error, Result};
+use crate::column::metadata;
+use crate::{Error, Result, type_names};
 
 /// Where values come from, which decides the form of those that may be too wide.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,9 +94,14 @@ pub fn native_schema(schema: &Schema, producer: Producer) -> Schema {
 /// Casts each column to the schema's type, exactly or not at all.
 pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     let column = |(array, field): (&ArrayRef, &Arc<Field>)| {
-        cast_exactly(array, field.data_type()).map_err(|error| error.during(format_args!("column `{}`", field.name())))
+        cast_exactly(array, field.data_type()).map_err(|error| match error {
+            Error::Data { cause, help, .. } => Error::data(format!("column `{}`: {cause}", field.name()), help),
+            other => Error::Unsupported(format!("column `{}`: {other}", field.name())),
+        })
     };
-    batch_of(schema, batch.columns().iter().zip(schema.fields()).map(column).collect::<Result<_>>()?, batch.num_rows())
+    let columns = batch.columns().iter().zip(schema.fields()).map(column).collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
 pub fn cast_exactly(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

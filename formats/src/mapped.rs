@@ -4,26 +4,12 @@ use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::significant_digits;
-use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::text::spell::Spelling;
-use sqarrow_formats::{LossKind, Losses};
 
-use super::type_names;
-use crate::values::losses::shorten;
-use crate::{ColumnType, Result};
-
-/// `None` for text, which the database makes.
-pub fn arrow_type(column_type: ColumnType) -> Option<DataType> {
-    match column_type {
-        ColumnType::String => None,
-        ColumnType::Integer => Some(DataType::Int32),
-        ColumnType::Long => Some(DataType::Int64),
-        ColumnType::Float => Some(DataType::Float32),
-        ColumnType::Double => Some(DataType::Float64),
-        ColumnType::Boolean => Some(DataType::Boolean),
-    }
-}
+use crate::text::notation::{significant_digits, without_zero_fraction};
+use crate::text::parse::Parsing;
+use crate::text::shorten;
+use crate::text::spell::Spelling;
+use crate::{LossKind, Losses, Result, type_names};
 
 /// How the columns of one scan are converted.
 #[derive(Clone)]
@@ -93,11 +79,4 @@ fn through_text(
         losses.note_with(LossKind::Unrepresentable, column, row, detail);
     }
     Ok(nullif(&converted, &BooleanArray::from(is_unfit))?)
-}
-
-pub fn without_zero_fraction(number: &str) -> &str {
-    number
-        .split_once('.')
-        .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
-        .map_or(number, |(whole, _)| whole)
 }

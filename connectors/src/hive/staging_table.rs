@@ -1,9 +1,7 @@
 //! A table by which rows pass between Parquet files and a table that only Hive can read or write.
 
-use sqarrow_connectors::hive::{Column, Metastore, literal, quote};
-use sqarrow_connectors::store::Location;
-
-use super::Name;
+use super::{Column, Metastore, Name, literal, quote};
+use crate::store::Location;
 
 /// A table over Parquet files that are on their way in or out. Dropping it leaves them.
 pub struct StagingTable {

@@ -9,14 +9,13 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float32Type};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::{Kind, TargetColumn};
 use sqarrow_formats::extension::Extension;
-use sqarrow_formats::scalar;
 use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::{Error, Result, scalar};
 
-use super::{Family, Findings, Fitter, Mismatch, refuse, to_json};
-use crate::values::fit::{Misfit, is_spelled_by};
-use crate::{Error, Result};
+use super::exact::is_spelled_by;
+use super::{Family, Findings, Fitter, Misfit, Mismatch, refuse, to_json};
+use crate::db::write::{Kind, TargetColumn};
 
 /// The decimal digits that every 16-bit float keeps.
 const HALF_DIGITS: u32 = 3;
@@ -69,7 +68,9 @@ struct Items<'a> {
 
 impl<'a> Items<'a> {
     fn of(array: &'a ArrayRef) -> Result<Self> {
-        let DataType::List(field) = array.data_type() else { return Err(Error::internal("it is no list")) };
+        let DataType::List(field) = array.data_type() else {
+            return Err(Error::Unsupported("it is no list".to_owned()));
+        };
         let lists = array.as_list::<i32>();
         let first = lists.value_offsets()[0] as usize;
         let count = lists.value_offsets()[lists.len()] as usize - first;

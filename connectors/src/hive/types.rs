@@ -1,46 +1,13 @@
 //! Hive's types and names, and Arrow's.
 
-use arrow::array::new_empty_array;
-use arrow::datatypes::{DataType, Field, TimeUnit};
-use jiff::tz::TimeZone;
-use sqarrow_connectors::db::{jdbc, metadata};
-use sqarrow_formats::Losses;
-
-use crate::values::form::{Form, jdbc_type};
-use crate::values::type_names;
-use crate::{Format, Output, Result, Types};
+use arrow::datatypes::{DataType, TimeUnit};
+use sqarrow_formats::type_names;
 
 /// Lower case, as Hive keeps it, and legal in Avro.
 pub fn name(source: &str) -> String {
     let kept = source.chars().filter(|c| !c.is_whitespace());
     let plain: String = kept.map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).collect();
     if plain.starts_with(|c: char| !c.is_ascii_digit()) { plain } else { format!("_{plain}") }
-}
-
-/// The type of a new table's column.
-pub fn of_field(field: &Field, output: &Output) -> Result<String> {
-    use DataType::*;
-    if !matches!(output.format, Format::Text(_)) {
-        let sample = Form::new(output, TimeZone::UTC).convert(
-            &new_empty_array(field.data_type()),
-            field,
-            0,
-            &mut Losses::default(),
-        )?;
-        return Ok(spell(sample.data_type()));
-    }
-    let is_number = field.metadata().contains_key(metadata::NUMBER_AS_TEXT);
-    Ok(match (field.data_type(), output.types) {
-        (List(_) | Struct(_), _) => "string".to_owned(),
-        (Int8 | Int16, Types::Sqoop) => {
-            if jdbc_type(field) == jdbc::TINYINT && field.data_type() == &Int8 { "tinyint" } else { "int" }.to_owned()
-        }
-        (Decimal128(..), Types::Sqoop) if jdbc_type(field) == jdbc::BIGINT => "bigint".to_owned(),
-        (Float32 | Decimal128(..), Types::Sqoop) => "double".to_owned(),
-        (Utf8, Types::Sqoop) if is_number => "double".to_owned(),
-        (Date32 | Timestamp(..) | Binary, Types::Sqoop) => "string".to_owned(),
-        (other, _) => spell(other),
-    })
 }
 
 pub fn spell(data_type: &DataType) -> String {

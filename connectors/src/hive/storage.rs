@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use sqarrow_connectors::hive::{Container, Storage, Table};
+use sqarrow_formats::Format;
+use sqarrow_formats::text::Layout as TextLayout;
 
-use crate::values::hive_types;
-use crate::{Error, Format, TextLayout};
+use super::{Container, Storage, Table, types};
+use crate::Error;
 
 const NULL_FORMAT: &str = "serialization.null.format";
 pub const HEADER_LINES: &str = "skip.header.line.count";
@@ -22,10 +23,10 @@ pub fn check_provider(table: &Table, name: &super::Name) -> crate::Result<()> {
     let parameters = table.parameters();
     let providers = ["spark.sql.sources.provider", "table_type"].into_iter().filter_map(|key| parameters.get(key));
     match providers.map(|provider| provider.to_lowercase()).find(|provider| !AS_HIVE_STORES.contains(&&**provider)) {
-        Some(provider) if !parameters.contains_key("storage_handler") => Err(Error::new(
-            format!("{name} has the provider `{provider}`, so the Metastore does not say which rows it has"),
-            "have the table's own engine copy its rows to or from a plain table, and name that",
-        )),
+        Some(provider) if !parameters.contains_key("storage_handler") => Err(Error::new(format!(
+            "{name} has the provider `{provider}`, so the Metastore does not say which rows it has"
+        ))
+        .help("have the table's own engine copy its rows to or from a plain table, and name that")),
         _ => Ok(()),
     }
 }
@@ -58,8 +59,7 @@ pub fn readable(table: &Table, storage: &Storage) -> Result<Format, String> {
                     .find(|name| settings.contains_key(*name))
                     .or((!is("skip.footer.line.count", "0")).then_some("a footer"));
             unusual.map_or(Ok(()), |name| Err(format!("it has {name}")))?;
-            if let Some(nested) = storage.columns().iter().find(|column| hive_types::parse(&column.hive_type).is_none())
-            {
+            if let Some(nested) = storage.columns().iter().find(|column| types::parse(&column.hive_type).is_none()) {
                 return Err(format!("it is text, with the column `{}` of type {}", nested.name, nested.hive_type));
             }
             layout(&settings).map(Format::Text).ok_or("its delimiters are not ASCII".to_owned())
@@ -119,7 +119,7 @@ pub fn of_format(format: &Format) -> crate::Result<(Container, BTreeMap<String, 
         Format::Text(layout) => layout,
         other => {
             let cause = format!("[[format]] {} does not go with Hive", other.name());
-            return Err(crate::Error::new(cause, "use [[as-parquetfile]], [[as-avrodatafile]] or text"));
+            return Err(Error::new(cause).help("use [[as-parquetfile]], [[as-avrodatafile]] or text"));
         }
     };
     let spell = |character: char| {

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryArray, StringArray};
 use arrow::datatypes::{DataType, Field};
-use sqarrow_connectors::db::metadata;
-use sqarrow_connectors::db::write::{Kind, TargetColumn};
+use sqarrow_formats::Result;
 use sqarrow_formats::extension::{Extension, uuid_bytes, uuid_text};
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::spell::Spelling;
 
-use super::{Family, Findings, Mismatch, geometry, refuse};
-use crate::Result;
-use crate::values::fit::{Misfit, is_spelled_by};
+use super::exact::is_spelled_by;
+use super::{Family, Findings, Misfit, Mismatch, geometry, refuse};
+use crate::db::metadata;
+use crate::db::write::{Kind, TargetColumn};
 
 /// Bytes that stand for nothing else are left as they are, since Hive and Impala store strings so.
 pub fn from_binary(array: &ArrayRef, field: &Field, column: &TargetColumn, found: &mut Findings) -> Result<ArrayRef> {

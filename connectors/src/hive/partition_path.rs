@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use super::{Column, literal, quote};
+
 pub const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Hive's escapes. `/` is among them and a name always holds `=`, so no value can lead out of its directory.
@@ -37,4 +39,15 @@ pub fn of(values: &[(String, Option<String>)]) -> String {
 /// As the Metastore has them, with its own word for NULL.
 pub fn values(name: &str) -> Vec<String> {
     name.split('/').filter_map(parse).map(|(_, value)| value.unwrap_or(NULL.to_owned())).collect()
+}
+
+/// HiveQL for the rows of these partitions.
+pub fn condition<'a>(keys: &[Column], partitions: impl Iterator<Item = &'a Vec<String>>) -> String {
+    let term = |(key, value): (&Column, &String)| match value.as_str() {
+        NULL => format!("({0} IS NULL OR {0} = {1})", quote(&key.name), literal(value)),
+        _ => format!("{} = {}", quote(&key.name), literal(value)),
+    };
+    let each =
+        partitions.map(|values| format!("({})", keys.iter().zip(values).map(term).collect::<Vec<_>>().join(" AND ")));
+    each.reduce(|all, next| format!("{all} OR {next}")).unwrap_or("1 = 0".to_owned())
 }

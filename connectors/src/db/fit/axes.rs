@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::Field;
-use sqarrow_connectors::db::geometry::{self, AxisOrder};
-use sqarrow_connectors::db::metadata;
-use sqarrow_connectors::db::write::{Kind, TargetColumn};
+
+use crate::db::geometry::{self, AxisOrder};
+use crate::db::metadata;
+use crate::db::write::{Kind, TargetColumn};
 
 /// The values of `field` with longitude first, as every connector takes them. Where the files' server is not known, they
 /// are taken to be in the order of the one that they go to.

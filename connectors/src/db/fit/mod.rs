@@ -3,7 +3,9 @@
 //! Only the pairs of types that are listed here go on to [`fit`], which judges each value. In any other pair a value's
 //! text could mean something else to the column, as `90` does to an interval and `12` to bytes, so only NULL passes.
 
+mod axes;
 mod bytes;
+mod exact;
 mod geometry;
 mod nested;
 mod times;
@@ -14,18 +16,18 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write::{Kind, TargetColumn};
-use sqarrow_connectors::db::{jdbc, metadata};
+use sqarrow_formats::column::jdbc_type;
 use sqarrow_formats::extension::Extension;
+use sqarrow_formats::text::notation::without_zero_fraction;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::{json, marks, scalar};
+use sqarrow_formats::{Result, from_millis, json, marks, scalar, type_names};
 
+pub use axes::with_longitude_first;
+pub use exact::{Misfit, Misfits, fit, is_number};
 pub use geometry::{SRID_IN_VALUES, with_srids};
 
-use super::conversion::from_millis;
-use super::fit::{Misfits, fit};
-use super::{form, type_names};
-use crate::{EpochUnit, EpochUnits, Error, Result};
+use crate::db::write::{Kind, TargetColumn};
+use crate::db::{EpochUnit, EpochUnits, jdbc, metadata};
 
 /// Why a value's type or shape does not suit a column, whatever its digits are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,29 +101,25 @@ impl Family {
 }
 
 /// Refuses, before a row moves, a field whose shape the column cannot keep.
-pub fn check(field: &Field, column: &TargetColumn) -> Result<()> {
+pub fn check(field: &Field, column: &TargetColumn) -> crate::Result<()> {
     if matches!(column.kind, Kind::Json) && field.metadata().contains_key(marks::UNION_AS_TEXT) {
-        return Err(Error::new(
+        return Err(crate::Error::new(
             format!(
                 "field `{}` is a union of strings and other values, which is read as text, so column `{}` would not have their types in JSON",
                 field.name(),
                 column.name
-            ),
-            "make the column text, or make each value a string of JSON with to_json in a [[transform]]",
-        ));
+            )).help("make the column text, or make each value a string of JSON with to_json in a [[transform]]"));
     }
     if !field.data_type().is_nested() || nested::suits(field.data_type(), column) {
         return Ok(());
     }
     let (name, sql_type) = (&column.name, &column.sql_type);
-    Err(Error::new(
-        format!(
-            "field `{}` is {}, which cannot go in column `{name}`, of type {sql_type}",
-            field.name(),
-            type_names::name(field.data_type())
-        ),
-        "make the column json, leave it out with [[columns]], or take the field's parts in a [[transform]]",
+    Err(crate::Error::new(format!(
+        "field `{}` is {}, which cannot go in column `{name}`, of type {sql_type}",
+        field.name(),
+        type_names::name(field.data_type())
     ))
+    .help("make the column json, leave it out with [[columns]], or take the field's parts in a [[transform]]"))
 }
 
 impl Fitter<'_> {
@@ -216,7 +214,7 @@ impl Fitter<'_> {
             // As 20240102.
             (_, Family::Moment) if from.is_numeric() && !self.parsing.date_formats.is_empty() => {
                 let texts = scalar::strings(array, None, &TimeZone::UTC)?;
-                let digits = texts.iter().map(|text| text.map(super::mapped::without_zero_fraction));
+                let digits = texts.iter().map(|text| text.map(without_zero_fraction));
                 Ok(Arc::new(digits.collect::<StringArray>()))
             }
             _ if is_sqoop_millis && column.data_type.is_temporal() => {
@@ -242,7 +240,7 @@ fn to_json(array: &ArrayRef, field: &Field, found: &mut Findings) -> Result<Arra
 
 /// The empty array's text is JSON too, but an object.
 fn find_arrays_as_text(texts: &StringArray, field: &Field, column: &TargetColumn, found: &mut Findings) {
-    if matches!(column.kind, Kind::Json) && form::jdbc_type(field) == jdbc::ARRAY {
+    if matches!(column.kind, Kind::Json) && jdbc_type(field) == jdbc::ARRAY {
         let arrays = texts.iter().enumerate().filter(|(_, text)| text.is_some_and(|text| text.starts_with('{')));
         found.mismatches.extend(arrays.map(|(row, _)| (row, Mismatch::ArrayAsText)));
     }
