@@ -108,13 +108,13 @@ impl Stage {
     async fn read_lookups(&self) -> Result<Vec<Vec<RecordBatch>>> {
         let streams: Vec<_> = self.readers.iter().map(|read| read()).collect();
         let (mut bytes, mut loaded) = (0, Vec::new());
-        for (index, (mut pieces, (name, schema))) in streams.into_iter().zip(&self.lookups).enumerate() {
+        for (index, (mut rows, (name, schema))) in streams.into_iter().zip(&self.lookups).enumerate() {
             let columns = self.query.lookup_columns(index);
             let (schema, mut batches) = (Arc::new(schema.project(columns)?), Vec::new());
-            while let Some(piece) =
-                pieces.try_next().await.map_err(|error| error.during(format_args!("lookup `{name}`")))?
+            while let Some(batch) =
+                rows.try_next().await.map_err(|error| error.during(format_args!("lookup `{name}`")))?
             {
-                let batch = relabel(&piece.batch, columns, &schema)?;
+                let batch = relabel(&batch.rows, columns, &schema)?;
                 text_order::watch(&batch, &self.query.ordered_as_text)?;
                 bytes += batch.get_array_memory_size();
                 if bytes > self.lookup_bytes {
@@ -139,15 +139,15 @@ impl Stage {
         self.loaded.get().map_or(&[], Vec::as_slice)
     }
 
-    /// `pieces` have all of the source's columns, or only those that the query reads. Their reservations end here: DataFusion counts its own.
-    pub fn apply(&self, pieces: BatchStream) -> BatchStream {
+    /// `batches` have all of the source's columns, or only those that the query reads. Their reservations end here: DataFusion counts its own.
+    pub fn apply(&self, batches: BatchStream) -> BatchStream {
         let (input, output) = (self.input.clone(), self.schema.clone());
         let query = self.query.clone();
-        let take = move |piece: Result<Batch>| {
-            let batch = relabel(&piece?.batch, &query.columns, &input)?;
+        let take = move |batch: Result<Batch>| {
+            let batch = relabel(&batch?.rows, &query.columns, &input)?;
             text_order::watch(&batch, &query.ordered_as_text).map(|()| batch)
         };
-        let rows = pieces.map(take).boxed();
+        let rows = batches.map(take).boxed();
         let finish = move |batch: RecordBatch| {
             conform(&batch, &output).map_err(|error| Error::from(error).during("the transform failed"))
         };

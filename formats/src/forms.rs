@@ -11,8 +11,8 @@ use jiff::tz::TimeZone;
 use crate::calendar::{self, MICROS_PER_DAY, Occurs};
 use crate::column::jdbc;
 use crate::format::{Note, SourceColumn, StoreOptions};
+use crate::text::formatter::Formatter;
 use crate::text::show;
-use crate::text::spell::Spelling;
 use crate::{Error, LossKind, Result};
 
 /// Converts a column, or all that its lists and structs hold, by `leaf`. `rename` names a struct's members.
@@ -107,7 +107,7 @@ pub fn as_sqoop(array: &ArrayRef, source: &SourceColumn, options: &StoreOptions,
 }
 
 pub fn text(array: &ArrayRef) -> Result<ArrayRef> {
-    Ok(Arc::new(Spelling::plain().strings(array)?))
+    Ok(Arc::new(Formatter::plain().strings(array)?))
 }
 
 pub fn micros(array: &ArrayRef) -> Result<Int64Array> {

@@ -5,10 +5,10 @@ use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
 
+use crate::text::formatter::Formatter;
 use crate::text::notation::{significant_digits, without_zero_fraction};
 use crate::text::parse::Parsing;
 use crate::text::shorten;
-use crate::text::spell::Spelling;
 use crate::{LossKind, Losses, Result, type_names};
 
 /// How the columns of one scan are converted.
@@ -45,20 +45,20 @@ fn through_text(
     column: usize,
     losses: &mut Losses,
 ) -> Result<ArrayRef> {
-    let spelling = Spelling { booleans: ["0".to_owned(), "1".to_owned()], zone: zone.clone(), ..Spelling::plain() };
-    let mut texts = spelling.strings(array)?;
+    let formatter = Formatter { booleans: ["0".to_owned(), "1".to_owned()], zone: zone.clone(), ..Formatter::plain() };
+    let mut texts = formatter.strings(array)?;
     if array.data_type().is_numeric() && !to.is_floating() {
         texts = texts.iter().map(|text| text.map(without_zero_fraction)).collect();
     }
     let mut faults = Vec::new();
     let converted = Parsing { zone: zone.clone(), ..Parsing::default() }.column(&texts, to, &mut faults)?;
-    let mut unfit: Vec<_> = faults.into_iter().map(|(row, _)| row).collect();
+    let mut invalid: Vec<_> = faults.into_iter().map(|(row, _)| row).collect();
     if to.is_floating() {
-        for (row, pair) in texts.iter().zip(&spelling.strings(&converted)?).enumerate() {
+        for (row, pair) in texts.iter().zip(&formatter.strings(&converted)?).enumerate() {
             match pair {
                 (Some(before), Some(after)) if significant_digits(before) != significant_digits(after) => {
                     match is_exact {
-                        true => unfit.push(row),
+                        true => invalid.push(row),
                         false => losses.note(LossKind::RoundedToFloat, column, row),
                     }
                 }
@@ -66,17 +66,17 @@ fn through_text(
             }
         }
     }
-    if unfit.is_empty() {
+    if invalid.is_empty() {
         return Ok(converted);
     }
-    unfit.sort_unstable();
-    let mut is_unfit = vec![false; array.len()];
-    for row in unfit {
-        is_unfit[row] = true;
+    invalid.sort_unstable();
+    let mut is_invalid = vec![false; array.len()];
+    for row in invalid {
+        is_invalid[row] = true;
         let detail = || {
             Some(format!("the value {} cannot be read exactly as {}", shorten(texts.value(row)), type_names::name(to)))
         };
         losses.note_with(LossKind::Unrepresentable, column, row, detail);
     }
-    Ok(nullif(&converted, &BooleanArray::from(is_unfit))?)
+    Ok(nullif(&converted, &BooleanArray::from(is_invalid))?)
 }

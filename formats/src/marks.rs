@@ -4,7 +4,7 @@
 pub const EXTENSION: &str = "ARROW:extension:name";
 pub const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 
-/// The extension of strings that spell a UUID.
+/// The extension of strings that hold a UUID.
 pub const UUID: &str = "arrow.uuid";
 /// The extension of strings of JSON.
 pub const JSON: &str = "arrow.json";

@@ -32,9 +32,9 @@ pub fn native_type(data_type: &DataType, producer: Producer) -> DataType {
             wide @ Decimal256(39.., _) if is_export => wide.clone(),
             other => native_type(other, producer),
         };
-        let facts = field.metadata().iter().filter(|(key, _)| is_extension_key(key));
-        let facts: HashMap<_, _> = facts.map(|(key, value)| (key.clone(), value.clone())).collect();
-        Field::new(name, data_type, true).with_metadata(facts)
+        let metadata = field.metadata().iter().filter(|(key, _)| is_extension_key(key));
+        let metadata: HashMap<_, _> = metadata.map(|(key, value)| (key.clone(), value.clone())).collect();
+        Field::new(name, data_type, true).with_metadata(metadata)
     };
     let unit = |own: TimeUnit| if is_export && own == TimeUnit::Nanosecond { own } else { MICROS };
     match *data_type {

@@ -1,4 +1,4 @@
-//! The exact text of a value of any Arrow type that is not nested, beyond the native ones that [`Spelling`] knows.
+//! The exact text of a value of any Arrow type that is not nested, beyond the native ones that [`Formatter`] knows.
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
 use arrow::compute::{CastOptions, cast_with_options};
@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, IntervalMonthD
 use jiff::tz::TimeZone;
 
 use crate::extension::{Extension, uuid_text};
-use crate::text::spell::Spelling;
+use crate::text::formatter::Formatter;
 use crate::{Error, Result};
 
 const MICROS: TimeUnit = TimeUnit::Microsecond;
@@ -15,7 +15,7 @@ const MICROS: TimeUnit = TimeUnit::Microsecond;
 pub fn strings(array: &dyn Array, extension: Option<&Extension>, zone: &TimeZone) -> Result<StringArray> {
     use DataType::*;
     let as_type = |to: &DataType| strings(&cast(array, to)?, extension, zone);
-    let spelling = Spelling { zone: zone.clone(), ..Spelling::plain() };
+    let formatter = Formatter { zone: zone.clone(), ..Formatter::plain() };
     match array.data_type() {
         Null | LargeUtf8 | Utf8View | UInt8 | UInt16 | UInt32 | UInt64 => as_type(&Utf8),
         Decimal32(..) | Decimal64(..) | Decimal128(_, ..0) | Decimal256(..) => as_type(&Utf8),
@@ -38,10 +38,10 @@ pub fn strings(array: &dyn Array, extension: Option<&Extension>, zone: &TimeZone
         Interval(_) => as_type(&Interval(IntervalUnit::MonthDayNano)),
         data_type if has_nanoseconds(data_type) => {
             let (micros, nanos) = split_nanoseconds(array)?;
-            let texts = spelling.strings(&micros)?;
+            let texts = formatter.strings(&micros)?;
             Ok(texts.iter().zip(&nanos).map(|(text, nanos)| Some(with_nanoseconds(text?, nanos?))).collect())
         }
-        _ => spelling.strings(array),
+        _ => formatter.strings(array),
     }
 }
 

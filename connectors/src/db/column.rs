@@ -34,15 +34,15 @@ impl Column {
 
     /// Always nullable: outer joins and `--on-unrepresentable null` put NULL in any column.
     pub fn field(&self) -> Field {
-        let mut facts = HashMap::from([
+        let mut metadata = HashMap::from([
             (metadata::SOURCE_NAME.to_owned(), self.name.clone()),
             (metadata::SQL_TYPE.to_owned(), self.sql_type.clone()),
             (metadata::JDBC_TYPE.to_owned(), self.jdbc_type.to_string()),
         ]);
         let is_number = matches!(self.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL);
         if is_number && !self.as_text && self.data_type() == &DataType::Utf8 {
-            facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+            metadata.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
         }
-        Field::new(&self.name, self.data_type().clone(), true).with_metadata(facts)
+        Field::new(&self.name, self.data_type().clone(), true).with_metadata(metadata)
     }
 }

@@ -7,7 +7,7 @@ use super::{Column, Storage, Table};
 /// `None` if the text describes no table.
 pub fn parse(text: &str) -> Option<Table> {
     let (mut columns, mut partition_columns) = (Vec::new(), Vec::new());
-    let (mut facts, mut settings) = (BTreeMap::new(), BTreeMap::new());
+    let (mut details, mut settings) = (BTreeMap::new(), BTreeMap::new());
     let (mut section, mut has_begun) = ("", false);
     for line in text.lines() {
         // Where `hive` is Beeline in disguise, it draws a box.
@@ -24,16 +24,16 @@ pub fn parse(text: &str) -> Option<Table> {
             ("", name) => drop(settings.entry(name.to_owned()).or_insert(unescape(third))),
             _ if section.is_empty() && has_begun => columns.push(column()),
             _ if section == "# Partition Information" => partition_columns.push(column()),
-            _ => drop(facts.insert(first, second)),
+            _ => drop(details.insert(first, second)),
         }
     }
-    let fact = |name: &str| facts.get(name).copied().unwrap_or_default();
-    let classes = [fact("InputFormat:"), fact("OutputFormat:"), fact("SerDe Library:")];
-    let mut storage = Storage::of_classes(classes, facts.get("Location:")?, &columns, &settings);
-    if !["", "[]"].contains(&fact("Bucket Columns:")) {
-        storage = storage.bucketed_by(fact("Bucket Columns:"));
+    let detail = |name: &str| details.get(name).copied().unwrap_or_default();
+    let classes = [detail("InputFormat:"), detail("OutputFormat:"), detail("SerDe Library:")];
+    let mut storage = Storage::of_classes(classes, details.get("Location:")?, &columns, &settings);
+    if !["", "[]"].contains(&detail("Bucket Columns:")) {
+        storage = storage.bucketed_by(detail("Bucket Columns:"));
     }
-    Some(Table::new(fact("Database:"), "", fact("Owner:"), storage, &partition_columns, false))
+    Some(Table::new(detail("Database:"), "", detail("Owner:"), storage, &partition_columns, false))
 }
 
 /// Hive writes a setting as Java would in a string, which JSON shares.

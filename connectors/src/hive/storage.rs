@@ -122,13 +122,15 @@ pub fn of_format(format: &Format) -> crate::Result<(Container, BTreeMap<String, 
             return Err(Error::new(cause).help("use [[as-parquetfile]], [[as-avrodatafile]] or text"));
         }
     };
-    let spell = |character: char| {
+    let to_text = |character: char| {
         if character.is_ascii_digit() { (character as u8).to_string() } else { character.to_string() }
     };
-    let mut settings =
-        vec![("field.delim", spell(layout.field_terminator)), ("serialization.format", spell(layout.field_terminator))];
+    let mut settings = vec![
+        ("field.delim", to_text(layout.field_terminator)),
+        ("serialization.format", to_text(layout.field_terminator)),
+    ];
     if layout.hive {
-        settings.extend(layout.escape.map(|escape| ("escape.delim", spell(escape))));
+        settings.extend(layout.escape.map(|escape| ("escape.delim", to_text(escape))));
         settings.extend(layout.escaped_line_breaks.then(|| ("serialization.escape.crlf", "true".to_owned())));
         settings.extend(
             (layout.null_string != TextLayout::hive().null_string).then(|| (NULL_FORMAT, layout.null_string.clone())),

@@ -10,7 +10,7 @@ pub fn name(source: &str) -> String {
     if plain.starts_with(|c: char| !c.is_ascii_digit()) { plain } else { format!("_{plain}") }
 }
 
-pub fn spell(data_type: &DataType) -> String {
+pub fn of_arrow(data_type: &DataType) -> String {
     match data_type {
         DataType::Int8 => "tinyint".to_owned(),
         DataType::Int16 => "smallint".to_owned(),
@@ -18,10 +18,12 @@ pub fn spell(data_type: &DataType) -> String {
         DataType::Int64 => "bigint".to_owned(),
         DataType::Timestamp(..) => "timestamp".to_owned(),
         DataType::Time64(_) | DataType::Duration(_) => "string".to_owned(),
-        DataType::List(item) => format!("array<{}>", spell(item.data_type())),
+        DataType::List(item) => format!("array<{}>", of_arrow(item.data_type())),
         DataType::Struct(members) => {
-            let members: Vec<_> =
-                members.iter().map(|member| format!("{}:{}", name(member.name()), spell(member.data_type()))).collect();
+            let members: Vec<_> = members
+                .iter()
+                .map(|member| format!("{}:{}", name(member.name()), of_arrow(member.data_type())))
+                .collect();
             format!("struct<{}>", members.join(","))
         }
         other => type_names::name(other),
@@ -57,7 +59,7 @@ pub fn normalise(hive_type: &str) -> Option<String> {
     let plain = hive_type.to_lowercase().replace(' ', "");
     match (parse(&plain), plain.strip_prefix("array<").and_then(|rest| rest.strip_suffix('>'))) {
         (Some((_, Some(_))), _) => Some(plain),
-        (Some((data_type, None)), _) => Some(spell(&data_type)),
+        (Some((data_type, None)), _) => Some(of_arrow(&data_type)),
         (None, item) => item.and_then(normalise).map(|item| format!("array<{item}>")),
     }
 }

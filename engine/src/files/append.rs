@@ -5,8 +5,8 @@ use sqarrow_formats::type_names;
 
 use crate::files::read::{self, Listing};
 use crate::state::cursor::Cursor;
+use crate::state::lineage::Lineage;
 use crate::state::manifest::{self, Manifest};
-use crate::state::recipe::Recipe;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -26,9 +26,9 @@ impl Existing {
     }
 
     /// Refuses a plain import that adds to an increment's target what it has computed otherwise from the same table.
-    pub fn check_recipe(&self, recipe: Option<&Recipe>, target: &Location) -> Result<()> {
+    pub fn check_lineage(&self, lineage: Option<&Lineage>, target: &Location) -> Result<()> {
         for cursor in &self.cursors {
-            if let Some(change) = cursor.recipe.as_ref().and_then(|old| recipe?.changed_values(old)) {
+            if let Some(change) = cursor.lineage.as_ref().and_then(|old| lineage?.changed_values(old)) {
                 return Err(Error::new(
                     format!("the rows of {target} were imported by another command: {change}"),
                     format!(

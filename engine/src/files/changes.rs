@@ -252,12 +252,12 @@ impl Old {
 }
 
 /// Two keys that are stored alike would later take each other's rows away.
-pub fn check_key_is_exact(key: &KeyEncoder, tally: &LossCounter) -> Result<()> {
+pub fn check_key_is_exact(key: &KeyEncoder, counter: &LossCounter) -> Result<()> {
     use LossKind::{HiveDelimitersChanged, RoundedToColumn, RoundedToFloat, TimeCutToMillis};
     let is_of_key = |name: &String| key.columns.iter().any(|&column| key.shape.input.field(column).name() == name);
     let is_changed =
         |kind: &LossKind| matches!(kind, HiveDelimitersChanged | RoundedToColumn | RoundedToFloat | TimeCutToMillis);
-    match tally.counts().into_iter().find(|((name, kind), _)| is_of_key(name) && is_changed(kind)) {
+    match counter.counts().into_iter().find(|((name, kind), _)| is_of_key(name) && is_changed(kind)) {
         Some(((name, _), count)) => Err(Error::data(
             format!(
                 "{count} value(s) of the merge key `{name}` cannot be stored exactly, so rows could be taken for each other"

@@ -1,4 +1,4 @@
-//! Spelling some of a target's columns alike, whether they come from the source or from its files.
+//! Formatting some of a target's columns alike, whether they come from the source or from its files.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Int64Type};
 use futures::stream::BoxStream;
 use sqarrow_formats::Losses;
 use sqarrow_formats::column::is_string;
-use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::{Record, Records};
 
 use super::shape::Shape;
@@ -30,7 +30,7 @@ impl KeyEncoder {
     /// `arrays` has a native array for each of the columns, or for the first few.
     pub fn of_source(&self, arrays: &[ArrayRef], losses: &mut Losses) -> Result<Texts> {
         let shape = &self.shape;
-        let spell = |(index, (array, &column)): (usize, (&ArrayRef, &usize))| match &shape.output.format {
+        let to_text = |(index, (array, &column)): (usize, (&ArrayRef, &usize))| match &shape.output.format {
             _ if shape.in_paths.contains(&column) => {
                 Ok(shape.partition_values(array, column, &mut Losses::default())?.into())
             }
@@ -38,9 +38,9 @@ impl KeyEncoder {
                 let values = shape.fit(array, column, index, losses)?;
                 self.as_written(&values, column, layout, |row| losses.note(LossKind::NullMarkerInValue, index, row))
             }
-            _ => Texts::spell(&shape.convert_column(array, column, index, losses)?),
+            _ => Texts::format(&shape.convert_column(array, column, index, losses)?),
         };
-        let columns = arrays.iter().zip(&self.columns).enumerate().map(spell).collect::<Result<_>>()?;
+        let columns = arrays.iter().zip(&self.columns).enumerate().map(to_text).collect::<Result<_>>()?;
         Ok(self.texts(columns, arrays.first().map_or(0, |array| array.len())))
     }
 
@@ -68,8 +68,8 @@ impl KeyEncoder {
         mut on_null: impl FnMut(usize),
     ) -> Result<BinaryArray> {
         let is_string = is_string(self.shape.input.field(column));
-        let spelling = Spelling::of(layout, self.shape.zone.clone());
-        let mut values = if is_string { spelling.column(array)? } else { spelling.number_column(array)? };
+        let formatter = Formatter::of(layout, self.shape.zone.clone());
+        let mut values = if is_string { formatter.column(array)? } else { formatter.number_column(array)? };
         if let Some(replacement) = layout.hive_replacement.as_ref().filter(|_| is_string) {
             let replace = |value| String::from_utf8_lossy(value).replace(['\n', '\r', '\x01'], replacement);
             values = values.iter().map(|value| value.map(replace)).collect();
@@ -91,18 +91,18 @@ impl KeyEncoder {
         read_stored(listed, &self.shape, fields, move |rows| {
             let shape = &encoder.shape;
             let mut typed = if let StoredRows::Typed(batch) = &rows { batch.columns() } else { &[] }.iter();
-            let spell = |&column: &usize| match (shape.field_of(column), &rows, &shape.output.format) {
+            let to_text = |&column: &usize| match (shape.field_of(column), &rows, &shape.output.format) {
                 (Some(field), StoredRows::Text(run), Format::Text(layout)) => {
                     Ok(fields_of(run, field, layout, is_string(shape.input.field(column))))
                 }
-                (Some(_), ..) if let Some(array) = typed.next() => Texts::spell(array),
+                (Some(_), ..) if let Some(array) = typed.next() => Texts::format(array),
                 _ => {
                     let place = shape.in_paths.iter().position(|&in_path| in_path == column);
                     let value = place.and_then(|place| partitions.get(place)?.1.as_deref());
                     Ok(std::iter::repeat_n(value, rows.len()).collect())
                 }
             };
-            Ok(encoder.texts(encoder.columns.iter().map(spell).collect::<Result<_>>()?, rows.len()))
+            Ok(encoder.texts(encoder.columns.iter().map(to_text).collect::<Result<_>>()?, rows.len()))
         })
     }
 

@@ -64,7 +64,7 @@ fn conversion(
 ) -> Result<Option<Conversion>> {
     let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
     let is_same = if is_partition {
-        hive_types::spell(field.data_type()) == column.hive_type && !is_instant
+        hive_types::of_arrow(field.data_type()) == column.hive_type && !is_instant
     } else {
         is_stored_as(field, &column.hive_type, output)
     };
@@ -75,7 +75,7 @@ fn conversion(
     let convert =
         |(to, characters)| Conversion::new(field.data_type(), to, characters, &column.hive_type, is_text, zone);
     hive_types::parse(&column.hive_type).and_then(convert).map(Some).ok_or_else(|| {
-        let (name, from) = (&column.name, hive_types::spell(field.data_type()));
+        let (name, from) = (&column.name, hive_types::of_arrow(field.data_type()));
         Error::new(
             format!("column `{name}` is {}, which cannot hold the source's {from}", column.hive_type),
             "cast it in a [[transform]]",
@@ -85,11 +85,11 @@ fn conversion(
 
 /// Whether a source's values are stored as the table's type just as they are.
 pub fn is_stored_as(field: &Field, hive_type: &str, output: &Output) -> bool {
-    let is_spelled = matches!(output.format, Format::Text(_)) && hive_type == "string";
+    let is_plain_text = matches!(output.format, Format::Text(_)) && hive_type == "string";
     let is_time = matches!(field.data_type(), DataType::Time64(_) | DataType::Duration(_));
     let is_nested_alike =
         field.data_type().is_nested() && hive_type_of(field, output).is_ok_and(|own| own == hive_type);
-    is_spelled || is_nested_alike || (hive_types::spell(field.data_type()) == hive_type && !is_time)
+    is_plain_text || is_nested_alike || (hive_types::of_arrow(field.data_type()) == hive_type && !is_time)
 }
 
 /// The type of a new table's column.
@@ -102,7 +102,7 @@ pub fn hive_type_of(field: &Field, output: &Output) -> Result<String> {
             0,
             &mut Losses::default(),
         )?;
-        return Ok(hive_types::spell(sample.data_type()));
+        return Ok(hive_types::of_arrow(sample.data_type()));
     }
     let is_number = field.metadata().contains_key(metadata::NUMBER_AS_TEXT);
     Ok(match (field.data_type(), output.types) {
@@ -114,6 +114,6 @@ pub fn hive_type_of(field: &Field, output: &Output) -> Result<String> {
         (Float32 | Decimal128(..), Types::Sqoop) => "double".to_owned(),
         (Utf8, Types::Sqoop) if is_number => "double".to_owned(),
         (Date32 | Timestamp(..) | Binary, Types::Sqoop) => "string".to_owned(),
-        (other, _) => hive_types::spell(other),
+        (other, _) => hive_types::of_arrow(other),
     })
 }

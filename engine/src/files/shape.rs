@@ -10,7 +10,7 @@ use sqarrow_connectors::hive::partition_path;
 use sqarrow_connectors::names::{position, suggestion};
 use sqarrow_formats::column::source_column;
 use sqarrow_formats::format::{SourceColumn, WriteOptions};
-use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::{Encoder, Losses, avro};
 
 use super::class_name;
@@ -179,7 +179,7 @@ impl Shape {
 
     /// As the names of directories have them.
     pub fn partition_values(&self, array: &ArrayRef, column: usize, losses: &mut Losses) -> Result<StringArray> {
-        Ok(Spelling { zone: self.zone.clone(), ..Spelling::plain() }
+        Ok(Formatter { zone: self.zone.clone(), ..Formatter::plain() }
             .strings(&self.fit(array, column, column, losses)?)?)
     }
 

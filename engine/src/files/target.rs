@@ -47,7 +47,7 @@ pub trait CatalogTable: Send + Sync {
 
     fn has_no_lists(&self) -> bool;
 
-    /// Whether the column of this name holds text, if its type is settled.
+    /// Whether the column of this name holds text, if its type is decided.
     fn holds_text(&self, column: &str) -> Option<bool>;
 
     /// The files that hold rows of `source` as the table wants them.

@@ -81,7 +81,7 @@ impl Database {
         Ok(db::connect(&endpoint).await?.databases().await?)
     }
 
-    /// Runs SQL as it is and commits. Values come in the database's own spelling, and binary ones in hex.
+    /// Runs SQL as it is and commits. Values come in the database's own notation, and binary ones in hex.
     #[doc(hidden)]
     pub async fn eval(&self, sql: &str, zone: &Zone, mut on_answer: impl FnMut(Answer) + Send) -> Result<()> {
         let text = |value: Value| match value {

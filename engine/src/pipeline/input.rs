@@ -186,8 +186,8 @@ impl Input {
         let read = |split| {
             let (counts, unfinished, throttle) = (attempt.clone(), attempt.unfinished.clone(), self.throttle.clone());
             let count = move |batch: Batch| {
-                counts.add_rows(batch.batch.num_rows());
-                let pause = throttle.admit(batch.batch.num_rows(), batch.batch.get_array_memory_size());
+                counts.add_rows(batch.rows.num_rows());
+                let pause = throttle.admit(batch.rows.num_rows(), batch.rows.get_array_memory_size());
                 let progress = counts.progress.clone();
                 async move { progress.pause(pause).await.map(|()| batch) }
             };

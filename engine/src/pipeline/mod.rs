@@ -45,7 +45,7 @@ pub struct Run {
     pub progress: Progress,
     /// Nothing may be written.
     pub is_dry: bool,
-    /// What the submitter has settled, if this process is a cluster's worker.
+    /// What the submitter has decided, if this process is a cluster's worker.
     pub handover: Option<Arc<Handover>>,
 }
 

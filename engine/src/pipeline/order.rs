@@ -43,7 +43,7 @@ pub struct Order {
     pub places: Vec<Location>,
 }
 
-/// What the submitter's source and sink have settled, each in its own terms.
+/// What the submitter's source and sink have decided, each in its own terms.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Handover {
     notes: BTreeMap<String, Value>,

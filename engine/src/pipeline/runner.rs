@@ -70,7 +70,7 @@ impl Pipeline {
         text
     }
 
-    /// Settles all that can be before a row moves.
+    /// Decides all that can be before a row moves.
     pub async fn plan(&mut self) -> Result<Planned> {
         let prepare = async {
             let input = self.plan_input().await?;

@@ -25,7 +25,7 @@ pub trait Sink: Send {
         Ok(SinkInfo::default())
     }
 
-    /// Settles how the input's columns are stored.
+    /// Decides how the input's columns are stored.
     async fn prepare(&mut self, input: &Arc<Input>) -> Result<Box<dyn Load>>;
 
     /// Takes the place of [`Sink::prepare`] in a dry run. A sink that writes there must not call that.

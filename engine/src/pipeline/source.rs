@@ -19,8 +19,8 @@ use crate::files::shape::Shape;
 use crate::state::Origin;
 use crate::state::cursor::Cursor;
 use crate::state::fingerprint::Fingerprint;
+use crate::state::lineage::Lineage;
 use crate::state::manifest::Manifest;
-use crate::state::recipe::Recipe;
 use crate::transform::Stage;
 use crate::values::losses::LossCounter;
 use crate::{Error, LossKind, RanOn, Report, Result, TextInput, Warning};
@@ -221,7 +221,7 @@ pub struct Provenance {
     pub origin: Option<Origin>,
     /// The database, which can be asked for other tables of the same name.
     pub endpoint: Option<Endpoint>,
-    pub recipe: Option<Recipe>,
+    pub lineage: Option<Lineage>,
 }
 
 /// What is known of a scan once it has started.

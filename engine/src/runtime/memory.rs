@@ -14,15 +14,15 @@ const KIB: usize = 1 << 10;
 
 /// A batch on its way, with the memory that is set aside for it until it is dropped.
 pub struct Batch {
-    pub batch: RecordBatch,
+    pub rows: RecordBatch,
     pub _reserved: Option<OwnedSemaphorePermit>,
 }
 
 pub type BatchStream = BoxStream<'static, Result<Batch>>;
 
 impl From<RecordBatch> for Batch {
-    fn from(batch: RecordBatch) -> Self {
-        Self { batch, _reserved: None }
+    fn from(rows: RecordBatch) -> Self {
+        Self { rows, _reserved: None }
     }
 }
 

@@ -94,7 +94,7 @@ impl Scan for Regions {
         };
         Arc::new(whole)
             .read_region(0)
-            .try_fold(0, |count, batch| async move { Ok(count + batch.batch.num_rows() as u64) })
+            .try_fold(0, |count, batch| async move { Ok(count + batch.rows.num_rows() as u64) })
             .await
     }
 }
@@ -225,7 +225,7 @@ impl Regions {
 fn array(values: Vec<Option<&[u8]>>, field: &Field, keys: &[&[u8]]) -> Result<ArrayRef> {
     let texts: StringArray = values.iter().map(|value| value.and_then(|bytes| str::from_utf8(bytes).ok())).collect();
     if field.data_type() == &DataType::Binary {
-        // Sqoop spells bytes in hexadecimal. Any other cell is taken as it is.
+        // Sqoop writes bytes in hexadecimal. Any other cell is taken as it is.
         let mut faults = Vec::new();
         let parsed = Parsing { trims: false, ..Parsing::default() }.column(&texts, &DataType::Binary, &mut faults)?;
         let parsed = arrow::array::AsArray::as_binary::<i32>(&parsed).iter();

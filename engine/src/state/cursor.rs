@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sqarrow_connectors::db::WriteMark;
 use sqarrow_connectors::db::check::Total;
 
-use super::recipe::Recipe;
+use super::lineage::Lineage;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
@@ -45,8 +45,8 @@ pub struct Cursor {
     /// The rows that the target has been given, among those that the next run reads.
     pub delivered: Option<DeliveredFile>,
     /// Absent in version 1, as are the fields below. Such a cursor has left out the rows with no check value.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recipe: Option<Recipe>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "recipe")]
+    pub lineage: Option<Lineage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub definition: Option<Definition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -178,7 +178,7 @@ pub struct Definition {
     /// A hash of each enum label, by the server's number for it. Renaming one changes rows that nobody has written.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<u32, String>,
-    /// The job's time zone, in which the server computes and spells times.
+    /// The job's time zone, in which the server computes and writes times.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub zone: Option<String>,
     /// A hash of the SQL of each generated column.
@@ -222,7 +222,7 @@ pub struct Floor {
 pub struct SampleHashes {
     /// The name and the native type of each column that is hashed.
     pub columns: Vec<(String, String)>,
-    /// The session's zone, in which instants are spelled.
+    /// The session's zone, in which instants are written.
     pub zone: String,
     /// The greatest check value that the rows were chosen from.
     pub top: String,

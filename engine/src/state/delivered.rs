@@ -20,7 +20,7 @@ use crate::{Error, Result};
 const HEADER: &[u8; MARK_BYTES] = b"sqarrow rows v1\n";
 const MARK_BYTES: usize = 16;
 const BLOCK_MARKS: u64 = 256;
-pub const PIECE_BYTES: usize = 256 << 10;
+pub const CHUNK_BYTES: usize = 256 << 10;
 
 pub type Mark = [i64; 2];
 
@@ -32,7 +32,7 @@ pub const KEY: i64 = i64::MAX - 1;
 
 /// A local copy that can be searched without being held in memory.
 pub struct Delivered {
-    pub facts: DeliveredFile,
+    pub stored: DeliveredFile,
     file: File,
     /// The first mark of each block.
     fences: Vec<Mark>,
@@ -58,18 +58,18 @@ impl Loading {
         self.file.write_all(bytes).map_err(Error::temporary_file)
     }
 
-    pub fn finish(self, facts: &DeliveredFile) -> Result<Delivered> {
+    pub fn finish(self, stored: &DeliveredFile) -> Result<Delivered> {
         let length = self.file.metadata().map_err(Error::temporary_file)?.len();
-        if self.checksum.finalize() != facts.crc32 || Some(length / MARK_BYTES as u64) != facts.rows.checked_add(1) {
-            return Err(Error::data(format!("{} is cut short or damaged", facts.name), LOST));
+        if self.checksum.finalize() != stored.crc32 || Some(length / MARK_BYTES as u64) != stored.rows.checked_add(1) {
+            return Err(Error::data(format!("{} is cut short or damaged", stored.name), LOST));
         }
-        let met = (0..facts.rows.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        let (facts, file) = (facts.clone(), self.file);
+        let met = (0..stored.rows.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        let (stored, file) = (stored.clone(), self.file);
         let mut delivered =
-            Delivered { facts, file, fences: Vec::new(), greatest: [0; 2], met, repeats: Mutex::default() };
-        let starts = (0..delivered.facts.rows).step_by(BLOCK_MARKS as usize);
+            Delivered { stored, file, fences: Vec::new(), greatest: [0; 2], met, repeats: Mutex::default() };
+        let starts = (0..delivered.stored.rows).step_by(BLOCK_MARKS as usize);
         delivered.fences = starts.map(|start| delivered.mark(start)).collect::<Result<_>>()?;
-        delivered.greatest = delivered.mark(delivered.facts.rows.saturating_sub(1))?;
+        delivered.greatest = delivered.mark(delivered.stored.rows.saturating_sub(1))?;
         Ok(delivered)
     }
 }
@@ -78,30 +78,30 @@ const LOST: &str =
     "restore it, add [[full-refresh]], or set the cursor to its own value with `sqarrow cursor [[move]]`";
 
 impl Delivered {
-    pub async fn load(directory: &Location, facts: &DeliveredFile) -> Result<Self> {
-        let (location, mut loading) = (directory.join(&facts.name), Loading::new()?);
+    pub async fn load(directory: &Location, stored: &DeliveredFile) -> Result<Self> {
+        let (location, mut loading) = (directory.join(&stored.name), Loading::new()?);
         let file = location.open().await.map_err(|error| Error::data(error.to_string(), LOST))?;
-        for offset in (0..file.size()).step_by(PIECE_BYTES) {
-            loading.push(&file.read(offset, PIECE_BYTES).await.map_err(location.failed("read"))?)?;
+        for offset in (0..file.size()).step_by(CHUNK_BYTES) {
+            loading.push(&file.read(offset, CHUNK_BYTES).await.map_err(location.failed("read"))?)?;
         }
-        loading.finish(facts).map_err(|error| error.during(directory))
+        loading.finish(stored).map_err(|error| error.during(directory))
     }
 
     /// Writes sorted entries, but for those whose check value is below `least`. With none, there is no file.
     pub async fn store(
         directory: &Location,
-        mut facts: DeliveredFile,
+        mut stored: DeliveredFile,
         mut entries: BoxStream<'static, Result<Vec<Entry>>>,
         least: i64,
     ) -> Result<Option<DeliveredFile>> {
-        let location = directory.join(&facts.name);
+        let location = directory.join(&stored.name);
         let (mut file, mut checksum, mut bytes) = (None, crc32fast::Hasher::new(), HEADER.to_vec());
         while let Some(entries) = entries.try_next().await? {
             for entry in entries.iter().filter(|entry| entry.key[0] >= least) {
                 bytes.extend(entry.key.map(i64::to_be_bytes).as_flattened());
-                facts.rows += 1;
+                stored.rows += 1;
             }
-            if facts.rows > 0 {
+            if stored.rows > 0 {
                 let writer = match file.take() {
                     Some(writer) => writer,
                     None => location.create().await?,
@@ -112,12 +112,12 @@ impl Delivered {
         }
         let Some(file) = file else { return Ok(None) };
         file.close().await.map_err(location.failed("write"))?;
-        Ok(Some(DeliveredFile { crc32: checksum.finalize(), ..facts }))
+        Ok(Some(DeliveredFile { crc32: checksum.finalize(), ..stored }))
     }
 
     /// For [`Delivered::load`].
     pub async fn copy_to(&self, directory: &Location) -> Result<()> {
-        upload(&self.file, &directory.join(&self.facts.name)).await
+        upload(&self.file, &directory.join(&self.stored.name)).await
     }
 
     pub fn forget_meetings(&self) {
@@ -152,14 +152,14 @@ impl Delivered {
         }
         let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
         let next = first + *repeats.entry(first).and_modify(|count| *count += 1).or_insert(1);
-        Ok(next < self.facts.rows && is_same(self.mark(next)?, mark, by_value))
+        Ok(next < self.stored.rows && is_same(self.mark(next)?, mark, by_value))
     }
 
     /// Whether a row whose check value `is_wanted` was delivered, and has not been met. Hashes must have counted.
     pub fn has_unmet(&self, is_wanted: impl Fn(i64) -> bool) -> Result<bool> {
         let repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut buffer, mut previous, mut meetings) = ([0; MARK_BYTES * BLOCK_MARKS as usize], None, 0);
-        for start in (0..self.facts.rows).step_by(BLOCK_MARKS as usize) {
+        for start in (0..self.stored.rows).step_by(BLOCK_MARKS as usize) {
             for (index, mark) in (start..).zip(self.read(start, &mut buffer)?.iter().map(decode)) {
                 if previous.replace(mark) != Some(mark) {
                     let bit = self.met[(index / 64) as usize].load(Relaxed) >> (index % 64) & 1;
@@ -176,7 +176,7 @@ impl Delivered {
 
     pub fn for_each_block(&self, mut take: impl FnMut(&mut dyn Iterator<Item = Mark>) -> Result<()>) -> Result<()> {
         let mut buffer = [0; MARK_BYTES * BLOCK_MARKS as usize];
-        let mut starts = (0..self.facts.rows).step_by(BLOCK_MARKS as usize);
+        let mut starts = (0..self.stored.rows).step_by(BLOCK_MARKS as usize);
         starts.try_for_each(|start| take(&mut self.read(start, &mut buffer)?.iter().map(decode)))
     }
 
@@ -185,7 +185,7 @@ impl Delivered {
     }
 
     fn read<'a>(&self, start: u64, buffer: &'a mut [u8]) -> Result<&'a [[u8; MARK_BYTES]]> {
-        let length = (buffer.len() as u64).min((self.facts.rows - start) * MARK_BYTES as u64) as usize;
+        let length = (buffer.len() as u64).min((self.stored.rows - start) * MARK_BYTES as u64) as usize;
         self.file
             .read_exact_at(&mut buffer[..length], (start + 1) * MARK_BYTES as u64)
             .map_err(Error::temporary_file)?;

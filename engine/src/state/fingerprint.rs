@@ -12,7 +12,7 @@ use crate::setting;
 /// What is shown before the first character that differs.
 const CONTEXT: usize = 30;
 
-/// They are stored, so a name and the spelling of its value must never change. An empty value is left out.
+/// They are stored, so a name and the notation of its value must never change. An empty value is left out.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Fingerprint(BTreeMap<String, String>);
 

@@ -15,7 +15,7 @@ use sqarrow_formats::sequence::class::Kind;
 use sqarrow_formats::type_names;
 
 use super::cursor::Cursor;
-use super::recipe::Recipe;
+use super::lineage::Lineage;
 use super::{Origin, manifest, version};
 use crate::values::keys::KeyRange;
 use crate::{Codec, Error, Format, LossKind, Output, Result, TextLayout, Types, Zone};
@@ -121,8 +121,8 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// How it made its rows. Version 1 has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recipe: Option<Recipe>,
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "recipe")]
+    pub lineage: Option<Lineage>,
     pub codec: Codec,
     pub point_in_time: bool,
 }
@@ -309,17 +309,17 @@ pub fn list(columns: &[Column]) -> String {
 
 /// The field that a column is read as from text, or from the name of a directory.
 pub fn manifest_field(column: &manifest::Column) -> Field {
-    let mut facts = HashMap::from([
+    let mut metadata = HashMap::from([
         (metadata::JDBC_TYPE.to_owned(), column.jdbc_type.to_string()),
         (metadata::SOURCE_NAME.to_owned(), column.source_name.clone()),
     ]);
-    facts.extend(column.sql_type.clone().map(|sql_type| (metadata::SQL_TYPE.to_owned(), sql_type)));
-    facts.extend(column.axis_order.map(|order| (metadata::AXIS_ORDER.to_owned(), order.name().to_owned())));
+    metadata.extend(column.sql_type.clone().map(|sql_type| (metadata::SQL_TYPE.to_owned(), sql_type)));
+    metadata.extend(column.axis_order.map(|order| (metadata::AXIS_ORDER.to_owned(), order.name().to_owned())));
     // Under Sqoop's types a decimal is stored as text too.
     if column.number_as_text || (column.native_type.starts_with("decimal") && column.type_name == "string") {
-        facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+        metadata.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
     }
-    Field::new(&column.name, type_names::of_text(&column.type_name), true).with_metadata(facts)
+    Field::new(&column.name, type_names::of_text(&column.type_name), true).with_metadata(metadata)
 }
 
 #[cfg(test)]

@@ -4,10 +4,10 @@ pub mod cursor;
 pub mod delivered;
 pub mod fingerprint;
 pub mod jobs;
+pub mod lineage;
 pub mod manifest;
 mod namesakes;
 mod origin;
-pub mod recipe;
 pub mod version;
 
 pub use origin::Origin;

@@ -32,12 +32,12 @@ pub async fn likelier_schema(
     let Some(own) = tables.remove(schema) else { return Ok(None) };
     let columns = manifest.columns.iter().chain(&manifest.partition_columns);
     let recorded: BTreeSet<_> = columns.map(|column| column.source_name.clone()).collect();
-    let misfit =
+    let difference =
         |columns: &BTreeSet<String>| (recorded.difference(columns).count(), columns.difference(&recorded).count());
-    if let Some((other, _)) = tables.iter().find(|(_, columns)| misfit(columns) < misfit(&own)) {
+    if let Some((other, _)) = tables.iter().find(|(_, columns)| difference(columns) < difference(&own)) {
         return Ok(Some(other.clone()));
     }
-    tables.retain(|_, columns| misfit(columns) == misfit(&own));
+    tables.retain(|_, columns| difference(columns) == difference(&own));
     if tables.is_empty() {
         return Ok(None);
     }

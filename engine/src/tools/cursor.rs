@@ -45,7 +45,7 @@ impl Engine {
     /// The cursors of a target, which is not locked.
     pub async fn cursors(&self, target: &CursorTarget) -> Result<Vec<CursorInfo>> {
         let directory = self.cursor_directory(target).await?;
-        let cursors = publish::settled_manifest(&directory).await?.map(|manifest| manifest.cursors);
+        let cursors = publish::recovered_manifest(&directory).await?.map(|manifest| manifest.cursors);
         let info = |cursor: Cursor| CursorInfo {
             source: cursor.describe_source(),
             id: cursor.source,

@@ -42,10 +42,10 @@ impl Engine {
         lines.extend(manifest.map_or(vec!["Manifest: none".to_owned()], describe));
         lines.push("First rows:".to_owned());
         let mut cells = vec![dataset.schema.fields().iter().map(|field| field.name().clone()).collect()];
-        let mut pieces = dataset.read_all();
+        let mut batches = dataset.read_all();
         while cells.len() <= first_rows {
-            match pieces.try_next().await {
-                Ok(Some(piece)) => cells.extend(format_rows(&piece.batch).take(first_rows + 1 - cells.len())),
+            match batches.try_next().await {
+                Ok(Some(batch)) => cells.extend(format_rows(&batch.rows).take(first_rows + 1 - cells.len())),
                 Ok(None) => break,
                 // Text with an unprotected delimiter cannot be read back, and the rest is still worth seeing.
                 Err(error) => {
@@ -75,7 +75,7 @@ async fn count_rows(dataset: &Arc<Dataset>, index: usize) -> Result<u64> {
             dataset
                 .clone()
                 .read(index)
-                .try_fold(0, |rows, piece| async move { Ok(rows + piece.batch.num_rows() as u64) })
+                .try_fold(0, |rows, batch| async move { Ok(rows + batch.rows.num_rows() as u64) })
                 .await
         }
     }

@@ -47,7 +47,7 @@ impl Engine {
         // The input goes along, since it holds the locks and the snapshot.
         let rest = stream::try_unfold((rows, input), |(mut rows, input)| async {
             let batch = input.run.progress.unless_cancelled(rows.try_next()).await?;
-            Ok::<_, Error>(batch.map(|batch| (batch.batch, (rows, input))))
+            Ok::<_, Error>(batch.map(|batch| (batch.rows, (rows, input))))
         });
         Ok(Batches { schema, losses, rest: Some(rest.boxed()) })
     }

@@ -97,8 +97,8 @@ async fn like_files(job: &Import, listing: &Listing) -> Result<Import> {
     if let Some(manifest) = &listing.manifest {
         job.output = manifest.output();
         // To name the zone puts the session in it too, as it was for these files.
-        let recipe = manifest.last_run.as_ref().and_then(|run| run.recipe.as_ref());
-        if recipe.is_none_or(|recipe| !recipe.is_in_server_zone)
+        let lineage = manifest.last_run.as_ref().and_then(|run| run.lineage.as_ref());
+        if lineage.is_none_or(|lineage| !lineage.is_in_server_zone)
             || manifest.time_zone != crate::job::zone_name(&job.time_zone.resolve()?)
         {
             job.time_zone = Zone::Named(manifest.time_zone.clone());
@@ -150,19 +150,16 @@ async fn check_columns(shape: &Shape, target: &Location, listing: &Listing) -> R
 /// Whether a field of another writer's files must have a column in the source.
 fn is_compared(field: &Field, source: &Schema) -> Result<bool> {
     let column = source.fields().iter().find(|column| column.name().eq_ignore_ascii_case(field.name()));
-    // Each database spells these in its own way.
-    let has_many_spellings =
-        matches!(field.data_type(), DataType::Interval(_) | DataType::Struct(_) | DataType::Map(..));
+    // Each database writes these in its own way.
+    let has_many_forms = matches!(field.data_type(), DataType::Interval(_) | DataType::Struct(_) | DataType::Map(..));
     let is_unreadable = field.metadata().contains_key(marks::UNREADABLE);
     match column {
-        Some(column) if is_unreadable || (has_many_spellings && column.data_type() == &DataType::Utf8) => {
-            Err(Error::new(
-                format!("column `{}` has a form in the files that cannot be compared with the source's", field.name()),
-                "name the other columns with [[columns]]",
-            ))
-        }
+        Some(column) if is_unreadable || (has_many_forms && column.data_type() == &DataType::Utf8) => Err(Error::new(
+            format!("column `{}` has a form in the files that cannot be compared with the source's", field.name()),
+            "name the other columns with [[columns]]",
+        )),
         Some(_) => Ok(true),
-        None => Ok(!has_many_spellings && !is_unreadable && !field.metadata().contains_key(marks::ROW_NUMBERS)),
+        None => Ok(!has_many_forms && !is_unreadable && !field.metadata().contains_key(marks::ROW_NUMBERS)),
     }
 }
 
@@ -270,15 +267,15 @@ impl Comparison {
         visit: impl Fn(usize, &Texts) -> Result<()> + Send + Sync + 'static,
     ) -> Result<[u64; 2]> {
         let (encoder, counter, at_once) = (self.encoder.clone(), attempt.losses.clone(), self.input.run.connections());
-        let spell = move |piece: Batch| {
+        let to_text = move |batch: Batch| {
             let (encoder, counter) = (encoder.clone(), counter.clone());
             compute(move || {
                 let mut losses = Losses::default();
-                let texts = encoder.of_source(piece.batch.columns(), &mut losses)?;
-                counter.settle(losses, &piece.batch).map(|()| texts)
+                let texts = encoder.of_source(batch.rows.columns(), &mut losses)?;
+                counter.record(losses, &batch.rows).map(|()| texts)
             })
         };
-        let read = |splits: Vec<Split>| self.input.read(&splits, attempt).and_then(spell.clone()).boxed();
+        let read = |splits: Vec<Split>| self.input.read(&splits, attempt).and_then(to_text.clone()).boxed();
         let source = self.input.groups().into_iter().map(read).collect();
         let target = self.listing.files.iter().map(|listed| self.encoder.of_file(listed)).collect();
         let visit = Arc::new(visit);

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::fit::{Misfit, fit};
+use sqarrow_connectors::db::fit::{ValueError, fit};
 use sqarrow_connectors::db::write::TargetColumn;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::show;
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
 use super::form::Form;
@@ -54,31 +54,31 @@ impl Conversion {
     /// Losses are noted under `index`.
     pub fn apply(&self, array: &ArrayRef, field: &Field, index: usize, losses: &mut Losses) -> Result<ArrayRef> {
         let zone = self.zone.clone();
-        // Tables that Sqoop made have its spelling in their strings, and its milliseconds in their integers.
+        // Tables that Sqoop made have its notation in their strings, and its milliseconds in their integers.
         let given: ArrayRef = match (array.data_type(), &self.column.data_type) {
             (from, DataType::Int64) if from.is_temporal() => {
                 let sqoop = Output { format: Format::Parquet, types: Types::Sqoop, ..Output::default() };
                 return Form::new(&sqoop, zone).convert(array, field, index, losses);
             }
-            (_, DataType::Utf8) => Arc::new(Spelling::of(&TextLayout::default(), zone.clone()).strings(array)?),
+            (_, DataType::Utf8) => Arc::new(Formatter::of(&TextLayout::default(), zone.clone()).strings(array)?),
             _ => array.clone(),
         };
-        let mut misfits = Vec::new();
-        let fitted = fit(&given, &self.column, &Parsing { zone, ..Parsing::default() }, false, &mut misfits)?;
+        let mut errors = Vec::new();
+        let fitted = fit(&given, &self.column, &Parsing { zone, ..Parsing::default() }, false, &mut errors)?;
         let result = if self.only_checks { given } else { fitted };
-        if misfits.is_empty() {
+        if errors.is_empty() {
             return Ok(result);
         }
-        let mut is_unfit = vec![false; array.len()];
-        for (row, misfit) in misfits {
-            is_unfit[row] |= misfit != Misfit::TooPrecise;
+        let mut is_invalid = vec![false; array.len()];
+        for (row, error) in errors {
+            is_invalid[row] |= error != ValueError::TooPrecise;
             let detail =
                 || Some(format!("the value {} does not fit the table's {}", show(array, row), self.column.sql_type));
-            match misfit {
-                Misfit::TooPrecise => losses.note(LossKind::RoundedToColumn, index, row),
+            match error {
+                ValueError::TooPrecise => losses.note(LossKind::RoundedToColumn, index, row),
                 _ => losses.note_with(LossKind::Unrepresentable, index, row, detail),
             }
         }
-        Ok(arrow::compute::nullif(&result, &BooleanArray::from(is_unfit))?)
+        Ok(arrow::compute::nullif(&result, &BooleanArray::from(is_invalid))?)
     }
 }

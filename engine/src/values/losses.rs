@@ -23,9 +23,9 @@ pub struct LossCounter {
 
 /// The database's own text keeps a value, unless that is what it is read as already, or the column is a transform's.
 fn way_to_keep(field: &Field) -> String {
-    let facts = field.metadata();
-    let is_text = field.data_type() == &DataType::Utf8 && !facts.contains_key(metadata::NUMBER_AS_TEXT);
-    match facts.get(metadata::SOURCE_NAME).filter(|_| facts.contains_key(metadata::SQL_TYPE)) {
+    let metadata = field.metadata();
+    let is_text = field.data_type() == &DataType::Utf8 && !metadata.contains_key(metadata::NUMBER_AS_TEXT);
+    match metadata.get(metadata::SOURCE_NAME).filter(|_| metadata.contains_key(metadata::SQL_TYPE)) {
         None => "cast such values to text in the transform".to_owned(),
         Some(_) if is_text => "correct such values, or select them in another form with [[query]]".to_owned(),
         Some(name) => format!("keep such values as text with [[map-column-java]] {name}=String"),
@@ -102,7 +102,7 @@ impl LossCounter {
     }
 
     /// `batch` holds the rows as they were before the losses.
-    pub fn settle(&self, losses: Losses, batch: &RecordBatch) -> Result<()> {
+    pub fn record(&self, losses: Losses, batch: &RecordBatch) -> Result<()> {
         if let Some(fatal) =
             losses.0.iter().filter(|loss| !self.allowed.contains(&loss.kind)).min_by_key(|loss| loss.first_row)
         {
@@ -146,7 +146,7 @@ impl LossCounter {
     }
 
     /// For a server's warnings that may stand for changed values. It does not say in which column.
-    pub fn settle_warnings(&self, count: u64, first: &str) -> Result<()> {
+    pub fn record_warnings(&self, count: u64, first: &str) -> Result<()> {
         let kind = LossKind::ServerWarning;
         if !self.allowed.contains(&kind) {
             return Err(Error::data(

@@ -37,13 +37,13 @@ pub fn watch(batch: &RecordBatch, watched: &[String]) -> Result<()> {
 
 /// For a column of a database, where a type with no Arrow form, such as `interval` or an enum, travels as text.
 pub fn of_typed(field: Field) -> Field {
-    let fact = |key: &str| field.metadata().get(key).map(String::as_str);
-    let has_own_order = match fact(metadata::SQL_TYPE) {
+    let entry = |key: &str| field.metadata().get(key).map(String::as_str);
+    let has_own_order = match entry(metadata::SQL_TYPE) {
         _ if field.data_type() != &DataType::Utf8 => false,
         None | Some("uuid" | "citext") => false,
         Some(sql_type) => {
             ["enum", "set", "json"].iter().any(|name| sql_type.split('(').next() == Some(name))
-                || fact(metadata::JDBC_TYPE).and_then(|code| code.parse().ok()) == Some(jdbc::OTHER)
+                || entry(metadata::JDBC_TYPE).and_then(|code| code.parse().ok()) == Some(jdbc::OTHER)
         }
     };
     if has_own_order { marked(field, String::new()) } else { field }

@@ -33,7 +33,7 @@ impl Bounds {
     pub fn add_string(&mut self, value: &[u8]) {
         let value = &value[..value.len().min(KEPT + 1)];
         let (least, greatest) = self.strings.get_or_insert_with(|| (value.to_vec(), value.to_vec()));
-        // The first byte settles nearly every comparison, without a call.
+        // The first byte decides nearly every comparison, without a call.
         if value.first() <= least.first() && value < &least[..] {
             value.clone_into(least);
         }

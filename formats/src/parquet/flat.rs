@@ -361,11 +361,11 @@ mod tests {
             let batch = RecordBatch::try_from_iter_with_nullable(columns).unwrap();
             let options = Options { codec, for_hive: false, row_group_bytes: 64 << 20, parallel: false };
             let mut writer = Box::new(Writer::new(batch.schema(), options).unwrap());
-            let mut pieces = writer.write(&batch.slice(0, 4999), &mut Losses::default()).unwrap();
-            pieces.extend(writer.write(&batch.slice(4999, keys.len() - 4999), &mut Losses::default()).unwrap());
-            pieces.extend(writer.finish().unwrap());
+            let mut chunks = writer.write(&batch.slice(0, 4999), &mut Losses::default()).unwrap();
+            chunks.extend(writer.write(&batch.slice(4999, keys.len() - 4999), &mut Losses::default()).unwrap());
+            chunks.extend(writer.finish().unwrap());
 
-            let reader = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(pieces.concat())).unwrap();
+            let reader = ParquetRecordBatchReaderBuilder::try_new(Bytes::from(chunks.concat())).unwrap();
             let groups = reader.metadata().row_groups().to_vec();
             let bounds = |name| {
                 let converter = StatisticsConverter::try_new(name, reader.schema(), reader.parquet_schema()).unwrap();

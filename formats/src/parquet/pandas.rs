@@ -78,7 +78,7 @@ pub fn is_spare_index(pandas: &Value, field: &Field) -> bool {
     field.data_type().is_integer() || is_named
 }
 
-/// Periods are stored as their count since 1970. Days become dates, and longer ones are spelled as pandas prints them.
+/// Periods are stored as their count since 1970. Days become dates, and longer ones are written as pandas prints them.
 pub fn period(column: Column, metadata: &str) -> Column {
     let metadata: Value = serde_json::from_str(metadata).unwrap_or_default();
     let format: fn(i64) -> String = match metadata["freq"].as_str().unwrap_or_default() {

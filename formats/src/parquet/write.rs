@@ -231,7 +231,7 @@ impl Encoder for Writer {
     }
 }
 
-/// Output in pieces of one size, so that a row group never needs one large block that grows by copying.
+/// Output in chunks of one size, so that a row group never needs one large block that grows by copying.
 #[derive(Default)]
 struct Pieces(Vec<Vec<u8>>);
 
@@ -254,8 +254,8 @@ impl Pieces {
 
 impl io::Write for Pieces {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match self.0.last_mut().filter(|piece| piece.len() < Self::SIZE) {
-            Some(piece) => piece.write(&bytes[..bytes.len().min(Self::SIZE - piece.len())]),
+        match self.0.last_mut().filter(|chunk| chunk.len() < Self::SIZE) {
+            Some(chunk) => chunk.write(&bytes[..bytes.len().min(Self::SIZE - chunk.len())]),
             None => {
                 self.0.push(Vec::with_capacity(Self::SIZE));
                 self.write(bytes)

@@ -114,8 +114,8 @@ impl Values {
         // Each row takes four bytes here, and at least one of the block.
         self.cursor.check_limit(rows.saturating_mul(MAX_LENGTH_BYTES))?;
         let packed = self.cursor.string()?;
-        let spelled = self.unpack(packed, rows * MAX_LENGTH_BYTES)?;
-        let mut rest = &spelled[..];
+        let encoded = self.unpack(packed, rows * MAX_LENGTH_BYTES)?;
+        let mut rest = &encoded[..];
         let lengths: Option<Vec<_>> = (0..rows).map(|_| read_length(&mut rest).map(|length| length as u32)).collect();
         let lengths = lengths.filter(|_| rest.is_empty()).ok_or_else(|| self.cursor.damaged())?;
         let total = lengths.iter().fold(0_usize, |total, &length| total.saturating_add(length as usize));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{read_length, write_string};
 
-/// A number with more zeros after its point is spelled with an exponent, so that its text stays about as short as it is.
+/// A number with more zeros after its point is written with an exponent, so that its text stays about as short as it is.
 const MAX_LEADING_ZEROS: usize = 64;
 
 pub struct Decimal {
@@ -122,14 +122,14 @@ mod tests {
 
     #[test]
     fn a_number_keeps_its_scale_and_anything_else_is_refused() {
-        let respelled = |text| Decimal::parse(text).map(|number| number.to_string());
+        let reformatted = |text| Decimal::parse(text).map(|number| number.to_string());
         for (text, expected) in
             [("-.50", "-0.50"), ("+007", "7"), ("1.5e3", "15E+2"), ("-0.0", "0.0"), ("2e-70", "2E-70")]
         {
-            assert_eq!(respelled(text).as_deref(), Some(expected));
+            assert_eq!(reformatted(text).as_deref(), Some(expected));
         }
         for text in ["NaN", "Infinity", "", ".", "-", ".-5", "1e", "1.2.3", "1e-2147483648"] {
-            assert_eq!(respelled(text), None, "{text}");
+            assert_eq!(reformatted(text), None, "{text}");
         }
     }
 }

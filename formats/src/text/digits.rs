@@ -67,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn decimals_are_spelled_as_arrow_spells_them() {
+    fn decimals_are_written_as_arrow_writes_them() {
         let mut random = fastrand::Rng::with_seed(3);
         let every_half = (0..10_000).flat_map(|half| [half, half * 10_000 + 9999]);
         let any: Vec<_> = (0..20_000).map(|_| i128::from(random.i64(..) >> random.u32(..64))).collect();

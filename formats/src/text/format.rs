@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 
-use super::spell::Spelling;
+use super::formatter::Formatter;
 use super::{Layout, Verbatim, Writer};
 use crate::format::*;
 use crate::{Codec, Encoder, Result, names};
@@ -39,7 +39,7 @@ impl FileFormat for Layout {
     }
 
     fn store(&self, array: &ArrayRef, _: &SourceColumn, _: &StoreOptions, _: &mut Note) -> Result<ArrayRef> {
-        Spelling::plain().column(&array.slice(0, 0)).map(|_| array.clone())
+        Formatter::plain().column(&array.slice(0, 0)).map(|_| array.clone())
     }
 
     fn encoder(&self, options: &WriteOptions<'_>) -> Result<Box<dyn Encoder>> {

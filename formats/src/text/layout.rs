@@ -27,12 +27,12 @@ pub enum Escaping {
     Letters,
 }
 
-/// How records, fields and a few values are spelled. It is stored in manifests.
+/// How records, fields and a few values are written. It is stored in manifests.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Layout {
-    /// RFC 4180: a header, CRLF, doubled quotes, ISO spellings, and quotes that tell a string from NULL.
+    /// RFC 4180: a header, CRLF, doubled quotes, ISO notations, and quotes that tell a string from NULL.
     pub csv: bool,
     pub field_terminator: char,
     pub line_terminator: char,
@@ -55,7 +55,7 @@ pub struct Layout {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub escaped_line_breaks: bool,
     /// Quotes as in RFC 4180, in text that is not CSV otherwise: a value is enclosed if it holds a delimiter or a quote,
-    /// or is spelled as NULL is, and its own quotes are doubled.
+    /// or is written as NULL is, and its own quotes are doubled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub rfc_4180_quotes: bool,
     /// Only for reading other programs' files.
@@ -143,7 +143,7 @@ impl Layout {
         Self { hive: true, escape: Some('\\'), escaped_line_breaks: true, ..plain }
     }
 
-    /// Whether a value that is spelled as NULL is can be told from it.
+    /// Whether a value that is written as NULL is can be told from it.
     #[doc(hidden)]
     pub fn tells_null_apart(&self) -> bool {
         self.doubles_quotes() || (self.hive && self.escape.is_some())

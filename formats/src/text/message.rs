@@ -2,7 +2,7 @@
 
 use arrow::array::Array;
 
-use super::spell::Spelling;
+use super::formatter::Formatter;
 
 /// The text on one line, and of a length that a message can bear.
 pub fn shorten(text: &str) -> String {
@@ -14,7 +14,7 @@ pub fn shorten(text: &str) -> String {
 
 /// A value for a message.
 pub fn show(array: &dyn Array, row: usize) -> String {
-    match Spelling::plain().strings(&array.slice(row, 1)) {
+    match Formatter::plain().strings(&array.slice(row, 1)) {
         Ok(text) if text.is_valid(0) => shorten(text.value(0)),
         Ok(_) => "NULL".to_owned(),
         Err(_) => "...".to_owned(),

@@ -5,6 +5,7 @@ pub mod csv;
 mod digits;
 pub mod fields;
 mod format;
+pub mod formatter;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub(crate) mod infer;
@@ -14,7 +15,6 @@ mod message;
 pub mod notation;
 pub mod parse;
 mod records;
-pub mod spell;
 mod write;
 
 pub(crate) use compress::{Compressor, compress};

@@ -71,7 +71,7 @@ fn has_groups(whole: &str) -> bool {
         && (are_of(3) || (mark == ',' && are_of(2)))
 }
 
-/// What a number's spelling says of its decimal mark.
+/// What a number's notation says of its decimal mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     /// It is a number only with this one.

@@ -1,4 +1,4 @@
-//! Text as values. It reads what [`super::spell`] writes and what Java's parsers take, and never guesses or rounds
+//! Text as values. It reads what [`super::formatter`] writes and what Java's parsers take, and never guesses or rounds
 //! without saying so.
 
 use std::sync::Arc;
@@ -21,11 +21,11 @@ pub struct Parsing {
     pub decimal_separator: char,
     /// False, then true, beyond the usual words.
     pub booleans: [String; 2],
-    /// Read NaN and the infinities as the numbers that [`super::spell`] takes for them.
+    /// Read NaN and the infinities as the numbers that [`super::formatter`] takes for them.
     pub non_finite: bool,
     /// Ignore space around anything but a string.
     pub trims: bool,
-    /// Binary values are spelled so, or else stand as they are.
+    /// Binary values are written so, or else stand as they are.
     pub base64: bool,
 }
 
@@ -340,12 +340,12 @@ fn bytes(text: &str) -> Result<Vec<u8>, Fault> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::spell::Spelling;
+    use crate::text::formatter::Formatter;
 
     fn read(text: &str, to: DataType) -> Result<String, Fault> {
         let mut faults = Vec::new();
         let array = Parsing::default().column(&StringArray::from(vec![text]), &to, &mut faults).unwrap();
-        faults.first().map_or_else(|| Ok(Spelling::plain().strings(&array).unwrap().value(0).to_owned()), |f| Err(f.1))
+        faults.first().map_or_else(|| Ok(Formatter::plain().strings(&array).unwrap().value(0).to_owned()), |f| Err(f.1))
     }
 
     #[test]

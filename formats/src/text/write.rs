@@ -1,6 +1,6 @@
 //! Writing delimited text.
 //!
-//! Columns are spelled and protected one at a time, then woven into records. One scan of a column for the few
+//! Columns are written and protected one at a time, then woven into records. One scan of a column for the few
 //! characters that matter usually shows that none of its values needs a closer look.
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, RecordBatch, StringArray};
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use jiff::tz::TimeZone;
 
 use super::compress::Compressor;
-use super::spell::Spelling;
+use super::formatter::Formatter;
 use super::{Enclose, Layout, MAX_WRITTEN_RECORD_BYTES};
 use crate::calendar::{self, Occurs};
 use crate::{Codec, Encoder, Error, LossKind, Losses, Result};
@@ -19,7 +19,7 @@ const HIVE_DELIMITERS: [char; 3] = ['\n', '\r', '\x01'];
 
 pub struct Writer {
     layout: Layout,
-    spelling: Spelling,
+    formatter: Formatter,
     /// Whether each column takes `null_string`.
     is_string: Vec<bool>,
     /// A byte of each character that makes a value need care.
@@ -30,9 +30,9 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(schema: &Schema, is_string: Vec<bool>, layout: Layout, zone: TimeZone, codec: Codec) -> Result<Self> {
-        let spelling = Spelling::of(&layout, zone);
+        let formatter = Formatter::of(&layout, zone);
         for field in schema.fields() {
-            spelling.column(&arrow::array::new_empty_array(field.data_type()))?;
+            formatter.column(&arrow::array::new_empty_array(field.data_type()))?;
         }
         let mut special = vec![layout.field_terminator, layout.line_terminator, '\r'];
         special.extend(layout.escape.into_iter().chain(layout.enclose.map(Enclose::character)));
@@ -40,7 +40,7 @@ impl Writer {
         special.extend(layout.hive_replacement.iter().flat_map(|_| HIVE_DELIMITERS));
         let special = special.into_iter().map(|character| character.to_string().as_bytes()[0]).collect();
         let mut writer =
-            Self { layout, spelling, is_string, special, header: Vec::new(), compressor: Compressor::new(codec)? };
+            Self { layout, formatter, is_string, special, header: Vec::new(), compressor: Compressor::new(codec)? };
         if writer.layout.csv {
             let name = |name: &str| {
                 let mut field = String::new();
@@ -56,7 +56,7 @@ impl Writer {
     /// The column's fields as they stand in the file.
     fn fields(&self, index: usize, array: &ArrayRef, losses: &mut Losses) -> Result<BinaryArray> {
         let is_string = self.is_string[index];
-        let values = if is_string { self.spelling.column(array)? } else { self.spelling.number_column(array)? };
+        let values = if is_string { self.formatter.column(array)? } else { self.formatter.number_column(array)? };
         self.note_repeated_hours(index, array, losses);
         let marker = self.layout.null_marker(is_string);
         let offsets = values.value_offsets();
@@ -117,8 +117,8 @@ impl Writer {
 
     /// Without its offset, an instant in the hour that autumn repeats could be either of two.
     fn note_repeated_hours(&self, index: usize, array: &ArrayRef, losses: &mut Losses) {
-        let zone = &self.spelling.zone;
-        if !self.spelling.as_java
+        let zone = &self.formatter.zone;
+        if !self.formatter.as_java
             || !matches!(array.data_type(), DataType::Timestamp(_, Some(_)))
             || zone == &TimeZone::UTC
         {
@@ -204,9 +204,9 @@ impl Writer {
         if is_large && (0..rows).any(|row| length(row) > MAX_WRITTEN_RECORD_BYTES) {
             return Err(Error::Unsupported("a row takes more than 1 GiB as text; Parquet and Avro hold it".to_owned()));
         }
-        let pieces = [std::mem::take(&mut self.header), self.weave(columns, rows)];
-        let pieces = pieces.into_iter().filter(|piece| !piece.is_empty());
-        pieces.map(|piece| Ok(self.compressor.push(piece)?.into())).collect()
+        let chunks = [std::mem::take(&mut self.header), self.weave(columns, rows)];
+        let chunks = chunks.into_iter().filter(|chunk| !chunk.is_empty());
+        chunks.map(|chunk| Ok(self.compressor.push(chunk)?.into())).collect()
     }
 
     fn weave(&self, columns: &[BinaryArray], rows: usize) -> Vec<u8> {

@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, AsArray, BinaryArray, StringArray};
 use arrow::datatypes::{DataType, Field};
 use sqarrow_formats::Result;
 use sqarrow_formats::extension::{Extension, uuid_bytes, uuid_text};
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::text::spell::Spelling;
 
-use super::exact::is_spelled_by;
-use super::{Family, Findings, Misfit, Mismatch, geometry, refuse};
+use super::exact::prints_as;
+use super::{Family, Findings, Mismatch, ValueError, geometry, refuse};
 use crate::db::metadata;
 use crate::db::write::{Kind, TargetColumn};
 
@@ -48,7 +48,7 @@ fn texts_or_strings(values: &BinaryArray, text: impl Fn(&[u8]) -> Option<String>
     let convert = |(row, bytes): (usize, Option<&[u8]>)| {
         let bytes = bytes?;
         let converted = text(bytes).or_else(|| String::from_utf8(bytes.to_vec()).ok());
-        found.misfits.extend(converted.is_none().then_some((row, Misfit::Malformed)));
+        found.errors.extend(converted.is_none().then_some((row, ValueError::Malformed)));
         converted
     };
     values.iter().enumerate().map(convert).collect()
@@ -72,11 +72,11 @@ pub fn from_strings(array: &ArrayRef, field: &Field, column: &TargetColumn, foun
 }
 
 /// Writes a text file's UUIDs and vectors in the way that the column reads them.
-pub fn respell(texts: &StringArray, column: &TargetColumn, parsing: &Parsing) -> Result<StringArray> {
-    let respelled: StringArray = match (&column.kind, &column.data_type) {
+pub fn reformat(texts: &StringArray, column: &TargetColumn, parsing: &Parsing) -> Result<StringArray> {
+    let reformatted: StringArray = match (&column.kind, &column.data_type) {
         (Kind::Uuid | Kind::Vector { .. }, DataType::Binary) => {
             let bytes: BinaryArray = texts.iter().map(|text| bytes_of(text?, column)).collect();
-            Spelling { base64: parsing.base64, ..Spelling::plain() }.strings(&bytes)?
+            Formatter { base64: parsing.base64, ..Formatter::plain() }.strings(&bytes)?
         }
         (Kind::Uuid, _) if texts.iter().flatten().any(|text| !text.contains('-')) => {
             let bytes = parsing.column(texts, &DataType::Binary, &mut Vec::new())?;
@@ -84,7 +84,7 @@ pub fn respell(texts: &StringArray, column: &TargetColumn, parsing: &Parsing) ->
         }
         _ => return Ok(texts.clone()),
     };
-    Ok(respelled.iter().zip(texts).map(|(respelled, text)| respelled.or(text)).collect())
+    Ok(reformatted.iter().zip(texts).map(|(reformatted, text)| reformatted.or(text)).collect())
 }
 
 /// Whether the field was imported from a column of this type.
@@ -96,7 +96,7 @@ fn bytes_of(text: &str, column: &TargetColumn) -> Option<Vec<u8>> {
     let Kind::Vector { .. } = column.kind else { return uuid_bytes(text).map(Vec::from) };
     let float = |number: &str| {
         let number = number.trim();
-        let is_exact = |float: &f32| float.is_finite() && is_spelled_by((*float).into(), number, f32::DIGITS);
+        let is_exact = |float: &f32| float.is_finite() && prints_as((*float).into(), number, f32::DIGITS);
         number.parse().ok().filter(is_exact).map(f32::to_le_bytes)
     };
     let floats = text.trim().strip_prefix('[')?.strip_suffix(']')?.split(',').map(float).collect::<Option<Vec<_>>>()?;

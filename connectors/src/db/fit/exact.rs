@@ -8,9 +8,9 @@ use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::notation::without_zero_fraction;
 use sqarrow_formats::text::parse::{Fault, Parsing};
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{Result, scalar};
 
 use crate::db::significant_digits;
@@ -18,7 +18,7 @@ use crate::db::write::{Kind, TargetColumn};
 
 /// What is wrong with a value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Misfit {
+pub enum ValueError {
     Malformed,
     OutOfRange,
     /// It can be stored only rounded.
@@ -29,29 +29,29 @@ pub enum Misfit {
     NotText,
 }
 
-pub type Misfits = Vec<(usize, Misfit)>;
+pub type ValueErrors = Vec<(usize, ValueError)>;
 
-/// Returns the array in the form that is sent. `is_spelled` tells the text of a text file from a typed string.
+/// Returns the array in the form that is sent. `is_from_text` tells the text of a text file from a typed string.
 pub fn fit(
     array: &ArrayRef,
     column: &TargetColumn,
     parsing: &Parsing,
-    is_spelled: bool,
-    misfits: &mut Misfits,
+    is_from_text: bool,
+    errors: &mut ValueErrors,
 ) -> Result<ArrayRef> {
     if column.limits.no_null {
-        misfits.extend((0..array.len()).filter(|&row| array.is_null(row)).map(|row| (row, Misfit::Null)));
+        errors.extend((0..array.len()).filter(|&row| array.is_null(row)).map(|row| (row, ValueError::Null)));
     }
     let typed = match (array.data_type(), &column.data_type) {
-        (DataType::Utf8, DataType::Binary) if !is_spelled => cast(array, &DataType::Binary)?,
+        (DataType::Utf8, DataType::Binary) if !is_from_text => cast(array, &DataType::Binary)?,
         (DataType::Utf8, DataType::Utf8) if parsing.decimal_separator != '.' && is_number(column) => {
             let texts = array.as_string::<i32>();
-            misfits.extend(
+            errors.extend(
                 texts
                     .iter()
                     .enumerate()
                     .filter(|(_, text)| text.is_some_and(|text| text.contains('.')))
-                    .map(|(row, _)| (row, Misfit::Malformed)),
+                    .map(|(row, _)| (row, ValueError::Malformed)),
             );
             Arc::new(
                 texts
@@ -61,19 +61,19 @@ pub fn fit(
             )
         }
         _ if let Some(typed) = as_it_is(array, &column.data_type, &parsing.zone) => typed,
-        _ => through_text(array, column, parsing, is_spelled, misfits)?,
+        _ => through_text(array, column, parsing, is_from_text, errors)?,
     };
-    check_limits(&typed, column, misfits)?;
+    check_limits(&typed, column, errors)?;
     match &column.sent_as {
         DataType::Utf8 => {
-            let spelling = Spelling { booleans: ["0".to_owned(), "1".to_owned()], ..Spelling::plain() };
+            let formatter = Formatter { booleans: ["0".to_owned(), "1".to_owned()], ..Formatter::plain() };
             let typed = match typed.data_type() {
                 DataType::Timestamp(unit, Some(_)) if column.limits.no_offset => {
                     cast(&typed, &DataType::Timestamp(*unit, None))?
                 }
                 _ => typed,
             };
-            Ok(Arc::new(spelling.strings(&typed)?))
+            Ok(Arc::new(formatter.strings(&typed)?))
         }
         sent_as => Ok(cast(&typed, sent_as)?),
     }
@@ -106,15 +106,15 @@ fn through_text(
     array: &ArrayRef,
     column: &TargetColumn,
     parsing: &Parsing,
-    is_spelled: bool,
-    misfits: &mut Misfits,
+    is_from_text: bool,
+    errors: &mut ValueErrors,
 ) -> Result<ArrayRef> {
     let to = &column.data_type;
     let mut texts = match array.as_binary_opt::<i32>() {
         // Hive and Impala store strings as bare bytes.
         Some(bytes) => {
             let text = |(row, bytes): (usize, Option<&[u8]>)| {
-                str::from_utf8(bytes?).map(str::to_owned).map_err(|_| misfits.push((row, Misfit::NotText))).ok()
+                str::from_utf8(bytes?).map(str::to_owned).map_err(|_| errors.push((row, ValueError::NotText))).ok()
             };
             bytes.iter().enumerate().map(text).collect()
         }
@@ -127,9 +127,9 @@ fn through_text(
     if array.data_type().is_numeric() && (to.is_integer() || to == &DataType::Boolean) {
         texts = texts.iter().map(|text| text.map(without_zero_fraction)).collect();
     }
-    // A user's spelling of dates and decimals is that of strings, and not of what was spelled just now.
+    // A user's notation of dates and decimals is that of strings, and not of what was written just now.
     let plain = Parsing { zone: parsing.zone.clone(), ..Parsing::default() };
-    let parsing = if is_spelled || array.data_type() == &DataType::Utf8 { parsing } else { &plain };
+    let parsing = if is_from_text || array.data_type() == &DataType::Utf8 { parsing } else { &plain };
     let (parsing, mut faults) = (
         Parsing {
             non_finite: parsing.non_finite && column.limits.takes_non_finite && !to.is_integer(),
@@ -138,24 +138,24 @@ fn through_text(
         Vec::new(),
     );
     let typed = parsing.column(&texts, to, &mut faults)?;
-    misfits.extend(faults.into_iter().map(|(row, fault)| match fault {
-        Fault::Malformed => (row, Misfit::Malformed),
-        Fault::OutOfRange => (row, Misfit::OutOfRange),
-        Fault::TooPrecise => (row, Misfit::TooPrecise),
-        Fault::SkippedTime => (row, Misfit::SkippedTime),
+    errors.extend(faults.into_iter().map(|(row, fault)| match fault {
+        Fault::Malformed => (row, ValueError::Malformed),
+        Fault::OutOfRange => (row, ValueError::OutOfRange),
+        Fault::TooPrecise => (row, ValueError::TooPrecise),
+        Fault::SkippedTime => (row, ValueError::SkippedTime),
     }));
     if to.is_floating() {
         let sure_digits = if to == &DataType::Float32 { f32::DIGITS } else { f64::DIGITS };
         let floats = cast(&typed, &DataType::Float64)?;
         let pairs = texts.iter().zip(floats.as_primitive::<Float64Type>()).enumerate();
-        let is_rounded = |pair| matches!(pair, (Some(text), Some(float)) if !is_spelled_by(float, text, sure_digits));
-        misfits.extend(pairs.filter(|(_, pair)| is_rounded(*pair)).map(|(row, _)| (row, Misfit::TooPrecise)));
+        let is_rounded = |pair| matches!(pair, (Some(text), Some(float)) if !prints_as(float, text, sure_digits));
+        errors.extend(pairs.filter(|(_, pair)| is_rounded(*pair)).map(|(row, _)| (row, ValueError::TooPrecise)));
     }
     Ok(typed)
 }
 
 /// Whether a float, printed to as many digits as `text` has, gives those digits. Up to `sure_digits` it always does.
-pub fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
+pub fn prints_as(float: f64, text: &str, sure_digits: u32) -> bool {
     if text.len() <= sure_digits as usize {
         return true;
     }
@@ -168,39 +168,41 @@ pub fn is_spelled_by(float: f64, text: &str, sure_digits: u32) -> bool {
         || (sure_digits == f32::DIGITS && printed(format!("{:e}", float as f32)))
 }
 
-fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) -> Result<()> {
+fn check_limits(typed: &ArrayRef, column: &TargetColumn, errors: &mut ValueErrors) -> Result<()> {
     let limits = &column.limits;
-    let mut find = |misfit: Misfit, is_misfit: &dyn Fn(usize) -> bool| {
-        misfits.extend((0..typed.len()).filter(|&row| typed.is_valid(row) && is_misfit(row)).map(|row| (row, misfit)));
+    let mut find = |error: ValueError, is_invalid: &dyn Fn(usize) -> bool| {
+        errors.extend((0..typed.len()).filter(|&row| typed.is_valid(row) && is_invalid(row)).map(|row| (row, error)));
     };
-    let spelled = || -> Result<StringArray> { Ok(Spelling::plain().strings(typed)?) };
+    let as_text = || -> Result<StringArray> { Ok(Formatter::plain().strings(typed)?) };
     if let Some((limit, texts)) = limits.characters.zip(typed.as_string_opt::<i32>()) {
-        find(Misfit::TooLong, &|row| texts.value(row).len() > limit && texts.value(row).chars().nth(limit).is_some());
+        find(ValueError::TooLong, &|row| {
+            texts.value(row).len() > limit && texts.value(row).chars().nth(limit).is_some()
+        });
     }
     if typed.data_type().is_floating() && (limits.no_nan || limits.no_infinity) {
         let floats = cast(typed, &DataType::Float64)?;
         let float = |row| floats.as_primitive::<Float64Type>().value(row);
-        find(Misfit::OutOfRange, &|row| {
+        find(ValueError::OutOfRange, &|row| {
             (limits.no_nan && float(row).is_nan()) || (limits.no_infinity && float(row).is_infinite())
         });
     }
     if let Some(years) = typed.as_primitive_opt::<Int64Type>().filter(|_| limits.is_year) {
-        find(Misfit::OutOfRange, &|row| !matches!(years.value(row), 0 | 1901..=2155));
+        find(ValueError::OutOfRange, &|row| !matches!(years.value(row), 0 | 1901..=2155));
     }
     if let Some(holds) = limits.holds_time {
         let micros = cast(typed, &DataType::Int64)?;
-        find(Misfit::TooPrecise, &|row| !holds(micros.as_primitive::<Int64Type>().value(row)));
+        find(ValueError::TooPrecise, &|row| !holds(micros.as_primitive::<Int64Type>().value(row)));
     }
     match limits.decimal_places {
         Some(places @ 0..6) if typed.data_type().is_temporal() => {
             let micros = cast(typed, &DataType::Int64)?;
             let is_finer =
                 |micros: i64| !matches!(micros, i64::MIN | i64::MAX) && micros % 10_i64.pow(6 - places as u32) != 0;
-            find(Misfit::TooPrecise, &|row| is_finer(micros.as_primitive::<Int64Type>().value(row)));
+            find(ValueError::TooPrecise, &|row| is_finer(micros.as_primitive::<Int64Type>().value(row)));
         }
         Some(places) if !typed.data_type().is_temporal() => {
-            let texts = spelled()?;
-            find(Misfit::TooPrecise, &|row| {
+            let texts = as_text()?;
+            find(ValueError::TooPrecise, &|row| {
                 texts.value(row).split([',', ' ', ':']).any(|number| places_of(number) > i64::from(places))
             });
         }
@@ -209,23 +211,23 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, misfits: &mut Misfits) 
     if let Some(texts) = typed.as_string_opt::<i32>().filter(|_| limits.has_labels) {
         let is_position =
             |text: &str| text.trim().parse::<i128>().is_ok() && !column.sql_type.contains(&format!("'{text}'"));
-        find(Misfit::Malformed, &|row| is_position(texts.value(row)));
+        find(ValueError::Malformed, &|row| is_position(texts.value(row)));
     }
     if let Some(alteration) = &limits.alteration {
         let values = cast(typed, &DataType::Binary)?;
-        find(Misfit::TooPrecise, &|row| alteration.affects(values.as_binary::<i32>().value(row)));
+        find(ValueError::TooPrecise, &|row| alteration.affects(values.as_binary::<i32>().value(row)));
     }
     if let Some((is_altered, texts)) = limits.alters_text.zip(typed.as_string_opt::<i32>()) {
-        find(Misfit::TooPrecise, &|row| is_altered(texts.value(row)));
+        find(ValueError::TooPrecise, &|row| is_altered(texts.value(row)));
     }
     if limits.stores_floats {
-        let texts = spelled()?;
+        let texts = as_text()?;
         let survives = |text: &str| {
             text.parse::<i64>().is_ok()
                 || text.parse::<f64>().is_err()
                 || significant_digits(text).len() <= f64::DIGITS as usize
         };
-        find(Misfit::TooPrecise, &|row| !survives(texts.value(row)));
+        find(ValueError::TooPrecise, &|row| !survives(texts.value(row)));
     }
     Ok(())
 }
@@ -256,10 +258,10 @@ mod tests {
     }
 
     #[test]
-    fn a_float_may_be_spelled_with_few_digits_or_many_but_not_with_other_ones() {
-        assert!(is_spelled_by(0.1, "0.10000000000000001", f64::DIGITS));
-        assert!(is_spelled_by(1.1_f32.into(), "1.100000023841858", f32::DIGITS));
-        assert!(!is_spelled_by(16_777_216.0, "16777217", f32::DIGITS));
-        assert!(!is_spelled_by(9_007_199_254_740_992.0, "9007199254740993", f64::DIGITS));
+    fn a_float_may_be_written_with_few_digits_or_many_but_not_with_other_ones() {
+        assert!(prints_as(0.1, "0.10000000000000001", f64::DIGITS));
+        assert!(prints_as(1.1_f32.into(), "1.100000023841858", f32::DIGITS));
+        assert!(!prints_as(16_777_216.0, "16777217", f32::DIGITS));
+        assert!(!prints_as(9_007_199_254_740_992.0, "9007199254740993", f64::DIGITS));
     }
 }

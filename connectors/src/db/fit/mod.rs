@@ -23,7 +23,7 @@ use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::{Result, from_millis, json, marks, scalar, type_names};
 
 pub use axes::with_longitude_first;
-pub use exact::{Misfit, Misfits, fit, is_number};
+pub use exact::{ValueError, ValueErrors, fit, is_number};
 pub use geometry::{SRID_IN_VALUES, with_srids};
 
 use crate::db::write::{Kind, TargetColumn};
@@ -49,7 +49,7 @@ pub enum Mismatch {
 /// What is wrong with a column's values, by row.
 #[derive(Default)]
 pub struct Findings {
-    pub misfits: Misfits,
+    pub errors: ValueErrors,
     pub mismatches: Vec<(usize, Mismatch)>,
 }
 
@@ -135,7 +135,7 @@ impl Fitter<'_> {
             return nested::array(self, array, element, *delimiter, found);
         }
         let adapted = self.adapt(array, field, column, found)?;
-        fit(&adapted, column, self.parsing, false, &mut found.misfits)
+        fit(&adapted, column, self.parsing, false, &mut found.errors)
     }
 
     /// The same for the fields of a text file. `field` is what a manifest or a header says of them.
@@ -148,12 +148,12 @@ impl Fitter<'_> {
     ) -> Result<ArrayRef> {
         let texts = array.as_string::<i32>();
         field.into_iter().for_each(|field| find_arrays_as_text(texts, field, column, found));
-        let respelled = match self.unit(column) {
+        let reformatted = match self.unit(column) {
             Some(unit) => times::from_epoch_text(texts, unit, column, self.parsing, found)?,
-            None => bytes::respell(texts, column, self.parsing)?,
+            None => bytes::reformat(texts, column, self.parsing)?,
         };
-        self.find_bare_counts(&respelled, column, found);
-        fit(&(Arc::new(respelled) as ArrayRef), column, self.parsing, true, &mut found.misfits)
+        self.find_bare_counts(&reformatted, column, found);
+        fit(&(Arc::new(reformatted) as ArrayRef), column, self.parsing, true, &mut found.errors)
     }
 
     /// PostgreSQL would read `90` as seconds.

@@ -10,11 +10,11 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Float32Type};
 use jiff::tz::TimeZone;
 use sqarrow_formats::extension::Extension;
-use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::{Error, Result, scalar};
 
-use super::exact::is_spelled_by;
-use super::{Family, Findings, Fitter, Misfit, Mismatch, refuse, to_json};
+use super::exact::prints_as;
+use super::{Family, Findings, Fitter, Mismatch, ValueError, refuse, to_json};
 use crate::db::write::{Kind, TargetColumn};
 
 /// The decimal digits that every 16-bit float keeps.
@@ -91,7 +91,7 @@ impl<'a> Items<'a> {
             Some(self.offsets.partition_point(|&start| start as usize <= item) - 1)
                 .filter(|&row| self.lists.is_valid(row))
         };
-        found.misfits.extend(within.misfits.into_iter().filter_map(|(item, misfit)| Some((row(item)?, misfit))));
+        found.errors.extend(within.errors.into_iter().filter_map(|(item, error)| Some((row(item)?, error))));
         found.mismatches.extend(within.mismatches.into_iter().filter_map(|(item, other)| Some((row(item)?, other))));
     }
 }
@@ -157,7 +157,7 @@ pub fn array_text(lists: &ArrayRef, zone: &TimeZone) -> Result<StringArray> {
             _ => Arc::new(scalar::strings(array, field.and_then(Extension::of).as_ref(), zone)?),
         })
     }
-    Ok(Spelling::plain().strings(&with_texts(lists, None, zone)?)?)
+    Ok(Formatter::plain().strings(&with_texts(lists, None, zone)?)?)
 }
 
 /// `element` is the type of the floats that the column keeps.
@@ -180,15 +180,17 @@ fn vector(
         let bytes = |range: Range<usize>| range.flat_map(|item| floats.value(item).to_le_bytes()).collect::<Vec<_>>();
         return Ok(Arc::new(items.rows().map(|range| range.map(bytes)).collect::<BinaryArray>()));
     }
-    let texts = Spelling::plain().strings(floats)?;
+    let texts = Formatter::plain().strings(floats)?;
     if element == &DataType::Float16 {
         let halves = cast(&cast(floats, element)?, &DataType::Float32)?;
         let halves = halves.as_primitive::<Float32Type>();
         let is_kept = |item: usize| {
             let (half, float) = (halves.value(item), floats.value(item));
-            half == float || (half.abs() > 1e-4 && is_spelled_by(half.into(), texts.value(item), HALF_DIGITS))
+            half == float || (half.abs() > 1e-4 && prints_as(half.into(), texts.value(item), HALF_DIGITS))
         };
-        within.misfits.extend((0..floats.len()).filter(|&item| !is_kept(item)).map(|item| (item, Misfit::TooPrecise)));
+        within
+            .errors
+            .extend((0..floats.len()).filter(|&item| !is_kept(item)).map(|item| (item, ValueError::TooPrecise)));
     }
     items.pass_on(within, found);
     let text = |range: Range<usize>| format!("[{}]", range.map(|item| texts.value(item)).collect::<Vec<_>>().join(","));

@@ -10,7 +10,7 @@ use sqarrow_formats::calendar::MICROS_PER_DAY;
 use sqarrow_formats::text::parse::{Fault, Parsing};
 use sqarrow_formats::{Result, scalar};
 
-use super::{Family, Findings, Misfit, Mismatch};
+use super::{Family, Findings, Mismatch, ValueError};
 use crate::db::EpochUnit;
 use crate::db::write::{Kind, TargetColumn};
 
@@ -22,14 +22,14 @@ pub fn to_micros(array: &ArrayRef, column: &TargetColumn, found: &mut Findings) 
     if scalar::has_nanoseconds(array.data_type()) {
         let (micros, rest) = scalar::split_nanoseconds(array)?;
         let finer = rest.iter().enumerate().filter(|(_, rest)| rest.is_some_and(|rest| rest != 0));
-        found.misfits.extend(finer.map(|(row, _)| (row, Misfit::TooPrecise)));
+        found.errors.extend(finer.map(|(row, _)| (row, ValueError::TooPrecise)));
         return Ok(micros);
     }
     let Some(intervals) = array.as_primitive_opt::<IntervalMonthDayNanoType>() else { return Ok(array.clone()) };
     let step = 10_i64.pow(9 - column.limits.decimal_places.unwrap_or(6).clamp(0, 6) as u32);
     let finer =
         intervals.iter().enumerate().filter(|(_, value)| value.is_some_and(|value| value.nanoseconds % step != 0));
-    found.misfits.extend(finer.map(|(row, _)| (row, Misfit::TooPrecise)));
+    found.errors.extend(finer.map(|(row, _)| (row, ValueError::TooPrecise)));
     if matches!(column.kind, Kind::Interval) {
         return Ok(array.clone());
     }
@@ -39,7 +39,7 @@ pub fn to_micros(array: &ArrayRef, column: &TargetColumn, found: &mut Findings) 
             found.mismatches.push((row, Mismatch::HasMonths));
         }
         let micros = i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(nanoseconds / 1000);
-        i64::try_from(micros).map_err(|_| found.misfits.push((row, Misfit::OutOfRange))).ok()
+        i64::try_from(micros).map_err(|_| found.errors.push((row, ValueError::OutOfRange))).ok()
     };
     Ok(Arc::new(intervals.iter().enumerate().map(duration).collect::<DurationMicrosecondArray>()))
 }
@@ -58,8 +58,8 @@ pub fn from_epoch(array: &ArrayRef, unit: EpochUnit, column: &TargetColumn, foun
         true => cast(array, &COUNT)?,
         false => Parsing::default().column(&scalar::strings(array, None, &TimeZone::UTC)?, &COUNT, &mut faults)?,
     };
-    let misfit = |fault| if fault == Fault::TooPrecise { Misfit::TooPrecise } else { Misfit::OutOfRange };
-    found.misfits.extend(faults.into_iter().map(|(row, fault)| (row, misfit(fault))));
+    let error = |fault| if fault == Fault::TooPrecise { ValueError::TooPrecise } else { ValueError::OutOfRange };
+    found.errors.extend(faults.into_iter().map(|(row, fault)| (row, error(fault))));
     from_counts(&counts, unit, column, found)
 }
 
@@ -74,7 +74,7 @@ pub fn from_epoch_text(
     let mut faults = Vec::new();
     let counts = Parsing { non_finite: false, ..parsing.clone() }.column(texts, &COUNT, &mut faults)?;
     let finer = faults.into_iter().filter(|(_, fault)| *fault == Fault::TooPrecise);
-    found.misfits.extend(finer.map(|(row, _)| (row, Misfit::TooPrecise)));
+    found.errors.extend(finer.map(|(row, _)| (row, ValueError::TooPrecise)));
     let times = scalar::strings(&from_counts(&counts, unit, column, found)?, None, &parsing.zone)?;
     Ok(times.iter().zip(texts).map(|(time, text)| time.or(text)).collect())
 }
@@ -87,8 +87,8 @@ fn from_counts(counts: &ArrayRef, unit: EpochUnit, column: &TargetColumn, found:
         // The least and the greatest stand for the infinities.
         let micros = i64::try_from(fine.div_euclid(PER_MICRO)).ok().filter(|&at| at != i64::MIN && at != i64::MAX);
         match micros {
-            None => found.misfits.push((row, Misfit::OutOfRange)),
-            Some(_) if fine % PER_MICRO != 0 => found.misfits.push((row, Misfit::TooPrecise)),
+            None => found.errors.push((row, ValueError::OutOfRange)),
+            Some(_) if fine % PER_MICRO != 0 => found.errors.push((row, ValueError::TooPrecise)),
             Some(_) => {}
         }
         micros

@@ -40,8 +40,8 @@ pub struct Journal {
 
 /// What earlier runs of the job have left.
 pub struct EarlierRuns {
-    pub facts: Vec<u8>,
-    pub stretches: Vec<LoadedRecords>,
+    pub fingerprint: Vec<u8>,
+    pub loaded: Vec<LoadedRecords>,
     /// The number of records, if one of them finished.
     pub complete: Option<u64>,
 }
@@ -88,22 +88,22 @@ impl Journal {
                     .help(format!("have someone run: {create}")));
             }
         }
-        let Some((owner, total, facts)) = self.lock(&mut writer).await? else { return Ok((writer, None)) };
+        let Some((owner, total, fingerprint)) = self.lock(&mut writer).await? else { return Ok((writer, None)) };
         let earlier = EarlierRuns {
-            facts: hex::decode(facts).map_err(|_| self.damaged())?,
-            stretches: self.stretches(&mut writer).await?,
+            fingerprint: hex::decode(fingerprint).map_err(|_| self.damaged())?,
+            loaded: self.loaded(&mut writer).await?,
             complete: (owner == COMPLETE).then(|| self.number(&total)).transpose()?,
         };
         Ok((writer, Some(earlier)))
     }
 
-    async fn stretches(&self, writer: &mut Writer) -> Result<Vec<LoadedRecords>> {
+    async fn loaded(&self, writer: &mut Writer) -> Result<Vec<LoadedRecords>> {
         let sql = format!("SELECT input, first_record, end_record, owner {} AND NOT ({HEAD} OR {TASKS})", self.rows());
-        let stretch = |row: &Row| {
+        let entry = |row: &Row| {
             let records = self.number(&row.text(1))?..self.number(&row.text(2))?;
             Ok(LoadedRecords { input: row.text(0), records, note: row.text(3) })
         };
-        writer.execute(&sql).await?.rows.iter().map(stretch).collect()
+        writer.execute(&sql).await?.rows.iter().map(entry).collect()
     }
 
     fn number(&self, text: &str) -> Result<u64> {
@@ -118,10 +118,10 @@ impl Journal {
         writer
             .execute(&format!("INSERT INTO {table} VALUES ('{job}', 'task', {task}, {task}, '{attempt}', NULL)"))
             .await?;
-        let stretches = self.stretches(writer).await?;
+        let loaded = self.loaded(writer).await?;
         writer.execute("COMMIT").await?;
         self.task = Some((task, attempt.to_owned()));
-        Ok(stretches)
+        Ok(loaded)
     }
 
     /// Stops all tasks from committing, and returns all that is committed.
@@ -129,9 +129,9 @@ impl Journal {
         let mut writer = Writer::connect(&self.endpoint, None).await?;
         self.lock_as_owner(&mut writer).await?;
         writer.execute(&format!("{} AND {TASKS}", self.forgetting())).await?;
-        let stretches = self.stretches(&mut writer).await?;
+        let loaded = self.loaded(&mut writer).await?;
         writer.execute("COMMIT").await?;
-        Ok(stretches)
+        Ok(loaded)
     }
 
     /// For a job that no later run will resume.
@@ -159,13 +159,13 @@ impl Journal {
     }
 
     /// Makes this run the owner, on the connection that [`Journal::open`] gave.
-    pub async fn claim(&self, mut writer: Writer, facts: &[u8], earlier: Option<&EarlierRuns>) -> Result<()> {
+    pub async fn claim(&self, mut writer: Writer, fingerprint: &[u8], earlier: Option<&EarlierRuns>) -> Result<()> {
         let Self { table, job, run, .. } = self;
-        let facts = hex::encode(facts);
-        if earlier.is_some_and(|earlier| !earlier.stretches.is_empty()) {
+        let fingerprint = hex::encode(fingerprint);
+        if earlier.is_some_and(|earlier| !earlier.loaded.is_empty()) {
             writer
                 .execute(&format!(
-                    "UPDATE {table} SET owner = '{run}', facts = '{facts}' WHERE job = '{job}' AND {HEAD}"
+                    "UPDATE {table} SET owner = '{run}', facts = '{fingerprint}' WHERE job = '{job}' AND {HEAD}"
                 ))
                 .await?;
         } else {
@@ -174,7 +174,7 @@ impl Journal {
                 writer.execute(&self.forgetting()).await?;
             }
             let inserted = writer
-                .execute(&format!("INSERT INTO {table} VALUES ('{job}', 'head', 0, 0, '{run}', '{facts}')"))
+                .execute(&format!("INSERT INTO {table} VALUES ('{job}', 'head', 0, 0, '{run}', '{fingerprint}')"))
                 .await;
             inserted.map_err(|error| if error.kind == ErrorKind::BadData { ousted() } else { error })?;
         }
@@ -182,7 +182,7 @@ impl Journal {
     }
 
     /// The last step of a writer's transaction.
-    pub async fn record(&self, writer: &mut Writer, stretches: &[LoadedRecords]) -> Result<()> {
+    pub async fn record(&self, writer: &mut Writer, loaded: &[LoadedRecords]) -> Result<()> {
         let share = self.words().shared_lock;
         let task = self.task.iter().map(|(task, attempt)| (format!("{TASKS} AND first_record = {task}"), attempt));
         for (row, owner) in [(HEAD.to_owned(), &self.run)].into_iter().chain(task) {
@@ -191,7 +191,7 @@ impl Journal {
                 return Err(ousted());
             }
         }
-        for some in stretches.chunks(ROWS_IN_A_STATEMENT) {
+        for some in loaded.chunks(ROWS_IN_A_STATEMENT) {
             let row = |LoadedRecords { input, records, note }: &LoadedRecords| {
                 format!("('{}', '{input}', {}, {}, '{note}')", self.job, records.start, records.end)
             };

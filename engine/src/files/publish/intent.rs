@@ -76,7 +76,7 @@ impl Intent {
     }
 
     /// Undoes what was done, unless all was. Returns whether it was. It may itself be cut short and repeated.
-    pub async fn settle(&self, target: &Location, staging: &Location) -> Result<bool> {
+    pub async fn resolve(&self, target: &Location, staging: &Location) -> Result<bool> {
         for index in (0..self.moves.len()).rev() {
             let (from, to) = self.ends(index, target, staging);
             // Names in the target are reused, so only the end in staging tells whether a move was made.
@@ -134,8 +134,8 @@ mod tests {
             Intent::new("run", moves[..done].to_vec()).carry_out(&target, &staging).await.unwrap();
 
             let whole = Intent::new("run", moves.clone());
-            whole.settle(&target, &staging).await.unwrap();
-            let committed = whole.settle(&target, &staging).await.unwrap();
+            whole.resolve(&target, &staging).await.unwrap();
+            let committed = whole.resolve(&target, &staging).await.unwrap();
 
             assert_eq!(committed, done == moves.len());
             let (names, content) = if committed { (new, "new") } else { (old, "old") };

@@ -336,7 +336,7 @@ impl Publication {
         let Err(error) = intent.carry_out(&self.target, &self.staging).await else { return Ok(()) };
         // Without its staging this run has been stopped by another, whose intent it now is.
         if self.staging.exists().await? {
-            if intent.settle(&self.target, &self.staging).await? {
+            if intent.resolve(&self.target, &self.staging).await? {
                 return Ok(());
             }
             self.workspace.intent().remove().await?;
@@ -409,7 +409,7 @@ impl Publication {
 }
 
 /// The manifest of a target, after what a dead run left there has been finished or undone.
-pub async fn settled_manifest(target: &Location) -> Result<Option<Manifest>> {
+pub async fn recovered_manifest(target: &Location) -> Result<Option<Manifest>> {
     let inside = Workspace::inside(target);
     if inside.intent().exists().await? {
         clear_up(&inside, &new_run_id(), target, true).await?;

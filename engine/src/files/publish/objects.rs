@@ -73,7 +73,7 @@ impl Intent {
         }
         let unfinished =
             |error: Error| error.followed_by(format!("the next run to {target} finishes or undoes this one"));
-        if self.settle(target).await.map_err(unfinished)? {
+        if self.resolve(target).await.map_err(unfinished)? {
             return Ok(());
         }
         workspace.intent().remove().await?;
@@ -84,7 +84,7 @@ impl Intent {
     }
 
     /// Finishes it if it is committed, and returns whether it is. Otherwise undoes it. It may be cut short and repeated.
-    pub async fn settle(&self, target: &Location) -> Result<bool> {
+    pub async fn resolve(&self, target: &Location) -> Result<bool> {
         let is_committed = match target.join(manifest::FILE_NAME).read(1 << 30).await {
             Err(error) if error.kind == ErrorKind::NotFound => false,
             json => crc32fast::hash(&json?) == self.manifest_crc32,

@@ -68,7 +68,7 @@ impl Workspace {
         Ok(self.lock().exists().await? || self.intent().exists().await?)
     }
 
-    /// For the holder of the lock. Stops earlier runs from publishing, settles their intent, and removes their files.
+    /// For the holder of the lock. Stops earlier runs from publishing, resolves their intent, and removes their files.
     /// If asked, it spares and returns a staging directory that can be resumed.
     pub async fn recover(&self, keeps_resumable: bool) -> Result<Option<Location>> {
         let staging_prefix = format!("{}staging-", self.prefix);
@@ -88,7 +88,7 @@ impl Workspace {
                 leftovers.push((location, entry.is_dir));
             }
         }
-        let is_published = self.settle_intent().await?;
+        let is_published = self.resolve_intent().await?;
         let mut kept = None;
         for (leftover, is_dir) in leftovers {
             let is_resumable = is_dir && !is_published && leftover.join(RESUME).exists().await?;
@@ -108,7 +108,7 @@ impl Workspace {
     }
 
     /// Returns whether there was one, and it had been carried out.
-    async fn settle_intent(&self) -> Result<bool> {
+    async fn resolve_intent(&self) -> Result<bool> {
         let file = self.intent();
         let json = match file.read(1 << 30).await {
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(false),
@@ -116,7 +116,7 @@ impl Workspace {
         };
         let unreadable = |error: Error| error.during(format_args!("cannot read {file}"));
         let is_published = if self.directory.is_in_object_store() {
-            objects::Intent::parse(&json).map_err(unreadable)?.settle(&self.directory).await?
+            objects::Intent::parse(&json).map_err(unreadable)?.resolve(&self.directory).await?
         } else {
             let intent = Intent::parse(&json).map_err(unreadable)?;
             let staging = self.scratch("abandoned", &intent.run);
@@ -127,7 +127,7 @@ impl Workspace {
                 )
                 .with_fault(Fault::Other));
             }
-            let is_published = intent.settle(&self.directory, &staging).await?;
+            let is_published = intent.resolve(&self.directory, &staging).await?;
             if is_published {
                 trash::keep(&intent, &self.directory, &staging).await;
             }

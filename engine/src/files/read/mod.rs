@@ -32,7 +32,7 @@ pub use infer::{as_text, infer_schema, retype};
 pub use listing::{Listed, Listing, SentFile};
 pub use opened::{Opened, unreadable};
 pub use stored::{StoredRows, read_stored};
-pub use text_file::{Spelled, TextFile};
+pub use text_file::{TextFile, TextOptions};
 pub use typed_file::read as read_typed;
 pub use typed_text::SetAside;
 

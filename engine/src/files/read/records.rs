@@ -11,7 +11,7 @@ use sqarrow_formats::text::Records;
 use sqarrow_formats::text::parse::Parsing;
 
 use super::csv::{Inference, Watch};
-use super::{Listed, Opened, Spelled, TextFile, sequence_file, unreadable};
+use super::{Listed, Opened, TextFile, TextOptions, sequence_file, unreadable};
 use crate::runtime::cpu::{blocking, pull};
 use crate::state::manifest::manifest_field;
 use crate::{Result, TextInput};
@@ -35,8 +35,8 @@ pub struct RecordStream {
     pub name: String,
     /// Absent if the rows come from no one file.
     pub listed: Option<Listed>,
-    /// For text: how it is spelled, and its header as it stands.
-    pub text: Option<(Spelled, Option<Vec<u8>>)>,
+    /// For text: how it is written, and its header as it stands.
+    pub text: Option<(TextOptions, Option<Vec<u8>>)>,
     /// Empty for text that does not name them.
     pub fields: Vec<Field>,
     pub naming: Naming,
@@ -120,7 +120,7 @@ impl RecordStream {
 
     fn text(listed: Listed, mut file: TextFile) -> Self {
         let recorded: Vec<_> =
-            file.spelled.manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect();
+            file.options.manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect();
         let (naming, fields): (_, Vec<Field>) = match &file.header {
             Some((names, _)) => {
                 let known = |name: &String| recorded.iter().find(|field| field.name() == name).cloned();
@@ -135,7 +135,7 @@ impl RecordStream {
                 )
             }
             None if recorded.is_empty() => (Naming::Unnamed, recorded),
-            None if file.spelled.manifest.as_ref().is_some_and(|manifest| manifest.hive_table.is_some()) => {
+            None if file.options.manifest.as_ref().is_some_and(|manifest| manifest.hive_table.is_some()) => {
                 (Naming::Named, recorded)
             }
             None => (Naming::Recorded, recorded),
@@ -151,7 +151,7 @@ impl RecordStream {
             listed: Some(listed),
             text: Some(file.as_it_stands()),
             is_void: first_record.is_empty() && fields.is_empty(),
-            parsing: file.spelled.parsing.clone(),
+            parsing: file.options.parsing.clone(),
             originals: crate::runtime::cpu::pull(std::iter::from_fn(move || file.next_run().transpose()))
                 .map_ok(Original::Text)
                 .boxed(),

@@ -5,23 +5,23 @@ use sqarrow_connectors::db::metadata;
 
 pub use sqarrow_formats::text::fields::*;
 
-use super::Spelled;
+use super::TextOptions;
 use crate::LossKind;
 
 /// For a string that most likely stands for something else: the loss of taking it as it is, the reason, and the remedy.
-pub fn doubt(text: &str, spelled: &Spelled) -> Option<(LossKind, &'static str, &'static str)> {
+pub fn doubt(text: &str, options: &TextOptions) -> Option<(LossKind, &'static str, &'static str)> {
     match text.as_bytes() {
-        b"\\N" if !spelled.has_given_null && spelled.manifest.is_none() => Some((
+        b"\\N" if !options.has_given_null && options.manifest.is_none() => Some((
             LossKind::HiveNullMarker,
             "is how Hive and MySQL spell NULL",
             r"pass [[input-null-string]] '\\N' if it is NULL",
         )),
-        [b'"', inner @ .., b'"'] if spelled.layout.passes_for_csv() && inner.contains(&b'\\') => Some((
+        [b'"', inner @ .., b'"'] if options.layout.passes_for_csv() && inner.contains(&b'\\') => Some((
             LossKind::QuoteInValue,
             "has quotes around it, which would be kept",
             r#"pass [[input-quote-escape]] '\\' if Spark wrote it, or [[input-optionally-enclosed-by]] '"' if its backslashes stand for themselves"#,
         )),
-        [b'"', .., b'"'] if spelled.layout.passes_for_csv() => Some((
+        [b'"', .., b'"'] if options.layout.passes_for_csv() => Some((
             LossKind::QuoteInValue,
             "has quotes around it, which would be kept",
             r#"pass [[input-optionally-enclosed-by]] '"' to take them off"#,

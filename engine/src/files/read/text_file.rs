@@ -15,9 +15,9 @@ use super::text::{self, Nulls};
 use crate::state::manifest::Manifest;
 use crate::{Error, Result, TextInput, TextLayout};
 
-/// How the values of one file are spelled.
+/// How the values of one file are written.
 #[derive(Clone)]
-pub struct Spelled {
+pub struct TextOptions {
     pub layout: TextLayout,
     pub parsing: Parsing,
     /// Present if sqarrow wrote the file.
@@ -27,7 +27,7 @@ pub struct Spelled {
     pub skipped_lines: u64,
     /// Whether the layout is known, and not just assumed.
     pub is_certain: bool,
-    /// Whether the user has said how NULL is spelled.
+    /// Whether the user has said how NULL is written.
     pub has_given_null: bool,
     /// Whether it has flags that could describe it, unlike a lookup.
     pub has_flags: bool,
@@ -40,7 +40,7 @@ pub struct Spelled {
 
 pub struct TextFile {
     reader: RecordReader<Box<dyn Read + Send>>,
-    pub spelled: Spelled,
+    pub options: TextOptions,
     /// The names in the header of CSV, and the header as it stands.
     pub header: Option<(Vec<String>, Vec<u8>)>,
     pub header_line: u64,
@@ -86,26 +86,26 @@ impl TextFile {
         };
         let manifest = listed.manifest.clone().filter(describes_it);
         let watch = watch.filter(|_| is_csv && manifest.is_none());
-        let mut spelled = Spelled::new(manifest, listed.entry().is_some(), input, zone, is_csv)?;
+        let mut options = TextOptions::new(manifest, listed.entry().is_some(), input, zone, is_csv)?;
         let plain = format::decompress(codec, Sequential::new(bytes, 0)).map_err(sqarrow_formats::Error::from)?;
         let (plain, is_transcoded) = decode(plain, input, watch.is_some())?;
-        spelled.is_transcoded = is_transcoded;
-        let mut reader = RecordReader::new(plain, &spelled.layout, spelled.manifest.is_some());
+        options.is_transcoded = is_transcoded;
+        let mut reader = RecordReader::new(plain, &options.layout, options.manifest.is_some());
         if listed.entry().is_some() {
             reader = reader.with_max_record_bytes(format::MAX_WRITTEN_RECORD_BYTES);
         }
         reader.skip_lines(input.skip_lines)?;
-        if spelled.manifest.is_none() {
+        if options.manifest.is_none() {
             let is_named = format::without_suffix(&name).rsplit('.').next();
             let is_named = matches!(is_named, Some("json" | "jsonl" | "ndjson")) && input.field_terminator.is_none();
-            text::refuse_json(reader.peek()?, &spelled.layout, is_named)?;
+            text::refuse_json(reader.peek()?, &options.layout, is_named)?;
         }
         if let Some(watch) = &watch {
-            spelled.find_header(&mut reader, input, watch)?;
+            options.find_header(&mut reader, input, watch)?;
         }
         let mut file = Self {
             reader,
-            spelled,
+            options,
             header: None,
             header_line: 0,
             watch,
@@ -115,7 +115,7 @@ impl TextFile {
             last_record: 0,
         };
         let mut first = file.read_run()?;
-        if let Some(run) = first.as_mut().filter(|_| file.spelled.layout.csv) {
+        if let Some(run) = first.as_mut().filter(|_| file.options.layout.csv) {
             file.read_header(run)?;
         }
         file.first = first;
@@ -134,7 +134,7 @@ impl TextFile {
         if !self.watch.as_ref().is_some_and(|watch| watch.is_survey) || run.source(&record).contains(&0) {
             text::check_header_encoding(run, &record)?;
         }
-        let mut names = text::header(run, &record, &self.spelled.layout, self.watch.is_some())?;
+        let mut names = text::header(run, &record, &self.options.layout, self.watch.is_some())?;
         if let Some(watch) = &mut self.watch {
             watch.leave_out_unnamed(&mut names, run);
             watch.remove_unnamed(run)?;
@@ -143,7 +143,7 @@ impl TextFile {
         Ok(())
     }
 
-    /// For each name of the header, the table's column that it stands for though it is spelled otherwise.
+    /// For each name of the header, the table's column that it stands for though it is written otherwise.
     pub fn column_names(&self) -> Vec<Option<String>> {
         let names = self.header.as_ref().map_or(&[][..], |(names, _)| names);
         let columns = self.watch.as_ref().map_or(&[][..], |watch| &watch.inference.target.names);
@@ -151,9 +151,9 @@ impl TextFile {
     }
 
     /// The first record of data, before any run is taken.
-    /// How it is spelled, and its header's bytes.
-    pub fn as_it_stands(&self) -> (Spelled, Option<Vec<u8>>) {
-        (self.spelled.clone(), self.header.clone().map(|(_, source)| source))
+    /// How it is written, and its header's bytes.
+    pub fn as_it_stands(&self) -> (TextOptions, Option<Vec<u8>>) {
+        (self.options.clone(), self.header.clone().map(|(_, source)| source))
     }
 
     pub fn peek(&self) -> Option<(&Records, &Record)> {
@@ -163,7 +163,7 @@ impl TextFile {
     pub fn next_run(&mut self) -> Result<Option<Records>> {
         let next = self.read_run()?;
         // Around the rows of CSV, blank lines are padding.
-        let is_among_rows = |&line: &u64| !self.spelled.layout.csv || line < self.last_record;
+        let is_among_rows = |&line: &u64| !self.options.layout.csv || line < self.last_record;
         match self.first_blank.filter(|_| !self.has_columns && self.last_record > 0).filter(is_among_rows) {
             Some(line) => Err(Error::at_line(
                 line,
@@ -178,7 +178,7 @@ impl TextFile {
         let mut next = self.first.take();
         while next.as_ref().is_none_or(|run| run.records.is_empty()) {
             let run = match &mut self.watch {
-                Some(watch) => watch.next_records(&mut self.reader, &mut self.spelled)?,
+                Some(watch) => watch.next_records(&mut self.reader, &mut self.options)?,
                 None => self.reader.next_records()?,
             };
             let Some(run) = run else { return Ok(None) };
@@ -189,7 +189,7 @@ impl TextFile {
     }
 
     fn without_blanks(&mut self, mut run: Records) -> Records {
-        let Spelled { layout, manifest, keeps_blank_lines, has_given_null, .. } = &self.spelled;
+        let TextOptions { layout, manifest, keeps_blank_lines, has_given_null, .. } = &self.options;
         if *keeps_blank_lines {
             return run;
         }
@@ -215,7 +215,7 @@ impl TextFile {
     }
 }
 
-impl Spelled {
+impl TextOptions {
     fn new(
         manifest: Option<Arc<Manifest>>,
         is_listed: bool,
@@ -271,7 +271,7 @@ impl Spelled {
         })
     }
 
-    /// Settles the separator of another program's CSV, and passes over what is above its header.
+    /// Finds the separator of another program's CSV, and passes over what is above its header.
     fn find_header(&mut self, reader: &mut RecordReader<impl Read>, input: &TextInput, watch: &Watch) -> Result<()> {
         let target = &watch.inference.target;
         let search = header::Search::new(reader.peek()?, &self.layout, input.field_terminator);

@@ -95,19 +95,19 @@ fn describe(listed: &Listed, file: &dyn TypedFile, index: usize, own: &Field) ->
     let notes = file.notes(index);
     let in_millis = notes.as_ref().filter(|_| own.data_type() == &DataType::Int64).and_then(temporal_type);
     let mut field = own.clone();
-    let facts = field.metadata_mut();
-    facts.extend(in_millis.is_some().then_some((marks::SQOOP_MILLIS, "true")));
+    let metadata = field.metadata_mut();
+    metadata.extend(in_millis.is_some().then_some((marks::SQOOP_MILLIS, "true")));
     let mut recorded = listed.manifest.iter().flat_map(|manifest| &manifest.columns);
     let original = match (recorded.find(|column| &column.name == own.name()), notes) {
         (Some(column), _) => {
-            facts.extend(manifest_field(column).metadata().clone());
+            metadata.extend(manifest_field(column).metadata().clone());
             Some(type_names::of_text(&column.native_type))
         }
         (None, Some(notes)) if file.quirks().has_reliable_notes => {
-            facts.insert(metadata::SOURCE_NAME, notes.source_name);
-            facts.insert(metadata::JDBC_TYPE, notes.jdbc_type.to_string());
+            metadata.insert(metadata::SOURCE_NAME, notes.source_name);
+            metadata.insert(metadata::JDBC_TYPE, notes.jdbc_type.to_string());
             if matches!(notes.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL) {
-                facts.insert(metadata::NUMBER_AS_TEXT, "true");
+                metadata.insert(metadata::NUMBER_AS_TEXT, "true");
             }
             in_millis
         }

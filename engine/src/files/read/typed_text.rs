@@ -38,14 +38,14 @@ impl TypedText {
         let (input, watch) = (reading.text.clone().unwrap_or_default(), reading.csv.as_ref().map(csv::Watch::new));
         let file = TextFile::open_watched(listed, bytes, &input, &zone, reading.text.is_none(), watch)?;
         let string = |(index, name): (usize, String)| {
-            let marker = file.spelled.layout.null_string.as_bytes();
+            let marker = file.options.layout.null_string.as_bytes();
             let sample = file
                 .peek()
                 .into_iter()
                 .flat_map(|(run, _)| run.records.iter().filter_map(move |record| run.field(record, index)));
             text_order::of_untyped(name, sample.map(|(bytes, _)| bytes).filter(|&bytes| bytes != marker))
         };
-        let mut fields: Vec<_> = match (&file.spelled.manifest, &file.header, file.peek()) {
+        let mut fields: Vec<_> = match (&file.options.manifest, &file.header, file.peek()) {
             (Some(manifest), ..) => manifest.columns.iter().map(manifest_field).collect(),
             (_, Some((header, _)), _) => {
                 names::distinct(header.iter().map(String::as_str), str::to_owned, str::to_owned)
@@ -86,7 +86,7 @@ impl TypedText {
     }
 
     pub fn layout(&self) -> &TextLayout {
-        &self.file.spelled.layout
+        &self.file.options.layout
     }
 
     /// Without `set_aside`, the first unreadable record is an error.
@@ -94,7 +94,7 @@ impl TypedText {
         let Some(run) = self.file.next_run()? else { return Ok(None) };
         let (expected, mut faults) = (self.schema.fields().len(), BTreeMap::new());
         for (index, record) in run.records.iter().enumerate() {
-            let found = text::used_fields(&run, record, expected, &self.file.spelled.layout);
+            let found = text::used_fields(&run, record, expected, &self.file.options.layout);
             let miscount =
                 || (found != expected).then(|| format!("there are {found} fields, and {expected} are expected"));
             faults.extend(
@@ -122,12 +122,12 @@ impl TypedText {
         field: &Field,
         found: &mut BTreeMap<usize, Unreadable>,
     ) -> Result<ArrayRef> {
-        let spelled = &self.file.spelled;
+        let options = &self.file.options;
         let (mut texts, invalid) =
-            text::column(run, index, &spelled.nulls(is_string(field), field.data_type() == &DataType::Binary));
+            text::column(run, index, &options.nulls(is_string(field), field.data_type() == &DataType::Binary));
         let mut faults = Vec::new();
         // A query would take the numbers that stand for NaN and the infinities as they are.
-        let mut parsing = Parsing { non_finite: false, ..spelled.parsing.clone() };
+        let mut parsing = Parsing { non_finite: false, ..options.parsing.clone() };
         if let Some(inferred) = self.inferred.get(&index) {
             (texts, parsing.decimal_separator) = (inferred.normalise(texts), '.');
         }
@@ -135,11 +135,11 @@ impl TypedText {
         let not_text = invalid.into_iter().map(|row| (row, "is not UTF-8, or whichever encoding was named".to_owned()));
         let not_valid =
             faults.into_iter().map(|(row, _)| (row, format!("is not a valid {}", type_names::name(field.data_type()))));
-        let allowed = self.allowed_losses.as_ref().filter(|_| is_string(field) && !spelled.is_certain);
+        let allowed = self.allowed_losses.as_ref().filter(|_| is_string(field) && !options.is_certain);
         let doubtful = allowed.into_iter().flat_map(|allowed| {
             texts.iter().enumerate().filter_map(move |(row, value)| {
                 let (kind, reason, remedy) =
-                    text::doubt(value?, spelled).filter(|(kind, ..)| !allowed.contains(kind))?;
+                    text::doubt(value?, options).filter(|(kind, ..)| !allowed.contains(kind))?;
                 Some((row, format!("{reason}; in an export, {}", or_allow(remedy, kind))))
             })
         });
@@ -153,7 +153,7 @@ impl TypedText {
     fn error(&self, run: &Records, (index, field, reason): &Unreadable) -> Error {
         let record = &run.records[*index];
         let Some((column, value)) = field else {
-            let remedy = match self.file.spelled.manifest {
+            let remedy = match self.file.options.manifest {
                 Some(_) => {
                     "a value may hold a delimiter: import the table again with [[escaped-by]], or as CSV or Parquet"
                 }

@@ -1,13 +1,13 @@
 //! What to say about a bad record: the reason, and the remedy that its look suggests.
 
 use arrow::datatypes::DataType;
-use sqarrow_connectors::db::fit::{Misfit, is_number};
+use sqarrow_connectors::db::fit::{ValueError, is_number};
 use sqarrow_connectors::db::write::TargetColumn;
 use sqarrow_formats::text::notation::{self, Date, Mark, Order};
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::{Problem, shorten};
 
-use crate::files::read::{Spelled, csv, text};
+use crate::files::read::{TextOptions, csv, text};
 
 const AT_THE_TOP: &str = "if the first line is a header, use [[input-csv]], and if it is a title, [[skip-lines]]";
 const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "summe", "gesamt"];
@@ -15,7 +15,7 @@ const TOTALS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", 
 /// Where a value comes from, which decides what could mend it.
 pub struct Source<'a> {
     /// For a file of text.
-    pub spelled: Option<&'a Spelled>,
+    pub options: Option<&'a TextOptions>,
     pub parsing: &'a Parsing,
     /// Whether all the column's values have been asked for their notation, so that this one does not have it.
     pub is_inferred: bool,
@@ -67,29 +67,29 @@ pub fn on_field_count(
     (reason, if is_first { format!("{help}; {AT_THE_TOP}") } else { help.to_owned() })
 }
 
-pub fn on_value(misfit: Misfit, value: &str, column: &TargetColumn, source: &Source<'_>) -> (String, String) {
+pub fn on_value(error: ValueError, value: &str, column: &TargetColumn, source: &Source<'_>) -> (String, String) {
     let sql_type = &column.sql_type;
     let widen = "correct the value, or change the column's type";
-    let (reason, help) = match misfit {
-        Misfit::Malformed => (format!("is not a valid {sql_type}"), on_malformed(value, column, source)),
-        Misfit::OutOfRange => (format!("is out of range for {sql_type}"), widen.to_owned()),
-        Misfit::TooLong => (format!("is too long for {sql_type}"), widen.to_owned()),
-        Misfit::TooPrecise if column.limits.stores_floats => (
+    let (reason, help) = match error {
+        ValueError::Malformed => (format!("is not a valid {sql_type}"), on_malformed(value, column, source)),
+        ValueError::OutOfRange => (format!("is out of range for {sql_type}"), widen.to_owned()),
+        ValueError::TooLong => (format!("is too long for {sql_type}"), widen.to_owned()),
+        ValueError::TooPrecise if column.limits.stores_floats => (
             format!("has more digits than SQLite keeps in {sql_type}, which it stores as a float"),
             "round it in a [[transform]], or make the column TEXT".to_owned(),
         ),
-        Misfit::TooPrecise => (
+        ValueError::TooPrecise => (
             format!("has more digits than {sql_type} keeps, and would be rounded"),
             "round it in a [[transform]], or change the column's type".to_owned(),
         ),
-        Misfit::SkippedTime => {
+        ValueError::SkippedTime => {
             ("is a time that the zone's clocks skipped".to_owned(), "correct it, or check [[time-zone]]".to_owned())
         }
-        Misfit::Null => (
+        ValueError::Null => (
             "cannot go in a column that is NOT NULL".to_owned(),
             "give it a value, or leave the column out with [[columns]]".to_owned(),
         ),
-        Misfit::NotText => match source.spelled {
+        ValueError::NotText => match source.options {
             None => (
                 format!("is bytes that are not UTF-8, and cannot go in {sql_type}"),
                 "make the column binary, or spell them in a [[transform]], as with encode(..., 'hex')".to_owned(),
@@ -98,9 +98,9 @@ pub fn on_value(misfit: Misfit, value: &str, column: &TargetColumn, source: &Sou
                 "is raw bytes, which a file of text cannot carry".to_owned(),
                 r"write binary values in hex, as in \xdead, or export Parquet or Avro".to_owned(),
             ),
-            Some(spelled) => (
+            Some(options) => (
                 "is not valid in the file's encoding, which is UTF-8 unless one is named".to_owned(),
-                text::on_encoding(&shorten(value), spelled.is_transcoded).to_owned(),
+                text::on_encoding(&shorten(value), options.is_transcoded).to_owned(),
             ),
         },
     };
@@ -109,7 +109,7 @@ pub fn on_value(misfit: Misfit, value: &str, column: &TargetColumn, source: &Sou
 
 fn on_malformed(value: &str, column: &TargetColumn, source: &Source<'_>) -> String {
     let has_digits = value.contains(|c: char| c.is_ascii_digit());
-    let is_bare_text = source.spelled.is_some_and(|spelled| spelled.layout.enclose.is_none());
+    let is_bare_text = source.options.is_some_and(|options| options.layout.enclose.is_none());
     let remedy = match column.data_type {
         _ if value.starts_with(['"', '\'']) && is_bare_text => {
             return "if fields have quotes, use [[input-csv]] or [[input-optionally-enclosed-by]]".to_owned();
@@ -122,7 +122,7 @@ fn on_malformed(value: &str, column: &TargetColumn, source: &Source<'_>) -> Stri
         _ if source.is_first_line && !has_digits && value != "\\N" => {
             return format!("correct the value; {AT_THE_TOP}");
         }
-        _ if value.len() <= 8 && !has_digits && source.spelled.is_some() => Some(text::on_null_word(value)),
+        _ if value.len() <= 8 && !has_digits && source.options.is_some() => Some(text::on_null_word(value)),
         _ => None,
     };
     remedy.map_or("correct the value".to_owned(), |remedy| format!("correct the value, or {remedy}"))

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field};
-use sqarrow_connectors::db::fit::{Findings, Fitter, Misfit, Misfits, is_number, text_of, with_longitude_first};
+use sqarrow_connectors::db::fit::{
+    Findings, Fitter, ValueError, ValueErrors, is_number, text_of, with_longitude_first,
+};
 use sqarrow_connectors::db::write::TargetColumn;
 use sqarrow_formats::column::is_string;
 use sqarrow_formats::scalar;
@@ -15,10 +17,10 @@ use sqarrow_formats::text::{Record, Records};
 use super::advice;
 use super::ledger::Ledger;
 use super::mapping::{Mapping, Slot};
-use super::rows::{Bad, Place, RecordRun, Rows};
+use super::rows::{BadRecord, Place, RecordRun, Rows};
 use crate::files::read::csv::Inference;
 use crate::files::read::records::Original;
-use crate::files::read::{Spelled, partition_column, text};
+use crate::files::read::{TextOptions, partition_column, text};
 use crate::values::losses::or_allow;
 use crate::{EpochUnits, LossKind, Result};
 
@@ -42,12 +44,12 @@ pub struct Converter {
 /// The first fault of each bad record.
 struct Faults {
     run: Arc<RecordRun>,
-    found: BTreeMap<usize, Bad>,
+    found: BTreeMap<usize, BadRecord>,
 }
 
 impl Faults {
     fn add(&mut self, index: usize, field: Option<(String, String)>, (reason, help): (String, String)) {
-        self.found.entry(index).or_insert_with(|| Bad {
+        self.found.entry(index).or_insert_with(|| BadRecord {
             place: Place { run: self.run.clone(), index },
             field,
             reason,
@@ -57,19 +59,19 @@ impl Faults {
 }
 
 impl Converter {
-    pub fn convert(&self, run: RecordRun) -> Result<(Rows, Vec<Bad>)> {
+    pub fn convert(&self, run: RecordRun) -> Result<(Rows, Vec<BadRecord>)> {
         let run = Arc::new(run);
         let mut faults = Faults { run: run.clone(), found: BTreeMap::new() };
         let text = match (&run.original, &run.input.text) {
-            (Original::Text(records), Some((spelled, _))) => Some((records, spelled)),
+            (Original::Text(records), Some((options, _))) => Some((records, options)),
             _ => None,
         };
-        if let Some((records, spelled)) = text {
+        if let Some((records, options)) = text {
             records
                 .records
                 .iter()
                 .enumerate()
-                .for_each(|(index, record)| self.check_record(records, record, index, spelled, &mut faults));
+                .for_each(|(index, record)| self.check_record(records, record, index, options, &mut faults));
         }
         let mut arrays = Vec::new();
         let fitter = Fitter {
@@ -85,8 +87,8 @@ impl Converter {
                     let values = partition_column(field, value.as_deref(), run.original.len())?;
                     (fitter.typed(&values, field, column, &mut found)?, values)
                 }
-                (Slot::Field(index), _, Some((records, spelled))) => {
-                    let values = self.text_column(records, index, column, spelled, &mut found.misfits, &mut faults);
+                (Slot::Field(index), _, Some((records, options))) => {
+                    let values = self.text_column(records, index, column, options, &mut found.errors, &mut faults);
                     (
                         fitter.text(
                             &self.in_plain_notation(&values, column)?,
@@ -113,7 +115,7 @@ impl Converter {
             };
             let field = if let Slot::Field(index) = slot { self.fields.get(index) } else { None };
             let sent = with_longitude_first(sent, field, column);
-            self.settle(found, &values, slot, column, &mut faults);
+            self.report_errors(found, &values, slot, column, &mut faults);
             if column.limits.empty_is_null {
                 self.check_empty(&sent, column, &mut faults);
             }
@@ -140,20 +142,27 @@ impl Converter {
         Ok(inference.rewrite(&column.name, texts)?.map_or_else(|| values.clone(), |texts| Arc::new(texts)))
     }
 
-    fn check_record(&self, records: &Records, record: &Record, index: usize, spelled: &Spelled, faults: &mut Faults) {
+    fn check_record(
+        &self,
+        records: &Records,
+        record: &Record,
+        index: usize,
+        options: &TextOptions,
+        faults: &mut Faults,
+    ) {
         let expected = self.mapping.field_count;
-        let found = text::used_fields(records, record, expected, &spelled.layout);
+        let found = text::used_fields(records, record, expected, &options.layout);
         if let Some(problem) = record.problem {
             return faults.add(index, None, advice::on_quoting(problem, records.source(record)));
         }
         if found == expected {
             return;
         }
-        let separator = text::other_separator(records.source(record), spelled.layout.field_terminator);
+        let separator = text::other_separator(records.source(record), options.layout.field_terminator);
         let is_other_layout = separator.is_some_and(|(_, count)| count + 1 >= expected && found < expected);
         let loss = match found > expected {
             true => self.mapping.takes_more.then_some(LossKind::IgnoredFields),
-            false => (!spelled.layout.csv && !is_other_layout).then_some(LossKind::ShortRow),
+            false => (!options.layout.csv && !is_other_layout).then_some(LossKind::ShortRow),
         };
         match loss {
             Some(kind) if self.allowed.contains(&kind) => self.ledger.count(kind, "", 1),
@@ -169,9 +178,9 @@ impl Converter {
     }
 
     /// Finds the strings that most likely stand for something else, in text that nothing describes.
-    fn check_strings(&self, texts: &StringArray, column: &TargetColumn, spelled: &Spelled, faults: &mut Faults) {
+    fn check_strings(&self, texts: &StringArray, column: &TargetColumn, options: &TextOptions, faults: &mut Faults) {
         for (row, text) in texts.iter().enumerate().filter_map(|(row, text)| Some((row, text?))) {
-            let Some((kind, reason, remedy)) = text::doubt(text, spelled) else { continue };
+            let Some((kind, reason, remedy)) = text::doubt(text, options) else { continue };
             match self.allowed.contains(&kind) {
                 true => self.ledger.count(kind, &column.name, 1),
                 false => faults.add(
@@ -210,37 +219,44 @@ impl Converter {
         records: &Records,
         index: usize,
         column: &TargetColumn,
-        spelled: &Spelled,
-        misfits: &mut Misfits,
+        options: &TextOptions,
+        errors: &mut ValueErrors,
         faults: &mut Faults,
     ) -> ArrayRef {
-        // NULL is spelled by the kind of column that the text was written from, where that is known.
+        // NULL is written by the kind of column that the text was written from, where that is known.
         let is_string = self
             .fields
             .get(index)
-            .filter(|_| spelled.manifest.is_some())
+            .filter(|_| options.manifest.is_some())
             .map_or_else(|| column.data_type == DataType::Utf8 && !is_number(column), is_string);
-        let mut nulls = spelled.nulls(is_string, column.data_type == DataType::Binary);
+        let mut nulls = options.nulls(is_string, column.data_type == DataType::Binary);
         nulls.empty_is_value &=
             matches!(column.data_type, DataType::Utf8 | DataType::Binary) && !column.limits.no_empty;
         let (texts, invalid) = text::column(records, index, &nulls);
-        misfits.extend(invalid.into_iter().map(|row| (row, Misfit::NotText)));
-        if is_string && !spelled.is_certain {
-            self.check_strings(&texts, column, spelled, faults);
+        errors.extend(invalid.into_iter().map(|row| (row, ValueError::NotText)));
+        if is_string && !options.is_certain {
+            self.check_strings(&texts, column, options, faults);
         }
         Arc::new(texts)
     }
 
-    fn settle(&self, found: Findings, values: &ArrayRef, slot: Slot, column: &TargetColumn, faults: &mut Faults) {
-        let Findings { mut misfits, mismatches } = found;
+    fn report_errors(
+        &self,
+        found: Findings,
+        values: &ArrayRef,
+        slot: Slot,
+        column: &TargetColumn,
+        faults: &mut Faults,
+    ) {
+        let Findings { mut errors, mismatches } = found;
         for (row, mismatch) in mismatches {
             let value = self.value(&faults.run, values, slot, row);
             faults.add(row, Some((column.name.clone(), value)), mismatch.advice(values.data_type(), column));
         }
-        misfits.sort_by_key(|&(row, _)| row);
-        misfits.dedup();
-        for (row, misfit) in misfits {
-            if misfit == Misfit::TooPrecise && self.allowed.contains(&LossKind::Rounded) {
+        errors.sort_by_key(|&(row, _)| row);
+        errors.dedup();
+        for (row, error) in errors {
+            if error == ValueError::TooPrecise && self.allowed.contains(&LossKind::Rounded) {
                 self.ledger.count(LossKind::Rounded, &column.name, 1);
                 continue;
             }
@@ -248,21 +264,26 @@ impl Converter {
             let is_first_line = faults.run.input.text.as_ref().is_some_and(|(_, header)| header.is_none())
                 && faults.run.start + row as u64 == 0;
             let source = advice::Source {
-                spelled: faults.run.input.text.as_ref().map(|(spelled, _)| spelled),
+                options: faults.run.input.text.as_ref().map(|(options, _)| options),
                 parsing: &self.parsing,
                 is_inferred: self.inference.as_ref().is_some_and(|inference| inference.covers(&column.name)),
                 is_first_line,
             };
-            let advice = match misfit {
-                Misfit::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
-                Misfit::TooPrecise if let Some(alteration) = &column.limits.alteration => {
+            let advice = match error {
+                ValueError::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
+                ValueError::TooPrecise if let Some(alteration) = &column.limits.alteration => {
                     alteration.explain(&column.sql_type)
                 }
-                Misfit::TooPrecise if column.limits.alters_text.is_some() && column.data_type == DataType::Utf8 => (
-                    format!("looks like a number, which SQLite would store in {} with other digits", column.sql_type),
-                    "make the column TEXT".to_owned(),
-                ),
-                _ => advice::on_value(misfit, &value, column, &source),
+                ValueError::TooPrecise if column.limits.alters_text.is_some() && column.data_type == DataType::Utf8 => {
+                    (
+                        format!(
+                            "looks like a number, which SQLite would store in {} with other digits",
+                            column.sql_type
+                        ),
+                        "make the column TEXT".to_owned(),
+                    )
+                }
+                _ => advice::on_value(error, &value, column, &source),
             };
             faults.add(row, Some((column.name.clone(), value)), advice);
         }

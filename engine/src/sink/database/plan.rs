@@ -268,9 +268,9 @@ impl Survey {
             _ => None,
         };
         // An index on other columns than the key could refuse rows that the target would take.
-        let is_unfit = |staging: &Load| load.key() != staging.key() && staging.destination.has_unique_index();
+        let is_unsuitable = |staging: &Load| load.key() != staging.key() && staging.destination.has_unique_index();
         let is_atomic = job.commit == Commit::Atomic
-            || staging.as_ref().is_some_and(is_unfit)
+            || staging.as_ref().is_some_and(is_unsuitable)
             || (!is_new && staging.is_none() && job.is_all_or_nothing);
         if (is_atomic || staging.is_some()) && !load.destination.has_transactions {
             let cause =

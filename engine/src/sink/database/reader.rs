@@ -54,7 +54,7 @@ impl Part {
                     Some(_) => &result_fields(&input.schema, &input.source.schema),
                     None => &*input.schema,
                 };
-                let batches = input.read(splits, attempt).map_ok(|batch| batch.batch).boxed();
+                let batches = input.read(splits, attempt).map_ok(|batch| batch.rows).boxed();
                 RecordStream::of_batches(self.name.clone(), schema, &text.settings, &input.run.zone, batches)
             }
         };
@@ -72,7 +72,7 @@ impl Part {
     pub async fn count(&self, input: &Input, attempt: &Attempt) -> Result<u64> {
         input
             .read(&self.splits, attempt)
-            .try_fold(0, |sum, batch| async move { Ok(sum + batch.batch.num_rows() as u64) })
+            .try_fold(0, |sum, batch| async move { Ok(sum + batch.rows.num_rows() as u64) })
             .await
     }
 }
@@ -80,17 +80,18 @@ impl Part {
 /// A result that keeps a file's name for a column also keeps the name that it had in its database, and no other does.
 fn result_fields(result: &Schema, source: &Schema) -> Schema {
     let field = |field: &Arc<Field>| {
-        let mut facts = source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
+        let mut metadata =
+            source.field_with_name(field.name()).map(|known| known.metadata().clone()).unwrap_or_default();
         // What its bytes are follows the values, and not the name.
         let is_of_values =
             |key: &str| is_extension_key(key) || [marks::UNREADABLE, marks::UNION_AS_TEXT].contains(&key);
-        facts.retain(|key, _| !is_of_values(key));
+        metadata.retain(|key, _| !is_of_values(key));
         for (key, value) in field.metadata().iter().filter(|(key, _)| is_of_values(key)) {
-            facts.insert(key.clone(), value.clone());
+            metadata.insert(key.clone(), value.clone());
         }
         // It is no number of milliseconds, whatever column it goes to.
-        facts.insert(sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(), jdbc_type(field).to_string());
-        field.as_ref().clone().with_metadata(facts)
+        metadata.insert(sqarrow_connectors::db::metadata::JDBC_TYPE.to_owned(), jdbc_type(field).to_string());
+        field.as_ref().clone().with_metadata(metadata)
     };
     Schema::new(result.fields().iter().map(field).collect::<Vec<_>>())
 }
@@ -174,7 +175,7 @@ impl Reader {
         };
         let json_fields = mapping.columns.iter().zip(&self.columns).filter_map(json_field).collect();
         let is_inferred =
-            started.listed.is_none() || started.text.as_ref().is_some_and(|(spelled, _)| spelled.manifest.is_none());
+            started.listed.is_none() || started.text.as_ref().is_some_and(|(options, _)| options.manifest.is_none());
         let is_allowed = |kind: &LossKind| context.allows(*kind, &plan.input.scan.plan().text.settings);
         let converter = Arc::new(Converter {
             inference: plan.inference.clone().filter(|_| is_inferred),
@@ -211,13 +212,13 @@ impl Reader {
             };
             std::future::ready(Ok(is_wanted.then(|| compute(convert))))
         };
-        let settle = move |(rows, bad): (Rows, Vec<_>)| {
+        let set_aside = move |(rows, bad): (Rows, Vec<_>)| {
             let rejects = rejects.clone();
             async move {
                 bad.iter().try_for_each(|bad| rejects.admit(bad))?;
                 rejects.set_aside(bad).await.map(|()| rows)
             }
         };
-        Ok(started.originals.try_filter_map(convert).try_buffered(2).and_then(settle).boxed())
+        Ok(started.originals.try_filter_map(convert).try_buffered(2).and_then(set_aside).boxed())
     }
 }

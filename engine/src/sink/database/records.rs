@@ -30,11 +30,11 @@ pub fn fields(context: &Context, target: Option<&Destination>) -> Result<Vec<Fie
             other => other.clone(),
         };
         let field = Field::new(&column.name, data_type, true);
-        let mut facts = HashMap::from([(metadata::JDBC_TYPE.to_owned(), jdbc_type(&field).to_string())]);
+        let mut metadata = HashMap::from([(metadata::JDBC_TYPE.to_owned(), jdbc_type(&field).to_string())]);
         if asked.is_none() && field.data_type() == &DataType::Utf8 && is_number(column) {
-            facts.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+            metadata.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
         }
-        field.with_metadata(facts)
+        field.with_metadata(metadata)
     };
     Ok(Mapper::in_order_of(target, &job.columns)?.into_iter().map(field).collect())
 }

@@ -16,7 +16,7 @@ use sqarrow_connectors::store::{FileWriter, Location};
 use sqarrow_formats::{Encoder, Losses, text};
 use tokio::sync::Mutex;
 
-use super::rows::{Bad, InputFile, Place, RecordRun};
+use super::rows::{BadRecord, InputFile, Place, RecordRun};
 use crate::files::publish::{Guard, make_dirs};
 use crate::files::read::SetAside;
 use crate::files::read::records::Original;
@@ -105,7 +105,7 @@ impl Rejects {
     }
 
     /// Counts a record against the limit, or returns the error that ends the run.
-    pub fn admit(&self, bad: &Bad) -> Result<()> {
+    pub fn admit(&self, bad: &BadRecord) -> Result<()> {
         match &self.allowed {
             None if self.only_counts => {
                 self.found.fetch_add(1, Relaxed);
@@ -128,7 +128,7 @@ impl Rejects {
         self.found.fetch_sub(count as u64, Relaxed);
     }
 
-    pub async fn set_aside(&self, records: Vec<Bad>) -> Result<()> {
+    pub async fn set_aside(&self, records: Vec<BadRecord>) -> Result<()> {
         let Some((_, directory)) = self.allowed.as_ref().filter(|_| !records.is_empty()) else { return Ok(()) };
         let mut files = self.files.lock().await;
         for bad in records {
@@ -146,7 +146,7 @@ impl Rejects {
                 start: 0,
                 original: Original::Text(records),
             });
-            let bad = |(index, field, reason)| Bad {
+            let bad = |(index, field, reason)| BadRecord {
                 place: Place { run: run.clone(), index },
                 field,
                 reason,
@@ -193,7 +193,7 @@ fn is_own(path: &str) -> bool {
 }
 
 impl Files {
-    async fn write(&mut self, directory: &Location, bad: &Bad) -> Result<()> {
+    async fn write(&mut self, directory: &Location, bad: &BadRecord) -> Result<()> {
         let input = &bad.place.run.input;
         let Entry { header, record, manifest } = entry(bad)?;
         self.manifest = self.manifest.take().or(manifest);
@@ -240,22 +240,22 @@ impl Files {
     }
 }
 
-fn entry(bad: &Bad) -> Result<Entry> {
+fn entry(bad: &BadRecord) -> Result<Entry> {
     let (run, index) = (&bad.place.run, bad.place.index);
     match (&run.original, &run.input.text) {
-        (Original::Text(records), Some((spelled, header))) => {
-            let line = |bytes: &[u8]| [bytes, spelled.layout.line_terminator.to_string().as_bytes()].concat();
+        (Original::Text(records), Some((options, header))) => {
+            let line = |bytes: &[u8]| [bytes, options.layout.line_terminator.to_string().as_bytes()].concat();
             // The user's flags are recorded with the rest, so the directory needs none of them again.
-            let manifest = spelled.manifest.as_deref().map(|manifest| Manifest {
-                text: Some(spelled.layout.clone()),
+            let manifest = options.manifest.as_deref().map(|manifest| Manifest {
+                text: Some(options.layout.clone()),
                 files: Vec::new(),
                 cursors: Vec::new(),
                 ..manifest.clone()
             });
             // The records are UTF-8 by now, and the mark says so whatever --input-encoding is given.
-            let mark = if spelled.is_transcoded { "\u{feff}" } else { "" };
+            let mark = if options.is_transcoded { "\u{feff}" } else { "" };
             // Blank lines stand for those that were skipped, so that the same flags read it.
-            let skipped = line(b"").repeat(spelled.skipped_lines as usize);
+            let skipped = line(b"").repeat(options.skipped_lines as usize);
             Ok(Entry {
                 header: [mark.into(), skipped, header.as_deref().map(line).unwrap_or_default()].concat(),
                 record: line(records.source(&records.records[index])),
@@ -271,11 +271,11 @@ fn as_csv(row: &RecordBatch, json_fields: &[usize]) -> Result<Entry> {
     let fields = row.schema_ref().fields();
     let name =
         |field: &arrow::datatypes::Field| field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name()).clone();
-    let spell = |(index, (field, array)): (usize, (&FieldRef, &ArrayRef))| {
+    let to_text = |(index, (field, array)): (usize, (&FieldRef, &ArrayRef))| {
         let text = text_of(array, field, json_fields.contains(&index))?;
         Ok((name(field), Arc::new(text) as ArrayRef, true))
     };
-    let strings = fields.iter().zip(row.columns()).enumerate().map(spell).collect::<Result<Vec<_>>>()?;
+    let strings = fields.iter().zip(row.columns()).enumerate().map(to_text).collect::<Result<Vec<_>>>()?;
     let strings = RecordBatch::try_from_iter_with_nullable(strings)?;
     let mut writer = text::Writer::new(
         strings.schema_ref(),

@@ -62,14 +62,14 @@ impl Resume {
         let mut resume = Self::of(journal, &mut []);
         let mut owns_rejects = false;
         if let Some(earlier) = &mut earlier {
-            version::refuse_later(&earlier.facts, VERSION)
+            version::refuse_later(&earlier.fingerprint, VERSION)
                 .map_err(|error| error.during(format_args!("cannot read the progress of {}", destination.label)))?;
-            let old: Stored = serde_json::from_slice(&earlier.facts).map_err(|_| resume.journal.damaged())?;
+            let old: Stored = serde_json::from_slice(&earlier.fingerprint).map_err(|_| resume.journal.damaged())?;
             owns_rejects = earlier.complete.is_none() && old.reject_directory == now.reject_directory;
             match (now.job.changes_since(&old.job), earlier.complete) {
-                _ if is_new => earlier.stretches.clear(),
+                _ if is_new => earlier.loaded.clear(),
                 (None, Some(records)) => return Ok(Self { records, is_complete: true, ..resume }),
-                (Some(changes), None) if !earlier.stretches.is_empty() => {
+                (Some(changes), None) if !earlier.loaded.is_empty() => {
                     return Err(Error::new(
                         format!(
                             "cannot resume the export to {}, which has changed since it began:{changes}",
@@ -81,7 +81,7 @@ impl Resume {
                         ),
                     ));
                 }
-                _ => resume.note(&mut earlier.stretches),
+                _ => resume.note(&mut earlier.loaded),
             }
         }
         // Bad records are never committed, so this run finds them all again.
@@ -97,15 +97,15 @@ impl Resume {
         Ok(resume)
     }
 
-    pub fn of(journal: Journal, stretches: &mut [LoadedRecords]) -> Self {
+    pub fn of(journal: Journal, loaded: &mut [LoadedRecords]) -> Self {
         let mut resume = Self { journal, done: HashMap::new(), records: 0, is_complete: false, recounts: false };
-        resume.note(stretches);
+        resume.note(loaded);
         resume
     }
 
-    fn note(&mut self, stretches: &mut [LoadedRecords]) {
-        stretches.sort_by_key(|stretch| stretch.records.start);
-        for LoadedRecords { input, records, .. } in stretches {
+    fn note(&mut self, loaded: &mut [LoadedRecords]) {
+        loaded.sort_by_key(|entry| entry.records.start);
+        for LoadedRecords { input, records, .. } in loaded {
             self.records += records.end.saturating_sub(records.start);
             let ranges = self.done.entry(input.clone()).or_default();
             match ranges.last_mut().filter(|last| last.end == records.start) {
@@ -146,19 +146,19 @@ impl Done {
 }
 
 /// Each notes its first and last line, and the first also the updates that matched nothing.
-pub fn stretches(written: &Written) -> Vec<LoadedRecords> {
-    let stretch = |(index, Span { ordinals, range }): (usize, Span)| {
+pub fn loaded(written: &Written) -> Vec<LoadedRecords> {
+    let entry = |(index, Span { ordinals, range }): (usize, Span)| {
         let note = format!("{} {} {}", range.first, range.last, if index == 0 { written.unmatched } else { 0 });
         LoadedRecords { input: digest(&range.file), records: ordinals, note }
     };
-    written.joined().into_iter().enumerate().map(stretch).collect()
+    written.joined().into_iter().enumerate().map(entry).collect()
 }
 
-/// The reverse, for stretches of these inputs, less those that `earlier` runs committed.
-pub fn written(stretches: Vec<LoadedRecords>, inputs: impl Iterator<Item = String>, earlier: &Resume) -> Written {
+/// The reverse, for ranges of these inputs, less those that `earlier` runs committed.
+pub fn written(loaded: Vec<LoadedRecords>, inputs: impl Iterator<Item = String>, earlier: &Resume) -> Written {
     let inputs: HashMap<_, _> = inputs.map(|name| (digest(&name), (earlier.done_in(&name), name))).collect();
     let mut written = Written::default();
-    for LoadedRecords { input, records, note } in stretches {
+    for LoadedRecords { input, records, note } in loaded {
         let Some((_, file)) = inputs.get(&input).filter(|(done, _)| !done.has(records.start)) else { continue };
         let mut numbers = note.split(' ').map(|number| number.parse().unwrap_or(0));
         let [first, last, unmatched] = [(); 3].map(|()| numbers.next().unwrap_or(0));
@@ -170,15 +170,15 @@ pub fn written(stretches: Vec<LoadedRecords>, inputs: impl Iterator<Item = Strin
 
 /// What decides which record is which, and what becomes of it.
 async fn fingerprint(context: &Context, plan: &Plan) -> Result<Fingerprint> {
-    let (job, mode, mut facts) = (&context.job, &context.run.job.mode, Fingerprint::default());
-    plan.input.scan.fingerprint(&mut facts).await?;
+    let (job, mode, mut fingerprint) = (&context.job, &context.run.job.mode, Fingerprint::default());
+    plan.input.scan.fingerprint(&mut fingerprint).await?;
     let columns: Vec<_> =
         plan.load.columns.iter().map(|column| format!("{} {}", column.name, column.sql_type)).collect();
-    facts.add("the list of columns", columns.join(", "));
-    facts.add("[[columns]]", job.columns.join(","));
-    facts.add("[[update-key]]", mode.key().join(","));
-    facts.add_flag("[[update-mode]] allowinsert", matches!(mode, WriteMode::Merge(_)));
-    facts.add("the time zone", zone_name(&context.run.zone));
-    facts.add_json("[[epoch-unit]]", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
-    Ok(facts)
+    fingerprint.add("the list of columns", columns.join(", "));
+    fingerprint.add("[[columns]]", job.columns.join(","));
+    fingerprint.add("[[update-key]]", mode.key().join(","));
+    fingerprint.add_flag("[[update-mode]] allowinsert", matches!(mode, WriteMode::Merge(_)));
+    fingerprint.add("the time zone", zone_name(&context.run.zone));
+    fingerprint.add_json("[[epoch-unit]]", &Some(&job.epoch_units).filter(|units| !units.is_empty()));
+    Ok(fingerprint)
 }

@@ -8,7 +8,7 @@ use sqarrow_formats::text::{shorten, show};
 
 use super::mapping::Slot;
 use crate::files::read::records::Original;
-use crate::files::read::{Listed, Spelled, text};
+use crate::files::read::{Listed, TextOptions, text};
 use crate::{Error, Result};
 
 /// A file, or the result of a transform.
@@ -16,8 +16,8 @@ pub struct InputFile {
     pub name: String,
     /// Its partition directories, ending in `/`, or nothing.
     pub directory: String,
-    /// For text: how it is spelled, and its header as it stands.
-    pub text: Option<(Spelled, Option<Vec<u8>>)>,
+    /// For text: how it is written, and its header as it stands.
+    pub text: Option<(TextOptions, Option<Vec<u8>>)>,
     /// Where each of the load's columns comes from.
     pub slots: Vec<Slot>,
     /// The fields whose columns take a list as JSON, which is then how a bad record's is written.
@@ -25,7 +25,7 @@ pub struct InputFile {
 }
 
 impl InputFile {
-    pub fn new(name: String, listed: Option<&Listed>, text: Option<(Spelled, Option<Vec<u8>>)>) -> Self {
+    pub fn new(name: String, listed: Option<&Listed>, text: Option<(TextOptions, Option<Vec<u8>>)>) -> Self {
         let directory = listed.map(Listed::directory).unwrap_or_default().to_owned();
         Self { name, directory, text, slots: Vec::new(), json_fields: Vec::new() }
     }
@@ -79,7 +79,7 @@ impl Place {
 }
 
 /// A record that cannot be loaded.
-pub struct Bad {
+pub struct BadRecord {
     pub place: Place,
     /// The column and its value, where the fault is known to lie in one.
     pub field: Option<(String, String)>,
@@ -87,7 +87,7 @@ pub struct Bad {
     pub help: String,
 }
 
-impl Bad {
+impl BadRecord {
     pub fn error(&self) -> Error {
         let (file, number) = (&self.place.run.input.name, self.place.number());
         let place = match self.place.run.original {

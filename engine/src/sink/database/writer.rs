@@ -17,7 +17,7 @@ use super::ledger::{Ledger, Written, describe};
 use super::mapping::Slot;
 use super::rejects::Rejects;
 use super::resume::{self, Resume};
-use super::rows::{Bad, Rows};
+use super::rows::{BadRecord, Rows};
 use crate::files::read::records::Original;
 use crate::runtime::retry::Retry;
 use crate::runtime::throttle::Throttle;
@@ -80,7 +80,7 @@ struct Transaction {
     rows: u64,
     replays: u32,
     written: Written,
-    bad: Vec<Bad>,
+    bad: Vec<BadRecord>,
     /// For each write, how many values of each column the server has rounded.
     rounded: Vec<Vec<u64>>,
 }
@@ -208,8 +208,8 @@ impl Worker {
         }
         if commits && self.transaction.is_open {
             if let Some(resume) = &shared.resume {
-                let stretches = resume::stretches(&self.transaction.written);
-                let record = async { Ok(resume.journal.record(&mut self.writer, &stretches).await) };
+                let loaded = resume::loaded(&self.transaction.written);
+                let record = async { Ok(resume.journal.record(&mut self.writer, &loaded).await) };
                 shared.progress.unless_cancelled(record).await.map_err(Failure::Other)??;
             }
             let committed = self.writer.execute("COMMIT").await;
@@ -283,7 +283,12 @@ impl Worker {
 
     /// Finds the column at fault in a row that the server refused: the one that it names, or else the one without
     /// which it takes the row. A savepoint must be set.
-    async fn diagnose(&mut self, group: &Rows, row: usize, error: sqarrow_connectors::Error) -> Result<Bad, Failure> {
+    async fn diagnose(
+        &mut self,
+        group: &Rows,
+        row: usize,
+        error: sqarrow_connectors::Error,
+    ) -> Result<BadRecord, Failure> {
         let (load, place) = (&self.shared.load, group.places[row].clone());
         let values = group.batch.slice(row, 1);
         let mut column = load.column_at_fault(&error);
@@ -317,7 +322,7 @@ impl Worker {
         });
         let reason = if field.is_some() { format!("is refused: {}", error.cause) } else { error.cause };
         let help = error.help.filter(|help| !help.starts_with("correct the SQL"));
-        Ok(Bad {
+        Ok(BadRecord {
             place,
             field,
             reason,
@@ -329,14 +334,14 @@ impl Worker {
     /// ready for a replay.
     async fn recover(&mut self, mut error: Error) -> Result<bool> {
         let (shared, transaction) = (&self.shared, &mut self.transaction);
-        let can_settle = shared.resume.is_some() || !transaction.is_in_doubt;
+        let can_resolve = shared.resume.is_some() || !transaction.is_in_doubt;
         if !shared.load.destination.has_transactions
-            || !can_settle
+            || !can_resolve
             || (transaction.is_partial && !transaction.is_in_doubt)
         {
             return Err(error);
         }
-        let first = resume::stretches(&transaction.written).into_iter().next().filter(|_| transaction.is_in_doubt);
+        let first = resume::loaded(&transaction.written).into_iter().next().filter(|_| transaction.is_in_doubt);
         let retry = transaction.retry.get_or_insert_with(|| Retry::of_part(shared.retries, &shared.progress));
         let is_committed = loop {
             retry.after(error.clone(), "the transaction").await?;

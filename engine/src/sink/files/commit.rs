@@ -23,8 +23,8 @@ impl FileLoad {
         report.rows = files.iter().map(|file| file.rows).sum();
         report.bytes = files.iter().map(|file| file.bytes).sum();
         if self.input.scan.plan().stored_as.is_none() {
-            let recipe = self.input.scan.plan().provenance.recipe.as_ref();
-            report.numbers_as_text = shape.numbers_as_text(recipe.map_or(&[], |recipe| &recipe.money_as_text));
+            let lineage = self.input.scan.plan().provenance.lineage.as_ref();
+            report.numbers_as_text = shape.numbers_as_text(lineage.map_or(&[], |lineage| &lineage.money_as_text));
             report.renamed = shape.renamed();
             report.avro_schema = shape.avro_schema();
         }
@@ -110,14 +110,14 @@ impl FileLoad {
         };
         let mut publication = self.publication.take().ok_or_else(|| Error::internal("there is no lock"))?;
         let (plan, existing) = (self.input.scan.plan(), std::mem::take(&mut self.existing));
-        let Provenance { place, table, origin, recipe, .. } = plan.provenance.clone();
+        let Provenance { place, table, origin, lineage, .. } = plan.provenance.clone();
         let last_run = plan.stored_as.is_none().then(|| manifest::Run {
             id: publication.run.clone(),
             finished: format!("{:.0}", jiff::Timestamp::now()),
             database: place,
             table,
             origin,
-            recipe,
+            lineage,
             codec: self.shape.codec,
             point_in_time: report.point_in_time,
         });

@@ -214,7 +214,7 @@ impl FileLoad {
             self.first_number = self.existing.next_number;
         }
         if !self.follows() {
-            self.existing.check_recipe(self.input.scan.plan().provenance.recipe.as_ref(), &target.location)?;
+            self.existing.check_lineage(self.input.scan.plan().provenance.lineage.as_ref(), &target.location)?;
         }
         self.merging =
             self.merge_key()?.map(|key| (Arc::new(Changes::new(key, &listing.files)), listing.files.clone()));
@@ -283,7 +283,7 @@ impl Load for FileLoad {
         if let Some(((changes, _), key)) = self.merging.clone().zip(staging.key.clone()) {
             let note = move |batch: Batch| {
                 let (changes, key) = (changes.clone(), key.clone());
-                compute(move || changes.note_changed(batch.batch.project(&key.columns)?.columns()).map(|()| batch))
+                compute(move || changes.note_changed(batch.rows.project(&key.columns)?.columns()).map(|()| batch))
             };
             rows = rows.and_then(note).boxed();
         }

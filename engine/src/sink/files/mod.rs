@@ -56,7 +56,7 @@ impl FileSink {
         Self::of_table(run, job, None)
     }
 
-    /// For the files of a table, which has settled what becomes of the old ones.
+    /// For the files of a table, which has decided what becomes of the old ones.
     pub(super) fn of_table(run: &Run, job: FileSinkSpec, table: Option<Arc<dyn CatalogTable>>) -> Self {
         let directory = Directory { run: run.clone(), job, table, shared: None, inputs: Vec::new() };
         Self { directory, target: None, publication: None }

@@ -33,12 +33,12 @@ struct Sorter {
     waiting: Waiting,
 }
 
-pub async fn write(staging: Arc<Staging>, number: u64, mut pieces: BatchStream) -> Result<Vec<manifest::File>> {
+pub async fn write(staging: Arc<Staging>, number: u64, mut batches: BatchStream) -> Result<Vec<manifest::File>> {
     let waiting = Waiting::new(staging.budget.partition_buffer_bytes());
     let mut sorter = Sorter { staging, partitions: Vec::new(), ids: HashMap::new(), waiting };
     let mut files = Vec::new();
-    while let Some(piece) = pieces.try_next().await? {
-        sorter = blocking(move || sorter.add(&piece.batch).map(|()| sorter)).await?;
+    while let Some(batch) = batches.try_next().await? {
+        sorter = blocking(move || sorter.add(&batch.rows).map(|()| sorter)).await?;
         if sorter.waiting.is_full() {
             sorter = sorter.write_out(number, &mut files).await?;
         }
@@ -79,7 +79,7 @@ impl Sorter {
         }
         let other_way_out =
             "replace such values in a [[transform]], or file them under NULL with [[on-unrepresentable]] null";
-        self.staging.losses.settle(losses, batch).map_err(|error| Error::data(error.to_string(), other_way_out))?;
+        self.staging.losses.record(losses, batch).map_err(|error| Error::data(error.to_string(), other_way_out))?;
         self.waiting.add(batch.project(&shape.in_files)?, &ids)
     }
 

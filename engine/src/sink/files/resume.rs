@@ -138,29 +138,30 @@ async fn finished(directory: &Location, staged: &Location) -> Result<BTreeMap<us
 
 /// Nothing that only sets the speed is among them.
 async fn fingerprint(load: &FileLoad) -> Result<Fingerprint> {
-    let (job, shape, written, mut facts) = (&load.input.run.job, &load.shape, &load.manifest, Fingerprint::default());
-    load.input.scan.fingerprint(&mut facts).await?;
+    let (job, shape, written, mut fingerprint) =
+        (&load.input.run.job, &load.shape, &load.manifest, Fingerprint::default());
+    load.input.scan.fingerprint(&mut fingerprint).await?;
     if let Some(transform) = &job.transform {
-        facts.add("[[transform]]", &transform.sql);
+        fingerprint.add("[[transform]]", &transform.sql);
         for (name, Lookup::Files(place) | Lookup::Table(place)) in &transform.lookups {
-            facts.add(format!("the lookup `{name}`"), place);
+            fingerprint.add(format!("the lookup `{name}`"), place);
         }
     }
-    facts.add("the list of columns", manifest::list(&written.columns));
-    facts.add("the list of partition columns", manifest::list(&written.partition_columns));
-    facts.add("the fixed partition", shape.fixed_directory()?.unwrap_or_default());
-    facts.add("the format", &written.format);
+    fingerprint.add("the list of columns", manifest::list(&written.columns));
+    fingerprint.add("the list of partition columns", manifest::list(&written.partition_columns));
+    fingerprint.add("the fixed partition", shape.fixed_directory()?.unwrap_or_default());
+    fingerprint.add("the format", &written.format);
     if !shape.class.is_empty() {
-        facts.add("the record class", &shape.class);
+        fingerprint.add("the record class", &shape.class);
     }
-    facts.add_json(LAYOUT, &written.text);
-    facts.add_json("[[types]]", &written.types);
-    facts.add_json("the codec", &shape.codec);
-    facts.add("the time zone", &written.time_zone);
-    facts.add("the base name", &shape.output.basename);
-    facts.add_flag("[[strict]]", job.options.strict);
-    facts.add_flag("[[validate]]", job.options.validation.is_some());
-    facts.add_flag("[[append]]", shape.output.if_exists == IfExists::Append);
-    facts.add("the number of the first file", load.first_number);
-    Ok(facts)
+    fingerprint.add_json(LAYOUT, &written.text);
+    fingerprint.add_json("[[types]]", &written.types);
+    fingerprint.add_json("the codec", &shape.codec);
+    fingerprint.add("the time zone", &written.time_zone);
+    fingerprint.add("the base name", &shape.output.basename);
+    fingerprint.add_flag("[[strict]]", job.options.strict);
+    fingerprint.add_flag("[[validate]]", job.options.validation.is_some());
+    fingerprint.add_flag("[[append]]", shape.output.if_exists == IfExists::Append);
+    fingerprint.add("the number of the first file", load.first_number);
+    Ok(fingerprint)
 }

@@ -95,7 +95,7 @@ impl FileSeries {
                 let column = batch.schema_ref().field(loss.column).name().clone();
                 Damage { kind: loss.kind, column, count: loss.count }.add_to(&mut file.damage);
             }
-            staging.losses.settle(losses, &batch)?;
+            staging.losses.record(losses, &batch)?;
             file.keys = file.keys.into_iter().chain(staging.key_range(&batch)?).reduce(KeyRange::union);
             file.rows += batch.num_rows() as u64;
             Ok((file, bytes))
@@ -145,11 +145,11 @@ impl Upload {
         let task = Task::spawn(async move {
             let (mut file, location) = (staging.create(&path).await?, staging.directory.join(&path));
             let mut checksum = crc32fast::Hasher::new();
-            while let Some(pieces) = waiting.recv().await {
-                for piece in pieces {
-                    checksum.update(&piece);
-                    staging.progress.add_bytes(piece.len() as u64);
-                    file.write(piece).await.map_err(location.failed("write"))?;
+            while let Some(chunks) = waiting.recv().await {
+                for chunk in chunks {
+                    checksum.update(&chunk);
+                    staging.progress.add_bytes(chunk.len() as u64);
+                    file.write(chunk).await.map_err(location.failed("write"))?;
                 }
             }
             file.close().await.map_err(location.failed("write"))?;
@@ -158,10 +158,10 @@ impl Upload {
         Self { queue, task, bytes: 0 }
     }
 
-    async fn send(mut self, mut pieces: Vec<Bytes>) -> Result<Self> {
-        pieces.retain(|piece| !piece.is_empty());
-        self.bytes += pieces.iter().map(|piece| piece.len() as u64).sum::<u64>();
-        if self.queue.is_closed() || (!pieces.is_empty() && self.queue.send(pieces).await.is_err()) {
+    async fn send(mut self, mut chunks: Vec<Bytes>) -> Result<Self> {
+        chunks.retain(|chunk| !chunk.is_empty());
+        self.bytes += chunks.iter().map(|chunk| chunk.len() as u64).sum::<u64>();
+        if self.queue.is_closed() || (!chunks.is_empty() && self.queue.send(chunks).await.is_err()) {
             return Err(self.task.join().await.err().unwrap_or_else(|| Error::internal("a file was closed early")));
         }
         Ok(self)

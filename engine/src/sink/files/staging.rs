@@ -121,11 +121,11 @@ impl Staging {
     pub async fn write(
         self: Arc<Self>,
         number: u64,
-        mut pieces: BatchStream,
+        mut batches: BatchStream,
         even_if_empty: bool,
     ) -> Result<Vec<manifest::File>> {
         let Some(directory) = self.shape.fixed_directory()? else {
-            return partitions::write(self, number, pieces).await;
+            return partitions::write(self, number, batches).await;
         };
         self.make_partition(&directory).await?;
         let shape = self.shape.clone();
@@ -133,8 +133,8 @@ impl Staging {
         if even_if_empty {
             series.start_file()?;
         }
-        while let Some(piece) = pieces.try_next().await? {
-            series.write(&shape.pad(&piece.batch)?.project(&shape.in_files)?).await?;
+        while let Some(batch) = batches.try_next().await? {
+            series.write(&shape.pad(&batch.rows)?.project(&shape.in_files)?).await?;
         }
         series.finish().await
     }

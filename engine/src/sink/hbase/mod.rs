@@ -1,5 +1,5 @@
 //! A family of an HBase table as a sink. There is no all-or-nothing write, but each put may be repeated, so a second run
-//! converges. Keys and values are text, as Sqoop spells it.
+//! converges. Keys and values are text, as Sqoop writes it.
 
 mod row_key;
 
@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use sqarrow_connectors::hbase::{Family, Row};
 use sqarrow_formats::Losses;
-use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::text::formatter::Formatter;
 
 use crate::files::shape::Shape;
 use crate::job::hbase::ONE_GATEWAY;
@@ -29,7 +29,7 @@ const CELL_OVERHEAD: usize = 32;
 pub struct HBaseSink {
     run: Run,
     table: HBaseTable,
-    /// Cells are spelled as the fields of plain text are.
+    /// Cells are written as the fields of plain text are.
     output: Output,
     family: Option<Family>,
 }
@@ -116,7 +116,7 @@ impl Load for HBaseLoad {
         let (mut family, mut rows) = (self.family(), self.input.read(&task.splits, attempt));
         while let Some(batch) = rows.try_next().await? {
             let (writer, attempt) = (self.writer.clone(), attempt.clone());
-            family = blocking(move || writer.write(&mut family, &batch.batch, &attempt).map(|()| family)).await?;
+            family = blocking(move || writer.write(&mut family, &batch.rows, &attempt).map(|()| family)).await?;
         }
         Ok(Receipt::default())
     }
@@ -147,14 +147,14 @@ impl Load for HBaseLoad {
 
 impl Writer {
     fn write(&self, family: &mut Family, batch: &RecordBatch, attempt: &Attempt) -> Result<()> {
-        let spelling = Spelling::of(&TextLayout::default(), self.shape.zone.clone());
-        let texts = batch.columns().iter().map(|array| spelling.column(array)).collect::<Result<Vec<_>, _>>()?;
+        let formatter = Formatter::of(&TextLayout::default(), self.shape.zone.clone());
+        let texts = batch.columns().iter().map(|array| formatter.column(array)).collect::<Result<Vec<_>, _>>()?;
         let mut losses = Losses::default();
         let keys = self.key.of_rows(batch, &mut losses)?;
         for row in (0..batch.num_rows()).filter(|&row| self.cells.iter().all(|&column| texts[column].is_null(row))) {
             losses.note(LossKind::KeyOnlyRow, self.key.columns[0], row);
         }
-        attempt.losses.settle(losses, batch)?;
+        attempt.losses.record(losses, batch)?;
 
         let (mut rows, mut bytes): (Vec<Row<'_>>, usize) = (Vec::new(), 0);
         for (row, key) in keys.iter().enumerate() {

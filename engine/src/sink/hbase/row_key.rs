@@ -7,8 +7,8 @@ use arrow::array::{Array, BinaryArray, RecordBatch};
 use arrow::datatypes::DataType;
 use futures::TryStreamExt;
 use siphasher::sip128::{Hasher128, SipHasher13};
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::show;
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::{LossKind, Losses};
 
 use crate::files::shape::Shape;
@@ -52,14 +52,14 @@ impl RowKey {
             .collect::<Result<Vec<_>>>()?;
         let has_primary_key = !primary.is_empty()
             && primary.iter().all(|name| shape.position(name).is_ok_and(|column| columns.contains(&column)));
-        // Other values may differ and be spelled alike: joined texts, or times in an hour that repeats.
-        let is_spelled_apart = |&column: &usize| match shape.input.field(column).data_type() {
+        // Other values may differ and be written alike: joined texts, or times in an hour that repeats.
+        let has_distinct_text = |&column: &usize| match shape.input.field(column).data_type() {
             DataType::Utf8 | DataType::Binary => columns.len() == 1,
             other => other.is_integer() || matches!(other, DataType::Decimal128(..) | DataType::Date32),
         };
         let is_unchanged =
             input.stage.is_none() && job.is_none_or(|job| job.column_types.is_empty() && job.type_mappings.is_empty());
-        let is_unique = has_primary_key && is_unchanged && columns.iter().all(is_spelled_apart);
+        let is_unique = has_primary_key && is_unchanged && columns.iter().all(has_distinct_text);
         Ok(Self { shape, columns, is_unique })
     }
 
@@ -68,8 +68,8 @@ impl RowKey {
     }
 
     pub fn of_rows(&self, batch: &RecordBatch, losses: &mut Losses) -> Result<Vec<Vec<u8>>> {
-        let spelling = Spelling::of(&TextLayout::default(), self.shape.zone.clone());
-        let parts = self.columns.iter().map(|&column| spelling.column(batch.column(column)));
+        let formatter = Formatter::of(&TextLayout::default(), self.shape.zone.clone());
+        let parts = self.columns.iter().map(|&column| formatter.column(batch.column(column)));
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
         (0..batch.num_rows()).map(|row| self.of_row(batch, &parts, row, losses)).collect()
     }
@@ -107,12 +107,12 @@ impl RowKey {
     pub async fn count_shared(&self, input: &Input) -> Result<Option<Count>> {
         let trial = input.trial();
         let sorter = Arc::new(Sorter::default());
-        let add = |piece: Batch| {
-            let (key, sorter, tally) = (self.clone(), sorter.clone(), trial.losses.clone());
+        let add = |batch: Batch| {
+            let (key, sorter, counter) = (self.clone(), sorter.clone(), trial.losses.clone());
             compute(move || {
                 let mut losses = Losses::default();
-                let keys = key.of_rows(&piece.batch, &mut losses)?;
-                tally.settle(losses, &piece.batch)?;
+                let keys = key.of_rows(&batch.rows, &mut losses)?;
+                counter.record(losses, &batch.rows)?;
                 sorter.add(keys.iter().map(|key| entry(key)))
             })
         };

@@ -91,7 +91,7 @@ impl Matcher<'_> {
         let partition_column = |&at: &usize| {
             // A directory's name is text, whatever the format makes of the type.
             let is_mapped = self.spec.column_types.iter().any(|(name, _)| position(name, self.names()) == Some(at));
-            let own = Some(hive_types::spell(self.fields[at].data_type())).filter(|_| !is_mapped);
+            let own = Some(hive_types::of_arrow(self.fields[at].data_type())).filter(|_| !is_mapped);
             (Column { hive_type: own.unwrap_or(columns[at].hive_type.clone()), ..columns[at].clone() }, at)
         };
         Ok(Definition {

@@ -25,11 +25,11 @@ impl TableLoad {
             }
         };
         let is_in_place = self.is_in_place(engine);
-        let (passage, waiting) = (StagingTable::beside(&self.name), files().await?);
+        let (staging, waiting) = (StagingTable::beside(&self.name), files().await?);
         let overwrites = self.overwrites(&staged).await?;
         let loading = match self.route {
             Route::Insert(_) if !waiting.is_empty() || overwrites => {
-                self.insert_statements(&staged, &passage, overwrites)?
+                self.insert_statements(&staged, &staging, overwrites)?
             }
             _ => self.load_statements(&staged, &waiting, is_in_place, overwrites)?,
         };
@@ -41,7 +41,7 @@ impl TableLoad {
         let is_insert = matches!(self.route, Route::Insert(_));
         let tidy = async {
             if outcome.is_err() && is_insert {
-                self.drop_passage(&passage).await?;
+                self.drop_staging_table(&staging).await?;
             }
             let keeps_cursor = self.increment.is_some();
             let is_spent = match outcome {
@@ -69,10 +69,10 @@ impl TableLoad {
         outcome.map_err(|error| error.during(format_args!("cannot load {}", self.name)))
     }
 
-    async fn drop_passage(&self, passage: &StagingTable) -> Result<()> {
+    async fn drop_staging_table(&self, staging: &StagingTable) -> Result<()> {
         match self.metastore {
-            Some(_) => self.with_metastore(|metastore| passage.forget(metastore)),
-            None => Ok(self.program.run(&[passage.drop()]).await?),
+            Some(_) => self.with_metastore(|metastore| staging.forget(metastore)),
+            None => Ok(self.program.run(&[staging.drop()]).await?),
         }
     }
 }

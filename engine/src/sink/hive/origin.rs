@@ -15,7 +15,7 @@ impl TableLoad {
         self.spec.table.name.is_none() && self.spec.table.partition.is_empty()
     }
 
-    /// Refuses to overwrite another table's rows, and settles what the property is to say afterwards.
+    /// Refuses to overwrite another table's rows, and decides what the property is to say afterwards.
     pub fn plan_origin(&self, origin: Origin) -> Result<()> {
         let recorded = self.recorded_origin();
         if self.keeps_origin() && self.spec.overwrite {

@@ -119,7 +119,7 @@ impl TableLoad {
     pub fn insert_statements(
         &self,
         staged: &Location,
-        passage: &StagingTable,
+        staging: &StagingTable,
         overwrites: bool,
     ) -> Result<Vec<String>> {
         let definition = self.definition()?;
@@ -130,10 +130,10 @@ impl TableLoad {
             "INSERT {verb} TABLE {}{partition} SELECT {} FROM {}",
             self.name.sql(),
             list(&columns),
-            passage.name.sql()
+            staging.name.sql()
         );
         let settings = ["SET hive.exec.dynamic.partition=true", "SET hive.exec.dynamic.partition.mode=nonstrict"];
         let settings = settings.into_iter().filter(|_| !by_value.is_empty()).map(str::to_owned);
-        Ok(settings.chain([passage.create(&columns, staged), insert, passage.drop()]).collect())
+        Ok(settings.chain([staging.create(&columns, staged), insert, staging.drop()]).collect())
     }
 }

@@ -104,15 +104,15 @@ pub async fn money_as_text(context: &Context, relation: &Relation) -> Vec<String
         None => None,
     };
     let is_text = |name: &String| {
-        let recipe = manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref()?.recipe.as_ref());
+        let lineage = manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref()?.lineage.as_ref());
         let in_hive = target.and_then(|target| target.table.as_ref()?.holds_text(name));
         let columns = manifest.iter().flat_map(|manifest| manifest.columns.iter().chain(&manifest.partition_columns));
         let stored = columns.clone().find(|column| column.source_name == *name && column.sql_type.is_some());
-        match (recipe, stored) {
+        match (lineage, stored) {
             (_, Some(column)) if column.sql_type.as_deref() == Some("money") => column.native_type == "string",
-            (Some(recipe), _) => recipe.money_as_text.contains(name),
+            (Some(lineage), _) => lineage.money_as_text.contains(name),
             (None, Some(column)) => !column.native_type.contains("decimal"),
-            // Version 1 has no recipe, and had no other form.
+            // Version 1 has no lineage, and had no other form.
             (None, None) => in_hive.unwrap_or(manifest.is_some()),
         }
     };

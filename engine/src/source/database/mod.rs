@@ -2,10 +2,10 @@
 
 mod column_types;
 mod columns;
+pub mod lineage;
 mod lookup;
 mod pushdown;
 pub mod read;
-pub mod recipe;
 mod scan;
 mod session;
 mod table;

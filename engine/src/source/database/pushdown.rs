@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use sqarrow_connectors::db::Relation;
-use sqarrow_formats::text::spell::Spelling;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_sql::Condition;
 
 pub struct Pushdown<'a> {
@@ -17,7 +17,7 @@ impl Pushdown<'_> {
         let join = |terms: Vec<String>, word: &str| (!terms.is_empty()).then(|| format!("({})", terms.join(word)));
         match condition {
             Condition::Compare { column, operator, value } => {
-                self.relation.comparison(unmapped(*column)?, operator, Spelling::plain().strings(value).ok()?.value(0))
+                self.relation.comparison(unmapped(*column)?, operator, Formatter::plain().strings(value).ok()?.value(0))
             }
             Condition::IsNull { column, is_null } => self.relation.null_test(unmapped(*column)?, *is_null),
             Condition::And(terms) => join(terms.iter().filter_map(|term| self.sql(term)).collect(), " AND "),

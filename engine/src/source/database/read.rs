@@ -44,17 +44,23 @@ pub struct Feed {
     filter: Option<RowFilter>,
     pub rules: mapped::Rules,
     label: String,
-    tally: Arc<LossCounter>,
+    counter: Arc<LossCounter>,
 }
 
 impl Feed {
     /// `types` has the type that each of the scan's columns is read as, if not its own. The last `hidden` columns
     /// are read only to name a row in an error, or for the dedup filter.
-    pub fn new(scan: Scan, types: &[Option<DataType>], hidden: usize, label: String, tally: Arc<LossCounter>) -> Self {
+    pub fn new(
+        scan: Scan,
+        types: &[Option<DataType>],
+        hidden: usize,
+        label: String,
+        counter: Arc<LossCounter>,
+    ) -> Self {
         let fields = mapped_schema(scan.schema(), types).fields;
         let schema = Arc::new(Schema::new(&fields[..fields.len() - hidden]));
         let rules = mapped::Rules::default();
-        Self { scan, schema, filter: None, rules, label, tally }
+        Self { scan, schema, filter: None, rules, label, counter }
     }
 
     pub fn converting(self, rules: mapped::Rules) -> Self {
@@ -62,8 +68,8 @@ impl Feed {
     }
 
     /// The same scan with counts of its own, for one try at one split.
-    pub fn afresh(&self, tally: Arc<LossCounter>, filter: Option<RowFilter>) -> Self {
-        let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), tally).converting(self.rules.clone());
+    pub fn afresh(&self, counter: Arc<LossCounter>, filter: Option<RowFilter>) -> Self {
+        let fresh = Self::new(self.scan.clone(), &[], 0, self.label.clone(), counter).converting(self.rules.clone());
         Self { schema: self.schema.clone(), filter, ..fresh }
     }
 
@@ -85,7 +91,7 @@ impl Feed {
             .map(|(column, (array, field))| self.rules.convert(array, field, column, &mut losses))
             .collect::<Result<_, _>>()?;
         let first = losses.0.iter().min_by_key(|loss| loss.first_row).map(|loss| (loss.column, loss.first_row));
-        self.tally.settle(losses, &decoded.batch).map_err(|error| {
+        self.counter.record(losses, &decoded.batch).map_err(|error| {
             match first.and_then(|(column, row)| self.remedy(&decoded.batch, column, row)) {
                 Some(remedy) => Error::data(error.during(&self.label).to_string(), remedy),
                 None => error.during(&self.label),
@@ -98,7 +104,7 @@ impl Feed {
         Ok(batch)
     }
 
-    /// For an unfit value that would not be helped by reading its column as a string.
+    /// For an invalid value that would not be helped by reading its column as a string.
     fn remedy(&self, batch: &RecordBatch, column: usize, row: usize) -> Option<String> {
         let (name, array) = (batch.schema_ref().field(column).name(), batch.column(column));
         let is_bad_text = array.data_type() == &DataType::Utf8 && array.is_null(row);
@@ -166,7 +172,7 @@ impl Pool {
             });
             stream::try_unfold((decoding, task), |(mut decoding, task)| async move {
                 match decoding.recv().await {
-                    Some(piece) => Ok(Some((piece.await?, (decoding, task)))),
+                    Some(batch) => Ok(Some((batch.await?, (decoding, task)))),
                     None => task.join().await.map(|()| None),
                 }
             })
@@ -192,17 +198,13 @@ impl Pool {
             let place = queue.reserve().await.map_err(|_| Error::interrupted())?;
             let reserved = self.budget.reserve(chunk.bytes()).await;
             let feed = feed.clone();
-            place.send(Box::pin(compute(move || {
-                let batch = feed.decode(&chunk)?;
-
-                Ok(Batch { batch, _reserved: reserved })
-            })));
+            place.send(Box::pin(compute(move || Ok(Batch { rows: feed.decode(&chunk)?, _reserved: reserved }))));
         }
-        if feed.tally.allowed().contains(&LossKind::RowSecurity) {
-            reader.limited_tables().iter().for_each(|table| feed.tally.note_limited_table(table));
+        if feed.counter.allowed().contains(&LossKind::RowSecurity) {
+            reader.limited_tables().iter().for_each(|table| feed.counter.note_limited_table(table));
         }
         if let Some((count, first)) = reader.warnings() {
-            feed.tally.settle_warnings(count, first)?;
+            feed.counter.record_warnings(count, first)?;
         }
         if !self.readers.are_lent() {
             self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);

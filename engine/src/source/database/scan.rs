@@ -11,7 +11,7 @@ use sqarrow_connectors::db::{self, Relation, split};
 use super::read::{Feed, RowFilter};
 use super::session::Claim;
 use super::table::TableOrder;
-use super::{Narrowing, Table, recipe, table_name};
+use super::{Narrowing, Table, lineage, table_name};
 use crate::files::changes::Rewrite;
 use crate::job::zone_name;
 use crate::pipeline::{
@@ -64,7 +64,7 @@ impl TableScan {
                 table: table_name(&relation).map(str::to_owned),
                 origin: Some(Origin::of(&context.endpoint, &relation)),
                 endpoint: Some(context.endpoint.clone()),
-                recipe: Some(recipe::of(table, &feed.schema)),
+                lineage: Some(lineage::of(table, &feed.schema)),
             },
             ..ScanPlan::default()
         };

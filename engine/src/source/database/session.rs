@@ -153,7 +153,7 @@ impl Connection {
         Ok(Arc::new(Pool::new(readers, connections, run.budget.clone(), run.throttle.clone())))
     }
 
-    /// A name for the zone in which the session spells instants.
+    /// A name for the zone in which the session writes instants.
     pub async fn zone_name(&self, database: &mut dyn db::Database) -> Result<String> {
         Ok(match self.endpoint.server_zone_query() {
             Some(sql) => database.answer(sql).await?.first_column().concat(),

@@ -100,7 +100,7 @@ pub async fn files(run: &Run, text: &mut TextInput, spec: &HiveTable, filter: Op
             if may_copy {
                 let database = engine.stores.resolve(&metastore.database_location(name.database())?)?;
                 let scratch = Scratch::new(&database, spec)?;
-                let (copy, passage) = (scratch.create_for_hive().await?, StagingTable::beside(&name));
+                let (copy, staging) = (scratch.create_for_hive().await?, StagingTable::beside(&name));
                 let is_whole = filter.is_none() && spec.partition.is_empty();
                 let condition = if is_whole {
                     String::new()
@@ -109,12 +109,12 @@ pub async fn files(run: &Run, text: &mut TextInput, spec: &HiveTable, filter: Op
                 };
                 let insert = format!(
                     "INSERT OVERWRITE TABLE {} SELECT {} FROM {}{condition}",
-                    passage.name.sql(),
+                    staging.name.sql(),
                     list(&columns),
                     name.sql()
                 );
-                if let Err(error) = program.run(&[passage.create(&columns, &copy), insert, passage.drop()]).await {
-                    let _ = passage.forget(&mut metastore);
+                if let Err(error) = program.run(&[staging.create(&columns, &copy), insert, staging.drop()]).await {
+                    let _ = staging.forget(&mut metastore);
                     scratch.remove().await;
                     return Err(Error::from(error).during(because));
                 }
@@ -272,6 +272,6 @@ async fn choose(
     };
     let chosen = chosen.await.map_err(|error| error.during("[[partition-filter]]"))?;
     let numbers =
-        chosen.iter().filter_map(|piece| piece.batch.column(0).as_primitive_opt::<Int64Type>()).flatten().flatten();
+        chosen.iter().filter_map(|batch| batch.rows.column(0).as_primitive_opt::<Int64Type>()).flatten().flatten();
     Ok(numbers.filter_map(|number| names.get(usize::try_from(number).ok()?).cloned()).collect())
 }

@@ -267,7 +267,7 @@ async fn may_group_by_points(files: &[Listed]) -> Result<bool> {
     let open = move || {
         let watch = Some(csv::Watch::new(&inference));
         let file = TextFile::open_watched(&listed, bytes, &TextInput::default(), &TimeZone::UTC, true, watch)?;
-        Ok(file.spelled.layout.field_terminator != ',')
+        Ok(file.options.layout.field_terminator != ',')
     };
     blocking(open).await
 }

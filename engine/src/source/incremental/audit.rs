@@ -81,12 +81,12 @@ impl Audit<'_> {
                 sorter.add(entries.filter(|entry| only.as_ref().is_none_or(|only| only.may_have(entry.key))))
             })
         };
-        let (pieces, positions) = self.source(&encoder.columns, extras.raw).await?;
-        let spell = |piece: Batch| {
+        let (batches, positions) = self.source(&encoder.columns, extras.raw).await?;
+        let to_text = |batch: Batch| {
             let (encoder, positions) = (encoder.clone(), positions.clone());
-            compute(move || encoder.of_source(piece.batch.project(&positions)?.columns(), &mut Losses::default()))
+            compute(move || encoder.of_source(batch.rows.project(&positions)?.columns(), &mut Losses::default()))
         };
-        pieces.and_then(spell).try_for_each_concurrent(2, |texts| note(texts, SOURCE, None)).await?;
+        batches.and_then(to_text).try_for_each_concurrent(2, |texts| note(texts, SOURCE, None)).await?;
         let wanted = Arc::new(sorter.sketch()?);
         for file in extras.lists {
             Delivered::load(self.plan.location()?, file).await?.for_each_block(|marks| {
@@ -134,10 +134,10 @@ impl Audit<'_> {
             None => raw.unwrap_or_else(|| columns.into()),
         };
         plan.load_lookups().await?;
-        let pieces = self.pool.read(plan.feed_of(self.relation, &read), Split::default());
+        let batches = self.pool.read(plan.feed_of(self.relation, &read), Split::default());
         Ok(match stage {
-            Some(stage) => (stage.apply(pieces), columns.to_vec()),
-            None => (pieces, (0..columns.len()).collect()),
+            Some(stage) => (stage.apply(batches), columns.to_vec()),
+            None => (batches, (0..columns.len()).collect()),
         })
     }
 }

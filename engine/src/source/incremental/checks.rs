@@ -15,8 +15,8 @@ use super::sample::{is_repeatable, is_volatile_query};
 use super::takeover::{CHANCE, CLOCKS};
 use super::target::Target;
 use crate::files::read::{Listed, Listing};
+use crate::source::database::lineage::hash_lookups;
 use crate::source::database::read::Pool;
-use crate::source::database::recipe::hash_lookups;
 use crate::state::cursor::Coverage;
 use crate::state::manifest::{self, Manifest};
 use crate::{Fault, IncrementMode, IncrementReport, Report, Result};
@@ -43,7 +43,7 @@ impl Checks<'_> {
         let Some(stage) = &plan.stage else { return Ok((None, None)) };
         plan.load_lookups().await?;
         let hash = (!stage.loaded_lookups().is_empty()).then(|| hash_lookups(stage)).transpose()?;
-        let old = followed.and_then(|cursor| cursor.recipe.as_ref()?.lookups.as_ref());
+        let old = followed.and_then(|cursor| cursor.lineage.as_ref()?.lookups.as_ref());
         let cause = match old.zip(hash.as_ref()) {
             _ if followed.is_none() || !self.target.has_rows || self.run.increment.trusts_cursor => None,
             Some((old, new)) if old != new => Some("the rows of a lookup have changed"),
@@ -139,8 +139,8 @@ impl Checks<'_> {
         let (target, draft) = (self.target, &self.planned.draft);
         let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
         let is_plain = |run: &&manifest::Run| target.cursors().iter().all(|cursor| cursor.run != run.id);
-        let recipes = last_run.filter(is_plain).and_then(|run| run.recipe.as_ref()).zip(draft.recipe.as_ref());
-        self.planned.followed.is_some() && recipes.is_some_and(|(old, new)| new.reads_the_same(old))
+        let lineages = last_run.filter(is_plain).and_then(|run| run.lineage.as_ref()).zip(draft.lineage.as_ref());
+        self.planned.followed.is_some() && lineages.is_some_and(|(old, new)| new.reads_the_same(old))
     }
 
     /// Refuses to add rows that a plain import has brought.

@@ -102,7 +102,7 @@ impl DedupFilter {
         }
         Ok(DedupOrder {
             rules: self.overlap.rules.clone(),
-            earlier: self.overlap.earlier.as_ref().map(|earlier| earlier.facts.clone()),
+            earlier: self.overlap.earlier.as_ref().map(|earlier| earlier.stored.clone()),
             ranges: self.changes.as_ref().map(|changes| changes.ranges()),
             merge_key: self.merge_key.as_ref().map(|key| key.columns.clone()),
             key: self.key.clone(),
@@ -111,7 +111,7 @@ impl DedupFilter {
 
     pub async fn of_order(order: DedupOrder, shape: Arc<Shape>, shared: &Location) -> Result<Self> {
         let earlier = match &order.earlier {
-            Some(facts) => Some(Arc::new(Delivered::load(shared, facts).await?)),
+            Some(stored) => Some(Arc::new(Delivered::load(shared, stored).await?)),
             None => None,
         };
         let key = order.merge_key.map(|columns| Arc::new(KeyEncoder { shape, columns }));

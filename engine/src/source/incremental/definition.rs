@@ -11,7 +11,7 @@ use super::plan::Planned;
 use super::target::Target;
 use crate::Result;
 use crate::state::cursor::{Cursor, Definition};
-use crate::state::recipe::hash;
+use crate::state::lineage::hash;
 
 /// Old rows that may have been put in the place of those that the target has. Only their values can tell.
 pub struct Rebuilt {
@@ -58,7 +58,7 @@ pub async fn rebuilt(
     followed: &Cursor,
     below: &str,
 ) -> Result<Vec<Rebuilt>> {
-    let Some((old, command)) = followed.definition.as_ref().zip(followed.recipe.as_ref()) else {
+    let Some((old, command)) = followed.definition.as_ref().zip(followed.lineage.as_ref()) else {
         return Ok(Vec::new());
     };
     let mut found = Vec::new();

@@ -10,7 +10,7 @@ use super::IncrementRun;
 use super::sample::Sampler;
 use super::target::{Kind, Target};
 use crate::state::cursor::{Bound, Cursor, RowCount};
-use crate::state::recipe::Recipe;
+use crate::state::lineage::Lineage;
 use crate::{Error, IncrementMode, Result};
 
 /// What was found, in words.
@@ -41,9 +41,9 @@ impl Drift {
 
 /// Refuses a command that would make new rows otherwise than `last` made the old ones. To merge all rows again would not
 /// do, since those that the source has deleted would stay as they are.
-pub fn check_settings(target: &Target, recipe: &Recipe, last: &Cursor) -> Result<()> {
+pub fn check_settings(target: &Target, lineage: &Lineage, last: &Cursor) -> Result<()> {
     let has_versions = last.history.has_versions && target.merges && target.is_readable();
-    let changes = last.recipe.as_ref().and_then(|old| recipe.changed_settings(old));
+    let changes = last.lineage.as_ref().and_then(|old| lineage.changed_settings(old));
     match changes.or(has_versions.then(|| "[[merge-key]] is added, and it has kept each version of a row".to_owned())) {
         Some(changes) => Err(Error::new(
             format!("the rows of {} were imported by another command: {changes}", target.label),
@@ -54,13 +54,13 @@ pub fn check_settings(target: &Target, recipe: &Recipe, last: &Cursor) -> Result
 }
 
 /// The source's columns that are read for the first time. Other changes to them are refused where no manifest shows them.
-pub fn added_columns(target: &Target, recipe: &Recipe, old: &Recipe) -> Result<Vec<String>> {
-    match recipe.changed_column(old).filter(|_| target.kind != Kind::Directory) {
+pub fn added_columns(target: &Target, lineage: &Lineage, old: &Lineage) -> Result<Vec<String>> {
+    match lineage.changed_column(old).filter(|_| target.kind != Kind::Directory) {
         Some(change) => Err(Error::data(
             format!("cannot add to {}: {change}", target.label),
             "give the table the source's columns, and add [[full-refresh]]",
         )),
-        None => Ok(recipe.added_columns(old)),
+        None => Ok(lineage.added_columns(old)),
     }
 }
 

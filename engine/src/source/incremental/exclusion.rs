@@ -52,12 +52,12 @@ impl Checks<'_> {
         }
         let (mut relation, key) = (excluded.relation.clone(), self.key());
         restrict(&mut relation, &window.condition);
-        let (pieces, _) = self.audit(&relation, &[]).source(&key, Some(plan.origins(&key))).await?;
-        let note = |piece: Batch| {
+        let (batches, _) = self.audit(&relation, &[]).source(&key, Some(plan.origins(&key))).await?;
+        let note = |batch: Batch| {
             let changes = changes.clone();
-            compute(move || changes.note_excluded(piece.batch.columns()))
+            compute(move || changes.note_excluded(batch.rows.columns()))
         };
-        pieces.try_for_each_concurrent(2, note).await
+        batches.try_for_each_concurrent(2, note).await
     }
 
     pub fn may_keep_excluded_rows(&self) -> bool {

@@ -10,7 +10,7 @@ use super::IncrementRun;
 use crate::job::zone_name;
 use crate::source::database::table_name;
 use crate::state::cursor::{Cursor, Definition};
-use crate::state::recipe::hash;
+use crate::state::lineage::hash;
 use crate::{Result, Source};
 
 pub struct Identity {
@@ -78,7 +78,7 @@ impl Identity {
             && server(database) == server(cursor.moved_from.as_ref().unwrap_or(&cursor.database));
         // Version 1 knew no scope.
         is_laid_out_anew
-            || cursor.source == self.hash(database, if cursor.recipe.is_some() { &self.blank.scope } else { "" })
+            || cursor.source == self.hash(database, if cursor.lineage.is_some() { &self.blank.scope } else { "" })
     }
 
     pub fn owns(&self, cursor: &Cursor) -> bool {

@@ -11,14 +11,16 @@ use super::plan::Planned;
 use super::target::Target;
 use crate::source::database::read::Pool;
 use crate::state::cursor::Cursor;
-use crate::state::recipe::Recipe;
+use crate::state::lineage::Lineage;
 use crate::{Error, Result};
 
 /// Refuses a source's first increment if the target has that table's rows in another form, or has its very rows.
 pub async fn check(run: &IncrementRun<'_>, target: &Target, planned: &Planned, pool: &Arc<Pool>) -> Result<()> {
     let (increment, Planned { plan, draft, check, .. }) = (run.increment, planned);
     let is_joining = planned.followed.is_none() && target.has_rows && !increment.full_refresh;
-    let Some(recipe) = draft.recipe.as_ref().filter(|_| is_joining && !increment.trusts_cursor) else { return Ok(()) };
+    let Some(lineage) = draft.lineage.as_ref().filter(|_| is_joining && !increment.trusts_cursor) else {
+        return Ok(());
+    };
     // A cursor that was moved by hand is this command's own.
     let is_own = |cursor: &&Cursor| cursor.rows == draft.rows && Some(&cursor.source) == planned.supersedes.as_ref();
     let own = target.cursors().iter().find(is_own);
@@ -26,8 +28,8 @@ pub async fn check(run: &IncrementRun<'_>, target: &Target, planned: &Planned, p
         return Ok(());
     }
     let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
-    let recipes = target.cursors().iter().map(|cursor| &cursor.recipe).chain(last_run.map(|run| &run.recipe));
-    if let Some(change) = recipes.flatten().find_map(|old| recipe.changed_values(old)) {
+    let lineages = target.cursors().iter().map(|cursor| &cursor.lineage).chain(last_run.map(|run| &run.lineage));
+    if let Some(change) = lineages.flatten().find_map(|old| lineage.changed_values(old)) {
         return Err(Error::new(
             format!("the rows of {} were imported by another command: {change}", target.label),
             "run the command as it was, or use [[full-refresh]] to import all rows anew; if both kinds of rows belong \
@@ -35,24 +37,24 @@ pub async fn check(run: &IncrementRun<'_>, target: &Target, planned: &Planned, p
         ));
     }
 
-    let reads_the_same = |database: &str, table: &Option<String>, old: &Option<Recipe>| {
+    let reads_the_same = |database: &str, table: &Option<String>, old: &Option<Lineage>| {
         server(database) == server(&draft.database)
-            && old.as_ref().map_or(table.is_some() && *table == draft.table, |old| recipe.reads_the_same(old))
+            && old.as_ref().map_or(table.is_some() && *table == draft.table, |old| lineage.reads_the_same(old))
     };
     let is_kin = |cursor: &Cursor| {
-        reads_the_same(&cursor.database, &cursor.table, &cursor.recipe)
+        reads_the_same(&cursor.database, &cursor.table, &cursor.lineage)
             && (cursor.table.is_some() || cursor.scope == draft.scope)
     };
     let whole = |text: &Option<String>| check.parse(text.as_ref()?).ok().as_ref().map(Position::whole);
     let is_ahead = |cursor: &Cursor| {
-        let is_own = cursor.recipe.is_none() && Some(&cursor.source) == planned.supersedes.as_ref();
+        let is_own = cursor.lineage.is_none() && Some(&cursor.source) == planned.supersedes.as_ref();
         !is_own
             && (cursor.check_column != draft.check_column
                 || whole(&cursor.value) > whole(&planned.report.previous_value))
     };
     let is_loaded = target.cursors().is_empty()
         && !increment.like_sqoop
-        && last_run.is_some_and(|run| draft.table.is_some() && reads_the_same(&run.database, &run.table, &run.recipe));
+        && last_run.is_some_and(|run| draft.table.is_some() && reads_the_same(&run.database, &run.table, &run.lineage));
     let may_repeat = is_loaded || target.cursors().iter().any(|cursor| is_kin(cursor) && is_ahead(cursor));
     // Each fixed partition may hold the same rows.
     if !may_repeat

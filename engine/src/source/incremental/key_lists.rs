@@ -12,7 +12,7 @@ use super::plan::Planned;
 use super::target::Kind;
 use crate::state::cursor::{Bound, Content, Coverage, Cursor, DeliveredFile, KeyList};
 use crate::state::delivered::Delivered;
-use crate::state::recipe::Recipe;
+use crate::state::lineage::Lineage;
 use crate::values::keys::{Entry, Sorter};
 use crate::{Error, Fault, IncrementReport, Result};
 
@@ -24,8 +24,8 @@ impl Checks<'_> {
     fn shards(&self) -> Vec<&Cursor> {
         let own = &self.planned.draft;
         let is_shard = |other: &&Cursor| {
-            let commands = own.recipe.as_ref().zip(other.recipe.as_ref());
-            let has_other_rows = |(new, old): (&Recipe, _)| match own.table.is_some() && other.table.is_some() {
+            let commands = own.lineage.as_ref().zip(other.lineage.as_ref());
+            let has_other_rows = |(new, old): (&Lineage, _)| match own.table.is_some() && other.table.is_some() {
                 true => !new.reads_the_same(old),
                 false => own.table == other.table && own.scope != other.scope,
             };

@@ -27,7 +27,7 @@ use async_trait::async_trait;
 use jiff::tz::TimeZone;
 
 use super::database::{Context, Narrowing, Table, TableSource};
-use crate::files::publish::settled_manifest;
+use crate::files::publish::recovered_manifest;
 use crate::pipeline::{Needs, Scan, ScanRequest, SinkInfo, Source, SourceInfo};
 use crate::state::cursor::Cursor;
 use crate::{Error, Increment, Result, SharedJob, Start};
@@ -72,7 +72,7 @@ impl IncrementalSource {
             cursors.extend(saved.lock().await.cursor());
         }
         cursors.retain(|cursor| cursor.check_column.eq_ignore_ascii_case(&increment.check_column));
-        let is_in_job_zone = |cursor: &Cursor| cursor.recipe.as_ref().is_none_or(|recipe| !recipe.is_in_server_zone);
+        let is_in_job_zone = |cursor: &Cursor| cursor.lineage.as_ref().is_none_or(|lineage| !lineage.is_in_server_zone);
         (!increment.full_refresh && !cursors.is_empty() && cursors.iter().all(is_in_job_zone)).then(|| run.zone.clone())
     }
 }
@@ -84,7 +84,7 @@ impl Source for IncrementalSource {
         let (run, Some(saved)) = (&self.table.run, &self.saved) else { return Ok(()) };
         let mut saved = saved.lock().await;
         match saved.unconfirmed_target().filter(|_| !run.is_dry) {
-            Some(target) => saved.recover(settled_manifest(&run.engine.stores.resolve(&target)?).await?).await,
+            Some(target) => saved.recover(recovered_manifest(&run.engine.stores.resolve(&target)?).await?).await,
             None => Ok(()),
         }
     }

@@ -158,7 +158,7 @@ impl Overlap {
         let (mut moved, mut changed) = (vec![false; values.len()], Changed::default());
         if let Some(earlier) = &self.earlier {
             let suspects: Vec<_> = (0..values.len()).filter(|&row| earlier.may_have(values[row])).collect();
-            for (&row, hash) in suspects.iter().zip(hash_rows(batch, &suspects, &earlier.facts.columns)?) {
+            for (&row, hash) in suspects.iter().zip(hash_rows(batch, &suspects, &earlier.stored.columns)?) {
                 kept[row] &= !earlier.meet([values[row], hash], rules.by_value)?;
             }
             if !rules.key.is_empty() && earlier.has_unordered() {
@@ -246,14 +246,14 @@ impl Overlap {
     }
 
     pub async fn store(&self, directory: &Location, run: &str, budget: &Budget) -> Result<Option<DeliveredFile>> {
-        let facts = DeliveredFile {
+        let stored = DeliveredFile {
             name: format!(".sqarrow-delivered-{run}"),
             rows: 0,
             crc32: 0,
             columns: self.rules.identity.clone(),
         };
         let least = if self.has_closed() { self.rules.closed_below } else { i64::MIN };
-        Delivered::store(directory, facts, self.noted.sorted(budget).await?, least).await
+        Delivered::store(directory, stored, self.noted.sorted(budget).await?, least).await
     }
 }
 
@@ -278,10 +278,10 @@ fn hash_rows(batch: &RecordBatch, rows: &[usize], names: &[String]) -> Result<Ve
         return Ok(Vec::new());
     }
     let indices: arrow::array::UInt32Array = rows.iter().map(|&row| row as u32).collect();
-    let spell = |(column, field): (usize, &arrow::datatypes::Field)| {
-        Ok((Texts::spell(&arrow::compute::take(batch.column(column), &indices, None)?)?, is_string(field)))
+    let to_text = |(column, field): (usize, &arrow::datatypes::Field)| {
+        Ok((Texts::format(&arrow::compute::take(batch.column(column), &indices, None)?)?, is_string(field)))
     };
-    let columns = names.iter().filter_map(|name| batch.schema_ref().column_with_name(name)).map(spell);
+    let columns = names.iter().filter_map(|name| batch.schema_ref().column_with_name(name)).map(to_text);
     let texts = Texts { columns: columns.collect::<Result<_>>()?, rows: rows.len() };
     Ok((0..rows.len()).map(|row| texts.hash(0..texts.columns.len(), row)[0]).collect())
 }

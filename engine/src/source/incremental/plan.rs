@@ -93,7 +93,7 @@ impl Planned {
         };
         Cursor {
             value: window.value.as_ref().map(|value| self.check.format(value, true)),
-            low_watermark: low_watermark.map(|bound| bound.spell(&self.check)),
+            low_watermark: low_watermark.map(|bound| bound.format(&self.check)),
             pending: window.pending.clone(),
             row_count: row_count.map(|row_count| row_count.with_floor(self.floor.clone())),
             ..self.draft.clone()
@@ -172,9 +172,9 @@ impl Planner<'_> {
         if increment.full_refresh {
             target.check_refresh(&self.identity, beginning.supersedes.as_ref(), partition.as_deref())?;
         }
-        let recipe = plan.plan().provenance.recipe.clone().unwrap_or_default();
+        let lineage = plan.plan().provenance.lineage.clone().unwrap_or_default();
         let last = beginning.last.as_ref().filter(|_| has_old_rows);
-        last.map_or(Ok(()), |last| drift::check_settings(target, &recipe, last))?;
+        last.map_or(Ok(()), |last| drift::check_settings(target, &lineage, last))?;
         let merging = Merging::of(increment, whole, check, last);
         if let Some(drift) = merging.drift(target, increment, beginning.followed.as_ref())? {
             return Ok(Err(drift));
@@ -193,8 +193,8 @@ impl Planner<'_> {
                 evolution::follow(&target.listing, &new, &subject, evolution::REFRESH).await?
             }
         };
-        let added = match last.and_then(|last| last.recipe.as_ref()) {
-            Some(old) => drift::added_columns(target, &recipe, old)?,
+        let added = match last.and_then(|last| last.lineage.as_ref()) {
+            Some(old) => drift::added_columns(target, &lineage, old)?,
             None if has_old_rows => [evolution.added, self.added_to_table(&plan)?].concat(),
             None => Vec::new(),
         };
@@ -216,7 +216,7 @@ impl Planner<'_> {
             let [below, at_watermark, at_closed] = found.row_counts;
             (row_counts, proof, written) = ([at_watermark, at_closed], found.proof, found.written);
             has_lost_rows = below.as_ref().zip(counted).map(|(now, then)| now.differs(then));
-            let is_first_version = followed.is_some_and(|cursor| cursor.recipe.is_none());
+            let is_first_version = followed.is_some_and(|cursor| cursor.lineage.is_none());
             if let Some(value) =
                 previous.as_ref().filter(|_| is_first_version && increment.mode == IncrementMode::Append)
             {
@@ -305,15 +305,15 @@ impl Planner<'_> {
             ..beginning.history
         };
         let covered = self.covered(&history, &window)?;
-        let spell = |position| check.format(position, !increment.like_sqoop);
-        let (previous_value, last_value) = (previous.as_ref().map(spell), window.value.as_ref().map(spell));
+        let to_text = |position| check.format(position, !increment.like_sqoop);
+        let (previous_value, last_value) = (previous.as_ref().map(to_text), window.value.as_ref().map(to_text));
         Ok(Ok(Planned {
             plan,
             check: check.clone(),
             window,
             overlap,
             dedup,
-            draft: Cursor { recipe: Some(recipe), sample_hashes, history, ..self.identity.blank.clone() },
+            draft: Cursor { lineage: Some(lineage), sample_hashes, history, ..self.identity.blank.clone() },
             row_counts,
             followed: beginning.followed,
             supersedes: beginning.supersedes,
@@ -375,7 +375,7 @@ impl Planner<'_> {
     ) -> Result<bool> {
         let (target, count, name) = (self.target, window.unordered, &self.check.name);
         let is_unknown = match &beginning.followed {
-            Some(cursor) => cursor.recipe.is_none() && !beginning.earlier.has_unordered,
+            Some(cursor) => cursor.lineage.is_none() && !beginning.earlier.has_unordered,
             None => beginning.history.start.is_some(),
         };
         if count == 0 || target.merges || !is_unknown {

@@ -100,8 +100,8 @@ impl Sampler<'_> {
             let column = self.relation.columns.iter().find(|column| column.name == *name);
             column.is_some_and(|column| type_names::name(column.data_type()) == *type_name)
         };
-        let is_spelled_alike = sample_hashes.zone == self.zone && sample_hashes.columns.iter().all(is_as_it_was);
-        let Some(top) = self.check.parse(&sample_hashes.top).ok().filter(|_| is_spelled_alike) else {
+        let is_formatted_alike = sample_hashes.zone == self.zone && sample_hashes.columns.iter().all(is_as_it_was);
+        let Some(top) = self.check.parse(&sample_hashes.top).ok().filter(|_| is_formatted_alike) else {
             return Ok(Default::default());
         };
         let [first, last] = self.sample(&sample_hashes.columns, &top, low_watermark).await?;

@@ -90,7 +90,7 @@ impl IncrementalScan {
             if let Some(scan) = &planned.key_scan {
                 let note = |batch: Batch| {
                     let changes = changes.clone();
-                    compute(move || changes.note_present(batch.batch.columns()))
+                    compute(move || changes.note_present(batch.rows.columns()))
                 };
                 context.connection.pool()?.read_all(&scan.feed, &scan.splits).try_for_each_concurrent(2, note).await?;
             }
@@ -193,7 +193,7 @@ impl Scan for IncrementalScan {
         {
             staged.directory.join(&file.name).set_mode(0o600).await?;
         }
-        cursor.recipe.iter_mut().for_each(|recipe| recipe.lookups.clone_from(&lookups));
+        cursor.lineage.iter_mut().for_each(|lineage| lineage.lookups.clone_from(&lookups));
         if self.increment.full_refresh {
             cursor.history.refreshed_by = Some(staged.run.clone());
         }

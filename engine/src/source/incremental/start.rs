@@ -121,7 +121,7 @@ impl Starter<'_> {
             return self.at_value(None).await;
         }
         let delivered = match &own.delivered {
-            Some(facts) => Some(Delivered::load(target.directory()?, facts).await?),
+            Some(stored) => Some(Delivered::load(target.directory()?, stored).await?),
             None => None,
         };
         let is_drained = !target.has_rows && target.listing.rows_gone() > 0;
@@ -157,7 +157,7 @@ impl Starter<'_> {
         let is_drained = !target.has_rows && saved.value.is_some();
         // A job of version 1 went on in any case, so its directory may always have been emptied on purpose.
         let is_usual =
-            target.kind == Kind::Directory && (saved.recipe.is_none() || saved.history.coverage == Coverage::Drained);
+            target.kind == Kind::Directory && (saved.lineage.is_none() || saved.history.coverage == Coverage::Drained);
         if is_drained && target.should_be_whole && !is_usual && !self.increment.trusts_cursor {
             if !target.merges {
                 return Err(Error::new(
@@ -265,7 +265,7 @@ impl Starter<'_> {
         {
             beginning.history = History {
                 coverage: if self.target.has_rows { Coverage::Inherited } else { Coverage::Slice },
-                start: Some(bound.spell(self.check)),
+                start: Some(bound.format(self.check)),
                 waits_for_clock: self.increment.like_sqoop && !self.target.merges,
                 ..History::default()
             };

@@ -61,7 +61,7 @@ impl Takeover<'_> {
         let Self { run, target, planned, .. } = self;
         let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
         let is_of_version_1 = match &planned.followed {
-            Some(cursor) => cursor.recipe.is_none(),
+            Some(cursor) => cursor.lineage.is_none(),
             None => {
                 last_run.is_some_and(|old| {
                     old.origin.is_none() && old.database == planned.draft.database && old.table == planned.draft.table
@@ -246,11 +246,11 @@ impl Takeover<'_> {
         relation.restriction = Some(format!("{condition} AND {ordered} AND {near}"));
 
         let audit = Audit { context: self.run.context, plan, pool: self.pool, relation: &relation, files: &[] };
-        let (mut pieces, positions) = audit.source(&encoder.columns, None).await?;
+        let (mut batches, positions) = audit.source(&encoder.columns, None).await?;
         let mut sample = Vec::new();
-        while let Some(piece) = pieces.try_next().await? {
+        while let Some(batch) = batches.try_next().await? {
             if sample.len() < MOST_ROWS {
-                let texts = encoder.of_source(piece.batch.project(&positions)?.columns(), &mut Losses::default())?;
+                let texts = encoder.of_source(batch.rows.project(&positions)?.columns(), &mut Losses::default())?;
                 sample.extend(rows_of(&texts).take(MOST_ROWS));
             }
         }

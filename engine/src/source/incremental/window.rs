@@ -70,7 +70,7 @@ impl Bound<Position> {
         check.compare(if self.inclusive { "<" } else { "<=" }, &self.value)
     }
 
-    pub fn spell(&self, check: &CheckColumn) -> Bound<String> {
+    pub fn format(&self, check: &CheckColumn) -> Bound<String> {
         Bound { value: check.format(&self.value, true), inclusive: self.inclusive }
     }
 }

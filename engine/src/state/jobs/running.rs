@@ -11,7 +11,7 @@ use sqarrow_connectors::store::Location;
 use super::store::{JobStore, json};
 use crate::Result;
 use crate::state::cursor::Cursor;
-use crate::state::delivered::{Delivered, Loading, PIECE_BYTES};
+use crate::state::delivered::{CHUNK_BYTES, Delivered, Loading};
 use crate::state::manifest::Manifest;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -61,27 +61,27 @@ impl RunningJob {
     }
 
     pub(crate) async fn delivered(&mut self, cursor: &Cursor) -> Result<Option<Delivered>> {
-        let Some(facts) = &cursor.delivered else { return Ok(None) };
+        let Some(stored) = &cursor.delivered else { return Ok(None) };
         let mut loading = Loading::new()?;
-        for piece in 0_u32.. {
-            let sql = format!("SELECT hex FROM sqarrow_job_rows WHERE job = ? AND file = ? AND piece = {piece}");
-            let Some(text) = self.store.execute(&sql, &[&self.name, &facts.name]).await?.scalar::<String>() else {
+        for chunk in 0_u32.. {
+            let sql = format!("SELECT hex FROM sqarrow_job_rows WHERE job = ? AND file = ? AND piece = {chunk}");
+            let Some(text) = self.store.execute(&sql, &[&self.name, &stored.name]).await?.scalar::<String>() else {
                 break;
             };
             loading.push(&hex::decode(text).unwrap_or_default())?;
         }
-        loading.finish(facts).map(Some).map_err(|error| error.during(format_args!("the job `{}`", self.name)))
+        loading.finish(stored).map(Some).map_err(|error| error.during(format_args!("the job `{}`", self.name)))
     }
 
     /// The cursor's file of delivered rows is in `staged`. The job keeps a copy, in case the target is emptied.
     pub(crate) async fn announce(&mut self, cursor: &Cursor, target: &Location, staged: &Location) -> Result<()> {
-        if let Some(facts) = &cursor.delivered {
-            let location = staged.join(&facts.name);
+        if let Some(stored) = &cursor.delivered {
+            let location = staged.join(&stored.name);
             let file = location.open().await?;
-            for (piece, offset) in (0..file.size()).step_by(PIECE_BYTES).enumerate() {
-                let text = hex::encode(file.read(offset, PIECE_BYTES).await.map_err(location.failed("read"))?);
-                let sql = format!("INSERT INTO sqarrow_job_rows VALUES (?, ?, {piece}, ?)");
-                self.store.execute(&sql, &[&self.name, &facts.name, &text]).await?;
+            for (chunk, offset) in (0..file.size()).step_by(CHUNK_BYTES).enumerate() {
+                let text = hex::encode(file.read(offset, CHUNK_BYTES).await.map_err(location.failed("read"))?);
+                let sql = format!("INSERT INTO sqarrow_job_rows VALUES (?, ?, {chunk}, ?)");
+                self.store.execute(&sql, &[&self.name, &stored.name, &text]).await?;
             }
         }
         self.state.announced = Some(Announced { cursor: cursor.clone(), target: target.to_string() });
@@ -91,7 +91,7 @@ impl RunningJob {
     /// The data is published, so a failure here is left to the next run.
     pub(crate) async fn confirm(&mut self) {
         let Some(Announced { cursor, .. }) = self.state.announced.take() else { return };
-        let kept = cursor.delivered.as_ref().map_or(String::new(), |facts| facts.name.clone());
+        let kept = cursor.delivered.as_ref().map_or(String::new(), |stored| stored.name.clone());
         self.state.cursor = Some(cursor);
         let confirm = async {
             self.save().await?;

@@ -86,7 +86,7 @@ impl Sorter {
         let Some(file) = spool.as_mut() else { return Ok(sketch) };
         let length = file.flush().and_then(|()| file.stream_position()).map_err(Error::temporary_file)?;
         for offset in (0..length).step_by(COPY_BYTES) {
-            for key in read_piece(file.get_ref(), offset, length)?.as_chunks::<8>().0.iter().step_by(3) {
+            for key in read_chunk(file.get_ref(), offset, length)?.as_chunks::<8>().0.iter().step_by(3) {
                 let (word, bit) = Sketch::place(i64::from_le_bytes(*key));
                 sketch.0[word] |= bit;
             }
@@ -124,7 +124,7 @@ impl Sorter {
     }
 }
 
-/// Sorts each stretch of `run_bytes` where it lies. Together their readers hold about as much again.
+/// Sorts each run of `run_bytes` where it lies. Together their readers hold about as much again.
 fn sort_runs(file: File, run_bytes: u64) -> Result<Vec<impl Iterator<Item = Result<Entry>>>> {
     let length = file.metadata().map_err(Error::temporary_file)?.len();
     let read_bytes =
@@ -149,12 +149,12 @@ fn sort_runs(file: File, run_bytes: u64) -> Result<Vec<impl Iterator<Item = Resu
 pub async fn upload(file: &File, location: &Location) -> Result<()> {
     let (length, mut writer) = (file.metadata().map_err(Error::temporary_file)?.len(), location.create().await?);
     for offset in (0..length).step_by(COPY_BYTES) {
-        writer.write(read_piece(file, offset, length)?.into()).await.map_err(location.failed("write"))?;
+        writer.write(read_chunk(file, offset, length)?.into()).await.map_err(location.failed("write"))?;
     }
     Ok(writer.close().await.map_err(location.failed("write"))?)
 }
 
-fn read_piece(file: &File, offset: u64, length: u64) -> Result<Vec<u8>> {
+fn read_chunk(file: &File, offset: u64, length: u64) -> Result<Vec<u8>> {
     read_range(file, offset..length.min(offset + COPY_BYTES as u64))
 }
 

@@ -1,4 +1,4 @@
-//! Columns spelled so that equal values have equal bytes, whichever width their type has.
+//! Columns written so that equal values have equal bytes, whichever width their type has.
 
 use std::hash::Hasher;
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use arrow::datatypes::{DataType, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::{Hasher128, SipHasher13};
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::shorten;
-use sqarrow_formats::text::spell::Spelling;
 
 use crate::Result;
 
@@ -45,20 +45,20 @@ impl KeyRange {
 }
 
 impl Texts {
-    pub fn spell(array: &ArrayRef) -> Result<BinaryArray> {
+    pub fn format(array: &ArrayRef) -> Result<BinaryArray> {
         let array = match array.data_type() {
             DataType::Float32 => cast(array, &DataType::Float64)?,
             DataType::Timestamp(unit, _) => {
                 let zoneless = cast(&cast(array, &DataType::Int64)?, &DataType::Timestamp(*unit, None))?;
                 cast(&zoneless, &DataType::Timestamp(TimeUnit::Microsecond, None))?
             }
-            nested if nested.is_nested() && Spelling::plain().column(&array.slice(0, 0)).is_err() => {
+            nested if nested.is_nested() && Formatter::plain().column(&array.slice(0, 0)).is_err() => {
                 let show = |row| array.is_valid(row).then(|| array_value_to_string(array, row)).transpose();
                 Arc::new((0..array.len()).map(show).collect::<Result<StringArray, _>>()?)
             }
             _ => array.clone(),
         };
-        Ok(Spelling::plain().column(&array)?)
+        Ok(Formatter::plain().column(&array)?)
     }
 
     #[inline]

@@ -73,10 +73,10 @@ fn layout(text: &Layout) -> String {
 
 /// ASCII that holds no marker. Java undoes `\u` before it looks for quotes and line breaks, so those are in octal.
 fn literal(text: &str) -> String {
-    let spell = |unit: u16| match u8::try_from(unit) {
+    let to_text = |unit: u16| match u8::try_from(unit) {
         Ok(byte @ b' '..=b'~') if !b"\"\\*".contains(&byte) => char::from(byte).to_string(),
         Ok(byte) => format!("\\{byte:03o}"),
         Err(_) => format!("\\u{unit:04x}"),
     };
-    format!("\"{}\"", text.encode_utf16().map(spell).collect::<String>())
+    format!("\"{}\"", text.encode_utf16().map(to_text).collect::<String>())
 }

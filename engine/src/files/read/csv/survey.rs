@@ -81,7 +81,7 @@ impl<'a> Survey<'a> {
                 .iter_mut()
                 .zip(&fields)
                 .for_each(|(column, field)| column.is_unseen |= field.is_none());
-            self.evidence.separators.push(file.spelled.layout.field_terminator);
+            self.evidence.separators.push(file.options.layout.field_terminator);
             self.check_encoding(source, &file, || format!("{}:{}", listed.location, file.header_line));
         }
         for _ in 0..runs {
@@ -108,7 +108,7 @@ impl<'a> Survey<'a> {
     }
 
     fn check_encoding(&mut self, bytes: &[u8], file: &TextFile, place: impl FnOnce() -> String) {
-        let is_transcoded = file.spelled.is_transcoded;
+        let is_transcoded = file.options.is_transcoded;
         let is_whole = |text: &str| !(is_transcoded && text.contains(char::REPLACEMENT_CHARACTER));
         if self.garbled.is_none() && !str::from_utf8(bytes).is_ok_and(is_whole) {
             let value = shorten(&String::from_utf8_lossy(bytes));
@@ -117,12 +117,12 @@ impl<'a> Survey<'a> {
     }
 
     fn observe(&mut self, listed: &Listed, file: &TextFile, run: &Records, fields: &[Option<usize>]) {
-        let (inference, spelled) = (self.inference, &file.spelled);
+        let (inference, options) = (self.inference, &file.options);
         let place = |record: &Record| format!("{}:{}", listed.location, record.line);
-        if let Some((record, marker)) = spelled.null_marker(run) {
+        if let Some((record, marker)) = options.null_marker(run) {
             self.null_marker.get_or_insert_with(|| Example { place: place(record), value: marker.to_owned() });
         }
-        if let Some((record, are_escapes)) = spelled.letter_escapes(run) {
+        if let Some((record, are_escapes)) = options.letter_escapes(run) {
             self.has_plain_backslash |= !are_escapes;
             self.letter_escape.get_or_insert_with(|| Example { place: place(record), value: text::show(run, record) });
         }
@@ -130,7 +130,7 @@ impl<'a> Survey<'a> {
         for record in &run.records {
             self.check_encoding(run.source(record), file, || place(record));
             // A bad record's fields may have slipped.
-            if record.problem.is_some() || text::used_fields(run, record, width, &spelled.layout) != width {
+            if record.problem.is_some() || text::used_fields(run, record, width, &options.layout) != width {
                 continue;
             }
             for ((column, evidence), field) in
@@ -140,7 +140,7 @@ impl<'a> Survey<'a> {
                 let Ok(value) = str::from_utf8(bytes) else { continue };
                 let example = || Example { place: place(record), value: shorten(value.trim()) };
                 match column.kind {
-                    _ if value == spelled.layout.null_non_string => {}
+                    _ if value == options.layout.null_non_string => {}
                     _ if NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(value)) => {
                         evidence.null_word.get_or_insert_with(example);
                     }

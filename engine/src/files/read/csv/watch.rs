@@ -6,7 +6,7 @@ use sqarrow_formats::text::csv::markers;
 use sqarrow_formats::text::{Record, RecordReader, Records, shorten};
 
 use super::Inference;
-use crate::files::read::{Spelled, text};
+use crate::files::read::{TextOptions, text};
 use crate::{Error, Result};
 
 /// What pandas calls the index of a file that it has read and written again.
@@ -44,35 +44,35 @@ impl Watch {
     pub fn next_records(
         &mut self,
         reader: &mut RecordReader<impl std::io::Read>,
-        spelled: &mut Spelled,
+        options: &mut TextOptions,
     ) -> Result<Option<Records>> {
         let Some(run) = reader.next_records()? else { return Ok(None) };
-        if spelled.has_open_escape && self.backslash_escapes.is_none() {
-            self.backslash_escapes = self.find_escapes(&run, spelled, reader.is_at_end())?;
+        if options.has_open_escape && self.backslash_escapes.is_none() {
+            self.backslash_escapes = self.find_escapes(&run, options, reader.is_at_end())?;
             if self.backslash_escapes == Some(true) {
-                spelled.layout = spelled.layout.with_backslash_in_quotes();
+                options.layout = options.layout.with_backslash_in_quotes();
                 reader.put_back(run);
-                reader.set_layout(&spelled.layout);
-                return self.next_records(reader, spelled);
+                reader.set_layout(&options.layout);
+                return self.next_records(reader, options);
             }
         }
         if !self.is_survey {
-            let letters = spelled.letter_escapes(&run);
+            let letters = options.letter_escapes(&run);
             self.has_plain_backslash |= letters.is_some_and(|(_, are_escapes)| !are_escapes);
             // The survey finds the same, and asks about it.
-            if (letters.is_some() && !self.has_plain_backslash) || spelled.null_marker(&run).is_some() {
+            if (letters.is_some() && !self.has_plain_backslash) || options.null_marker(&run).is_some() {
                 self.inference.findings()?;
             }
         }
         Ok(Some(run))
     }
 
-    fn find_escapes(&mut self, run: &Records, spelled: &Spelled, is_last: bool) -> Result<Option<bool>> {
+    fn find_escapes(&mut self, run: &Records, options: &TextOptions, is_last: bool) -> Result<Option<bool>> {
         let affected = markers::backslash_in_quotes(run);
         if affected.is_none() && !(self.is_survey && run.text().contains(&b'"')) {
             return Ok(None);
         }
-        Ok(match (markers::shows_backslash_escapes(run, &spelled.layout, is_last), affected) {
+        Ok(match (markers::shows_backslash_escapes(run, &options.layout, is_last), affected) {
             (None, Some(record)) if self.is_survey => {
                 self.unclear_backslash.get_or_insert_with(|| (record.line, text::show(run, record)));
                 None

@@ -14,7 +14,7 @@ pub const QUERY: &str = "[[query]]";
 pub const TIME_ZONE: &str = "the transform's time zone";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct Lineage {
     /// A hash of each setting that is given, since SQL could hold anything. Names and hashes must never change.
     pub settings: BTreeMap<String, String>,
     /// The name and the native type of each column that is read.
@@ -43,7 +43,7 @@ pub struct Outline {
     pub computations: BTreeMap<String, String>,
 }
 
-impl Recipe {
+impl Lineage {
     /// How this command computes other values than `old` from a table that both read, whichever rows each takes.
     pub fn changed_values(&self, old: &Self) -> Option<String> {
         let (new, old) = self.outline.as_ref().zip(old.outline.as_ref())?;
@@ -62,7 +62,8 @@ impl Recipe {
         let mut names: Vec<_> = old.settings.keys().chain(self.settings.keys()).collect();
         names.sort();
         names.dedup();
-        let has_both_transforms = [self, old].iter().all(|recipe| recipe.settings.contains_key(&stored_key(TRANSFORM)));
+        let has_both_transforms =
+            [self, old].iter().all(|lineage| lineage.settings.contains_key(&stored_key(TRANSFORM)));
         let change = |name: &String| match (old.settings.get(name), self.settings.get(name)) {
             (was, is) if was == is || (name == TIME_ZONE && !has_both_transforms) => None,
             // To name the very columns that were read anyway is no change.

@@ -15,7 +15,7 @@ use crate::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone)]
-pub struct Spelling {
+pub struct Formatter {
     /// As Java's classes print values. Otherwise as ISO 8601 and PostgreSQL do, and instants have their offset.
     pub as_java: bool,
     pub decimal_exponents: bool,
@@ -25,7 +25,7 @@ pub struct Spelling {
     pub zone: TimeZone,
 }
 
-impl Spelling {
+impl Formatter {
     pub fn plain() -> Self {
         Self::of(&Layout::csv(), TimeZone::UTC)
     }
@@ -135,7 +135,7 @@ impl Spelling {
         }
     }
 
-    /// As PostgreSQL spells and reads arrays.
+    /// As PostgreSQL writes and reads arrays.
     fn lists(&self, array: &dyn Array) -> Result<BinaryArray> {
         let lists = array.as_list::<i32>();
         let booleans = ["f".to_owned(), "t".to_owned()];
@@ -194,7 +194,7 @@ fn build(array: &dyn Array, write: impl Fn(usize, &mut Vec<u8>)) -> Result<Binar
     Ok(BinaryArray::new(OffsetBuffer::new(offsets.into()), text.into(), nulls.cloned()))
 }
 
-/// Respells the plain decimal at the end of `out` if its first digit is beyond the sixth place.
+/// Rewrites the plain decimal at the end of `out` if its first digit is beyond the sixth place.
 fn use_exponent(start: usize, out: &mut Vec<u8>) {
     let start = start + usize::from(out.get(start) == Some(&b'-'));
     let Some(fraction) = out[start..].strip_prefix(b"0.").map(<[u8]>::to_vec) else { return };
@@ -286,15 +286,15 @@ mod tests {
     use super::*;
 
     fn java(array: &dyn Array) -> Vec<String> {
-        let spelling = Spelling { decimal_exponents: true, ..Spelling::of(&Layout::default(), TimeZone::UTC) };
-        spelling.strings(array).unwrap().iter().flatten().map(str::to_owned).collect()
+        let formatter = Formatter { decimal_exponents: true, ..Formatter::of(&Layout::default(), TimeZone::UTC) };
+        formatter.strings(array).unwrap().iter().flatten().map(str::to_owned).collect()
     }
 
     #[test]
     fn floats_change_to_an_exponent_where_javas_do() {
         let floats = Float64Array::from(vec![-0.0, 0.001, 0.00012345, 9999999.0, 1e7, -1.5e20, 5e-324, 1.25e-10]);
-        let spelled = ["-0.0", "0.001", "1.2345E-4", "9999999.0", "1.0E7", "-1.5E20", "4.9E-324", "1.25E-10"];
-        assert_eq!(java(&floats), spelled);
+        let expected = ["-0.0", "0.001", "1.2345E-4", "9999999.0", "1.0E7", "-1.5E20", "4.9E-324", "1.25E-10"];
+        assert_eq!(java(&floats), expected);
     }
 
     #[test]

@@ -11,24 +11,24 @@ use sqarrow_formats::type_names;
 use super::{Context, Table};
 use crate::job::zone_name;
 use crate::setting::stored_key;
-use crate::state::recipe::{Outline, QUERY, Recipe, TIME_ZONE, TRANSFORM, hash};
+use crate::state::lineage::{Lineage, Outline, QUERY, TIME_ZONE, TRANSFORM, hash};
 use crate::transform::Stage;
 use crate::values::keys::Texts;
 use crate::{ColumnType, Format, Lookup, Result};
 
 /// `schema` has the columns that are read.
-pub fn of(table: &Table, schema: &Schema) -> Recipe {
+pub fn of(table: &Table, schema: &Schema) -> Lineage {
     let (context, relation) = (&table.context, &table.relation);
     let (job, mut settings) = (&context.job, BTreeMap::new());
     let mut add = |name: &str, text: &str| drop(settings.insert(stored_key(name), hash(text)));
     let without_layout = |sql: &str| SqlText::new(sql, Some(relation.dialect)).without_layout();
-    let spelled =
+    let own_name =
         |name: &String| relation.position(name).map_or(name.clone(), |column| relation.columns[column].name.clone());
     if !job.columns.is_empty() {
-        add("[[columns]]", &job.columns.iter().map(spelled).collect::<Vec<_>>().join("\0"));
+        add("[[columns]]", &job.columns.iter().map(own_name).collect::<Vec<_>>().join("\0"));
     }
     let mut mapped: Vec<_> =
-        job.column_types.iter().map(|(name, to)| format!("{}={}", spelled(name), stored_name(*to))).collect();
+        job.column_types.iter().map(|(name, to)| format!("{}={}", own_name(name), stored_name(*to))).collect();
     mapped.sort();
     if !mapped.is_empty() {
         add("[[map-column-java]]", &mapped.join("\0"));
@@ -39,7 +39,7 @@ pub fn of(table: &Table, schema: &Schema) -> Recipe {
         add("[[map-type]]", &mappings.join("\0"));
     }
     let units = &job.epoch_units;
-    let named = units.columns.iter().map(|(name, unit)| format!("{}={}", spelled(name), unit.places()));
+    let named = units.columns.iter().map(|(name, unit)| format!("{}={}", own_name(name), unit.places()));
     let mut units: Vec<_> = named.chain(units.default.map(|unit| unit.places().to_string())).collect();
     units.sort();
     if !units.is_empty() {
@@ -68,7 +68,7 @@ pub fn of(table: &Table, schema: &Schema) -> Recipe {
     let columns = fields.map(|field| (field.name().clone(), type_names::name(field.data_type()))).collect();
     let money_as_text = table.money_as_text.clone();
     let is_in_server_zone = context.endpoint.is_in_server_zone();
-    Recipe {
+    Lineage {
         settings,
         columns,
         lookups: None,
@@ -100,7 +100,7 @@ pub fn hash_lookups(stage: &Stage) -> Result<String> {
         let mut sum = 0_i64;
         for batch in batches {
             let columns =
-                batch.columns().iter().map(|array| Ok((Texts::spell(array)?, true))).collect::<Result<_>>()?;
+                batch.columns().iter().map(|array| Ok((Texts::format(array)?, true))).collect::<Result<_>>()?;
             let texts = Texts { columns, rows: batch.num_rows() };
             sum = (0..texts.rows).fold(sum, |sum, row| sum.wrapping_add(texts.hash(0..texts.columns.len(), row)[0]));
         }
