@@ -42,6 +42,9 @@ pub enum ColumnAtFault {
     Parameter(usize),
 }
 
+/// The kind and the remedy of a refused value, where no more is known.
+pub(crate) const BAD_DATA: (ErrorKind, &str) = (ErrorKind::BadData, "correct the SQL, or the data that it meets");
+
 /// A cause, with its place, and what to do about it.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{cause}")]
@@ -67,6 +70,11 @@ impl Error {
             violation: None,
             column: None,
         }
+    }
+
+    /// The remedy for a row that was written, which has no SQL to correct.
+    pub fn help_for_row(&self) -> Option<&str> {
+        self.help.as_deref().filter(|help| *help != BAD_DATA.1)
     }
 
     pub(crate) fn kind(self, kind: ErrorKind) -> Self {

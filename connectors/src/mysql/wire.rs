@@ -334,7 +334,7 @@ fn server_error(packet: &[u8]) -> Error {
         (1364, _) => (ErrorKind::Other, "give the column a default, or a value from the files"),
         (1060, _) => (ErrorKind::Other, "give each column of the query its own name, with AS"),
         (_, b"22" | b"23") | (1265 | 1267 | 1300 | 1366 | 1369 | 1526 | 1644 | 3819 | 3854 | 3988, _) => {
-            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
+            crate::error::BAD_DATA
         }
         (_, b"42" | b"21") => {
             (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables")

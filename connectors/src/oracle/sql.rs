@@ -181,7 +181,7 @@ pub fn meaning(code: i32) -> (ErrorKind, &'static str) {
         60 | 8177 => (ErrorKind::Deadlock, "run the job again"),
         1466 | 1555 | 8181 => (ErrorKind::SnapshotLost, "raise UNDO_RETENTION, or read when the table changes less"),
         1 | 1400 | 1407 | 1426 | 1438 | 1476 | 1722 | 1830..=1861 | 2290..=2292 | 12713 | 12899 => {
-            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
+            crate::error::BAD_DATA
         }
         _ => (
             ErrorKind::Other,

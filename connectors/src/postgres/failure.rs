@@ -50,9 +50,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
             "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",
         ),
         (_, "28") => (ErrorKind::Other, "check [[username]] and the password"),
-        ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => {
-            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
-        }
+        ("21000" | "44000" | "54000" | "P0001", _) | (_, "22" | "23") => crate::error::BAD_DATA,
         (_, "42") => (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables"),
         _ => (ErrorKind::Failed, "see the server's log for more, then run the job again"),
     };

@@ -241,9 +241,7 @@ fn failure(error: rusqlite::Error) -> Error {
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::CannotOpen) => {
             (ErrorKind::Other, "check that [[connect]] names an undamaged SQLite file that this user may read")
         }
-        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => {
-            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
-        }
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch | ErrorCode::TooBig) => crate::error::BAD_DATA,
         _ => (ErrorKind::Other, "check any SQL that was given, and the triggers and views of the tables"),
     };
     let code = error.sqlite_error().map(|error| error.extended_code.get());

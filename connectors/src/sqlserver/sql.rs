@@ -120,7 +120,7 @@ pub fn failure(code: u32, message: &str) -> Error {
         1222 | 10928 | 10929 | 40501 => (ErrorKind::Busy, "run the job later, or with a lower -m"),
         596 | 601 | 6005 | 40197 | 40613 => (ErrorKind::ConnectionLost, "see the server's log, then run the job again"),
         220 | 241 | 242 | 244 | 245 | 248 | 515 | 547 | 2601 | 2627 | 2628 | 8114 | 8115 | 8134 | 8152 | 8169 => {
-            (ErrorKind::BadData, "correct the SQL, or the data that it meets")
+            crate::error::BAD_DATA
         }
         _ => (
             ErrorKind::Other,

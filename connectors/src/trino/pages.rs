@@ -149,9 +149,7 @@ impl From<Failure> for Error {
         let (kind, help) = match name.as_str() {
             "TABLE_NOT_FOUND" | "SCHEMA_NOT_FOUND" | "CATALOG_NOT_FOUND" => (ErrorKind::NotFound, "check the name"),
             "MISSING_SCHEMA_NAME" | "MISSING_CATALOG_NAME" => (ErrorKind::Other, "end the URL with /CATALOG/SCHEMA"),
-            "DIVISION_BY_ZERO" | "NUMERIC_VALUE_OUT_OF_RANGE" | "INVALID_CAST_ARGUMENT" => {
-                (ErrorKind::BadData, "correct the SQL, or the data that it meets")
-            }
+            "DIVISION_BY_ZERO" | "NUMERIC_VALUE_OUT_OF_RANGE" | "INVALID_CAST_ARGUMENT" => crate::error::BAD_DATA,
             "SERVER_STARTING_UP" | "SERVER_SHUTTING_DOWN" | "NO_NODES_AVAILABLE" | "REMOTE_HOST_GONE" => {
                 (ErrorKind::ConnectionLost, "run the job again when the cluster is up")
             }

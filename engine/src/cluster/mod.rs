@@ -6,7 +6,7 @@ mod spark;
 mod worker;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use sqarrow_connectors::store::{HadoopConfig, Location};
@@ -14,6 +14,7 @@ use sqarrow_connectors::store::{HadoopConfig, Location};
 pub use worker::{WORKER_COMMAND, serve_as_worker};
 
 use crate::pipeline::{Order, Part, Workers};
+use crate::runtime::mutex::Locked;
 use crate::{Engine, Error, Progress, Result, RunOptions, Runner, Spark};
 use application::Application;
 
@@ -36,7 +37,7 @@ impl Cluster {
     }
 
     fn application(&self, order: &Order) -> Arc<Application> {
-        let mut applications = self.applications.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut applications = self.applications.locked();
         if let Some(running) = applications.last().filter(|application| !application.is_dismissed()) {
             return running.clone();
         }
@@ -52,7 +53,7 @@ impl Cluster {
     }
 
     fn applications(&self) -> Vec<Arc<Application>> {
-        self.applications.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.applications.locked().clone()
     }
 
     /// Waits until Spark has ended.

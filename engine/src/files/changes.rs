@@ -8,12 +8,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use sqarrow_formats::Losses;
 
 use super::key_encoder::KeyEncoder;
+use super::rewrite::Old;
 use crate::files::read::Listed;
 use crate::runtime::cpu::{Task, compute};
 use crate::runtime::memory::Budget;
 use crate::values::keys::{Entry, KeyRange, Sketch, Sorter, Texts};
-use crate::values::losses::LossCounter;
-use crate::{Error, LossKind, Result};
+use crate::{Error, Result};
 
 /// Tags, which put these before the old rows of their key. An old row's is its file, then its place in it.
 const CHANGED: i64 = -3;
@@ -199,71 +199,5 @@ impl Changes {
             format!("the merge key ({names}) is not unique: two of the source's rows have the same"),
             format!("add columns to [[merge-key]]; `GROUP BY {names} HAVING count(*) > 1` finds the rows"),
         )
-    }
-}
-
-/// Stored files that are to be written again, less the rows that leave.
-pub struct Rewrite {
-    pub files: Vec<Old>,
-    /// They become one file for each directory, together with the run's new ones.
-    pub as_one: bool,
-    /// They leave the target.
-    pub are_of_target: bool,
-}
-
-/// A stored file, and which of its rows leave.
-pub struct Old {
-    pub listed: Listed,
-    /// Known once its keys have been read.
-    pub rows: Option<u64>,
-    pub keys: Option<KeyRange>,
-    /// A bit for each row that leaves.
-    dropped: Vec<u64>,
-}
-
-impl Old {
-    pub fn new(listed: Listed) -> Self {
-        let recorded = listed.recorded();
-        Self {
-            rows: recorded.map(|file| file.rows),
-            keys: recorded.and_then(|file| file.keys.clone()),
-            listed,
-            dropped: Vec::new(),
-        }
-    }
-
-    pub fn drop_row(&mut self, row: u64) {
-        let word = (row / 64) as usize;
-        self.dropped.resize(self.dropped.len().max(word + 1), 0);
-        self.dropped[word] |= 1 << (row % 64);
-    }
-
-    pub fn loses_rows(&self) -> bool {
-        !self.dropped.is_empty()
-    }
-
-    pub fn dropped_rows(&self) -> u64 {
-        self.dropped.iter().map(|word| u64::from(word.count_ones())).sum()
-    }
-
-    pub fn keeps(&self, row: usize) -> bool {
-        self.dropped.get(row / 64).is_none_or(|word| word >> (row % 64) & 1 == 0)
-    }
-}
-
-/// Two keys that are stored alike would later take each other's rows away.
-pub fn check_key_is_exact(key: &KeyEncoder, counter: &LossCounter) -> Result<()> {
-    use LossKind::{HiveDelimitersChanged, RoundedToColumn, RoundedToFloat, TimeCutToMillis};
-    let is_of_key = |name: &String| key.columns.iter().any(|&column| key.shape.input.field(column).name() == name);
-    let is_changed =
-        |kind: &LossKind| matches!(kind, HiveDelimitersChanged | RoundedToColumn | RoundedToFloat | TimeCutToMillis);
-    match counter.counts().into_iter().find(|((name, kind), _)| is_of_key(name) && is_changed(kind)) {
-        Some(((name, _), count)) => Err(Error::data(
-            format!(
-                "{count} value(s) of the merge key `{name}` cannot be stored exactly, so rows could be taken for each other"
-            ),
-            "store that column in a type that holds it, such as text, or merge by another key",
-        )),
-        None => Ok(()),
     }
 }

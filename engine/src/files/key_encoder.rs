@@ -14,7 +14,8 @@ use sqarrow_formats::text::{Record, Records};
 use super::shape::Shape;
 use crate::files::read::{Listed, StoredRows, read_stored};
 use crate::values::keys::{KeyRange, Rank, Texts};
-use crate::{Format, LossKind, Result, TextLayout};
+use crate::values::losses::LossCounter;
+use crate::{Error, Format, LossKind, Result, TextLayout};
 
 pub struct KeyEncoder {
     pub shape: Arc<Shape>,
@@ -104,6 +105,25 @@ impl KeyEncoder {
             };
             Ok(encoder.texts(encoder.columns.iter().map(to_text).collect::<Result<_>>()?, rows.len()))
         })
+    }
+
+    /// Refuses a key that has lost digits or characters. Two that are stored alike would later take each other's rows away.
+    pub fn check_is_exact(&self, counter: &LossCounter) -> Result<()> {
+        use LossKind::{HiveDelimitersChanged, RoundedToColumn, RoundedToFloat, TimeCutToMillis};
+        let is_of_key =
+            |name: &String| self.columns.iter().any(|&column| self.shape.input.field(column).name() == name);
+        let is_changed = |kind: &LossKind| {
+            matches!(kind, HiveDelimitersChanged | RoundedToColumn | RoundedToFloat | TimeCutToMillis)
+        };
+        match counter.counts().into_iter().find(|((name, kind), _)| is_of_key(name) && is_changed(kind)) {
+            Some(((name, _), count)) => Err(Error::data(
+                format!(
+                    "{count} value(s) of the merge key `{name}` cannot be stored exactly, so rows could be taken for each other"
+                ),
+                "store that column in a type that holds it, such as text, or merge by another key",
+            )),
+            None => Ok(()),
+        }
     }
 
     fn texts(&self, columns: Vec<BinaryArray>, rows: usize) -> Texts {

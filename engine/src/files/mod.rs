@@ -10,5 +10,6 @@ pub mod key_encoder;
 pub mod layout;
 pub mod publish;
 pub mod read;
+pub mod rewrite;
 pub mod shape;
 pub mod target;

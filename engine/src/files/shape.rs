@@ -310,17 +310,9 @@ impl Shape {
     /// With no files yet.
     pub fn manifest(&self) -> Manifest {
         Manifest {
-            version: manifest::VERSION,
-            format: self.output.format.name().to_owned(),
-            types: self.output.types,
-            text: if let Format::Text(layout) = &self.output.format { Some(layout.clone()) } else { None },
-            time_zone: zone_name(&self.zone),
             columns: self.columns(&self.in_files),
             partition_columns: self.columns(&self.in_paths),
-            files: Vec::new(),
-            cursors: Vec::new(),
-            last_run: None,
-            hive_table: None,
+            ..Manifest::new(&self.output.format, self.output.types, zone_name(&self.zone))
         }
     }
 

@@ -10,8 +10,8 @@ use sqarrow_connectors::db::write;
 use sqarrow_connectors::store::Location;
 
 use super::{Attempt, Input, Needs, NextCursor, Order, ScanState, Split};
-use crate::files::changes::Rewrite;
 use crate::files::read::csv;
+use crate::files::rewrite::Rewrite;
 use crate::files::target::FileTarget;
 use crate::state::manifest::{self, Manifest};
 use crate::values::losses::Count;

@@ -10,11 +10,11 @@ use sqarrow_connectors::db::{Dialect, Endpoint};
 use sqarrow_connectors::store::Location;
 
 use super::{Attempt, BatchStream, Order, SinkInfo, Staged};
-use crate::files::changes::Rewrite;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::read::Listed;
 use crate::files::read::csv::Inference;
 use crate::files::read::records::RecordStream;
+use crate::files::rewrite::Rewrite;
 use crate::files::shape::Shape;
 use crate::state::Origin;
 use crate::state::cursor::Cursor;

@@ -1,9 +1,12 @@
+//! The engine: the file systems that runs reach, and their configuration.
+
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sqarrow_connectors::Keytab;
 use sqarrow_connectors::store::{HadoopConfig, Location, Stores};
 
+use super::mutex::Locked;
 use crate::{Error, Result, Secret};
 
 /// Additions to the Hadoop configuration that is found through `HADOOP_CONF_DIR` or `HADOOP_HOME`.
@@ -54,11 +57,11 @@ impl Engine {
     /// Keeps runs from replacing a directory that holds this local file.
     #[doc(hidden)]
     pub fn protect(&self, file: &Path) {
-        self.settings_files.lock().unwrap_or_else(PoisonError::into_inner).extend(self.stores.local(file));
+        self.settings_files.locked().extend(self.stores.local(file));
     }
 
     pub(crate) fn files_read(&self) -> Vec<Location> {
-        self.settings_files.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.settings_files.locked().clone()
     }
 
     /// Whether a path is on local disk only because no default file system is configured.
@@ -76,7 +79,7 @@ impl Engine {
     #[doc(hidden)]
     pub async fn read_small_file(&self, path: &str) -> Result<Vec<u8>> {
         let file = self.stores.resolve(path)?;
-        self.settings_files.lock().unwrap_or_else(PoisonError::into_inner).push(file.clone());
+        self.settings_files.locked().push(file.clone());
         Ok(file.read(1 << 20).await?.into())
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -19,6 +20,11 @@ pub struct Batch {
 }
 
 pub type BatchStream = BoxStream<'static, Result<Batch>>;
+
+/// Reads a stream to its end, and counts its rows.
+pub async fn count_rows(batches: BatchStream) -> Result<u64> {
+    batches.try_fold(0, |sum, batch| async move { Ok(sum + batch.rows.num_rows() as u64) }).await
+}
 
 impl From<RecordBatch> for Batch {
     fn from(rows: RecordBatch) -> Self {

@@ -3,6 +3,7 @@
 pub mod cpu;
 pub mod engine;
 pub mod memory;
+pub mod mutex;
 pub mod progress;
 pub mod retry;
 pub mod throttle;

@@ -1,3 +1,5 @@
+//! A run's counters, and its cancellation.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;

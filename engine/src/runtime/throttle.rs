@@ -1,9 +1,10 @@
 //! Keeping a run below a rate, to spare a busy database.
 
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::mutex::Locked;
 use crate::Pace;
 
 /// Time that a run has not used is made up for only this far.
@@ -37,7 +38,7 @@ impl Throttle {
 
     /// Returns how long to wait before they go on.
     pub fn admit(&self, rows: usize, bytes: usize) -> Duration {
-        let (now, mut due) = (Instant::now(), self.due.lock().unwrap_or_else(PoisonError::into_inner));
+        let (now, mut due) = (Instant::now(), self.due.locked());
         let start = due.map_or(now, |due| due.max(now.checked_sub(CREDIT).unwrap_or(now)));
         due.insert(start + self.cost(rows, bytes)).saturating_duration_since(now)
     }

@@ -18,6 +18,8 @@ use crate::pipeline::{
     TableInfo,
 };
 use crate::runtime::cpu::pull;
+use crate::runtime::memory::count_rows;
+use crate::runtime::mutex::Locked;
 use crate::values::batch_of;
 use crate::{Engine, Error, HBaseTable, Result};
 
@@ -92,10 +94,7 @@ impl Scan for Regions {
             bounds: vec![Vec::new(); 2],
             plan: ScanPlan::default(),
         };
-        Arc::new(whole)
-            .read_region(0)
-            .try_fold(0, |count, batch| async move { Ok(count + batch.rows.num_rows() as u64) })
-            .await
+        count_rows(Arc::new(whole).read_region(0)).await
     }
 }
 
@@ -153,7 +152,7 @@ impl Regions {
     }
 
     fn family(&self) -> Family {
-        self.family.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone()
+        self.family.locked().clone()
     }
 
     pub fn name(&self, region: usize) -> String {

@@ -6,14 +6,15 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use sqarrow_connectors::store::Location;
 
 use super::cursor::DeliveredFile;
+use crate::runtime::mutex::Locked;
 use crate::values::keys::{Entry, upload};
 use crate::{Error, Result};
 
@@ -122,7 +123,7 @@ impl Delivered {
 
     pub fn forget_meetings(&self) {
         self.met.iter().for_each(|bits| bits.store(0, Relaxed));
-        self.repeats.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.repeats.locked().clear();
     }
 
     pub fn may_have(&self, check_value: i64) -> bool {
@@ -150,14 +151,14 @@ impl Delivered {
         if self.met[(first / 64) as usize].fetch_or(bit, Relaxed) & bit == 0 {
             return Ok(true);
         }
-        let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut repeats = self.repeats.locked();
         let next = first + *repeats.entry(first).and_modify(|count| *count += 1).or_insert(1);
         Ok(next < self.stored.rows && is_same(self.mark(next)?, mark, by_value))
     }
 
     /// Whether a row whose check value `is_wanted` was delivered, and has not been met. Hashes must have counted.
     pub fn has_unmet(&self, is_wanted: impl Fn(i64) -> bool) -> Result<bool> {
-        let repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+        let repeats = self.repeats.locked();
         let (mut buffer, mut previous, mut meetings) = ([0; MARK_BYTES * BLOCK_MARKS as usize], None, 0);
         for start in (0..self.stored.rows).step_by(BLOCK_MARKS as usize) {
             for (index, mark) in (start..).zip(self.read(start, &mut buffer)?.iter().map(decode)) {

@@ -162,6 +162,23 @@ impl Column {
 }
 
 impl Manifest {
+    /// One with no columns and no files, whose times are in `zone`.
+    pub fn new(format: &Format, types: Types, zone: String) -> Self {
+        Self {
+            version: VERSION,
+            format: format.name().to_owned(),
+            types,
+            text: if let Format::Text(layout) = format { Some(layout.clone()) } else { None },
+            time_zone: zone,
+            columns: Vec::new(),
+            partition_columns: Vec::new(),
+            files: Vec::new(),
+            cursors: Vec::new(),
+            last_run: None,
+            hive_table: None,
+        }
+    }
+
     pub async fn read(directory: &Location) -> Result<Option<Self>> {
         let file = directory.join(FILE_NAME);
         match file.read(MAX_BYTES).await {

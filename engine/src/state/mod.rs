@@ -2,6 +2,7 @@
 
 pub mod cursor;
 pub mod delivered;
+pub mod evidence;
 pub mod fingerprint;
 pub mod jobs;
 pub mod lineage;

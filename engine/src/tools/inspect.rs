@@ -7,8 +7,9 @@ use futures::TryStreamExt;
 use sqarrow_formats::text::show;
 use sqarrow_formats::type_names;
 
-use crate::files::read::{Dataset, Opened, unreadable};
+use crate::files::read::{Dataset, Listing, Opened, unreadable};
 use crate::runtime::cpu::blocking;
+use crate::runtime::memory;
 use crate::state::manifest::Manifest;
 use crate::{Engine, Result};
 
@@ -18,7 +19,9 @@ impl Engine {
     /// Describes a directory, a file or a glob for people to read. The layout may change.
     #[doc(hidden)]
     pub async fn inspect(&self, path: &str, first_rows: usize) -> Result<String> {
-        let dataset = Arc::new(Dataset::open(self, path, Default::default()).await?);
+        let location = self.stores.resolve(path)?;
+        let listing = Listing::of(&location).await?;
+        let dataset = Arc::new(Dataset::of(listing, &location.to_string(), Default::default()).await?);
         let (mut rows, mut bytes) = (0, 0);
         for (index, listed) in dataset.listing.files.iter().enumerate() {
             rows += count_rows(&dataset, index).await?;
@@ -26,7 +29,7 @@ impl Engine {
         }
         let manifest = dataset.listing.manifest.as_deref();
         let mut lines = vec![
-            format!("Path: {}", self.stores.resolve(path)?),
+            format!("Path: {location}"),
             format!("Format: {}", manifest.map_or(dataset.format, |manifest| &manifest.format)),
             format!("Rows: {rows}"),
             format!("Files: {}, of {bytes} bytes", dataset.listing.files.len()),
@@ -71,13 +74,7 @@ async fn count_rows(dataset: &Arc<Dataset>, index: usize) -> Result<u64> {
     };
     match known {
         Some(rows) => Ok(rows),
-        None => {
-            dataset
-                .clone()
-                .read(index)
-                .try_fold(0, |rows, batch| async move { Ok(rows + batch.rows.num_rows() as u64) })
-                .await
-        }
+        None => memory::count_rows(dataset.clone().read(index)).await,
     }
 }
 

@@ -85,7 +85,7 @@ impl Engine {
     pub async fn create_hive_table(&self, job: &Import, source: &Source) -> Result<()> {
         let run = Run::new(self, job.for_catalog().to(source, SinkSpec::Caller), &Progress::default())?;
         let table = Arc::new(TableLoad::open(&run, &job.hive.clone().unwrap_or_default(), ".", &job.output)?);
-        let mut target = FileTarget::new(self.stores.resolve(&table.directory)?, &table.output, &run.zone);
+        let mut target = FileTarget::new(table.location()?, &table.output, &run.zone);
         target.table = Some(table.clone());
         let input = ends::input(&run, &SinkInfo::of_files(target.clone())).await?;
         target.shape(&input.schema, input.source.name.as_deref())?;

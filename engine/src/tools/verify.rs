@@ -4,7 +4,7 @@
 //! sides read again, to name the first few.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::{DataType, Field, Schema};
 use futures::stream::{self, BoxStream};
@@ -20,6 +20,7 @@ use crate::files::target::FileTarget;
 use crate::pipeline::{Attempt, Input, Run, SinkInfo, Split};
 use crate::runtime::cpu::compute;
 use crate::runtime::memory::Batch;
+use crate::runtime::mutex::Locked;
 use crate::values::keys::{Entry, Sorter, Texts};
 use crate::{Engine, Error, Format, Import, LossKind, Progress, RanOn, Result, SinkSpec, Source, Warning, Zone, ends};
 
@@ -224,7 +225,7 @@ impl Comparison {
         let (found, key) = (Arc::new(Mutex::new(found)), self.key.clone());
         let noted = found.clone();
         let note = move |side: usize, texts: &Texts| {
-            let mut noted = noted.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut noted = noted.locked();
             for row in 0..texts.rows {
                 if let Some(sides) = noted.get_mut(&texts.hash(key.iter().copied(), row)) {
                     let cell = |column| (texts.get(column, row).map(<[u8]>::to_vec), texts.show(column, row));
@@ -255,7 +256,7 @@ impl Comparison {
                 _ => format!("missing: {key}"),
             })
         };
-        let mut lines: Vec<_> = found.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(line).collect();
+        let mut lines: Vec<_> = found.locked().iter().filter_map(line).collect();
         lines.sort();
         Ok(lines)
     }

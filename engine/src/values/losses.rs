@@ -1,7 +1,7 @@
 //! The one place that decides whether a loss fails the run or is counted.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field};
@@ -9,6 +9,7 @@ use sqarrow_connectors::db::{self, Relation, RowSecurity, metadata};
 use sqarrow_formats::text::show;
 use sqarrow_formats::{Loss, LossKind, Losses};
 
+use crate::runtime::mutex::Locked;
 use crate::{Error, Result, Warning};
 
 /// The losses of one kind in one column.
@@ -110,8 +111,7 @@ impl LossCounter {
         }
         for loss in losses.0 {
             let column = batch.schema_ref().field(loss.column).name().clone();
-            *self.counts.lock().unwrap_or_else(PoisonError::into_inner).entry((column, loss.kind)).or_default() +=
-                loss.count;
+            *self.counts.locked().entry((column, loss.kind)).or_default() += loss.count;
         }
         Ok(())
     }
@@ -122,11 +122,11 @@ impl LossCounter {
     }
 
     pub fn counts(&self) -> Vec<Count> {
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner).clone().into_iter().collect()
+        self.counts.locked().clone().into_iter().collect()
     }
 
     pub fn add(&self, counts: &[Count]) {
-        let mut all = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.counts.locked();
         counts.iter().for_each(|(what, count)| *all.entry(what.clone()).or_default() += count);
     }
 
@@ -180,7 +180,7 @@ impl LossCounter {
             let message = format!("column `{column}`: {count} value(s) {what}; {remedy}");
             Warning { kind: kind.name(), column: column.clone(), count, message }
         };
-        self.counts.lock().unwrap_or_else(PoisonError::into_inner).iter().map(warning).collect()
+        self.counts.locked().iter().map(warning).collect()
     }
 
     fn failure(&self, loss: &Loss, batch: &RecordBatch) -> Error {

@@ -151,4 +151,4 @@ pub fn diagnostic(state: &str, message: &str, (kind, help): (ErrorKind, &str)) -
 }
 
 pub const LOST: (ErrorKind, &str) = (ErrorKind::ConnectionLost, "see the server's log, then run the job again");
-pub const BAD_DATA: (ErrorKind, &str) = (ErrorKind::BadData, "correct the SQL, or the data that it meets");
+pub const BAD_DATA: (ErrorKind, &str) = crate::error::BAD_DATA;

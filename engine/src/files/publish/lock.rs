@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use sqarrow_connectors::store::Location;
 
 use super::Workspace;
 use crate::runtime::cpu::Task;
+use crate::runtime::mutex::Locked;
 use crate::{Error, Result};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -20,7 +21,7 @@ const EXPIRY: Duration = Duration::from_secs(300);
 /// The runs of this process that hold a lock, or are taking one. A run that could not release its own is not here.
 fn live_runs() -> MutexGuard<'static, BTreeSet<String>> {
     static RUNS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    RUNS.lock().unwrap_or_else(PoisonError::into_inner)
+    RUNS.locked()
 }
 
 struct Live(String);

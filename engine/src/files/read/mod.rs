@@ -40,7 +40,7 @@ use crate::runtime::cpu::{blocking, pull};
 use crate::runtime::memory::{Batch, BatchStream};
 use crate::state::manifest::manifest_field;
 use crate::values::{batch_of, text_order};
-use crate::{Engine, Error, LossKind, Result, TextInput};
+use crate::{Error, LossKind, Result, TextInput};
 use typed_text::TypedText;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -78,11 +78,6 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    pub async fn open(engine: &Engine, path: &str, reading: Reading) -> Result<Self> {
-        let location = engine.stores.resolve(path)?;
-        Self::of(Listing::of(&location).await?, &location.to_string(), reading).await
-    }
-
     /// `location` is for messages.
     pub async fn of(mut listing: Listing, location: &str, mut reading: Reading) -> Result<Self> {
         reading.start_csv(&listing);

@@ -9,6 +9,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::db::{fit, metadata};
 use sqarrow_connectors::names::position;
+use sqarrow_formats::ReadAt;
 use sqarrow_formats::column::is_string;
 use sqarrow_formats::extension::{Extension, uuid_text};
 use sqarrow_formats::format::{ReadOptions, TypedFile};
@@ -52,7 +53,7 @@ pub fn read_stored<T: Send + 'static>(
         let opened = Opened::open_as(&listed.location, matches!(shape.output.format, Format::Text(_))).await?;
         let runs = blocking(move || match (&opened, &shape.output.format) {
             (Opened::Text(_), _) if listed.bytes == 0 => Ok(Box::new(std::iter::empty()) as Runs),
-            (Opened::Text(_), Format::Text(layout)) => records(&listed, &opened, &shape, layout, &fields),
+            (Opened::Text(bytes), Format::Text(layout)) => records(&listed, bytes.clone(), &shape, layout, &fields),
             (Opened::Sequence(file), Format::SequenceFile) => {
                 let batches = sequence_file::stored(
                     file,
@@ -147,9 +148,14 @@ impl BytesAsText {
     }
 }
 
-fn records(listed: &Listed, opened: &Opened, shape: &Shape, layout: &TextLayout, fields: &[usize]) -> Result<Runs> {
-    let Opened::Text(bytes) = opened else { return Err(Error::internal("it is not text")) };
-    let mut file = TextFile::open(listed, bytes.clone(), &TextInput::of(layout), &shape.zone, false)?;
+fn records(
+    listed: &Listed,
+    bytes: Arc<dyn ReadAt>,
+    shape: &Shape,
+    layout: &TextLayout,
+    fields: &[usize],
+) -> Result<Runs> {
+    let mut file = TextFile::open(listed, bytes, &TextInput::of(layout), &shape.zone, false)?;
     let names: Vec<_> = shape.file_schema.fields().iter().map(|field| field.name().trim()).collect();
     if let Some((header, _)) = &file.header
         && !header.iter().map(|name| name.to_lowercase()).eq(names.iter().map(|name| name.to_lowercase()))

@@ -150,12 +150,12 @@ impl TextFile {
         header::match_names(names, columns).into_iter().map(|column| Some(columns[column?].clone())).collect()
     }
 
-    /// The first record of data, before any run is taken.
-    /// How it is written, and its header's bytes.
+    /// Its options, and its header's bytes.
     pub fn as_it_stands(&self) -> (TextOptions, Option<Vec<u8>>) {
         (self.options.clone(), self.header.clone().map(|(_, source)| source))
     }
 
+    /// The first record of data, before any run is taken.
     pub fn peek(&self) -> Option<(&Records, &Record)> {
         self.first.as_ref().and_then(|run| Some((run, run.records.first()?)))
     }

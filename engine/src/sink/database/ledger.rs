@@ -1,9 +1,10 @@
 //! The account of an export: what is committed, what is in doubt, and what was counted on the way.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use super::rows::Place;
+use crate::runtime::mutex::Locked;
 use crate::{Error, ExportReport, LossKind, RecordRange, Warning};
 
 /// Records that follow one another in one input.
@@ -64,7 +65,7 @@ pub type Notices = Vec<((LossKind, String), u64)>;
 
 impl Ledger {
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.locked()
     }
 
     pub fn count(&self, notice: LossKind, column: &str, count: u64) {

@@ -18,6 +18,7 @@ use crate::error::RetryScope;
 use crate::files::publish::new_run_id;
 use crate::files::read::csv::Findings;
 use crate::pipeline::{Attempt, Counted, Load, LoadPlan, NextCursor, Order, Receipt, ScanState, Split, Task, Work};
+use crate::runtime::memory::count_rows;
 use crate::runtime::retry::Retry;
 use crate::state::fingerprint::digest;
 use crate::{Commit, DatabaseSinkSpec, Error, ExportReport, Fault, RanOn, Report, Result, SinkSpec};
@@ -97,7 +98,7 @@ impl DatabaseLoad {
             // Other rows may come the next time, so a split is loaded whole or not at all.
             for part in parts {
                 given += match resume.done_in(&part.name).has(0) {
-                    true => part.count(&plan.input, attempt).await?,
+                    true => count_rows(plan.input.read(&part.splits, attempt)).await?,
                     false => writers.load(load, &[part], attempt, true).await?,
                 };
             }

@@ -67,14 +67,6 @@ impl Part {
         let partitions = records.listed.as_ref().map(|listed| partitions::of_file(listed, &own, columns, target));
         Ok(Started { records, partitions: partitions.unwrap_or_default() })
     }
-
-    /// Reads it, only to count its rows.
-    pub async fn count(&self, input: &Input, attempt: &Attempt) -> Result<u64> {
-        input
-            .read(&self.splits, attempt)
-            .try_fold(0, |sum, batch| async move { Ok(sum + batch.rows.num_rows() as u64) })
-            .await
-    }
 }
 
 /// A result that keeps a file's name for a column also keeps the name that it had in its database, and no other does.

@@ -21,7 +21,7 @@ use crate::files::publish::{Guard, make_dirs};
 use crate::files::read::SetAside;
 use crate::files::read::records::Original;
 use crate::state::manifest::{self, Manifest};
-use crate::{Codec, Error, Result, TextLayout, Types};
+use crate::{Codec, Error, Format, Result, TextLayout, Types};
 
 const REASONS: &str = "_reasons.jsonl";
 const OPEN_FILES: usize = 32;
@@ -287,22 +287,9 @@ fn as_csv(row: &RecordBatch, json_fields: &[usize]) -> Result<Entry> {
     let header = writer.write(&strings.slice(0, 0), &mut Losses::default())?.concat();
     let record = writer.write(&strings, &mut Losses::default())?.concat();
     let column = |field: &Arc<_>| manifest::Column::of(field, &name(field), &arrow::datatypes::DataType::Utf8);
-    let manifest = Manifest {
-        version: manifest::VERSION,
-        format: "csv".to_owned(),
-        types: Types::Native,
-        text: Some(TextLayout::csv()),
-        time_zone: "UTC".to_owned(),
-        columns: fields
-            .iter()
-            .map(column)
-            .map(|column| manifest::Column { source_name: column.name.clone(), ..column })
-            .collect(),
-        partition_columns: Vec::new(),
-        files: Vec::new(),
-        cursors: Vec::new(),
-        last_run: None,
-        hive_table: None,
-    };
+    let columns =
+        fields.iter().map(column).map(|column| manifest::Column { source_name: column.name.clone(), ..column });
+    let blank = Manifest::new(&Format::Text(TextLayout::csv()), Types::Native, "UTC".to_owned());
+    let manifest = Manifest { columns: columns.collect(), ..blank };
     Ok(Entry { header, record, manifest: Some(manifest) })
 }

@@ -320,14 +320,9 @@ impl Worker {
         let field = column.map(|column| {
             (load.columns[column].name.clone(), place.field(column).unwrap_or_else(|| show(values.column(column), 0)))
         });
+        let help = error.help_for_row().unwrap_or("correct the record, or the table's definition").to_owned();
         let reason = if field.is_some() { format!("is refused: {}", error.cause) } else { error.cause };
-        let help = error.help.filter(|help| !help.starts_with("correct the SQL"));
-        Ok(BadRecord {
-            place,
-            field,
-            reason,
-            help: help.unwrap_or_else(|| "correct the record, or the table's definition".to_owned()),
-        })
+        Ok(BadRecord { place, field, reason, help })
     }
 
     /// After a lost connection, opens another. Returns whether the transaction turns out to be committed; if not, it is

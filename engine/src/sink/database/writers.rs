@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use futures::future::join_all;
@@ -20,6 +20,7 @@ use super::rows::Rows;
 use super::writer::{self, Shared};
 use crate::pipeline::Attempt;
 use crate::runtime::cpu::Task;
+use crate::runtime::mutex::Locked;
 use crate::runtime::throttle::Throttle;
 use crate::{LossKind, Result};
 
@@ -90,7 +91,7 @@ impl Writers {
         let (count, parts) = (parts.len(), Arc::new(Mutex::new(VecDeque::from(parts.to_vec()))));
         let streams = || -> BoxStream<'static, BoxStream<'static, Result<Rows>>> {
             let (parts, reader) = (parts.clone(), reader.clone());
-            stream::iter(std::iter::from_fn(move || parts.lock().unwrap_or_else(PoisonError::into_inner).pop_front()))
+            stream::iter(std::iter::from_fn(move || parts.locked().pop_front()))
                 .map(move |part| reader.clone().read(part))
                 .boxed()
         };

@@ -6,8 +6,9 @@ use futures::{StreamExt, stream};
 
 use super::load::FileLoad;
 use super::rewrite::Rewriter;
-use crate::files::changes::{Old, Policy, Rewrite, check_key_is_exact};
+use crate::files::changes::Policy;
 use crate::files::read::Listing;
+use crate::files::rewrite::{Old, Rewrite};
 use crate::pipeline::{NextCursor, Provenance, Staged};
 use crate::state::cursor::Cursor;
 use crate::state::manifest::{self, Manifest};
@@ -34,7 +35,7 @@ impl FileLoad {
     pub(super) async fn stage(&mut self, mut rewrite: Option<Rewrite>, report: &mut Report) -> Result<Staged> {
         let (run, staging) = (self.input.run.clone(), self.staging()?.clone());
         if let Some((changes, files)) = self.merging.take() {
-            staging.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &self.input.losses))?;
+            staging.key.as_deref().map_or(Ok(()), |key| key.check_is_exact(&self.input.losses))?;
             let mut files: Vec<_> = files.into_iter().map(Old::new).collect();
             let replaced = changes.apply(&mut files, Policy::Replace, &run.budget).await?.replaced;
             files.retain(Old::loses_rows);

@@ -10,13 +10,14 @@ use sqarrow_connectors::store::Location;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::resume::Notes;
+use super::workers::{StagingOrder, tries};
 use super::{Directory, Staging, quoting};
 use crate::files::append::{self, Existing};
-use crate::files::changes::{Changes, Rewrite};
+use crate::files::changes::Changes;
 use crate::files::key_encoder::KeyEncoder;
-use crate::files::layout::Layout;
 use crate::files::publish::{self, Guard, Leftovers, Publication, new_run_id};
 use crate::files::read::{Listed, Listing, read_stored};
+use crate::files::rewrite::Rewrite;
 use crate::files::shape::Shape;
 use crate::files::target::FileTarget;
 use crate::pipeline::{
@@ -25,10 +26,7 @@ use crate::pipeline::{
 use crate::runtime::cpu::{self, compute};
 use crate::state::Origin;
 use crate::state::manifest::Manifest;
-use crate::{Error, FileSinkSpec, Format, IfExists, RanOn, Report, Result, SinkSpec, WriteMode};
-
-/// The directory in staging that has a directory for each try of a worker.
-const TRIES: &str = "tries";
+use crate::{Error, Format, IfExists, RanOn, Report, Result};
 
 pub struct FileLoad {
     pub(super) directory: Directory,
@@ -37,10 +35,10 @@ pub struct FileLoad {
     pub(super) shape: Arc<Shape>,
     explanation: String,
     pub(super) publication: Option<Publication>,
-    staging: Option<Staging>,
+    pub(super) staging: Option<Staging>,
     pub(super) existing: Existing,
     pub(super) first_number: u64,
-    notes: Option<Notes>,
+    pub(super) notes: Option<Notes>,
     /// The keys of the new rows and the files that they may be in, if the sink itself merges.
     pub(super) merging: Option<(Arc<Changes>, Vec<Listed>)>,
     is_remote: bool,
@@ -52,16 +50,6 @@ pub struct FileLoad {
     pub(super) removed: Vec<String>,
     /// Its share of the memory, among the tables of one run.
     pub(super) turn: Option<OwnedSemaphorePermit>,
-}
-
-/// What a worker needs to write its files.
-#[derive(Serialize, Deserialize)]
-pub struct StagingOrder {
-    pub layout: Option<Layout>,
-    directory: String,
-    tag: Option<String>,
-    deferred_to: Option<String>,
-    first_number: u64,
 }
 
 impl FileLoad {
@@ -92,10 +80,7 @@ impl FileLoad {
             turn: None,
         };
         if let Some(order) = run.handed::<StagingOrder>()? {
-            let deferred_to = order.deferred_to.map(|target| run.engine.stores.resolve(&target)).transpose()?;
-            let staged = run.engine.stores.resolve(&order.directory)?.disguising();
-            load.staging = Some(Staging { tag: order.tag, deferred_to, ..load.staging_at(staged) });
-            load.first_number = order.first_number;
+            load.follow_order(order)?;
             return Ok(load);
         }
         if let Some(table) = &load.target.table {
@@ -124,7 +109,7 @@ impl FileLoad {
         Ok((!columns.is_empty()).then(|| Arc::new(KeyEncoder { shape: self.shape.clone(), columns })))
     }
 
-    fn staging_at(&self, directory: Location) -> Staging {
+    pub(super) fn staging_at(&self, directory: Location) -> Staging {
         let (input, run) = (&self.input, &self.input.run);
         let staging = Staging::at(directory, self.shape.clone(), input.losses.clone(), &run.budget, &run.progress);
         Staging { key: input.scan.plan().merge_key.clone(), ..staging }
@@ -219,23 +204,6 @@ impl FileLoad {
         self.merging =
             self.merge_key()?.map(|key| (Arc::new(Changes::new(key, &listing.files)), listing.files.clone()));
         Ok(())
-    }
-
-    /// The staging of one try. A worker's has a directory of its own.
-    async fn staging_of(&self, attempt: &Attempt) -> Result<Staging> {
-        let overwrites = attempt.follows_failure || self.notes.as_ref().is_some_and(|notes| notes.is_taken_over);
-        let (losses, progress) = (attempt.losses.clone(), attempt.progress.clone());
-        let mut staging = Staging { overwrites, losses, progress, ..self.staging()?.clone() };
-        if self.input.run.handover.is_some() {
-            let own = tries(&staging.directory).join(&attempt.id);
-            own.make_dir().await?;
-            // Objects cannot be moved, so there each try's files have names of their own.
-            match &mut staging.tag {
-                Some(tag) => *tag = format!("{tag}-{}", attempt.id),
-                None => staging.directory = own,
-            }
-        }
-        Ok(staging)
     }
 }
 
@@ -350,23 +318,6 @@ impl Load for FileLoad {
     }
 
     async fn hand_over(&self, order: &mut Order) -> Result<()> {
-        let (staging, target) = (self.staging()?, &self.target);
-        let (path, output) = (target.location.to_string(), target.output.clone());
-        order.transfer.sink = SinkSpec::Files(Box::new(FileSinkSpec { path, output, ..self.directory.job.clone() }));
-        order.transfer.mode = if target.is_replaced { WriteMode::Replace } else { WriteMode::Append };
-        order.places.push(staging.directory.clone());
-        tries(&staging.directory).make_dir().await?;
-        order.handover.shared = Some(tries(&staging.directory).to_string());
-        order.handover.put(&StagingOrder {
-            layout: target.layout(&self.input.schema)?,
-            directory: staging.directory.to_string(),
-            tag: staging.tag.clone(),
-            deferred_to: staging.deferred_to.as_ref().map(Location::to_string),
-            first_number: self.first_number,
-        })
+        self.add_to_order(order).await
     }
-}
-
-fn tries(staged: &Location) -> Location {
-    staged.join("..").join(TRIES)
 }

@@ -9,6 +9,7 @@ mod rewrite;
 mod series;
 mod spill;
 mod staging;
+mod workers;
 
 use std::sync::{Arc, OnceLock};
 
@@ -21,7 +22,8 @@ use crate::files::read::Listing;
 use crate::files::target::{CatalogTable, FileTarget};
 use crate::pipeline::{Input, Load, Needs, Run, Sink, SinkInfo};
 use crate::{Error, FileSinkSpec, Format, IfExists, IncrementMode, Result};
-use load::{FileLoad, StagingOrder};
+use load::FileLoad;
+use workers::StagingOrder;
 
 pub struct FileSink {
     directory: Directory,

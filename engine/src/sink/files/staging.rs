@@ -1,7 +1,7 @@
 //! Writing batches to files in a staging directory.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
@@ -12,6 +12,7 @@ use super::series::FileSeries;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::shape::Shape;
 use crate::runtime::memory::{BatchStream, Budget};
+use crate::runtime::mutex::Locked;
 use crate::state::manifest;
 use crate::values::keys::KeyRange;
 use crate::values::losses::LossCounter;
@@ -75,7 +76,7 @@ impl Staging {
 
     /// Counts a partition against the limit for the whole run.
     pub(super) fn meet_partition(&self, directory: &str) -> Result<()> {
-        let mut all = self.partitions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.partitions.locked();
         all.insert(directory.to_owned());
         if all.len() > MAX_PARTITIONS {
             return Err(Error::new(

@@ -4,7 +4,7 @@
 mod row_key;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, RecordBatch};
 use async_trait::async_trait;
@@ -19,6 +19,7 @@ use crate::pipeline::{
     Attempt, Counted, Input, Load, LoadPlan, Needs, NextCursor, Receipt, Run, ScanState, Sink, SinkInfo, Task, Work,
 };
 use crate::runtime::cpu::blocking;
+use crate::runtime::mutex::Locked;
 use crate::{Error, HBaseTable, LossKind, Output, RanOn, Report, Result, TextLayout, Types};
 use row_key::RowKey;
 
@@ -90,7 +91,7 @@ impl Sink for HBaseSink {
 
 impl HBaseLoad {
     fn family(&self) -> Family {
-        self.family.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.family.locked().clone()
     }
 }
 

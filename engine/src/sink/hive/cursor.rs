@@ -51,11 +51,17 @@ impl HiveTable {
 
 impl TableLoad {
     /// Whether the table has any file of rows. It is not known without a Metastore.
-    pub async fn is_filled(&self, engine: &Engine) -> Result<Option<bool>> {
+    pub async fn is_filled(&self) -> Result<Option<bool>> {
         match self.existing() {
-            Some(table) => has_files(engine, table).await.map(Some),
+            Some(table) => self.has_files(table).await.map(Some),
             None => Ok(self.metastore.as_ref().map(|_| false)),
         }
+    }
+
+    async fn has_files(&self, table: &Table) -> Result<bool> {
+        let own = self.engine.stores.resolve(&table.storage().location())?;
+        let is_data = |path: &String| !path.split('/').any(|name| name.starts_with(['.', '_']) && !name.contains('='));
+        Ok(own.exists().await? && own.files_below().await?.iter().any(is_data))
     }
 
     /// The directory that the run's fixed partition values would have in the table.
@@ -65,13 +71,13 @@ impl TableLoad {
     }
 
     /// Removes the cursors in `directory` if the table has been dropped, created again or emptied since they were written.
-    pub(super) async fn drop_stale_cursors(&self, engine: &Engine, directory: &Location) -> Result<()> {
+    pub(super) async fn drop_stale_cursors(&self, directory: &Location) -> Result<()> {
         let Some(increment) = &self.increment else { return Ok(()) };
         let Some(table) = self.existing() else { return Ok(directory.remove().await?) };
         if increment.trusts_cursor || !directory.exists().await? {
             return Ok(());
         }
-        let (listing, has_rows) = (Listing::of_directory(directory).await?, has_files(engine, table).await?);
+        let (listing, has_rows) = (Listing::of_directory(directory).await?, self.has_files(table).await?);
         let Some(manifest) = &listing.manifest else { return Ok(()) };
         let is_stale = match Receipt::read(directory).await? {
             Some(receipt) => receipt.created != table.created() || (receipt.had_rows && !has_rows),
@@ -102,13 +108,13 @@ impl TableLoad {
     }
 
     /// Once Hive has taken the files from `waiting`.
-    pub(super) async fn note_loaded(&self, engine: &Engine, waiting: &Location) -> Result<()> {
+    pub(super) async fn note_loaded(&self, waiting: &Location) -> Result<()> {
         let database = self.name.database();
         if self.increment.is_none() {
             // The rows that its cursors stood for are gone.
             if self.metastore.is_some() && self.spec.overwrite && self.spec.table.partition.is_empty() {
                 let location = self.with_metastore(|metastore| metastore.database_location(database))?;
-                directory(&engine.stores.resolve(&location)?, &self.name).remove().await?;
+                directory(&self.engine.stores.resolve(&location)?, &self.name).remove().await?;
             }
             return Ok(());
         }
@@ -116,7 +122,7 @@ impl TableLoad {
         if self.metastore.is_some()
             && let Some(table) = self.with_metastore(|metastore| metastore.table(database, &self.name.table))?
         {
-            (receipt.created, receipt.had_rows) = (table.created(), has_files(engine, &table).await?);
+            (receipt.created, receipt.had_rows) = (table.created(), self.has_files(&table).await?);
         }
         if (receipt.created.is_some() || !receipt.refreshes.is_empty()) && waiting.exists().await? {
             let (json, file) = (serde_json::to_vec(&receipt).map_err(Error::internal)?, waiting.join(RECEIPT));
@@ -146,12 +152,6 @@ impl Receipt {
 async fn refreshes(directory: &Location) -> Result<Vec<String>> {
     let cursors = crate::state::manifest::Manifest::read(directory).await?.map(|manifest| manifest.cursors);
     Ok(cursors.into_iter().flatten().filter_map(|cursor| cursor.history.refreshed_by).collect())
-}
-
-async fn has_files(engine: &Engine, table: &Table) -> Result<bool> {
-    let own = engine.stores.resolve(&table.storage().location())?;
-    let is_data = |path: &String| !path.split('/').any(|name| name.starts_with(['.', '_']) && !name.contains('='));
-    Ok(own.exists().await? && own.files_below().await?.iter().any(is_data))
 }
 
 #[cfg(test)]

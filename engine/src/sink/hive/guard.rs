@@ -4,21 +4,21 @@ use sqarrow_connectors::store::Location;
 
 use super::{Route, TableLoad};
 use crate::files::publish::{self, Guard, Owner};
-use crate::{Engine, Error, Result};
+use crate::{Error, Result};
 
 impl TableLoad {
     /// Whether the files are written to the very directory that the new external table is to have.
-    pub fn is_in_place(&self, engine: &Engine) -> bool {
-        let resolve = |path: &String| engine.stores.resolve(path).ok();
+    pub fn is_in_place(&self) -> bool {
+        let resolve = |path: &String| self.engine.stores.resolve(path).ok();
         let places = self.spec.external_directory.as_ref().and_then(resolve).zip(resolve(&self.directory));
-        self.route == Route::LoadData && places.is_some_and(|(one, other)| engine.stores.is_same(&one, &other))
+        self.route == Route::LoadData && places.is_some_and(|(one, other)| self.engine.stores.is_same(&one, &other))
     }
 
     /// Refuses a load that would empty a directory that no replace may, or that has the table itself.
-    pub async fn check_overwrite(&self, engine: &Engine, mut guard: Guard<'_>) -> Result<()> {
+    pub async fn check_overwrite(&self, mut guard: Guard<'_>) -> Result<()> {
         if let Some(path) = self.spec.external_directory.as_ref().filter(|_| guard.is_consumed) {
-            let (waiting, table) = (engine.stores.resolve(&self.directory)?, engine.stores.resolve(path)?);
-            if engine.stores.holds(&waiting, &table) {
+            let (waiting, table) = (self.location()?, self.engine.stores.resolve(path)?);
+            if self.engine.stores.holds(&waiting, &table) {
                 return Err(Error::new(
                     format!("{waiting} is removed once Hive has loaded it, and {} would go with it", self.name),
                     "name a [[target-dir]] apart from the [[external-table-dir]]",
@@ -31,10 +31,10 @@ impl TableLoad {
         match (self.existing(), &self.spec.external_directory) {
             // Its layout may be one that only Hive knows, and its place one that only Hive can reach.
             (Some(table), _) => {
-                engine.stores.resolve(&table.storage().location()).map_or(Ok(()), |own| guard.check_place(&own))
+                self.engine.stores.resolve(&table.storage().location()).map_or(Ok(()), |own| guard.check_place(&own))
             }
             (None, Some(path)) => {
-                let directory = engine.stores.resolve(path)?;
+                let directory = self.engine.stores.resolve(path)?;
                 // With no Metastore to ask, the table may well be there already.
                 guard.owner = if self.metastore.is_none() { Owner::HiveTable } else { Owner::Unknown };
                 match self.spec.table.partition.is_empty() && directory.exists().await? {
@@ -47,7 +47,7 @@ impl TableLoad {
     }
 
     /// Closes the directory that sqarrow has chosen for the waiting rows. Returns those that it made for an increment.
-    pub async fn make_private(&self, engine: &Engine, directory: &Location) -> Result<Vec<Location>> {
+    pub async fn make_private(&self, directory: &Location) -> Result<Vec<Location>> {
         if let Some(scratch) = &self.scratch {
             return scratch.create().await.map(|()| Vec::new());
         }
@@ -59,7 +59,7 @@ impl TableLoad {
             (None, _) => directory.set_mode(0o700).await?,
             // HiveServer2 may work as a user of its own, who can read what the table's readers can.
             (Some(_), Some(table)) => {
-                if let Ok(own) = engine.stores.resolve(&table.storage().location()) {
+                if let Ok(own) = self.engine.stores.resolve(&table.storage().location()) {
                     publish::narrow_to(directory, &own).await?;
                 }
             }

@@ -5,18 +5,12 @@ use sqarrow_connectors::hive::staging_table::StagingTable;
 use super::load_data::Described;
 use super::{Route, TableLoad};
 use crate::files::read::Listing;
-use crate::{Engine, Error, IfExists, Progress, Result};
+use crate::{Error, IfExists, Progress, Result};
 
 impl TableLoad {
     /// Has Hive take the files from the target. Those of an increment that it does not take wait for the next run.
-    pub(super) async fn hand_over(
-        &self,
-        engine: &Engine,
-        described: &Described,
-        existed: bool,
-        progress: &Progress,
-    ) -> Result<()> {
-        let staged = engine.stores.resolve(&self.directory)?;
+    pub(super) async fn hand_over(&self, described: &Described, existed: bool, progress: &Progress) -> Result<()> {
+        let staged = self.location()?;
         let files = async || {
             if staged.exists().await? {
                 Ok(Listing::of_directory(&staged).await?.files)
@@ -24,7 +18,7 @@ impl TableLoad {
                 Ok::<_, Error>(Vec::new())
             }
         };
-        let is_in_place = self.is_in_place(engine);
+        let is_in_place = self.is_in_place();
         let (staging, waiting) = (StagingTable::beside(&self.name), files().await?);
         let overwrites = self.overwrites(&staged).await?;
         let loading = match self.route {
@@ -34,7 +28,7 @@ impl TableLoad {
             _ => self.load_statements(&staged, &waiting, is_in_place, overwrites)?,
         };
         let run = async {
-            let statements = [self.create_statements(engine, self.creation(described)?)?, loading].concat();
+            let statements = [self.create_statements(self.creation(described)?)?, loading].concat();
             if statements.is_empty() { Ok(()) } else { Ok(self.program.run(&statements).await?) }
         };
         let outcome = progress.unless_cancelled(run).await;
@@ -58,7 +52,7 @@ impl TableLoad {
                     location.remove().await?;
                 }
             }
-            if outcome.is_ok() { self.note_loaded(engine, &staged).await } else { Ok(()) }
+            if outcome.is_ok() { self.note_loaded(&staged).await } else { Ok(()) }
         };
         if let Err(error) = tidy.await {
             log::warn!("{staged} could not be cleared, and must be before the next run: {error}");

@@ -13,6 +13,7 @@ use crate::files::hive::scratch::Scratch;
 use crate::files::hive::{NAME_METASTORE, NAME_PROGRAM};
 use crate::files::layout::{Layout, Placed};
 use crate::pipeline::Run;
+use crate::runtime::mutex::Locked;
 use crate::state::Origin;
 use crate::{
     Creation, Engine, Error, Format, HiveImport, IfExists, Increment, IncrementMode, Output, Result, Source,
@@ -91,11 +92,16 @@ impl TableLoad {
         load.check_text_flags()?;
         load.output.types = Types::Hive;
         match load.route.clone() {
-            Route::Direct => load.aim_at_table(engine)?,
-            Route::LoadData => load.aim_at_staging(engine, "no Metastore is configured")?,
-            Route::Insert(reason) => load.aim_at_staging(engine, &reason)?,
+            Route::Direct => load.aim_at_table()?,
+            Route::LoadData => load.aim_at_staging("no Metastore is configured")?,
+            Route::Insert(reason) => load.aim_at_staging(&reason)?,
         }
         Ok(load)
+    }
+
+    /// The directory that the files are written to.
+    pub fn location(&self) -> Result<Location> {
+        Ok(self.engine.stores.resolve(&self.directory)?)
     }
 
     /// The table that is added to.
@@ -198,7 +204,7 @@ impl TableLoad {
         }
     }
 
-    fn aim_at_table(&mut self, engine: &Engine) -> Result<()> {
+    fn aim_at_table(&mut self) -> Result<()> {
         let location = match (self.existing(), &self.spec.external_directory) {
             (Some(table), _) => table.storage().location(),
             (None, external) => {
@@ -206,9 +212,10 @@ impl TableLoad {
                 external.clone().unwrap_or(format!("{database}/{}", self.name.table))
             }
         };
-        let location = engine.stores.resolve(&location)?;
-        let is_there =
-            |path: &String| engine.stores.resolve(path).is_ok_and(|other| engine.stores.is_same(&other, &location));
+        let location = self.engine.stores.resolve(&location)?;
+        let is_there = |path: &String| {
+            self.engine.stores.resolve(path).is_ok_and(|other| self.engine.stores.is_same(&other, &location))
+        };
         if let Some(other) = self.spec.external_directory.as_ref().filter(|path| !is_there(path)) {
             return Err(Error::new(
                 format!("{} is at {location}, and not at {other}", self.name),
@@ -229,7 +236,7 @@ impl TableLoad {
         Ok(())
     }
 
-    fn aim_at_staging(&mut self, engine: &Engine, reason: &str) -> Result<()> {
+    fn aim_at_staging(&mut self, reason: &str) -> Result<()> {
         let because = format!("{} must be loaded by Hive itself, because {reason}", self.name);
         if self.increment.as_ref().is_some_and(|increment| !increment.merge_key.is_empty()) {
             return Err(Error::new(
@@ -247,7 +254,7 @@ impl TableLoad {
         }
         if self.metastore.is_some() {
             let database = self.with_metastore(|metastore| metastore.database_location(self.name.database()))?;
-            let database = engine.stores.resolve(&database)?;
+            let database = self.engine.stores.resolve(&database)?;
             self.directory = match self.increment {
                 Some(_) => cursor::directory(&database, &self.name),
                 None => self.scratch.insert(Scratch::new(&database, &self.spec.table)?).rows.clone(),
@@ -259,7 +266,7 @@ impl TableLoad {
 
     pub fn with_metastore<T>(&self, call: impl FnOnce(&mut Metastore) -> sqarrow_connectors::Result<T>) -> Result<T> {
         let metastore = self.metastore.as_ref().ok_or_else(|| Error::internal("there is no Metastore"))?;
-        Ok(call(&mut metastore.lock().unwrap_or_else(std::sync::PoisonError::into_inner))?)
+        Ok(call(&mut metastore.locked())?)
     }
 
     pub fn new_table(&self, definition: &Definition, owner: &str) -> Result<Table> {

@@ -12,7 +12,7 @@ use super::TableLoad;
 use crate::error::RetryScope;
 use crate::files::publish::{self, Publication};
 use crate::state::manifest::{self, Manifest};
-use crate::{Engine, Error, IfExists, Replaced, Result};
+use crate::{Error, IfExists, Replaced, Result};
 
 /// What must be taken back if the files are not published.
 #[derive(Default)]
@@ -27,7 +27,7 @@ struct Changes {
 
 impl TableLoad {
     /// Refuses, before rows move, partitions that a run could not write to.
-    pub fn check_partitions(&self, engine: &Engine, fixed: Option<&str>) -> Result<()> {
+    pub fn check_partitions(&self, fixed: Option<&str>) -> Result<()> {
         let Some(table) = self.existing().filter(|table| !table.partition_columns().is_empty()) else { return Ok(()) };
         let names = match fixed {
             _ if self.increment.as_ref().is_some_and(|increment| !increment.merge_key.is_empty()) => {
@@ -35,19 +35,19 @@ impl TableLoad {
             }
             directory => directory.map(|directory| directory.trim_end_matches('/').to_owned()).into_iter().collect(),
         };
-        self.usual_partitions(engine, table, &names).map(drop)
+        self.usual_partitions(table, &names).map(drop)
     }
 
     /// Those of `names` that exist. It fails for one that lies elsewhere, or has files of another kind.
-    fn usual_partitions(&self, engine: &Engine, table: &Table, names: &[String]) -> Result<Vec<Partition>> {
-        let (root, own) = (engine.stores.resolve(&self.directory)?, table.storage());
+    fn usual_partitions(&self, table: &Table, names: &[String]) -> Result<Vec<Partition>> {
+        let (root, own) = (self.location()?, table.storage());
         let partitions = self.with_metastore(|metastore| metastore.partitions(table, names))?;
         for partition in &partitions {
             let (name, theirs) = (partition_name(table, &partition.values()), partition.storage());
             let is_same_type =
                 theirs.columns().iter().zip(own.columns()).all(|(theirs, own)| theirs.hive_type == own.hive_type);
-            let fault = match engine.stores.resolve(&theirs.location())? {
-                location if !engine.stores.is_same(&location, &root.join(&name)) => {
+            let fault = match self.engine.stores.resolve(&theirs.location())? {
+                location if !self.engine.stores.is_same(&location, &root.join(&name)) => {
                     format!("lies elsewhere, at {location}")
                 }
                 _ if storage::readable(table, &theirs) != storage::readable(table, &own) => {
@@ -67,16 +67,14 @@ impl TableLoad {
     /// Publishes, with the table and its partitions.
     pub async fn commit(
         &self,
-        engine: &Engine,
         publication: Publication,
         manifest: Manifest,
         earlier: Vec<manifest::File>,
     ) -> Result<Option<Replaced>> {
         let paths = manifest.files.iter().map(|file| &file.path).chain(&publication.removed);
         let touched: BTreeSet<_> = paths.filter_map(|path| Some(path.rsplit_once('/')?.0.to_owned())).collect();
-        let (touched, root, mut changes) =
-            (Vec::from_iter(touched), engine.stores.resolve(&self.directory)?, Changes::default());
-        let outcome = match self.prepare(engine, &touched, &mut changes) {
+        let (touched, root, mut changes) = (Vec::from_iter(touched), self.location()?, Changes::default());
+        let outcome = match self.prepare(&touched, &mut changes) {
             Ok(()) => publication.commit(manifest, earlier, self.output.success_marker).await,
             Err(error) => Err(publication.abort(error.at_most(RetryScope::Nothing)).await),
         };
@@ -94,11 +92,11 @@ impl TableLoad {
     }
 
     /// Creates the table with no rows, unless it exists.
-    pub fn create(&self, engine: &Engine) -> Result<()> {
-        if self.existing().is_some() { Ok(()) } else { self.prepare(engine, &[], &mut Changes::default()) }
+    pub fn create(&self) -> Result<()> {
+        if self.existing().is_some() { Ok(()) } else { self.prepare(&[], &mut Changes::default()) }
     }
 
-    fn prepare(&self, engine: &Engine, touched: &[String], changes: &mut Changes) -> Result<()> {
+    fn prepare(&self, touched: &[String], changes: &mut Changes) -> Result<()> {
         let (definition, database, name) = (self.definition()?, self.name.database(), &self.name.table);
         if self.existing().is_none() {
             let owner = self.with_metastore(|metastore| Ok(metastore.user().to_owned()))?;
@@ -118,12 +116,12 @@ impl TableLoad {
         // It may have been changed during the run, and Hive 4 may put a new one in another place.
         let outline =
             |table: &Table| (table.storage().columns(), table.partition_columns(), storage::writable(table).is_ok());
-        let root = engine.stores.resolve(&self.directory)?;
+        let root = self.location()?;
         let is_as_planned = |table: &Table| {
-            engine
+            self.engine
                 .stores
                 .resolve(&table.storage().location())
-                .is_ok_and(|location| engine.stores.is_same(&location, &root))
+                .is_ok_and(|location| self.engine.stores.is_same(&location, &root))
                 && self
                     .existing()
                     .map_or(storage::writable(table).is_ok(), |planned| outline(planned) == outline(table))
@@ -137,7 +135,7 @@ impl TableLoad {
                     "run the job again, or create the table first",
                 )
             })?;
-        let present = self.usual_partitions(engine, &table, touched)?;
+        let present = self.usual_partitions(&table, touched)?;
         let table = changes.table.insert(
             table
                 .with_added(&definition.in_files()[definition.columns.len() - definition.added..])

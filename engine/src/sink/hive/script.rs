@@ -9,11 +9,11 @@ use sqarrow_connectors::store::Location;
 use super::load::plain_format;
 use super::{Route, TableLoad};
 use crate::files::read::Listed;
-use crate::{Creation, Engine, Format, Result};
+use crate::{Creation, Format, Result};
 
 impl TableLoad {
     /// Nothing, if the table is known to exist.
-    pub fn create_statements(&self, engine: &Engine, creation: Creation) -> Result<Vec<String>> {
+    pub fn create_statements(&self, creation: Creation) -> Result<Vec<String>> {
         if self.existing().is_some() {
             return Ok(Vec::new());
         }
@@ -36,7 +36,7 @@ impl TableLoad {
         }
         create += &format!(" {}", self.storage_clause()?);
         if let Some(directory) = &spec.external_directory {
-            create += &format!(" LOCATION {}", literal(&engine.stores.resolve(directory)?.to_string()));
+            create += &format!(" LOCATION {}", literal(&self.engine.stores.resolve(directory)?.to_string()));
         }
         create.extend(self.origin_clause().map(|clause| format!(" {clause}")));
         Ok((creation == Creation::Anew)

@@ -43,7 +43,7 @@ impl Sink for HiveSink {
         let table = Arc::new(TableLoad::open(run, &self.table, &job.path, &output)?);
         let job = FileSinkSpec { path: table.directory.clone(), output: table.output.clone(), ..job.clone() };
         let files = self.files.insert(FileSink::of_table(run, job, Some(table.clone())));
-        table.check_overwrite(&run.engine, files.guard(&needs.inputs)).await?;
+        table.check_overwrite(files.guard(&needs.inputs)).await?;
         if !run.is_dry {
             table.make_ready(&run.progress).await?;
         }
@@ -67,22 +67,22 @@ impl TableLoad {
     pub async fn create_empty(&self) -> Result<()> {
         match (&self.route, self.existing()) {
             (_, Some(_)) => log::info!("{} already exists, and is left as it is.", self.name),
-            (Route::Direct, None) => self.create(&self.engine)?,
-            (_, None) => self.program.run(&self.create_statements(&self.engine, self.spec.creation)?).await?,
+            (Route::Direct, None) => self.create()?,
+            (_, None) => self.program.run(&self.create_statements(self.spec.creation)?).await?,
         }
         Ok(())
     }
 
     /// Makes the directory, and refuses files in it that would become rows unasked.
     async fn make_ready(&self, progress: &Progress) -> Result<()> {
-        let (engine, directory) = (&self.engine, self.engine.stores.resolve(&self.directory)?);
+        let directory = self.location()?;
         if self.route != Route::Direct && self.metastore.is_some() {
-            self.drop_stale_cursors(engine, &directory).await?;
+            self.drop_stale_cursors(&directory).await?;
         }
         let described = progress.unless_cancelled(self.describe(&directory)).await?;
         self.described.get_or_init(|| described);
         let existed = directory.exists().await?;
-        let mut created = self.make_private(engine, &directory).await?;
+        let mut created = self.make_private(&directory).await?;
         if self.route == Route::Direct {
             let is_unclaimed =
                 existed && self.found.is_none() && self.spec.external_directory.is_none() && !self.replaces();
@@ -148,7 +148,7 @@ impl CatalogTable for TableLoad {
     }
 
     async fn has_rows(&self) -> Result<Option<bool>> {
-        self.is_filled(&self.engine).await
+        self.is_filled().await
     }
 
     fn adjust(&self, guard: &mut Guard<'_>) {
@@ -156,7 +156,7 @@ impl CatalogTable for TableLoad {
             guard.owner = if self.found.is_some() { Owner::HiveTable } else { Owner::Unknown };
             guard.keeps_origin = self.keeps_origin();
         } else {
-            guard.is_consumed = !self.is_in_place(&self.engine);
+            guard.is_consumed = !self.is_in_place();
         }
     }
 
@@ -164,11 +164,11 @@ impl CatalogTable for TableLoad {
         if self.route != Route::Direct {
             return origin.cloned().map_or(Ok(()), |origin| self.plan_origin(origin));
         }
-        self.check_partitions(&self.engine, partition)?;
+        self.check_partitions(partition)?;
         let Some(origin) = origin.filter(|_| self.found.is_none() && self.output.if_exists == IfExists::Replace) else {
             return Ok(());
         };
-        origin.check(&self.engine.stores.resolve(&self.directory)?).await.map_err(|error| {
+        origin.check(&self.location()?).await.map_err(|error| {
             Error::new(
                 format!("{error}, and another Hive table may have these files"),
                 "give the new table another [[external-table-dir]], or remove the directory if nothing uses it",
@@ -182,7 +182,7 @@ impl CatalogTable for TableLoad {
             Route::LoadData => "by LOAD DATA, as no Metastore is configured".to_owned(),
             Route::Insert(reason) => format!("by an INSERT that Hive runs, as {reason}"),
         };
-        let statements = self.create_statements(&self.engine, self.spec.creation)?;
+        let statements = self.create_statements(self.spec.creation)?;
         let creation: String = statements.iter().map(|statement| format!("  {statement}\n")).collect();
         Ok(format!("Hive: {} is loaded {route}\n{creation}", self.name))
     }
@@ -193,14 +193,14 @@ impl CatalogTable for TableLoad {
         manifest: Manifest,
         earlier: Vec<manifest::File>,
     ) -> Result<Option<Replaced>> {
-        self.commit(&self.engine, files, manifest, earlier).await
+        self.commit(files, manifest, earlier).await
     }
 
     async fn load(&self, progress: &Progress) -> Result<()> {
         if let Some((described, (existed, _))) =
             self.described.get().zip(self.made.get()).filter(|_| self.route != Route::Direct)
         {
-            let loaded = self.hand_over(&self.engine, described, *existed, progress).await;
+            let loaded = self.hand_over(described, *existed, progress).await;
             loaded.map_err(|error| error.at_most(RetryScope::Nothing))?;
         }
         self.remove_scratch().await;

@@ -1,6 +1,6 @@
 //! Splits of a database as streams of batches.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, BooleanArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -14,6 +14,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use crate::runtime::cpu::{Task, compute};
 use crate::runtime::memory::{Batch, BatchStream, Budget};
+use crate::runtime::mutex::Locked;
 use crate::runtime::throttle::Throttle;
 use crate::values::batch_of;
 use crate::values::losses::LossCounter;
@@ -155,7 +156,7 @@ impl Pool {
 
     /// What broke one connection has likely broken those that wait.
     pub fn close_idle(&self) {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.idle.locked().clear();
     }
 
     /// Nothing happens until the stream is polled. It ends without an error only if the server confirmed the end.
@@ -207,7 +208,7 @@ impl Pool {
             feed.counter.record_warnings(count, first)?;
         }
         if !self.readers.are_lent() {
-            self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(reader);
+            self.idle.locked().push(reader);
         }
         Ok(())
     }
@@ -225,7 +226,7 @@ impl Pool {
     }
 
     async fn reader(&self) -> Result<Box<dyn Reader>> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let idle = self.idle.locked().pop();
         match idle {
             Some(reader) => Ok(reader),
             None => self.readers.open().await.map_err(|error| Error::from(error).after_contact()),

@@ -12,7 +12,7 @@ use super::read::{Feed, RowFilter};
 use super::session::Claim;
 use super::table::TableOrder;
 use super::{Narrowing, Table, lineage, table_name};
-use crate::files::changes::Rewrite;
+use crate::files::rewrite::Rewrite;
 use crate::job::zone_name;
 use crate::pipeline::{
     Attempt, BatchStream, Explanation, Order, Provenance, Scan, ScanPlan, ScanRequest, ScanState, Split,

@@ -1,6 +1,6 @@
 //! The connections to a source's database. All that is planned on one session is read from one snapshot.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::{self, Endpoint, Relation};
@@ -10,6 +10,7 @@ use super::read::Pool;
 use super::table::TableOrder;
 use crate::job::zone_name;
 use crate::pipeline::Run;
+use crate::runtime::mutex::Locked;
 use crate::{DatabaseSourceSpec, Error, LossKind, RanOn, Result, Runner};
 
 pub struct Session {
@@ -75,7 +76,7 @@ impl Session {
 
     /// The connection of this try. If it is opened now, it gets `zone`, unless the user has chosen one.
     pub async fn connect(&self, zone: Option<TimeZone>) -> Result<Arc<Connection>> {
-        let current = || self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let current = || self.connection.locked();
         if let Some(connection) = current().clone() {
             return Ok(connection);
         }
@@ -98,7 +99,7 @@ impl Session {
 
     /// Ends the try. Its connections close once no scan has them.
     pub fn release(&self) {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
+        self.connection.locked().take();
     }
 }
 
@@ -110,12 +111,12 @@ impl Connection {
 
     pub fn claim(&self, claim: Claim) -> Arc<Claim> {
         let claim = Arc::new(claim);
-        self.claims.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&claim));
+        self.claims.locked().push(Arc::downgrade(&claim));
         claim
     }
 
     pub fn claims(&self) -> Vec<Arc<Claim>> {
-        self.claims.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(Weak::upgrade).collect()
+        self.claims.locked().iter().filter_map(Weak::upgrade).collect()
     }
 
     /// The readers, once they are open.

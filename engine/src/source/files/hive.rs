@@ -20,7 +20,7 @@ use crate::pipeline::Run;
 use crate::runtime::memory::Budget;
 use crate::state::manifest::{self, Manifest};
 use crate::transform::Stage;
-use crate::{Error, Format, HiveTable, Result, TextInput, Types};
+use crate::{Error, Format, HiveTable, Result, TextInput, TextLayout, Types};
 
 pub struct Files {
     pub listing: Listing,
@@ -199,22 +199,16 @@ impl Describer<'_> {
             }
         };
         let own_text = recorded.and_then(|manifest| manifest.text.clone()).filter(|layout| !layout.hive);
+        let zone = recorded.map_or(self.zone.clone(), |manifest| manifest.time_zone.clone());
+        let blank = Manifest::new(format, Types::Hive, zone);
+        let as_written =
+            |layout: TextLayout| own_text.map_or(layout.clone(), |own| storage::written_layout(layout, &own));
         Manifest {
-            version: manifest::VERSION,
-            format: format.name().to_owned(),
-            types: Types::Hive,
-            text: if let Format::Text(layout) = format {
-                Some(own_text.map_or(layout.clone(), |own| storage::written_layout(layout.clone(), &own)))
-            } else {
-                None
-            },
-            time_zone: recorded.map_or(self.zone.clone(), |manifest| manifest.time_zone.clone()),
+            text: blank.text.clone().map(as_written),
             columns: columns.iter().map(describe).collect(),
             partition_columns: keys.iter().map(describe).collect(),
-            files: Vec::new(),
-            cursors: Vec::new(),
-            last_run: None,
             hive_table: Some(self.table.name()),
+            ..blank
         }
     }
 }

@@ -2,24 +2,22 @@
 
 use std::sync::Arc;
 
-use futures::future::OptionFuture;
 use futures::{StreamExt, TryStreamExt, stream};
 use sqarrow_connectors::db::Relation;
 use sqarrow_connectors::db::split::Split;
-use sqarrow_connectors::store::Location;
 use sqarrow_formats::Losses;
 
+use super::columns::Plan;
+use crate::Result;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::read::Listed;
-use crate::files::shape::Shape;
 use crate::runtime::cpu::compute;
 use crate::runtime::memory::{Batch, BatchStream};
+use crate::source::database::Context;
 use crate::source::database::read::Pool;
-use crate::source::database::{Context, TableScan};
 use crate::state::cursor::DeliveredFile;
 use crate::state::delivered::Delivered;
 use crate::values::keys::{Entry, Sketch, Sorter, Texts};
-use crate::{Error, Result};
 
 /// Tags. The target's rows sort first.
 const LISTED: i64 = -1;
@@ -139,68 +137,5 @@ impl Audit<'_> {
             Some(stage) => (stage.apply(batches), columns.to_vec()),
             None => (batches, (0..columns.len()).collect()),
         })
-    }
-}
-
-/// A scan of the source, with the files that its rows go to.
-pub struct Plan {
-    pub scan: TableScan,
-    pub shape: Arc<Shape>,
-}
-
-impl std::ops::Deref for Plan {
-    type Target = TableScan;
-
-    fn deref(&self) -> &TableScan {
-        &self.scan
-    }
-}
-
-impl Plan {
-    pub(super) async fn load_lookups(&self) -> Result<()> {
-        OptionFuture::from(self.stage.as_ref().map(|stage| stage.load_lookups())).await.unwrap_or(Ok(()))
-    }
-
-    pub(super) fn location(&self) -> Result<&Location> {
-        let files = self.table.context.target.files.as_ref();
-        files.map(|files| &files.location).ok_or_else(|| Error::internal("the target has no files"))
-    }
-
-    /// The columns of the shape's input that come from the source and reach the target.
-    pub(super) fn stored_columns(&self) -> impl Iterator<Item = usize> {
-        let given = self.stage.as_ref().map_or(&self.feed.schema, |stage| &stage.schema).fields().len();
-        (0..given).filter(|column| self.shape.field_of(*column).is_some() || self.shape.in_paths.contains(column))
-    }
-
-    /// The feed's column that a column of the shape's input is a plain copy of.
-    pub(super) fn origin(&self, column: usize) -> Option<usize> {
-        match &self.stage {
-            Some(stage) => stage.query.columns.binary_search(&(*stage.query.origins.get(column)?)?).ok(),
-            None => Some(column).filter(|&column| column < self.feed.schema.fields().len()),
-        }
-    }
-
-    /// The same for several, which must all be copies.
-    pub(super) fn origins(&self, columns: &[usize]) -> Vec<usize> {
-        columns.iter().filter_map(|&column| self.origin(column)).collect()
-    }
-
-    /// The columns of the relation that reach the target as they are.
-    pub(super) fn shown_columns(&self) -> Vec<usize> {
-        let read = &self.projection[..self.feed.schema.fields().len()];
-        read.iter().copied().filter(|&column| self.stage.is_none() || self.copies_of(&[column]).is_some()).collect()
-    }
-
-    /// Whether a transform reads a column that the target does not show.
-    pub(super) fn hides_values(&self) -> bool {
-        self.shown_columns().len() < self.feed.schema.fields().len()
-    }
-
-    /// The stored copies of these columns of the relation, if there are any and each has one.
-    pub(super) fn copies_of(&self, columns: &[usize]) -> Option<Vec<usize>> {
-        let copy = |&wanted: &usize| {
-            self.stored_columns().find(|&column| self.origin(column).is_some_and(|at| self.projection[at] == wanted))
-        };
-        columns.iter().map(copy).collect::<Option<Vec<_>>>().filter(|copies| !copies.is_empty())
     }
 }

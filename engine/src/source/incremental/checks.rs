@@ -1,6 +1,6 @@
 //! What is asked of the staged result before it is published.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use sqarrow_connectors::db::{Relation, SqlText};
 use sqarrow_connectors::store::Location;
@@ -15,6 +15,7 @@ use super::sample::{is_repeatable, is_volatile_query};
 use super::takeover::{CHANCE, CLOCKS};
 use super::target::Target;
 use crate::files::read::{Listed, Listing};
+use crate::runtime::mutex::Locked;
 use crate::source::database::lineage::hash_lookups;
 use crate::source::database::read::Pool;
 use crate::state::cursor::Coverage;
@@ -55,7 +56,7 @@ impl Checks<'_> {
     /// Refuses to append a row beside its old self, or to leave a new column's value out of one.
     pub fn appended_rows(&self, rows_read: u64) -> Result<()> {
         let (Planned { overlap, changes, check, plan, .. }, target) = (self.planned, self.target);
-        let changed = overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let changed = overlap.changed.locked().clone();
         let is_stuck = changed.moved > 0 && changes.is_none() && target.has_rows && !self.run.increment.trusts_cursor;
         let may_be_old =
             changed.emptied > 0 && changes.is_none() && target.has_rows && !self.run.increment.trusts_cursor;
@@ -137,7 +138,7 @@ impl Checks<'_> {
     /// Whether the last run was a plain import of this table, which may have taken rows that the cursor has not reached.
     fn follows_plain_import(&self) -> bool {
         let (target, draft) = (self.target, &self.planned.draft);
-        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        let last_run = target.last_run();
         let is_plain = |run: &&manifest::Run| target.cursors().iter().all(|cursor| cursor.run != run.id);
         let lineages = last_run.filter(is_plain).and_then(|run| run.lineage.as_ref()).zip(draft.lineage.as_ref());
         self.planned.followed.is_some() && lineages.is_some_and(|(old, new)| new.reads_the_same(old))

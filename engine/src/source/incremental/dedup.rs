@@ -2,8 +2,8 @@
 //!
 //! On a cluster each try at a split has a dedup filter of its own, whose notes join the run's if it succeeds.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError};
 
 use arrow::array::{BooleanArray, RecordBatch};
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use crate::Result;
 use crate::files::changes::Changes;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::shape::Shape;
+use crate::runtime::mutex::Locked;
 use crate::source::database::read::RowFilter;
 use crate::state::cursor::DeliveredFile;
 use crate::state::delivered::Delivered;
@@ -138,14 +139,14 @@ impl DedupFilter {
             changes.entries.move_to(&directory.join(CHANGED)).await?;
         }
         let suspects = self.changes.as_ref().map(|changes| changes.suspects()).unwrap_or_default();
-        let changed = self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let changed = self.overlap.changed.locked().clone();
         Ok(DedupOutcome { left_out: self.left_out(), ties: self.overlap.ties.load(Relaxed), changed, suspects })
     }
 
     pub async fn absorb(&self, deduped: DedupOutcome, directory: &Location) -> Result<()> {
         self.left_out.fetch_add(deduped.left_out, Relaxed);
         self.overlap.ties.fetch_add(deduped.ties, Relaxed);
-        self.overlap.changed.lock().unwrap_or_else(PoisonError::into_inner).add(deduped.changed);
+        self.overlap.changed.locked().add(deduped.changed);
         self.overlap.noted.add_from(&directory.join(NOTED)).await?;
         if let Some(changes) = &self.changes {
             changes.suspect(&deduped.suspects);

@@ -10,7 +10,8 @@ use super::drift::Drift;
 use super::plan::Planned;
 use super::target::Target;
 use crate::Result;
-use crate::state::cursor::{Cursor, Definition};
+use crate::state::cursor::Cursor;
+use crate::state::evidence::Definition;
 use crate::state::lineage::hash;
 
 /// Old rows that may have been put in the place of those that the target has. Only their values can tell.

@@ -9,7 +9,8 @@ use sqarrow_connectors::db::check::Position;
 use super::IncrementRun;
 use super::sample::Sampler;
 use super::target::{Kind, Target};
-use crate::state::cursor::{Bound, Cursor, RowCount};
+use crate::state::cursor::{Bound, Cursor};
+use crate::state::evidence::RowCount;
 use crate::state::lineage::Lineage;
 use crate::{Error, IncrementMode, Result};
 

@@ -9,7 +9,8 @@ use sqarrow_connectors::db::{Database, Origin, Relation, SqlText, TableState};
 use super::IncrementRun;
 use crate::job::zone_name;
 use crate::source::database::table_name;
-use crate::state::cursor::{Cursor, Definition};
+use crate::state::cursor::Cursor;
+use crate::state::evidence::Definition;
 use crate::state::lineage::hash;
 use crate::{Result, Source};
 

@@ -27,7 +27,7 @@ pub async fn check(run: &IncrementRun<'_>, target: &Target, planned: &Planned, p
     if own.is_some_and(|own| own.is_bare || target.merges) {
         return Ok(());
     }
-    let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+    let last_run = target.last_run();
     let lineages = target.cursors().iter().map(|cursor| &cursor.lineage).chain(last_run.map(|run| &run.lineage));
     if let Some(change) = lineages.flatten().find_map(|old| lineage.changed_values(old)) {
         return Err(Error::new(

@@ -2,6 +2,7 @@
 
 mod audit;
 mod checks;
+mod columns;
 mod dedup;
 mod definition;
 mod drift;
@@ -9,6 +10,7 @@ mod exclusion;
 mod identity;
 mod joining;
 mod key_lists;
+mod key_scan;
 mod merging;
 mod overlap;
 mod plan;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::cast;
@@ -15,6 +15,7 @@ use sqarrow_formats::column::is_string;
 use super::window::Window;
 use crate::Result;
 use crate::runtime::memory::Budget;
+use crate::runtime::mutex::Locked;
 use crate::state::cursor::{Bound, DeliveredFile};
 use crate::state::delivered::{Delivered, KEY, UNORDERED};
 use crate::values::keys::{Entry, Sorter, Texts};
@@ -174,7 +175,7 @@ impl Overlap {
             }
             for value in suspects.iter().filter(|&&row| rules.is_keyless && kept[row]).map(|&row| values[row]) {
                 if earlier.find([value, 0], true)?.is_some() {
-                    self.shared_values.lock().unwrap_or_else(PoisonError::into_inner).insert(value);
+                    self.shared_values.locked().insert(value);
                 }
             }
         }
@@ -195,7 +196,7 @@ impl Overlap {
                 changed.column = (!rules.merges).then(|| name.clone());
             }
         }
-        self.changed.lock().unwrap_or_else(PoisonError::into_inner).add(changed);
+        self.changed.locked().add(changed);
         Ok(Verdict {
             kept: kept.contains(&false).then(|| kept.into()),
             moved: moved.contains(&true).then(|| moved.into()),
@@ -223,7 +224,7 @@ impl Overlap {
         let Some(earlier) = self.earlier.as_ref().filter(|_| rules.is_keyless && new_rows > 0) else {
             return Ok(false);
         };
-        let shared = self.shared_values.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = self.shared_values.locked();
         earlier.has_unmet(|value| value > rules.now || (value >= rules.read_from && shared.contains(&value)))
     }
 

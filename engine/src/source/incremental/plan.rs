@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use sqarrow_connectors::db::check::{CheckColumn, Position};
-use sqarrow_connectors::db::{Database, Origin, Relation, TableState, split};
+use sqarrow_connectors::db::{Database, Origin, Relation, TableState};
 use sqarrow_connectors::store::Location;
 
 use super::IncrementRun;
-use super::audit::Plan;
+use super::columns::{Plan, shape};
 use super::dedup::DedupFilter;
 use super::definition::{self, Rebuilt};
 use super::drift::{self, Drift};
 use super::exclusion::Excluded;
 use super::identity::Identity;
+use super::key_scan::{KeyScan, refuse_shared_target};
 use super::overlap::{Overlap, Rules};
 use super::row_count::{Counted, Counter, Proof, stand_in_key};
 use super::sample::{Sampler, is_volatile_query};
@@ -23,12 +24,11 @@ use super::window::{Surveyor, Window};
 use crate::files::changes::Changes;
 use crate::files::evolution::{self, Evolution};
 use crate::files::key_encoder::KeyEncoder;
-use crate::files::shape::Shape;
-use crate::pipeline::{Scan, ScanRequest};
-use crate::source::database::read::Feed;
-use crate::source::database::{Claim, Context, Narrowing, Table, table_name};
-use crate::state::cursor::{Bound, Coverage, Cursor, Floor, History, Merging, RowCount};
-use crate::{Error, Format, IncrementMode, IncrementReport, Output, Result, RunningJob, SplitStrategy};
+use crate::pipeline::Scan;
+use crate::source::database::Narrowing;
+use crate::state::cursor::{Bound, Coverage, Cursor, History, Merging};
+use crate::state::evidence::{Floor, RowCount};
+use crate::{Error, IncrementMode, IncrementReport, Result, RunningJob, SplitStrategy};
 
 pub struct Planned {
     pub plan: Plan,
@@ -470,57 +470,4 @@ fn merge_key(run: &IncrementRun<'_>, plan: &Plan) -> Result<Option<Vec<usize>>> 
         columns.push(column);
     }
     Ok(Some(columns).filter(|columns| !columns.is_empty()))
-}
-
-fn refuse_shared_target(target: &Target, own: Option<&String>) -> Result<()> {
-    target.others(own).first().map_or(Ok(()), |other| {
-        Err(Error::new(
-            format!(
-                "{} also has rows of another source, from {}, which [[detect-deletes]] would remove",
-                target.label,
-                other.describe_source()
-            ),
-            format!(
-                "give each source a directory of its own; if that one is no more, use `sqarrow cursor [[forget]] {}`",
-                other.source
-            ),
-        ))
-    })
-}
-
-/// A reading of the keys of all the source's rows.
-pub struct KeyScan {
-    pub feed: Arc<Feed>,
-    pub splits: Vec<split::Split>,
-    _claim: Arc<Claim>,
-}
-
-impl KeyScan {
-    /// `key` has positions in the plan's feed.
-    async fn plan(
-        context: &Context,
-        database: &mut dyn Database,
-        plan: &Plan,
-        whole: &Relation,
-        key: &[usize],
-    ) -> Result<Self> {
-        let request =
-            split::Request { strategy: split::Strategy::Auto, boundary_query: None, ..context.split_request() };
-        let splits = split::plan(database, whole, &request).await?;
-        Ok(Self {
-            feed: plan.feed_of(whole, key),
-            _claim: context.claim(whole.clone(), &splits),
-            splits: splits.splits,
-        })
-    }
-}
-
-/// How the target stores the rows. One with no files is taken to keep their native types.
-pub fn shape(table: &Table, request: &ScanRequest) -> Result<Arc<Shape>> {
-    let (context, name) = (&table.context, table_name(&table.whole));
-    let native = Output { format: Format::ArrowIpc, ..Output::default() };
-    match &context.target.files {
-        Some(files) => files.shape(&request.schema, name),
-        None => Shape::new(request.schema.clone(), &native, context.run.zone.clone(), name).map(Arc::new),
-    }
 }

@@ -3,7 +3,8 @@
 use sqarrow_connectors::db::check::{CheckColumn, Position, RowSets, Total, greatest_key};
 use sqarrow_connectors::db::{Database, Relation};
 
-use crate::state::cursor::{Bound, Floor, RowCount};
+use crate::state::cursor::Bound;
+use crate::state::evidence::{Floor, RowCount};
 use crate::{Error, Result};
 
 /// What shows that no row has come below the bound.

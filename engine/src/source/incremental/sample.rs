@@ -15,7 +15,7 @@ use sqarrow_connectors::db::{Database, Origin, Relation, Reply};
 use sqarrow_formats::type_names;
 
 use crate::Result;
-use crate::state::cursor::SampleHashes;
+use crate::state::evidence::SampleHashes;
 
 const ROWS: u64 = 16;
 /// So many columns of the first rows are also hashed singly.

@@ -13,7 +13,8 @@ use super::plan::Planned;
 use super::takeover::Takeover;
 use super::target::Target;
 use super::{IncrementRun, definition, joining};
-use crate::files::changes::{Old, Policy, Rewrite, check_key_is_exact};
+use crate::files::changes::Policy;
+use crate::files::rewrite::{Old, Rewrite};
 use crate::pipeline::{
     Attempt, Batch, BatchStream, Explanation, NextCursor, Order, Scan, ScanPlan, ScanRequest, ScanState, Split, Staged,
 };
@@ -162,7 +163,7 @@ impl Scan for IncrementalScan {
         if self.target.location.is_none() {
             return Ok(None);
         }
-        planned.key.as_deref().map_or(Ok(()), |key| check_key_is_exact(key, &planned.plan.losses))?;
+        planned.key.as_deref().map_or(Ok(()), |key| key.check_is_exact(&planned.plan.losses))?;
         let checks = self.checks(&run)?;
         checks.appended_rows(report.rows_read)?;
         checks.note_excluded().await?;

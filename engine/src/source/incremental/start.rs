@@ -141,7 +141,7 @@ impl Starter<'_> {
                 "after `--`, say with [[last-value]] where the target's rows end, or replace them with [[full-refresh]]",
             ));
         };
-        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        let last_run = target.last_run();
         // An id starts with the second in which its run began.
         let second = |id: &str| id.split('-').next().map(str::to_owned);
         let is_accounted_for = last_run.is_some_and(|run| run.id == saved.run || second(&run.id) < second(&saved.run));
@@ -220,7 +220,7 @@ impl Starter<'_> {
 
     async fn without_cursor(&mut self, given: Option<Position>) -> Result<Beginning> {
         let (target, blank) = (self.target, &self.identity.blank);
-        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        let last_run = target.last_run();
         // Sqoop adds all rows to whatever is there. That is refused only where some of them are known to be there.
         let may_repeat = !self.increment.like_sqoop
             || target.cursors().iter().any(|cursor| self.identity.may_succeed(cursor))

@@ -59,7 +59,7 @@ pub struct Takeover<'a> {
 impl Takeover<'_> {
     pub async fn check(&self, database: &mut dyn Database) -> Result<()> {
         let Self { run, target, planned, .. } = self;
-        let last_run = target.listing.manifest.as_ref().and_then(|manifest| manifest.last_run.as_ref());
+        let last_run = target.last_run();
         let is_of_version_1 = match &planned.followed {
             Some(cursor) => cursor.lineage.is_none(),
             None => {

@@ -11,6 +11,7 @@ use super::identity::Identity;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::read::Listing;
 use crate::state::cursor::Cursor;
+use crate::state::manifest;
 use crate::{Error, Fault, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,6 +78,10 @@ impl Target {
 
     pub fn cursors(&self) -> &[Cursor] {
         self.listing.manifest.as_ref().map_or(&[], |manifest| &manifest.cursors)
+    }
+
+    pub fn last_run(&self) -> Option<&manifest::Run> {
+        self.listing.manifest.as_ref()?.last_run.as_ref()
     }
 
     /// The cursors besides the one with the id `own`.

@@ -1,13 +1,14 @@
 //! An increment's splits on a worker. Each try has a filter of its own, whose notes join the run's if it succeeds.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use sqarrow_connectors::store::Location;
 
+use super::columns::shape;
 use super::dedup::DedupFilter;
-use super::plan::shape;
 use crate::pipeline::{Attempt, BatchStream, Scan, ScanPlan, ScanRequest, ScanState, Split};
+use crate::runtime::mutex::Locked;
 use crate::source::database::TableScan;
 use crate::{Error, RanOn, Result};
 
@@ -42,7 +43,7 @@ impl Scan for WorkerScan {
     }
 
     fn read(self: Arc<Self>, split: &Split, attempt: &Attempt) -> BatchStream {
-        let mut filter = self.filter.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut filter = self.filter.locked();
         *filter = Arc::new(filter.afresh());
         self.scan.read_through(split, attempt, Some(filter.for_feed()))
     }
@@ -52,7 +53,7 @@ impl Scan for WorkerScan {
     }
 
     async fn hand_in(&self, attempt: &Attempt) -> Result<serde_json::Value> {
-        let filter = self.filter.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let filter = self.filter.locked().clone();
         serde_json::to_value(filter.hand_in(&self.shared.join(&attempt.id)).await?).map_err(Error::internal)
     }
 }

@@ -11,7 +11,7 @@ use crate::files::read::{Listed, Opened, partition_field};
 use crate::files::shape::Shape;
 use crate::job::zone_name;
 use crate::runtime::cpu::blocking;
-use crate::state::manifest::{self, Manifest, manifest_field};
+use crate::state::manifest::{Manifest, manifest_field};
 use crate::{Error, Format, Merge, Output, Result, TextLayout};
 
 /// The jar is read only for files that nothing else describes, so that Sqoop's own jar may stay in a script.
@@ -26,19 +26,8 @@ pub async fn by_jar(job: &Merge, first: &Opened) -> Result<Option<Manifest>> {
     for column in columns.iter_mut().filter(|_| is_text) {
         (column.name, column.type_name) = (column.source_name.clone(), column.native_type.clone());
     }
-    Ok(Some(Manifest {
-        version: manifest::VERSION,
-        format: first.format_name().to_owned(),
-        types,
-        text: is_text.then_some(layout),
-        time_zone: zone_name(&job.time_zone.resolve()?),
-        columns,
-        partition_columns: Vec::new(),
-        files: Vec::new(),
-        cursors: Vec::new(),
-        last_run: None,
-        hive_table: None,
-    }))
+    let blank = Manifest::new(&first.format(), types, zone_name(&job.time_zone.resolve()?));
+    Ok(Some(Manifest { text: is_text.then_some(layout), columns, ..blank }))
 }
 
 /// Refuses a column that has its meaning only by its writer's marks, which the merged files would lack.

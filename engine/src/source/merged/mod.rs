@@ -10,10 +10,11 @@ use futures::{StreamExt, stream};
 use sqarrow_connectors::store::Location;
 use sqarrow_formats::type_names;
 
-use crate::files::changes::{Changes, Old, Policy, Rewrite};
+use crate::files::changes::{Changes, Policy};
 use crate::files::evolution;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::read::{self, Dataset, Listed, Listing, Opened};
+use crate::files::rewrite::{Old, Rewrite};
 use crate::files::shape::Shape;
 use crate::pipeline::{
     Attempt, BatchStream, Needs, Run, Scan, ScanPlan, ScanRequest, SinkInfo, Source, SourceInfo, Split,

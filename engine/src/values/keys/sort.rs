@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -14,6 +14,7 @@ use sqarrow_connectors::store::Location;
 
 use crate::runtime::cpu::{blocking, pull};
 use crate::runtime::memory::Budget;
+use crate::runtime::mutex::Locked;
 use crate::{Error, Result};
 
 const ENTRY_BYTES: usize = 24;
@@ -66,7 +67,7 @@ impl Sorter {
         if bytes.is_empty() {
             return Ok(());
         }
-        let mut spool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spool = self.0.locked();
         let file = match spool.take() {
             Some(file) => file,
             None => BufWriter::new(tempfile::tempfile().map_err(Error::temporary_file)?),
@@ -75,14 +76,14 @@ impl Sorter {
     }
 
     fn take(&self) -> Result<Option<File>> {
-        let spool = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let spool = self.0.locked().take();
         spool.map(BufWriter::into_inner).transpose().map_err(|error| Error::temporary_file(error.into_error()))
     }
 
     /// Of the keys that have been added so far.
     pub fn sketch(&self) -> Result<Sketch> {
         let mut sketch = Sketch(vec![0; Sketch::BITS / 64]);
-        let mut spool = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spool = self.0.locked();
         let Some(file) = spool.as_mut() else { return Ok(sketch) };
         let length = file.flush().and_then(|()| file.stream_position()).map_err(Error::temporary_file)?;
         for offset in (0..length).step_by(COPY_BYTES) {

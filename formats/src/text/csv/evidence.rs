@@ -7,9 +7,21 @@ use crate::text::notation::{self, Date, Mark, Order};
 /// A value and its place, for a message.
 #[derive(Debug, Clone, Default)]
 pub struct Example {
-    /// The file and the line.
-    pub place: String,
+    pub place: Line,
     pub value: String,
+}
+
+/// A line of a file.
+#[derive(Debug, Clone, Default)]
+pub struct Line {
+    pub file: String,
+    pub number: u64,
+}
+
+impl std::fmt::Display for Line {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file, self.number)
+    }
 }
 
 /// The first number of each sort.

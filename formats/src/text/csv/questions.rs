@@ -1,22 +1,27 @@
 //! What only the user can say about the files, as one error.
 
-use super::evidence::{Dates, Example};
+use super::evidence::{Dates, Example, Line};
 use crate::text::fields::{on_encoding, on_null_word};
 use crate::text::notation::{self, Date, Order};
 use crate::{Error, Result};
 
-/// Each is a cause with its place, and a remedy.
+/// Each is a place, a cause that names it, and a remedy.
 #[derive(Default)]
-pub struct Questions(Vec<(String, String)>);
+pub struct Questions(Vec<(Line, String, String)>);
 
 impl Questions {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    pub fn first_place(&self) -> Option<Line> {
+        self.0.first().map(|(place, ..)| place.clone())
+    }
+
     /// Fails if there are any. Without flags the remedies are of no use.
     pub fn ask(self, has_flags: bool) -> Result<()> {
-        let (causes, mut remedies): (Vec<_>, Vec<_>) = self.0.into_iter().unzip();
+        let (causes, mut remedies): (Vec<_>, Vec<_>) =
+            self.0.into_iter().map(|(_, cause, remedy)| (cause, remedy)).unzip();
         let mut said = std::collections::HashSet::new();
         remedies.retain(|remedy| said.insert(remedy.clone()));
         let help = match has_flags {
@@ -29,7 +34,7 @@ impl Questions {
     }
 
     fn add(&mut self, column: &str, Example { place, value }: &Example, reason: &str, remedy: String) {
-        self.0.push((format!("{place}: column `{column}`: \"{value}\" {reason}"), remedy));
+        self.0.push((place.clone(), format!("{place}: column `{column}`: \"{value}\" {reason}"), remedy));
     }
 
     pub fn number(&mut self, column: &str, example: &Example) {
@@ -66,7 +71,7 @@ impl Questions {
     pub fn encoding(&mut self, example: &Example, is_transcoded: bool) {
         let encoding = if is_transcoded { "in the file's encoding" } else { "UTF-8" };
         let cause = format!("{}: this is not {encoding}: {}", example.place, example.value);
-        self.0.push((cause, on_encoding(&example.value, is_transcoded).to_owned()));
+        self.0.push((example.place.clone(), cause, on_encoding(&example.value, is_transcoded).to_owned()));
     }
 
     pub fn null_word(&mut self, column: &str, example: &Example) {
@@ -76,11 +81,12 @@ impl Questions {
 
     pub fn null_marker(&mut self, Example { place, value }: &Example) {
         let remedy = format!("{}, or [[input-null-string]] '' if it is text", on_null_word(value));
-        self.0.push((format!("{place}: `{value}` may be text, or NULL as MySQL writes it"), remedy));
+        self.0.push((place.clone(), format!("{place}: `{value}` may be text, or NULL as MySQL writes it"), remedy));
     }
 
     pub fn backslash_in_quotes(&mut self, Example { place, value }: &Example) {
         self.0.push((
+            place.clone(),
             format!(
                 "{place}: a backslash inside quotes may be an escape, as Spark writes it, or stand for itself: {value}"
             ),
@@ -89,7 +95,7 @@ impl Questions {
     }
 
     pub fn letter_escapes(&mut self, Example { place, value }: &Example) {
-        self.0.push((
+        self.0.push((place.clone(), 
             format!("{place}: a backslash may be an escape, as MySQL and PostgreSQL write between tabs, or stand for itself: {value}"),
             r"pass [[input-escaped-by]] '\\' if it is an escape, or [[input-fields-terminated-by]] '\t' if not".to_owned(),
         ));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use sqarrow_formats::text::csv::evidence::{Column, Evidence, Example};
+use sqarrow_formats::text::csv::evidence::{Column, Evidence, Example, Line};
 use sqarrow_formats::text::csv::questions::Questions;
 use sqarrow_formats::text::{Record, Records, shorten};
 
@@ -82,7 +82,7 @@ impl<'a> Survey<'a> {
                 .zip(&fields)
                 .for_each(|(column, field)| column.is_unseen |= field.is_none());
             self.evidence.separators.push(file.options.layout.field_terminator);
-            self.check_encoding(source, &file, || format!("{}:{}", listed.location, file.header_line));
+            self.check_encoding(source, &file, || line_of(listed, file.header_line));
         }
         for _ in 0..runs {
             let Some(run) = file.next_run()? else { break };
@@ -91,7 +91,7 @@ impl<'a> Survey<'a> {
         let Some(watch) = file.watch else { return Ok(()) };
         self.backslash_escapes.extend(watch.backslash_escapes);
         if let Some((line, value)) = watch.unclear_backslash.filter(|_| watch.backslash_escapes.is_none()) {
-            self.unclear_backslash.get_or_insert(Example { place: format!("{}:{line}", listed.location), value });
+            self.unclear_backslash.get_or_insert(Example { place: line_of(listed, line), value });
         }
         Ok(())
     }
@@ -107,7 +107,7 @@ impl<'a> Survey<'a> {
         target.columns.iter().map(|column| field(&column.field)).collect()
     }
 
-    fn check_encoding(&mut self, bytes: &[u8], file: &TextFile, place: impl FnOnce() -> String) {
+    fn check_encoding(&mut self, bytes: &[u8], file: &TextFile, place: impl FnOnce() -> Line) {
         let is_transcoded = file.options.is_transcoded;
         let is_whole = |text: &str| !(is_transcoded && text.contains(char::REPLACEMENT_CHARACTER));
         if self.garbled.is_none() && !str::from_utf8(bytes).is_ok_and(is_whole) {
@@ -118,7 +118,7 @@ impl<'a> Survey<'a> {
 
     fn observe(&mut self, listed: &Listed, file: &TextFile, run: &Records, fields: &[Option<usize>]) {
         let (inference, options) = (self.inference, &file.options);
-        let place = |record: &Record| format!("{}:{}", listed.location, record.line);
+        let place = |record: &Record| line_of(listed, record.line);
         if let Some((record, marker)) = options.null_marker(run) {
             self.null_marker.get_or_insert_with(|| Example { place: place(record), value: marker.to_owned() });
         }
@@ -215,4 +215,8 @@ impl<'a> Survey<'a> {
         questions.ask(target.has_flags)?;
         Ok(Findings { backslash_in_quotes: shown == Some(&true), notations })
     }
+}
+
+fn line_of(listed: &Listed, number: u64) -> Line {
+    Line { file: listed.location.to_string(), number }
 }
