@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use arrow::datatypes::{DataType, Field};
-use sqarrow_formats::column::metadata;
+use sqarrow_formats::column::{jdbc, metadata};
 
 use super::decode::Decoder;
 

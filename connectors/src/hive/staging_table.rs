@@ -1,6 +1,7 @@
 //! A table by which rows pass between Parquet files and a table that only Hive can read or write.
 
 use super::{Column, Metastore, Name, literal, quote};
+use crate::Result;
 use crate::store::Location;
 
 /// A table over Parquet files that are on their way in or out. Dropping it leaves them.
@@ -27,7 +28,7 @@ impl StagingTable {
     }
 
     /// For when the statements did not get as far as dropping it.
-    pub fn forget(&self, metastore: &mut Metastore) -> sqarrow_connectors::Result<()> {
+    pub fn forget(&self, metastore: &mut Metastore) -> Result<()> {
         let (database, name) = (self.name.database(), &self.name.table);
         metastore.table(database, name)?.map_or(Ok(()), |_| metastore.drop_table(database, name))
     }

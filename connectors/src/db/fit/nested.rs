@@ -15,7 +15,7 @@ use sqarrow_formats::{Error, Result, scalar};
 
 use super::exact::prints_as;
 use super::{Family, Findings, Fitter, Mismatch, ValueError, refuse, to_json};
-use crate::db::write::{Kind, TargetColumn};
+use crate::db::write::{Kind, TargetColumn, push_quoted};
 
 /// The decimal digits that every 16-bit float keeps.
 const HALF_DIGITS: u32 = 3;
@@ -140,7 +140,7 @@ fn write_quoted(texts: &StringArray, index: usize, out: &mut String) {
     if texts.is_null(index) {
         return out.push_str("NULL");
     }
-    sqarrow_connectors::db::write::push_quoted(texts.value(index), out);
+    push_quoted(texts.value(index), out);
 }
 
 /// Lists of scalars as PostgreSQL prints its arrays.

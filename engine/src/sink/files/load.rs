@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::Location;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::resume::Notes;
+use super::staging::Staging;
 use super::workers::{StagingOrder, tries};
-use super::{Directory, Staging, quoting};
+use super::{Directory, quoting};
 use crate::files::append::{self, Existing};
 use crate::files::changes::Changes;
 use crate::files::key_encoder::KeyEncoder;

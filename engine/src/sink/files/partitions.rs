@@ -13,9 +13,9 @@ use sqarrow_connectors::hive::partition_path;
 use sqarrow_formats::text::shorten;
 use sqarrow_formats::{LossKind, Losses};
 
-use super::Staging;
 use super::series::FileSeries;
 use super::spill::Waiting;
+use super::staging::Staging;
 use crate::runtime::cpu::{Task, blocking};
 use crate::runtime::memory::BatchStream;
 use crate::state::manifest;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use sqarrow_formats::{Encoder, Losses};
 use tokio::sync::mpsc;
 
-use super::Staging;
+use super::staging::Staging;
 use crate::runtime::cpu::{Task, compute};
 use crate::state::manifest::{self, Damage};
 use crate::values::keys::KeyRange;

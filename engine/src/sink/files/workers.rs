@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::store::Location;
 
-use super::Staging;
 use super::load::FileLoad;
+use super::staging::Staging;
 use crate::files::layout::Layout;
 use crate::pipeline::{Attempt, Order};
 use crate::{FileSinkSpec, Result, SinkSpec, WriteMode};

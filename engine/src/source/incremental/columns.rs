@@ -5,7 +5,6 @@ use std::sync::Arc;
 use futures::future::OptionFuture;
 use sqarrow_connectors::store::Location;
 
-use super::target::Target;
 use crate::files::shape::Shape;
 use crate::pipeline::ScanRequest;
 use crate::source::database::{Table, TableScan, table_name};

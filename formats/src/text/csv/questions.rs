@@ -95,8 +95,8 @@ impl Questions {
     }
 
     pub fn letter_escapes(&mut self, Example { place, value }: &Example) {
-        self.0.push((place.clone(), 
-            format!("{place}: a backslash may be an escape, as MySQL and PostgreSQL write between tabs, or stand for itself: {value}"),
+        self.0.push((place.clone(),
+                        format!("{place}: a backslash may be an escape, as MySQL and PostgreSQL write between tabs, or stand for itself: {value}"),
             r"pass [[input-escaped-by]] '\\' if it is an escape, or [[input-fields-terminated-by]] '\t' if not".to_owned(),
         ));
     }
