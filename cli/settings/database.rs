@@ -45,7 +45,7 @@ pub async fn database(args: &Args, defaults: &Defaults, engine: &Engine) -> Resu
         database.parameters = java_properties(&read_text("--connection-param-file", path)?);
     }
     database.parameters.extend(parameters_of_flags(args)?);
-    database.lenient_parameters = defaults.is_sqoop;
+    database.lenient_parameters = defaults.lenient_parameters;
     database.user = args.string("username");
     database.schema = args.string("schema");
     database.read_uncommitted = args.has("relaxed-isolation");

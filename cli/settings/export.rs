@@ -54,7 +54,7 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.create_table = args.has("create-table");
     job.transform = super::transform(args)?;
     job.text = text(args, defaults)?;
-    job.infer_csv = !defaults.is_sqoop;
+    job.infer_csv = !defaults.reads_csv_as_told;
     if job.text.thousands_separator.is_some() && !(job.text.csv && job.infer_csv) {
         return Err(Error::new(
             "--input-thousands-separator works only with --input-csv, and not as `sqoop`",
@@ -82,7 +82,7 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     job.time_zone = super::time_zone(args, defaults);
     job.epoch_units = super::epoch_units(args)?;
-    job.assume_sqoop_millis = defaults.is_sqoop;
+    job.assume_sqoop_millis = defaults.assumes_sqoop_millis;
     job.retries = super::retries(args)?.unwrap_or(job.retries);
     job.resume = args.has("resume");
     job.pace = super::pace(args)?;
@@ -146,7 +146,7 @@ fn isolation(args: &Args) -> Result<Option<Isolation>> {
 
 fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
     super::text::check_effects(args, defaults)?;
-    for (input, output) in STAND_INS.into_iter().filter(|_| !defaults.is_sqoop) {
+    for (input, output) in STAND_INS.into_iter().filter(|_| !defaults.input_flags_stand_alone) {
         if args.get(input).zip(args.get(output)).is_some_and(|(input, output)| input != output) {
             return Err(Error::new(format!("--{output} has no effect beside --{input}, which differs"), "remove one"));
         }
@@ -157,10 +157,10 @@ fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
         Ok::<_, Error>(given(always)?.map(Enclose::Always).or(given(optional)?.map(Enclose::WhenNeeded)))
     };
     let null = |input: &'static str, output: &'static str| {
-        if defaults.is_sqoop && args.has(output) && !args.has(input) {
+        if defaults.input_flags_stand_alone && args.has(output) && !args.has(input) {
             log::warn!("--{output} has no effect on an export, as in Sqoop; use --{input}");
         }
-        args.get(input).or(args.get(output).filter(|_| !defaults.is_sqoop)).map(java_string)
+        args.get(input).or(args.get(output).filter(|_| !defaults.input_flags_stand_alone)).map(java_string)
     };
     let mut text = TextInput::default();
     text.csv = args.has("input-csv");
@@ -197,7 +197,7 @@ fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
     }
     text.skip_lines = args.number("skip-lines", "a whole number")?.unwrap_or(0);
     text.allow_short_rows = defaults.lenient_exports;
-    if defaults.is_sqoop && args.has("hcatalog-table") {
+    if defaults.hcatalog_overrules_text_flags && args.has("hcatalog-table") {
         leave_to_table(&mut text);
     }
     Ok(text)

@@ -100,7 +100,7 @@ pub fn import(args: &Args, defaults: &Defaults, database: Database) -> Result<Im
     {
         job.output.success_marker = defaults.success_marker_on_append;
     }
-    if defaults.is_sqoop && args.has("direct") && matches!(job.output.format, Format::Text(_)) {
+    if defaults.direct_writes_dump_text && args.has("direct") && matches!(job.output.format, Format::Text(_)) {
         job.database.tinyint_is_boolean = Some(false);
     }
     Ok(job)
@@ -174,7 +174,9 @@ fn output(args: &Args, defaults: &Defaults) -> Result<Output> {
         _ if warehouse::is_hive_import(args) => {
             Format::Text(text::layout(args, warehouse::hive_layout(args, defaults))?)
         }
-        _ if defaults.is_sqoop && args.has("direct") => Format::Text(text::layout(args, direct_layout(args))?),
+        _ if defaults.direct_writes_dump_text && args.has("direct") => {
+            Format::Text(text::layout(args, direct_layout(args))?)
+        }
         _ if defaults.lossless_text && text::given(args).next().is_none() => {
             Format::Text(text::layout(args, lossless_layout(args))?)
         }

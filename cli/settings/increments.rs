@@ -40,12 +40,18 @@ pub fn increment(args: &Args, defaults: &Defaults) -> Result<Option<Increment>> 
     increment.detect_deletes = args.has("detect-deletes");
     increment.full_refresh = args.has("full-refresh");
     increment.trusts_cursor = args.has("trust-cursor");
-    increment.like_sqoop = defaults.is_sqoop;
+    increment.merges_to_one_file = defaults.merges_to_one_file;
+    increment.reports_local_time = defaults.reports_local_time;
+    increment.skips_empty_target = defaults.skips_empty_target;
+    increment.joins_any_target = defaults.joins_any_target;
+    increment.trusts_last_value = defaults.trusts_last_value;
+    increment.waits_for_clock = defaults.waits_for_clock;
+    increment.keeps_aged_rows = defaults.keeps_aged_rows;
     if args.has("merge-key") && increment.merge_key.is_empty() {
         return Err(Error::new("--merge-key is empty", "check for an unset variable in the command"));
     }
     let appends = mode == IncrementMode::Append || args.has("append");
-    if defaults.is_sqoop && appends && args.has("merge-key") && !increment.detect_deletes {
+    if defaults.append_drops_merge_key && appends && args.has("merge-key") && !increment.detect_deletes {
         log::warn!("--merge-key has no effect on an append, as in Sqoop");
         increment.merge_key.clear();
     }
@@ -90,7 +96,7 @@ pub fn validation(args: &Args, defaults: &Defaults) -> Result<Option<Validation>
         .unwrap_or_default();
     validation.only_log =
         args.parsed("validation-failurehandler", &no_java("abort or log"), only_logs)?.unwrap_or(false);
-    validation.whole_table = defaults.is_sqoop;
+    validation.whole_table = defaults.validates_whole_table;
     if !args.has("validate") {
         for flag in
             ["validator", "validation-threshold", "validation-failurehandler"].into_iter().filter(|flag| args.has(flag))
@@ -118,12 +124,12 @@ pub fn merge(args: &Args, defaults: &Defaults) -> Result<Merge> {
     job.time_zone = super::time_zone(args, defaults);
     job.codec = super::import::named_codec(args)?;
     job.replace = args.has("delete-target-dir");
-    job.allowed_losses = super::allowed_losses(args, if defaults.is_sqoop { &[LossKind::RepeatedKey] } else { &[] })?;
+    job.allowed_losses = super::allowed_losses(args, defaults.merge_losses)?;
     if let Some(other) = job.allowed_losses.iter().find(|kind| **kind != LossKind::RepeatedKey) {
         let cause = format!("--allow-loss cannot be `{}`", other.name());
         return Err(Error::new(cause, "a merge has only the kind repeated_key"));
     }
-    job.as_one_file = defaults.is_sqoop;
+    job.as_one_file = defaults.merges_to_one_file;
     job.memory_limit = args.parsed("memory-limit", A_SIZE, size)?.unwrap_or(job.memory_limit);
     Ok(job)
 }

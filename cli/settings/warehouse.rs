@@ -34,7 +34,7 @@ pub fn is_hive_import(args: &Args) -> bool {
 
 /// The text of a new table, before the flags change it.
 pub fn hive_layout(args: &Args, defaults: &Defaults) -> TextLayout {
-    if !defaults.is_sqoop || args.has("hcatalog-table") {
+    if !defaults.bare_hive_text || args.has("hcatalog-table") {
         return TextLayout::hive();
     }
     // Any of these makes Sqoop go back to its comma.
@@ -79,7 +79,11 @@ pub fn hive_import(args: &Args, defaults: &Defaults) -> Result<Option<HiveImport
         import.column_types.iter().map(|(column, to)| (column.as_str(), to.to_lowercase())),
     )?;
     import.storage = args.string("hcatalog-storage-stanza");
-    import.like_sqoop = defaults.is_sqoop;
+    import.matches_by_position = defaults.matches_by_position;
+    import.allows_unmatched_columns = defaults.allows_unmatched_columns;
+    import.ignores_text_settings = defaults.ignores_text_settings;
+    import.accepts_similar_table = defaults.accepts_similar_table;
+    import.writes_sqoop_statements = defaults.writes_sqoop_statements;
     Ok(Some(import))
 }
 

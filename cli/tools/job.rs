@@ -70,7 +70,7 @@ fn store(args: &Args, defaults: &Defaults) -> Result<Database> {
         }
     };
     let mut database = Database::new(url);
-    database.lenient_parameters = defaults.is_sqoop;
+    database.lenient_parameters = defaults.lenient_parameters;
     database.user = args.string("meta-username");
     database.password = args.get("meta-password").map(Secret::new);
     database.fallback_password = std::env::var("SQARROW_META_PASSWORD").ok().map(Secret::new);

@@ -35,8 +35,16 @@ pub struct HiveImport {
     pub column_types: Vec<(String, String)>,
     /// HiveQL, such as `STORED AS ORC`.
     pub storage: Option<String>,
-    /// Sqoop's statements and its NULL, and columns matched by position where their names differ.
-    pub like_sqoop: bool,
+    /// A column of a text table that has no namesake in the source is filled by its position.
+    pub matches_by_position: bool,
+    /// A column that the source lacks is NULL, and last columns that the table lacks are left out, with a warning.
+    pub allows_unmatched_columns: bool,
+    /// Settings for text that an existing table overrules are not refused.
+    pub ignores_text_settings: bool,
+    /// `LOAD DATA` may fill a text table whose columns have other names, or finer types.
+    pub accepts_similar_table: bool,
+    /// Statements have Sqoop's words: its comment, `IF NOT EXISTS`, and partition keys with no quotes.
+    pub writes_sqoop_statements: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

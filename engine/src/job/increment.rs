@@ -1,4 +1,4 @@
-//! What an incremental import is to do, and what it reports.
+//! What an incremental import is to do.
 
 use std::time::Duration;
 
@@ -20,8 +20,20 @@ pub struct Increment {
     pub full_refresh: bool,
     /// Go on from the cursor without checking the rows behind it, which takes a count of them.
     pub trusts_cursor: bool,
-    /// As in Sqoop, a merge leaves one file, and the last value has no offset.
-    pub like_sqoop: bool,
+    /// A merge leaves one file in each directory.
+    pub merges_to_one_file: bool,
+    /// The report's last value has no offset.
+    pub reports_local_time: bool,
+    /// An append that finds no rows does not create its target.
+    pub skips_empty_target: bool,
+    /// With no cursor, rows are added to a target that has others, unless a cursor or its last run shows the same table.
+    pub joins_any_target: bool,
+    /// A [`Start::Value`] may leave a gap above the cursor, and rows with no check value count as lying below it.
+    pub trusts_last_value: bool,
+    /// After a [`Start::Value`] with no merge, rows that are ahead of the database's clock wait for it.
+    pub waits_for_clock: bool,
+    /// A merge keeps the rows that a filter by the clock no longer admits, where it would stop.
+    pub keeps_aged_rows: bool,
 }
 
 impl Increment {
@@ -35,7 +47,13 @@ impl Increment {
             detect_deletes: false,
             full_refresh: false,
             trusts_cursor: false,
-            like_sqoop: false,
+            merges_to_one_file: false,
+            reports_local_time: false,
+            skips_empty_target: false,
+            joins_any_target: false,
+            trusts_last_value: false,
+            waits_for_clock: false,
+            keeps_aged_rows: false,
         }
     }
 }

@@ -148,7 +148,8 @@ impl Matcher<'_> {
             .iter()
             .enumerate()
             .all(|(place, source)| source.is_none_or(|source| rest.get(place) == Some(&source)));
-        let is_positional = self.spec.like_sqoop && is_in_order && matches!(self.output.format, Format::Text(_));
+        let is_positional =
+            self.spec.matches_by_position && is_in_order && matches!(self.output.format, Format::Text(_));
         for (place, column) in
             columns.iter().enumerate().filter(|(place, _)| sources[*place].is_none()).collect::<Vec<_>>()
         {
@@ -159,7 +160,7 @@ impl Matcher<'_> {
                     column.name,
                     self.fields[source].name()
                 ),
-                None if self.spec.like_sqoop && unused(&sources).is_empty() => {
+                None if self.spec.allows_unmatched_columns && unused(&sources).is_empty() => {
                     log::warn!("column `{}` of {label} is not in the source, and is NULL", column.name)
                 }
                 None => {
@@ -183,7 +184,7 @@ impl Matcher<'_> {
                 log::warn!("column `{name}` is new, and is added to {label}");
                 definition.columns.push((own[source].clone(), Some(source)));
                 definition.added += 1;
-            } else if self.spec.like_sqoop && Some(source) > last_used {
+            } else if self.spec.allows_unmatched_columns && Some(source) > last_used {
                 log::warn!("{label} has no column for `{name}`, which is left out");
             } else {
                 return Err(Error::new(

@@ -183,7 +183,7 @@ impl TableLoad {
     /// Refuses flags for text that an existing table would overrule.
     fn check_text_flags(&self) -> Result<()> {
         let (Format::Text(asked), usual) = (&self.asked.format, TextLayout::hive()) else { return Ok(()) };
-        if self.spec.like_sqoop || !asked.hive || self.route != Route::Direct {
+        if self.spec.ignores_text_settings || !asked.hive || self.route != Route::Direct {
             return Ok(());
         }
         let flags = |layout: &TextLayout| {

@@ -47,7 +47,7 @@ impl TableLoad {
     pub fn creation(&self, described: &Described) -> Result<Creation> {
         match described {
             // Sqoop's own statement is kept.
-            Described::Missing if !self.spec.like_sqoop => Ok(Creation::Always),
+            Described::Missing if !self.spec.writes_sqoop_statements => Ok(Creation::Always),
             Described::As(table) if let Some(difference) = self.difference(table)? => Err(Error::new(
                 format!("{} would misread the files, since {difference}", self.name),
                 "name the Metastore with [[hive-metastore]], and they are written as the table is laid out",
@@ -59,7 +59,7 @@ impl TableLoad {
     fn difference(&self, table: &Table) -> Result<Option<String>> {
         let wanted = self.new_table(self.definition()?, "")?;
         Ok(match (storage::readable(table, &table.storage()), &self.asked.format) {
-            (Ok(Format::Text(own)), Format::Text(written)) if self.spec.like_sqoop => {
+            (Ok(Format::Text(own)), Format::Text(written)) if self.spec.accepts_similar_table => {
                 storage::writable(table).err().or_else(|| difference_from_sqoops_text(table, &own, &wanted, written))
             }
             _ => difference(table, &wanted),

@@ -20,8 +20,10 @@ impl TableLoad {
         let (definition, spec, name) = (self.definition()?, &self.spec, self.name.sql());
         let kind = if spec.external_directory.is_some() { "EXTERNAL TABLE" } else { "TABLE" };
         let if_missing = if creation == Creation::IfMissing { " IF NOT EXISTS" } else { "" };
-        let (tool, now) =
-            (if spec.like_sqoop { "sqoop" } else { "sqarrow" }, jiff::Zoned::now().strftime("%Y/%m/%d %H:%M:%S"));
+        let (tool, now) = (
+            if spec.writes_sqoop_statements { "sqoop" } else { "sqarrow" },
+            jiff::Zoned::now().strftime("%Y/%m/%d %H:%M:%S"),
+        );
         let mut create = format!(
             "CREATE {kind}{if_missing} {name} ( {}) COMMENT 'Imported by {tool} on {now}'",
             declare(&definition.in_files())
@@ -48,7 +50,7 @@ impl TableLoad {
 
     /// Sqoop leaves it bare. The name is a plain word by now.
     fn partition_key(&self, name: &str) -> String {
-        if self.spec.like_sqoop && self.route == Route::LoadData && !name.starts_with('_') {
+        if self.spec.writes_sqoop_statements && self.route == Route::LoadData && !name.starts_with('_') {
             name.to_owned()
         } else {
             quote(name)

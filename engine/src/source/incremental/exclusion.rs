@@ -62,7 +62,7 @@ impl Checks<'_> {
 
     pub fn may_keep_excluded_rows(&self) -> bool {
         let (Planned { excluded, has_lost_rows, proof, .. }, increment) = (self.planned, self.run.increment);
-        let is_followed = |excluded: &Excluded| !(excluded.is_volatile && increment.like_sqoop);
+        let is_followed = |excluded: &Excluded| !(excluded.is_volatile && increment.keeps_aged_rows);
         excluded.as_ref().is_some_and(is_followed) && *has_lost_rows == Some(true) && *proof != Proof::SameKeys
     }
 

@@ -53,7 +53,7 @@ pub async fn check(run: &IncrementRun<'_>, target: &Target, planned: &Planned, p
                 || whole(&cursor.value) > whole(&planned.report.previous_value))
     };
     let is_loaded = target.cursors().is_empty()
-        && !increment.like_sqoop
+        && !increment.joins_any_target
         && last_run.is_some_and(|run| draft.table.is_some() && reads_the_same(&run.database, &run.table, &run.lineage));
     let may_repeat = is_loaded || target.cursors().iter().any(|cursor| is_kin(cursor) && is_ahead(cursor));
     // Each fixed partition may hold the same rows.

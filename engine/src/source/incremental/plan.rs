@@ -305,7 +305,7 @@ impl Planner<'_> {
             ..beginning.history
         };
         let covered = self.covered(&history, &window)?;
-        let to_text = |position| check.format(position, !increment.like_sqoop);
+        let to_text = |position| check.format(position, !increment.reports_local_time);
         let (previous_value, last_value) = (previous.as_ref().map(to_text), window.value.as_ref().map(to_text));
         Ok(Ok(Planned {
             plan,
@@ -396,8 +396,10 @@ impl Planner<'_> {
                 ),
                 "replace the target with [[full-refresh]], or run once with [[merge-key]]",
             )),
-            None if beginning.followed.is_some() || !(target.has_rows || self.run.increment.like_sqoop) => Ok(false),
-            None if !self.run.increment.like_sqoop && !self.run.increment.trusts_cursor => Err(Error::new(
+            None if beginning.followed.is_some() || !(target.has_rows || self.run.increment.trusts_last_value) => {
+                Ok(false)
+            }
+            None if !self.run.increment.trusts_last_value && !self.run.increment.trusts_cursor => Err(Error::new(
                 format!(
                     "{count} row(s) have no value in `{name}`, and nothing shows whether {} has them",
                     target.label

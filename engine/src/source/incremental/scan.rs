@@ -101,7 +101,7 @@ impl IncrementalScan {
         }
         let has_news = has_rows || old.iter().any(Old::loses_rows);
         let merges = planned.changes.is_some() && !self.increment.merge_key.is_empty();
-        let as_one = self.increment.like_sqoop && merges && !old.is_empty() && has_news;
+        let as_one = self.increment.merges_to_one_file && merges && !old.is_empty() && has_news;
         let is_touched = |(old, is_outdated): &(Old, &bool)| as_one || **is_outdated || old.loses_rows();
         let files: Vec<_> = old.into_iter().zip(&planned.is_outdated).filter(is_touched).map(|(old, _)| old).collect();
         figures.files_rewritten = files.len();
@@ -129,7 +129,7 @@ impl Scan for IncrementalScan {
             Some(drift) if target.merges => return Err(self.on_drift(drift)),
             doubt => doubt,
         };
-        state.reads_back = doubt.is_some() || checks.may_read_staged_files() || self.increment.like_sqoop;
+        state.reads_back = doubt.is_some() || checks.may_read_staged_files() || self.increment.merges_to_one_file;
         self.transform.get_or_init(|| (lookups, doubt));
         Ok(state)
     }
@@ -202,7 +202,7 @@ impl Scan for IncrementalScan {
             saved.lock().await.announce(&cursor, target, &staged.directory).await?;
         }
         // Sqoop leaves the target alone, and does not even create it, when it finds nothing to append.
-        let creates_target = !self.increment.like_sqoop || self.increment.mode != IncrementMode::Append;
+        let creates_target = !self.increment.skips_empty_target || self.increment.mode != IncrementMode::Append;
         Ok(Some(NextCursor { cursor, supersedes: planned.supersedes.clone(), creates_target }))
     }
 

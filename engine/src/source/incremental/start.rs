@@ -203,7 +203,7 @@ impl Starter<'_> {
             ));
         }
         // Scripts for Sqoop often go by a clock of their own.
-        if let Some((given, value)) = given.as_ref().zip(value.as_ref()).filter(|_| !self.increment.like_sqoop) {
+        if let Some((given, value)) = given.as_ref().zip(value.as_ref()).filter(|_| !self.increment.trusts_last_value) {
             let inclusive = self.increment.mode == IncrementMode::LastModified;
             let [from, to] = [value, given].map(|value| Bound { value: value.clone(), inclusive });
             let between = format!("{} AND {}", from.above(check), to.below(check));
@@ -222,7 +222,7 @@ impl Starter<'_> {
         let (target, blank) = (self.target, &self.identity.blank);
         let last_run = target.last_run();
         // Sqoop adds all rows to whatever is there. That is refused only where some of them are known to be there.
-        let may_repeat = !self.increment.like_sqoop
+        let may_repeat = !self.increment.joins_any_target
             || target.cursors().iter().any(|cursor| self.identity.may_succeed(cursor))
             || (!target.merges
                 && blank.table.is_some()
@@ -266,7 +266,7 @@ impl Starter<'_> {
             beginning.history = History {
                 coverage: if self.target.has_rows { Coverage::Inherited } else { Coverage::Slice },
                 start: Some(bound.format(self.check)),
-                waits_for_clock: self.increment.like_sqoop && !self.target.merges,
+                waits_for_clock: self.increment.waits_for_clock && !self.target.merges,
                 ..History::default()
             };
             let caveat = "a bare last value knows of no open transactions, so rows that committed late below it are not \
@@ -287,7 +287,7 @@ impl Starter<'_> {
         };
         let history = History {
             coverage: if is_drained { Coverage::Drained } else { cursor.history.coverage },
-            waits_for_clock: cursor.history.waits_for_clock && self.increment.like_sqoop,
+            waits_for_clock: cursor.history.waits_for_clock && self.increment.waits_for_clock,
             ..cursor.history.clone()
         };
         let last = Some(cursor);
