@@ -8,7 +8,8 @@ use crate::flags::{self, Flag, Status, properties};
 use crate::tool::Tool;
 
 /// Flags of which one overrides the others.
-const ALTERNATIVES: [&[&str]; 5] = [
+const ALTERNATIVES: [&[&str]; 6] = [
+    &["append", "replace"],
     &["password", "password-file", "P"],
     &["table", "query", "call"],
     &["target-dir", "warehouse-dir"],
@@ -16,6 +17,7 @@ const ALTERNATIVES: [&[&str]; 5] = [
     &["format", "as-textfile", "as-csv", "as-parquetfile", "as-avrodatafile", "as-sequencefile"],
 ];
 
+#[derive(Clone)]
 pub struct Args {
     pub tool: Tool,
     given: Vec<(&'static Flag, String)>,
@@ -44,7 +46,8 @@ impl Args {
                 known = flags::AFTER_DASHES.flags.iter().chain(known).collect();
                 continue;
             }
-            if !word.starts_with('-') && matches!(tool, Tool::Inspect | Tool::Cursor | Tool::Help) {
+            let is_operand = !word.starts_with('-') || (word == "-" && tool == Tool::Copy);
+            if is_operand && matches!(tool, Tool::Copy | Tool::Inspect | Tool::Cursor | Tool::Help) {
                 args.positional.push(word.clone());
                 continue;
             }
@@ -150,6 +153,19 @@ impl Args {
         words.extend(self.given().filter(|(flag, _)| !is_late(flag)).map(word).chain(self.positional.clone()));
         words.extend(self.given().filter(|(flag, _)| is_late(flag)).flat_map(|late| ["--".to_owned(), word(late)]));
         words
+    }
+
+    /// The same flags as those of another tool, less the ones that are not wanted.
+    pub fn for_tool(&self, tool: Tool, is_wanted: impl Fn(&Flag) -> bool) -> Self {
+        let given = self.given.iter().filter(|(flag, _)| is_wanted(flag)).cloned().collect();
+        Self { tool, given, positional: Vec::new(), properties: self.properties.clone(), has_bare_property: false }
+    }
+
+    /// Gives a flag of the tool this value, in place of any other.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.remove(name);
+        self.given
+            .extend(flags::of_tool(self.tool).find(|flag| flag.name == name).map(|flag| (flag, value.to_owned())));
     }
 
     pub fn remove(&mut self, name: &str) {

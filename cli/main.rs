@@ -8,6 +8,7 @@ mod flags;
 mod literals;
 mod manual;
 mod options_file;
+mod pipe;
 mod repeats;
 mod report_path;
 mod settings;

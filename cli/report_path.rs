@@ -7,8 +7,15 @@ use sqarrow_engine::{Error, Result};
 use crate::args::Args;
 use crate::options_file;
 
-const FILES: [&str; 6] =
-    ["connect", "meta-connect", "transform-file", "password-file", "connection-param-file", "jar-file"];
+const FILES: [&str; 7] = [
+    "connect",
+    "meta-connect",
+    "transform-file",
+    "password-file",
+    "to-password-file",
+    "connection-param-file",
+    "jar-file",
+];
 const DATA: [&str; 6] = ["target-dir", "export-dir", "new-data", "onto", "lookup", "reject-dir"];
 
 pub fn check(args: &Args, path: &str) -> Result<()> {
@@ -18,13 +25,16 @@ pub fn check(args: &Args, path: &str) -> Result<()> {
         return refuse("is an options file".to_owned());
     }
     let is_hidden = report.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']));
-    for (flag, value) in args.given().filter(|(flag, _)| FILES.contains(&flag.name) || DATA.contains(&flag.name)) {
-        let Some(place) = resolved(local_path(flag.name, value)) else { continue };
+    let flags = args.given().filter(|(flag, _)| FILES.contains(&flag.name) || DATA.contains(&flag.name));
+    let flags = flags.map(|(flag, value)| (flag.spelling(), local_path(flag.name, value)));
+    let sides = ["FROM", "TO"].into_iter().zip(&args.positional);
+    for (name, path) in flags.chain(sides.map(|(name, side)| (name.to_owned(), local_path("connect", side)))) {
+        let Some(place) = resolved(path) else { continue };
         if report == place {
-            return refuse(format!("would overwrite the file of --{}", flag.name));
+            return refuse(format!("would overwrite the file of {name}"));
         }
         if report.starts_with(&place) && !is_hidden {
-            return refuse(format!("would lie among the data of --{}", flag.name));
+            return refuse(format!("would lie among the data of {name}"));
         }
     }
     Ok(())

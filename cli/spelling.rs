@@ -1,5 +1,7 @@
 //! Shows the settings that the engine's messages name, such as `[[split-by]]`, as the flags that set them.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use serde_json::Value;
 use sqarrow_engine::spell_settings;
 
@@ -8,8 +10,32 @@ use crate::flags;
 /// The fields of a report that hold messages. The others may hold users' text.
 const MESSAGES: [&str; 5] = ["error", "help", "message", "caveats", "split_method"];
 
+/// What `copy` has in the place of an import's and an export's flags.
+const OF_COPY: [(&str, &str); 11] = [
+    ("delete-target-dir", "--replace"),
+    ("hive-overwrite", "--replace"),
+    ("update-key", "--merge-key"),
+    ("as-parquetfile", "--format parquet"),
+    ("as-avrodatafile", "--format avro"),
+    ("as-sequencefile", "--format sequencefile"),
+    ("as-csv", "--format csv"),
+    ("target-dir", "TO"),
+    ("hive-table", "hive:DATABASE.TABLE"),
+    ("create-table", "`copy`"),
+    ("connect", "the URL"),
+];
+
+static IS_COPY: AtomicBool = AtomicBool::new(false);
+
+pub fn use_flags_of_copy() {
+    IS_COPY.store(true, Relaxed);
+}
+
 pub fn with_flags(message: &str) -> String {
-    spell_settings(message, |name| flag_of(name).map(flags::Flag::spelling))
+    spell_settings(message, |name| match OF_COPY.into_iter().find(|(setting, _)| *setting == name) {
+        Some((_, own)) if IS_COPY.load(Relaxed) => Some(own.to_owned()),
+        _ => flag_of(name).map(flags::Flag::spelling),
+    })
 }
 
 pub fn with_flags_in_report(report: &mut Value, is_message: bool) {

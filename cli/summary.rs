@@ -14,17 +14,8 @@ const TOOL_CLASS: &str = "tool.ImportTool";
 const REPORT_VERSION: u32 = 1;
 
 pub fn log_import(report: &Report, defaults: &Defaults) {
-    for renamed in &report.renamed {
-        log::warn!(target: IMPORT_CLASS, "column `{}` is written as `{}`", renamed.from, renamed.to);
-    }
-    for warning in &report.warnings {
-        log::warn!(target: IMPORT_CLASS, "{}", warning.message);
-    }
-    log_column_notes(report);
+    log_warnings(report);
     let increment = report.increment.as_ref();
-    for caveat in increment.iter().flat_map(|increment| &increment.caveats) {
-        log::warn!(target: TOOL_CLASS, "{caveat}");
-    }
     if increment.is_some_and(|increment| report.rows_read + increment.rows_deleted == 0) {
         log::info!(target: TOOL_CLASS, "No new rows detected since last import.");
         log_rewrite(increment);
@@ -52,12 +43,7 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
         HumanBytes(per_second(report.bytes) as u64),
     );
     log_replaced(report);
-    let moment = match report.point_in_time {
-        true => "The result is one point in time.",
-        false if report.resumed_splits > 0 => "The result spans more than one snapshot, since it was resumed.",
-        false => "The result is not one point in time: the splits shared no snapshot (see --consistent).",
-    };
-    log::info!(target: IMPORT_CLASS, "Read as {}: {}. {moment}", counted(report.splits, "split"), report.split_method);
+    log_splits(report);
     if defaults.is_sqoop {
         let (size, rate) = (sqoop_bytes(report.bytes as f64), sqoop_bytes(per_second(report.bytes)));
         log::info!(target: IMPORT_CLASS, "Transferred {size} in {:.4} seconds ({rate}/sec)", report.seconds);
@@ -65,6 +51,53 @@ pub fn log_import(report: &Report, defaults: &Defaults) {
     log_rewrite(increment);
     log::info!(target: IMPORT_CLASS, "Retrieved {} records.", report.rows);
     log_validation(report.validation.as_ref());
+}
+
+pub fn log_copy(args: &Args, report: &Report, is_from_database: bool) {
+    log_warnings(report);
+    if let Some((load, directory)) = report.load.as_ref().filter(|load| load.rejected > 0).zip(args.get("reject-dir")) {
+        log::warn!("{} set aside in {directory}, with the reasons", counted(load.rejected as usize, "bad record"));
+    }
+    let target = report.hive_table.as_ref().map_or(report.target.clone(), |table| format!("the Hive table `{table}`"));
+    let files = match report.files {
+        0 => String::new(),
+        files => format!(" ({} in {})", HumanBytes(report.bytes), counted(files, "file")),
+    };
+    let rate = HumanCount((report.rows_read as f64 / report.seconds.max(1e-6)) as u64);
+    log::info!(
+        "Copied {}{files} to {target} in {:.2} s ({rate} rows/s).",
+        counted(report.rows as usize, "row"),
+        report.seconds
+    );
+    log_replaced(report);
+    if is_from_database {
+        log_splits(report);
+    }
+    log_rewrite(report.increment.as_ref());
+    log_validation(report.validation.as_ref());
+    report.increment.iter().for_each(|increment| log_cursor(args, increment));
+}
+
+fn log_warnings(report: &Report) {
+    for renamed in &report.renamed {
+        log::warn!(target: IMPORT_CLASS, "column `{}` is written as `{}`", renamed.from, renamed.to);
+    }
+    for warning in &report.warnings {
+        log::warn!(target: IMPORT_CLASS, "{}", warning.message);
+    }
+    log_column_notes(report);
+    for caveat in report.increment.iter().flat_map(|increment| &increment.caveats) {
+        log::warn!(target: TOOL_CLASS, "{caveat}");
+    }
+}
+
+fn log_splits(report: &Report) {
+    let moment = match report.point_in_time {
+        true => "The result is one point in time.",
+        false if report.resumed_splits > 0 => "The result spans more than one snapshot, since it was resumed.",
+        false => "The result is not one point in time: the splits shared no snapshot (see --consistent).",
+    };
+    log::info!(target: IMPORT_CLASS, "Read as {}: {}. {moment}", counted(report.splits, "split"), report.split_method);
 }
 
 /// The columns that are exact, but not what a reader may take them for.

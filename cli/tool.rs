@@ -8,6 +8,7 @@ pub enum Tool {
     ImportAllTables,
     ImportMainframe,
     Export,
+    Copy,
     Merge,
     Verify,
     Job,
@@ -29,11 +30,12 @@ pub const MOVING_JOBS: &str = "keep a team's jobs in PostgreSQL or MySQL with --
 pub const REFUSED_TOOLS: [(&str, &str); 1] = [("metastore", MOVING_JOBS)];
 
 impl Tool {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
         Self::Import,
         Self::ImportAllTables,
         Self::ImportMainframe,
         Self::Export,
+        Self::Copy,
         Self::Merge,
         Self::Verify,
         Self::Job,
@@ -49,7 +51,7 @@ impl Tool {
     ];
 
     /// Its name, what it does, and the class that Sqoop logs it under.
-    const fn facts(self) -> (&'static str, &'static str, &'static str) {
+    const fn description(self) -> (&'static str, &'static str, &'static str) {
         match self {
             Self::Import => ("import", "Import a table or a query to files", "tool.ImportTool"),
             Self::ImportAllTables => {
@@ -59,6 +61,7 @@ impl Tool {
                 ("import-mainframe", "Import a data set of z/OS, over FTP", "tool.MainframeImportTool")
             }
             Self::Export => ("export", "Export files to a table or a procedure", "tool.ExportTool"),
+            Self::Copy => ("copy", "Copy a table or files to a table or files", "tool.CopyTool"),
             Self::Merge => ("merge", "Merge two directories into a third, by key", "tool.MergeTool"),
             Self::Verify => ("verify", "Compare the content of a table and a directory", "tool.VerifyTool"),
             Self::Job => ("job", "Save, list, show, run and delete jobs", "tool.JobTool"),
@@ -77,15 +80,15 @@ impl Tool {
     }
 
     pub const fn name(self) -> &'static str {
-        self.facts().0
+        self.description().0
     }
 
     pub const fn about(self) -> &'static str {
-        self.facts().1
+        self.description().1
     }
 
     pub const fn log_class(self) -> &'static str {
-        self.facts().2
+        self.description().2
     }
 
     pub fn named(name: &str) -> Result<Self> {

@@ -45,7 +45,7 @@ pub const CONNECTION: Group = Group {
 
 pub const RUN: Group = Group {
     title: "The run",
-    tools: &[Import, ImportAllTables, ImportMainframe, Export],
+    tools: &[Import, ImportAllTables, ImportMainframe, Export, Copy],
     flags: &[
         flag("num-mappers", "N", "connections that move rows [4]").short('m'),
         flag("memory-limit", "SIZE", "for rows in flight, sorts and lookups [1G]"),
@@ -62,7 +62,7 @@ pub const RUN: Group = Group {
 
 pub const CLUSTER: Group = Group {
     title: "On a cluster",
-    tools: &[Import, ImportAllTables, ImportMainframe, Export],
+    tools: &[Import, ImportAllTables, ImportMainframe, Export, Copy],
     flags: &[
         flag("runner", "local|spark", "where the rows are moved [local]"),
         flag("spark-master", "URL", "yarn, spark://HOST:PORT, k8s://URL or local-cluster[..] [Spark's default]"),
@@ -73,7 +73,7 @@ pub const CLUSTER: Group = Group {
 
 pub const RESUME: Group = Group {
     title: "After a failure",
-    tools: &[Import, ImportMainframe, Export],
+    tools: &[Import, ImportMainframe, Export, Copy],
     flags: &[flag("resume", "", "keep what is finished, so that the same command does only the rest")],
 };
 

@@ -1,7 +1,7 @@
 //! The flags of `export`.
 
 use super::{Group, flag, harmless};
-use crate::tool::Tool::{Export, Import, ImportAllTables};
+use crate::tool::Tool::{Copy, Export, Import, ImportAllTables};
 
 pub const ROWS: Group = Group {
     title: "What to export",
@@ -39,7 +39,7 @@ pub const WRITING: Group = Group {
 
 pub const EPOCH: Group = Group {
     title: "Times that are stored as numbers",
-    tools: &[Import, ImportAllTables, Export],
+    tools: &[Import, ImportAllTables, Export, Copy],
     flags: &[flag(
         "epoch-unit",
         "[COLUMN=]UNIT",
@@ -49,7 +49,7 @@ pub const EPOCH: Group = Group {
 
 pub const TEXT: Group = Group {
     title: "Reading text",
-    tools: &[Export],
+    tools: &[Export, Copy],
     flags: &[
         flag("input-csv", "", "CSV with a header; its separator, dates and numbers are worked out"),
         flag("input-fields-terminated-by", "CHAR", "[the manifest's, else a comma]"),

@@ -6,8 +6,8 @@ use crate::tool::Tool::{self, *};
 const IMPORTS: &[Tool] = &[Import, ImportAllTables, ImportMainframe];
 
 pub const ROWS: Group = Group {
-    title: "What to import",
-    tools: &[Import],
+    title: "What to read",
+    tools: &[Import, Copy],
     flags: &[
         flag("table", "NAME", "a table or view, perhaps as SCHEMA.NAME"),
         flag("columns", "A,B", "only these columns, in this order"),
@@ -49,7 +49,7 @@ pub const ALL_TABLES: Group = Group {
 
 pub const READING: Group = Group {
     title: "Reading",
-    tools: &[Import, ImportAllTables],
+    tools: &[Import, ImportAllTables, Copy],
     flags: &[
         flag("split-strategy", "auto|even", "equal numbers of rows, or Sqoop's equal ranges [auto; as sqoop, even]"),
         flag("split-limit", "N", "the widest an even range may be, in seconds for dates and times"),
@@ -70,7 +70,7 @@ pub const READING: Group = Group {
 
 pub const TRANSFORM: Group = Group {
     title: "SQL in flight",
-    tools: &[Import, ImportMainframe, Export, Verify],
+    tools: &[Import, ImportMainframe, Export, Verify, Copy],
     flags: &[
         flag("transform", "SQL", "a query over the table `source`, run by sqarrow and not by the database"),
         flag("transform-file", "FILE", "the same, from a local file"),
@@ -105,7 +105,7 @@ pub const FILES: Group = Group {
 
 pub const TEXT: Group = Group {
     title: "Delimited text",
-    tools: &[Import, ImportAllTables, ImportMainframe, Merge, Verify, CreateHiveTable, Codegen],
+    tools: &[Import, ImportAllTables, ImportMainframe, Merge, Verify, CreateHiveTable, Codegen, Copy],
     flags: &[
         flag("fields-terminated-by", "CHAR", "a character, or \\t, \\001, \\0x1f and the like [,]"),
         flag("lines-terminated-by", "CHAR", "the same, for records [\\n]"),

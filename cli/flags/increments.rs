@@ -5,7 +5,7 @@ use crate::tool::Tool::*;
 
 pub const INCREMENTS: Group = Group {
     title: "Increments",
-    tools: &[Import],
+    tools: &[Import, Copy],
     flags: &[
         flag("incremental", "append|lastmodified", "take only the rows that are new, or new and changed"),
         flag("check-column", "NAME", "the number or time that tells them"),
@@ -20,7 +20,7 @@ pub const INCREMENTS: Group = Group {
 
 pub const VALIDATION: Group = Group {
     title: "Validation",
-    tools: &[Import, ImportAllTables, Export],
+    tools: &[Import, ImportAllTables, Export, Copy],
     flags: &[
         flag("validate", "", "count the source's rows, and read the target's back"),
         flag("validation-threshold", "N|N%", "how far the counts may differ, or Sqoop's class for not at all [0]"),

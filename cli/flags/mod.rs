@@ -2,6 +2,7 @@
 
 pub mod codegen;
 mod connection;
+pub mod copy;
 mod export;
 mod import;
 mod increments;
@@ -20,7 +21,7 @@ pub enum Status {
     Refused,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Flag {
     pub name: &'static str,
     pub short: Option<char>,
@@ -55,13 +56,28 @@ const fn refused(name: &'static str, value: &'static str, instead: &'static str)
     Flag { status: Status::Refused, ..flag(name, value, instead) }
 }
 
+impl Group {
+    /// One of its flags, for another group to have too. An unknown name does not compile.
+    const fn lend(&self, name: &str) -> Flag {
+        let mut index = 0;
+        while !self.flags[index].name.eq_ignore_ascii_case(name) {
+            index += 1;
+        }
+        self.flags[index]
+    }
+
+    pub fn has(&self, flag: &Flag) -> bool {
+        self.flags.iter().any(|own| own.name == flag.name)
+    }
+}
+
 impl Flag {
     const fn short(self, letter: char) -> Self {
         Self { short: Some(letter), ..self }
     }
 
     pub fn is_generic(&self) -> bool {
-        connection::GENERIC.flags.iter().any(|flag| flag.name == self.name)
+        connection::GENERIC.has(self)
     }
 
     /// As a user types it.
@@ -77,6 +93,7 @@ impl Flag {
 
 pub const GROUPS: &[&Group] = &[
     &connection::CONNECTION,
+    &copy::LOGIN,
     &import::ROWS,
     &import::DATA_SET,
     &import::TARGET,
@@ -91,6 +108,10 @@ pub const GROUPS: &[&Group] = &[
     &import::TRANSFORM,
     &import::FILES,
     &import::TEXT,
+    &copy::TARGET,
+    &copy::TO_DATABASE,
+    &copy::TO_FILES,
+    &copy::TO_HIVE,
     &export::ROWS,
     &export::WRITING,
     &export::EPOCH,

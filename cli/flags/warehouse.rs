@@ -5,7 +5,7 @@ use crate::tool::Tool::*;
 
 pub const HIVE_ACCESS: Group = Group {
     title: "Reaching Hive",
-    tools: &[Import, ImportMainframe, ImportAllTables, Export, CreateHiveTable],
+    tools: &[Import, ImportMainframe, ImportAllTables, Export, CreateHiveTable, Copy],
     flags: &[
         flag("hive-metastore", "URI,..", "thrift://HOST:PORT, tried in order [those of hive-site.xml]"),
         flag("hive-home", "DIR", "where bin/hive and conf/hive-site.xml are [HIVE_HOME]"),
@@ -40,7 +40,7 @@ pub const HIVE_IMPORT: Group = Group {
 
 pub const HIVE_EXPORT: Group = Group {
     title: "Exporting from Hive",
-    tools: &[Export],
+    tools: &[Export, Copy],
     flags: &[flag("partition-filter", "SQL", "only the partitions whose values meet this")],
 };
 

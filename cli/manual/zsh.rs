@@ -47,6 +47,7 @@ fn case(tool: Tool) -> String {
     });
     let operand = match tool {
         Tool::Help => Some(":tool:{_describe tool tools}".to_owned()),
+        Tool::Copy => Some("*:side:_files".to_owned()),
         Tool::Inspect | Tool::Cursor => Some(":path:_files".to_owned()),
         _ => None,
     };

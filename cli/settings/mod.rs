@@ -1,9 +1,11 @@
 //! From flags to the engine's typed settings.
 
+mod copy;
 mod database;
 mod export;
 mod import;
 mod increments;
+mod side;
 mod text;
 mod warehouse;
 
@@ -13,10 +15,12 @@ use sqarrow_engine::{
     Engine, EpochUnit, EpochUnits, Error, Hadoop, Lookup, LossKind, Pace, Result, Runner, Spark, Transform, Zone,
 };
 
+pub use copy::{Sides, transfer};
 pub use database::database;
 pub use export::{destination, export};
 pub use import::{import, source};
 pub use increments::merge;
+pub use side::Side;
 pub use warehouse::{export_source, hbase_table, hive_table};
 
 use crate::args::{Args, nearest};

@@ -26,11 +26,15 @@ pub fn on(tool: Option<&str>) -> Result<String> {
         ));
     };
     let operand = match tool {
+        Tool::Copy => " FROM TO",
         Tool::Inspect => " PATH",
         Tool::Cursor => " [PATH]",
         _ => "",
     };
     let mut text = format!("usage: sqarrow {}{operand} [FLAGS]\n\n{}.\n", tool.name(), tool.about());
+    if tool == Tool::Copy {
+        text += "\nEach side is a database's URL, a path, hive:DATABASE.TABLE, or - for standard input or output.\n";
+    }
     for group in groups().filter(|group| group.tools.contains(&tool)) {
         let honoured = group.flags.iter().filter(|flag| flag.status == Status::Honoured);
         let lines: String = honoured.map(|flag| format!("  {:35} {}\n", flag.synopsis(), flag.about)).collect();

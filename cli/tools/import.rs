@@ -127,15 +127,7 @@ async fn import_all(
         match &outcome {
             Ok(_) if args.has("dry-run") => {}
             Ok(report) => conclude(args, defaults, report),
-            Err(error) => console::failure(
-                args.tool.log_class(),
-                &if error.to_string().contains(&format!("`{table}`")) {
-                    String::new()
-                } else {
-                    format!("table `{table}`: ")
-                },
-                error,
-            ),
+            Err(error) => console::failure(args.tool.log_class(), &format!("table `{table}`: "), error),
         }
         outcomes.push((table.to_owned(), outcome));
     };

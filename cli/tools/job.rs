@@ -85,6 +85,11 @@ fn to_save(mut args: Args, defaults: &Defaults) -> Result<SavedJob> {
             let job = settings::import(&args, defaults, Database::new(args.required("connect")?))?;
             settings::source(&args, defaults, &job)?;
         }
+        Tool::Copy if args.positional.iter().any(|side| without_password(side) != *side) => {
+            let remedy = "leave it out, and use --password-file and --to-password-file";
+            return Err(Error::new("a job keeps no password, and a URL of this one has one", remedy));
+        }
+        Tool::Copy => drop(settings::Sides::of(&args)?),
         _ => {}
     }
     let mut job = SavedJob::default();

@@ -69,6 +69,7 @@ pub fn show(name: &str, job: &SavedJob, args: &Args) -> String {
             None => format!("{key} = {}", if flag.value.is_some() { value } else { "true" }),
         });
     }
+    lines.extend(args.positional.iter().map(|operand| format!("{OWN}operand = {operand}")));
     lines.extend(args.properties.iter().map(|(name, value)| format!("{OWN}D = {name}={value}")));
     lines.push(format!("db.require.password = {}", job.needs_password));
     lines.push(format!("{OWN}defaults = {}", if job.as_sqoop { "sqoop" } else { "sqarrow" }));
@@ -105,6 +106,10 @@ pub fn parse(text: &str) -> Result<Shown> {
         let (flag, value) = match keys().find(|(known, _)| known == key).map(|(_, flag)| flag).or(key.strip_prefix(OWN))
         {
             Some("defaults") => continue,
+            Some("operand") => {
+                words.push(value.clone());
+                continue;
+            }
             Some(flag) => (flag, value.clone()),
             None if let Some(choice) = choice() => (choice.2, choice.3.to_owned()),
             None if CHOICES.iter().any(|choice| choice.0 == *key) => {

@@ -1,6 +1,7 @@
 //! What each tool does with its flags.
 
 mod codegen;
+mod copy;
 mod cursor;
 mod eval;
 mod export;
@@ -36,6 +37,7 @@ pub async fn run(args: &Args, defaults: &Defaults, progress: &Progress, saved: O
         Tool::Import | Tool::ImportMainframe => import::one(args, defaults, progress, saved).await,
         Tool::ImportAllTables => import::all_tables(args, defaults, progress).await,
         Tool::Export => export::run(args, defaults, progress).await,
+        Tool::Copy => copy::run(args, progress, saved).await,
         Tool::Merge => merge::run(args, defaults, progress).await,
         Tool::Verify => verify::run(args, defaults, progress).await,
         Tool::Job => Box::pin(job::run(args, defaults, progress)).await,

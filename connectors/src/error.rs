@@ -57,6 +57,8 @@ pub struct Error {
     pub code: Option<i32>,
     pub violation: Option<Violation>,
     pub column: Option<ColumnAtFault>,
+    /// The URI of the file or directory that the cause names.
+    pub file: Option<Box<str>>,
 }
 
 impl Error {
@@ -69,7 +71,13 @@ impl Error {
             code: None,
             violation: None,
             column: None,
+            file: None,
         }
+    }
+
+    /// For a pipe or a redirection that takes no more bytes.
+    pub fn of_output(error: &std::io::Error) -> Self {
+        Self::new(error.to_string()).kind(ErrorKind::Failed).help("check the program or the file that it leads to")
     }
 
     /// The remedy for a row that was written, which has no SQL to correct.

@@ -38,6 +38,14 @@ impl Endpoint {
     }
 }
 
+/// Whether a word is meant as a database's URL, even if it is a malformed one.
+pub fn is_database_url(word: &str) -> bool {
+    word.split_once(':').is_some_and(|(scheme, rest)| {
+        let scheme = scheme.to_ascii_lowercase();
+        scheme == "jdbc" || connectors().any(|connector| connector.parse(&scheme, rest).is_some())
+    })
+}
+
 /// Makes a word that may be a URL fit to show: everything after the scheme goes if it could hold a password.
 pub fn redact(word: &str) -> String {
     match irregular_scheme(word).map(|(_, end)| end).or(word.find("://")).or(word.find('=')) {

@@ -16,6 +16,7 @@ pub fn sink(run: &Run) -> Result<Box<dyn Sink>> {
     Ok(match &run.job.sink {
         SinkSpec::Files(spec) => Box::new(sink::FileSink::new(run, spec)),
         SinkSpec::Hive(table, spec) => Box::new(sink::HiveSink::new(run, table, spec)),
+        SinkSpec::Stream(path, output) => Box::new(sink::StreamSink::new(run, path.as_deref(), output)?),
         SinkSpec::HBase(table, types) => Box::new(sink::HBaseSink::new(run, table, *types)),
         SinkSpec::Database(spec) => Box::new(sink::DatabaseSink::new(run, spec)?),
         SinkSpec::Caller => return Err(Error::internal("the transfer has no sink")),

@@ -1,6 +1,11 @@
+//! The error of a run: its cause, its place and its remedy.
+
+use std::fmt;
+use std::sync::Arc;
+
 use arrow::error::ArrowError;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::{ColumnAtFault, ErrorKind};
 
 use crate::Validated;
 
@@ -33,8 +38,7 @@ pub enum RetryScope {
 }
 
 /// Why a run failed. It displays the cause, with its place; [`Error::help`] is the remedy.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{}{cause}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+#[derive(Debug, Clone)]
 pub struct Error {
     cause: String,
     help: Option<String>,
@@ -47,6 +51,31 @@ pub struct Error {
     /// The staged files are at fault, so they must not be kept for a later run.
     pub(crate) is_in_staging: bool,
     pub(crate) validation: Option<Box<Validated>>,
+    origin: Box<Origin>,
+}
+
+/// What the cause says of its place, and the error that it came from.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct Origin {
+    sqlstate: Option<String>,
+    file: Option<String>,
+    line: Option<u64>,
+    column: Option<String>,
+    #[serde(skip)]
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.line.map_or(Ok(()), |line| write!(f, "line {line}: "))?;
+        f.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.origin.source.as_deref().map(|source| source as _)
+    }
 }
 
 impl Error {
@@ -66,9 +95,37 @@ impl Error {
     }
 
     /// Puts the file's name in front of its line.
-    pub(crate) fn in_file(self, file: impl std::fmt::Display) -> Self {
+    pub(crate) fn in_file(mut self, file: impl fmt::Display) -> Self {
+        self = self.of_file(&file);
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         Self { line: None, ..self }.during(format_args!("{file}{line}"))
+    }
+
+    /// Notes the file that the cause names.
+    pub(crate) fn of_file(mut self, file: impl fmt::Display) -> Self {
+        self.origin.line = self.line();
+        self.origin.file = Some(file.to_string());
+        self
+    }
+
+    /// Notes the line that the cause names.
+    pub(crate) fn of_line(mut self, line: u64) -> Self {
+        self.origin.line = Some(line);
+        self
+    }
+
+    /// Notes the column that the cause names.
+    pub(crate) fn of_column(mut self, column: &str) -> Self {
+        self.origin.column = Some(column.to_owned());
+        self
+    }
+
+    /// For a login to a target whose source is a database too. Its settings have other names.
+    pub(crate) fn of_second_database(self) -> Self {
+        let renamed = |help: &String| {
+            help.replace("[[username]]", "[[to-username]]").replace("[[password-file]]", "[[to-password-file]]")
+        };
+        Self { help: self.help.as_ref().map(renamed), ..self }.during("the target")
     }
 
     pub(crate) fn from_panic(message: &str) -> Self {
@@ -89,6 +146,7 @@ impl Error {
             retry: RetryScope::Nothing,
             is_in_staging: false,
             validation: None,
+            origin: Box::default(),
         }
     }
 
@@ -105,13 +163,34 @@ impl Error {
         self.help.as_deref()
     }
 
+    /// The code that a database gave.
+    pub fn sqlstate(&self) -> Option<&str> {
+        self.origin.sqlstate.as_deref()
+    }
+
+    /// The URI of the file at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.origin.file.as_deref()
+    }
+
+    /// The line of that file, from 1, if it is text.
+    pub fn line(&self) -> Option<u64> {
+        self.line.or(self.origin.line)
+    }
+
+    /// The name of the column at fault.
+    pub fn column(&self) -> Option<&str> {
+        self.origin.column.as_deref()
+    }
+
     /// The counts, if it is a validation that failed.
     pub fn validation(&self) -> Option<&Validated> {
         self.validation.as_deref()
     }
 
     /// Puts what was being done in front of the cause.
-    pub(crate) fn during(self, action: impl std::fmt::Display) -> Self {
+    pub(crate) fn during(mut self, action: impl fmt::Display) -> Self {
+        self.origin.line = self.line();
         Self { cause: format!("{action}: {self}"), line: None, is_panic: false, ..self }
     }
 
@@ -165,7 +244,7 @@ impl Error {
             .with_fault(Fault::Other)
     }
 
-    pub(crate) fn internal(what: impl std::fmt::Display) -> Self {
+    pub(crate) fn internal(what: impl fmt::Display) -> Self {
         Self::new(format!("internal error: {what}"), "please report this, with the command and the table's definition")
             .with_fault(Fault::Other)
     }
@@ -173,17 +252,17 @@ impl Error {
 
 /// An error on its way from a worker.
 #[derive(Serialize, Deserialize)]
-pub struct Sent(String, Option<String>, Fault, RetryScope);
+pub struct Sent(String, Option<String>, Fault, RetryScope, Box<Origin>);
 
 impl From<Error> for Sent {
     fn from(error: Error) -> Self {
-        Self(error.to_string(), error.help, error.fault, error.retry)
+        Self(error.to_string(), error.help, error.fault, error.retry, error.origin)
     }
 }
 
 impl From<Sent> for Error {
-    fn from(Sent(cause, help, fault, retry): Sent) -> Self {
-        Self { retry, ..Self::of(fault, cause, help) }
+    fn from(Sent(cause, help, fault, retry, origin): Sent) -> Self {
+        Self { retry, origin, ..Self::of(fault, cause, help) }
     }
 }
 
@@ -199,7 +278,14 @@ impl From<sqarrow_connectors::Error> for Error {
             ErrorKind::Failed => (Fault::Other, RetryScope::Nothing),
             ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Other => (Fault::Usage, RetryScope::Nothing),
         };
-        Self { retry, ..Self::of(fault, error.cause, error.help) }
+        let origin = Box::new(Origin {
+            sqlstate: error.sqlstate.as_deref().map(str::to_owned),
+            file: error.file.as_deref().map(str::to_owned),
+            line: None,
+            column: if let Some(ColumnAtFault::Name(name)) = &error.column { Some(name.to_string()) } else { None },
+            source: Some(Arc::new(error.clone())),
+        });
+        Self { retry, origin, ..Self::of(fault, error.cause, error.help) }
     }
 }
 

@@ -121,6 +121,8 @@ pub struct WriteOptions<'a> {
     pub record_name: Option<&'a str>,
     /// The full name of a record's Java class.
     pub class: &'a str,
+    /// The file's name, if the user has chosen it.
+    pub file_name: Option<&'a str>,
     /// The memory that rows may take before they are written.
     pub buffer_bytes: usize,
     /// Whether cores are idle, so that it pays to encode columns side by side.

@@ -60,6 +60,11 @@ impl Format {
         })
     }
 
+    /// The codec that a file of this name has, if the format leaves that to the name.
+    pub fn codec_of_file_name(&self, name: &str) -> Option<Codec> {
+        self.capabilities().is_text.then(|| text::codec_of(name))
+    }
+
     /// How the name of a file that is written ends.
     pub fn ending(&self, codec: Codec) -> String {
         let own = self.implementation().endings().first().copied().unwrap_or_default();

@@ -1,9 +1,15 @@
-//! JSON lines and Arrow IPC, the types that text is given, and Parquet's pages.
+//! Each file format, as sqarrow writes it and as other programs do.
 
 mod arrow_ipc;
+mod avro;
+mod csv;
 mod csv_types;
 mod json_lines;
+mod other_writers;
+mod parquet;
 mod parquet_pages;
+mod sequencefile;
+mod text;
 
 use crate::support::*;
 
@@ -25,7 +31,7 @@ fn typed_table() -> Database {
 
 /// Runs a script in the directory, and gives the lines that it prints.
 #[track_caller]
-fn python(directory: &Directory, script: &str) -> Vec<String> {
+pub fn python(directory: &Directory, script: &str) -> Vec<String> {
     let mut python = std::process::Command::new(setting("TEST_PYTHON"));
     let output = python.args(["-c", script]).current_dir(directory.path("")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

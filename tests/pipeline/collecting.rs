@@ -59,7 +59,7 @@ impl Load for Collection {
 
     async fn write(&self, task: &Task, attempt: &Attempt) -> Result<Receipt> {
         let (mut batches, mut rows) = (self.1.read(&task.splits, attempt), Vec::new());
-        while let Some(Batch { batch, .. }) = batches.try_next().await? {
+        while let Some(Batch { rows: batch, .. }) = batches.try_next().await? {
             assert_eq!(batch.schema().fields(), self.1.schema.fields(), "a batch is not as described");
             let cells = |row| Vec::from_iter(batch.columns().iter().map(|c| array_value_to_string(c, row).unwrap()));
             rows.extend((0..batch.num_rows()).map(|row| cells(row).join("|")));

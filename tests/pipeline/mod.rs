@@ -2,6 +2,10 @@
 //! source gives its rows to a collecting sink.
 
 mod collecting;
+mod faults;
+mod interruptions;
+mod library;
+mod memory;
 mod own_ends;
 mod scripted;
 mod sinks;

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use sqarrow_engine::pipeline::{Pipeline, Run};
-use sqarrow_engine::{Error, Hadoop, Report, Result, SinkSpec, SourceSpec, Transfer, Transform, Validation};
+use sqarrow_engine::{
+    Destination, Error, Export, ExportSource, Hadoop, Import, Report, Result, SinkSpec, Source, SourceSpec, Transfer,
+    Transform, Validation, ends,
+};
 
 use super::collecting::{Collecting, Seen};
 use super::scripted::Scripted;
-use super::{alone, breaking_once, rows, run_of};
-use crate::support::{assert_mentions, sorted};
+use super::{alone, breaking_once, database, rows, run_of};
+use crate::support::{Directory, Postgres, assert_mentions, people, sorted};
 
 fn job() -> Transfer {
     let mut job = Transfer::new(SourceSpec::Caller, SinkSpec::Caller);
@@ -93,4 +96,22 @@ fn a_transform_stands_between_them_also_through_a_retry() {
         assert_eq!(seen.committed.unwrap(), expected);
         assert_eq!((report.retries, report.rows_read), (1, 30), "{sql}");
     }
+}
+
+#[test]
+fn an_error_has_its_place_and_its_code_as_fields() {
+    let failure = |job: Transfer| {
+        let (_, outcome) = alone(async { ends::pipeline(run_of(job, &Hadoop::default()), None).unwrap().run().await });
+        outcome.unwrap_err()
+    };
+    let (db, directory) = (people(Postgres), Directory::new());
+    directory.write("in", "4,dan,1\n5,eve,many\n");
+    let (files, table) = (ExportSource::Files(directory.url("in")), Destination::Table("people".into()));
+    let error = failure(Export::new(database(&db)).to_transfer(&files, &table));
+    assert_eq!((error.file(), error.line(), error.column()), (Some(&*directory.url("in")), Some(2), Some("qty")));
+
+    let error =
+        failure(Import::new(database(&db)).to_files(&Source::Query("SELECT nothing".into()), &directory.url("out")));
+    assert_eq!(error.sqlstate(), Some("42703"));
+    assert!(std::error::Error::source(&error).is_some());
 }

@@ -14,8 +14,8 @@ use tokio::sync::Notify;
 use super::scripted::Scripted;
 use super::targets::{Place, Target};
 use super::{alone, breaking_once, database, rows, run_of};
-use crate::s3::bucket::Bucket;
-use crate::warehouse::harness::*;
+use crate::connectors::s3::bucket::Bucket;
+use crate::sink::warehouse::harness::*;
 
 /// A target that has rows already, and an append of 30 more.
 struct Case {

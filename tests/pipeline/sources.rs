@@ -12,7 +12,7 @@ use sqarrow_engine::{
 
 use super::collecting::{Collecting, Seen};
 use super::{alone, database, hbase_table, rows, run_of};
-use crate::warehouse::harness::*;
+use crate::sink::warehouse::harness::*;
 
 enum Origin {
     Table(Database),
@@ -46,8 +46,13 @@ impl Origin {
 
     fn job(&self) -> Transfer {
         let of_files = |place| {
-            let spec =
-                FileSourceSpec { place, text: TextInput::default(), infer_csv: true, type_mappings: Some(Vec::new()) };
+            let spec = FileSourceSpec {
+                place,
+                text: TextInput::default(),
+                infer_csv: true,
+                type_mappings: Some(Vec::new()),
+                is_only_here: false,
+            };
             Transfer::new(SourceSpec::Files(Box::new(spec)), SinkSpec::Caller)
         };
         let mut job = match self {
@@ -71,6 +76,7 @@ impl Origin {
     fn run(&self, job: Transfer, mut sink: Collecting) -> (Report, Result<()>, Seen) {
         // HBase has no schema, so the target names the columns. An increment needs a target that doubles no row.
         let table = matches!(self, Self::HBase(_)).then(|| TableInfo {
+            has_rows: false,
             existing: None,
             in_order: Vec::new(),
             chosen: vec!["id".into(), "name".into()],

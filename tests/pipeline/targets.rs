@@ -8,8 +8,8 @@ use sqarrow_engine::{
 };
 
 use super::{database, hbase_table};
-use crate::s3::bucket::Bucket;
-use crate::warehouse::harness::*;
+use crate::connectors::s3::bucket::Bucket;
+use crate::sink::warehouse::harness::*;
 
 pub enum Place {
     Local(Directory),

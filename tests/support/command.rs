@@ -91,6 +91,12 @@ impl Command {
         self
     }
 
+    /// Runs it in a line of `sh`, where `sqarrow` stands for the command and `$0` for the binary.
+    pub fn in_shell(mut self, line: &str) -> Self {
+        self.launcher = vec!["/bin/sh".into(), "-c".into(), line.replace("sqarrow", r#""$0" "$@""#).into()];
+        self.env("PATH", &setting("PATH"))
+    }
+
     /// It must exit with 0 and leave no working file.
     #[track_caller]
     pub fn succeeds(self) -> Run {

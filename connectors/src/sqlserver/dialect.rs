@@ -11,7 +11,7 @@ use crate::db::parameters::Parameter;
 use crate::db::split::{Key, SplitSql, Style};
 use crate::db::textual::{Role, Session, Textual};
 use crate::db::url::{self, attributes};
-use crate::db::write::{Load, LoadSql, WriteConnection};
+use crate::db::write::{Destination, Load, LoadSql, WriteConnection};
 use crate::db::{Column, Database, Dialect, Endpoint, Value};
 use crate::odbc;
 use crate::{Error, Result};
@@ -212,6 +212,14 @@ impl CheckSql for Sql {
 }
 
 impl LoadSql for Sql {
+    fn cascades(&self, destination: &Destination) -> Option<String> {
+        Some(format!(
+            "SELECT OBJECT_NAME(parent_object_id) FROM sys.foreign_keys WHERE delete_referential_action <> 0 \
+             AND referenced_object_id = OBJECT_ID({}) AND parent_object_id <> referenced_object_id",
+            destination.dialect.string(&destination.sql)
+        ))
+    }
+
     fn merges(&self, _: &Load) -> bool {
         true
     }

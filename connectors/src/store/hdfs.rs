@@ -175,6 +175,10 @@ impl Store for Hdfs {
         }
     }
 
+    async fn rename_over(&self, from: &str, to: &str) -> Result<()> {
+        call(self.client.rename(from, to, true)).await
+    }
+
     async fn remove(&self, path: &str, recursive: bool) -> Result<()> {
         call(self.client.delete(path, recursive)).await.map(drop)
     }

@@ -142,6 +142,11 @@ impl Store for Local {
         .await
     }
 
+    async fn rename_over(&self, from: &str, to: &str) -> Result<()> {
+        let to = PathBuf::from(to);
+        at(from, move |from| fs::rename(from, to)).await
+    }
+
     async fn remove(&self, path: &str, recursive: bool) -> Result<()> {
         at(path, move |path| match fs::symlink_metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

@@ -235,6 +235,12 @@ impl Location {
         renamed.map_err(|error| error.during(format_args!("cannot rename {self} to {}", to.path)))
     }
 
+    /// Puts this file in the place of `to`, which may exist, in one step.
+    pub async fn rename_over(&self, to: &Self) -> Result<()> {
+        let renamed = self.as_stored(|path| async move { self.store.rename_over(&path, &to.path).await }).await;
+        renamed.map_err(to.failed("publish"))
+    }
+
     /// With all that is below it. Nothing need be there.
     pub async fn remove(&self) -> Result<()> {
         if let Some(path) = self.disguised_path() {
@@ -277,7 +283,10 @@ impl Location {
 
     /// Puts this place into the error of a reader or writer.
     pub fn failed(&self, action: &str) -> impl FnOnce(Error) -> Error {
-        move |error| error.during(format_args!("cannot {action} {self}"))
+        move |error| Error {
+            file: Some(self.to_string().into()),
+            ..error.during(format_args!("cannot {action} {self}"))
+        }
     }
 }
 

@@ -100,6 +100,9 @@ trait Store: Send + Sync {
     /// Atomic.
     async fn rename(&self, from: &str, to: &str) -> Result<()>;
 
+    /// The same for a file, which takes the place of one that is there.
+    async fn rename_over(&self, from: &str, to: &str) -> Result<()>;
+
     /// Succeeds if nothing is there. Unless `recursive`, a directory must be empty.
     async fn remove(&self, path: &str, recursive: bool) -> Result<()>;
 

@@ -283,6 +283,7 @@ impl Shape {
             table: self.table.as_deref(),
             record_name: self.output.record_name.as_deref(),
             class: &self.class,
+            file_name: None,
             buffer_bytes: 0,
             parallel: false,
             is_copying: self.is_copying,

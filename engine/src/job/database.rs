@@ -69,6 +69,12 @@ impl Database {
         }
     }
 
+    /// Whether a word is meant as a database's URL, even if it is a malformed one.
+    #[doc(hidden)]
+    pub fn is_url(word: &str) -> bool {
+        sqarrow_connectors::is_database_url(word)
+    }
+
     pub async fn tables(&self) -> Result<Vec<String>> {
         Ok(db::connect(&self.endpoint(&Zone::Utc)?).await?.tables().await?)
     }

@@ -39,6 +39,7 @@ impl Import {
             is_named_after_table: self.is_target_named_after_table,
             // Scripts written for Sqoop count on that.
             writes_empty_splits: self.split_strategy != SplitStrategy::Auto,
+            creates_if_empty: false,
         });
         match self.hive.clone() {
             Some(table) => self.to(rows, SinkSpec::Hive(Box::new(table), files)),
@@ -107,6 +108,7 @@ impl Export {
             text: self.text.clone(),
             infer_csv: self.infer_csv,
             type_mappings: None,
+            is_only_here: false,
         };
         let sink = DatabaseSinkSpec {
             database: self.database.clone(),
@@ -160,7 +162,8 @@ impl Merge {
 
 impl FileSinkSpec {
     pub fn new(path: &str, output: Output) -> Self {
-        Self { path: path.to_owned(), output, is_named_after_table: false, writes_empty_splits: false }
+        let path = path.to_owned();
+        Self { path, output, is_named_after_table: false, writes_empty_splits: false, creates_if_empty: false }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Codec, Format, TextLayout, Types};
+use crate::{Codec, Error, Format, Result, TextLayout, Types};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -40,6 +40,20 @@ impl Default for Output {
             max_file_bytes: None,
             if_exists: IfExists::Fail,
             success_marker: true,
+        }
+    }
+}
+
+impl Output {
+    /// For one file of this name. Readers know the codec of text by the name's ending, so that decides it.
+    #[doc(hidden)]
+    pub fn for_file(self, name: &str) -> Result<Self> {
+        match (self.format.codec_of_file_name(name), self.codec) {
+            (Some(named), Some(asked)) if named != asked => Err(Error::new(
+                format!("the codec is {asked}, and the ending of {name} says {named}"),
+                format!("end the name with {}", self.format.ending(asked)),
+            )),
+            (named, asked) => Ok(Self { codec: named.or(asked), ..self }),
         }
     }
 }

@@ -43,6 +43,8 @@ pub enum SinkSpec {
     Files(Box<FileSinkSpec>),
     /// The files' path is only where they wait, if Hive itself must load them.
     Hive(Box<HiveImport>, Box<FileSinkSpec>),
+    /// All rows as the one file of this path, or with none on standard output.
+    Stream(Option<String>, Box<Output>),
     HBase(HBaseTable, Types),
     Database(Box<DatabaseSinkSpec>),
     /// The caller takes the rows.
@@ -106,6 +108,8 @@ pub struct FileSourceSpec {
     pub infer_csv: bool,
     /// If set, CSV and JSON get the types that hold all their values, but for these.
     pub type_mappings: Option<Vec<TypeMapping>>,
+    /// The file holds what a pipe gave to this machine.
+    pub is_only_here: bool,
 }
 
 /// A directory to write. The transfer's mode overrules the output's `if_exists`.
@@ -117,6 +121,8 @@ pub struct FileSinkSpec {
     pub is_named_after_table: bool,
     /// Each split has a file, even with no rows.
     pub writes_empty_splits: bool,
+    /// [`WriteMode::Create`] goes by the rows: it takes an empty directory, and refuses a Hive table that has any.
+    pub creates_if_empty: bool,
 }
 
 /// A table or a procedure to write to. [`Export`] describes the settings.
@@ -149,6 +155,14 @@ impl Transfer {
     /// With the default settings.
     pub fn new(source: SourceSpec, sink: SinkSpec) -> Self {
         Self { source, increment: None, transform: None, sink, mode: WriteMode::Create, options: RunOptions::default() }
+    }
+
+    /// Has a source of files read this one instead, which no other machine can reach.
+    pub fn read_local_file(&mut self, url: &str) {
+        if let SourceSpec::Files(files) = &mut self.source {
+            files.place = ExportSource::Files(url.to_owned());
+            files.is_only_here = true;
+        }
     }
 
     pub(crate) fn allows(&self, kind: LossKind) -> bool {

@@ -54,6 +54,7 @@ impl Pipeline {
             progress.start_again();
         };
         self.source.close().await;
+        self.sink.close().await;
         report.retries = progress.retries();
         report.seconds = started.elapsed().as_secs_f64();
         (report, outcome)

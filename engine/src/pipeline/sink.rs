@@ -37,6 +37,9 @@ pub trait Sink: Send {
     async fn abort(&mut self, reason: Error) -> Error {
         reason
     }
+
+    /// Clears up after the last try.
+    async fn close(&mut self) {}
 }
 
 /// One try at loading a target. It ends with a commit that succeeds, or with an abort.
@@ -126,6 +129,8 @@ impl SinkInfo {
 pub struct TableInfo {
     /// Absent if it is yet to be created.
     pub existing: Option<write::Destination>,
+    /// Whether it has any. That is asked only for a source that follows the target.
+    pub has_rows: bool,
     /// The columns that unnamed fields fill, in order.
     pub in_order: Vec<Field>,
     /// The columns that the user has chosen.

@@ -70,6 +70,11 @@ impl Engine {
         self.stores.is_local_by_default(path)
     }
 
+    #[doc(hidden)]
+    pub async fn is_directory(&self, path: &str) -> Result<bool> {
+        Ok(self.stores.resolve(path)?.entry().await?.is_some_and(|entry| entry.is_dir))
+    }
+
     /// A password from the JCEKS stores that `hadoop.security.credential.provider.path` names.
     pub async fn credential(&self, alias: &str) -> Result<Secret> {
         self.stores.credential(alias).await.map_err(|error| Error::from(error).during("[[password-alias]]"))

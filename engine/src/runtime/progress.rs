@@ -76,7 +76,8 @@ impl Progress {
         if time.is_zero() { Ok(()) } else { self.unless_cancelled(tokio::time::sleep(time).map(Ok)).await }
     }
 
-    pub(crate) async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    #[doc(hidden)]
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let mut cancelled = self.0.cancelled.subscribe();
         tokio::select! {
             biased;

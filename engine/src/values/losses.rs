@@ -186,7 +186,7 @@ impl LossCounter {
     fn failure(&self, loss: &Loss, batch: &RecordBatch) -> Error {
         let column = batch.schema_ref().field(loss.column).name();
         let place = format!("column `{column}`{}", self.name_row(batch, loss));
-        match &loss.detail {
+        let error = match &loss.detail {
             Some(detail) => Error::data(
                 format!("{place}: {detail}"),
                 format!(
@@ -198,7 +198,8 @@ impl LossCounter {
                 let (what, remedy) = explain(loss.kind, column);
                 Error::data(format!("{place}: values such as this one {what}"), or_allow(&remedy, loss.kind))
             }
-        }
+        };
+        error.of_column(column)
     }
 
     /// By its key if that is read, and otherwise by its first other values.

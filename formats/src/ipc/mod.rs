@@ -57,7 +57,8 @@ impl FileFormat for ArrowIpc {
     }
 
     fn encoder(&self, options: &WriteOptions<'_>) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(write::Writer::new(options.schema, options.codec)?))
+        let name = options.file_name.unwrap_or_default().to_lowercase();
+        write::encoder(options.schema, options.codec, name.ends_with(".arrow") || name.ends_with(".feather"))
     }
 
     fn reader(&self, file: &Input) -> Result<Reader> {

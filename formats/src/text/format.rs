@@ -13,7 +13,7 @@ impl FileFormat for Layout {
     }
 
     fn endings(&self) -> &'static [&'static str] {
-        if self.csv { &[".csv"] } else { &[] }
+        if self.csv { &[".csv", ".tsv"] } else { &[] }
     }
 
     fn capabilities(&self) -> Capabilities {

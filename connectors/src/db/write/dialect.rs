@@ -65,6 +65,11 @@ pub(crate) trait LoadSql: Sync {
         value
     }
 
+    /// A query for the other tables whose rows a DELETE from this one would remove or change, by their foreign keys.
+    fn cascades(&self, _destination: &Destination) -> Option<String> {
+        None
+    }
+
     /// Adapts the form in which columns are sent to the bulk path.
     fn prepare_bulk(&self, _columns: &mut [TargetColumn]) {}
 
@@ -165,6 +170,11 @@ impl Endpoint {
 }
 
 impl Destination {
+    /// A query for the other tables that a DELETE from this one would change. `None` if that cannot be asked.
+    pub fn cascades(&self) -> Option<String> {
+        self.dialect.parts().load.cascades(self)
+    }
+
     /// The type that Sqoop's class has for a column, where [`TargetColumn::data_type`] does not say.
     pub fn record_type(&self, column: &TargetColumn, tinyint_is_boolean: bool) -> Option<DataType> {
         self.dialect.parts().load.record_type(&column.sql_type, tinyint_is_boolean)

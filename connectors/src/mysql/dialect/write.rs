@@ -5,7 +5,7 @@ use async_trait::async_trait;
 
 use super::{OdbcSql, Sql, limits};
 use crate::Result;
-use crate::db::write::{Action, AdvisoryLock, Load, LoadSql, StateTables, TableSql, Writer};
+use crate::db::write::{Action, AdvisoryLock, Destination, Load, LoadSql, StateTables, TableSql, Writer};
 use crate::db::write::{NewColumn, PortableType, json_check, name_and_numbers};
 use crate::db::{Database, Endpoint};
 use crate::mysql::dialect::MYSQL;
@@ -13,6 +13,20 @@ use crate::mysql::writer::load_statement;
 use crate::mysql::zone::is_near_change;
 
 impl LoadSql for Sql {
+    fn cascades(&self, destination: &Destination) -> Option<String> {
+        let quoted = |schema: &str, name: &str| {
+            format!("CONCAT('`', REPLACE({schema}, '`', '``'), '`.`', REPLACE({name}, '`', '``'), '`')")
+        };
+        Some(format!(
+            "SELECT table_name FROM information_schema.referential_constraints \
+             WHERE delete_rule NOT IN ('RESTRICT', 'NO ACTION') \
+             AND CAST({} AS BINARY) = CAST({table} AS BINARY) AND CAST({} AS BINARY) <> CAST({table} AS BINARY)",
+            quoted("unique_constraint_schema", "referenced_table_name"),
+            quoted("constraint_schema", "table_name"),
+            table = destination.dialect.string(&destination.sql)
+        ))
+    }
+
     fn upserts_at_once(&self, load: &Load) -> bool {
         matches!(load.action, Action::Upsert { on_any_unique_key: true, .. })
             || (load.destination.unique_keys.len() == 1 && load.can_insert_on_conflict())

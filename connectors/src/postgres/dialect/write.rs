@@ -12,6 +12,16 @@ use crate::postgres::dialect::POSTGRES;
 use crate::postgres::writer::copy_statement;
 
 impl LoadSql for Sql {
+    fn cascades(&self, destination: &Destination) -> Option<String> {
+        Some(format!(
+            "WITH RECURSIVE own(id) AS (SELECT {}::regclass::oid \
+             UNION SELECT inhrelid FROM pg_catalog.pg_inherits, own WHERE inhparent = id) \
+             SELECT conrelid::regclass::text FROM pg_catalog.pg_constraint WHERE confdeltype IN ('c', 'n', 'd') \
+             AND confrelid IN (SELECT id FROM own) AND conrelid NOT IN (SELECT id FROM own)",
+            destination.dialect.string(&destination.sql)
+        ))
+    }
+
     fn numbered_parameter(&self, number: usize) -> Option<String> {
         Some(format!("${number}"))
     }

@@ -8,6 +8,15 @@ use crate::Result;
 use crate::db::write::{Destination, Load, LoadSql, PortableType, StateTables, TableSql, Writer};
 
 impl LoadSql for Sql {
+    fn cascades(&self, destination: &Destination) -> Option<String> {
+        Some(format!(
+            r#"SELECT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'
+               AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION') AND lower(t.name) <> lower(k."table")
+               AND lower('"' || replace(k."table", '"', '""') || '"') = lower({})"#,
+            destination.dialect.string(&destination.sql)
+        ))
+    }
+
     /// It cannot wait for the lock if that is asked for only at the first write.
     fn begin(&self) -> &'static str {
         "BEGIN IMMEDIATE"

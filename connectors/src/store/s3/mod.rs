@@ -164,6 +164,11 @@ impl Store for S3 {
         Ok(Box::new(Input { client: self.client.clone(), object, is_pinned: version.is_some() }))
     }
 
+    async fn rename_over(&self, from: &str, to: &str) -> Result<()> {
+        self.deliver(from, to).await?;
+        self.remove_object(from).await
+    }
+
     /// For small files. `to` appears atomically, and only if it is not there.
     async fn rename(&self, from: &str, to: &str) -> Result<()> {
         let (from, to) = (key(from)?, key(to)?);

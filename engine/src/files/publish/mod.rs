@@ -14,6 +14,7 @@ mod moves;
 mod objects;
 mod parents;
 mod replaced;
+mod single;
 mod stamp;
 mod trash;
 mod tree;
@@ -29,6 +30,7 @@ pub use contents::{Owner, may_hold_text};
 pub use guard::Guard;
 pub use parents::{make_dirs, remove_if_empty};
 pub use replaced::explain;
+pub use single::SingleFile;
 pub use stamp::Stamp;
 pub use workspace::{is_tidy, kept_notes};
 

@@ -20,6 +20,16 @@ pub async fn keep(intent: &Intent, target: &Location, staging: &Location) -> Opt
     })
 }
 
+/// Moves a file that is about to be replaced to the trash, if there is one. Returns where it is.
+pub async fn keep_file(file: &Location, parent: &Location) -> Result<Option<Location>> {
+    let Some(home) = file.cluster_home() else { return Ok(None) };
+    if !parent.has_trash().await? {
+        return Ok(None);
+    }
+    let place = move_to(&home.join(TRASH), parent, parent, &[(file.name().to_owned(), file.name())]).await?;
+    Ok(Some(place.join(file.name())))
+}
+
 async fn try_to_keep(intent: &Intent, target: &Location, staging: &Location) -> Result<Option<Location>> {
     let Some(home) = target.cluster_home().filter(|_| intent.uses_trash) else { return Ok(None) };
     let present: HashSet<_> =

@@ -31,7 +31,7 @@ use sqarrow_formats::type_names;
 pub use infer::{as_text, infer_schema, retype};
 pub use listing::{Listed, Listing, SentFile};
 pub use opened::{Opened, unreadable};
-pub use stored::{StoredRows, read_stored};
+pub use stored::{StoredRows, count_stored, read_stored};
 pub use text_file::{TextFile, TextOptions};
 pub use typed_file::read as read_typed;
 pub use typed_text::SetAside;

@@ -103,9 +103,11 @@ pub async fn input(location: &Location) -> Result<Input> {
 pub fn unreadable(location: &Location, error: Error) -> Error {
     match error {
         _ if error.line.is_some() => error.in_file(location),
-        _ if error.is_panic => Error::data(format!("cannot read {location}: it is damaged ({error})"), CHECK_FILE),
-        _ if error.to_string().trim_start_matches("cannot read ").starts_with(&location.to_string()) => error,
-        _ => error.during(format_args!("cannot read {location}")).or_help(CHECK_FILE),
+        _ if error.is_panic => {
+            Error::data(format!("cannot read {location}: it is damaged ({error})"), CHECK_FILE).of_file(location)
+        }
+        _ if error.file().is_some() => error,
+        _ => error.during(format_args!("cannot read {location}")).or_help(CHECK_FILE).of_file(location),
     }
 }
 

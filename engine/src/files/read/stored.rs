@@ -9,6 +9,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::db::{fit, metadata};
 use sqarrow_connectors::names::position;
+use sqarrow_connectors::store::Location;
 use sqarrow_formats::ReadAt;
 use sqarrow_formats::column::is_string;
 use sqarrow_formats::extension::{Extension, uuid_text};
@@ -17,9 +18,10 @@ use sqarrow_formats::native::{Producer, conform, has_nanoseconds, native_schema}
 use sqarrow_formats::sequence::Record;
 use sqarrow_formats::text::Records;
 
-use super::{Listed, Opened, TextFile, sequence_file, text, unreadable};
+use super::{Listed, Listing, Opened, TextFile, sequence_file, text, unreadable};
 use crate::files::shape::Shape;
 use crate::runtime::cpu::{blocking, pull};
+use crate::state::manifest::Manifest;
 use crate::values::batch_of;
 use crate::{Error, Format, Result, TextInput, TextLayout, Types};
 
@@ -192,4 +194,13 @@ fn records(
         Ok(Some(StoredRows::Text(run)))
     };
     Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+}
+
+/// Counts the rows of the files that `manifest` lists, by reading so many `at_once`.
+pub async fn count_stored(directory: &Location, manifest: Manifest, shape: &Arc<Shape>, at_once: usize) -> Result<u64> {
+    let fields = if matches!(shape.output.format, Format::Text(_)) { Vec::new() } else { vec![0] };
+    let files = Listing::described_by(directory, Some(manifest)).await?.files;
+    let count = |file| read_stored(file, shape, fields.clone(), |rows| Ok(rows.len() as u64));
+    let counts = stream::iter(files.iter().map(count).collect::<Vec<_>>()).flatten_unordered(at_once);
+    counts.boxed().try_fold(0, |sum, rows| async move { Ok(sum + rows) }).await
 }

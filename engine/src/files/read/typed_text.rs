@@ -162,5 +162,6 @@ impl TypedText {
             return Error::at_line(record.line, format!("{reason}: {}", text::show(run, record)), remedy);
         };
         Error::at_line(record.line, format!("column `{column}`: \"{}\" {reason}", shorten(value)), "correct the value")
+            .of_column(column)
     }
 }

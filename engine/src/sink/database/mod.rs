@@ -98,7 +98,7 @@ impl DatabaseSink {
 
 #[async_trait]
 impl Sink for DatabaseSink {
-    async fn describe(&mut self, _needs: Needs) -> Result<SinkInfo> {
+    async fn describe(&mut self, needs: Needs) -> Result<SinkInfo> {
         let context = &self.context;
         let (run, job) = (&context.run, &context.job);
         if context.has_rejected.swap(false, Relaxed) {
@@ -107,7 +107,11 @@ impl Sink for DatabaseSink {
         if !run.job.options.resume && !run.is_dry {
             context.rejects()?.check_directory().await?;
         }
-        let (admin, existing) = run.progress.unless_cancelled(context.look_up()).await?;
+        let (mut admin, existing) = run.progress.unless_cancelled(context.look_up()).await?;
+        let has_rows = match existing.as_ref().filter(|_| needs.follows_target) {
+            Some(table) => !admin.execute(&table.dialect.any_row(&table.sql)).await?.rows.is_empty(),
+            None => false,
+        };
         let in_order = match &existing {
             Some(table) => Mapper::in_order_of(table, &job.columns)?,
             None => Vec::new(),
@@ -118,9 +122,11 @@ impl Sink for DatabaseSink {
             in_records: records::fields(context, existing.as_ref())?,
             csv: csv::target(context, existing.as_ref()),
             existing: existing.clone(),
+            has_rows,
         };
         self.described = Some((admin, existing));
-        let replaces_rows = !run.job.mode.key().is_empty();
+        let replaces_rows =
+            !run.job.mode.key().is_empty() || (run.job.is_full_refresh() && run.job.mode == WriteMode::Replace);
         Ok(SinkInfo { replaces_rows, is_throttled: true, table: Some(table), ..SinkInfo::default() })
     }
 
@@ -164,8 +170,13 @@ impl Context {
 
     /// Connects, and finds the destination. It is `None` for a table that is to be created.
     async fn look_up(&self) -> Result<(Writer, Option<write::Destination>)> {
-        let (mut admin, is_foreign) =
-            (Writer::connect(&self.endpoint, self.job.isolation).await?, self.endpoint.dialect.is_foreign());
+        let of_second = |error: Error| match self.run.job.database() {
+            Some(_) => error.of_second_database(),
+            None => error,
+        };
+        let admin = Writer::connect(&self.endpoint, self.job.isolation).await;
+        let mut admin = admin.map_err(|error| of_second(error.into()))?;
+        let is_foreign = self.endpoint.dialect.is_foreign();
         let found = match &self.job.destination {
             Destination::Procedure(name) => Some(admin.procedure(name).await?),
             Destination::Table(name) => match admin.table(name).await {

@@ -215,6 +215,9 @@ impl Survey {
             let remedy = "add to them with [[append]], replace them with [[replace]], or merge by a [[merge-key]]";
             return Err(Error::new(format!("{} already has rows", target.label), remedy));
         }
+        if *mode == WriteMode::Replace && !is_new {
+            check_replace(admin, &target).await?;
+        }
         let matching = Matching { by_position: target.is_procedure(), ignore_unknown: job.ignore_unknown_columns };
         let mut mapper = Mapper::new(target.clone(), &job.columns, matching)?;
         let filled: Vec<_> = match self.first {
@@ -279,6 +282,19 @@ impl Survey {
         }
         Ok(Plan { input: self.input, inference: self.inference, mapper, filled, load, staging, is_new, is_atomic })
     }
+}
+
+/// Refuses to empty a table if that could change another.
+async fn check_replace(admin: &mut Writer, target: &write::Destination) -> Result<()> {
+    let reason = match target.cascades() {
+        Some(query) => match admin.execute(&query).await?.rows.first() {
+            Some(child) => format!("a foreign key would then delete or change the rows of `{}`", child.text(0)),
+            None => return Ok(()),
+        },
+        None => format!("sqarrow cannot ask {} which other tables that would change", target.dialect),
+    };
+    let remedy = "merge by a [[merge-key]], or empty the table yourself";
+    Err(Error::new(format!("{} is not replaced, because {reason}", target.label), remedy))
 }
 
 fn name_unfilled(target: &write::Destination, filled: &[usize], mode: &WriteMode) {

@@ -98,7 +98,12 @@ impl BadRecord {
             Some((column, value)) => format!("{place}: column `{column}`: \"{}\" {}", shorten(value), self.reason),
             None => format!("{place}: {}; the record is: {}", self.reason, self.place.record()),
         };
-        Error::data(cause, format!("{}; or set such records aside with [[max-errors]] and [[reject-dir]]", self.help))
+        let remedy = format!("{}; or set such records aside with [[max-errors]] and [[reject-dir]]", self.help);
+        let error = match self.place.run.original {
+            Original::Text(_) => Error::data(cause, remedy).of_line(number).of_file(file),
+            Original::Typed(_) => Error::data(cause, remedy).of_file(file),
+        };
+        self.field.iter().fold(error, |error, (column, _)| error.of_column(column))
     }
 }
 

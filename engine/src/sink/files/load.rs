@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use async_trait::async_trait;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::store::Location;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -16,7 +16,7 @@ use crate::files::append::{self, Existing};
 use crate::files::changes::Changes;
 use crate::files::key_encoder::KeyEncoder;
 use crate::files::publish::{self, Guard, Leftovers, Publication, new_run_id};
-use crate::files::read::{Listed, Listing, read_stored};
+use crate::files::read::{Listed, Listing, count_stored};
 use crate::files::rewrite::Rewrite;
 use crate::files::shape::Shape;
 use crate::files::target::FileTarget;
@@ -26,7 +26,7 @@ use crate::pipeline::{
 use crate::runtime::cpu::{self, compute};
 use crate::state::Origin;
 use crate::state::manifest::Manifest;
-use crate::{Error, Format, IfExists, RanOn, Report, Result};
+use crate::{Error, IfExists, RanOn, Report, Result};
 
 pub struct FileLoad {
     pub(super) directory: Directory,
@@ -294,12 +294,8 @@ impl Load for FileLoad {
     }
 
     async fn count(&self) -> Result<Counted> {
-        let fields = if matches!(self.shape.output.format, Format::Text(_)) { Vec::new() } else { vec![0] };
-        let files = Listing::described_by(&self.staging()?.directory, Some(self.manifest.clone())).await?.files;
-        let count = |file| read_stored(file, &self.shape, fields.clone(), |rows| Ok(rows.len() as u64));
-        let counts =
-            stream::iter(files.iter().map(count).collect::<Vec<_>>()).flatten_unordered(self.input.run.connections());
-        let found = counts.boxed().try_fold(0, |sum, rows| async move { Ok(sum + rows) }).await?;
+        let (staged, at_once) = (&self.staging()?.directory, self.input.run.connections());
+        let found = count_stored(staged, self.manifest.clone(), &self.shape, at_once).await?;
         let given = self.manifest.files.iter().map(|file| file.rows).sum();
         let remedy = "values hold line breaks that nothing protects: add [[escaped-by]], or use [[as-csv]] or [[as-parquetfile]]";
         Ok(Counted { given, found, remedy: (found > given).then_some(remedy) })

@@ -106,6 +106,13 @@ impl FileSink {
 impl Sink for FileSink {
     async fn describe(&mut self, needs: Needs) -> Result<SinkInfo> {
         self.directory.inputs = needs.inputs;
+        let Directory { run, job, table, .. } = &mut self.directory;
+        if job.creates_if_empty && job.output.if_exists == IfExists::Fail && table.is_none() {
+            let location = run.engine.stores.resolve(&job.path)?;
+            if location.entry().await?.is_some_and(|entry| entry.is_dir) && location.list().await?.is_empty() {
+                job.output.if_exists = IfExists::Append;
+            }
+        }
         let Directory { run, job, table, .. } = self.directory.clone();
         let mut target = FileTarget::new(run.engine.stores.resolve(&job.path)?, &job.output, &run.zone);
         target.is_replaced |= run.job.is_full_refresh();

@@ -159,7 +159,7 @@ mod tests {
     #[test]
     fn a_receipt_of_version_1_is_read() {
         let receipt: super::Receipt =
-            serde_json::from_str(include_str!("../../../tests/stored/v1-loaded.json")).unwrap();
+            serde_json::from_str(include_str!("../../../../tests/stored/v1-loaded.json")).unwrap();
         assert_eq!((receipt.created, receipt.had_rows), (Some(1_798_606_800), true));
         assert_eq!(receipt.refreshes, ["20261230T050000Z-0000abcd"]);
     }

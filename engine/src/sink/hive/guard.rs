@@ -4,7 +4,7 @@ use sqarrow_connectors::store::Location;
 
 use super::{Route, TableLoad};
 use crate::files::publish::{self, Guard, Owner};
-use crate::{Error, Result};
+use crate::{Error, Result, WriteMode};
 
 impl TableLoad {
     /// Whether the files are written to the very directory that the new external table is to have.
@@ -12,6 +12,24 @@ impl TableLoad {
         let resolve = |path: &String| self.engine.stores.resolve(path).ok();
         let places = self.spec.external_directory.as_ref().and_then(resolve).zip(resolve(&self.directory));
         self.route == Route::LoadData && places.is_some_and(|(one, other)| self.engine.stores.is_same(&one, &other))
+    }
+
+    /// Refuses a merge that Hive itself would have to make, and with `must_be_empty` rows that no mode deals with.
+    pub async fn check_mode(&self, mode: &WriteMode, must_be_empty: bool) -> Result<()> {
+        if !mode.key().is_empty() && self.route != Route::Direct {
+            let cause = format!("{} must be loaded by Hive itself, so it cannot be merged into", self.name);
+            return Err(Error::new(cause, "merge into a text, Parquet or Avro table, through the Metastore"));
+        }
+        let cause = match must_be_empty && *mode == WriteMode::Create && !self.replaces() && self.increment.is_none() {
+            true => match self.is_filled().await? {
+                Some(true) => "already has rows",
+                None => "may have rows, and no Metastore is configured that could say",
+                Some(false) => return Ok(()),
+            },
+            false => return Ok(()),
+        };
+        let remedy = "add to them with [[append]], replace them with [[replace]], or merge by a [[merge-key]]";
+        Err(Error::new(format!("{} {cause}", self.name), remedy))
     }
 
     /// Refuses a load that would empty a directory that no replace may, or that has the table itself.

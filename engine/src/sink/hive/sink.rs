@@ -41,6 +41,7 @@ impl Sink for HiveSink {
         let (run, job) = (&self.run, &self.job);
         let output = Output { if_exists: run.job.mode.if_exists(), ..job.output.clone() };
         let table = Arc::new(TableLoad::open(run, &self.table, &job.path, &output)?);
+        table.check_mode(&run.job.mode, job.creates_if_empty).await?;
         let job = FileSinkSpec { path: table.directory.clone(), output: table.output.clone(), ..job.clone() };
         let files = self.files.insert(FileSink::of_table(run, job, Some(table.clone())));
         table.check_overwrite(files.guard(&needs.inputs)).await?;

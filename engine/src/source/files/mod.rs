@@ -53,7 +53,13 @@ impl FileSource {
 
     pub fn lookup(run: &Run, path: &str) -> Self {
         let place = ExportSource::Files(path.to_owned());
-        let job = FileSourceSpec { place, text: TextInput::default(), infer_csv: false, type_mappings: None };
+        let job = FileSourceSpec {
+            place,
+            text: TextInput::default(),
+            infer_csv: false,
+            type_mappings: None,
+            is_only_here: false,
+        };
         Self { is_lookup: true, ..Self::new(run, &job) }
     }
 
@@ -113,7 +119,7 @@ impl FileSource {
         let (options, listing) = (&self.run.job.options, &found.listing);
         if self.is_lookup {
             listing.check_complete().await?;
-        } else if self.run.is_dry || self.run.handover.is_some() {
+        } else if self.run.is_dry || self.run.handover.is_some() || self.job.is_only_here {
             return Ok(Vec::new());
         } else if found.copy.is_none() {
             listing.files.iter().try_for_each(|listed| options.runner.check_reach("the file", &listed.location))?;
@@ -148,7 +154,9 @@ impl FileSource {
 #[async_trait]
 impl Source for FileSource {
     fn needs(&self) -> Result<Needs> {
-        let ExportSource::Files(path) = &self.job.place else { return Ok(Needs::default()) };
+        let (ExportSource::Files(path), false) = (&self.job.place, self.job.is_only_here) else {
+            return Ok(Needs::default());
+        };
         Ok(Needs { inputs: vec![self.run.engine.stores.resolve(path)?], follows_target: false })
     }
 
@@ -187,9 +195,11 @@ impl Source for FileSource {
             method: "one for each file".to_owned(),
             is_sequential: true,
             has_versions,
-            obstacle: has_versions.then_some("the files of increments are written from the oldest on"),
+            obstacle: has_versions
+                .then_some("the files of increments are written from the oldest on")
+                .or(self.job.is_only_here.then_some("a pipe is read on this machine")),
             provenance: Provenance { place: found.place.clone(), table: name.clone(), ..Provenance::default() },
-            copied: found.path.iter().cloned().collect(),
+            copied: found.path.iter().filter(|_| !self.job.is_only_here).cloned().collect(),
             text: TextPlan {
                 has_records,
                 settings: self.job.text.clone(),

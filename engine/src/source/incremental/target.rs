@@ -42,14 +42,15 @@ impl Target {
     pub async fn of(run: &IncrementRun<'_>) -> Result<Self> {
         let Some(files) = &run.context.target.files else {
             let (kind, label, listing) = (Kind::Unstored, "the table".to_owned(), Listing::default());
+            let table = run.context.target.table.as_ref();
             return Ok(Self {
                 kind,
                 location: None,
                 label,
                 listing,
-                has_rows: true,
+                has_rows: table.is_none_or(|table| table.has_rows),
                 merges: true,
-                should_be_whole: false,
+                should_be_whole: table.is_some(),
             });
         };
         let (merges, listing) = (!run.increment.merge_key.is_empty(), files.listing.clone());

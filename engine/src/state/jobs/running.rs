@@ -127,7 +127,8 @@ mod tests {
     /// As a run leaves it that dies before it confirms, and that has seen an open transaction.
     #[test]
     fn an_announced_cursor_of_version_1_opens_whole() {
-        let state: State = serde_json::from_str(include_str!("../../../tests/stored/v1-job-announced.json")).unwrap();
+        let state: State =
+            serde_json::from_str(include_str!("../../../../tests/stored/v1-job-announced.json")).unwrap();
         let Announced { cursor, target } = state.announced.unwrap();
         let pending = cursor.pending.unwrap();
         assert_eq!([target, pending.value, pending.writers.concat()], ["hdfs://nn:8020/warehouse/e", "3", "4/12"]);

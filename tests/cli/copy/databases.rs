@@ -1,0 +1,140 @@
+//! From one database to another.
+
+use super::*;
+
+fn empty(engine: Engine) -> Database {
+    Database::new(engine, "CREATE TABLE other (id int)")
+}
+
+#[test]
+fn a_new_table_has_the_key_the_required_columns_and_the_values() {
+    for from in ENGINES {
+        let source = Database::new(
+            from,
+            "CREATE TABLE t (shop varchar(8) NOT NULL, id bigint NOT NULL, price decimal(12,2) NOT NULL, day date,
+                note text, PRIMARY KEY (shop, id));
+             INSERT INTO t VALUES ('n', 9007199254740993, 0.25, '2024-02-29', 'é😀'), ('s', -1, -7.75, NULL, '')",
+        );
+        for to in ENGINES {
+            println!("{from:?} to {to:?}");
+            let target = empty(to);
+            copy_between(&source, &target, "--table t --validate").succeeds();
+            assert_eq!(rows_of(&target, "t"), ["n|9007199254740993|0.25|2024-02-29|é😀", "s|-1|-7.75|<NULL>|"]);
+            for (record, column) in [("n,9007199254740993,1.00", "shop"), ("x,1,", "price")] {
+                let directory = with_file("t.csv", &format!("shop,id,price\n{record}\n"));
+                copy_to(&target, "t.csv --append").within(&directory).fails(&["t.csv:2"]);
+                assert_eq!(target.value("SELECT count(*) FROM t"), "2", "{column} is not guarded");
+            }
+        }
+    }
+}
+
+#[test]
+fn types_are_the_closest_that_are_exact() {
+    let source = Database::new(
+        MySql,
+        "CREATE TABLE t (id int unsigned PRIMARY KEY, big bigint unsigned, name varchar(20) NOT NULL, price decimal(9,2),
+            at datetime(3), doc json, data varbinary(4));
+         INSERT INTO t VALUES (4294967295, 18446744073709551615, 'a', 0.10, '2024-01-02 03:04:05.678', '[1]', 0x00ff)",
+    );
+    let target = empty(Postgres);
+    copy_between(&source, &target, "--table t").succeeds();
+    let types =
+        "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0";
+    assert_eq!(
+        target.lines(&format!("{types} ORDER BY attnum")).join(", "),
+        "bigint, numeric(20,0), character varying(20), numeric(9,2), timestamp(3) without time zone, json, bytea"
+    );
+    assert_eq!(rows_of(&target, "t"), [r"4294967295|18446744073709551615|a|0.10|2024-01-02 03:04:05.678|[1]|\x00ff"]);
+}
+
+#[test]
+fn a_large_table_is_read_in_splits_and_a_lost_connection_doubles_no_row() {
+    let (source, target) = (numbered(Postgres, MANY), empty(MariaDb));
+    let (relay, directory) = (Relay::to(&source), Directory::new());
+    let copy = copy_between(&source.through(&relay), &target, "--table t -m 2 --report report.json");
+    let running = relay.hold_midway(copy.within(&directory), 2);
+    relay.cut();
+    relay.release();
+    running.wait().assert_succeeded();
+    assert_eq!(target.lines("SELECT count(*), count(DISTINCT id) FROM t"), ["30000|30000"]);
+    let report = directory.json("report.json");
+    assert!(report["splits"].as_u64() > Some(1) && report["retries"].as_u64() > Some(0), "{report}");
+}
+
+#[test]
+fn a_failed_copy_leaves_no_new_table_and_an_old_one_as_it_was() {
+    let source = numbered(Postgres, MANY);
+    let fails_late = "SELECT id, pad, 1 / (id - 29000) AS ratio FROM source";
+    for to in ENGINES {
+        let target =
+            Database::new(to, "CREATE TABLE old (id int, pad text, ratio int); INSERT INTO old VALUES (0, 'a', 0)");
+        for flags in ["--to-table new", "--to-table old --append", "--to-table old --replace"] {
+            let copy = copy_between(&source, &target, &format!("--table t {flags}"));
+            copy.with("--transform", fails_late).fails(&["zero"]);
+        }
+        assert_eq!(target.command("list-tables {connect}").succeeds().stdout, "old\n");
+        assert_eq!(rows_of(&target, "old"), ["0|a|0"]);
+    }
+}
+
+#[test]
+fn a_replace_that_would_cascade_is_refused() {
+    for engine in ENGINES {
+        let db = people(engine);
+        db.execute(
+            "CREATE TABLE pets (owner int, FOREIGN KEY (owner) REFERENCES people (id) ON DELETE CASCADE);
+             INSERT INTO pets VALUES (1)",
+        );
+        let directory = with_file("people.csv", "id,name,qty\n1,ann,11\n");
+        copy_to(&db, "people.csv --replace").within(&directory).fails(&["is not replaced", "`pets`"]);
+        copy_to(&db, "people.csv --merge-key id").within(&directory).succeeds();
+        assert_eq!((rows_of(&db, "people")[0].as_str(), rows_of(&db, "pets").len()), ("1|ann|11", 1));
+    }
+}
+
+#[test]
+fn a_table_is_copied_within_its_database() {
+    for engine in ENGINES {
+        let db = numbered(engine, MANY);
+        for flags in ["", "--replace"] {
+            copy_between(&db, &db, &format!("--table t --to-table u {flags}")).succeeds();
+            assert_eq!(db.value("SELECT count(*) FROM u"), "30000");
+        }
+    }
+}
+
+#[test]
+fn the_sources_password_does_not_reach_the_target() {
+    let (source, target) = (people(Postgres), empty(Postgres));
+    let copy = source.command(&format!("copy {{url}} {} --table people --username {{user}}", target.url()));
+    let copy = copy.with("--to-username", &target.user).env("SQARROW_PASSWORD", &source.password);
+    copy.clone().fails(&["the target", "--to-"]);
+    copy.flags("--to-password-file pw").within(&with_file("pw", &target.password)).succeeds();
+    assert_eq!(rows_of(&target, "people"), PEOPLE);
+}
+
+#[test]
+fn a_saved_job_copies_increments_and_fills_an_emptied_table_again() {
+    let (source, target, home) = (people(Sqlite), empty(Postgres), Directory::new());
+    home.write("pw", &target.password);
+    let flags = "--table people --incremental append --check-column id";
+    copy_between(&source, &target, flags).fails(&["keeps no cursor", "--merge-key"]);
+    let login = format!("--to-username {} --to-password-file pw", target.user);
+    let create =
+        format!("job --create nightly -- copy {} {} {flags} --merge-key id {login}", source.url(), target.url());
+    sqarrow(&create).within(&home).succeeds();
+    assert_mentions(&sqarrow("job --show nightly").within(&home).succeeds().stdout, &[&target.url()]);
+    let rows_read = || {
+        sqarrow("job --exec nightly -- --report report.json").within(&home).succeeds();
+        assert_eq!(rows_of(&target, "people"), rows_of(&source, "people"));
+        home.json("report.json")["rows"].as_u64().unwrap()
+    };
+    assert_eq!(rows_read(), 3);
+    source.execute("INSERT INTO people VALUES (4, 'dan', 40)");
+    assert_eq!(rows_read(), 1);
+    for loss in ["TRUNCATE people", "DROP TABLE people"] {
+        target.execute(loss);
+        assert_eq!(rows_read(), 4);
+    }
+}

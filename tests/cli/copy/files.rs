@@ -1,0 +1,104 @@
+//! Files as either side.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+use crate::connectors::s3::bucket::Bucket;
+
+const ORDERS: &str = "id,zip,total,day\n1,00501,0.10,2024-02-29\n2,10001,-12.50,\n";
+
+#[test]
+fn a_name_with_a_formats_ending_is_one_file_that_other_programs_read() {
+    let directory = with_file("orders.csv", ORDERS);
+    let script = r#"
+import duckdb, fastavro, pyarrow.feather, pyarrow.ipc, pyarrow.parquet
+text = "all_varchar = true"
+for rows in [pyarrow.parquet.read_table("o.parquet").to_pylist(), list(fastavro.reader(open("o.avro", "rb"))),
+             pyarrow.ipc.open_stream("o.arrows").read_all().to_pylist(), pyarrow.feather.read_table("o.feather").to_pylist()]:
+    print(*rows[0].values())
+for source in [f"read_csv('o.csv.gz', {text})", f"read_csv('o.tsv', delim = '\t', {text})",
+               "read_json('o.jsonl', columns = {id: 'int', zip: 'text', total: 'decimal(4,2)', day: 'date'})"]:
+    print(*duckdb.sql(f"FROM {source}").fetchone())
+"#;
+    for name in ["o.parquet", "o.avro", "o.arrows", "o.feather", "o.csv.gz", "o.tsv", "o.jsonl"] {
+        sqarrow(&format!("copy orders.csv {name} --validate")).within(&directory).succeeds();
+        assert_eq!(
+            sqarrow(&format!("copy {name} - --format csv")).within(&directory).succeeds().stdout,
+            ORDERS,
+            "{name}"
+        );
+    }
+    assert_eq!(python(&directory, script), ["1 00501 0.10 2024-02-29"; 7]);
+}
+
+#[test]
+fn types_hold_every_value_unless_they_are_mapped() {
+    let many: String = (1..=20_000).map(|number| format!("{number},{number},1\n")).collect();
+    let directory = with_file("in.csv", &format!("id,zip,total\n{many}0,00501,0.10\n"));
+    for (flags, types) in [
+        ("", ["int64", "string", "decimal128(3, 2)"]),
+        ("--map-type id=int32,total=string", ["int32", "string", "string"]),
+    ] {
+        sqarrow(&format!("copy in.csv out --replace {flags}")).within(&directory).succeeds();
+        let table = directory.table("out", Parquet);
+        assert_eq!(
+            (table.types.as_slice(), table.rows[20_000].join("|")),
+            (&types.map(String::from)[..], "0|00501|0.10".into())
+        );
+    }
+    sqarrow("copy in.csv bad --map-type total=int32").within(&directory).fails(&["row 20001", "`total`"]);
+}
+
+#[test]
+fn one_file_is_replaced_whole_or_not_at_all_and_stays_as_private() {
+    let directory = with_file("orders.csv", ORDERS);
+    directory.write("old.jsonl", "{}\n");
+    fs::set_permissions(directory.path("old.jsonl"), Permissions::from_mode(0o600)).unwrap();
+    let copy = sqarrow("copy orders.csv old.jsonl").within(&directory);
+    copy.clone().fails(&["already exists", "--replace"]);
+    copy.clone().flags("--replace --transform 'SELECT 1 / (id - 2) AS x FROM source'").fails(&["zero"]);
+    copy.flags("--replace --transform 'SELECT id FROM source'").succeeds();
+    assert_eq!(directory.read("old.jsonl"), "{\"id\":1}\n{\"id\":2}\n");
+    assert_eq!(fs::metadata(directory.path("old.jsonl")).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn one_file_goes_to_hdfs_and_s3() {
+    let (directory, hdfs, bucket) = (with_file("orders.csv", ORDERS), Hdfs::new(), Bucket::new());
+    for (flags, ids) in [("", "id\n1\n2\n"), ("--replace --validate", "id\n2\n"), ("--replace", "id\n1\n2\n")] {
+        let transform = format!("SELECT id FROM source WHERE id > {}", u8::from(flags.contains("validate")));
+        for url in [hdfs.url("new/o.csv"), bucket.url("new/o.csv")] {
+            let copy = sqarrow(&format!("copy orders.csv {url} {flags}")).with("--transform", &transform);
+            bucket.signed_in(hdfs.signed_in(copy)).within(&directory).succeeds();
+        }
+        for stored in [hdfs.download(), bucket.download()] {
+            assert_eq!(stored.read("new/o.csv"), ids);
+            stored.assert_tidy();
+        }
+    }
+    assert_eq!(bucket.incomplete_uploads(), NO_ROWS);
+}
+
+#[test]
+fn a_directory_takes_partitions_and_increments_and_may_be_there_if_it_is_empty() {
+    let (db, directory) = (sales(), Directory::new());
+    fs::create_dir(directory.path("made")).unwrap();
+    copy_from(&db, "made --table t").within(&directory).succeeds();
+    sqarrow("copy made parts.parquet --partition-by shop").within(&directory).succeeds();
+    assert_eq!(directory.names("parts.parquet"), ["_SUCCESS", "shop=north", "shop=south"]);
+    for _ in 0..2 {
+        copy_from(&db, "lake --table t --incremental append --check-column id").within(&directory).succeeds();
+        assert_eq!(directory.table("lake", Parquet).lines(), rows_of(&db, "t"));
+        db.execute("INSERT INTO t SELECT max(id) + 1, '2025-02-01', 'east' FROM t");
+    }
+}
+
+#[test]
+fn a_file_gives_a_new_table_its_name_and_its_types() {
+    let db = Database::new(Postgres, "SELECT 1");
+    copy_to(&db, "orders.csv").within(&with_file("orders.csv", ORDERS)).succeeds();
+    assert_eq!(rows_of(&db, "orders"), ["1|00501|0.10|2024-02-29", "2|10001|-12.50|<NULL>"]);
+    let types = "SELECT pg_typeof(id), pg_typeof(zip), pg_typeof(total), pg_typeof(day) FROM orders LIMIT 1";
+    assert_eq!(db.lines(types), ["bigint|text|numeric|date"]);
+}

@@ -1,0 +1,3 @@
+//! What is stored between runs.
+
+pub mod stored_formats;
