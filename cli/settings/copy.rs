@@ -84,6 +84,7 @@ pub async fn transfer(args: &Args, sides: &Sides, engine: &Engine) -> Result<Tra
     let mut import = super::import(&reading, &SQARROW, database(&sides.from, reading.clone(), engine).await?)?;
     let mut export = super::export(&writing, &SQARROW, target_database(sides, writing.clone(), engine).await?)?;
     export.create_table = true;
+    import.transform.iter_mut().for_each(|transform| transform.infers_lookup_types = true);
     reading.set("target-dir", "");
     let rows = if sides.from.is_database() { super::source(&reading, &SQARROW, &import)? } else { Source::table("") };
     let place = match &sides.from {

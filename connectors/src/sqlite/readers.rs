@@ -41,7 +41,7 @@ fn begin(connection: &Connection) -> Result<()> {
 
 enum RowReader {
     Idle(Connection),
-    ReadOptions(mpsc::Receiver<Chunk>, JoinHandle<Result<Connection>>),
+    Reading(mpsc::Receiver<Chunk>, JoinHandle<Result<Connection>>),
     Failed,
 }
 
@@ -55,12 +55,12 @@ impl Reader for RowReader {
         log::debug!("SQL: {sql}");
         let (sender, receiver) = mpsc::channel(1);
         let read = move || send_rows(&connection, &sql, &sender).map(|()| connection);
-        *self = Self::ReadOptions(receiver, tokio::task::spawn_blocking(read));
+        *self = Self::Reading(receiver, tokio::task::spawn_blocking(read));
         Ok(())
     }
 
     async fn next(&mut self, _bytes: usize) -> Result<Option<Chunk>> {
-        let Self::ReadOptions(chunks, thread) = self else { return Ok(None) };
+        let Self::Reading(chunks, thread) = self else { return Ok(None) };
         if let Some(chunk) = chunks.recv().await {
             return Ok(Some(chunk));
         }

@@ -161,11 +161,14 @@ pub struct Transform {
     pub lookups: Vec<(String, Lookup)>,
     /// What `now()` gives, if not the moment of planning.
     pub(crate) now: Option<std::time::SystemTime>,
+    /// A lookup's CSV gets types that hold all its values, as the source of a copy does, and not only strings.
+    #[doc(hidden)]
+    pub infers_lookup_types: bool,
 }
 
 impl Transform {
     pub fn new(sql: impl Into<String>) -> Self {
-        Self { sql: sql.into(), lookups: Vec::new(), now: None }
+        Self { sql: sql.into(), lookups: Vec::new(), infers_lookup_types: false, now: None }
     }
 
     pub(crate) fn reads_tables(&self) -> bool {

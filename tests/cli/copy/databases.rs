@@ -43,7 +43,7 @@ fn types_are_the_closest_that_are_exact() {
         "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0";
     assert_eq!(
         target.lines(&format!("{types} ORDER BY attnum")).join(", "),
-        "bigint, numeric(20,0), character varying(20), numeric(9,2), timestamp(3) without time zone, json, bytea"
+        "bigint, numeric(20,0), character varying(20), numeric(9,2), timestamp(3) without time zone, jsonb, bytea"
     );
     assert_eq!(rows_of(&target, "t"), [r"4294967295|18446744073709551615|a|0.10|2024-01-02 03:04:05.678|[1]|\x00ff"]);
 }
@@ -95,7 +95,9 @@ fn a_replace_that_would_cascade_is_refused() {
 
 #[test]
 fn a_table_is_copied_within_its_database() {
-    for engine in ENGINES {
+    let file = people(Sqlite);
+    copy_between(&file, &file, "--table people --to-table u").fails(&["both the source and the target"]);
+    for engine in SERVERS {
         let db = numbered(engine, MANY);
         for flags in ["", "--replace"] {
             copy_between(&db, &db, &format!("--table t --to-table u {flags}")).succeeds();

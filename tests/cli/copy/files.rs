@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 use crate::connectors::s3::bucket::Bucket;
 
-const ORDERS: &str = "id,zip,total,day\n1,00501,0.10,2024-02-29\n2,10001,-12.50,\n";
+const ORDERS: &str = "id,zip,total,day\r\n1,00501,0.10,2024-02-29\r\n2,10001,-12.50,\r\n";
 
 #[test]
 fn a_name_with_a_formats_ending_is_one_file_that_other_programs_read() {
@@ -36,10 +36,9 @@ for source in [f"read_csv('o.csv.gz', {text})", f"read_csv('o.tsv', delim = '\t'
 fn types_hold_every_value_unless_they_are_mapped() {
     let many: String = (1..=20_000).map(|number| format!("{number},{number},1\n")).collect();
     let directory = with_file("in.csv", &format!("id,zip,total\n{many}0,00501,0.10\n"));
-    for (flags, types) in [
-        ("", ["int64", "string", "decimal128(3, 2)"]),
-        ("--map-type id=int32,total=string", ["int32", "string", "string"]),
-    ] {
+    for (flags, types) in
+        [("", ["int64", "string", "decimal(3,2)"]), ("--map-type id=int32,total=string", ["int32", "string", "string"])]
+    {
         sqarrow(&format!("copy in.csv out --replace {flags}")).within(&directory).succeeds();
         let table = directory.table("out", Parquet);
         assert_eq!(
@@ -73,7 +72,7 @@ fn one_file_goes_to_hdfs_and_s3() {
             bucket.signed_in(hdfs.signed_in(copy)).within(&directory).succeeds();
         }
         for stored in [hdfs.download(), bucket.download()] {
-            assert_eq!(stored.read("new/o.csv"), ids);
+            assert_eq!(stored.read("new/o.csv").replace('\r', ""), ids);
             stored.assert_tidy();
         }
     }
@@ -101,4 +100,16 @@ fn a_file_gives_a_new_table_its_name_and_its_types() {
     assert_eq!(rows_of(&db, "orders"), ["1|00501|0.10|2024-02-29", "2|10001|-12.50|<NULL>"]);
     let types = "SELECT pg_typeof(id), pg_typeof(zip), pg_typeof(total), pg_typeof(day) FROM orders LIMIT 1";
     assert_eq!(db.lines(types), ["bigint|text|numeric|date"]);
+}
+
+#[test]
+fn a_sqlite_file_is_made_only_by_a_copy_that_succeeds() {
+    let directory = with_file("orders.csv", ORDERS);
+    let copy = sqarrow("copy orders.csv sqlite:new.db").within(&directory);
+    copy.clone().with("--transform", "SELECT 1 / (id - 2) AS x FROM source").fails(&["zero"]);
+    copy.clone().flags("--dry-run").succeeds();
+    assert_eq!(directory.names(""), ["orders.csv"]);
+    copy.succeeds();
+    let script = "import sqlite3; print(sqlite3.connect('new.db').execute('SELECT id, zip FROM orders').fetchall())";
+    assert_eq!(python(&directory, script), ["[(1, '00501'), (2, '10001')]"]);
 }

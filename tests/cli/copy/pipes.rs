@@ -8,9 +8,9 @@ const STREAMED: [&str; 6] = ["csv", "jsonl", "arrow", "avro", "parquet", "csv -z
 const READ: &str = r#"
 import fastavro, gzip, io, json, pyarrow.csv, pyarrow.ipc, pyarrow.parquet
 data = open("part", "rb").read()
-read = {"csv": lambda: pyarrow.csv.read_csv(io.BytesIO(data)), "csv -z": lambda: gzip.decompress(data),
+read = {"csv": lambda: pyarrow.csv.read_csv("part"), "csv -z": lambda: gzip.decompress(data),
         "jsonl": lambda: [json.loads(line) for line in data.splitlines()], "avro": lambda: list(fastavro.reader(io.BytesIO(data))),
-        "arrow": lambda: pyarrow.ipc.open_stream(data).read_all(), "parquet": lambda: pyarrow.parquet.read_table(io.BytesIO(data))}
+        "arrow": lambda: pyarrow.ipc.open_stream(data).read_all(), "parquet": lambda: pyarrow.parquet.read_table("part")}
 try:
     read["FORMAT"]()
     print("whole")
@@ -74,6 +74,6 @@ fn input_that_is_empty_or_ends_within_a_line_replaces_nothing() {
 fn a_reader_that_leaves_early_ends_the_run() {
     let db = numbered(Postgres, MANY);
     let run = copy_from(&db, "- --table t -m 1 --columns id,pad --format csv").in_shell("sqarrow | head -n 1").run();
-    assert_eq!(run.stdout, "id,pad\n");
+    assert_eq!(run.stdout, "id,pad\r\n");
     assert_mentions(&run.stderr, &["cannot write to standard output"]);
 }

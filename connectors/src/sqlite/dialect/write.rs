@@ -12,7 +12,7 @@ impl LoadSql for Sql {
         Some(format!(
             r#"SELECT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'
                AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION') AND lower(t.name) <> lower(k."table")
-               AND lower('"' || replace(k."table", '"', '""') || '"') = lower({})"#,
+               AND lower('`' || replace(k."table", '`', '``') || '`') = lower({})"#,
             destination.dialect.string(&destination.sql)
         ))
     }

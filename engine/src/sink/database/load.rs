@@ -19,6 +19,7 @@ use crate::files::publish::new_run_id;
 use crate::files::read::csv::Findings;
 use crate::pipeline::{Attempt, Counted, Load, LoadPlan, NextCursor, Order, Receipt, ScanState, Split, Task, Work};
 use crate::runtime::memory::count_rows;
+use crate::runtime::mutex::Locked;
 use crate::runtime::retry::Retry;
 use crate::state::fingerprint::digest;
 use crate::{Commit, DatabaseSinkSpec, Error, ExportReport, Fault, RanOn, Report, Result, SinkSpec};
@@ -44,6 +45,8 @@ pub struct DatabaseLoad {
 pub struct TaskOrder {
     /// For CSV, whose notation all files decide together.
     pub findings: Option<Findings>,
+    /// The submitter has made the table.
+    pub is_new: bool,
     /// The names of the job and the run in the progress table.
     journal: (String, String),
 }
@@ -231,6 +234,7 @@ impl Load for DatabaseLoad {
 
     /// The writers have committed by now.
     async fn commit(&mut self, _cursor: Option<NextCursor>, report: &mut Report) -> Result<()> {
+        self.writers.context.new_file.locked().iter_mut().for_each(|file| file.disable_cleanup(true));
         self.fill(report);
         Ok(())
     }
@@ -270,7 +274,11 @@ impl Load for DatabaseLoad {
         let job = DatabaseSinkSpec { database, create_table: false, is_all_or_nothing: false, ..context.job.clone() };
         order.transfer.sink = SinkSpec::Database(Box::new(job));
         let findings = plan.inference.as_ref().and_then(|inference| inference.findings_so_far().cloned());
-        order.handover.put(&TaskOrder { findings, journal: (journal.job.clone(), journal.run.clone()) })
+        order.handover.put(&TaskOrder {
+            findings,
+            is_new: plan.is_new,
+            journal: (journal.job.clone(), journal.run.clone()),
+        })
     }
 }
 

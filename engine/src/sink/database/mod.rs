@@ -19,18 +19,21 @@ mod validate;
 mod writer;
 mod writers;
 
-use std::sync::Arc;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::Field;
 use async_trait::async_trait;
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::Endpoint;
 use sqarrow_connectors::db::write::{self, Writer, drop_table};
+use tempfile::TempPath;
 
 use crate::pipeline::{Input, Load, LoadPlan, Needs, Run, Sink, SinkInfo, TableInfo};
+use crate::runtime::mutex::Locked;
 use crate::{Commit, DatabaseSinkSpec, Destination, Error, LossKind, Result, TextInput, WriteMode};
-use load::DatabaseLoad;
+use load::{DatabaseLoad, TaskOrder};
 use mapping::Mapper;
 use plan::Survey;
 use rejects::Rejects;
@@ -50,6 +53,8 @@ pub struct Context {
     pub endpoint: Endpoint,
     /// An earlier try has set records aside.
     has_rejected: AtomicBool,
+    /// The file of a database that this run has made. It goes again, unless the run commits.
+    new_file: Mutex<Option<TempPath>>,
 }
 
 impl DatabaseSink {
@@ -78,7 +83,13 @@ impl DatabaseSink {
                 )
             }
             _ => {
-                let context = Context { run: run.clone(), job: job.clone(), endpoint, has_rejected: false.into() };
+                let context = Context {
+                    run: run.clone(),
+                    job: job.clone(),
+                    endpoint,
+                    has_rejected: false.into(),
+                    new_file: Mutex::default(),
+                };
                 Ok(Self { context: Arc::new(context), described: None, has_created: false })
             }
         }
@@ -107,7 +118,11 @@ impl Sink for DatabaseSink {
         if !run.job.options.resume && !run.is_dry {
             context.rejects()?.check_directory().await?;
         }
-        let (mut admin, existing) = run.progress.unless_cancelled(context.look_up()).await?;
+        context.check_file(&needs)?;
+        let (mut admin, found) = run.progress.unless_cancelled(context.look_up()).await?;
+        // A worker plans its source as the submitter did, before that made the table.
+        let was_missing = run.handed::<TaskOrder>()?.is_some_and(|order| order.is_new) && job.copies_definition;
+        let existing = found.clone().filter(|_| !was_missing);
         let has_rows = match existing.as_ref().filter(|_| needs.follows_target) {
             Some(table) => !admin.execute(&table.dialect.any_row(&table.sql)).await?.rows.is_empty(),
             None => false,
@@ -121,10 +136,10 @@ impl Sink for DatabaseSink {
             chosen: job.columns.clone(),
             in_records: records::fields(context, existing.as_ref())?,
             csv: csv::target(context, existing.as_ref()),
-            existing: existing.clone(),
+            existing,
             has_rows,
         };
-        self.described = Some((admin, existing));
+        self.described = Some((admin, found));
         let replaces_rows =
             !run.job.mode.key().is_empty() || (run.job.is_full_refresh() && run.job.mode == WriteMode::Replace);
         Ok(SinkInfo { replaces_rows, is_throttled: true, table: Some(table), ..SinkInfo::default() })
@@ -166,6 +181,23 @@ impl Context {
     fn table_name(&self) -> &str {
         let (Destination::Table(name) | Destination::Procedure(name)) = &self.job.destination;
         name
+    }
+
+    /// For a database that is a file: refuses one that the run also reads, and for a copy makes one that is missing.
+    fn check_file(&self, needs: &Needs) -> Result<()> {
+        let (stores, path) = (&self.run.engine.stores, Path::new(&self.endpoint.database));
+        let Some(file) = stores.local(path).filter(|_| self.endpoint.dialect.is_file()) else { return Ok(()) };
+        if self.run.job.database().is_some() && needs.inputs.iter().any(|input| stores.is_same(input, &file)) {
+            let cause = format!("{file} is both the source and the target, and its reader would lock its writer out");
+            return Err(Error::new(cause, "copy to files first, or run INSERT ... SELECT with `sqarrow eval`"));
+        }
+        if self.job.copies_definition && !path.exists() {
+            let made = std::fs::File::create_new(path).and_then(|_| TempPath::try_from_path(path));
+            let unmade =
+                |error| Error::new(format!("cannot create {file}: {error}"), "check that its directory exists");
+            *self.new_file.locked() = Some(made.map_err(unmade)?);
+        }
+        Ok(())
     }
 
     /// Connects, and finds the destination. It is `None` for a table that is to be created.

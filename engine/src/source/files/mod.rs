@@ -53,13 +53,10 @@ impl FileSource {
 
     pub fn lookup(run: &Run, path: &str) -> Self {
         let place = ExportSource::Files(path.to_owned());
-        let job = FileSourceSpec {
-            place,
-            text: TextInput::default(),
-            infer_csv: false,
-            type_mappings: None,
-            is_only_here: false,
-        };
+        let type_mappings =
+            run.job.transform.as_ref().filter(|transform| transform.infers_lookup_types).map(|_| Vec::new());
+        let job =
+            FileSourceSpec { place, text: TextInput::default(), infer_csv: false, type_mappings, is_only_here: false };
         Self { is_lookup: true, ..Self::new(run, &job) }
     }
 
