@@ -127,6 +127,7 @@ pub static SQOOP: Defaults = Defaults {
         LossKind::QuoteInValue,
         LossKind::NullMarkerInValue,
         LossKind::ClockChange,
+        LossKind::RepeatedKey,
     ],
     lossless_text: false,
     success_marker_on_append: false,

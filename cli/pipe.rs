@@ -14,13 +14,15 @@ use crate::settings::Side;
 const STANDARD_INPUT: &str = "/dev/stdin";
 /// The first bytes of compressed text, with the ending by which it is read.
 const CODECS: [(&[u8], &str); 4] =
-    [(b"\x1f\x8b", ".gz"), (b"\x28\xb5\x2f\xfd", ".zst"), (b"BZh91AY", ".bz2"), (b"\xfd7zXZ", ".xz")];
+    [(b"\x1f\x8b", ".gz"), (b"\x28\xb5\x2f\xfd", ".zst"), (b"BZh", ".bz2"), (b"\xfd7zXZ", ".xz")];
 /// Those of Parquet, Avro, a SequenceFile and Arrow, which show by themselves whether they are whole.
 const BINARY: [&[u8]; 5] = [b"PAR1", b"Obj\x01", b"SEQ\x06", b"ARROW1", b"\xff\xff\xff\xff"];
 
 /// The file goes when this is dropped.
 pub struct Spooled {
     pub url: String,
+    /// It is compressed text, which is CSV if it turns out not to be the JSON lines that its name says.
+    pub may_be_csv: bool,
     _directory: TempDir,
 }
 
@@ -65,10 +67,11 @@ pub async fn spool(pipe: PathBuf, format: Option<Format>, has_usual_lines: bool)
 
     let codec = CODECS.into_iter().find(|(magic, _)| head.starts_with(magic)).map_or("", |(_, ending)| ending);
     let is_json = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start().starts_with(b"{");
+    let may_be_csv = format.is_none() && !codec.is_empty();
     let ending = match format {
         _ if BINARY.iter().any(|magic| head.starts_with(magic)) => String::new(),
         Some(format) => format.ending(sqarrow_engine::Codec::None),
-        None => if is_json { ".jsonl" } else { ".csv" }.to_owned(),
+        None => if is_json || may_be_csv { ".jsonl" } else { ".csv" }.to_owned(),
     };
     let is_delimited = !BINARY.iter().any(|magic| head.starts_with(magic)) && !is_json && codec.is_empty();
     let cut_short = |cause: &str, remedy| Err(Error::new(format!("{label} {cause}"), remedy).with_fault(Fault::Data));
@@ -88,5 +91,5 @@ pub async fn spool(pipe: PathBuf, format: Option<Format>, has_usual_lines: bool)
     let named =
         directory.path().join(format!("{}{ending}{codec}", if is_standard { "standard-input" } else { "pipe" }));
     fs::rename(unnamed, &named).map_err(failed)?;
-    Ok(Spooled { url: format!("file://{}", named.display()), _directory: directory })
+    Ok(Spooled { url: format!("file://{}", named.display()), may_be_csv, _directory: directory })
 }

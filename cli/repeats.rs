@@ -2,8 +2,9 @@
 
 use sqarrow_engine::{Error, Result};
 
-use crate::args::Args;
+use crate::args::{Args, nearest};
 use crate::defaults::Defaults;
+use crate::flags::properties;
 
 /// Flags whose repeats add up, under either name.
 const ADDING: [&str; 6] = ["conf", "epoch-unit", "input-date-format", "allow-loss", "exclude-tables", "partition-by"];
@@ -31,6 +32,13 @@ pub fn resolve(args: &mut Args, defaults: &Defaults) -> Result<()> {
             "a -D has no `=`, and so sets nothing",
             "write -D NAME=VALUE, with no space around the `=`",
         )?;
+    }
+    for (name, _) in
+        args.properties.iter().filter(|(name, _)| name.starts_with("sqoop.") && properties::find(name).is_none())
+    {
+        let guess = nearest(name, properties::PROPERTIES.iter().map(|known| known.name));
+        let remedy = guess.map_or("remove it".to_owned(), |near| format!("did you mean {near}?"));
+        defaults.without_effect(format!("the property {name} is unknown, and has no effect"), remedy)?;
     }
     // A list that is to hold something back would hold back nothing.
     for name in ["columns", "exclude-tables", "partition-by", "hbase-row-key", "key"] {

@@ -34,6 +34,7 @@ pub fn use_flags_of_copy() {
 pub fn with_flags(message: &str) -> String {
     spell_settings(message, |name| match OF_COPY.into_iter().find(|(setting, _)| *setting == name) {
         Some((_, own)) if IS_COPY.load(Relaxed) => Some(own.to_owned()),
+        _ if name == "num-mappers" => Some("-m".to_owned()),
         _ => flag_of(name).map(flags::Flag::spelling),
     })
 }

@@ -14,8 +14,8 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::jdbc;
+use sqarrow_formats::text::formatter::Formatter;
 use sqarrow_formats::text::parse::Parsing;
-use sqarrow_formats::text::spell::Spelling;
 use sqarrow_formats::text::{Layout, RecordReader};
 use sqarrow_formats::{Codec, Encoder, Losses, avro, parquet, text};
 
@@ -107,7 +107,7 @@ fn value_parsing(criterion: &mut Criterion, batch: &RecordBatch) {
     let parsing = Parsing::default();
     for (name, column) in [("integer", "part_key"), ("decimal", "price"), ("date", "shipped")] {
         let column = batch.column_by_name(column).unwrap();
-        let texts: StringArray = Spelling::plain().strings(column).unwrap();
+        let texts: StringArray = Formatter::plain().strings(column).unwrap();
         measure(criterion, ("parse", name), batch.num_rows(), || {
             let mut faults = Vec::new();
             black_box(parsing.column(&texts, column.data_type(), &mut faults).unwrap()).len() - faults.len()

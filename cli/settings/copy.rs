@@ -3,7 +3,7 @@
 
 use sqarrow_engine::{
     Database, Destination, Engine, Error, ExportSource, FileSinkSpec, Result, Secret, SinkSpec, Source, SourceSpec,
-    Transfer, WriteMode, without_password,
+    Transfer, WriteMode,
 };
 
 use super::Side;
@@ -43,6 +43,7 @@ impl Sides {
         let (applies, reason) = match scope(flag) {
             _ if flag.name == "compat" => (false, "`copy` is no tool of Sqoop's"),
             _ if flag.name == "resume" => (!to.is_database(), "a table is loaded all or nothing"),
+            _ if flag.name == "detect-deletes" && to.is_database() => (false, "TO is a database"),
             _ if flag.name == "replace" => (*to != Side::Standard, "TO is standard output"),
             // It then says what standard input has.
             _ if flag.name == "format" && *from == Side::Standard => (true, ""),
@@ -79,6 +80,13 @@ impl Sides {
 }
 
 pub async fn transfer(args: &Args, sides: &Sides, engine: &Engine) -> Result<Transfer> {
+    args.one_of(&["append", "replace", "merge-key", "overwrite-partitions"])?;
+    if sides.from.is_database() && !args.has("table") && !args.has("query") {
+        return Err(Error::new(
+            "a copy from a database needs --table or --query",
+            "name one; `sqarrow list-tables` shows the tables",
+        ));
+    }
     let ending = sides.to.ending(args.has("format"))?;
     let (mut reading, writing) = (import_args(args, sides, &ending)?, export_args(args, sides)?);
     let mut import = super::import(&reading, &SQARROW, database(&sides.from, reading.clone(), engine).await?)?;
@@ -125,7 +133,7 @@ pub async fn transfer(args: &Args, sides: &Sides, engine: &Engine) -> Result<Tra
 /// `usual` is the mode that an import has taken from its flags.
 fn mode(args: &Args, sides: &Sides, usual: WriteMode) -> Result<WriteMode> {
     let is_table = sides.to.is_database();
-    Ok(match args.one_of(&["append", "replace", "merge-key", "overwrite-partitions"])? {
+    Ok(match args.one_of(&["merge-key"])? {
         _ if is_table && args.has("full-refresh") => WriteMode::Replace,
         Some("merge-key") if args.list("merge-key").is_empty() => {
             return Err(Error::new("--merge-key is empty", "check for an unset variable in the command"));
@@ -208,14 +216,5 @@ fn target_table(args: &Args, sides: &Sides, rows: &Source) -> Result<String> {
         (Side::Database(_), _) => None,
         (files, _) => args.one_of(&["table", "to-table"])?.and_then(|flag| args.get(flag)).or(files.table_name()),
     };
-    let name = name.ok_or_else(|| unnamed("the source has no name that the target's table could take"))?;
-    if let (Side::Database(from), Side::Database(to)) = (&sides.from, &sides.to)
-        && without_password(from) == without_password(to)
-        && args.get("table") == Some(name)
-        && !args.has("to-table")
-        && !args.has("schema")
-    {
-        return Err(unnamed(&format!("the target would be the table `{name}` itself")));
-    }
-    Ok(name.to_owned())
+    name.map(str::to_owned).ok_or_else(|| unnamed("the source has no name that the target's table could take"))
 }

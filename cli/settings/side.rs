@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sqarrow_engine::{Database, Error, Format, Result, redact};
+use sqarrow_engine::{Codec, Database, Error, Format, Result, redact};
 
 /// Endings of what is no format here. A directory of Parquet under such a name would be a surprise.
 const FOREIGN_ENDINGS: [&str; 10] = ["orc", "xlsx", "xls", "ods", "xml", "zip", "sql", "db", "sqlite", "duckdb"];
@@ -60,7 +60,12 @@ impl Side {
             Self::Hive(name) => name.rsplit('.').next(),
             Self::Path(path) if !path.contains(['*', '?', '[', '{', '=']) && !path.starts_with("/dev/") => {
                 let name = Path::new(path).file_name()?.to_str()?;
-                name.split('.').next().filter(|stem| *stem == name || Format::of_file_name(name).is_some())
+                let format = Format::of_file_name(name);
+                let codec = format.as_ref().and_then(|format| format.codec_of_file_name(name));
+                let endings =
+                    usize::from(format.is_some()) + usize::from(codec.is_some_and(|codec| codec != Codec::None));
+                // A further dot may be all that tells two files apart, and would be taken for a schema's.
+                name.split('.').next().filter(|_| name.matches('.').count() == endings)
             }
             _ => None,
         }
@@ -70,6 +75,9 @@ impl Side {
     /// `has_format` says that a flag names one.
     pub fn ending(&self, has_format: bool) -> Result<Ending> {
         let Self::Path(path) = self else { return Ok(Ending::default()) };
+        if std::fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir()) || path.starts_with("/dev/std") {
+            return Err(Error::new(format!("{path} is a pipe or a device"), "write to -, and redirect that"));
+        }
         let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default().to_lowercase();
         let is_among = |endings: &[&str]| name.split('.').skip(1).any(|part| endings.contains(&part));
         let has_tabs = is_among(&["tsv"]);

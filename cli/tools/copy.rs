@@ -30,7 +30,8 @@ async fn copy(args: &Args, progress: &Progress, saved: Option<SharedJob>, report
         let format =
             args.get("format").filter(|_| sides.to.is_database()).and_then(|name| Format::named(&name.to_lowercase()));
         let spool = pipe::spool(pipe, format, !args.has("input-lines-terminated-by"));
-        transfer.read_local_file(&spooled.insert(progress.unless_cancelled(spool).await?).url);
+        let file = spooled.insert(progress.unless_cancelled(spool).await?);
+        transfer.read_local_file(&file.url, file.may_be_csv);
     }
     if args.has("dry-run") {
         return print_plan(&progress.unless_cancelled(engine.explain_transfer(transfer, saved)).await?);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::pipeline::{Input, Lookups, Pipeline, Run, Sink, SinkInfo, Source};
 use crate::source::{self, Session};
-use crate::{Error, ExportSource, Lookup, Result, SharedJob, SinkSpec, SourceSpec, sink};
+use crate::{Error, Lookup, Result, SharedJob, SinkSpec, SourceSpec, sink};
 
 /// `saved` is the saved job that this is a run of, whose cursor an increment goes by.
 pub fn pipeline(run: Run, saved: Option<SharedJob>) -> Result<Pipeline> {
@@ -43,10 +43,8 @@ pub fn sources(run: &Run, saved: Option<SharedJob>) -> Result<(Box<dyn Source>, 
             let cause = "[[incremental]] needs a database as the source, since files have no check column to search";
             return Err(Error::new(cause, "remove it, and choose the new files by their path"));
         }
-        SourceSpec::Files(spec) => match &spec.place {
-            ExportSource::HBase(table) => Box::new(source::HBaseSource::new(run, table)),
-            ExportSource::Files(_) | ExportSource::Hive { .. } => Box::new(source::FileSource::new(run, spec)),
-        },
+        SourceSpec::Files(spec) => Box::new(source::FileSource::new(run, spec)),
+        SourceSpec::HBase(table) => Box::new(source::HBaseSource::new(run, table)),
         SourceSpec::Merged { old, new, job } => Box::new(source::MergedFiles::new(run, [old, new], job)?),
         SourceSpec::Caller => return Err(Error::internal("the transfer has no source")),
     };

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
+use crate::extension::Extension;
 use crate::format::SourceColumn;
 
 /// Keys of the field metadata that every source sets.
@@ -45,6 +46,7 @@ pub fn source_column(field: &Field) -> SourceColumn {
         name: field.name().clone(),
         jdbc_type: jdbc_type(field),
         is_number_as_text: field.data_type() == &DataType::Utf8 && !is_string(field),
+        is_json: Extension::of(field) == Some(Extension::Json),
         is_string: is_string(field),
         bound: None,
     }

@@ -88,6 +88,8 @@ pub struct SourceColumn {
     pub jdbc_type: i32,
     /// Whether its strings are numbers that have no exact Arrow form.
     pub is_number_as_text: bool,
+    /// Whether its strings are JSON.
+    pub is_json: bool,
     /// Whether NULL in it is written as that of strings is.
     pub is_string: bool,
     /// For Hive's `char` or `varchar`, that word and the length.

@@ -27,7 +27,8 @@ struct Case {
 
 impl Case {
     fn new(target: &Arc<Target>) -> Self {
-        let mut job = Transfer { mode: WriteMode::Append, ..Transfer::new(SourceSpec::Caller, target.spec()) };
+        let mode = if target.is_one_file() { WriteMode::Replace } else { WriteMode::Append };
+        let mut job = Transfer { mode, ..Transfer::new(SourceSpec::Caller, target.spec()) };
         // The splits that come before a fault are then written before it.
         job.options.connections = NonZeroUsize::MIN;
         let source = || Scripted { first_id: target.fresh_ids(), ..Scripted::default() };
@@ -50,12 +51,13 @@ impl Case {
         rows(self.source.first_id..self.source.first_id + 30)
     }
 
-    /// How many new rows the target has. It must have all old rows, and no row twice.
+    /// How many new rows the target has. It must have no row twice, and all old rows unless the new ones replace them.
     #[track_caller]
     fn added(&self) -> usize {
         let found = self.target.rows();
         let added = Vec::from_iter(self.new_rows().into_iter().filter(|row| found.contains(row)));
-        assert_eq!(found, sorted([&self.before[..], &added].concat()));
+        let old = if self.target.is_one_file() && !added.is_empty() { &[] } else { &self.before[..] };
+        assert_eq!(found, sorted([old, &added].concat()));
         added.len()
     }
 
@@ -142,6 +144,7 @@ fn a_cursor_is_committed_with_its_rows(target: &Arc<Target>) {
         let (report, outcome) =
             alone(async { ends::pipeline(run_of(job, &target.hadoop()), None).unwrap().run().await });
         return match can.overwrites {
+            _ if target.is_one_file() => assert_mentions(&outcome.unwrap_err().to_string(), &["needs a directory"]),
             true => assert_mentions(&report.increment.unwrap().caveats.concat(), &["cannot keep a cursor"]),
             false => assert_mentions(&outcome.unwrap_err().to_string(), &["keeps no cursor"]),
         };
@@ -240,6 +243,7 @@ macro_rules! suite {
 }
 
 suite!(local_directory, Place::Local(Directory::new()));
+suite!(one_file, Place::File(Directory::new()));
 suite!(on_hdfs, Place::hdfs());
 suite!(on_s3, Place::S3(Bucket::new()));
 suite!(postgres_atomic, Place::table(Postgres, Commit::Atomic));

@@ -63,7 +63,7 @@ impl Origin {
                 import.to(&Source::table("t"), SinkSpec::Caller)
             }
             Self::Files(directory) => of_files(ExportSource::Files(directory.url(""))),
-            Self::HBase(hbase) => of_files(ExportSource::HBase(hbase_table(&hbase.name))),
+            Self::HBase(hbase) => Transfer::new(SourceSpec::HBase(hbase_table(&hbase.name)), SinkSpec::Caller),
         };
         if let Self::Increment(_) = self {
             job.increment.insert(Increment::new(IncrementMode::Append, "id")).start = Start::Value("0".into());
@@ -184,4 +184,5 @@ suite!(postgres_increment, Origin::Increment(table(Postgres, -9)));
 suite!(sqlite_increment, Origin::Increment(table(Sqlite, -9)));
 suite!(parquet_files, Origin::files("parquet"));
 suite!(csv_files, Origin::files("csv"));
+suite!(json_lines, Origin::files("jsonl"));
 suite!(hbase_regions, Origin::hbase());

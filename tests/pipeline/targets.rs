@@ -11,8 +11,11 @@ use super::{database, hbase_table};
 use crate::connectors::s3::bucket::Bucket;
 use crate::sink::warehouse::harness::*;
 
+#[expect(clippy::large_enum_variant, reason = "a test makes one")]
 pub enum Place {
     Local(Directory),
+    /// One file, which each run replaces.
+    File(Directory),
     Hdfs(Hdfs),
     S3(Bucket),
     Hive(Hive),
@@ -71,15 +74,20 @@ impl Target {
         self.next_id.fetch_add(30, Relaxed)
     }
 
+    pub fn is_one_file(&self) -> bool {
+        matches!(self.place, Place::File(_))
+    }
+
     pub fn abilities(&self) -> Abilities {
         let is_files = !matches!(self.place, Place::Table(..) | Place::HBase(_));
+        let is_directory = is_files && !self.is_one_file();
         let is_hbase = matches!(self.place, Place::HBase(_));
         Abilities {
             hides_part: !is_hbase && !matches!(self.place, Place::Table(_, Commit::AsItGoes)),
             waits_for_checks: is_files,
-            retries_split: is_files,
+            retries_split: is_directory,
             overwrites: is_hbase,
-            keeps_cursor: is_files,
+            keeps_cursor: is_directory,
             counts: !is_hbase,
         }
     }
@@ -92,6 +100,9 @@ impl Target {
         };
         match &self.place {
             Place::Local(directory) => SinkSpec::Files(files(&directory.url("out"))),
+            Place::File(directory) => {
+                SinkSpec::Stream(Some(directory.url("out/one.parquet")), Box::new(files("").output))
+            }
             Place::Hdfs(hdfs) => SinkSpec::Files(files(&hdfs.url("out"))),
             Place::S3(bucket) => SinkSpec::Files(files(&bucket.url("out"))),
             Place::Hive(hive) => {
@@ -125,7 +136,9 @@ impl Target {
     /// Each as `ID|NAME`, sorted as text.
     pub fn rows(&self) -> Vec<String> {
         match &self.place {
-            Place::Local(_) | Place::Hdfs(_) | Place::S3(_) => self.files().unwrap().table("out", Parquet).lines(),
+            Place::Local(_) | Place::File(_) | Place::Hdfs(_) | Place::S3(_) => {
+                self.files().unwrap().table("out", Parquet).lines()
+            }
             Place::Hive(hive) => {
                 hive.execute(&["REFRESH TABLE t"]);
                 hive.lines("t")
@@ -138,7 +151,7 @@ impl Target {
     /// All files in and around the target, hidden ones too.
     pub fn files(&self) -> Option<Directory> {
         match &self.place {
-            Place::Local(directory) => Some(directory.clone()),
+            Place::Local(directory) | Place::File(directory) => Some(directory.clone()),
             Place::Hdfs(hdfs) | Place::Hive(Hive { hdfs, .. }) => Some(hdfs.download()),
             Place::S3(bucket) => Some(bucket.download()),
             Place::Table(..) | Place::HBase(_) => None,
@@ -163,7 +176,7 @@ impl Target {
     pub fn lose(&self, id: i64, old: &[String]) {
         let file = || self.parquet_files().into_iter().find(|file| !old.contains(file)).expect("nothing is staged");
         match &self.place {
-            Place::Local(directory) => std::fs::remove_file(directory.path(&file())).unwrap(),
+            Place::Local(directory) | Place::File(directory) => std::fs::remove_file(directory.path(&file())).unwrap(),
             Place::Hdfs(hdfs) | Place::Hive(Hive { hdfs, .. }) => {
                 hdfs.put(&file(), &format!("RENAME&destination={}", hdfs.path("lost")));
             }

@@ -68,7 +68,8 @@ fn a_filter_that_draws_rows_or_escapes_its_brackets_is_applied_once() {
         let db = numbered(engine, 200);
         let random = if MYSQL_FAMILY.contains(&engine) { "rand()" } else { "random()" };
         let drawn = format!("id IN (SELECT id FROM (SELECT id FROM t ORDER BY {random} LIMIT 50) s)");
-        for filter in [drawn.as_str(), "id <= 25) OR (id > 175"] {
+        let tied = "id IN (SELECT id FROM (SELECT id FROM t ORDER BY id % 2 LIMIT 50) s)";
+        for filter in [drawn.as_str(), tied, "id <= 25) OR (id > 175"] {
             let run = db.import("--table t --split-by id").with("--where", filter).succeeds();
             assert_eq!((run.figure("rows"), run.figure("splits")), (50, 1));
         }

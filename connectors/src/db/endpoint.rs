@@ -148,6 +148,11 @@ impl Endpoint {
         self.server_zone_query().is_some()
     }
 
+    /// A query whose answer differs between any two places in which a table's quoted name means different tables.
+    pub fn identity_query(&self) -> Option<&'static str> {
+        self.dialect.parts().connector.identity_query()
+    }
+
     /// A query for the name of that zone, if they do.
     pub fn server_zone_query(&self) -> Option<&'static str> {
         self.dialect.parts().connector.server_zone_query().filter(|_| self.session_zone.is_none())

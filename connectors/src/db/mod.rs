@@ -31,6 +31,7 @@ pub(crate) mod sql_text;
 pub(crate) mod table_state;
 pub(crate) mod textual;
 pub(crate) mod tls;
+mod unions;
 pub(crate) mod url;
 pub mod write;
 

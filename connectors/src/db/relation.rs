@@ -29,7 +29,7 @@ pub struct ReadOptions {
     pub money_as_text: Vec<String>,
     pub arrays_as_text: bool,
     /// For a sink that can write them: NaN becomes the greatest decimal, and the infinities the least and the greatest
-    /// date or timestamp. Otherwise they are bad.
+    /// date or timestamp. Otherwise they are unrepresentable.
     pub non_finite: bool,
     /// The other tables of its schema are imported too, so a parent leaves out the rows that its children have.
     pub is_of_whole_schema: bool,

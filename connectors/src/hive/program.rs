@@ -110,10 +110,10 @@ pub fn quote(name: &str) -> String {
 
 /// Hive's shell acts on `;`, `--` and `${...}` even within quotes, so those are written in octal too.
 pub fn literal(text: &str) -> String {
-    let format = |c: char| {
+    let escape = |c: char| {
         if c.is_ascii_control() || "'\"\\;$`".contains(c) { format!("\\{:03o}", c as u8) } else { c.to_string() }
     };
-    format!("'{}'", text.chars().map(format).collect::<String>().replace("--", "-\\055"))
+    format!("'{}'", text.chars().map(escape).collect::<String>().replace("--", "-\\055"))
 }
 
 #[cfg(test)]

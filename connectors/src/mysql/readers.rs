@@ -119,8 +119,8 @@ impl Reader for RowReader {
             let (planned, actual) = (column.wire_type, definition.column_type() as u8);
             // Strings, decimals and blobs are all written alike, and trade types when a result passes through a
             // temporary table.
-            let is_spelled = |kind: u8| values::width(kind) == 0 && !values::is_temporal(kind);
-            if planned != actual && !(is_spelled(planned) && is_spelled(actual)) {
+            let is_text = |kind: u8| values::width(kind) == 0 && !values::is_temporal(kind);
+            if planned != actual && !(is_text(planned) && is_text(actual)) {
                 return Err(Error::new(format!("column `{}` came with another type than was planned", column.name))
                     .help("if the table was altered meanwhile, run the job again; in a query, CAST the column"));
             }

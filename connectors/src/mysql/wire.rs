@@ -329,7 +329,9 @@ fn server_error(packet: &[u8]) -> Error {
             (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
         }
         (3159, _) => (ErrorKind::Other, "connect with sslMode=REQUIRED or stronger"),
-        (1040 | 1203 | 1226, _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
+        (1040 | 1203 | 1226, _) => {
+            (ErrorKind::Busy, "lower [[num-mappers]]; sqarrow needs one connection more than that")
+        }
         (1148 | 3948 | 4166, _) => (ErrorKind::Other, "set local_infile on the server, or export without [[direct]]"),
         (1364, _) => (ErrorKind::Other, "give the column a default, or a value from the files"),
         (1060, _) => (ErrorKind::Other, "give each column of the query its own name, with AS"),

@@ -180,7 +180,7 @@ impl TextSource for Sql {
     }
 
     fn snapshot_help(&self) -> &'static str {
-        "grant FLASHBACK on the tables and EXECUTE on DBMS_FLASHBACK, or read with -m 1"
+        "grant FLASHBACK on the tables and EXECUTE on DBMS_FLASHBACK, or read with [[num-mappers]] 1"
     }
 
     fn statement_is_snapshot(&self) -> bool {

@@ -177,7 +177,9 @@ pub fn meaning(code: i32) -> (ErrorKind, &'static str) {
         28 | 1012 | 1089 | 1092 | 2396 | 3113 | 3114 | 3135 | 12537 | 12547 => {
             (ErrorKind::ConnectionLost, "see the server's alert log, then run the job again")
         }
-        18 | 20 | 54 | 2391 | 12516 | 12519 | 12520 => (ErrorKind::Busy, "run the job later, or with a lower -m"),
+        18 | 20 | 54 | 2391 | 12516 | 12519 | 12520 => {
+            (ErrorKind::Busy, "run the job later, or with a lower [[num-mappers]]")
+        }
         60 | 8177 => (ErrorKind::Deadlock, "run the job again"),
         1466 | 1555 | 8181 => (ErrorKind::SnapshotLost, "raise UNDO_RETENTION, or read when the table changes less"),
         1 | 1400 | 1407 | 1426 | 1438 | 1476 | 1722 | 1830..=1861 | 2290..=2292 | 12713 | 12899 => {

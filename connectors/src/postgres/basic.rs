@@ -121,7 +121,7 @@ impl Database for Basic {
     async fn readers(&mut self, _: &[&Relation], count: usize, insist: bool) -> Result<Arc<dyn db::Readers>> {
         if insist && count > 1 {
             return Err(Error::new(format!("the rows must come from one snapshot, but {NO_SNAPSHOT}"))
-                .help("read one table at a time with -m 1, which is one statement"));
+                .help("read one table at a time with [[num-mappers]] 1, which is one statement"));
         }
         Ok(Arc::new(Readers(self.session.socket.pinned(&self.endpoint))))
     }

@@ -61,7 +61,7 @@ struct Scalar {
     rounds: bool,
 }
 
-/// When a text is the value that the server writes otherwise.
+/// When a text counts as the same value, though the server prints it otherwise.
 #[derive(Debug)]
 enum Rule {
     /// If each of these conditions on `v` holds.

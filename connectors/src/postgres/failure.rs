@@ -37,6 +37,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
     let (kind, help) = match (state.as_str(), state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => (ErrorKind::Deadlock, "run the job again"),
         ("3D000", _) => (ErrorKind::NotFound, "check the database's name in [[connect]]"),
+        ("3F000", _) => (ErrorKind::Other, "check the schema's name, or create it"),
         ("42501", _) => (
             ErrorKind::Other,
             "grant this account the privilege, or use another; if it has it on some columns, name those with [[columns]]",
@@ -44,7 +45,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
         ("57P01" | "57P02" | "57P03" | "25P03" | "08000" | "08003" | "08006", _) => {
             (ErrorKind::ConnectionLost, "see the server's log for more, then run the job again")
         }
-        ("53300", _) => (ErrorKind::Busy, "lower -m; sqarrow needs one connection more than that"),
+        ("53300", _) => (ErrorKind::Busy, "lower [[num-mappers]]; sqarrow needs one connection more than that"),
         ("55P03", _) => (
             ErrorKind::Busy,
             "another session, such as a TRUNCATE or an ALTER TABLE, holds or awaits a lock; run the job after it",

@@ -143,7 +143,7 @@ fn text_decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
     })
 }
 
-/// `None` for a type whose binary form only the server can write.
+/// `None` for a type whose binary form only the server can turn into text.
 pub fn decoder(oid: u32, modifier: i32, non_finite: bool) -> Option<Decoder> {
     Some(match oid {
         oid::BOOL => Decoder::boolean(|bytes| exactly(bytes).map(|[byte]| byte != 0)),

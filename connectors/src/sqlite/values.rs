@@ -74,7 +74,7 @@ pub fn count_from_epoch(column: &mut Column, places: u8) {
     }
 }
 
-/// Reads a column as bytes. Its numbers are written, as by `CAST(... AS BLOB)`.
+/// Reads a column as bytes. Its numbers become their digits, as by `CAST(... AS BLOB)`.
 pub fn take_bytes(column: &mut Column) {
     (column.jdbc_type, column.decoder) = (jdbc::VARBINARY, Decoder::bytes(write_bytes));
 }

@@ -117,7 +117,7 @@ pub fn failure(code: u32, message: &str) -> Error {
         544 => (ErrorKind::Other, "add [[identity-insert]], or leave the column out with [[columns]]"),
         4060 | 18456 | 18486..=18488 => (ErrorKind::Other, "check [[username]], the password and databaseName"),
         1205 | 3960 => (ErrorKind::Deadlock, "run the job again"),
-        1222 | 10928 | 10929 | 40501 => (ErrorKind::Busy, "run the job later, or with a lower -m"),
+        1222 | 10928 | 10929 | 40501 => (ErrorKind::Busy, "run the job later, or with a lower [[num-mappers]]"),
         596 | 601 | 6005 | 40197 | 40613 => (ErrorKind::ConnectionLost, "see the server's log, then run the job again"),
         220 | 241 | 242 | 244 | 245 | 248 | 515 | 547 | 2601 | 2627 | 2628 | 8114 | 8115 | 8134 | 8152 | 8169 => {
             crate::error::BAD_DATA

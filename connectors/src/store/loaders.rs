@@ -109,17 +109,20 @@ pub fn file_kind(name: &str, bytes: u64) -> FileKind {
             _ if TABLE_FORMATS.contains(&extension) => is_table = true,
             _ if GENERAL_FORMATS.contains(&extension) => is_general = true,
             _ if SUFFIXES.contains(&extension) => {}
-            _ if is_table || is_general || is_number(extension) || is_task_file(extension) => break,
+            _ if is_table || is_general || is_task_file(extension) => break,
+            _ if is_number(extension) && !extension.chars().all(char::is_alphabetic) => break,
             _ => return FileKind::Foreign,
         }
         stem = rest;
     }
     let tokens: Vec<_> = stem.split(|c: char| !c.is_alphanumeric()).filter(|token| !token.is_empty()).collect();
-    let words: Vec<_> = tokens.iter().copied().filter(|token| !is_number(token)).collect();
+    // Outside a UUID, `face` and `added` are words.
+    let is_word = |token: &&str| !is_number(token) || (tokens.len() < 5 && token.chars().all(char::is_alphabetic));
+    let words: Vec<_> = tokens.iter().copied().filter(is_word).collect();
     let is_numbered = words.len() < tokens.len();
     let has_loaders_words = words.iter().all(|word| WORDS.contains(word)) || words == FLINK_WORDS;
     if is_task_file(stem)
-        || is_query_file(stem)
+        || (is_query_file(stem) && !stem.contains('.'))
         || (has_loaders_words && (is_table || (is_numbered && !words.is_empty())))
     {
         FileKind::Part
@@ -149,8 +152,8 @@ pub fn job_of(name: &str) -> Option<String> {
 }
 
 /// Hive's `000000_0`, and Trino's `20250131_020000_00001_abcde_...`.
-fn is_query_file(stem: &str) -> bool {
-    match stem.split('_').collect::<Vec<_>>()[..] {
+pub fn is_query_file(name: &str) -> bool {
+    match name.split('.').next().unwrap_or(name).split('_').collect::<Vec<_>>()[..] {
         // Tasks count from zero, and a date such as `202401` or `010124` has as many digits.
         [task, attempt, ref rest @ ..] if task.len() == 6 => {
             let is_early = task.starts_with("00") || (task.starts_with('0') && matches!(rest, [] | ["copy", _]));

@@ -153,7 +153,7 @@ impl From<Failure> for Error {
             "SERVER_STARTING_UP" | "SERVER_SHUTTING_DOWN" | "NO_NODES_AVAILABLE" | "REMOTE_HOST_GONE" => {
                 (ErrorKind::ConnectionLost, "run the job again when the cluster is up")
             }
-            "QUERY_QUEUE_FULL" => (ErrorKind::Busy, "run the job later, or with a lower -m"),
+            "QUERY_QUEUE_FULL" => (ErrorKind::Busy, "run the job later, or with a lower [[num-mappers]]"),
             _ if error_type == "USER_ERROR" => (
                 ErrorKind::Other,
                 "check the account's rights, any SQL that was given, and the triggers and views of the tables",

@@ -36,7 +36,8 @@ const OVERHEAD_MIB: u64 = 384;
 /// No row passes through the JVMs, so their optimising compiler only takes cores from their start.
 const QUICK_START: &str = "-XX:TieredStopAtLevel=1";
 /// Spark shows its environment, and hands it on.
-const PASSWORDS: [&str; 4] = ["SQARROW_PASSWORD", "SQARROW_META_PASSWORD", "PGPASSWORD", "MYSQL_PWD"];
+const PASSWORDS: [&str; 5] =
+    ["SQARROW_PASSWORD", "SQARROW_TO_PASSWORD", "SQARROW_META_PASSWORD", "PGPASSWORD", "MYSQL_PWD"];
 /// Variables that hold no secret, and that a worker must obey as this process would.
 const HANDED_ON: [&str; 9] = [
     "PGSSLMODE",

@@ -60,7 +60,7 @@ pub async fn check(target: &Location, listing: &Listing, new: &Manifest) -> Resu
     if let Some(difference) = difference {
         return Err(Error::new(
             format!("cannot add to {target}, whose schema or format differs: {difference}"),
-            "import with the same columns and settings; or, if it is this data set's alone, replace it with [[delete-target-dir]]",
+            "use the same columns and settings, with [[map-type]] for a type that differs; or, if it is this data set's alone, replace it with [[delete-target-dir]]",
         ));
     }
     Ok(Existing::of(listing))
@@ -97,7 +97,7 @@ async fn foreign_difference(file: &read::Listed, new: &Manifest) -> Result<Optio
 }
 
 /// The 7 of `part-m-00007.gz`, `part-r-00007` or `part-00007-c000.parquet`.
-fn part_number(name: &str) -> Option<u32> {
+pub fn part_number(name: &str) -> Option<u32> {
     let after_kind = name.rfind("-m-").or(name.rfind("-r-")).map(|at| &name[at + 3..]);
     let rest = after_kind.or(name.strip_prefix("part-"))?;
     rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse().ok()

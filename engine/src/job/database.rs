@@ -21,6 +21,7 @@ pub async fn finish_cancelling() {
     sqarrow_connectors::finish_cancelling().await;
 }
 
+/// A database, and the login to it.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Database {
@@ -54,6 +55,11 @@ pub enum Answer {
 }
 
 impl Database {
+    /// Stands in a deserialised job, which has no login.
+    pub(crate) fn unnamed() -> Self {
+        Self::new("")
+    }
+
     /// A JDBC URL, or `postgresql://`, `mysql://` or `sqlite:PATH`.
     pub fn new(url: impl Into<String>) -> Self {
         Self {

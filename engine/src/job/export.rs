@@ -23,6 +23,7 @@ pub enum ExportSource {
     HBase(HBaseTable),
 }
 
+/// What takes an export's rows.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Destination {
@@ -33,9 +34,10 @@ pub enum Destination {
 }
 
 /// The settings of an export.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Export {
+    #[serde(skip, default = "Database::unnamed")]
     pub database: Database,
     /// The columns to fill. For text, they also name its first fields.
     pub columns: Vec<String>,
@@ -129,6 +131,7 @@ pub enum ExportMode {
     Upsert(Vec<String>),
 }
 
+/// When an export's rows are committed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Commit {

@@ -12,6 +12,7 @@ pub const ONE_GATEWAY: &str = "HBase is reached through one gateway";
 /// Between the parts of a row key.
 pub const SEPARATOR: u8 = b'_';
 
+/// A table of HBase, and how its cells map to columns.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HBaseTable {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Beeline;
 
+/// A Hive table, and how to reach Hive.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HiveTable {
@@ -23,6 +24,7 @@ pub struct HiveTable {
     pub beeline: Option<Beeline>,
 }
 
+/// The settings of a load into Hive.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HiveImport {
@@ -47,6 +49,7 @@ pub struct HiveImport {
     pub writes_sqoop_statements: bool,
 }
 
+/// Whether a load creates its Hive table.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Creation {

@@ -24,9 +24,10 @@ impl Source {
 }
 
 /// The settings of an import.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Import {
+    #[serde(skip, default = "Database::unnamed")]
     pub database: Database,
     /// All of them if empty.
     pub columns: Vec<String>,
@@ -176,6 +177,7 @@ impl Transform {
     }
 }
 
+/// A further table that a transform may join.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Lookup {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// The settings of an import that reads only what is new.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Increment {
@@ -58,6 +59,7 @@ impl Increment {
     }
 }
 
+/// How a check column shows that a row is new.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum IncrementMode {
@@ -67,6 +69,7 @@ pub enum IncrementMode {
     LastModified,
 }
 
+/// Where an increment starts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Start {
@@ -77,6 +80,7 @@ pub enum Start {
     Value(String),
 }
 
+/// How far behind its cursor an increment reads again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Lookback {

@@ -103,12 +103,15 @@ impl Import {
 impl Export {
     #[doc(hidden)]
     pub fn to_transfer(&self, source: &ExportSource, destination: &Destination) -> Transfer {
-        let source = FileSourceSpec {
-            place: source.clone(),
-            text: self.text.clone(),
-            infer_csv: self.infer_csv,
-            type_mappings: None,
-            is_only_here: false,
+        let source = match source {
+            ExportSource::HBase(table) => SourceSpec::HBase(table.clone()),
+            ExportSource::Files(_) | ExportSource::Hive { .. } => SourceSpec::Files(Box::new(FileSourceSpec {
+                place: source.clone(),
+                text: self.text.clone(),
+                infer_csv: self.infer_csv,
+                type_mappings: None,
+                is_only_here: false,
+            })),
         };
         let sink = DatabaseSinkSpec {
             database: self.database.clone(),
@@ -131,7 +134,7 @@ impl Export {
             assume_sqoop_millis: self.assume_sqoop_millis,
         };
         Transfer {
-            source: SourceSpec::Files(Box::new(source)),
+            source,
             increment: None,
             transform: self.transform.clone(),
             sink: SinkSpec::Database(Box::new(sink)),

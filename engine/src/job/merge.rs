@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Codec, LossKind, TextLayout, Zone};
 
+/// The settings of a merge of two directories.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Merge {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Codec, Error, Format, Result, TextLayout, Types};
 
+/// The format and layout of the files to write.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Output {

@@ -7,6 +7,7 @@ use sqarrow_connectors::store::Location;
 
 use crate::{Error, Result};
 
+/// Where a run's tasks are done.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Runner {
@@ -15,6 +16,7 @@ pub enum Runner {
     Spark(Spark),
 }
 
+/// How the workers are submitted to Spark.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spark {

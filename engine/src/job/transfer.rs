@@ -24,10 +24,12 @@ pub struct Transfer {
     pub options: RunOptions,
 }
 
+/// The source of a transfer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SourceSpec {
     Database(Box<DatabaseSourceSpec>),
     Files(Box<FileSourceSpec>),
+    HBase(HBaseTable),
     /// The records of two directories, of which only the newest of each key stays.
     Merged {
         old: String,
@@ -38,6 +40,7 @@ pub enum SourceSpec {
     Caller,
 }
 
+/// The target of a transfer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum SinkSpec {
     Files(Box<FileSinkSpec>),
@@ -100,7 +103,7 @@ pub struct DatabaseSourceSpec {
     pub is_of_whole_schema: bool,
 }
 
-/// Files to read, or a table of Hive or HBase. [`Export`] describes the settings.
+/// Files to read, which may be those of a Hive table. [`Export`] describes the settings.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileSourceSpec {
     pub place: ExportSource,
@@ -158,9 +161,10 @@ impl Transfer {
     }
 
     /// Has a source of files read this one instead, which no other machine can reach.
-    pub fn read_local_file(&mut self, url: &str) {
+    pub fn read_local_file(&mut self, url: &str, may_be_csv: bool) {
         if let SourceSpec::Files(files) = &mut self.source {
             files.place = ExportSource::Files(url.to_owned());
+            files.text.csv |= may_be_csv;
             files.is_only_here = true;
         }
     }
@@ -181,7 +185,7 @@ impl Transfer {
     /// What messages call it.
     pub(crate) fn noun(&self) -> &'static str {
         match (&self.source, &self.sink) {
-            (SourceSpec::Files(_), SinkSpec::Database(_)) => "the export",
+            (SourceSpec::Files(_) | SourceSpec::HBase(_), SinkSpec::Database(_)) => "the export",
             (SourceSpec::Database(_), SinkSpec::Files(_) | SinkSpec::Hive(..) | SinkSpec::HBase(..)) => "the import",
             _ => "the run",
         }

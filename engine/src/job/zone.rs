@@ -6,6 +6,7 @@ use sqarrow_connectors::db::Endpoint;
 
 use crate::{Error, Result};
 
+/// The time zone of a run.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Zone {

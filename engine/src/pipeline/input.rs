@@ -15,6 +15,7 @@ use crate::transform::Stage;
 use crate::values::losses::LossCounter;
 use crate::{Error, LossKind, Progress, RanOn, Result, Runner, Transform};
 
+/// The rows that a sink is to get: a scan, with its transform applied.
 pub struct Input {
     pub run: Run,
     pub scan: Arc<dyn Scan>,

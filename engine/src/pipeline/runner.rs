@@ -38,7 +38,8 @@ impl Pipeline {
 
     /// Moves the rows. If it fails, the report says what stays in the target.
     pub async fn run(mut self) -> (Report, Result<()>) {
-        let (started, progress) = (Instant::now(), self.run.progress.clone());
+        let started = Instant::now();
+        let progress = self.run.progress.clone();
         let mut retry = Retry::of_run(self.run.job.options.retries, &progress);
         let (mut report, outcome) = loop {
             let mut report = Report::default();
@@ -88,7 +89,8 @@ impl Pipeline {
 
     async fn plan_input(&mut self) -> Result<Arc<Input>> {
         self.run.progress.unless_cancelled(self.source.open()).await?;
-        let (run, mut needs) = (&self.run, self.source.needs()?);
+        let run = &self.run;
+        let mut needs = self.source.needs()?;
         for (_, lookup) in &self.lookups {
             let inputs = lookup.needs()?.inputs;
             inputs.iter().try_for_each(|input| run.job.options.runner.check_reach("the lookup", input))?;
@@ -113,7 +115,8 @@ impl Planned {
 
     /// Makes the try, and ends its load with a commit or an abort.
     pub async fn run(mut self, report: &mut Report) -> Result<()> {
-        let (started, outcome) = (Instant::now(), self.load_and_commit(report).await);
+        let started = Instant::now();
+        let outcome = self.load_and_commit(report).await;
         report.seconds = started.elapsed().as_secs_f64();
         let Err(error) = outcome else { return self.input.scan.acknowledge().await };
         self.release_workers().await;
@@ -121,7 +124,8 @@ impl Planned {
     }
 
     async fn load_and_commit(&mut self, report: &mut Report) -> Result<()> {
-        let (input, place) = (self.input.clone(), self.place());
+        let input = self.input.clone();
+        let place = self.place();
         let (scan, options, progress) = (&input.scan, &input.run.job.options, &input.run.progress);
         options.runner.log_staying(self.obstacle);
         progress.expect_rows(scan.plan().rows.unwrap_or(0));

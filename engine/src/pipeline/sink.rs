@@ -141,6 +141,7 @@ pub struct TableInfo {
     pub csv: csv::Target,
 }
 
+/// What a load would do.
 #[derive(Default)]
 pub struct LoadPlan {
     /// The target's part of a dry run, in whole lines.
@@ -156,6 +157,7 @@ pub struct Task {
     pub splits: Vec<Split>,
 }
 
+/// The tasks into which a load has shared the splits.
 pub struct Work {
     pub tasks: Vec<Task>,
     /// The tasks that earlier runs have finished, by their numbers.

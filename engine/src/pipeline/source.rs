@@ -117,6 +117,7 @@ pub trait Scan: Send + Sync {
     }
 }
 
+/// What a source asks of the sink, before either is described.
 #[derive(Default)]
 pub struct Needs {
     /// The files and directories that are read, which no replace may remove.
@@ -125,6 +126,7 @@ pub struct Needs {
     pub follows_target: bool,
 }
 
+/// A source's columns, and what its definition says of them.
 pub struct SourceInfo {
     pub schema: SchemaRef,
     /// The table's name, which a transform may use too.
@@ -171,6 +173,7 @@ pub struct Split {
     pub bytes: u64,
 }
 
+/// The splits of a scan, and what is known of their rows.
 #[derive(Clone, Default)]
 pub struct ScanPlan {
     pub splits: Vec<Split>,

@@ -18,6 +18,7 @@ pub async fn attempt(load: &dyn Load, task: &Task, attempt: &Attempt) -> Result<
     Ok(Receipt { rows_read: attempt.rows_read(), losses: attempt.losses.counts(), ..receipt })
 }
 
+/// Runs a load's tasks, here or on workers, and tries again those that may be.
 pub struct Tasks<'a> {
     input: &'a Input,
     load: &'a dyn Load,

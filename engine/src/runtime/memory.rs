@@ -45,7 +45,10 @@ impl Budget {
             return Err(Error::new(format!("a memory limit of {limit} bytes is too small"), "give at least 16M"));
         }
         if connections > MAX_CONNECTIONS {
-            return Err(Error::new(format!("{connections} connections are too many"), "use at most -m 1000"));
+            return Err(Error::new(
+                format!("{connections} connections are too many"),
+                "use at most [[num-mappers]] 1000",
+            ));
         }
         let limit = limit.min(1 << 42) as usize;
         Ok(Self { limit, connections, in_flight: Arc::new(Semaphore::new(limit / 4 / KIB)) })

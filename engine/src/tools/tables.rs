@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 
 use futures::{StreamExt, stream};
-use sqarrow_connectors::db::{self, Database};
 use sqarrow_connectors::names;
 use sqarrow_connectors::store::Location;
 use tokio::sync::Semaphore;
@@ -100,7 +99,7 @@ impl Tables<'_> {
 
     async fn each_row_once(&self, tables: &[String]) -> Result<Vec<String>> {
         let connection = self.session.connect(None).await?;
-        each_row_once(&connection.endpoint, connection.database().await?.0.as_mut(), tables).await
+        Ok(connection.endpoint.each_row_once(connection.database().await?.0.as_mut(), tables).await?)
     }
 
     async fn in_turn(&self, tables: &[String], mut on_table: impl FnMut(&str, Result<Report>)) -> Result<()> {
@@ -156,7 +155,8 @@ impl Tables<'_> {
         mut on_table: impl FnMut(&str, Result<Report>),
     ) -> Result<()> {
         let (progress, connections, root) = (&self.run.progress, self.run.connections(), &self.root);
-        let tables = &progress.unless_cancelled(self.each_row_once(tables)).await?;
+        let tables =
+            &if are_all { progress.unless_cancelled(self.each_row_once(tables)).await? } else { tables.to_vec() };
         let shared =
             &Arc::new(SharedRun { transfers: Arc::new(Semaphore::new(connections)), leftovers: OnceLock::new() });
         let (mut plans, mut unplanned) = (Vec::new(), Vec::new());
@@ -222,36 +222,6 @@ impl Tables<'_> {
         }
         Ok(plans)
     }
-}
-
-/// Leaves out a MERGE table whose members are all among `tables`, and else those of its members that are.
-async fn each_row_once(endpoint: &db::Endpoint, database: &mut dyn Database, tables: &[String]) -> Result<Vec<String>> {
-    let (mut tables, mut partly_covered) = (tables.to_vec(), Vec::<(String, Vec<String>)>::new());
-    let mut unions = endpoint.merge_tables(database).await?;
-    unions.retain(|(union, members)| tables.contains(union) && !members.is_empty());
-    for (union, members) in unions {
-        if members.iter().all(|member| member.as_ref().is_some_and(|member| tables.contains(member))) {
-            log::warn!("the MERGE table `{union}` is left out, since its rows are imported with its members");
-            tables.retain(|table| *table != union);
-            continue;
-        }
-        let members: Vec<_> = members.into_iter().flatten().collect();
-        if let Some((other, _)) =
-            partly_covered.iter().find(|(_, theirs)| theirs.iter().any(|one| members.contains(one)))
-        {
-            return Err(Error::new(
-                format!("the MERGE tables `{other}` and `{union}` share a member, whose rows would be written twice"),
-                "name one of them in [[exclude-tables]]",
-            ));
-        }
-        partly_covered.push((union, members));
-    }
-    for (union, members) in partly_covered {
-        for member in tables.extract_if(.., |table| members.contains(table)) {
-            log::warn!("the table `{member}` is left out, since its rows are imported with the MERGE table `{union}`");
-        }
-    }
-    Ok(tables)
 }
 
 /// Passes on an error after which only a new run can succeed.

@@ -169,7 +169,7 @@ impl Comparison {
         let (attempt, budget) = (self.input.attempt(), &self.input.run.budget);
         let (sorter, key) = (Arc::new(Sorter::default()), self.key.clone());
         let entries = sorter.clone();
-        let rows = self.each_run(&attempt, move |side, texts| {
+        let rows = self.for_each_batch(&attempt, move |side, texts| {
             let tag = |row| texts.hash(0..texts.columns.len(), row)[0] & !1 | side as i64;
             entries.add((0..texts.rows).map(|row| Entry { key: texts.hash(key.iter().copied(), row), tag: tag(row) }))
         });
@@ -234,7 +234,7 @@ impl Comparison {
             }
             Ok(())
         };
-        self.each_run(&self.input.trial(), note).await?;
+        self.for_each_batch(&self.input.trial(), note).await?;
         let name = |column: usize| self.encoder.shape.input.field(column).name();
         let line = |(hash, [ours, theirs]): (&[i64; 2], &[Option<Row>; 2])| {
             let row = ours.as_ref().or(theirs.as_ref())?;
@@ -262,7 +262,7 @@ impl Comparison {
     }
 
     /// Shows all rows of both sides to `visit`. Returns each side's count.
-    async fn each_run(
+    async fn for_each_batch(
         &self,
         attempt: &Attempt,
         visit: impl Fn(usize, &Texts) -> Result<()> + Send + Sync + 'static,

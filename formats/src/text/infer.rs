@@ -76,7 +76,9 @@ impl NumberRange {
             Self { needs_float: true, .. } => (!self.changes_as_float).then_some(DataType::Float64),
             Self { has_negative_zero: true, .. } => None,
             Self { places: 0, exceeds_int64: false, .. } => Some(DataType::Int64),
-            _ => (digits <= 38).then_some(DataType::Decimal128(digits as u8, self.places as i8)),
+            // With room for the larger numbers of later files. Up to 15 digits, SQLite too keeps a decimal as a number.
+            _ if digits + 3 <= FLOAT_DIGITS => Some(DataType::Decimal128(FLOAT_DIGITS as u8, self.places as i8)),
+            _ => (digits <= 38).then_some(DataType::Decimal128(38, self.places as i8)),
         }
     }
 }

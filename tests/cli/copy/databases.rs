@@ -140,3 +140,64 @@ fn a_saved_job_copies_increments_and_fills_an_emptied_table_again() {
         assert_eq!(rows_read(), 4);
     }
 }
+
+#[test]
+fn a_table_is_not_copied_onto_itself_by_another_address() {
+    for engine in SERVERS {
+        let db = people(engine);
+        let relay = Relay::to(&db);
+        copy_between(&db, &db.through(&relay), "--table people --append").fails(&["itself", "--to-table"]);
+        assert_eq!(rows_of(&db, "people"), PEOPLE);
+    }
+}
+
+#[test]
+fn a_replace_by_nothing_or_through_a_view_is_refused() {
+    let directory = with_file("people.csv", "id,name,qty\n1,ann,11\n");
+    directory.write("empty/part-0", "");
+    for engine in SERVERS {
+        let db = people(engine);
+        db.execute("CREATE VIEW v AS SELECT * FROM people");
+        copy_to(&db, "empty --to-table people --replace").within(&directory).fails(&["holds no data"]);
+        copy_to(&db, "people.csv --to-table v --replace").within(&directory).fails(&["a view"]);
+        assert_eq!(rows_of(&db, "people"), PEOPLE);
+    }
+}
+
+#[test]
+fn a_merge_key_that_repeats_or_is_null_changes_nothing() {
+    for engine in ENGINES {
+        let db = people(engine);
+        for (rows, fact) in [("7,a,1\n7,b,2\n", "not unique"), ("8,a,1\n,b,2\n", "each run would add")] {
+            let directory = with_file("people.csv", &format!("id,name,qty\n{rows}"));
+            copy_to(&db, "people.csv --merge-key id").within(&directory).fails(&["people.csv:3", fact]);
+            assert_eq!(rows_of(&db, "people"), PEOPLE);
+        }
+    }
+}
+
+#[test]
+fn keys_that_differ_in_a_trailing_space_stay_apart() {
+    let source =
+        Database::new(Postgres, "CREATE TABLE t (k varchar(4) PRIMARY KEY); INSERT INTO t VALUES ('a'), ('a ')");
+    for engine in [MariaDb, MySql] {
+        let target = empty(engine);
+        copy_between(&source, &target, "--table t --merge-key k").succeeds();
+        assert_eq!(target.value("SELECT count(*) FROM t"), "2");
+    }
+}
+
+#[test]
+fn json_and_bytes_come_back_from_one_file_of_json_lines() {
+    let db = Database::new(
+        Postgres,
+        r#"CREATE TABLE t (id int, doc jsonb, data bytea); CREATE TABLE u (LIKE t);
+           INSERT INTO t VALUES (1, '{"a": [1.10]}', '\x00ff'), (2, '"text"', NULL)"#,
+    );
+    let directory = copy_from(&db, "t.jsonl --table t -m 1").succeeds().directory;
+    assert_mentions(&directory.read("t.jsonl"), &[r#""doc":{"a": [1.10]}"#]);
+    copy_to(&db, "t.jsonl --to-table u").within(&directory).succeeds();
+    assert_eq!(rows_of(&db, "u"), rows_of(&db, "t"));
+    db.execute("UPDATE t SET doc = 'null'");
+    copy_from(&db, "null.jsonl --table t").fails(&["`doc`", "null"]);
+}

@@ -36,9 +36,10 @@ for source in [f"read_csv('o.csv.gz', {text})", f"read_csv('o.tsv', delim = '\t'
 fn types_hold_every_value_unless_they_are_mapped() {
     let many: String = (1..=20_000).map(|number| format!("{number},{number},1\n")).collect();
     let directory = with_file("in.csv", &format!("id,zip,total\n{many}0,00501,0.10\n"));
-    for (flags, types) in
-        [("", ["int64", "string", "decimal(3,2)"]), ("--map-type id=int32,total=string", ["int32", "string", "string"])]
-    {
+    for (flags, types) in [
+        ("", ["int64", "string", "decimal(15,2)"]),
+        ("--map-type id=int32,total=string", ["int32", "string", "string"]),
+    ] {
         sqarrow(&format!("copy in.csv out --replace {flags}")).within(&directory).succeeds();
         let table = directory.table("out", Parquet);
         assert_eq!(
@@ -112,4 +113,32 @@ fn a_sqlite_file_is_made_only_by_a_copy_that_succeeds() {
     copy.succeeds();
     let script = "import sqlite3; print(sqlite3.connect('new.db').execute('SELECT id, zip FROM orders').fetchall())";
     assert_eq!(python(&directory, script), ["[(1, '00501'), (2, '10001')]"]);
+}
+
+#[test]
+fn later_files_take_the_types_of_the_directory_that_they_join() {
+    let directory = with_file("1.csv", "id,code,total,day\n1,A7,0.10,2024-02-29\n2,12E3,1.25,\n");
+    directory.write("2.csv", "id,code,total,day\n3,1.50,123456,\n").write("3.csv", "id,code,total,day\n4,x,0.125,\n");
+    let copy = |file: &str| sqarrow(&format!("copy {file} out --append")).within(&directory);
+    copy("1.csv").succeeds();
+    copy("2.csv").succeeds();
+    copy("3.csv").fails(&["`total`"]);
+    let rows = ["1|A7|0.10|2024-02-29", "2|12E3|1.25|<NULL>", "3|1.50|123456.00|<NULL>"];
+    assert_eq!(directory.table("out", Parquet).lines(), rows);
+}
+
+#[test]
+fn the_partitions_that_a_glob_matches_are_columns() {
+    let directory = with_file("in/shop=a/1.csv", "id\n1\n");
+    directory.write("in/shop=b/1.csv", "id\n2\n");
+    let run = sqarrow("copy in/shop=*/*.csv - --format csv -m 1").within(&directory).succeeds();
+    assert_eq!(run.stdout, "id,shop\r\n1,a\r\n2,b\r\n");
+}
+
+#[test]
+fn compressed_text_of_either_kind_is_read_from_a_pipe() {
+    for text in [r#"{"id":1}\n"#, r"id\n1\n"] {
+        let copy = sqarrow("copy - out").in_shell(&format!("printf '{text}' | gzip | sqarrow"));
+        assert_eq!(copy.succeeds().directory.table("out", Parquet).lines(), ["1"]);
+    }
 }

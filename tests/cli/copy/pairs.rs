@@ -198,7 +198,7 @@ fn a_flag_for_neither_side_is_refused() {
         (sqarrow("copy a.csv out --report a.csv"), ["--report", "FROM"]),
         (copy_to(&db, "a.csv --partition-by id"), ["--partition-by", "TO is a database"]),
         (copy_from(&db, "out --table people --input-csv"), ["--input-csv", "FROM is a database"]),
-        (copy_between(&db, &db, "--table people --append"), ["`people` itself", "--to-table"]),
+        (copy_between(&db, &db, "--table people --append"), ["both the source and the target", "people"]),
     ] {
         command.within(&directory).fails(&facts);
     }

@@ -225,11 +225,11 @@ fn the_rows_of_a_merge_table_are_imported_once() {
             "CREATE TABLE a (id int) ENGINE = MyISAM; CREATE TABLE `b,c` LIKE a; INSERT INTO a VALUES (1);
              INSERT INTO `b,c` VALUES (2); CREATE TABLE whole (id int) ENGINE = MERGE UNION = (a, `b,c`)",
         );
-        for (flags, tables) in [("", &["a", "b,c"][..]), ("--exclude-tables a", &["whole"])] {
-            let run = db.command("import-all-tables {connect} --warehouse-dir w").flags(flags).succeeds();
-            assert_eq!(run.directory.names("w"), tables);
-            let rows = tables.iter().flat_map(|table| run.directory.lines(&format!("w/{table}")));
-            assert_eq!(Vec::from_iter(rows), ["1", "2"]);
-        }
+        let import = || db.command("import-all-tables {connect} --warehouse-dir w");
+        let run = import().succeeds();
+        assert_eq!(run.directory.names("w"), ["a", "b,c"]);
+        assert_eq!([run.directory.lines("w/a"), run.directory.lines("w/b,c")], [["1"], ["2"]]);
+        import().flags("--exclude-tables a").fails(&["`whole` has the rows of `a`", "--exclude-tables"]);
+        assert_eq!(import().flags("--exclude-tables a,whole").succeeds().directory.names("w"), ["b,c"]);
     }
 }

@@ -83,6 +83,27 @@ fn the_directories_of_a_union_are_read_and_a_schema_is_passed_over() {
     assert_eq!(loaded(&dir, "id int", "--export-dir in/*"), ["1", "2", "3"]);
     dir.write("in/day=2/old/000000_0", "4\n");
     assert_refused(&dir, "id int, day int", "", &["old", "is a directory"]);
+    let versions = holding(&[("in/1/orders.txt", "1\n"), ("in/2/orders.txt", "1\n")]);
+    assert_refused(&versions, "id int", "", &["is a directory"]);
+}
+
+#[test]
+fn a_spare_copy_is_refused_and_a_second_insert_of_hives_is_read() {
+    for copy in ["a.txt.orig", "a.txt.OLD", "a (1).txt", "a copy.txt", "a copy 2.txt", "a - Copy (2).txt"] {
+        assert_refused(&holding(&[("in/a.txt", "1\n"), (&format!("in/{copy}"), "1\n")]), "id int", "", &[copy, "copy"]);
+    }
+    let inserts = holding(&[("in/000000_0", "1\n"), ("in/000000_0_copy_1", "1\n"), ("in/b (1).txt", "2\n")]);
+    assert_eq!(loaded(&inserts, "id int", ""), ["1", "1", "2"]);
+}
+
+#[test]
+fn files_of_an_older_import_beside_those_of_a_newer_are_refused() {
+    let db = people(Sqlite);
+    let dir = db.import("--table people -m 1").succeeds().directory;
+    dir.write("out/part-m-00001", dir.read("out/part-m-00000"));
+    let copy = |from: &str| sqarrow(&format!("copy {from} - --format csv")).within(&dir);
+    copy("out").fails(&["part-m-00001", "does not list it", "glob"]);
+    assert_eq!(copy("out/*").succeeds().stdout.lines().count(), 7);
 }
 
 #[test]

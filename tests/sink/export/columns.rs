@@ -74,6 +74,15 @@ fn text_whose_manifest_has_other_names_maps_by_position() {
 }
 
 #[test]
+fn but_not_past_a_column_of_its_own_name() {
+    let db = Database::new(Postgres, "CREATE TABLE t (qty int, label text, id int)");
+    let files = people(Postgres).imported("--table people");
+    db.export(&files, "").fails(&["`id` would fill `qty`", "--columns"]);
+    db.export(&files, "--columns id,label,qty").loads(3);
+    assert_eq!(db.lines("SELECT * FROM t WHERE id = 1"), ["10|ann|1"]);
+}
+
+#[test]
 fn a_key_that_the_database_generates_may_be_left_out() {
     for (engine, key) in [
         (Postgres, "int GENERATED ALWAYS AS IDENTITY"),

@@ -69,8 +69,19 @@ fn a_null_key_matches_no_row() {
     for engine in ENGINES {
         let db = Database::new(engine, "CREATE TABLE t (qty int, id int); INSERT INTO t VALUES (1, NULL), (2, 0)");
         assert_eq!(db.export(&input("9,null\n"), "--update-key id").loads(1).figure("unmatched"), 1);
+        db.export(&input("9,null\n"), UPSERT).fails(&["`id`", "each run would add"]);
         assert_eq!(db.stored(), ["1|<NULL>", "2|0"]);
     }
+}
+
+#[test]
+fn a_key_in_two_files_that_have_no_order_is_refused() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id int PRIMARY KEY, qty int)");
+    let dir = input("1,1\n2,1\n");
+    dir.write("in/zz", "3,2\n1,2\n");
+    db.export(&dir, UPSERT).flags("-m 2").fails(&["(id) is not unique", "zz:2", "-m 1"]);
+    db.export(&dir, UPSERT).flags("-m 1").loads(4);
+    assert_eq!(db.stored(), ["1|2", "2|1", "3|2"]);
 }
 
 #[test]
@@ -215,7 +226,7 @@ fn validation_knows_a_value_however_the_server_spells_it() {
     ] {
         let db = Database::new(engine, &format!("CREATE TABLE t ({common}, {columns})"));
         let nulls = ";null".repeat(9 + more.split(';').count());
-        let dir = input(&format!("{values};{more}\n2{nulls}\n"));
+        let dir = input(format!("{values};{more}\n2{nulls}\n"));
         db.export(&dir, UPSERT).flags("--validate --input-fields-terminated-by ';'").succeeds();
     }
 }

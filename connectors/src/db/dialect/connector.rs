@@ -41,6 +41,11 @@ pub trait Connector: Sync {
         None
     }
 
+    /// See [`Endpoint::identity_query`].
+    fn identity_query(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Opens the planning connection.
     async fn connect(&self, endpoint: &Endpoint) -> Result<Box<dyn Database>>;
 

@@ -26,6 +26,7 @@ pub enum ValueError {
     SkippedTime,
     TooLong,
     Null,
+    NullKey,
     NotText,
 }
 
@@ -39,8 +40,9 @@ pub fn fit(
     is_from_text: bool,
     errors: &mut ValueErrors,
 ) -> Result<ArrayRef> {
-    if column.limits.no_null {
-        errors.extend((0..array.len()).filter(|&row| array.is_null(row)).map(|row| (row, ValueError::Null)));
+    if column.limits.no_null || column.limits.is_merge_key {
+        let error = if column.limits.no_null { ValueError::Null } else { ValueError::NullKey };
+        errors.extend((0..array.len()).filter(|&row| array.is_null(row)).map(|row| (row, error)));
     }
     let typed = match (array.data_type(), &column.data_type) {
         (DataType::Utf8, DataType::Binary) if !is_from_text => cast(array, &DataType::Binary)?,
@@ -173,7 +175,7 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, errors: &mut ValueError
     let mut find = |error: ValueError, is_invalid: &dyn Fn(usize) -> bool| {
         errors.extend((0..typed.len()).filter(|&row| typed.is_valid(row) && is_invalid(row)).map(|row| (row, error)));
     };
-    let as_text = || -> Result<StringArray> { Ok(Formatter::plain().strings(typed)?) };
+    let as_text = || Formatter::plain().strings(typed);
     if let Some((limit, texts)) = limits.characters.zip(typed.as_string_opt::<i32>()) {
         find(ValueError::TooLong, &|row| {
             texts.value(row).len() > limit && texts.value(row).chars().nth(limit).is_some()

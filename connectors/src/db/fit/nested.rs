@@ -157,7 +157,7 @@ pub fn array_text(lists: &ArrayRef, zone: &TimeZone) -> Result<StringArray> {
             _ => Arc::new(scalar::strings(array, field.and_then(Extension::of).as_ref(), zone)?),
         })
     }
-    Ok(Formatter::plain().strings(&with_texts(lists, None, zone)?)?)
+    Formatter::plain().strings(&with_texts(lists, None, zone)?)
 }
 
 /// `element` is the type of the floats that the column keeps.

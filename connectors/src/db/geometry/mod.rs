@@ -32,7 +32,7 @@ const LATITUDE_FIRST: &str = "3819-3824 3889 3906 4001-4025 4027-4036 4041-4047 
 pub enum AxisOrder {
     /// As MySQL 8 writes them.
     LatitudeFirst,
-    /// As a server written them that may have been MySQL 8, 5.7 or MariaDB.
+    /// As a server wrote them that may have been MySQL 8, 5.7 or MariaDB.
     Server,
 }
 
@@ -124,7 +124,7 @@ fn part_of(kind: u32) -> u32 {
     if kind >= MULTI_POINT { kind - 3 } else { kind - 1 }
 }
 
-/// Text that MySQL 8 written, with longitude first. `None` if it is no geometry.
+/// Text that MySQL 8 wrote, with longitude first. `None` if it is no geometry.
 pub fn with_longitude_first(text: &str) -> Option<String> {
     let mut geometry = wkt::read(text)?;
     geometry.swap_geographic_axes();

@@ -136,7 +136,7 @@ pub async fn plan(database: &mut dyn Database, relation: &Relation, request: &Re
     let Some(key) = key else {
         if is_bounded || !(allow_keyless || request.connections == 1) {
             return Err(Error::new(format!("{} has no primary key to split by", relation.label()))
-                .help("name a column with [[split-by]], or read it whole with -m 1 or [[autoreset-to-one-mapper]]"));
+                .help("name a column with [[split-by]], or read it whole with [[num-mappers]] 1 or [[autoreset-to-one-mapper]]"));
         }
         let keyless = if is_auto { database.keyless_splits(relation, request.connections).await? } else { None };
         return Ok(match keyless {

@@ -3,8 +3,8 @@
 //! They do if `$CONDITIONS` only filters the rows of the result. So it must be a term of the outermost `WHERE`, in each
 //! arm of a `UNION ALL`, and nothing after that filter may look at more than one row.
 
+use super::Key;
 use super::tokens::{self, Token};
-use super::{Key, steady};
 use crate::db::relation::{CONDITIONS, with_condition};
 use crate::db::{Database, Dialect, Origin, Relation};
 use crate::{ErrorKind, Result};
@@ -66,9 +66,8 @@ pub(super) fn in_filter(relation: &Relation) -> Option<Obstacle> {
     let Some(tokens) = tokens::parse(filter, relation.dialect) else { return Some(Obstacle::Filter) };
     let has = |words: &[&str]| tokens.iter().any(|token| token.has(&|token| token.is_any(words)));
     let counts = relation.dialect.parts().split.counts_rows(filter, &has);
-    let draws = has(&["limit", "fetch", "top"])
-        && (!has(&["order"]) || steady::volatile_call(filter).is_some_and(|name| name != "now"));
-    (counts || draws).then_some(Obstacle::Filter)
+    // An order may have ties, which each split could break in its own way.
+    (counts || has(&["limit", "offset", "fetch", "top"])).then_some(Obstacle::Filter)
 }
 
 /// Whether a split with this condition would have a row.

@@ -72,7 +72,7 @@ impl Survey {
              FROM (SELECT {key} AS k, NTILE({tiles}) OVER (ORDER BY {key}) AS t {rows}) AS a) AS b WHERE place = 1 ORDER BY t"
         );
         let answer = database.answer(&sql).await.map_err(|error| {
-            error.help("check the key; for a database without window functions, use [[split-strategy]] even or -m 1")
+            error.help("check the key; for a database without window functions, use [[split-strategy]] even or [[num-mappers]] 1")
         })?;
         let points: Vec<_> = answer.rows.iter().filter_map(|row| Some((row.get(0)?.clone(), row.parse(1)?))).collect();
         Ok(Self { rows: points.iter().map(|(_, rows)| rows).sum(), bytes: 0, points })

@@ -56,7 +56,7 @@ fn readings(schema: Option<&str>, name: &str) -> Vec<TableName> {
     let mut readings = Vec::new();
     for parts in [at_dots.collect(), vec![name]] {
         for fold in [str::to_owned, str::to_uppercase, str::to_lowercase] {
-            let format = |part: &str| {
+            let as_stored = |part: &str| {
                 let inner = |(open, close)| part.strip_prefix(open)?.strip_suffix(close);
                 [('"', '"'), ('`', '`'), ('[', ']')]
                     .into_iter()
@@ -64,7 +64,7 @@ fn readings(schema: Option<&str>, name: &str) -> Vec<TableName> {
                     .map_or_else(|| fold(part), str::to_owned)
             };
             let schema = schema.filter(|_| parts.len() == 1);
-            let reading = TableName(schema.into_iter().chain(parts.iter().copied()).map(format).collect());
+            let reading = TableName(schema.into_iter().chain(parts.iter().copied()).map(as_stored).collect());
             if !readings.contains(&reading) {
                 readings.push(reading);
             }

@@ -70,7 +70,7 @@ pub trait TextSource: Sync {
 
     /// The remedy if `[[consistent]]` finds no such moment.
     fn snapshot_help(&self) -> &'static str {
-        "remove it, or read with -m 1"
+        "remove it, or read with [[num-mappers]] 1"
     }
 
     /// Whether one statement by itself is known to read one moment.

@@ -1,8 +1,7 @@
 //! A thread for a driver that blocks, may panic, and may need to stay where it was started.
 
-use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, Once, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -17,8 +16,6 @@ use crate::{Error, ErrorKind, Result};
 const TIME_TO_CLOSE: Duration = Duration::from_secs(2);
 
 type Job<S> = Box<dyn FnOnce(&mut S) + Send>;
-
-thread_local!(static IS_DRIVERS: Cell<bool> = const { Cell::new(false) });
 
 pub struct Thread<S> {
     jobs: Option<mpsc::Sender<Job<S>>>,
@@ -46,12 +43,10 @@ impl Patience {
 
 impl<S: 'static> Thread<S> {
     pub async fn start(limit: Option<Duration>, open: impl FnOnce() -> Result<S> + Send + 'static) -> Result<Self> {
-        silence_drivers_panics();
         let ((jobs, waiting), (alive, ended)) = (mpsc::channel::<Job<S>>(), mpsc::channel());
         let ((opened, outcome), runtime, pending) = (oneshot::channel(), Handle::current(), cancel::pending());
         let serve = move || {
             let _held = (alive, pending, runtime.enter());
-            IS_DRIVERS.set(true);
             match guarded(open) {
                 Ok(mut state) => {
                     opened.send(Ok(())).ok();
@@ -62,7 +57,7 @@ impl<S: 'static> Thread<S> {
             }
         };
         let handle = std::thread::Builder::new().name("driver".to_owned()).spawn(serve).map_err(|error| {
-            Error::new(format!("cannot start a thread: {error}")).kind(ErrorKind::Failed).help("lower -m")
+            Error::new(format!("cannot start a thread: {error}")).kind(ErrorKind::Failed).help("lower [[num-mappers]]")
         })?;
         let patience = Patience { limit, lost: Arc::default() };
         let thread = Self { jobs: Some(jobs), ended: Mutex::new(ended), handle: Some(handle), patience };
@@ -108,19 +103,6 @@ fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
             .kind(ErrorKind::Failed)
             .help("[[verbose]] shows the statement; try it with `sqarrow eval`"))
     })
-}
-
-/// They become errors, and so need no report of their own.
-fn silence_drivers_panics() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_DRIVERS.get() {
-                report(panic);
-            }
-        }));
-    });
 }
 
 #[cfg(test)]

@@ -52,13 +52,20 @@ impl Relation {
 }
 
 /// The statement that creates a table for any values of these Arrow types. `key` becomes the primary key.
-pub fn create_table(endpoint: &Endpoint, name: &str, columns: &Schema, key: &[usize]) -> Result<String> {
+pub async fn create_table(
+    writer: &mut Writer,
+    endpoint: &Endpoint,
+    name: &str,
+    columns: &Schema,
+    key: &[usize],
+) -> Result<String> {
     let (dialect, tables) = (endpoint.dialect, table_sql(endpoint)?);
     let definition = |(position, field): (usize, &std::sync::Arc<Field>)| {
         let sql_type = tables.column_type(field, key.contains(&position)).ok_or_else(|| no_type(dialect, field))?;
         Ok(format!("{} {sql_type}", dialect.quote(field.name())))
     };
-    statement(endpoint, name, columns.fields().iter().enumerate().map(definition).collect::<Result<_>>()?, columns, key)
+    let parts = columns.fields().iter().enumerate().map(definition).collect::<Result<_>>()?;
+    Ok(statement(endpoint, name, parts, columns, key) + &tables.table_options(writer).await?)
 }
 
 /// The statement that creates a table as like its source as this database allows. It only asks `writer` questions.
@@ -100,7 +107,8 @@ pub async fn create_copy(
             if field.is_nullable() { "" } else { " NOT NULL" }
         )
     };
-    statement(endpoint, name, new.iter().map(definition).collect(), columns, key)
+    let statement = statement(endpoint, name, new.iter().map(definition).collect(), columns, key);
+    Ok(statement + &tables.table_options(writer).await?)
 }
 
 /// What follows the type of a text column so that it takes only JSON.
@@ -130,17 +138,10 @@ fn no_type(dialect: Dialect, field: &Field) -> Error {
         .help("leave it out with [[columns]], or convert it in a [[transform]]")
 }
 
-fn statement(
-    endpoint: &Endpoint,
-    name: &str,
-    mut parts: Vec<String>,
-    columns: &Schema,
-    key: &[usize],
-) -> Result<String> {
+fn statement(endpoint: &Endpoint, name: &str, mut parts: Vec<String>, columns: &Schema, key: &[usize]) -> String {
     let key: Vec<_> = key.iter().map(|&position| endpoint.dialect.quote(columns.field(position).name())).collect();
     parts.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", key.join(", "))));
-    let options = table_sql(endpoint)?.table_options();
-    Ok(format!("CREATE TABLE {} ({}){options}", new_name(endpoint, name), parts.join(", ")))
+    format!("CREATE TABLE {} ({})", new_name(endpoint, name), parts.join(", "))
 }
 
 /// Undoes [`create_table`].

@@ -65,7 +65,12 @@ pub(crate) trait LoadSql: Sync {
         value
     }
 
-    /// A query for the other tables whose rows a DELETE from this one would remove or change, by their foreign keys.
+    /// Whether the text of a server's error names this column. Most put it in quotes after that word.
+    fn names_column(&self, message: &str, name: &str) -> bool {
+        [format!("olumn '{name}'"), format!("column \"{name}\"")].iter().any(|mention| message.contains(mention))
+    }
+
+    /// A query for the other tables whose rows a DELETE from this one would remove or change. A view gives NULL.
     fn cascades(&self, _destination: &Destination) -> Option<String> {
         None
     }
@@ -140,8 +145,8 @@ pub(crate) trait TableSql: Sync {
     fn fit(&self, _columns: &mut [NewColumn<'_>]) {}
 
     /// What follows the columns in CREATE TABLE.
-    fn table_options(&self) -> &'static str {
-        ""
+    async fn table_options(&self, _writer: &mut Writer) -> Result<String> {
+        Ok(String::new())
     }
 
     async fn has_geometry(&self, writer: &mut Writer) -> Result<bool>;

@@ -148,11 +148,7 @@ impl Load {
             None => None,
         };
         // Most servers name it only in their own text, where its end is known only from the names that there are.
-        let is_named = |TargetColumn { name, .. }: &TargetColumn| {
-            [format!("olumn '{name}'"), format!("column \"{name}\""), format!("`{name}` at row")]
-                .iter()
-                .any(|mention| error.cause.contains(mention))
-        };
+        let is_named = |column: &TargetColumn| self.sql().names_column(&error.cause, &column.name);
         known.or_else(|| self.columns.iter().position(is_named))
     }
 

@@ -136,6 +136,8 @@ pub struct Limits {
     pub no_nan: bool,
     pub no_infinity: bool,
     pub no_null: bool,
+    /// A row with NULL in it would match none, and be added again by each run.
+    pub is_merge_key: bool,
     /// It is sent as text, but the empty string is none of its values.
     pub no_empty: bool,
     /// Oracle stores an empty string, or no bytes, as NULL.

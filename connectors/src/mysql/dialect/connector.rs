@@ -56,6 +56,10 @@ impl Connector for Sql {
         (Some(endpoint.login_name()), endpoint.password.clone())
     }
 
+    fn identity_query(&self) -> Option<&'static str> {
+        Some("SELECT CONCAT_WS(' ', @@hostname, @@port, @@datadir)")
+    }
+
     fn server_zone_query(&self) -> Option<&'static str> {
         Some("SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone)")
     }

@@ -13,6 +13,10 @@ use crate::mysql::writer::load_statement;
 use crate::mysql::zone::is_near_change;
 
 impl LoadSql for Sql {
+    fn names_column(&self, message: &str, name: &str) -> bool {
+        names_column(message, name)
+    }
+
     fn cascades(&self, destination: &Destination) -> Option<String> {
         let quoted = |schema: &str, name: &str| {
             format!("CONCAT('`', REPLACE({schema}, '`', '``'), '`.`', REPLACE({name}, '`', '``'), '`')")
@@ -20,9 +24,12 @@ impl LoadSql for Sql {
         Some(format!(
             "SELECT table_name FROM information_schema.referential_constraints \
              WHERE delete_rule NOT IN ('RESTRICT', 'NO ACTION') \
-             AND CAST({} AS BINARY) = CAST({table} AS BINARY) AND CAST({} AS BINARY) <> CAST({table} AS BINARY)",
+             AND CAST({} AS BINARY) = CAST({table} AS BINARY) AND CAST({} AS BINARY) <> CAST({table} AS BINARY) \
+             UNION SELECT NULL FROM information_schema.tables \
+             WHERE table_type = 'VIEW' AND CAST({} AS BINARY) = CAST({table} AS BINARY)",
             quoted("unique_constraint_schema", "referenced_table_name"),
             quoted("constraint_schema", "table_name"),
+            quoted("table_schema", "table_name"),
             table = destination.dialect.string(&destination.sql)
         ))
     }
@@ -73,6 +80,10 @@ impl LoadSql for Sql {
 }
 
 impl LoadSql for OdbcSql {
+    fn names_column(&self, message: &str, name: &str) -> bool {
+        names_column(message, name)
+    }
+
     fn update_from(&self, load: &Load, staging: &str) -> Option<String> {
         Sql.update_from(load, staging)
     }
@@ -140,6 +151,11 @@ impl TableSql for Sql {
             Err(_) => {}
             Ok(_) => drop(writer.execute("DEALLOCATE PREPARE sqarrow_type").await?),
         }
+        // Without this, an old server has a TIMESTAMP that is NOT NULL set to the present at each update.
+        let is_required_timestamp = declared.starts_with("timestamp") && !field.is_nullable();
+        if is_required_timestamp && writer.execute("SET SESSION explicit_defaults_for_timestamp = 1").await.is_err() {
+            return Ok(None);
+        }
         // On some servers a TIMESTAMP takes no NULL unless it says so.
         let null = if declared.starts_with("timestamp") && field.is_nullable() { " NULL" } else { "" };
         Ok(Some(format!("{declared}{null}")))
@@ -167,9 +183,13 @@ impl TableSql for Sql {
         limits::fit_row(columns);
     }
 
-    /// A binary collation keeps keys apart that differ only in case or accents.
-    fn table_options(&self) -> &'static str {
-        " ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+    /// A binary collation keeps keys apart that differ only in case or accents, and one that does not pad, if the
+    /// server has any, those that differ in trailing spaces.
+    async fn table_options(&self, writer: &mut Writer) -> Result<String> {
+        let known = writer.execute("SHOW COLLATION LIKE 'utf8mb4%bin'").await?.first_column();
+        let unpadded =
+            ["utf8mb4_0900_bin", "utf8mb4_nopad_bin"].into_iter().rfind(|name| known.iter().any(|own| own == name));
+        Ok(format!(" ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE {}", unpadded.unwrap_or("utf8mb4_bin")))
     }
 
     async fn has_geometry(&self, _: &mut Writer) -> Result<bool> {
@@ -191,6 +211,11 @@ impl TableSql for Sql {
         let sql = format!("SELECT GET_LOCK(CONCAT('sqarrow ', CRC32(DATABASE()), ' {number}'), 0)");
         Ok(if session.answer(&sql).await?.scalar() == Some(1) { AdvisoryLock::Taken(None) } else { AdvisoryLock::Busy })
     }
+}
+
+/// MySQL has a column's name in single quotes, and MariaDB may have it at the end of a path.
+fn names_column(message: &str, name: &str) -> bool {
+    [format!("olumn '{name}'"), format!("`{name}` at row")].iter().any(|mention| message.contains(mention))
 }
 
 /// Whether it holds a decimal that MySQL's `json`, which has only doubles and 64-bit integers, could round.

@@ -67,13 +67,13 @@ fn connection_string(endpoint: &Endpoint, driver: &str) -> Result<String> {
     attributes.retain(|(name, _)| !["tablehints", "identityinsert"].contains(&name.to_ascii_lowercase().as_str()));
     attributes.extend(endpoint.user.as_deref().map(|user| ("UID", user)));
     attributes.extend(endpoint.password.as_ref().map(Secret::expose).map(|password| ("PWD", password)));
-    let format = |(name, value): &(&str, &str)| {
+    let attribute = |(name, value): &(&str, &str)| {
         // Some drivers take braces for a part of the value, so they stand only where they must.
         let needs_braces =
             name.eq_ignore_ascii_case("driver") || value.contains([';', '{', '}']) || value.trim() != *value;
         if needs_braces { format!("{name}={{{}}};", value.replace('}', "}}")) } else { format!("{name}={value};") }
     };
-    Ok(attributes.iter().filter(|(_, value)| !value.is_empty()).map(format).collect())
+    Ok(attributes.iter().filter(|(_, value)| !value.is_empty()).map(attribute).collect())
 }
 
 fn newest_driver(environment: &Environment, dialect: Dialect) -> Result<String> {

@@ -89,6 +89,10 @@ impl Connector for Sql {
         (Some(user), password)
     }
 
+    fn identity_query(&self) -> Option<&'static str> {
+        Some("SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time()) || ' ' || pg_catalog.current_database()")
+    }
+
     fn server_zone_query(&self) -> Option<&'static str> {
         Some("SELECT pg_catalog.current_setting('TimeZone')")
     }

@@ -17,7 +17,10 @@ impl LoadSql for Sql {
             "WITH RECURSIVE own(id) AS (SELECT {}::regclass::oid \
              UNION SELECT inhrelid FROM pg_catalog.pg_inherits, own WHERE inhparent = id) \
              SELECT conrelid::regclass::text FROM pg_catalog.pg_constraint WHERE confdeltype IN ('c', 'n', 'd') \
-             AND confrelid IN (SELECT id FROM own) AND conrelid NOT IN (SELECT id FROM own)",
+             AND confrelid IN (SELECT id FROM own) AND conrelid NOT IN (SELECT id FROM own) \
+             UNION SELECT inhrelid::regclass::text FROM pg_catalog.pg_class p \
+             LEFT JOIN pg_catalog.pg_inherits ON inhparent = p.oid \
+             WHERE p.oid IN (SELECT id FROM own) AND (p.relkind = 'v' OR (p.relkind = 'r' AND inhrelid IS NOT NULL))",
             destination.dialect.string(&destination.sql)
         ))
     }

@@ -70,9 +70,9 @@ impl TableSql for Sql {
     async fn same_type(&self, _: &mut Writer, declared: &str, field: &Field) -> Result<Option<String>> {
         let is_plain = declared.chars().all(|c| c.is_ascii_alphanumeric() || " _(),".contains(c));
         let is_read_so = super::super::values::column("", declared, false).data_type() == field.data_type();
-        // Outside a STRICT table, it is a column with no type that keeps values as they are.
-        let own = if declared.eq_ignore_ascii_case("any") { "" } else { declared };
-        Ok((is_plain && is_read_so).then(|| own.to_owned()))
+        // The numbers of a column with no type arrive as text, and only a column of text finds that equal to a number.
+        let is_typed = !declared.is_empty() && !declared.eq_ignore_ascii_case("any");
+        Ok((is_plain && is_read_so && is_typed).then(|| declared.to_owned()))
     }
 
     fn closest_type(&self, portable: PortableType, _: &Field) -> Option<String> {

@@ -6,6 +6,7 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
+use sqarrow_connectors::names::position;
 use sqarrow_formats::mapped::Rules;
 use sqarrow_formats::text::csv::types::TypeInference;
 use sqarrow_formats::{Losses, marks};
@@ -19,17 +20,31 @@ use crate::{Error, Format, Result, TextInput, TypeMapping};
 
 impl Dataset {
     /// As [`Dataset::of`], but text that has no manifest is first read through, for types that hold all its values.
-    /// `mappings` override any type; a value that would change under one is an error.
+    /// `mappings` override any type, and the `stored` columns of the target those that were inferred, where they are of the
+    /// same kind or text. A value that would change by that is an error.
     pub async fn typed(
         listing: Listing,
         location: &str,
         mut reading: Reading,
         mappings: &[TypeMapping],
+        stored: &[Field],
     ) -> Result<Self> {
         reading.start_csv(&listing);
-        reading.text_types = Arc::new(text_types(&listing, &reading).await?.finish());
+        let inference = text_types(&listing, &reading).await?;
+        let empty = inference.empty_columns();
+        reading.text_types = Arc::new(inference.finish());
         let mut dataset = Self::of(listing, location, reading).await?;
+        let is_inferred = dataset.listing.manifest.is_none()
+            && Format::named(dataset.format).is_some_and(|format| format.capabilities().is_text);
+        let as_stored = |field: &FieldRef| {
+            let to = stored[position(field.name(), stored.iter().map(|own| own.name().as_str()))?].data_type();
+            let is_alike = field.data_type().is_numeric() && to.is_numeric();
+            let is_open = empty.contains(field.name()) && (to.is_primitive() || to == &DataType::Boolean);
+            (is_inferred && (is_alike || is_open || to == &DataType::Utf8)).then(|| to.clone())
+        };
         let asked = type_mapping::resolve_fields(mappings, dataset.schema.fields(), location)?;
+        let asked: Vec<_> =
+            asked.into_iter().zip(dataset.schema.fields()).map(|(to, field)| to.or_else(|| as_stored(field))).collect();
         let fields = || dataset.schema.fields().iter().zip(&asked);
         // Strings and bytes are to have the text as it is written, and not a type's own.
         let is_verbatim = |(_, to): &(_, &Option<DataType>)| matches!(to, Some(DataType::Utf8 | DataType::Binary));
@@ -37,7 +52,8 @@ impl Dataset {
         if !verbatim.is_empty() {
             let Self { mut listing, mut reading, .. } = dataset;
             Arc::make_mut(&mut reading.text_types).retain(|name, _| !verbatim.contains(name));
-            retype(&mut listing.files, |field| verbatim.contains(field.name()).then(|| as_text(field, false)));
+            let is_typed = |field: &Field| field.data_type() != &DataType::Utf8 && verbatim.contains(field.name());
+            retype(&mut listing.files, |field| is_typed(field).then(|| as_text(field, false)));
             dataset = Self::of(listing, location, reading).await?;
         }
         let mapped = |(field, to): (&FieldRef, Option<DataType>)| {
@@ -141,6 +157,18 @@ pub fn retype(files: &mut [Listed], other: impl Fn(&Field) -> Option<Field>) {
     for schema in files.iter_mut().filter_map(|listed| listed.schema.as_mut()) {
         let fields = schema.fields().iter().map(|field| other(field).map_or(field.clone(), Arc::new));
         *schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+    }
+}
+
+/// Gives inferred schemas the order of the `stored` columns, and those that they lack, whose values are then NULL.
+pub fn arrange(files: &mut [Listed], stored: &[Field]) {
+    for schema in
+        files.iter_mut().filter_map(|listed| listed.schema.as_mut()).filter(|schema| !schema.fields().is_empty())
+    {
+        let own = |field: &Field| schema.field_with_name(field.name()).unwrap_or(field).clone();
+        let others = schema.fields().iter().filter(|field| stored.iter().all(|known| known.name() != field.name()));
+        *schema =
+            Arc::new(Schema::new(stored.iter().map(own).map(Arc::new).chain(others.cloned()).collect::<Vec<_>>()));
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Fields, SchemaRef};
 use serde::{Deserialize, Serialize};
 use sqarrow_connectors::hive::partition_path;
+use sqarrow_connectors::store::loaders::{is_data_directory, is_query_file};
 use sqarrow_connectors::store::{Entry, Location};
 use sqarrow_formats::ipc;
 
@@ -18,8 +19,8 @@ use crate::{Engine, Error, Format, Result};
 /// A link that leads to its own parent would otherwise be followed for ever.
 const MAX_DEPTH: usize = 32;
 /// How tools end the name of a file that they have not finished, or of a spare copy.
-const TEMPORARY: [&str; 11] = [
-    "._COPYING_",
+const TEMPORARY: [&str; 18] = [
+    "._copying_",
     ".tmp",
     ".temp",
     ".inprogress",
@@ -29,6 +30,13 @@ const TEMPORARY: [&str; 11] = [
     ".filepart",
     ".crdownload",
     ".bak",
+    ".backup",
+    ".bkp",
+    ".orig",
+    ".old",
+    ".save",
+    ".prev",
+    ".copy",
     "~",
 ];
 
@@ -284,6 +292,23 @@ impl Listing {
         self.nested.push(nested);
     }
 
+    /// Makes columns of the partitions whose directories a wildcard of `glob` has matched.
+    pub fn keep_matched_partitions(&mut self, glob: &Location) {
+        let names: Vec<_> = glob.path().split('/').collect();
+        let Some(first) = names.iter().position(|name| name.contains(['*', '?', '[', '{'])) else { return };
+        for listed in &mut self.files {
+            let matched: Vec<_> =
+                listed.location.path().split('/').skip(first).filter_map(partition_path::parse).collect();
+            let outer = listed.outer_partitions().into_iter().filter(|partition| matched.contains(partition));
+            listed.partitions.splice(..0, outer.collect::<Vec<_>>());
+        }
+    }
+
+    /// Whether a pattern or a name has chosen the files, and not only their directory.
+    pub fn is_of_glob(&self) -> bool {
+        self.scope.is_none() && self.nested.is_empty()
+    }
+
     pub fn of_files(files: Vec<Listed>) -> Self {
         Self { manifest: files.iter().find_map(|listed| listed.manifest.clone()), files, ..Self::default() }
     }
@@ -384,6 +409,12 @@ impl Listing {
                 left_out.push(listed);
                 continue;
             }
+            // Directories that people have numbered may be versions, or values of a column.
+            let is_numbered = listed.directory() != listed.relative && !is_data_directory(listed.location.name());
+            if is_numbered && !entries.iter().all(|entry| is_hidden(entry) || is_query_file(&entry.name)) {
+                self.other_directories.push(listed.location);
+                continue;
+            }
             for entry in entries.into_iter().rev() {
                 if is_hidden(&entry) {
                     self.hidden_directories.extend(entry.is_dir.then(|| listed.location.join(&entry.name)));
@@ -440,6 +471,7 @@ fn is_of_union(name: &str) -> bool {
 }
 
 fn is_temporary(name: &str) -> bool {
+    let name = name.to_lowercase();
     TEMPORARY.iter().any(|end| name.ends_with(end))
 }
 

@@ -28,7 +28,7 @@ use sqarrow_formats::text::csv::types::ColumnType;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::type_names;
 
-pub use infer::{as_text, infer_schema, retype};
+pub use infer::{arrange, as_text, infer_schema, retype};
 pub use listing::{Listed, Listing, SentFile};
 pub use opened::{Opened, unreadable};
 pub use stored::{StoredRows, count_stored, read_stored};

@@ -13,7 +13,7 @@ use super::Listed;
 use super::csv::{Watch, header};
 use super::text::{self, Nulls};
 use crate::state::manifest::Manifest;
-use crate::{Error, Result, TextInput, TextLayout};
+use crate::{Error, Format, Result, TextInput, TextLayout};
 
 /// How the values of one file are written.
 #[derive(Clone)]
@@ -96,8 +96,7 @@ impl TextFile {
         }
         reader.skip_lines(input.skip_lines)?;
         if options.manifest.is_none() {
-            let is_named = format::without_suffix(&name).rsplit('.').next();
-            let is_named = matches!(is_named, Some("json" | "jsonl" | "ndjson")) && input.field_terminator.is_none();
+            let is_named = Format::of_file_name(&name) == Some(Format::JsonLines) && input.field_terminator.is_none();
             text::refuse_json(reader.peek()?, &options.layout, is_named)?;
         }
         if let Some(watch) = &watch {

@@ -161,7 +161,13 @@ impl TypedText {
             };
             return Error::at_line(record.line, format!("{reason}: {}", text::show(run, record)), remedy);
         };
-        Error::at_line(record.line, format!("column `{column}`: \"{}\" {reason}", shorten(value)), "correct the value")
+        let is_text = std::str::from_utf8(run.source(record)).is_ok();
+        let remedy = if is_text {
+            "correct the value"
+        } else {
+            "name the file's encoding with [[input-encoding]], or save it as UTF-8"
+        };
+        Error::at_line(record.line, format!("column `{column}`: \"{}\" {reason}", shorten(value)), remedy)
             .of_column(column)
     }
 }

@@ -85,6 +85,10 @@ pub fn on_value(error: ValueError, value: &str, column: &TargetColumn, source: &
         ValueError::SkippedTime => {
             ("is a time that the zone's clocks skipped".to_owned(), "correct it, or check [[time-zone]]".to_owned())
         }
+        ValueError::NullKey => (
+            "cannot be in the key: it matches no row, so each run would add the record again".to_owned(),
+            "give it a value, or leave such records out with a [[transform]] and insert them by themselves".to_owned(),
+        ),
         ValueError::Null => (
             "cannot go in a column that is NOT NULL".to_owned(),
             "give it a value, or leave the column out with [[columns]]".to_owned(),

@@ -152,6 +152,9 @@ pub fn warning(kind: LossKind, column: &str, count: u64) -> Warning {
         LossKind::QuoteInValue => {
             of_values("kept the quotes around them; [[input-optionally-enclosed-by]] '\"' takes those off")
         }
+        LossKind::RepeatedKey => {
+            format!("{count} record(s) had the key ({column}) of another, and only one of each stays")
+        }
         _ => of_values("did not arrive exactly"),
     };
     Warning { kind: kind.name(), column: column.to_owned(), count, message }

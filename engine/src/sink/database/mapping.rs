@@ -95,6 +95,9 @@ impl Mapper {
                     "select its arguments with [[transform]]",
                 ));
             }
+            Fields::Recorded(fields) if self.chosen.is_none() && !self.matching.ignore_unknown => {
+                self.unless_crossed(fields, self.in_sequence(partitions))?
+            }
             _ => self.in_sequence(partitions),
         };
         for (index, partition) in partitions.iter().enumerate() {
@@ -152,6 +155,23 @@ impl Mapper {
         Mapping { field_count: columns.len(), columns, takes_more: self.chosen.is_some(), ..Mapping::default() }
     }
 
+    /// Refuses a mapping by position that takes a field past the column of its own name.
+    fn unless_crossed(&self, fields: &[Field], mapping: Mapping) -> Result<Mapping> {
+        for (field, &(column, _)) in fields.iter().zip(&mapping.columns) {
+            if self.find(field).is_some_and(|own| own != column) {
+                let (label, other) = (&self.destination.label, &self.destination.columns[column].name);
+                return Err(Error::new(
+                    format!(
+                        "{label} lacks some of the manifest's names, and by position the field `{}` would fill `{other}`",
+                        field.name()
+                    ),
+                    "name a column for each field, in their order, with [[columns]], or rename fields with [[transform]]",
+                ));
+            }
+        }
+        Ok(mapping)
+    }
+
     fn leave_out(&self, field: &Field, mapping: &mut Mapping) -> Result<()> {
         if field.metadata().contains_key(marks::ROW_NUMBERS) {
             mapping.has_row_numbers = true;
@@ -162,7 +182,7 @@ impl Mapper {
             return Err(Error::new(
                 format!("{} has no column `{}`", self.destination.label, field.name()),
                 format!(
-                    "{choices}; leave fields out with [[columns]], or rename them with [[transform]]; CSV needs a header, and [[skip-lines]] passes over a title"
+                    "{choices}; add the column to the table, leave fields out with [[columns]], or rename them with [[transform]]; CSV needs a header, and [[skip-lines]] passes over a title"
                 ),
             ));
         }

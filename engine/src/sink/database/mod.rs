@@ -3,6 +3,7 @@
 mod advice;
 mod convert;
 mod csv;
+mod guard;
 mod ledger;
 mod load;
 mod mapping;
@@ -12,6 +13,7 @@ mod queue;
 mod reader;
 mod records;
 mod rejects;
+mod repeats;
 mod resume;
 mod rows;
 mod staged;

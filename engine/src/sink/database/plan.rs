@@ -12,8 +12,9 @@ use sqarrow_formats::marks;
 
 use super::mapping::{Mapper, Matching, Slot};
 use super::reader::{Part, Started};
+use super::repeats::Among;
 use super::writers::sizes;
-use super::{Context, csv, partitions};
+use super::{Context, csv, guard, partitions};
 use crate::files::read::csv::Inference;
 use crate::pipeline::{Input, LoadPlan, Split};
 use crate::{Commit, Destination, Error, Result, WriteMode};
@@ -97,12 +98,13 @@ impl Plan {
             sizes.writers
         ));
         let clearing = self.replaces(context).then(|| format!("DELETE FROM {}", load.destination.sql));
-        let moves = self.uses_staging().then(|| self.load.apply_from(&load.destination.sql)).unwrap_or_default();
+        let moves = if self.uses_staging() { self.load.apply_from(&load.destination.sql) } else { Vec::new() };
         lines
             .extend(clearing.into_iter().chain(load.describe()).chain(moves).map(|statement| format!("  {statement}")));
         let reasons = [
             (job.commit == Commit::Atomic, "[[atomic]] is one transaction"),
             (self.is_atomic, "the table is loaded in one transaction"),
+            (self.repeats(context) == Some(Among::All), "a merge sorts all keys in one place"),
             (job.statements_per_transaction == Some(NonZeroU64::MAX), "nothing is to be committed before the end"),
             (job.rejects.is_some(), "[[max-errors]] counts the bad records in one place"),
             (load.may_duplicate(), "two writers could insert the same key, which has no unique index"),
@@ -113,6 +115,20 @@ impl Plan {
             explanation: lines.join("\n"),
             obstacle: reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
         }
+    }
+
+    /// Which repeats of the key would lose one row to another, if any can occur.
+    pub fn repeats(&self, context: &Context) -> Option<Among> {
+        let (input, key) = (&self.input, context.run.job.mode.key());
+        let is_in_key = |name: &String| names::position(name, key.iter().map(String::as_str)).is_some();
+        let is_unique =
+            input.copies_of(&input.source.key).is_some_and(|own| !own.is_empty() && own.iter().all(is_in_key));
+        if key.is_empty() || is_unique || input.scan.plan().has_versions {
+            return None;
+        }
+        let has_no_order =
+            sizes(context, self, self.first_load(), self.is_atomic).writers > 1 && self.parts().len() > 1;
+        if context.job.copies_definition { Some(Among::All) } else { has_no_order.then_some(Among::Files) }
     }
 
     /// Whether the table's old rows are deleted, in the transaction that loads the new ones.
@@ -169,8 +185,9 @@ impl Survey {
             .collect();
         let positions = |wanted: &[String], fields: &[Field]| {
             let known = fields.iter().map(|field| field.name().as_str());
+            let subject = if context.job.copies_definition { "the source has" } else { "the files have" };
             let unknown =
-                |name| Error::new(format!("the files have no column `{name}`"), names::suggestion(name, known.clone()));
+                |name| Error::new(format!("{subject} no column `{name}`"), names::suggestion(name, known.clone()));
             wanted
                 .iter()
                 .map(|name| names::position(name, known.clone()).ok_or_else(|| unknown(name.as_str())))
@@ -184,7 +201,7 @@ impl Survey {
         }
         let mut key = positions(context.run.job.mode.key(), &fields)?;
         if !context.job.copies_definition {
-            return Ok(Some(write::create_table(&context.endpoint, name, &Schema::new(fields), &key)?));
+            return Ok(Some(write::create_table(admin, &context.endpoint, name, &Schema::new(fields), &key).await?));
         }
         let source = &self.input.source;
         if key.is_empty() {
@@ -211,12 +228,8 @@ impl Survey {
         for (name, _) in &job.epoch_units.columns {
             target.position(name).map_err(|error| Error::from(error).during("[[epoch-unit]]"))?;
         }
-        if *mode == WriteMode::Create && !admin.execute(&target.dialect.any_row(&target.sql)).await?.rows.is_empty() {
-            let remedy = "add to them with [[append]], replace them with [[replace]], or merge by a [[merge-key]]";
-            return Err(Error::new(format!("{} already has rows", target.label), remedy));
-        }
-        if *mode == WriteMode::Replace && !is_new {
-            check_replace(admin, &target).await?;
+        if !is_new {
+            guard::check(context, admin, &target, self.first.is_some()).await?;
         }
         let matching = Matching { by_position: target.is_procedure(), ignore_unknown: job.ignore_unknown_columns };
         let mut mapper = Mapper::new(target.clone(), &job.columns, matching)?;
@@ -265,6 +278,9 @@ impl Survey {
         };
         let columns = filled.iter().map(|&column| mapper.destination.columns[column].clone()).collect();
         let mut load = Load::new(target, columns, action, job.direct);
+        if let Action::Upsert { key, on_any_unique_key: false } = &load.action {
+            key.iter().for_each(|&column| load.columns[column].limits.is_merge_key = true);
+        }
         admin.study_key(&mut load).await?;
         let staging = match &job.commit {
             Commit::Staged { table, .. } => Some(staging_load(&load, admin.table(table).await?, job.direct)?),
@@ -278,23 +294,14 @@ impl Survey {
         if (is_atomic || staging.is_some()) && !load.destination.has_transactions {
             let cause =
                 format!("{} has no transactions, so it cannot be loaded all or nothing", load.destination.label);
-            return Err(Error::new(cause, "convert it to InnoDB, or export without [[atomic]] and [[staging-table]]"));
+            let other_way = match job.is_all_or_nothing {
+                true => "fill it with `sqarrow export`",
+                false => "export without [[atomic]] and [[staging-table]]",
+            };
+            return Err(Error::new(cause, format!("convert it to InnoDB, or {other_way}")));
         }
         Ok(Plan { input: self.input, inference: self.inference, mapper, filled, load, staging, is_new, is_atomic })
     }
-}
-
-/// Refuses to empty a table if that could change another.
-async fn check_replace(admin: &mut Writer, target: &write::Destination) -> Result<()> {
-    let reason = match target.cascades() {
-        Some(query) => match admin.execute(&query).await?.rows.first() {
-            Some(child) => format!("a foreign key would then delete or change the rows of `{}`", child.text(0)),
-            None => return Ok(()),
-        },
-        None => format!("sqarrow cannot ask {} which other tables that would change", target.dialect),
-    };
-    let remedy = "merge by a [[merge-key]], or empty the table yourself";
-    Err(Error::new(format!("{} is not replaced, because {reason}", target.label), remedy))
 }
 
 fn name_unfilled(target: &write::Destination, filled: &[usize], mode: &WriteMode) {

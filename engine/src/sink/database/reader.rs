@@ -15,6 +15,7 @@ use sqarrow_formats::native::is_extension_key;
 use super::convert::Converter;
 use super::mapping::{Fields, Mapper, Mapping, Slot};
 use super::partitions;
+use super::repeats::Repeats;
 use super::rows::{InputFile, RecordRun, Rows};
 use super::writers::Writers;
 use crate::files::read::csv::Inference;
@@ -128,6 +129,8 @@ pub struct Reader {
     /// The destination's columns, as the load takes them.
     columns: Vec<TargetColumn>,
     attempt: Attempt,
+    /// Present if the key may repeat, and must not.
+    repeats: Option<Repeats>,
     /// The records that have come so far.
     pub given: AtomicU64,
 }
@@ -136,7 +139,15 @@ impl Reader {
     pub fn new(writers: &Writers, load: &Load, attempt: &Attempt) -> Arc<Self> {
         let mut attempt = attempt.clone();
         attempt.set_aside = Some(writers.rejects.clone().for_dataset());
-        Arc::new(Self { writers: writers.clone(), columns: load.columns.clone(), attempt, given: 0.into() })
+        let among = writers.plan.repeats(&writers.context).filter(|_| !attempt.is_trial);
+        let repeats = among.map(|among| Repeats::new(among, writers.plan.load.key()));
+        Arc::new(Self { writers: writers.clone(), columns: load.columns.clone(), attempt, repeats, given: 0.into() })
+    }
+
+    /// For when all parts are read.
+    pub async fn check_repeats(&self) -> Result<()> {
+        let Some(repeats) = &self.repeats else { return Ok(()) };
+        repeats.check(&self.writers).await
     }
 
     pub fn read(self: Arc<Self>, part: Part) -> BoxStream<'static, Result<Rows>> {
@@ -191,14 +202,17 @@ impl Reader {
         );
         let done = Arc::new(resume.as_ref().map(|resume| resume.done_in(&input.name)).unwrap_or_default());
         let recounts = resume.as_ref().is_some_and(|resume| resume.recounts);
+        let number = self.repeats.as_ref().map_or(0, |repeats| repeats.add_input(&input.name));
         let convert = move |original: Original| {
             let (converter, done, start) = (converter.clone(), done.clone(), next_start);
             next_start += original.len() as u64;
             self.given.fetch_add(original.len() as u64, Relaxed);
             let (is_wanted, run) =
                 (recounts || !done.covers(start..next_start), RecordRun { input: input.clone(), start, original });
+            let reader = self.clone();
             let convert = move || {
                 let (rows, mut bad) = converter.convert(run)?;
+                reader.repeats.iter().try_for_each(|repeats| repeats.note(&rows, number))?;
                 bad.retain(|bad| !done.has(bad.place.ordinal()));
                 Ok((done.leave_out(rows)?, bad))
             };

@@ -376,7 +376,7 @@ impl Worker {
             false => format!("was replayed {REPLAYS} times"),
         };
         if transaction.is_partial || transaction.replays >= REPLAYS {
-            let help = "run the job when others do not write to the table, or with -m 1";
+            let help = "run the job when others do not write to the table, or with [[num-mappers]] 1";
             return Err(Error::transient(
                 format!("a transaction lost a deadlock or waited too long, and {reason}: {cause}"),
                 help,

@@ -95,15 +95,21 @@ impl Writers {
                 .map(move |part| reader.clone().read(part))
                 .boxed()
         };
+        // One transaction commits when its rows end, so they end with the check.
+        let queue = |rows: BoxStream<'static, Result<Rows>>, depth: usize| {
+            let reader = reader.clone();
+            let check = async move { if is_atomic { reader.check_repeats().await.err().map(Err) } else { None } };
+            Queue::new(rows.chain(stream::once(check).filter_map(std::future::ready)).boxed(), depth)
+        };
         let at_once =
             if source.is_sequential { sizes.writers.div_ceil(4).min(FILES_AT_ONCE) } else { context.run.connections() };
         // In order, each writer takes whole files. Otherwise all take from one queue, so that one file of any kind,
         // compressed or quoted, keeps them all busy.
         let queues: Vec<_> = match source.is_sequential && (sizes.in_order || sizes.writers == 1) {
-            true => (0..sizes.writers.min(count.max(1))).map(|_| Queue::new(streams().flatten().boxed(), 4)).collect(),
-            false if sizes.in_order && count == 1 => vec![Queue::new(streams().flatten().boxed(), 4)],
+            true => (0..sizes.writers.min(count.max(1))).map(|_| queue(streams().flatten().boxed(), 4)).collect(),
+            false if sizes.in_order && count == 1 => vec![queue(streams().flatten().boxed(), 4)],
             false => {
-                vec![Queue::new(streams().flatten_unordered(at_once).boxed(), 4 + sizes.writers.min(12)); sizes.writers]
+                vec![queue(streams().flatten_unordered(at_once).boxed(), 4 + sizes.writers.min(12)); sizes.writers]
             }
         };
         let start = |queue: Queue| {
@@ -115,6 +121,10 @@ impl Writers {
             .join()
         };
         let ended: Result<()> = join_all(queues.into_iter().map(start)).await.into_iter().collect();
-        self.ledger.failure().map_or(ended, Err).map(|()| reader.given.load(Relaxed))
+        self.ledger.failure().map_or(ended, Err)?;
+        if !is_atomic {
+            reader.check_repeats().await?;
+        }
+        Ok(reader.given.load(Relaxed))
     }
 }

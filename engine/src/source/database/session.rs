@@ -142,7 +142,7 @@ impl Connection {
             if let Some(reason) = database.0.snapshot_obstacle(relation).await? {
                 return Err(Error::new(
                     format!("[[consistent]] needs one snapshot, but {reason}"),
-                    "read one table at a time with -m 1, which is one statement",
+                    "read one table at a time with [[num-mappers]] 1, which is one statement",
                 ));
             }
         }

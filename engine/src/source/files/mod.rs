@@ -1,5 +1,6 @@
 //! Files as a source, which may be those of a Hive table. Each file is a split.
 
+mod copies;
 mod hive;
 mod intact;
 mod scan;
@@ -12,12 +13,14 @@ use jiff::tz::TimeZone;
 use sqarrow_connectors::db::write;
 use sqarrow_connectors::store::Location;
 
+use crate::files::append::part_number;
 use crate::files::read::csv::{self, Inference};
 use crate::files::read::{self, Dataset, Listed, Listing, Opened, TextFile};
 use crate::pipeline::{
     Needs, Provenance, Run, Scan, ScanPlan, ScanRequest, SinkInfo, Source, SourceInfo, Split, TableInfo, TextPlan,
 };
 use crate::runtime::cpu::blocking;
+use crate::state::manifest::{Manifest, manifest_field};
 use crate::values::losses::Count;
 use crate::{Error, ExportSource, FileSourceSpec, Format, Result, Runner, TextInput};
 use scan::{FileOrder, FileScan};
@@ -91,7 +94,11 @@ impl FileSource {
                 }
                 (None, ExportSource::Files(path)) => {
                     let path = run.engine.stores.resolve(path)?;
-                    (Listing::of(&path).await?, path.to_string(), Some(path), None)
+                    let mut listing = Listing::of(&path).await?;
+                    if job.type_mappings.is_some() {
+                        listing.keep_matched_partitions(&path);
+                    }
+                    (listing, path.to_string(), Some(path), None)
                 }
                 (None, ExportSource::HBase(_)) => return Err(Error::internal("HBase has no files")),
             };
@@ -103,10 +110,9 @@ impl FileSource {
         if !self.is_lookup && has_versions(&listing, run) {
             log::info!("Increments have added these files, so one connection writes them, from the oldest on.");
             // Files that were written again, as for a new column, hold the older rows.
-            let age = |name: &str| (!name.contains("-r-"), name.to_owned());
-            if listing.is_whole_table {
-                listing.files.sort_by_cached_key(|listed| age(listed.location.name()));
-            }
+            let age = |name: &str| (!name.contains("-r-"), part_number(name));
+            let table = |listed: &Listed| listed.location.path().strip_suffix(&listed.in_table).map(str::to_owned);
+            listing.files.sort_by_cached_key(|listed| (table(listed), age(listed.location.name())));
         }
         Ok(Found { listing: Arc::new(listing), place, path, copy, damage: None })
     }
@@ -114,6 +120,9 @@ impl FileSource {
     /// Refuses, before a row moves, files that are incomplete or would not read back as they were written.
     async fn check(&self, found: &Found) -> Result<Vec<Count>> {
         let (options, listing) = (&self.run.job.options, &found.listing);
+        if found.path.is_some() {
+            copies::check(listing)?;
+        }
         if self.is_lookup {
             listing.check_complete().await?;
         } else if self.run.is_dry || self.run.handover.is_some() || self.job.is_only_here {
@@ -129,8 +138,8 @@ impl FileSource {
     }
 
     /// The files as one table of native types.
-    async fn dataset(&self, found: &Found, table: Option<&TableInfo>) -> Result<Dataset> {
-        let (job, listing) = (&self.job, Listing::clone(&found.listing));
+    async fn dataset(&self, found: &Found, target: &SinkInfo) -> Result<Dataset> {
+        let (job, table, mut listing) = (&self.job, target.table.as_ref(), Listing::clone(&found.listing));
         let infers = job.text.csv && job.infer_csv;
         let reading = read::Reading {
             text: (!self.is_lookup).then(|| job.text.clone()),
@@ -141,10 +150,14 @@ impl FileSource {
             allowed_losses: Some(self.run.job.options.allowed_losses.clone()),
             ..Default::default()
         };
-        match &job.type_mappings {
-            Some(mappings) => Dataset::typed(listing, &found.place, reading, mappings).await,
-            None => Dataset::of(listing, &found.place, reading).await,
+        let Some(mappings) = &job.type_mappings else { return Dataset::of(listing, &found.place, reading).await };
+        let stored = stored_columns(target).await?;
+        match table {
+            Some(table) => read::retype(&mut listing.files, |field| as_written(field, table.existing.as_ref())),
+            None if self.run.job.transform.is_none() => read::arrange(&mut listing.files, &stored),
+            None => {}
         }
+        Dataset::typed(listing, &found.place, reading, mappings, &stored).await
     }
 }
 
@@ -169,7 +182,7 @@ impl Source for FileSource {
         let has_records = table.is_some()
             && self.run.job.transform.is_none()
             && !self.job.type_mappings.as_ref().is_some_and(wants_types);
-        let dataset = if has_records { None } else { Some(Arc::new(self.dataset(&found, table).await?)) };
+        let dataset = if has_records { None } else { Some(Arc::new(self.dataset(&found, target).await?)) };
         if let Some(table) = table.filter(|_| has_records) {
             read::retype(&mut Arc::make_mut(&mut found.listing).files, |field| {
                 as_written(field, table.existing.as_ref())
@@ -244,6 +257,24 @@ impl Source for FileSource {
     }
 }
 
+/// The columns that decide inferred types: a table's columns of text, or all those of a directory that is added to.
+async fn stored_columns(target: &SinkInfo) -> Result<Vec<Field>> {
+    if let Some(table) = target.table.as_ref().and_then(|table| table.existing.as_ref()) {
+        let texts = table.columns.iter().filter(|column| is_text(column));
+        return Ok(texts.map(|column| Field::new(&column.name, DataType::Utf8, true)).collect());
+    }
+    let Some(files) = target.files.as_ref().filter(|files| !files.is_replaced && files.table.is_none()) else {
+        return Ok(Vec::new());
+    };
+    let exists = files.location.entry().await?.is_some_and(|entry| entry.is_dir);
+    let manifest = if exists { Manifest::read(&files.location).await? } else { None };
+    Ok(manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect())
+}
+
+fn is_text(column: &write::TargetColumn) -> bool {
+    matches!(column.kind, write::Kind::Plain) && column.data_type == DataType::Utf8
+}
+
 fn csv_target(table: Option<&TableInfo>) -> csv::Target {
     table.map_or(csv::Target { has_flags: true, ..Default::default() }, |table| table.csv.clone())
 }
@@ -279,7 +310,7 @@ async fn may_group_by_points(files: &[Listed]) -> Result<bool> {
     blocking(open).await
 }
 
-/// The field by which a column of text or JSON gets an inferred field's values as they are written, if it is for one.
+/// The field by which a column of text, bytes or JSON reads an inferred field's values itself, if it is for one.
 fn as_written(field: &Field, target: Option<&write::Destination>) -> Option<Field> {
     let Some(target) = target else {
         // An object would gain the keys that only others have.
@@ -290,7 +321,9 @@ fn as_written(field: &Field, target: Option<&write::Destination>) -> Option<Fiel
         return has_objects.then(|| read::as_text(field, true));
     };
     let column = &target.columns[target.position(field.name()).ok()?];
+    if matches!((&column.kind, &column.data_type), (write::Kind::Plain, DataType::Binary)) {
+        return Some(Field::new(field.name(), DataType::Binary, true));
+    }
     let is_json = matches!(column.kind, write::Kind::Json);
-    let is_text = matches!(column.kind, write::Kind::Plain) && column.data_type == DataType::Utf8;
-    (is_json || is_text).then(|| read::as_text(field, is_json))
+    (is_json || is_text(column)).then(|| read::as_text(field, is_json))
 }

@@ -118,6 +118,11 @@ impl Scan for IncrementalScan {
     async fn start(&self, place: RanOn) -> Result<ScanState> {
         let mut state = self.planned.plan.start(place).await?;
         if self.target.location.is_none() {
+            // A run that dies while it fills the table again leaves rows that are not those of the old cursor.
+            if let Some(saved) = self.saved.as_ref().filter(|_| !self.target.has_rows && !self.increment.trusts_cursor)
+            {
+                saved.lock().await.record(None).await?;
+            }
             return Ok(state);
         }
         let run = &self.run();
@@ -209,7 +214,7 @@ impl Scan for IncrementalScan {
     async fn acknowledge(&self) -> Result<()> {
         let Some(saved) = &self.saved else { return Ok(()) };
         if self.target.location.is_none() {
-            return saved.lock().await.record(self.planned.next_cursor()).await;
+            return saved.lock().await.record(Some(self.planned.next_cursor())).await;
         }
         saved.lock().await.confirm().await;
         Ok(())

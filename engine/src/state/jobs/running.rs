@@ -104,8 +104,8 @@ impl RunningJob {
     }
 
     /// For a target to which the same rows may be written again, so that nothing need be announced.
-    pub(crate) async fn record(&mut self, cursor: Cursor) -> Result<()> {
-        self.state = State { cursor: Some(cursor), announced: None };
+    pub(crate) async fn record(&mut self, cursor: Option<Cursor>) -> Result<()> {
+        self.state = State { cursor, announced: None };
         self.save().await
     }
 

@@ -1,4 +1,4 @@
-//! Columns written so that equal values have equal bytes, whichever width their type has.
+//! Columns as text, so that equal values have equal bytes, whichever width their type has.
 
 use std::hash::Hasher;
 use std::sync::Arc;

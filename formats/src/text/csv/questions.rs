@@ -14,10 +14,6 @@ impl Questions {
         self.0.is_empty()
     }
 
-    pub fn first_place(&self) -> Option<Line> {
-        self.0.first().map(|(place, ..)| place.clone())
-    }
-
     /// Fails if there are any. Without flags the remedies are of no use.
     pub fn ask(self, has_flags: bool) -> Result<()> {
         let (causes, mut remedies): (Vec<_>, Vec<_>) =

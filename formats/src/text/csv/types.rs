@@ -69,10 +69,11 @@ struct Numbers {
 }
 
 impl Numbers {
-    /// `None` once a value is no number. Telephone numbers and codes may look like `+49`, `(5)` or `12-`.
+    /// `None` once a value is no number. Telephone numbers and codes may look like `+49`, `(5)`, `12-` or `12E3`.
     fn with(mut self, text: &str, mark: char) -> Option<Self> {
         let is_usual = text.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == mark)
-            && text.ends_with(|c: char| c.is_ascii_digit());
+            && text.ends_with(|c: char| c.is_ascii_digit())
+            && !(text.contains(['e', 'E']) && text.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         let plain = is_usual.then(|| notation::number(text, mark))??;
         self.has_groups |= plain.len() != text.len();
         self.range.observe(&plain);
@@ -127,6 +128,12 @@ impl TypeInference {
                 dates.observe(|| moment_type(&date?.iso(order)?, &self.parsing));
             }
         }
+    }
+
+    /// The columns that have had nothing but NULL.
+    pub fn empty_columns(&self) -> Vec<String> {
+        let is_empty = |(_, place): &(&String, &usize)| self.candidates[**place].plain == Common::Unseen;
+        self.places.iter().filter(is_empty).map(|(name, _)| name.clone()).collect()
     }
 
     /// The columns that are not text, by their names.
