@@ -46,7 +46,8 @@ pub fn source_column(field: &Field) -> SourceColumn {
         name: field.name().clone(),
         jdbc_type: jdbc_type(field),
         is_number_as_text: field.data_type() == &DataType::Utf8 && !is_string(field),
-        is_json: Extension::of(field) == Some(Extension::Json),
+        is_json: Extension::of(field) == Some(Extension::Json)
+            || field.metadata().get(metadata::SQL_TYPE).is_some_and(|name| name == "json" || name == "jsonb"),
         is_string: is_string(field),
         bound: None,
     }

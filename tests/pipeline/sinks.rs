@@ -141,10 +141,13 @@ fn a_cursor_is_committed_with_its_rows(target: &Arc<Target>) {
         let db = Database::new(Sqlite, "CREATE TABLE t (id integer PRIMARY KEY, name text)");
         let mut job = Import::new(database(&db)).to(&Source::table("t"), target.spec());
         (job.increment, job.mode) = (Some(increment), WriteMode::Append);
+        if target.is_one_file() {
+            let refusal = alone(async { ends::sink(&run_of(job, &target.hadoop())).err() });
+            return assert_mentions(&refusal.unwrap().to_string(), &["needs a directory"]);
+        }
         let (report, outcome) =
             alone(async { ends::pipeline(run_of(job, &target.hadoop()), None).unwrap().run().await });
         return match can.overwrites {
-            _ if target.is_one_file() => assert_mentions(&outcome.unwrap_err().to_string(), &["needs a directory"]),
             true => assert_mentions(&report.increment.unwrap().caveats.concat(), &["cannot keep a cursor"]),
             false => assert_mentions(&outcome.unwrap_err().to_string(), &["keeps no cursor"]),
         };

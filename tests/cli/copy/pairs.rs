@@ -36,6 +36,8 @@ struct Site {
     hive: Hive,
     bucket: Bucket,
     databases: Vec<Database>,
+    /// A SQLite file cannot be both ends.
+    other_file: Database,
 }
 
 impl Site {
@@ -50,16 +52,19 @@ impl Site {
         ]);
         let databases = Vec::from([Postgres, MariaDb, Sqlite].map(people));
         databases.iter().for_each(|db| db.execute("INSERT INTO people VALUES (4, 'dan', 40)"));
-        Self { local, hive, bucket, databases }
+        Self { local, hive, bucket, databases, other_file: Database::new(Sqlite, "CREATE TABLE other (id int)") }
     }
 
-    fn database(&self, end: End) -> Option<&Database> {
+    fn database(&self, end: End, name: &str) -> Option<&Database> {
+        if end == End::Table(Sqlite) && name != "people" {
+            return Some(&self.other_file);
+        }
         self.databases.iter().find(|db| End::Table(db.engine) == end)
     }
 
     fn side(&self, end: End, name: &str) -> String {
         match end {
-            End::Table(_) => self.database(end).unwrap().url(),
+            End::Table(_) => self.database(end, name).unwrap().url(),
             End::Directory => name.to_owned(),
             End::File => format!("{name}.csv"),
             End::Hdfs if name == "people" => self.hive.hdfs.url("db/people"),
@@ -72,11 +77,11 @@ impl Site {
 
     fn copy(&self, from: End, to: End, name: &str) -> Command {
         let sides = format!("{} {}", self.side(from, "people"), self.side(to, name));
-        let mut command = match self.database(from) {
+        let mut command = match self.database(from, "people") {
             Some(db) => copy_from(db, &format!("{} --table people", self.side(to, name))),
             None => sqarrow(&format!("copy {sides}")),
         };
-        command = match (self.database(to), to) {
+        command = match (self.database(to, name), to) {
             (Some(db), _) => signed_in_to(db, command).with("--to-table", name),
             (_, End::Pipe) => command.flags("--format csv"),
             _ => command,
@@ -97,7 +102,7 @@ impl Site {
             duckdb(&sql)
         };
         match end {
-            End::Table(_) => rows_of(self.database(end).unwrap(), name),
+            End::Table(_) => rows_of(self.database(end, name).unwrap(), name),
             End::Directory => self.local.table(name, Parquet).lines(),
             End::File => of_csv(&self.local.read(&format!("{name}.csv"))),
             End::Hdfs => self.hive.hdfs.download().table(name, Parquet).lines(),
@@ -132,7 +137,7 @@ fn a_target_that_has_rows_needs_a_mode_and_follows_it() {
         println!("{to:?}");
         let copy = |file: &str, flags: &str| {
             let command = sqarrow(&format!("copy {file} {} {flags}", site.side(to, "t")));
-            let command = match site.database(to) {
+            let command = match site.database(to, "t") {
                 Some(db) => signed_in_to(db, command).flags("--table t"),
                 None if to == End::Hive => site.hive.reached_by(command),
                 None => site.bucket.signed_in(site.hive.hdfs.signed_in(command)),
@@ -198,7 +203,7 @@ fn a_flag_for_neither_side_is_refused() {
         (sqarrow("copy a.csv out --report a.csv"), ["--report", "FROM"]),
         (copy_to(&db, "a.csv --partition-by id"), ["--partition-by", "TO is a database"]),
         (copy_from(&db, "out --table people --input-csv"), ["--input-csv", "FROM is a database"]),
-        (copy_between(&db, &db, "--table people --append"), ["both the source and the target", "people"]),
+        (copy_between(&db, &db, "--table people --append"), ["both the source and the target", "files first"]),
     ] {
         command.within(&directory).fails(&facts);
     }
