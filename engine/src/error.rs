@@ -205,6 +205,12 @@ impl Error {
         Self { help: Some(help), ..self }
     }
 
+    /// Puts a second remedy after the first.
+    pub(crate) fn or_else_try(self, remedy: &str) -> Self {
+        let help = self.help().map_or(remedy.to_owned(), |help| format!("{help}; or {remedy}"));
+        Self { help: Some(help), ..self }
+    }
+
     pub(crate) fn or_help(self, help: impl Into<String>) -> Self {
         Self { help: self.help.or_else(|| Some(help.into())), ..self }
     }

@@ -118,6 +118,21 @@ fn a_merges_cursor_of_version_2_goes_on_and_knows_its_key() {
     assert_eq!(run.table().lines(), ["1|one|1.50|2025-01-01 00:00:00", "2|two|9.00|2025-01-03 00:00:00"]);
 }
 
+/// The sample has merged rows 1 and 2 of `t`. Plain imports have then added its row 3, and row 9 of `u`.
+#[test]
+fn files_of_version_2_tell_whose_rows_they_have() {
+    let db = Database::named(
+        "stored_sources",
+        "CREATE TABLE t (id int PRIMARY KEY, changed date);
+         INSERT INTO t VALUES (1, '2025-01-01'), (2, '2025-01-05'), (3, '2025-01-05'), (9, '2025-01-05')",
+    );
+    let import = db.import("--table t --incremental lastmodified --check-column changed --merge-key id");
+    let import = import.within(&copy_of("v2-sources"));
+    import.clone().fails(&["1 row(s) from another table"]);
+    db.execute("DELETE FROM t WHERE id = 9");
+    assert_eq!(import.succeeds().lines(), ["1,2025-01-01", "2,2025-01-05", "3,2025-01-05", "9,2025-01-01"]);
+}
+
 /// A bucket with the objects of the directory.
 fn bucket_of(dir: &Directory) -> Bucket {
     let bucket = Bucket::new();

@@ -35,6 +35,8 @@ pub enum Policy {
 pub struct Counts {
     pub replaced: u64,
     pub deleted: u64,
+    /// Those that would be deleted, were they not in files that are kept from that.
+    pub spared: u64,
     /// Those of `replaced` whose place is taken by a row that is no newer.
     pub repeated: u64,
 }
@@ -133,6 +135,7 @@ impl Changes {
         }
 
         let mut counts = Counts::default();
+        let is_kept: Vec<_> = old.iter().map(|old| old.is_kept_from_deletes).collect();
         let mut leave = |tag: i64, count: &mut u64| {
             old[(tag >> ROW_BITS) as usize].drop_row(tag as u64 & ((1 << ROW_BITS) - 1));
             *count += 1;
@@ -151,9 +154,13 @@ impl Changes {
                     (Some(_), CHANGED) => return Err(self.repeated_key()),
                     (_, CHANGED | EXCLUDED | PRESENT) => {}
                     (Some((CHANGED, _)), row) => leave(row, &mut counts.replaced),
-                    (Some((EXCLUDED, _)), row) => leave(row, &mut counts.deleted),
                     (Some((PRESENT, _)), _) => {}
-                    (_, row) if policy == Policy::ReplaceAndDelete => leave(row, &mut counts.deleted),
+                    (first, row) if matches!(first, Some((EXCLUDED, _))) || policy == Policy::ReplaceAndDelete => {
+                        match is_kept[(row >> ROW_BITS) as usize] {
+                            true => counts.spared += 1,
+                            false => leave(row, &mut counts.deleted),
+                        }
+                    }
                     (Some((_, previous)), row) if let Policy::KeepLast(older) = policy => {
                         leave(previous, &mut counts.replaced);
                         let is_older = |tag: i64| ((tag >> ROW_BITS) as usize) < older;

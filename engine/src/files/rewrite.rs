@@ -1,6 +1,9 @@
 //! Stored files that are to be written again, and which of their rows leave.
 
+use std::collections::HashSet;
+
 use crate::files::read::Listed;
+use crate::state::file_source::FileSource;
 use crate::values::keys::KeyRange;
 
 /// Stored files that are to be written again, less the rows that leave.
@@ -10,6 +13,8 @@ pub struct Rewrite {
     pub as_one: bool,
     /// They leave the target.
     pub are_of_target: bool,
+    /// The paths of the target's files, written again or not, that count as the run's own source's from now on.
+    pub claimed: HashSet<String>,
 }
 
 /// A stored file, and which of its rows leave.
@@ -18,6 +23,10 @@ pub struct Old {
     /// Known once its keys have been read.
     pub rows: Option<u64>,
     pub keys: Option<KeyRange>,
+    /// That of the file that takes its place.
+    pub source: Option<FileSource>,
+    /// Another command has brought its rows, so they leave only for newer versions.
+    pub is_kept_from_deletes: bool,
     /// A bit for each row that leaves.
     dropped: Vec<u64>,
 }
@@ -28,6 +37,8 @@ impl Old {
         Self {
             rows: recorded.map(|file| file.rows),
             keys: recorded.and_then(|file| file.keys.clone()),
+            source: None,
+            is_kept_from_deletes: false,
             listed,
             dropped: Vec::new(),
         }

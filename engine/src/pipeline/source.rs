@@ -222,6 +222,8 @@ pub struct Provenance {
     /// The database, which can be asked for other tables of the same name.
     pub endpoint: Option<Endpoint>,
     pub lineage: Option<Lineage>,
+    /// The id of an increment's cursor.
+    pub cursor: Option<String>,
 }
 
 /// What is known of a scan once it has started.

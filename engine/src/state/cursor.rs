@@ -1,8 +1,11 @@
 //! Where the increments of one source stand. It is stored in manifests and saved jobs.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Definition, RowCount, SampleHashes};
+use super::file_source::server;
 use super::lineage::Lineage;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +57,9 @@ pub struct Cursor {
     pub sample_hashes: Option<SampleHashes>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub key_lists: Vec<KeyList>,
+    /// A hash of the target's files as its run left them, which shows that something else has changed them since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_files: Option<String>,
     #[serde(default)]
     pub history: History,
 }
@@ -80,6 +86,12 @@ pub struct History {
     /// The last run that was a full refresh.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refreshed_by: Option<String>,
+    /// The SQL type of each column of the merge key, or else of the primary key.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub key_types: BTreeMap<String, String>,
+    /// Files that name no source may have another table's rows, as after a compaction of its files.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_mixed: bool,
 }
 
 /// Which of the source's rows the target should have.
@@ -127,6 +139,26 @@ impl Cursor {
         let scope = if self.scope.is_empty() { String::new() } else { format!(" ({})", self.scope) };
         let filter = self.filter.as_ref().map(|filter| format!(", where {filter}")).unwrap_or_default();
         format!("{rows} in {}{scope}{filter}", self.database)
+    }
+
+    /// Whether both read one table of one server, or queries with the same `FROM` clauses.
+    pub fn reads_the_same(&self, other: &Self) -> bool {
+        let lineages = self.lineage.as_ref().zip(other.lineage.as_ref());
+        server(&self.database) == server(&other.database)
+            && (other.table.is_some() || self.scope == other.scope)
+            && lineages.map_or(self.table.is_some() && self.table == other.table, |(new, old)| new.reads_the_same(old))
+    }
+
+    /// The same, or one is a query that names a table of the other.
+    pub fn may_share_rows(&self, other: &Self) -> bool {
+        let lineages = self.lineage.as_ref().zip(other.lineage.as_ref());
+        let may_name_it = match (&self.table, &other.table) {
+            (Some(_), Some(_)) => false,
+            (None, None) => self.scope == other.scope,
+            _ => true,
+        };
+        let is_near = may_name_it && server(&self.database) == server(&other.database);
+        self.reads_the_same(other) || (is_near && lineages.is_some_and(|(new, old)| new.shares_a_table(old)))
     }
 
     /// The names of its files beside the manifest.

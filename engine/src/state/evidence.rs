@@ -83,4 +83,7 @@ pub struct SampleHashes {
     /// The server's name for the table's storage, which a truncation changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub storage: Option<String>,
+    /// Times are hashed without the last zeros of their fractions, of which a wider type has more.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub trims_times: bool,
 }

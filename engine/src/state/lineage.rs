@@ -46,11 +46,16 @@ pub struct Outline {
 impl Lineage {
     /// How this command computes other values than `old` from a table that both read, whichever rows each takes.
     pub fn changed_values(&self, old: &Self) -> Option<String> {
-        let (new, old) = self.outline.as_ref().zip(old.outline.as_ref())?;
+        let (new, old) = self.outline.as_ref().zip(old.outline.as_ref()).filter(|_| self.shares_a_table(old))?;
         let differs = |name: &&str| new.computations.get(&stored_key(name)) != old.computations.get(&stored_key(name));
         let name = [TRANSFORM, QUERY].into_iter().find(differs)?;
-        let shares_a_table = new.tables.iter().any(|table| old.tables.contains(table));
-        shares_a_table.then(|| format!("its {name} computed other values from the same table"))
+        Some(format!("its {name} computed other values from the same table"))
+    }
+
+    /// Whether both read a table of the same name.
+    pub fn shares_a_table(&self, old: &Self) -> bool {
+        let outlines = self.outline.as_ref().zip(old.outline.as_ref());
+        outlines.is_some_and(|(new, old)| new.tables.iter().any(|table| old.tables.contains(table)))
     }
 
     pub fn reads_the_same(&self, old: &Self) -> bool {

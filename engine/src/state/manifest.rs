@@ -15,6 +15,7 @@ use sqarrow_formats::sequence::class::Kind;
 use sqarrow_formats::type_names;
 
 use super::cursor::Cursor;
+use super::file_source::FileSource;
 use super::lineage::Lineage;
 use super::{Origin, manifest, version};
 use crate::values::keys::KeyRange;
@@ -86,6 +87,9 @@ pub struct File {
     /// The values that do not read back as they were. Absent where that is not known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub damage: Option<Vec<Damage>>,
+    /// Whose rows it has. Absent where that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<FileSource>,
 }
 
 /// Values of one column that were allowed to be written so that they read back as others.

@@ -3,6 +3,7 @@
 pub mod cursor;
 pub mod delivered;
 pub mod evidence;
+pub mod file_source;
 pub mod fingerprint;
 pub mod jobs;
 pub mod lineage;

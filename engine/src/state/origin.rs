@@ -86,6 +86,11 @@ impl Origin {
         [last].into_iter().chain(earlier).filter(|old| self.differs_from(old)).collect()
     }
 
+    /// Whether `run` read another table, or added to the rows of one.
+    pub fn is_beside_others(&self, run: &Run) -> bool {
+        !self.others_of(Some(Self::of_run(run))).is_empty()
+    }
+
     /// For a run that adds to `target`.
     pub async fn note_others(&mut self, target: &Location) {
         self.beside = self.others_in(target).await;

@@ -1,5 +1,6 @@
 //! Incremental imports, merges, saved jobs and checks. Unless a test says otherwise, the table is that of [`events`].
 
+mod altered;
 mod commands;
 mod cursor_tool;
 mod cursors;
@@ -14,6 +15,7 @@ mod late_commits;
 mod merge;
 mod merge_tool;
 mod model;
+mod other_writers;
 mod repeats;
 mod unordered;
 mod upgrade;

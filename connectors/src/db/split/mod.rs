@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use key::Key;
 pub use pages::Extent;
-pub use steady::is_volatile;
 pub(crate) use steady::{Call, calls, reads_clock};
+pub use steady::{is_stable, is_volatile};
 pub use survey::Survey;
 pub(crate) use {bounds::Bounds, dialect::SplitSql, ranges::Style};
 

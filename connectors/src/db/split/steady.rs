@@ -45,6 +45,27 @@ const CLOCKS: [&str; 13] = [
     "transaction_timestamp",
 ];
 
+/// Built-in functions whose value depends only on their arguments, then types and keywords that stand before a bracket.
+const STABLE: &str = "abs ascii avg btrim cast ceil ceiling char_length character_length coalesce concat concat_ws convert \
+    count date date_part date_trunc day extract floor greatest if ifnull iif instr isnull lcase least left len length locate \
+    lower lpad ltrim max md5 min mod month nullif nvl position power replace right round rpad rtrim sign split_part \
+    starts_with strpos substr substring sum trim trunc ucase upper year \
+    char character datetime decimal numeric time timestamp varchar varying \
+    all and any as between by case else exists from having ilike in join like not on or select then using when where";
+
+/// Whether SQL is known to give the same values for the same rows. Any function but the common built-in ones may read the
+/// clock, and so may a variable, a call with no arguments, and a word such as `'today'`.
+pub fn is_stable(sql: &str) -> bool {
+    const DAYS: [&str; 5] = ["today", "tomorrow", "yesterday", "utc_date", "utc_time"];
+    let is_known = |call: &Call| !call.is_quoted && STABLE.split(' ').any(|name| name == call.name);
+    let bare: String = sql.split('\'').step_by(2).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+    let has_variable = bare.split('@').skip(1).any(|rest| !rest.starts_with(['>', ' ']));
+    let has_no_arguments = sql.split('(').skip(1).any(|rest| rest.trim_start().starts_with(')'));
+    let is_qualified = |name: &str| bare.to_lowercase().contains(&format!(".{name}("));
+    calls(sql).iter().all(|call| is_known(call) && !is_qualified(&call.name))
+        && !(has_variable || has_no_arguments || is_volatile(sql) || DAYS.iter().any(|word| has_word(sql, word)))
+}
+
 /// Whether SQL may give other values each time, as far as its own text shows.
 pub fn is_volatile(sql: &str) -> bool {
     let reads_time = ["utc_timestamp", "unix_timestamp()", "timeofday()"].into_iter().any(|word| has_word(sql, word));

@@ -126,21 +126,36 @@ async fn exists(log: Location) -> Result<bool> {
     unless_closed(log.exists().await)
 }
 
+async fn is_directory(place: &Location) -> Result<bool> {
+    Ok(unless_closed(place.entry().await)?.is_some_and(|entry| entry.is_dir))
+}
+
 async fn has_iceberg_metadata(metadata: Location) -> Result<bool> {
-    let entries = unless_closed(metadata.list().await)?;
+    let entries = match metadata.list().await {
+        // A closed directory beside `data` may well be a table's.
+        Err(error)
+            if error.kind == ErrorKind::Other
+                && is_directory(&metadata).await?
+                && is_directory(&metadata.join("../data")).await? =>
+        {
+            return Err(error.into());
+        }
+        listed => unless_closed(listed)?,
+    };
     // `v3.metadata.json` or `00003-UUID.metadata.json`, perhaps compressed.
     let is_version = |name: &str| name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
     Ok(entries.iter().any(|entry| is_version(&entry.name) && entry.name.contains(".metadata.json")))
 }
 
 async fn has_lance_manifest(versions: Location) -> Result<bool> {
-    Ok(unless_closed(versions.list().await)?.iter().any(|entry| entry.name.ends_with(".manifest")))
+    Ok(versions.list().await?.iter().any(|entry| entry.name.ends_with(".manifest")))
 }
 
-/// A user may have no right to look into the directories above their own, and a file may be in the way.
+/// A user may have no right to look into the directories above their own, and a file may be in the way. Any other
+/// failure leaves it unknown whether there is a log.
 fn unless_closed<T: Default>(outcome: sqarrow_connectors::Result<T>) -> Result<T> {
     match outcome {
-        Err(error) if !matches!(error.kind, ErrorKind::ConnectionLost | ErrorKind::Unreachable) => Ok(T::default()),
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Other) => Ok(T::default()),
         outcome => Ok(outcome?),
     }
 }

@@ -171,7 +171,15 @@ impl Rejects {
             manifest.files = files
                 .paths
                 .into_iter()
-                .map(|path| manifest::File { path, rows: 0, bytes: 0, crc32: 0, keys: None, damage: None })
+                .map(|path| manifest::File {
+                    path,
+                    rows: 0,
+                    bytes: 0,
+                    crc32: 0,
+                    keys: None,
+                    damage: None,
+                    source: None,
+                })
                 .collect();
             directory.join(manifest::FILE_NAME).write(manifest.to_json()?).await?;
         }

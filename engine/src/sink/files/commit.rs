@@ -11,6 +11,7 @@ use crate::files::read::Listing;
 use crate::files::rewrite::{Old, Rewrite};
 use crate::pipeline::{NextCursor, Provenance, Staged};
 use crate::state::cursor::Cursor;
+use crate::state::file_source::FileSource;
 use crate::state::manifest::{self, Manifest};
 use crate::{Error, Report, Result};
 
@@ -31,6 +32,13 @@ impl FileLoad {
         }
     }
 
+    /// That of the run's new files. The `merge` tool's have none.
+    pub(super) fn file_source(&self) -> Option<FileSource> {
+        let plan = self.input.scan.plan();
+        let Provenance { place, lineage, cursor, .. } = &plan.provenance;
+        plan.stored_as.is_none().then(|| FileSource::new(place, lineage.as_ref(), cursor.clone()))
+    }
+
     /// Writes again the stored files that lose rows.
     pub(super) async fn stage(&mut self, mut rewrite: Option<Rewrite>, report: &mut Report) -> Result<Staged> {
         let (run, staging) = (self.input.run.clone(), self.staging()?.clone());
@@ -40,10 +48,18 @@ impl FileLoad {
             let replaced = changes.apply(&mut files, Policy::Replace, &run.budget).await?.replaced;
             files.retain(Old::loses_rows);
             log::info!("{replaced} old row(s) are replaced, by rewriting {} file(s).", files.len());
-            rewrite = Some(Rewrite { files, as_one: false, are_of_target: true });
+            rewrite = Some(Rewrite { files, as_one: false, are_of_target: true, claimed: Default::default() });
         }
         let is_own_result = rewrite.as_ref().is_none_or(|rewrite| !rewrite.are_of_target);
-        if let Some(Rewrite { mut files, as_one, are_of_target }) = rewrite {
+        if let Some(Rewrite { mut files, as_one, are_of_target, claimed }) = rewrite {
+            let own = self.file_source();
+            for file in self.existing.files.iter_mut().filter(|file| claimed.contains(&file.path)) {
+                file.source.clone_from(&own);
+            }
+            for old in files.iter_mut().filter(|_| are_of_target) {
+                let recorded = old.listed.recorded().and_then(|file| file.source.clone());
+                old.source = if claimed.contains(&old.listed.relative) { own.clone() } else { recorded };
+            }
             for listed in files.iter().map(|old| &old.listed).filter(|_| are_of_target) {
                 // Hadoop would check a new file of the same name against it.
                 let checksums = format!("{}.{}.crc", listed.directory(), listed.location.name());
@@ -53,7 +69,11 @@ impl FileLoad {
             let mut fresh = Vec::new();
             if as_one && !self.manifest.files.is_empty() {
                 fresh = Listing::described_by(&staging.directory, Some(self.manifest.clone())).await?.files;
-                files.extend(fresh.iter().cloned().map(Old::new));
+                for listed in &fresh {
+                    let mut old = Old::new(listed.clone());
+                    old.source.clone_from(&own);
+                    files.push(old);
+                }
                 self.manifest.files.clear();
             }
             let first_number = if as_one { 0 } else { self.first_number + self.input.splits().len() as u64 };

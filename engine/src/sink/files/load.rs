@@ -84,7 +84,9 @@ impl FileLoad {
             return Ok(load);
         }
         if let Some(table) = &load.target.table {
-            table.check(load.shape.fixed_directory()?.as_deref(), load.origin().filter(|_| !load.follows())).await?;
+            table
+                .check(load.shape.fixed_directory()?.as_deref(), load.origin().filter(|_| load.is_guarded_by_plan()))
+                .await?;
         }
         load.merge_key()?;
         if run.is_dry {
@@ -96,6 +98,11 @@ impl FileLoad {
     /// Whether the target was locked, and passed by its guard, before the source was planned.
     fn follows(&self) -> bool {
         self.input.run.job.increment.is_some() || self.input.scan.plan().stored_as.is_some()
+    }
+
+    /// Whether the guard needs what only the plan knows. A full refresh is a replace, though it follows its target.
+    fn is_guarded_by_plan(&self) -> bool {
+        !self.follows() || self.input.run.job.is_full_refresh()
     }
 
     fn origin(&self) -> Option<&Origin> {
@@ -122,13 +129,13 @@ impl FileLoad {
     /// The guard, with all that the plan adds. It refuses a target that has another table's rows.
     async fn guard(&self) -> Result<Guard<'_>> {
         let (mut guard, shape, location) = (self.directory.guard(), &self.shape, &self.target.location);
-        if self.follows() {
+        if !self.is_guarded_by_plan() {
             return Ok(guard);
         }
         guard.partition = shape.fixed_directory()?.filter(|directory| !directory.is_empty());
         guard.partition_columns =
             Some(shape.in_paths.iter().map(|&column| shape.stored_name(column).to_owned()).collect());
-        let (if_exists, endpoint) = (self.target.output.if_exists, &self.input.scan.plan().provenance.endpoint);
+        let (if_exists, endpoint) = (self.directory.if_exists()?, &self.input.scan.plan().provenance.endpoint);
         if let Some(origin) = self.origin().filter(|_| guard.keeps_origin && if_exists != IfExists::Append) {
             origin.check(location).await?;
             if let Some(endpoint) = endpoint.as_ref().filter(|_| if_exists != IfExists::Fail) {
@@ -220,6 +227,8 @@ impl Load for FileLoad {
     async fn begin(&mut self, mut work: Work, scan: ScanState, place: RanOn) -> Result<Work> {
         if self.publication.is_none() {
             self.lock().await?;
+        } else if self.is_guarded_by_plan() {
+            Publication::check(&self.target.location, self.directory.if_exists()?, &self.guard().await?).await?;
         }
         let (input, key) = (self.input.clone(), self.merge_key()?);
         let (run, publication) =
@@ -287,6 +296,8 @@ impl Load for FileLoad {
             self.staging()?.sweep(&files).await?;
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
+        let source = self.file_source();
+        files.iter_mut().for_each(|file| file.source.clone_from(&source));
         self.manifest.files = files;
         self.notes.iter().for_each(|notes| notes.account(report));
         self.describe_files(report);

@@ -20,7 +20,7 @@ use crate::values::keys::KeyRange;
 const JOINED_BYTES: u64 = 8 << 20;
 
 pub struct Rewriter {
-    /// One file for each directory.
+    /// One file for each directory and source.
     pub as_one: bool,
     pub first_number: u64,
     pub at_once: usize,
@@ -35,12 +35,14 @@ impl Rewriter {
         let turns = Arc::new(Semaphore::new(large_at_once));
         let staging = Arc::new(Staging { shape, key: None, has_idle_cores: cores > large_at_once, ..like.clone() });
         old.retain(|old| old.rows != Some(old.dropped_rows()));
-        old.sort_by(|a, b| a.listed.directory().cmp(b.listed.directory()));
+        old.sort_by(|a, b| (a.listed.directory(), &a.source).cmp(&(b.listed.directory(), &b.source)));
         let (mut groups, mut bytes): (Vec<Vec<Old>>, u64) = (Vec::new(), 0);
         for file in old {
             bytes += file.listed.bytes;
             let fits = |group: &&mut Vec<Old>| {
-                group[0].listed.directory() == file.listed.directory() && (self.as_one || bytes <= JOINED_BYTES)
+                group[0].listed.directory() == file.listed.directory()
+                    && group[0].source == file.source
+                    && (self.as_one || bytes <= JOINED_BYTES)
             };
             match groups.last_mut().filter(fits) {
                 Some(group) => group.push(file),
@@ -50,16 +52,17 @@ impl Rewriter {
                 }
             }
         }
-        let number = |index: usize| self.first_number + if self.as_one { 0 } else { index as u64 };
-        let write = |(index, group): (usize, Vec<Old>)| {
-            let (staging, turns, number) = (staging.clone(), turns.clone(), number(index));
+        let series = groups.chunk_by(|a, b| !self.as_one || a[0].listed.directory() == b[0].listed.directory());
+        let numbers: Vec<_> = series.flat_map(|groups| (self.first_number..).take(groups.len())).collect();
+        let write = |(number, group): (u64, Vec<Old>)| {
+            let (staging, turns) = (staging.clone(), turns.clone());
             let is_large = group.iter().any(|old| old.listed.bytes > JOINED_BYTES);
             async move {
                 let _turn = if is_large { turns.acquire().await.ok() } else { None };
                 join(staging, number, group).await
             }
         };
-        let writes: Vec<_> = groups.into_iter().enumerate().map(write).collect();
+        let writes: Vec<_> = numbers.into_iter().zip(groups).map(write).collect();
         stream::iter(writes)
             .map(|write| Task::spawn(write).join())
             .buffer_unordered(self.at_once)
@@ -71,6 +74,7 @@ impl Rewriter {
 
 async fn join(staging: Arc<Staging>, number: u64, group: Vec<Old>) -> Result<Vec<manifest::File>> {
     let directory = group[0].listed.directory().to_owned();
+    let source = group[0].source.clone();
     staging.make_partition(&directory).await?;
     let ranges: Option<Vec<_>> = group.iter().map(|old| old.keys.clone()).collect();
     let ranges = ranges.filter(|ranges| ranges.iter().all(|range| range.column == ranges[0].column));
@@ -111,6 +115,6 @@ async fn join(staging: Arc<Staging>, number: u64, group: Vec<Old>) -> Result<Vec
             ((), next) = futures::try_join!(series.write(&batch), batches.try_next())?;
         }
     }
-    let inherit = |file| manifest::File { keys: keys.clone(), damage: damage.clone(), ..file };
+    let inherit = |file| manifest::File { keys: keys.clone(), damage: damage.clone(), source: source.clone(), ..file };
     Ok(series.finish().await?.into_iter().map(inherit).collect())
 }

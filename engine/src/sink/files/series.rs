@@ -116,6 +116,7 @@ impl FileSeries {
             crc32: upload.finish().await?,
             keys,
             damage: Some(damage),
+            source: None,
         });
         Ok(())
     }

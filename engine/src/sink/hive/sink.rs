@@ -166,7 +166,10 @@ impl CatalogTable for TableLoad {
             return origin.cloned().map_or(Ok(()), |origin| self.plan_origin(origin));
         }
         self.check_partitions(partition)?;
-        let Some(origin) = origin.filter(|_| self.found.is_none() && self.output.if_exists == IfExists::Replace) else {
+        let is_refresh = self.increment.as_ref().is_some_and(|increment| increment.full_refresh);
+        let replaces =
+            self.output.if_exists == IfExists::Replace || (is_refresh && self.spec.table.partition.is_empty());
+        let Some(origin) = origin.filter(|_| self.found.is_none() && replaces) else {
             return Ok(());
         };
         origin.check(&self.location()?).await.map_err(|error| {

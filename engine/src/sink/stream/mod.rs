@@ -126,7 +126,15 @@ impl StreamLoad {
             }
         }
         writer.close().await.map_err(unwritten)?;
-        Ok(manifest::File { path: name.to_owned(), rows, bytes, crc32: checksum.finalize(), keys: None, damage: None })
+        Ok(manifest::File {
+            path: name.to_owned(),
+            rows,
+            bytes,
+            crc32: checksum.finalize(),
+            keys: None,
+            damage: None,
+            source: None,
+        })
     }
 
     async fn release(&mut self) {

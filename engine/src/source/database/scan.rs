@@ -65,6 +65,7 @@ impl TableScan {
                 origin: Some(Origin::of(&context.endpoint, &relation)),
                 endpoint: Some(context.endpoint.clone()),
                 lineage: Some(lineage::of(table, &feed.schema)),
+                cursor: None,
             },
             ..ScanPlan::default()
         };

@@ -9,6 +9,7 @@ use sqarrow_formats::LossKind;
 use super::IncrementRun;
 use super::audit::{Audit, Audited, Extras};
 use super::drift::Drift;
+use super::ownership::Owner;
 use super::plan::Planned;
 use super::row_count::{Proof, appeared, stand_in_key};
 use super::sample::{is_repeatable, is_volatile_query};
@@ -19,8 +20,8 @@ use crate::runtime::mutex::Locked;
 use crate::source::database::lineage::hash_lookups;
 use crate::source::database::read::Pool;
 use crate::state::cursor::Coverage;
-use crate::state::manifest::{self, Manifest};
-use crate::{Fault, IncrementMode, IncrementReport, Report, Result};
+use crate::state::manifest::Manifest;
+use crate::{Error, Fault, IncrementMode, IncrementReport, Report, Result};
 
 pub struct Checks<'a> {
     pub run: &'a IncrementRun<'a>,
@@ -102,14 +103,16 @@ impl Checks<'_> {
     /// Whether [`Self::shortfall`] may read the staged files.
     fn may_audit(&self) -> bool {
         let Planned { proof, is_unique, is_overshot, followed, .. } = self.planned;
-        let is_in_doubt = *proof == Proof::Missing || *is_overshot || self.follows_plain_import();
+        let is_in_doubt = *proof == Proof::Missing || *is_overshot;
         followed.is_some() && (is_in_doubt || (self.target.merges && !is_unique))
     }
 
     /// Whether any check may.
     pub fn may_read_staged_files(&self) -> bool {
-        let Planned { written, rebuilt, .. } = self.planned;
+        let Planned { written, rebuilt, has_other_files, .. } = self.planned;
         self.may_audit()
+            || *has_other_files
+            || self.may_have_emptied_rows()
             || written.is_some()
             || !rebuilt.is_empty()
             || self.may_keep_excluded_rows()
@@ -119,6 +122,9 @@ impl Checks<'_> {
     /// The first sign that the staged result differs from a full import.
     pub async fn drift(&self, figures: &IncrementReport, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
         let mut drift = self.shortfall(figures, outcome).await?;
+        if drift.is_none() {
+            drift = self.lost_rows(outcome).await?;
+        }
         if drift.is_none() {
             drift = self.rewritten_rows(outcome).await?;
         }
@@ -135,28 +141,79 @@ impl Checks<'_> {
         self.target.merges && self.run.increment.mode == IncrementMode::LastModified
     }
 
-    /// Whether the last run was a plain import of this table, which may have taken rows that the cursor has not reached.
-    fn follows_plain_import(&self) -> bool {
-        let (target, draft) = (self.target, &self.planned.draft);
-        let last_run = target.last_run();
-        let is_plain = |run: &&manifest::Run| target.cursors().iter().all(|cursor| cursor.run != run.id);
-        let lineages = last_run.filter(is_plain).and_then(|run| run.lineage.as_ref()).zip(draft.lineage.as_ref());
-        self.planned.followed.is_some() && lineages.is_some_and(|(old, new)| new.reads_the_same(old))
+    /// Refuses to append rows that something else has brought since the last run.
+    pub async fn repeated_rows(&self, outcome: &Outcome<'_>) -> Result<()> {
+        let (Planned { plan, ownership, has_other_files, check, covered, .. }, target) = (self.planned, self.target);
+        let mut old = target.listing.files.iter().filter(|listed| ownership.must_not_repeat(listed));
+        let is_due = *has_other_files && !target.merges && !outcome.manifest.files.is_empty();
+        if !is_due || !old.clone().any(|listed| ownership.may_be_ahead(listed)) {
+            return Ok(());
+        }
+        // Such a row may have been updated since, but another table may have the same keys.
+        let has_own_keys = self.run.increment.mode == IncrementMode::Append
+            && !plan.relation.primary_key.is_empty()
+            && old.all(|listed| ownership.owner(listed) != Owner::Other);
+        let key = plan.copies_of(&[&plan.relation.primary_key[..], &[check.position]].concat());
+        let columns = key.filter(|_| has_own_keys).unwrap_or_else(|| self.key_and_values());
+        // With nothing to tell new rows from older ones, all are counted.
+        let relation = if self.key().is_empty() { covered } else { &plan.relation };
+        let mut files = self.files(outcome).await?;
+        files.retain(|listed| ownership.must_not_repeat(listed));
+        let cause = match self.audit(relation, &files).run(&columns).await.map(|audited| audited.repeated) {
+            Ok(0) => return Ok(()),
+            Ok(count) if target.last_plain_run().is_some() => {
+                format!("a plain import has brought {count} of the new rows already")
+            }
+            Ok(count) => format!("files that this command did not write have {count} of the new rows already"),
+            Err(error) => unreadable(error)?,
+        };
+        Err(Drift(cause).refusal(target))
     }
 
-    /// Refuses to add rows that a plain import has brought.
-    pub async fn plain_import(&self, outcome: &Outcome<'_>) -> Result<()> {
-        let (Planned { plan, draft, .. }, target) = (self.planned, self.target);
-        if self.run.increment.trusts_cursor || !target.is_readable() || outcome.manifest.files.is_empty() {
+    /// Whether no count shows that the rows that come with no check value are new.
+    fn may_have_emptied_rows(&self) -> bool {
+        let Planned { overlap, changes, window, lower, has_lost_rows, .. } = self.planned;
+        let is_uncounted = overlap.rules.appends && window.unordered > 0 && lower.is_some() && has_lost_rows.is_none();
+        let is_checked = self.target.has_rows && self.target.is_readable() && !self.run.increment.trusts_cursor;
+        is_uncounted && is_checked && changes.is_none()
+    }
+
+    /// Refuses to append such a row if the target has it with a value.
+    pub async fn emptied_rows(&self, outcome: &Outcome<'_>) -> Result<()> {
+        let Planned { plan, overlap, check, ownership, .. } = self.planned;
+        if !self.may_have_emptied_rows() || overlap.changed.locked().emptied == 0 {
             return Ok(());
         }
-        if !self.follows_plain_import() || target.merges || draft.history.partition.is_some() {
-            return Ok(());
+        let mut columns = plan.copies_of(&plan.relation.primary_key).unwrap_or_else(|| self.values());
+        columns.retain(|&column| plan.origin(column).is_none_or(|at| plan.projection[at] != check.position));
+        let mut relation = plan.relation.clone();
+        restrict(&mut relation, &check.unordered());
+        let mut files = self.files(outcome).await?;
+        files.retain(|listed| ownership.must_not_repeat(listed));
+        let cause = match self.audit(&relation, &files).run(&columns).await.map(|audited| audited.repeated) {
+            Ok(0) => return Ok(()),
+            Ok(count) => format!("{count} of its rows may have come again, with no value in `{}`", check.name),
+            Err(error) => unreadable(error)?,
+        };
+        Err(Drift(cause).refusal(self.target))
+    }
+
+    /// Looks for all rows in a target whose files something else has changed, unless they may be taken from it.
+    async fn lost_rows(&self, outcome: &Outcome<'_>) -> Result<Option<Drift>> {
+        let (Planned { has_other_files, draft, ownership, .. }, target) = (self.planned, self.target);
+        // Only a saved job has a cursor that its target lacks.
+        let must_be_whole = target.should_be_whole || target.cursors().is_empty();
+        if !has_other_files || !must_be_whole || draft.history.coverage == Coverage::Drained {
+            return Ok(None);
         }
-        let columns = self.key_and_values();
-        match self.audit(&plan.relation, &self.files(outcome).await?).run(&columns).await?.repeated {
-            0 => Ok(()),
-            count => Err(Drift(format!("a plain import has brought {count} of the new rows already")).refusal(target)),
+        log::info!("Something else has changed the target's files, so the source's rows are looked up in them.");
+        let columns = if self.follows_updates() { self.key_and_values() } else { self.key() };
+        let mut files = self.files(outcome).await?;
+        files.retain(|listed| !ownership.is_of_another_table(listed));
+        match self.audit(&self.expected(true)?, &files).run(&columns).await.map(|audited| audited.missing) {
+            Ok(0) => Ok(None),
+            Ok(count) => Ok(Some(Drift(format!("its files were replaced or removed, and it lacks {count} row(s)")))),
+            Err(error) => unreadable(error).map(|cause| Some(Drift(cause))),
         }
     }
 
@@ -350,7 +407,7 @@ impl Checks<'_> {
     }
 
     /// Those that stay.
-    fn old_files(&self, outcome: &Outcome<'_>) -> impl Iterator<Item = &Listed> {
+    pub(super) fn old_files(&self, outcome: &Outcome<'_>) -> impl Iterator<Item = &Listed> {
         let removed: std::collections::HashSet<_> = outcome.removed.iter().cloned().collect();
         let files = if self.run.increment.full_refresh { &[][..] } else { &self.target.listing.files };
         files.iter().filter(move |listed| !removed.contains(&listed.relative))
@@ -371,6 +428,15 @@ impl Checks<'_> {
 
 pub fn restrict(relation: &mut Relation, condition: &str) {
     relation.restriction = Some(format!("{} AND {condition}", relation.restriction.as_deref().unwrap_or("1 = 1")));
+}
+
+/// The cause of a drift, if `error` says that damaged files cannot be compared.
+fn unreadable(error: Error) -> Result<String> {
+    if error.fault() == Fault::Data {
+        Ok(format!("its rows cannot be compared with the source's: {error}"))
+    } else {
+        Err(error)
+    }
 }
 
 fn unique(mut columns: Vec<usize>) -> Vec<usize> {

@@ -1,12 +1,13 @@
 //! Rows that the source still has, and that its filter no longer admits. They leave a merged target.
 
 use futures::TryStreamExt;
-use sqarrow_connectors::db::split::is_volatile;
-use sqarrow_connectors::db::{CONDITIONS, Origin, Relation, SqlText};
+use sqarrow_connectors::db::split::is_stable;
+use sqarrow_connectors::db::{CONDITIONS, Database, Origin, Relation, SqlText, definition};
 
 use super::audit::Extras;
 use super::checks::{Checks, Outcome, restrict};
 use super::drift::Drift;
+use super::ownership::Owner;
 use super::plan::Planned;
 use super::row_count::Proof;
 use crate::runtime::cpu::compute;
@@ -15,19 +16,45 @@ use crate::{Error, Result};
 
 pub struct Excluded {
     relation: Relation,
-    /// A filter by the clock is often meant only to shorten the read, so its rows are never removed unasked.
+    /// The filter is not known to go by the row alone. One by the clock is often meant only to shorten the read, so its
+    /// rows are never removed unasked.
     is_volatile: bool,
 }
 
 impl Excluded {
     /// The rows that `--where`, or the outermost `WHERE` of a query, leaves out of `whole`.
-    pub fn of(whole: &Relation) -> Option<Self> {
+    pub async fn of(database: &mut dyn Database, whole: &Relation) -> Result<Option<Self>> {
+        let Some(mut excluded) = Self::by_text(whole) else { return Ok(None) };
+        // The filter may test a column that a view computes.
+        let views = definition::views(database, whole).await?;
+        let is_hidden = |sql: &String| sql.trim().is_empty();
+        excluded.is_volatile |= views.iter().any(|sql| is_hidden(sql) || !is_stable(sql))
+            || (views.is_empty() && matches!(whole.origin, Origin::Table { is_view: true, .. }));
+        Ok(Some(excluded))
+    }
+
+    fn by_text(whole: &Relation) -> Option<Self> {
         let negated = |filter: &str| format!("CASE WHEN ({filter}\n) THEN 1 ELSE 0 END = 0");
         let mut relation = whole.clone();
+        let selects = |sql: &str| {
+            sql.to_lowercase()
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .filter(|word| *word == "select")
+                .count()
+        };
+        let mut is_volatile = false;
         let filter = match &whole.origin {
             Origin::Query(sql) => {
                 let span = SqlText::filter_of(sql, whole.dialect)?;
                 let filter = &sql[span.clone()];
+                // So may one that an inner query computes.
+                let before = &sql[..span.start];
+                let computed = if selects(before) > 1 {
+                    before.to_owned()
+                } else {
+                    SqlText::new(before, Some(whole.dialect)).sources()
+                };
+                is_volatile = !is_stable(&computed);
                 let negated = negated(&filter.replace(CONDITIONS, "(1 = 1)"));
                 relation.origin = Origin::Query(format!("{} {negated} {}", &sql[..span.start], &sql[span.end..]));
                 filter
@@ -38,7 +65,7 @@ impl Excluded {
                 filter
             }
         };
-        Some(Self { relation, is_volatile: is_volatile(filter) })
+        Some(Self { relation, is_volatile: is_volatile || selects(filter) > 0 || !is_stable(filter) })
     }
 }
 
@@ -80,11 +107,13 @@ impl Checks<'_> {
             columns.extend(plan.copies_of(&[check.position]).into_iter().flatten());
         }
         let extras = Extras { raw: Some(plan.origins(&columns)), ..Extras::default() };
-        match self.audit(&relation, &self.files(outcome).await?).run_with(&columns, extras).await?.present() {
+        let mut files = self.files(outcome).await?;
+        files.retain(|listed| self.planned.ownership.owner(listed) == Owner::This);
+        match self.audit(&relation, &files).run_with(&columns, extras).await?.present() {
             0 => Ok(None),
             count if excluded.is_volatile => Err(Error::data(
-                format!("{count} row(s) of {} no longer pass the filter, which goes by the clock", self.target.label),
-                "add [[detect-deletes]] to remove them; to keep them, take the clock out of the filter, or always add \
+                format!("{count} row(s) of {} no longer pass the filter, which may go by the clock", self.target.label),
+                "add [[detect-deletes]] to remove them; to keep them, keep the filter to columns, constants and common built-in functions, or always add \
                  [[trust-cursor]]",
             )),
             count => Ok(Some(Drift(format!("{count} row(s) no longer pass the filter")))),

@@ -11,6 +11,7 @@ use crate::job::zone_name;
 use crate::source::database::table_name;
 use crate::state::cursor::Cursor;
 use crate::state::evidence::Definition;
+use crate::state::file_source::server;
 use crate::state::lineage::hash;
 use crate::{Result, Source};
 
@@ -95,6 +96,14 @@ impl Identity {
             && self.is_hashed_with(cursor, cursor.moved_from.as_ref().unwrap_or(&cursor.database))
     }
 
+    /// SQL for the table of `cursor`, if it differs in that table's name alone.
+    pub fn other_table(&self, cursor: &Cursor, relation: &Relation) -> Option<String> {
+        let (old, new) = cursor.table.as_ref().zip(self.blank.table.as_ref()).filter(|(old, new)| old != new)?;
+        let [sql, filter, check_column] = self.rows.clone();
+        let sql = sql.strip_suffix(&relation.dialect.quote(new))?.to_owned() + &relation.dialect.quote(old);
+        Self { blank: self.blank.clone(), rows: [sql.clone(), filter, check_column] }.owns(cursor).then_some(sql)
+    }
+
     /// Whether `cursor` is of this command with other dates in its SQL.
     pub fn differs_in_dates(&self, cursor: &Cursor) -> bool {
         self.may_succeed(cursor) && cursor.undated_rows == self.blank.undated_rows
@@ -106,10 +115,4 @@ impl Identity {
             && cursor.scope == self.blank.scope
             && cursor.table == self.blank.table
     }
-}
-
-/// A SQLite file has many names, and may have been moved away.
-pub fn server(database: &str) -> String {
-    let file = database.strip_prefix("sqlite:").map(|path| std::fs::canonicalize(path).or(std::path::absolute(path)));
-    file.and_then(Result::ok).map_or(database.to_owned(), |path| path.display().to_string())
 }

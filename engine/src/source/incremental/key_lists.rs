@@ -7,11 +7,11 @@ use sqarrow_formats::type_names;
 use super::audit::Extras;
 use super::checks::{Checks, Outcome, restrict};
 use super::drift::Drift;
-use super::identity::server;
 use super::plan::Planned;
 use super::target::Kind;
 use crate::state::cursor::{Bound, Content, Coverage, Cursor, DeliveredFile, KeyList};
 use crate::state::delivered::Delivered;
+use crate::state::file_source::server;
 use crate::state::lineage::Lineage;
 use crate::values::keys::{Entry, Sorter};
 use crate::{Error, Fault, IncrementReport, Result};
@@ -20,14 +20,14 @@ use crate::{Error, Fault, IncrementReport, Result};
 const MOST_FILES: usize = 32;
 
 impl Checks<'_> {
-    /// The cursors of other servers, schemas and tables. Their rows are not versions of this source's.
+    /// The cursors of other servers, schemas, tables and queries. Their rows are not versions of this source's.
     fn shards(&self) -> Vec<&Cursor> {
         let own = &self.planned.draft;
         let is_shard = |other: &&Cursor| {
             let commands = own.lineage.as_ref().zip(other.lineage.as_ref());
             let has_other_rows = |(new, old): (&Lineage, _)| match own.table.is_some() && other.table.is_some() {
                 true => !new.reads_the_same(old),
-                false => own.table == other.table && own.scope != other.scope,
+                false => own.table == other.table && !own.reads_the_same(other),
             };
             server(&other.database) != server(&own.database) || commands.is_some_and(has_other_rows)
         };

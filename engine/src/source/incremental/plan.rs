@@ -15,11 +15,13 @@ use super::drift::{self, Drift};
 use super::exclusion::Excluded;
 use super::identity::Identity;
 use super::key_scan::{KeyScan, refuse_shared_target};
+use super::key_types;
 use super::overlap::{Overlap, Rules};
+use super::ownership::{Owner, Ownership};
 use super::row_count::{Counted, Counter, Proof, stand_in_key};
 use super::sample::{Sampler, is_volatile_query};
 use super::start::{Beginning, Starter};
-use super::target::{Kind, Target};
+use super::target::{Kind, Target, has_rows};
 use super::window::{Surveyor, Window};
 use crate::files::changes::Changes;
 use crate::files::evolution::{self, Evolution};
@@ -28,7 +30,7 @@ use crate::pipeline::Scan;
 use crate::source::database::Narrowing;
 use crate::state::cursor::{Bound, Coverage, Cursor, History, Merging};
 use crate::state::evidence::{Floor, RowCount};
-use crate::{Error, IncrementMode, IncrementReport, Result, RunningJob, SplitStrategy};
+use crate::{Error, Fault, IncrementMode, IncrementReport, Result, RunningJob, SplitStrategy};
 
 pub struct Planned {
     pub plan: Plan,
@@ -66,6 +68,9 @@ pub struct Planned {
     pub changes: Option<Arc<Changes>>,
     /// Reads the keys of all the source's rows if deletes are detected.
     pub key_scan: Option<KeyScan>,
+    pub ownership: Ownership,
+    /// Something else has added, changed or removed files since the run of `followed`.
+    pub has_other_files: bool,
     /// For each of the target's files.
     pub is_outdated: Vec<bool>,
     pub report: IncrementReport,
@@ -193,6 +198,12 @@ impl Planner<'_> {
                 evolution::follow(&target.listing, &new, &subject, evolution::REFRESH).await?
             }
         };
+        let merged = merge_key(run, &plan)?;
+        let in_source = |key: &Vec<usize>| plan.origins(key).iter().map(|&at| plan.projection[at]).collect();
+        let row_key: Vec<_> = merged.as_ref().map_or(whole.primary_key.clone(), in_source);
+        if has_old_rows && target.kind != Kind::Unstored && !increment.trusts_cursor {
+            key_types::check(target, last, whole, &row_key)?;
+        }
         let added = match last.and_then(|last| last.lineage.as_ref()) {
             Some(old) => drift::added_columns(target, &lineage, old)?,
             None if has_old_rows => [evolution.added, self.added_to_table(&plan)?].concat(),
@@ -240,7 +251,10 @@ impl Planner<'_> {
             }
         }
         if let Some(top) = window.greatest.as_ref().or(lower.as_ref().map(|bound| &bound.value)) {
-            sample_hashes = sampler.choose(&plan.shown_columns(), top).await?;
+            sample_hashes = match sampler.choose(&plan.shown_columns(), top).await {
+                Err(error) if increment.trusts_cursor && error.fault() != Fault::Transient => None,
+                chosen => chosen?,
+            };
         }
 
         let mut caveats = [beginning.caveats.clone(), window.caveats.clone()].concat();
@@ -275,36 +289,55 @@ impl Planner<'_> {
             rules.is_keyless = rules.key.is_empty() && !rules.by_value && has_old_rows && !increment.trusts_cursor;
         }
 
-        let is_shared = !target.others(beginning.supersedes.as_ref()).is_empty();
+        let keeps_versions = increment.mode == IncrementMode::LastModified && !target.merges && has_old_rows;
+        let history = History {
+            has_versions: keeps_versions || last.is_some_and(|last| last.history.has_versions),
+            partition: partition
+                .clone()
+                .filter(|own| last.is_none_or(|last| last.history.partition.as_ref() == Some(own))),
+            merging: Some(merging),
+            refreshed_by: last.and_then(|last| last.history.refreshed_by.clone()),
+            key_types: key_types::of(whole, &row_key),
+            is_mixed: last.is_some_and(|last| last.history.is_mixed),
+            ..beginning.history
+        };
+        let mut draft = Cursor { lineage: Some(lineage), sample_hashes, history, ..self.identity.blank.clone() };
+        let ids = beginning.supersedes.iter().chain(last.map(|last| &last.source)).cloned().collect();
+        let has_whole_key =
+            !whole.primary_key.is_empty() && whole.primary_key.iter().all(|part| row_key.contains(part));
+        let origin = plan.plan().provenance.origin.as_ref();
+        let ownership = Ownership::of(target, &draft, origin, ids, partition, has_whole_key);
+        let has_unknown_files = files.iter().any(|listed| listed.recorded().is_none_or(|file| file.source.is_none()));
+        draft.history.is_mixed = ownership.is_mixed && has_unknown_files && !increment.trusts_cursor;
+        let is_changed = |cursor: &Cursor| match &cursor.target_files {
+            Some(then) => *then != ownership.fingerprint(files.iter(), &[]),
+            None => target.last_run().is_none() || target.last_plain_run().is_some() || target.listing.rows_gone() > 0,
+        };
+        let is_checked = has_old_rows && target.is_readable() && !increment.trusts_cursor;
+        let has_other_files = is_checked && beginning.followed.as_ref().is_some_and(is_changed);
+
+        let is_shared = !target.others(beginning.supersedes.as_ref()).is_empty()
+            || files.iter().any(|listed| has_rows(listed) && ownership.owner(listed) == Owner::Other);
         let may_have_lost_values = window.unordered > 0 && has_old_rows && beginning.followed.is_some();
         let follows_moves =
             by_key && (beginning.earlier.has_unordered || may_have_lost_values) && target.is_readable() && !is_shared;
-        let columns = merge_key(run, &plan)?.or(plan.copies_of(&whole.primary_key).filter(|_| follows_moves));
+        let columns = merged.or(plan.copies_of(&whole.primary_key).filter(|_| follows_moves));
         let in_feed: Vec<_> = columns.iter().flatten().filter_map(|&column| plan.origin(column)).collect();
         let key = columns.map(|columns| Arc::new(KeyEncoder { shape: plan.shape.clone(), columns }));
-        let in_source: Vec<_> = in_feed.iter().map(|&column| plan.projection[column]).collect();
-        let is_unique = !whole.primary_key.is_empty() && whole.primary_key.iter().all(|part| in_source.contains(part));
+        let is_unique = has_whole_key && key.is_some();
         let changes =
             key.clone().filter(|_| !(is_unique && files.is_empty())).map(|key| Arc::new(Changes::new(key, files)));
         let (mut key_scan, mut excluded) = (None, None);
         if increment.detect_deletes && !files.is_empty() {
             refuse_shared_target(target, beginning.supersedes.as_ref())?;
             key_scan = Some(KeyScan::plan(context, database, &plan, whole, &in_feed).await?);
-        } else if target.merges && !files.is_empty() && last.is_some() && !is_shared {
-            excluded = Excluded::of(whole);
+        } else if target.merges && !files.is_empty() && last.is_some() {
+            excluded = Excluded::of(database, whole).await?;
         }
         let overlap = Arc::new(Overlap::new(rules, earlier));
         let dedup = Arc::new(DedupFilter::new(overlap.clone(), changes.clone(), key.clone(), in_feed));
 
-        let keeps_versions = increment.mode == IncrementMode::LastModified && !target.merges && has_old_rows;
-        let history = History {
-            has_versions: keeps_versions || last.is_some_and(|last| last.history.has_versions),
-            partition: partition.filter(|own| last.is_none_or(|last| last.history.partition.as_ref() == Some(own))),
-            merging: Some(merging),
-            refreshed_by: last.and_then(|last| last.history.refreshed_by.clone()),
-            ..beginning.history
-        };
-        let covered = self.covered(&history, &window)?;
+        let covered = self.covered(&draft.history, &window)?;
         let to_text = |position| check.format(position, !increment.reports_local_time);
         let (previous_value, last_value) = (previous.as_ref().map(to_text), window.value.as_ref().map(to_text));
         Ok(Ok(Planned {
@@ -313,7 +346,7 @@ impl Planner<'_> {
             window,
             overlap,
             dedup,
-            draft: Cursor { lineage: Some(lineage), sample_hashes, history, ..self.identity.blank.clone() },
+            draft,
             row_counts,
             followed: beginning.followed,
             supersedes: beginning.supersedes,
@@ -330,6 +363,8 @@ impl Planner<'_> {
             key,
             changes,
             key_scan,
+            ownership,
+            has_other_files,
             is_outdated: evolution.is_outdated,
             report: IncrementReport { previous_value, last_value, caveats, ..IncrementReport::default() },
         }))

@@ -8,14 +8,13 @@ use std::hash::Hasher;
 
 use arrow::datatypes::DataType;
 use siphasher::sip::SipHasher13;
-use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::check::{CheckColumn, Position, is_comparable, storage};
 use sqarrow_connectors::db::split::is_volatile;
 use sqarrow_connectors::db::{Database, Origin, Relation, Reply};
 use sqarrow_formats::type_names;
 
-use crate::Result;
 use crate::state::evidence::SampleHashes;
+use crate::{Error, Result};
 
 const ROWS: u64 = 16;
 /// So many columns of the first rows are also hashed singly.
@@ -72,13 +71,23 @@ impl Sampler<'_> {
             .map(|column| (column.name.clone(), type_names::name(column.data_type())))
             .collect();
         let storage = storage(self.database, relation).await?;
-        let rows = self.sample(&columns, top, "1 = 0").await?;
+        let rows = self.sample(&columns, true, top, "1 = 0").await?;
         let [cells, last_cells] =
             rows.each_ref().map(|rows| rows.iter().map(|row| row.cells.join(",")).collect::<Vec<_>>().join(" "));
         let [first, last] =
             rows.map(|rows| rows.iter().map(|row| format!("{}:{}", row.key, row.values)).collect::<Vec<_>>().join(" "));
         let (top, zone) = (self.check.format(top, true), self.zone.clone());
-        Ok((!first.is_empty()).then_some(SampleHashes { columns, zone, top, first, last, cells, last_cells, storage }))
+        Ok((!first.is_empty()).then_some(SampleHashes {
+            columns,
+            zone,
+            top,
+            first,
+            last,
+            cells,
+            last_cells,
+            storage,
+            trims_times: true,
+        }))
     }
 
     /// Whether other rows have taken the keys of the first ones, whose fate this is. Updates are no sign of that.
@@ -104,7 +113,7 @@ impl Sampler<'_> {
         let Some(top) = self.check.parse(&sample_hashes.top).ok().filter(|_| is_formatted_alike) else {
             return Ok(Default::default());
         };
-        let [first, last] = self.sample(&sample_hashes.columns, &top, low_watermark).await?;
+        let [first, last] = self.sample(&sample_hashes.columns, sample_hashes.trims_times, &top, low_watermark).await?;
         let ends = [
             (&sample_hashes.first, &sample_hashes.cells, first, false),
             (&sample_hashes.last, &sample_hashes.last_cells, last, true),
@@ -168,19 +177,23 @@ impl Sampler<'_> {
     async fn sample(
         &mut self,
         columns: &[(String, String)],
+        trims_times: bool,
         top: &Position,
         low_watermark: &str,
     ) -> Result<[Vec<Sampled>; 2]> {
-        let first = self.sample_end(columns, top, low_watermark, false).await?;
+        let first = self.sample_end(columns, trims_times, top, low_watermark, false).await?;
         // With no index to serve it, a second pass would cost more than it tells.
         let has_key = !self.relation.primary_key.is_empty();
-        Ok([first, if has_key { self.sample_end(columns, top, low_watermark, true).await? } else { Vec::new() }])
+        Ok([
+            first,
+            if has_key { self.sample_end(columns, trims_times, top, low_watermark, true).await? } else { Vec::new() },
+        ])
     }
 
-    /// None if the server will not give them, as for a type that a plain query cannot return.
     async fn sample_end(
         &mut self,
         columns: &[(String, String)],
+        trims_times: bool,
         top: &Position,
         low_watermark: &str,
         is_last: bool,
@@ -188,6 +201,10 @@ impl Sampler<'_> {
         let relation = self.relation;
         let key = relation.primary_key.iter().map(|&column| &relation.columns[column].name).chain([&self.check.name]);
         let names = key.chain(columns.iter().map(|(name, _)| name)).enumerate();
+        let is_time =
+            |name: &String| relation.position(name).is_ok_and(|at| relation.columns[at].data_type().is_temporal());
+        let is_trimmed: Vec<_> =
+            [false].into_iter().chain(names.clone().map(|(_, name)| trims_times && is_time(name))).collect();
         let mut items = vec![format!("CASE WHEN {low_watermark} THEN 1 ELSE 0 END AS sqarrow_settled")];
         items.extend(names.map(|(index, name)| format!("{} AS sqarrow_{index}", relation.dialect.quote(name))));
         let sql = self.check.sample_sql(relation, &items, top, is_last, ROWS);
@@ -197,8 +214,13 @@ impl Sampler<'_> {
             let Reply::Row(cells) = reply else { return };
             let hash = |columns: std::ops::Range<usize>| {
                 let mut hasher = SipHasher13::new();
-                for cell in cells.get(columns).unwrap_or_default() {
-                    hasher.write(cell.as_ref().map(|value| value.text()).as_deref().map_or(b"\xfe", str::as_bytes));
+                for (cell, is_trimmed) in cells.iter().zip(&is_trimmed).take(columns.end).skip(columns.start) {
+                    match cell.as_ref().map(|value| value.text()) {
+                        Some(text) if *is_trimmed && text.contains('.') => {
+                            hasher.write(text.trim_end_matches('0').trim_end_matches('.').as_bytes());
+                        }
+                        text => hasher.write(text.as_deref().map_or(b"\xfe", str::as_bytes)),
+                    }
                     hasher.write(b"\xff");
                 }
                 format!("{:08x}", hasher.finish() as u32)
@@ -214,14 +236,11 @@ impl Sampler<'_> {
                 is_below_watermark,
             });
         };
-        match self.database.run(&sql, &mut on_reply).await {
-            Ok(()) => {}
-            Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error.into()),
-            Err(error) => {
-                log::warn!("{} gives no sample of its rows, so a refill may go unnoticed: {error}", relation.label());
-                return Ok(Vec::new());
-            }
-        }
+        self.database.run(&sql, &mut on_reply).await.map_err(|error| {
+            Error::from(error)
+                .during(format_args!("cannot sample the rows of {}, by which a refill is noticed", relation.label()))
+                .or_else_try("add [[trust-cursor]] to go on without that check")
+        })?;
         // With no key, rows that share a check value cannot be told apart, and the last may have more of them.
         let mut keys: Vec<_> = rows.iter().map(|row| row.key.clone()).collect();
         keys.extend(keys.last().cloned().filter(|_| relation.primary_key.is_empty() && rows.len() as u64 == ROWS));

@@ -9,6 +9,7 @@ use sqarrow_connectors::store::Location;
 
 use super::checks::{Checks, Outcome};
 use super::drift::Drift;
+use super::ownership::Owner;
 use super::plan::Planned;
 use super::takeover::Takeover;
 use super::target::Target;
@@ -62,7 +63,8 @@ impl IncrementalScan {
                 target.location.is_none().then_some("the target has no directory for the workers' part of the cursor")
             }
         };
-        let plan = ScanPlan { obstacle, merge_key: planned.key.clone(), ..planned.plan.plan().clone() };
+        let mut plan = ScanPlan { obstacle, merge_key: planned.key.clone(), ..planned.plan.plan().clone() };
+        plan.provenance.cursor.clone_from(&planned.ownership.own.cursor);
         let (transform, shared) = Default::default();
         Ok(Self { table, request, increment, saved, drift, target, planned, plan, transform, shared })
     }
@@ -87,6 +89,7 @@ impl IncrementalScan {
         let (planned, context) = (&self.planned, &self.table.context);
         let files = self.target.listing.files.iter().filter(|_| !self.increment.full_refresh);
         let mut old: Vec<_> = files.cloned().map(Old::new).collect();
+        old.iter_mut().for_each(|old| old.is_kept_from_deletes = planned.ownership.owner(&old.listed) != Owner::This);
         if let Some(changes) = &planned.changes {
             if let Some(scan) = &planned.key_scan {
                 let note = |batch: Batch| {
@@ -97,15 +100,26 @@ impl IncrementalScan {
             }
             let policy = if planned.key_scan.is_some() { Policy::ReplaceAndDelete } else { Policy::Replace };
             let counts = changes.apply(&mut old, policy, &context.run.budget).await?;
+            if planned.key_scan.is_some() && counts.spared > 0 {
+                return Err(Error::data(
+                    format!(
+                        "{} has {} row(s) of another source, filter or partition, which [[detect-deletes]] would remove",
+                        self.target.label, counts.spared
+                    ),
+                    "give each source a target of its own, or leave out [[detect-deletes]]; if they may go, add \
+                     [[full-refresh]] once",
+                ));
+            }
             (figures.rows_replaced, figures.rows_deleted) = (counts.replaced, counts.deleted);
         }
+        let claimed = planned.ownership.claim(&old, self.increment.trusts_cursor)?;
         let has_news = has_rows || old.iter().any(Old::loses_rows);
         let merges = planned.changes.is_some() && !self.increment.merge_key.is_empty();
         let as_one = self.increment.merges_to_one_file && merges && !old.is_empty() && has_news;
         let is_touched = |(old, is_outdated): &(Old, &bool)| as_one || **is_outdated || old.loses_rows();
         let files: Vec<_> = old.into_iter().zip(&planned.is_outdated).filter(is_touched).map(|(old, _)| old).collect();
         figures.files_rewritten = files.len();
-        Ok(Rewrite { files, as_one, are_of_target: true })
+        Ok(Rewrite { files, as_one, are_of_target: true, claimed })
     }
 }
 
@@ -176,7 +190,8 @@ impl Scan for IncrementalScan {
         let (checks, (lookups, doubt)) = (self.checks(&run)?, self.transform.get().cloned().unwrap_or_default());
         let outcome = Outcome { staged: &staged.directory, manifest: &staged.manifest, removed: &staged.removed };
         checks.other_shards(&figures, &outcome).await?;
-        checks.plain_import(&outcome).await?;
+        checks.repeated_rows(&outcome).await?;
+        checks.emptied_rows(&outcome).await?;
         if let Some(drift) = checks.drift(&figures, &outcome).await? {
             return Err(self.on_drift(drift));
         }
@@ -186,6 +201,10 @@ impl Scan for IncrementalScan {
         checks.validate(&outcome, report).await?;
 
         let mut cursor = Cursor { run: staged.run.clone(), ..planned.next_cursor() };
+        cursor.target_files = self
+            .target
+            .is_readable()
+            .then(|| planned.ownership.fingerprint(checks.old_files(&outcome), &staged.manifest.files));
         cursor.key_lists = checks.key_lists(&cursor, report.rows_read, &outcome, &staged.directory).await?;
         cursor.delivered = planned.overlap.store(&staged.directory, &staged.run, &run.context.run.budget).await?;
         // Its hashes are of the source's values, so a reader could find by trial those that the transform hides.

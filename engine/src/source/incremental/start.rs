@@ -1,5 +1,6 @@
 //! Where a run begins: at the target's cursor, at a saved job's, or at a value that was given.
 
+use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::check::{CheckColumn, Position};
 use sqarrow_connectors::db::{Database, Relation};
 
@@ -61,6 +62,19 @@ impl Starter<'_> {
             job.cursor().filter(|cursor| !job.is_overridden || (given.is_some() && self.value_of(cursor) == given))
         });
         let mut beginning = match (own.clone(), saved, job) {
+            (Some(own), Some(saved), Some(job)) if self.has_gone_on(&own, &saved, job) => {
+                let [here, there] = [own, saved].map(|cursor| cursor.value.unwrap_or("none".to_owned()));
+                return Err(Error::new(
+                    format!(
+                        "the cursor of {} is at {here}, and the job has since gone on to {there} in another directory, so \
+                         those rows would be repeated",
+                        target.label
+                    ),
+                    format!(
+                        "after `--`, name a new [[target-dir]]; if this one is to have those rows too, add [[last-value]] '{here}'"
+                    ),
+                ));
+            }
             // What the target holds is known best to its own cursor, which may also have been moved or refreshed.
             (Some(own), Some(saved), _) if target.has_rows || own.run >= saved.run => self.follow_own(own).await?,
             (_, Some(saved), Some(job)) => self.follow_job(saved, job, given).await?,
@@ -78,7 +92,29 @@ impl Starter<'_> {
         Ok(Beginning { last: beginning.last, supersedes: beginning.supersedes, ..self.at_value(start).await? })
     }
 
-    /// This source's cursor, which may have been written under another address.
+    /// Whether a job that fills one directory after another has left this one behind.
+    fn has_gone_on(&self, own: &Cursor, saved: &Cursor, job: &RunningJob) -> bool {
+        let target = self.target;
+        let whole = |cursor: &Cursor| self.value_of(cursor).as_ref().map(Position::whole);
+        (!target.should_be_whole || saved.history.coverage == Coverage::Drained)
+            && (target.has_rows || own.run >= saved.run)
+            && !own.is_bare
+            && own.source == saved.source
+            && whole(own) < whole(saved)
+            && target.location.as_ref().is_some_and(|location| !job.was_last_in(location))
+    }
+
+    /// Whether `cursor` is of this command on a table that is no longer there under that name.
+    async fn is_of_former_name(&mut self, cursor: &Cursor) -> Result<bool> {
+        let Some(table) = self.identity.other_table(cursor, self.relation) else { return Ok(false) };
+        match self.database.answer(&format!("SELECT 1 FROM {table} WHERE 1 = 0")).await {
+            Ok(_) => Ok(false),
+            Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Other) => Ok(true),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// This source's cursor, which may have been written under another address, or another name of its table.
     async fn find(&mut self, cursors: &[Cursor]) -> Result<Option<Cursor>> {
         if let Some(own) = cursors.iter().find(|cursor| self.identity.owns(cursor)) {
             return Ok(Some(own.clone()));
@@ -87,8 +123,11 @@ impl Starter<'_> {
         let is_joining = self.increment.start == Start::Beginning;
         let may_have_moved =
             !is_joining || !(self.target.merges || self.increment.trusts_cursor || self.increment.full_refresh);
-        for cursor in cursors.iter().filter(|cursor| may_have_moved && self.identity.differs_in_address(cursor)) {
+        for cursor in cursors.iter().filter(|_| may_have_moved) {
             let Some(sample_hashes) = &cursor.sample_hashes else { continue };
+            if !self.identity.differs_in_address(cursor) && !self.is_of_former_name(cursor).await? {
+                continue;
+            }
             let zone = self.zone.clone();
             let mut sampler = Sampler { database: self.database, relation: self.relation, check: self.check, zone };
             let [first, last] = sampler.recall(sample_hashes, "1 = 0").await?;
@@ -97,11 +136,14 @@ impl Starter<'_> {
             if is_confirmed && !first.is_of_other_rows() && !last.is_of_other_rows() {
                 if is_joining && self.target.has_rows {
                     return Err(Error::new(
-                        format!("the source has the rows that {} had, so they would be repeated", cursor.database),
+                        format!(
+                            "the source has the rows that {} had, so they would be repeated",
+                            cursor.describe_source()
+                        ),
                         "remove [[last-value]] none to go on from that cursor; if it is another shard, add [[trust-cursor]] once",
                     ));
                 }
-                log::info!("The source has the rows that {} had, so that cursor goes on.", cursor.database);
+                log::info!("The source has the rows that {} had, so that cursor goes on.", cursor.describe_source());
                 // Transactions have other names there.
                 return Ok(Some(Cursor { pending: None, ..cursor.clone() }));
             }
@@ -234,7 +276,8 @@ impl Starter<'_> {
                 true => (String::new(), ""),
                 false => (
                     format!(" (only for {})", others.join(", ")),
-                    "; if the server has another address now, say so with `sqarrow cursor [[move]]`",
+                    "; if the server has another address now, say so with `sqarrow cursor [[move]]`; if one of those is this source under another name, first remove it with \
+                     `sqarrow cursor [[forget]]`",
                 ),
             };
             let adds = match target.cursors().iter().any(|cursor| self.identity.may_succeed(cursor)) {

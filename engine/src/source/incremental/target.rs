@@ -9,7 +9,7 @@ use sqarrow_connectors::store::Location;
 use super::IncrementRun;
 use super::identity::Identity;
 use crate::files::key_encoder::KeyEncoder;
-use crate::files::read::Listing;
+use crate::files::read::{Listed, Listing};
 use crate::state::cursor::Cursor;
 use crate::state::manifest;
 use crate::{Error, Fault, Result};
@@ -38,6 +38,10 @@ pub struct Target {
     pub should_be_whole: bool,
 }
 
+pub fn has_rows(listed: &Listed) -> bool {
+    listed.recorded().map_or(listed.bytes, |file| file.rows) > 0
+}
+
 impl Target {
     pub async fn of(run: &IncrementRun<'_>) -> Result<Self> {
         let Some(files) = &run.context.target.files else {
@@ -58,7 +62,7 @@ impl Target {
             kind: if files.table.is_some() { Kind::Table } else { Kind::Directory },
             location: Some(files.location.clone()),
             label: files.table.as_ref().map_or(files.location.to_string(), |table| table.label()),
-            has_rows: listing.files.iter().any(|listed| listed.recorded().map_or(listed.bytes, |file| file.rows) > 0),
+            has_rows: listing.files.iter().any(has_rows),
             listing,
             merges,
             should_be_whole: merges || files.table.is_some(),
@@ -83,6 +87,11 @@ impl Target {
 
     pub fn last_run(&self) -> Option<&manifest::Run> {
         self.listing.manifest.as_ref()?.last_run.as_ref()
+    }
+
+    /// The last run, if it left no cursor.
+    pub fn last_plain_run(&self) -> Option<&manifest::Run> {
+        self.last_run().filter(|run| self.cursors().iter().all(|cursor| cursor.run != run.id))
     }
 
     /// The cursors besides the one with the id `own`.

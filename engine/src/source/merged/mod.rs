@@ -113,7 +113,7 @@ impl Scan for MergedFiles {
         let warning =
             Warning { kind: LossKind::RepeatedKey.name(), column: job.key.join(","), count: repeats, message };
         report.warnings.extend((repeats > 0).then_some(warning));
-        Ok(Some(Rewrite { files, as_one: job.as_one_file, are_of_target: false }))
+        Ok(Some(Rewrite { files, as_one: job.as_one_file, are_of_target: false, claimed: Default::default() }))
     }
 }
 

@@ -17,6 +17,9 @@ use crate::state::manifest::Manifest;
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
     pub cursor: Option<Cursor>,
+    /// Where that cursor was published.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    target: Option<String>,
     announced: Option<Announced>,
 }
 
@@ -49,15 +52,21 @@ impl RunningJob {
 
     /// Keeps that cursor if the target's manifest has it.
     pub(crate) async fn recover(&mut self, manifest: Option<Manifest>) -> Result<()> {
-        let Some(Announced { cursor, .. }) = self.state.announced.take() else { return Ok(()) };
+        let Some(Announced { cursor, target }) = self.state.announced.take() else { return Ok(()) };
         if manifest.is_some_and(|manifest| manifest.cursors.iter().any(|published| published.run == cursor.run)) {
             self.state.cursor = Some(cursor);
+            self.state.target = Some(target);
         }
         self.save().await
     }
 
     pub(crate) fn cursor(&self) -> Option<Cursor> {
         self.state.cursor.clone()
+    }
+
+    /// Whether its cursor is known to have been published to `target`.
+    pub(crate) fn was_last_in(&self, target: &Location) -> bool {
+        self.state.target == Some(target.to_string())
     }
 
     pub(crate) async fn delivered(&mut self, cursor: &Cursor) -> Result<Option<Delivered>> {
@@ -90,9 +99,10 @@ impl RunningJob {
 
     /// The data is published, so a failure here is left to the next run.
     pub(crate) async fn confirm(&mut self) {
-        let Some(Announced { cursor, .. }) = self.state.announced.take() else { return };
+        let Some(Announced { cursor, target }) = self.state.announced.take() else { return };
         let kept = cursor.delivered.as_ref().map_or(String::new(), |stored| stored.name.clone());
         self.state.cursor = Some(cursor);
+        self.state.target = Some(target);
         let confirm = async {
             self.save().await?;
             let tidy = "DELETE FROM sqarrow_job_rows WHERE job = ? AND file <> ?";
@@ -105,7 +115,7 @@ impl RunningJob {
 
     /// For a target to which the same rows may be written again, so that nothing need be announced.
     pub(crate) async fn record(&mut self, cursor: Cursor) -> Result<()> {
-        self.state = State { cursor: Some(cursor), announced: None };
+        self.state = State { cursor: Some(cursor), ..State::default() };
         self.save().await
     }
 

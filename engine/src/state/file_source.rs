@@ -1,0 +1,35 @@
+//! Whose rows a file has, so that one source's increment leaves those of another alone.
+
+use serde::{Deserialize, Serialize};
+
+use super::lineage::{Lineage, QUERY, hash};
+use crate::setting::stored_key;
+
+/// It has only hashes, since SQL could hold anything. They are stored, so they must never change.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileSource {
+    /// Of the server, the database, and the table or the query's `FROM` clauses.
+    pub table: String,
+    /// Of the filter or the query. Absent for a whole table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<String>,
+    /// The id of the cursor that accounts for the rows. A plain import has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+impl FileSource {
+    /// `place` is the URL or the path that is read.
+    pub fn new(place: &str, lineage: Option<&Lineage>, cursor: Option<String>) -> Self {
+        let from = lineage.and_then(|lineage| lineage.outline.as_ref()).map_or("", |outline| &outline.from);
+        let setting = |name: &str| lineage?.settings.get(&stored_key(name)).cloned();
+        let filter = setting(QUERY).or_else(|| setting("[[where]]"));
+        Self { table: hash(&format!("{}\0{from}", server(place))), filter, cursor }
+    }
+}
+
+/// A SQLite file has many names, and may have been moved away.
+pub fn server(database: &str) -> String {
+    let file = database.strip_prefix("sqlite:").map(|path| std::fs::canonicalize(path).or(std::path::absolute(path)));
+    file.and_then(Result::ok).map_or(database.to_owned(), |path| path.display().to_string())
+}
