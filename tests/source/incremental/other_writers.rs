@@ -156,6 +156,14 @@ fn a_full_refresh_is_guarded_as_any_replace_is() {
 }
 
 #[test]
+fn a_full_refresh_of_a_new_hive_table_does_not_take_the_files_of_another() {
+    let (db, hive, dir) = (two_tables(Sqlite), Hive::new(), Directory::new());
+    let import = |flags: &str| hive.import(&db, flags).with("--external-table-dir", &dir.url("t"));
+    import("--table u").succeeds();
+    import(APPEND).flags("--full-refresh").fails(&["holds the table `u`", "--external-table-dir"]);
+}
+
+#[test]
 fn a_directory_is_not_written_to_while_it_is_unknown_whether_a_log_governs_it() {
     let (db, dir) = (events(Sqlite), Directory::new());
     dir.write("out/part-m-00000", "9,nine,null\n");
