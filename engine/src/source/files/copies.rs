@@ -30,8 +30,7 @@ fn check_directory(files: &[&Listed], is_chosen: bool) -> Result<()> {
             let cause = format!("{location} is named as a copy of {}", original.location.name());
             return Err(Error::new(cause, "remove one; if both belong there, rename it"));
         }
-        let is_rewritten = || files.iter().any(|own| own.entry().is_some() && own.location.name().contains("-r-"));
-        if !is_chosen && first_own.zip(number(file)).is_some_and(|(first, own)| own >= first || is_rewritten()) {
+        if !is_chosen && first_own.zip(number(file)).is_some_and(|(first, own)| own >= first) {
             return Err(Error::new(
                 format!(
                     "{location} is named as an import's file, but the manifest does not list it, so it may be of an older version"
