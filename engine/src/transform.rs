@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use crate::job::zone_name;
 use crate::runtime::memory::{Batch, BatchStream, Budget};
-use crate::values::{batch_of, text_order};
+use crate::values::{batch_of, text_casts, text_order};
 use crate::{Error, Result, Transform};
 
 pub struct Stage {
@@ -116,6 +116,8 @@ impl Stage {
             {
                 let batch = relabel(&batch.rows, columns, &schema)?;
                 text_order::watch(&batch, &self.query.ordered_as_text)?;
+                text_casts::watch(&batch, &self.query.cast_to_numbers)
+                    .map_err(|error| error.during(format_args!("lookup `{name}`")))?;
                 bytes += batch.get_array_memory_size();
                 if bytes > self.lookup_bytes {
                     return Err(Error::new(
@@ -145,6 +147,7 @@ impl Stage {
         let query = self.query.clone();
         let take = move |batch: Result<Batch>| {
             let batch = relabel(&batch?.rows, &query.columns, &input)?;
+            text_casts::watch(&batch, &query.cast_to_numbers)?;
             text_order::watch(&batch, &query.ordered_as_text).map(|()| batch)
         };
         let rows = batches.map(take).boxed();

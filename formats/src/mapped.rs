@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
 
 use crate::text::formatter::Formatter;
-use crate::text::notation::{significant_digits, without_zero_fraction};
+use crate::text::notation::{significant_digits, with_whole_digits, without_zero_fraction};
 use crate::text::parse::Parsing;
 use crate::text::shorten;
 use crate::{LossKind, Losses, Result, type_names};
@@ -47,6 +47,9 @@ fn through_text(
 ) -> Result<ArrayRef> {
     let formatter = Formatter { booleans: ["0".to_owned(), "1".to_owned()], zone: zone.clone(), ..Formatter::plain() };
     let mut texts = formatter.strings(array)?;
+    if array.data_type().is_floating() && to.is_numeric() && !to.is_floating() {
+        texts = with_whole_digits(&texts, array.data_type(), f64::INFINITY);
+    }
     if array.data_type().is_numeric() && !to.is_floating() {
         texts = texts.iter().map(|text| text.map(without_zero_fraction)).collect();
     }

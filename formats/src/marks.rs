@@ -19,6 +19,10 @@ pub const UNREADABLE: &str = "sqarrow:unreadable";
 pub const UNION_AS_TEXT: &str = "sqarrow:union_as_text";
 /// The key of a column that only numbers the rows of a data frame, and that a table need not have.
 pub const ROW_NUMBERS: &str = "sqarrow:row_numbers";
+/// The value of [`ROW_NUMBERS`] for integers that may as well be ids.
+pub const PERHAPS: &str = "perhaps";
+/// The key of a column of strings in which a database that has no types for expressions has given numbers.
+pub const COMPUTED_NUMBERS: &str = "sqarrow:computed_numbers";
 /// The key of a column of integers in which Sqoop says that it stored dates or times, as milliseconds.
 pub const SQOOP_MILLIS: &str = "sqarrow:sqoop_millis";
 /// The key of a column of strings that are numbers with no exact Arrow form.

@@ -17,6 +17,8 @@ pub struct Column {
     pub(crate) decoder: Decoder,
     /// The user asked for the database's text.
     pub(crate) as_text: bool,
+    /// It has no type, and its first values are numbers.
+    pub(crate) has_numbers: bool,
     pub(crate) expression: Option<Expression>,
     /// How the server must send it: MySQL's code of a type, or PostgreSQL's of a format.
     pub(crate) wire_type: u8,
@@ -42,6 +44,9 @@ impl Column {
         let is_number = matches!(self.jdbc_type, jdbc::NUMERIC | jdbc::DECIMAL);
         if is_number && !self.as_text && self.data_type() == &DataType::Utf8 {
             metadata.insert(metadata::NUMBER_AS_TEXT.to_owned(), "true".to_owned());
+        }
+        if self.has_numbers && self.data_type() == &DataType::Utf8 {
+            metadata.insert(sqarrow_formats::marks::COMPUTED_NUMBERS.to_owned(), "true".to_owned());
         }
         Field::new(&self.name, self.data_type().clone(), true).with_metadata(metadata)
     }

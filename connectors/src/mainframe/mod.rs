@@ -81,7 +81,16 @@ impl Database for Mainframe {
             false => ("text record", jdbc::VARCHAR, self.fetch.translation()?.decoder),
         };
         let (name, sql_type) = ("DEFAULT_COLUMN".to_owned(), sql_type.to_owned());
-        let column = Column { name, sql_type, jdbc_type, decoder, as_text: false, expression: None, wire_type: 0 };
+        let column = Column {
+            name,
+            sql_type,
+            jdbc_type,
+            decoder,
+            as_text: false,
+            has_numbers: false,
+            expression: None,
+            wire_type: 0,
+        };
         let name = data_set.name.clone();
         self.fetch.formats.extend(data_set.formats.clone());
         self.described.push(data_set);

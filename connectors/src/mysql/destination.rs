@@ -40,6 +40,7 @@ pub async fn table(
             is_generated: is(8),
             is_required: is(9) && is(10) && !is(8),
             is_invisible: is(11),
+            is_not_null: is(9),
             ..column(row, server)
         };
         if row.text(12) == "cp932" {
@@ -255,7 +256,7 @@ fn column(row: &Row, server: Server) -> TargetColumn {
         "datetime" | "timestamp" | "time" => limits.decimal_places = row.parse(6),
         "float" | "double" => limits.decimal_places = scale.map(i32::from),
         "decimal" if precision > 38 => limits.decimal_places = scale.map(i32::from),
-        "tinyint" | "bit" => limits.takes_booleans = true,
+        "tinyint" | "bit" => (limits.takes_booleans, limits.holds_bits) = (true, kind == "bit"),
         "enum" | "set" => limits.has_labels = true,
         "json" | "uuid" | "inet4" | "inet6" => limits.no_empty = true,
         "year" => limits.is_year = true,

@@ -75,7 +75,7 @@ pub fn column(
         _ => type_name.to_owned(),
     });
     let name = definition.name_str().into_owned();
-    Column { name, sql_type, jdbc_type, decoder, as_text, expression, wire_type: wire_type as u8 }
+    Column { name, sql_type, jdbc_type, decoder, as_text, has_numbers: false, expression, wire_type: wire_type as u8 }
 }
 
 pub fn instant(endpoint: &Endpoint, parse: impl Fn(&[u8]) -> ValueResult<i64> + Send + Sync + 'static) -> Decoder {

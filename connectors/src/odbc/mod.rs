@@ -42,7 +42,7 @@ impl Connector for Sql {
 
     fn apply(&self, endpoint: &mut Endpoint, parameter: &Parameter<'_>) -> Result<bool> {
         match parameter.lower_name().as_str() {
-            "user" | "password" | "oracle.sessiontimezone" => Ok(false),
+            "user" | "password" | "servertimezone" | "oracle.sessiontimezone" => Ok(false),
             "uid" | "pwd" => endpoint.apply_parameter(&parameter.setting, parameter.value).map(|()| true),
             name if name.contains([';', '=', '{', '}']) => {
                 Err(parameter.refused("is no attribute's name", "remove it"))

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use futures::future::BoxFuture;
+use sqarrow_formats::text::notation::is_unclear_interval;
 
 use super::literal::{self, Part};
 use super::money::Money;
@@ -97,6 +98,12 @@ impl CastCheck {
         let mut altered = Vec::new();
         for (index, (scalar, rows)) in self.scalars.iter().zip(rows).enumerate() {
             let money = self.money().filter(|_| index == 0);
+            for (text, rows) in
+                rows.iter().filter(|(text, _)| scalar.sql_type.starts_with("interval") && is_unclear_interval(text))
+            {
+                let reason = format!("{:?} has a figure whose unit or sign is open", shorten(text));
+                altered.extend(rows.iter().map(|&row| Altered { row, reason: reason.clone(), is_rounded: false }));
+            }
             for (text, stored) in scalar.altered(session, rows.keys().map(String::as_str).collect(), money).await? {
                 let (what, sql_type) = (shorten(text), &scalar.sql_type);
                 let reason = match stored {

@@ -23,7 +23,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let is_generated = if session.version >= 12 { "attgenerated <> ''" } else { "false" };
     let is_identity = if session.version >= 10 { "attidentity <> ''" } else { "false" };
     let facts = format!(
-        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, attnotnull AND NOT atthasdef AND NOT {is_identity} \
+        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, attnotnull AND NOT atthasdef AND NOT {is_identity}, attnotnull \
          FROM pg_catalog.pg_attribute WHERE attrelid = {table}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
     );
     let facts = session.answer(&facts).await?.rows;
@@ -36,6 +36,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
         .map(|(described, facts)| TargetColumn {
             is_generated: facts.text(1) == "t",
             is_required: facts.text(2) == "t",
+            is_not_null: facts.text(3) == "t",
             ..column(described, facts.text(0))
         })
         .collect();
@@ -205,6 +206,7 @@ pub(super) fn column(Described { name, oid, modifier, .. }: Described, sql_type:
     match oid {
         oid::VARCHAR | oid::BPCHAR => column.limits.characters = usize::try_from(modifier - 4).ok(),
         oid::NAME => column.limits.characters = Some(63),
+        oid::BIT | oid::VARBIT => column.limits.holds_bits = column.data_type == DataType::Utf8,
         oid::TIME | oid::TIMETZ | oid::TIMESTAMP | oid::TIMESTAMPTZ => {
             column.limits.decimal_places = (modifier >= 0).then_some(modifier)
         }

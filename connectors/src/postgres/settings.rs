@@ -12,10 +12,11 @@ use crate::{Error, ErrorKind, Result};
 
 /// `lc_monetary` is left alone: it decides how many decimal places stored `money` has.
 /// So is the order of day and month, which concerns only the user's own dates.
-const EXACT_VALUES: [&str; 5] = [
+pub const EXACT_VALUES: [&str; 6] = [
     "client_encoding = 'UTF8'",
     "DateStyle = 'ISO'",
     "IntervalStyle = 'postgres'",
+    "array_nulls = on",
     "extra_float_digits = 3",
     "bytea_output = 'hex'",
 ];
@@ -164,6 +165,15 @@ pub fn for_long_work(endpoint: &Endpoint, session: &Session, lock_timeout: &str)
     wanted.map(|(_, name, value)| format!("{name} = '{value}'")).collect()
 }
 
+/// The setting of the session's zone, which is UTC if none is asked for.
+pub fn time_zone(endpoint: &Endpoint) -> String {
+    match endpoint.session_zone_names() {
+        None => "TIME ZONE 'UTC'".to_owned(),
+        Some((Some(name), _)) => format!("TIME ZONE {}", POSTGRES.string(name)),
+        Some((None, offset)) => format!("TIME ZONE INTERVAL '{offset}' HOUR TO MINUTE"),
+    }
+}
+
 fn set(setting: &str, is_local: bool) -> String {
     format!("SET {}{setting}", if is_local { "LOCAL " } else { "" })
 }
@@ -181,11 +191,7 @@ fn statements(endpoint: &Endpoint, route: Route, is_local: bool) -> Vec<String> 
     }
     let exact: &[&str] =
         if route.lacks_settings { &["DateStyle = 'ISO'", "extra_float_digits = 2"] } else { &EXACT_VALUES };
-    let zone = endpoint.session_zone.as_ref().map(|_| match endpoint.session_zone_names() {
-        None => "TIME ZONE 'UTC'".to_owned(),
-        Some((Some(name), _)) => format!("TIME ZONE {}", POSTGRES.string(name)),
-        Some((None, offset)) => format!("TIME ZONE INTERVAL '{offset}' HOUR TO MINUTE"),
-    });
+    let zone = endpoint.session_zone.as_ref().map(|_| time_zone(endpoint));
     let fixed = exact.iter().copied().chain(zone.as_deref()).chain(route.watches_client.then_some(WATCH_CLIENT));
     statements.extend(fixed.map(|setting| set(setting, is_local)));
     statements.extend(endpoint.search_path.iter().map(|path| set_text("search_path", path)));

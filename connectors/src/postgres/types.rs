@@ -91,7 +91,7 @@ pub fn column(described: Described, facts: TypeFacts, as_text: bool, reading: &R
         None if facts.money.is_some() && !as_text => jdbc::DECIMAL,
         None => jdbc_type(oid),
     };
-    Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, expression, wire_type }
+    Column { name, sql_type: facts.sql_type, jdbc_type, decoder, as_text, has_numbers: false, expression, wire_type }
 }
 
 /// The same column as bytes: those of its text, or of the large object that it names.

@@ -1,5 +1,9 @@
 //! Text that SQLite would store as a number, as it does under any declared type that it does not know.
 
+use rusqlite::types::Value;
+use sqarrow_formats::text::notation::without_zero_fraction;
+
+use crate::db::fit::changes_as_float;
 use crate::db::significant_digits;
 
 /// Their text is a number, so only its digits count, and not how it is written.
@@ -16,9 +20,15 @@ pub fn alters_text(declared: &str, is_strict_table: bool) -> Option<fn(&str) -> 
     match declared.split(['(', ' ']).next().unwrap_or_default() {
         "" => None,
         _ if is_strict_table || (keeps_text && !declared.contains("int")) => None,
-        _ if is_number_type(declared) => Some(loses_digits),
+        _ if is_number_type(declared) => Some(changes_as_float),
         _ => Some(is_rewritten),
     }
+}
+
+/// The number to bind for a text. SQLite would read `9007199254740993.00` as a float, and not always as the nearest.
+pub fn exact_number(text: &[u8]) -> Option<Value> {
+    let text = str::from_utf8(text).ok()?;
+    without_zero_fraction(text.trim()).parse().ok().map(Value::Integer).or_else(|| number(text).map(Value::Real))
 }
 
 fn number(text: &str) -> Option<f64> {

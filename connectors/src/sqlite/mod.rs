@@ -135,6 +135,28 @@ impl Sqlite {
     }
 }
 
+/// Notes the expressions whose first values are all numbers. They have no type, and so are read as text.
+fn mark_computed_numbers(statement: &mut Statement<'_>, columns: &mut [Column]) -> rusqlite::Result<()> {
+    const SAMPLED_ROWS: usize = 100;
+    let origins = statement.columns_with_metadata().enumerate();
+    let mut computed: Vec<_> = origins
+        .filter(|(at, origin)| origin.origin_name().is_none() && !columns[*at].as_text)
+        .map(|(at, _)| at)
+        .collect();
+    let mut rows = statement.query([])?;
+    for _ in 0..SAMPLED_ROWS {
+        let Some(row) = (if computed.is_empty() { None } else { rows.next()? }) else { break };
+        computed.retain(|&at| {
+            let value = row.get_ref(at).unwrap_or(ValueRef::Null);
+            if value != ValueRef::Null {
+                columns[at].has_numbers = matches!(value, ValueRef::Integer(_) | ValueRef::Real(_));
+            }
+            value == ValueRef::Null || columns[at].has_numbers
+        });
+    }
+    Ok(())
+}
+
 /// An expression has no type in SQLite, so the headings wait for the first row.
 fn reply_with_rows(statement: &mut Statement<'_>, on_reply: &mut dyn FnMut(Reply)) -> rusqlite::Result<()> {
     let heading = |name: &str| Heading { name: name.to_owned(), class: Class::Other, display_size: usize::MAX };
@@ -186,11 +208,13 @@ impl Database for Sqlite {
             Selection::Table { name, .. } => self.find_table(name)?,
             Selection::Query(text) => Origin::query(text),
         };
-        let statement = self.connection.prepare(&origin.select_all()).map_err(failure)?;
+        let mut statement = self.connection.prepare(&origin.select_all()).map_err(failure)?;
         if statement.column_count() == 0 || !statement.readonly() {
             return Err(Error::new("the statement is not a query").help("give a SELECT"));
         }
-        let columns = self.columns(&statement, reading);
+        let mut columns = self.columns(&statement, reading);
+        // An error is for the reading to report, since a filter may leave its row out.
+        mark_computed_numbers(&mut statement, &mut columns).ok();
         let indexes = match &origin {
             Origin::Table { name, .. } => self.indexes(name)?,
             Origin::Query(_) => Vec::new(),

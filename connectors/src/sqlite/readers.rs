@@ -1,7 +1,9 @@
 //! Reading connections, each on a thread of its own since SQLite blocks.
 
+use arrow::datatypes::DataType;
 use async_trait::async_trait;
 use rusqlite::Connection;
+use rusqlite::types::ValueRef;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -9,7 +11,7 @@ use super::{failure, open_file, values};
 use crate::db::fields::Fields;
 use crate::db::fixed::FixedReaders;
 use crate::db::split::Split;
-use crate::db::{Chunk, Reader, Scan};
+use crate::db::{Chunk, Column, Reader, Scan};
 use crate::{Error, Result};
 
 const SNAPSHOT_ATTEMPTS: usize = 200;
@@ -54,7 +56,8 @@ impl Reader for RowReader {
         let sql = scan.sql(split);
         log::debug!("SQL: {sql}");
         let (sender, receiver) = mpsc::channel(1);
-        let read = move || send_rows(&connection, &sql, &sender).map(|()| connection);
+        let json: Vec<_> = scan.columns().map(Jsonb::of).collect();
+        let read = move || send_rows(&connection, &sql, &json, &sender).map(|()| connection);
         *self = Self::Reading(receiver, tokio::task::spawn_blocking(read));
         Ok(())
     }
@@ -77,14 +80,49 @@ impl Reader for RowReader {
     }
 }
 
-fn send_rows(connection: &Connection, sql: &str, sender: &mpsc::Sender<Chunk>) -> Result<()> {
+/// Which of a column's blobs are read as the JSON that they encode, if they are valid JSONB.
+#[derive(Clone, Copy)]
+enum Jsonb {
+    None,
+    /// Other short bytes are too often a valid scalar.
+    ArraysAndObjects,
+    All,
+}
+
+impl Jsonb {
+    fn of(column: &Column) -> Self {
+        match column.data_type() {
+            DataType::Utf8 if column.sql_type.to_lowercase().contains("json") => Self::All,
+            DataType::Utf8 => Self::ArraysAndObjects,
+            _ => Self::None,
+        }
+    }
+
+    fn decode(self, connection: &Connection, blob: &[u8]) -> rusqlite::Result<Option<String>> {
+        match (self, blob.first().map(|header| header & 15)) {
+            (Self::All, _) | (Self::ArraysAndObjects, Some(11 | 12)) => connection
+                .prepare_cached("SELECT CASE WHEN json_valid(?1, 8) THEN json(?1) END")?
+                .query_row([blob], |row| row.get(0)),
+            _ => Ok(None),
+        }
+    }
+}
+
+fn send_rows(connection: &Connection, sql: &str, json: &[Jsonb], sender: &mpsc::Sender<Chunk>) -> Result<()> {
     let mut statement = connection.prepare(sql).map_err(failure)?;
     let columns = statement.column_count();
     let (mut cursor, mut fields) = (statement.query([]).map_err(failure)?, Fields::default());
     let is_abandoned = |chunk: Option<Chunk>| chunk.is_some_and(|chunk| sender.blocking_send(chunk).is_err());
     while let Some(row) = cursor.next().map_err(failure)? {
         for column in 0..columns {
-            values::write_field(row.get_ref(column).map_err(failure)?, &mut fields);
+            match (row.get_ref(column).map_err(failure)?, json.get(column)) {
+                (ValueRef::Blob(blob), Some(json))
+                    if let Some(text) = json.decode(connection, blob).map_err(failure)? =>
+                {
+                    values::write_field(ValueRef::Text(text.as_bytes()), &mut fields)
+                }
+                (value, _) => values::write_field(value, &mut fields),
+            }
         }
         if is_abandoned(fields.end_row()?) {
             break;

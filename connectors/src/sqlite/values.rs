@@ -62,7 +62,7 @@ pub fn column(name: &str, declared: &str, as_text: bool) -> Column {
     let (jdbc_type, decoder) = typed(&declared.to_ascii_uppercase());
     let decoder = if as_text { text() } else { decoder };
     let (name, sql_type) = (name.to_owned(), declared.to_owned());
-    Column { name, sql_type, jdbc_type, decoder, as_text, expression: None, wire_type: 0 }
+    Column { name, sql_type, jdbc_type, decoder, as_text, has_numbers: false, expression: None, wire_type: 0 }
 }
 
 /// Reads a column's numbers as times, in a unit with so many decimal places of a second.

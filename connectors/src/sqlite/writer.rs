@@ -16,7 +16,8 @@ use crate::{Error, Result};
 
 pub struct SqliteWriter {
     file: Sqlite,
-    statements: Vec<String>,
+    /// Each with, for each of its parameters, whether that column stores text as a number.
+    statements: Vec<(String, Vec<bool>)>,
     answers: VecDeque<Result<u64>>,
 }
 
@@ -28,9 +29,14 @@ impl SqliteWriter {
     }
 
     fn run(&self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> rusqlite::Result<u64> {
-        let mut statement = self.file.connection.prepare_cached(&self.statements[statement as usize])?;
-        for (index, cell) in (1..).zip(rows.flat_map(|row| cells.iter().map(move |cells| cells.get(row)))) {
+        let (sql, take_numbers) = &self.statements[statement as usize];
+        let mut statement = self.file.connection.prepare_cached(sql)?;
+        let cells = rows.flat_map(|row| cells.iter().map(move |cells| cells.get(row)));
+        for (index, (cell, &takes_numbers)) in (1..).zip(cells.zip(take_numbers.iter().cycle())) {
             match cell {
+                Cell::Text(text) if takes_numbers && let Some(number) = affinity::exact_number(text) => {
+                    statement.raw_bind_parameter(index, number)
+                }
                 Cell::Int64(value) => statement.raw_bind_parameter(index, value),
                 Cell::Float64(value) => statement.raw_bind_parameter(index, value),
                 Cell::Text(text) => statement.raw_bind_parameter(index, String::from_utf8_lossy(text).as_ref()),
@@ -56,6 +62,7 @@ fn column(row: &Row, definition: &str) -> TargetColumn {
     };
     let mut column = TargetColumn::new(row.text(0), row.text(1), read.data_type().clone(), sent_as);
     (column.is_generated, column.is_required) = (row.text(2) == "1", row.text(3) == "1");
+    column.is_not_null = row.text(5) == "1";
     let declared = column.sql_type.to_lowercase();
     let is_checked = |end| definition.contains(&format!("json_valid({}{end}", bare(&column.name)));
     column.kind = match declared.as_str() {
@@ -93,7 +100,7 @@ impl write::WriteConnection for SqliteWriter {
         };
         let table = SQLITE.string(&name);
         let facts = format!(
-            "SELECT name, type, hidden > 1, `notnull` AND dflt_value IS NULL, pk FROM pragma_table_xinfo({table}) WHERE hidden <> 1"
+            "SELECT name, type, hidden > 1, `notnull` AND dflt_value IS NULL, pk, `notnull` OR pk > 0 FROM pragma_table_xinfo({table}) WHERE hidden <> 1"
         );
         let facts = self.file.query(&facts)?.rows;
         let definition = self.file.query(&format!("SELECT sql FROM sqlite_master WHERE name = {table}"))?;
@@ -126,16 +133,20 @@ impl write::WriteConnection for SqliteWriter {
         (32_766, 1_000_000_000)
     }
 
-    async fn prepare(&mut self, _: &Destination, sql: &str, _: &[&TargetColumn], _: usize) -> Result<u32> {
+    async fn prepare(&mut self, _: &Destination, sql: &str, columns: &[&TargetColumn], _: usize) -> Result<u32> {
         self.file.connection.prepare_cached(sql).map_err(failure)?;
-        let free = self.statements.iter().position(String::is_empty).unwrap_or(self.statements.len());
-        self.statements.resize(self.statements.len().max(free + 1), String::new());
-        self.statements[free] = sql.to_owned();
+        let free = self.statements.iter().position(|(sql, _)| sql.is_empty()).unwrap_or(self.statements.len());
+        self.statements.resize(self.statements.len().max(free + 1), Default::default());
+        let takes_numbers = |column: &&TargetColumn| {
+            (column.limits.stores_floats || matches!(column.kind, Kind::Number))
+                && affinity::alters_text(&column.sql_type.to_lowercase(), false).is_some()
+        };
+        self.statements[free] = (sql.to_owned(), columns.iter().map(takes_numbers).collect());
         Ok(free as u32)
     }
 
     async fn release(&mut self, statement: u32) -> Result<()> {
-        self.statements[statement as usize].clear();
+        self.statements[statement as usize].0.clear();
         Ok(())
     }
 

@@ -6,6 +6,8 @@ use datafusion::common::tree_node::{Transformed, TreeNodeRecursion};
 use datafusion::common::{DFSchemaRef, Result};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
+use crate::text_casts;
+
 /// Functions that give their first argument's values, at most tidied.
 const PASSING_ON: [&str; 14] = [
     "nullif",
@@ -62,6 +64,11 @@ impl Marks<'_> {
                 own.or_else(|| self.derived.get(&column.name).cloned()).filter(|_| holds_text)
             }
             Expr::Alias(alias) => self.of(&alias.expr),
+            Expr::ScalarFunction(_) | Expr::Cast(_) | Expr::TryCast(_)
+                if self.marker == text_casts::NOTATION_MARKER =>
+            {
+                text_casts::passed_on(expression).into_iter().find_map(|part| self.of(part))
+            }
             Expr::ScalarFunction(call) if matches!(call.name(), "coalesce" | "nvl") => {
                 call.args.iter().find_map(|part| self.of(part))
             }

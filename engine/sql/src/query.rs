@@ -23,7 +23,7 @@ use crate::exact::{Exact, MicrosecondTypes};
 use crate::memory::{self, MergeSelfJoins, Shares};
 use crate::mixed::MixedTypes;
 use crate::tables::{Feed, Lookup, Rows, Source};
-use crate::{Condition, Error, analysis, json, parse, pushdown, text_numbers, text_order};
+use crate::{Condition, Error, analysis, json, parse, pushdown, text_casts, text_numbers, text_order};
 
 pub struct Settings {
     pub source: SchemaRef,
@@ -67,6 +67,8 @@ pub struct Query {
     pub origins: Vec<Option<usize>>,
     /// The columns that it sorts as text, on the word of a sample.
     pub ordered_as_text: Vec<String>,
+    /// The values of [`crate::NOTATION_MARKER`] in the columns whose strings it casts to numbers.
+    pub cast_to_numbers: Vec<String>,
     pub schema: SchemaRef,
 }
 
@@ -130,6 +132,7 @@ impl Query {
                 .collect(),
             columns: columns_of(&scans),
             ordered_as_text,
+            cast_to_numbers: text_casts::marks_of_cast(&plan)?,
             schema: plan.schema().inner().clone(),
             memory,
             share_bytes: settings.memory_bytes,

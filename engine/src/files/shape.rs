@@ -332,6 +332,7 @@ impl Shape {
             let is_of_numbers =
                 field.metadata().get(metadata::SQL_TYPE).is_some_and(|name| name.starts_with("numeric"));
             field.metadata().contains_key(metadata::NUMBER_AS_TEXT)
+                || field.metadata().contains_key(sqarrow_formats::marks::COMPUTED_NUMBERS)
                 || (is_list && is_of_numbers)
                 || money_as_text.iter().any(|name| name == field.name())
         };

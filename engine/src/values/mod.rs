@@ -4,6 +4,7 @@ pub mod conversion;
 pub mod form;
 pub mod keys;
 pub mod losses;
+pub mod text_casts;
 pub mod text_order;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};

@@ -40,6 +40,7 @@ pub fn of_typed(field: Field) -> Field {
     let entry = |key: &str| field.metadata().get(key).map(String::as_str);
     let has_own_order = match entry(metadata::SQL_TYPE) {
         _ if field.data_type() != &DataType::Utf8 => false,
+        _ if entry(sqarrow_formats::marks::COMPUTED_NUMBERS).is_some() => true,
         None | Some("uuid" | "citext") => false,
         Some(sql_type) => {
             ["enum", "set", "json"].iter().any(|name| sql_type.split('(').next() == Some(name))

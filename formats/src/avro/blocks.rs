@@ -86,7 +86,11 @@ impl Block {
 
 /// A zigzag varint that must not be negative.
 pub fn read_count(bytes: &mut &[u8]) -> Option<u64> {
+    read_long(bytes)?.try_into().ok()
+}
+
+pub fn read_long(bytes: &mut &[u8]) -> Option<i64> {
     let length = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
     let zigzag = bytes.split_off(..length)?.iter().rev().fold(0_u64, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
-    (zigzag & 1 == 0).then_some(zigzag >> 1)
+    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
 }

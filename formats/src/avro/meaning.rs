@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StructArray, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, StructArray, UInt32Array, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{interleave, take};
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit, UnionFields};
+use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType, Field, FieldRef, Fields, TimeUnit, UnionFields, i256};
+use arrow::error::ArrowError;
 use jiff::tz::TimeZone;
+use serde_json::Value;
 
 use super::PROLEPTIC_KEY;
 use crate::legacy::{self, HiveClock, SPARK_VERSION_KEY, ZONE_KEY};
 use crate::restore::{self, Column};
 use crate::{Result, marks};
+
+/// The property that holds the scale of a decimal which has more digits than Arrow's.
+const WIDE_SCALE: &str = "sqarrow.scale";
 
 pub struct Header {
     is_julian: bool,
@@ -78,6 +83,9 @@ impl Header {
                 column.retyped(DataType::Timestamp(TimeUnit::Microsecond, None))
             }
             DataType::FixedSizeBinary(16) if logical == "uuid" => column.uuid(),
+            DataType::Binary | DataType::FixedSizeBinary(_) if let Ok(scale) = property(WIDE_SCALE).parse() => {
+                wide_decimal(column, scale)
+            }
             DataType::Dictionary(..) => column.cast(DataType::Utf8),
             DataType::Binary if logical == "big-decimal" => column.marked(marks::UNREADABLE, "Avro's big-decimal"),
             _ => column,
@@ -104,6 +112,41 @@ impl Header {
             (None, _) => side_by_side(column, ids, branches).marked(marks::EXTENSION, marks::UNION),
         }
     }
+}
+
+/// Makes plain bytes of the decimals in a schema that the library would refuse, such as BigQuery's of 77 digits.
+pub fn unmark_wide_decimals(schema: &mut Value) {
+    let is_wide =
+        schema["logicalType"] == "decimal" && schema["precision"].as_u64() > Some(DECIMAL256_MAX_PRECISION.into());
+    let scale = schema["scale"].as_u64().unwrap_or(0);
+    match schema {
+        Value::Object(members) if is_wide && scale <= u8::MAX.into() => {
+            members.remove("logicalType");
+            members.insert(WIDE_SCALE.to_owned(), scale.into());
+        }
+        Value::Object(members) => members.values_mut().for_each(unmark_wide_decimals),
+        Value::Array(parts) => parts.iter_mut().for_each(unmark_wide_decimals),
+        _ => {}
+    }
+}
+
+/// As text, from a two's complement of up to 256 bits.
+fn wide_decimal(column: Column, scale: usize) -> Column {
+    let text = move |bytes: &[u8]| {
+        let mut whole = [if bytes.first().is_some_and(|&first| first >= 0x80) { 0xff } else { 0 }; 32];
+        let start = whole.len().checked_sub(bytes.len());
+        let start = start.ok_or_else(|| ArrowError::ParseError("a decimal has more than 256 bits".to_owned()))?;
+        whole[start..].copy_from_slice(bytes);
+        let units = i256::from_be_bytes(whole).to_string();
+        let (sign, digits) = units.split_at(usize::from(units.starts_with('-')));
+        let digits = format!("{digits:0>width$}", width = scale + 1);
+        let (whole, fraction) = digits.split_at(digits.len() - scale);
+        Ok(format!("{sign}{whole}{}{fraction}", if scale > 0 { "." } else { "" }))
+    };
+    column.cast(DataType::Binary).marked(marks::NUMBER_AS_TEXT, "true").then(DataType::Utf8, move |bytes| {
+        let texts = bytes.as_binary::<i32>().iter().map(|bytes| bytes.map(text).transpose());
+        Ok(Arc::new(texts.collect::<Result<StringArray, ArrowError>>()?))
+    })
 }
 
 fn common_type(branches: &[Column], is_whole_column: bool) -> Option<DataType> {

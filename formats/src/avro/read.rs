@@ -1,5 +1,6 @@
 //! Reading Avro from any writer.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchIterator};
@@ -7,12 +8,12 @@ use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow_avro::compression::CompressionCodec;
 use arrow_avro::reader::{Decoder, DecoderMode, HeaderInfo, ReaderBuilder, read_header_info};
-use arrow_avro::schema::{Fingerprint, FingerprintAlgorithm, SchemaStore};
+use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
 use serde_json::Value;
 
 use super::ColumnNotes;
 use super::blocks::{self, Block};
-use super::meaning::Header;
+use super::meaning::{self, Header};
 use crate::input::Watched;
 use crate::restore::{self, Column};
 use crate::{Batches, Error, MAX_COLUMNS, ReadAt, Result, Sequential};
@@ -50,9 +51,10 @@ impl File {
         if json["fields"].as_array().is_some_and(|fields| fields.len() > MAX_COLUMNS) {
             return Err(Error::TooManyColumns);
         }
-        let reader = ReaderBuilder::new().build(Sequential::new(input.clone(), 0))?;
-        let marks = Header::new(|key| str::from_utf8(reader.avro_header().get(key)?).ok())?;
-        let stored = reader.schema();
+        let bytes = input.read_at(0, header.header_len() as usize)?;
+        let entries = entries(&bytes).ok_or_else(|| Error::Unsupported("its header is damaged".to_owned()))?;
+        let marks = Header::new(|key| str::from_utf8(entries.get(key.as_bytes())?).ok())?;
+        let stored = decoder(&json)?.schema();
         let columns: Vec<_> = stored.fields().iter().map(|field| marks.column(field)).collect();
         let (schema, is_of_spark) = (restore::schema(&columns), marks.is_of_spark());
         Ok(Self { input, header, stored, columns, schema, json, is_of_spark })
@@ -83,12 +85,8 @@ impl File {
     }
 
     pub fn read(&self) -> Result<Batches> {
-        let mut schemas = SchemaStore::new_with_type(FingerprintAlgorithm::Id);
-        schemas.set(Fingerprint::Id(0), self.header.writer_schema()?)?;
-        let builder =
-            ReaderBuilder::new().with_writer_schema_store(schemas).with_decoder_mode(DecoderMode::UnframedDatum);
         let mut rows = Rows {
-            decoder: builder.with_batch_size(BATCH_ROWS).build_decoder()?,
+            decoder: decoder(&self.json)?,
             input: Sequential::new(self.input.clone(), self.header.header_len()),
             codec: self.header.compression()?,
             blocks: self.blocks()?.into_iter(),
@@ -99,6 +97,36 @@ impl File {
         let next = move || rows.next_batch().map_err(|error| ArrowError::AvroError(error.to_string())).transpose();
         let stored = Box::new(RecordBatchIterator::new(std::iter::from_fn(next), self.stored.clone()));
         Ok(restore::batches(self.input.clone().watch(stored), self.columns.clone()))
+    }
+}
+
+/// The library gets the schema written anew, since it refuses escapes in names, which most writers use beyond ASCII.
+fn decoder(schema: &Value) -> Result<Decoder> {
+    let mut schema = schema.clone();
+    meaning::unmark_wide_decimals(&mut schema);
+    let mut schemas = SchemaStore::new_with_type(FingerprintAlgorithm::Id);
+    schemas.set(Fingerprint::Id(0), AvroSchema::new(schema.to_string()))?;
+    let builder = ReaderBuilder::new().with_writer_schema_store(schemas).with_decoder_mode(DecoderMode::UnframedDatum);
+    Ok(builder.with_batch_size(BATCH_ROWS).build_decoder()?)
+}
+
+/// The keys and values of a header.
+fn entries(header: &[u8]) -> Option<HashMap<&[u8], &[u8]>> {
+    let (mut rest, mut entries) = (header.get(b"Obj\x01".len()..)?, HashMap::new());
+    loop {
+        let count = match blocks::read_long(&mut rest)? {
+            0 => return Some(entries),
+            // The size of the block follows a negative count.
+            count @ ..0 => blocks::read_count(&mut rest).and(Some(count.unsigned_abs()))?,
+            count => count.unsigned_abs(),
+        };
+        for _ in 0..count {
+            let [key, value] = [(); 2].map(|()| {
+                let length = blocks::read_count(&mut rest)?;
+                rest.split_off(..length as usize)
+            });
+            entries.insert(key?, value?);
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::format::{Input, ReadOptions, TypedFile};
 use crate::parquet::pandas::{self, RangeIndex};
 use crate::parquet::with_extension;
 use crate::restore::{self, Column};
-use crate::{Batches, Error, MAX_COLUMNS, ReadAt, Result, Sequential, marks};
+use crate::{Batches, Error, MAX_COLUMNS, ReadAt, Result, Sequential};
 
 const END_OF_STREAM: &[u8] = b"\xff\xff\xff\xff\0\0\0\0";
 /// A writer may put a whole table in one batch, which is handed on in slices.
@@ -38,7 +38,8 @@ impl File {
         let columns: Vec<_> = stored.fields().iter().map(|field| column(field, &pandas)).collect();
         let mut index = None;
         // Pandas keeps an index of consecutive numbers in the metadata alone.
-        if !pandas["index_columns"][0]["name"].is_null() {
+        let range = &pandas["index_columns"][0];
+        if range.is_object() && !(range["name"].is_null() && range["start"] == 0 && range["step"] == 1) {
             let rows = self::stored(input)?.map(|batch| Ok(batch?.num_rows() as u64)).sum::<Result<u64>>()?;
             index = RangeIndex::of(&pandas, &stored, rows);
         }
@@ -75,7 +76,7 @@ fn slices(batch: Result<RecordBatch, ArrowError>) -> Box<dyn Iterator<Item = Res
 fn column(field: &Field, pandas: &Value) -> Column {
     let column = Column::as_stored(field);
     let Some(name) = field.extension_type_name() else {
-        return if pandas::is_spare_index(pandas, field) { column.marked(marks::ROW_NUMBERS, "true") } else { column };
+        return pandas::mark_spare_index(pandas, column);
     };
     let column = match field.data_type() {
         DataType::LargeUtf8 | DataType::Utf8View => column.cast(DataType::Utf8),

@@ -10,7 +10,7 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type};
 use serde_json::Value;
 
 use super::hints::{Hint, Meaning, VARIANT};
-use super::{PROLEPTIC_KEY, geometry, infinity, pandas};
+use super::{PROLEPTIC_KEY, geometry, infinity, pandas, tensor};
 use crate::legacy::{self, HiveClock, SPARK_VERSION_KEY};
 use crate::restore::{self, Column};
 use crate::{Result, marks};
@@ -102,8 +102,7 @@ impl Footer {
             match geometry::of_geoparquet(&self.geo["columns"][field.name()]) {
                 Some(metadata) if column.data_type() == &DataType::Binary => wkb(column, metadata),
                 _ if has_node(node, &is_variant) => column.marked(marks::UNREADABLE, VARIANTS),
-                _ if pandas::is_spare_index(&self.pandas, field) => column.marked(marks::ROW_NUMBERS, "true"),
-                _ => column,
+                _ => pandas::mark_spare_index(&self.pandas, column),
             }
         };
         stored.fields().iter().zip(nodes).enumerate().map(of_root).collect()
@@ -201,6 +200,7 @@ pub fn with_extension(column: Column, name: &str, metadata: &str) -> Column {
         }
         ("arrow.bool8", DataType::Int8) => column.cast(DataType::Boolean),
         ("pandas.period", DataType::Int64) => pandas::period(column, metadata),
+        ("arrow.fixed_shape_tensor", _) => tensor::shaped(column, metadata),
         (VARIANT, _) => column.marked(marks::UNREADABLE, VARIANTS),
         _ => column,
     }

@@ -13,6 +13,7 @@ mod int96;
 mod meaning;
 pub(crate) mod pandas;
 mod read;
+mod tensor;
 mod write;
 
 pub(crate) use format::Parquet;

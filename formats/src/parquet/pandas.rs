@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::restore::Column;
 use crate::{Batches, marks};
 
-const LOST_INDEX: &str = "an index that pandas did not store with each partition (reset_index() keeps it)";
+const LOST_INDEX: &str = "an index that pandas stored for other rows than this file's (reset_index() keeps it)";
+const UNNAMED_INDEX: &str = "__index_level_0__";
 
 /// An index of evenly spaced integers, of which the footer has only the ends.
 #[derive(Clone)]
@@ -18,25 +19,23 @@ pub struct RangeIndex {
     name: String,
     start: i64,
     step: i64,
-    /// The range is that of a whole frame, whose rows were dealt out to partitions.
+    /// The range is that of a whole frame, whose rows were dealt out to several files, or filtered.
     is_lost: bool,
 }
 
 impl RangeIndex {
-    /// Only one that has a name of its own. As in pandas, one that does not fit the rows is stale, and is passed over,
-    /// unless the file is a partition.
+    /// Only one that has a name of its own, or other numbers than those of its rows.
     pub fn of(pandas: &Value, stored: &Schema, rows: u64) -> Option<Self> {
         let [index] = &pandas["index_columns"].as_array()?[..] else { return None };
         let name = match &index["name"] {
-            Value::Null => return None,
+            Value::Null => UNNAMED_INDEX.to_owned(),
             name => name.as_str().map_or_else(|| name.to_string(), str::to_owned),
         };
         let (start, stop, step) = (index["start"].as_i64()?, index["stop"].as_i64()?, index["step"].as_i64()?);
         let span = (i128::from(stop) - i128::from(start)) * i128::from(step.signum());
         let fits = step != 0 && span.max(0).unsigned_abs().div_ceil(step.unsigned_abs().into()) == rows.into();
-        let mut columns = pandas["columns"].as_array().into_iter().flatten().filter_map(|c| c["field_name"].as_str());
-        let is_partition = columns.any(|column| stored.field_with_name(column).is_err());
-        let is_column = index["kind"] == "range" && (fits || is_partition) && stored.field_with_name(&name).is_err();
+        let is_data = name != UNNAMED_INDEX || (fits && (start, step) != (0, 1));
+        let is_column = index["kind"] == "range" && is_data && stored.field_with_name(&name).is_err();
         is_column.then_some(Self { name, start, step, is_lost: !fits })
     }
 
@@ -45,6 +44,8 @@ impl RangeIndex {
         let mut field = Field::new(&self.name, DataType::Int64, self.is_lost);
         if self.is_lost {
             field.metadata_mut().insert(marks::UNREADABLE, LOST_INDEX);
+        } else if self.name == UNNAMED_INDEX {
+            field.metadata_mut().insert(marks::ROW_NUMBERS, marks::PERHAPS);
         }
         Arc::new(Schema::new([&schema.fields()[..], &[Arc::new(field)]].concat()))
     }
@@ -67,15 +68,20 @@ impl RangeIndex {
     }
 }
 
-/// Whether a column is an index that only numbers the rows, or that `set_index(drop=False)` left as a column too.
-pub fn is_spare_index(pandas: &Value, field: &Field) -> bool {
+/// Marks an index that may only number the rows, or that `set_index(drop=False)` left as a column too.
+pub fn mark_spare_index(pandas: &Value, column: Column) -> Column {
+    let field = &column.field;
     if !field.name().starts_with("__index_level_") {
-        return false;
+        return column;
     }
     let mut columns = pandas["columns"].as_array().into_iter().flatten();
     let own = columns.find(|column| column["field_name"] == field.name().as_str());
     let is_named = own.and_then(|column| column["name"].as_str()).is_some_and(|name| name != field.name());
-    field.data_type().is_integer() || is_named
+    match field.data_type().is_integer() && !field.metadata().contains_key(marks::UNREADABLE) {
+        _ if is_named => column.marked(marks::ROW_NUMBERS, "true"),
+        true => column.marked(marks::ROW_NUMBERS, marks::PERHAPS),
+        false => column,
+    }
 }
 
 /// Periods are stored as their count since 1970. Days become dates, and longer ones are written as pandas prints them.

@@ -55,6 +55,11 @@ pub fn is_blank(run: &Records, record: &Record, by_cells: bool) -> bool {
         || (by_cells && record.problem.is_none() && (0..record.field_count()).all(is_empty))
 }
 
+/// Whether a record is nothing but separators and spaces.
+pub fn is_only_separators(source: &[u8], layout: &Layout) -> bool {
+    source.iter().all(|&byte| byte == b' ' || char::from(byte) == layout.field_terminator)
+}
+
 /// The record's fields, without the empty cells that a spreadsheet adds beyond the `expected` ones.
 pub fn used_fields(run: &Records, record: &Record, expected: usize, layout: &Layout) -> usize {
     let is_padding = |field| layout.csv && run.field(record, field).is_some_and(|(bytes, _)| bytes.is_empty());

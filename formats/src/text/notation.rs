@@ -2,6 +2,10 @@
 //!
 //! Nothing here chooses between two meanings: the caller names the decimal mark, or the order of day and month.
 
+use std::borrow::Cow;
+
+use arrow::array::StringArray;
+use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 /// What may stand between groups of digits, besides the point or comma that is not the decimal mark.
@@ -227,4 +231,47 @@ pub fn without_zero_fraction(number: &str) -> &str {
         .split_once('.')
         .filter(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
         .map_or(number, |(whole, _)| whole)
+}
+
+/// Whether PostgreSQL would guess at a figure of an interval, as it makes `1 day 5 hours` of `1,5 hours`. Each must have
+/// a unit or be a clock, unless the whole is a number, ISO 8601, or SQL's `1-2 3 4:05:06`.
+pub fn is_unclear_interval(text: &str) -> bool {
+    let text = text.trim().trim_start_matches('@').trim_end_matches("ago");
+    let is_number = |figure: &str| figure.replacen("- ", "-", 1).parse::<f64>().is_ok();
+    if text.starts_with(['P', 'p']) || is_number(text.trim()) {
+        return false;
+    }
+    let has_parts = |figure: &str, mark: char| {
+        figure.trim_start_matches(['+', '-']).split_once(mark).is_some_and(|(first, rest)| {
+            is_digits(first)
+                && rest.split([mark, '.']).all(is_digits)
+                && !rest.split(mark).rev().skip(1).any(|part| part.contains('.'))
+        })
+    };
+    let mut figures = text.split(char::is_alphabetic).map(|figure| figure.trim_start_matches(", ").trim());
+    let last = figures.next_back().unwrap_or_default();
+    if text.contains(char::is_alphabetic) {
+        return !(figures.all(|figure| figure.is_empty() || is_number(figure))
+            && (last.is_empty() || has_parts(last, ':')));
+    }
+    let mut words: Vec<_> = last.split_whitespace().collect();
+    // SQL's leading minus is for all parts, and PostgreSQL's for the first.
+    let has_open_sign = last.starts_with('-') && words.iter().any(|word| !word.starts_with(['+', '-']));
+    if words.pop_if(|word| has_parts(word, ':')).is_some() {
+        words.pop_if(|days| days.parse::<i64>().is_ok());
+    }
+    words.pop_if(|word| has_parts(word, '-'));
+    has_open_sign || !words.is_empty()
+}
+
+/// Floats' texts with all the digits of those that are whole and `below` a limit. The shortest ones are padded with zeros.
+pub fn with_whole_digits(texts: &StringArray, from: &DataType, below: f64) -> StringArray {
+    let exact = |text: &str| {
+        let (float, digits): (f64, _) = match from {
+            DataType::Float32 => (text.parse::<f32>().ok()?.into(), f32::MANTISSA_DIGITS),
+            _ => (text.parse::<f64>().ok()?, f64::MANTISSA_DIGITS),
+        };
+        (f64::from(digits).exp2()..below).contains(&float.abs()).then(|| format!("{float:.0}"))
+    };
+    texts.iter().map(|text| text.map(|text| exact(text).map_or(Cow::Borrowed(text), Cow::Owned))).collect()
 }

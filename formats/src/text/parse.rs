@@ -212,7 +212,7 @@ impl Parsing {
     }
 
     /// Whether a timestamp has an offset. `None` if it is no timestamp, or is finer than a microsecond.
-    pub(super) fn has_offset(&self, text: &str) -> Option<bool> {
+    pub fn has_offset(&self, text: &str) -> Option<bool> {
         self.moment(text).filter(|moment| moment.exact).map(|moment| moment.offset.is_some())
     }
 

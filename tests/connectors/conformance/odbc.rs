@@ -100,3 +100,39 @@ fn mysqls_bits_characters_and_labels_are_exact_or_refused() {
     labels.export(&files("Low\n"), "").succeeds();
     assert_eq!(labels.lines(), ["Low"]);
 }
+
+#[test]
+fn the_session_is_in_the_zone_that_is_asked_for() {
+    let tokyo = "-m 1 --time-zone Asia/Tokyo";
+    let site = Site::odbc(Postgres);
+    let table = site.create("at timestamptz, day date");
+    site.execute(&format!("ALTER TABLE {} ALTER day SET DEFAULT timestamptz '2024-01-01 20:00Z'", table.name));
+    table.export(&files("2024-01-02 03:00:00\n"), "--columns at --time-zone Asia/Tokyo").succeeds();
+    let query = format!("SELECT day FROM {} WHERE at = '2024-01-02 03:00' AND at = '2024-01-01 18:00Z'", table.name);
+    assert_eq!(site.query(&query, tokyo).succeeds().table().lines(), ["2024-01-02"]);
+    assert_eq!(table.import(tokyo).succeeds().table().lines(), table.lines());
+
+    let mut site = Site::odbc(MariaDb);
+    assert_eq!(site.query("SELECT hour(from_unixtime(0)) AS h", tokyo).succeeds().table().lines(), ["9"]);
+    site.execute("CREATE TABLE instants (at timestamp NULL)");
+    site.query("SELECT at FROM instants", tokyo).fails(&["`at`", "serverTimezone=UTC"]);
+    let export = "export --table instants --export-dir out --time-zone Asia/Tokyo";
+    site.command(export).within(&files("2024-01-02 03:00:00\n")).fails(&["`at`", "serverTimezone=UTC"]);
+    site.url += ";serverTimezone=UTC";
+    site.command(export).within(&files("2024-01-02 03:00:00\n")).succeeds();
+    assert_eq!(site.query("SELECT hour(at) AS h FROM instants", tokyo).succeeds().table().lines(), ["18"]);
+}
+
+#[test]
+fn postgres_reads_intervals_and_arrays_alike_under_any_settings() {
+    let site = Site::odbc(Postgres);
+    let table = site.create("v interval, list text[]");
+    let database = site.url.rsplit('=').next().unwrap();
+    for setting in ["IntervalStyle = sql_standard", "array_nulls = off"] {
+        site.execute(&format!("ALTER DATABASE {database} SET {setting}"));
+    }
+    table.export(&files("2.05:00:00,{}\n"), "").fails(&["`v`", "P2DT5H"]);
+    table.export(&files("-1 days 02:00:00,{NULL}\n"), "").succeeds();
+    let query = format!("SELECT v FROM {} WHERE list[1] IS NULL", table.name);
+    assert_eq!(site.query(&query, "-m 1").succeeds().table().lines(), ["-1 days +02:00:00"]);
+}

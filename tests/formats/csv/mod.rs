@@ -3,6 +3,7 @@
 mod advice;
 mod layouts;
 mod lookups;
+mod meanings;
 mod notations;
 mod sqlite;
 mod writers;

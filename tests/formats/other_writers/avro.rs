@@ -44,3 +44,9 @@ fn intervals_are_known_and_sparks_wall_clock_times_are_never_julian() {
         ["00:01:30|1 year 2 mons|1000-01-01 00:00:00|1 mon 2 days 00:00:03"]
     );
 }
+
+#[test]
+fn a_unions_string_gains_no_quotes_and_any_name_or_decimal_is_read() {
+    let rows = loaded(&written_by("avro_oddities"), "wide numeric(50,2), größe text, list text[]", "");
+    assert_eq!(rows, ["-0.05|a|{b,7}".to_owned(), format!(r#"1{}.00|{{"x":6}}|{{}}"#, "0".repeat(38))]);
+}

@@ -80,13 +80,51 @@ fn an_unnamed_index_is_left_out_only_if_it_numbers_the_rows() {
     {
         assert_eq!(loaded(&dir, columns, &format!("--export-dir {source}")), ["101|a", "102|b", "103|c"]);
         let db = Database::new(Postgres, "");
-        db.export(&dir, &format!("--export-dir {source} --create-table")).loads(3);
+        db.export(&dir, &format!("--export-dir {source} --create-table --columns id,name")).loads(3);
         assert_eq!(db.stored(), ["101|a", "102|b", "103|c"]);
     }
     let kept = loaded(&dir, "id int, name text, __index_level_0__ int", "--export-dir filtered.parquet");
     assert_eq!(kept, ["101|a|7", "102|b|2", "103|c|5"]);
     assert_refused(&dir, columns, "--export-dir labelled.parquet", &["__index_level_0__", "--columns"]);
     assert_refused(&dir, columns, "--export-dir labelled.csv --input-csv", &["--columns"]);
+}
+
+#[test]
+fn an_index_that_may_be_meant_for_the_table_is_not_dropped() {
+    let (dir, columns) = (written_by("indexes_with_values"), "id serial PRIMARY KEY, name text");
+    let all = "--transform 'SELECT * FROM source'";
+    assert_refused(&dir, columns, "--export-dir split", &["`id`", "reset_index()"]);
+    for file in ["ids.parquet", "range.parquet", "ids.csv --input-csv"] {
+        assert_refused(&dir, columns, &format!("--export-dir {file}"), &["--columns"]);
+        assert_refused(&dir, columns, &format!("--export-dir {file} {all}"), &["index", "AS id"]);
+        let index = if file.contains("csv") { "" } else { "__index_level_0__" };
+        let renamed = format!(r#"--export-dir {file} --transform 'SELECT "{index}" AS id, name FROM source'"#);
+        assert_eq!(loaded(&dir, columns, &renamed)[0], "101|a");
+        assert_eq!(loaded(&dir, columns, &format!("--export-dir {file} --columns name"))[0], "1|a");
+    }
+    for file in ["periods", "spans"] {
+        assert_refused(&dir, "name text", &format!("--export-dir {file}.parquet"), &["__index_level_0__"]);
+    }
+    let db = Database::new(Postgres, "");
+    db.export(&dir, "--export-dir ids.csv --input-csv --create-table").stops(&["no name", "101"]);
+    db.export(&dir, "--export-dir ids.parquet --create-table").loads(3);
+    assert_eq!(db.stored(), ["a|101", "b|205", "c|307"]);
+    let run =
+        db.export(&dir, "--export-dir counted.csv --input-csv --table counted --create-table --validate").loads(3);
+    assert_eq!(run.stderr.matches("is left out").count(), 1);
+    assert_eq!(db.lines("TABLE counted"), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_tensor_keeps_its_shape() {
+    let dir = written_by("tensors");
+    for file in ["shaped.parquet", "shaped.arrow"] {
+        assert_eq!(
+            loaded(&dir, "v int[]", &format!("--export-dir {file}")),
+            ["{{0,1,2},{3,4,5}}", "{{6,7,8},{9,10,11}}"]
+        );
+    }
+    assert_refused(&dir, "v int[]", "--export-dir permuted.parquet", &["`v`", "permuted"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ import os
 import struct
 import zlib
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -15,9 +16,11 @@ from uuid import UUID
 import cramjam
 import duckdb
 import fastavro
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from protocol import serve
 
@@ -87,6 +90,28 @@ def systems() -> None:
         pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), f"in/{number}.parquet")
 
 
+def indexes_with_values() -> None:
+    frame = pd.DataFrame({"name": ["a", "b", "c"]})
+    named = pa.Table.from_pandas(frame.set_index(pd.RangeIndex(101, 104, name="id")))
+    ds.write_dataset(named, "split", format="parquet", max_rows_per_file=2, max_rows_per_group=2)
+    frame.set_index(pd.Index([101, 205, 307])).to_parquet("ids.parquet")
+    frame.set_index(pd.RangeIndex(101, 104)).to_parquet("range.parquet")
+    frame.set_index(pd.Index([101, 205, 307])).to_csv("ids.csv")
+    frame.to_csv("counted.csv")
+    frame.set_index(pd.period_range("2024-01", periods=3, freq="M")).to_parquet("periods.parquet")
+    frame.set_index(pd.to_timedelta([1, 2, 3], unit="s")).to_parquet("spans.parquet")
+
+
+def tensors() -> None:
+    values = np.arange(12, dtype="int32").reshape(2, 2, 3)
+    table = pa.table({"v": pa.FixedShapeTensorArray.from_numpy_ndarray(values)})
+    pq.write_table(table, "shaped.parquet")
+    with pa.ipc.new_file("shaped.arrow", table.schema) as writer:
+        writer.write(table)
+    permuted = pa.FixedShapeTensorArray.from_numpy_ndarray(values.transpose(0, 2, 1))
+    pq.write_table(pa.table({"v": permuted}), "permuted.parquet")
+
+
 def chunks() -> None:
     for folder in ["in", "unlike", "units"]:
         Path(folder).mkdir()
@@ -137,6 +162,16 @@ def avro_unions() -> None:
     write_avro("unlike.avro", {"id": "int", "u": ["null", "int", point]}, [[1, 5], [2, {"x": 6}], [3, None]])
     nested = {"m": {"type": "map", "values": ["null", "string", "long"]}, "f": ["int", "float"]}
     write_avro("nested.avro", nested, [[{"a": "7", "b": 7, "c": None}, 0.1]])
+
+
+def avro_oddities() -> None:
+    point = {"type": "record", "name": "point", "fields": [{"name": "x", "type": "int"}]}
+    types = {
+        "größe": ["null", "string", point],
+        "list": {"type": "array", "items": ["string", "long"]},
+        "wide": ["null", {"type": "bytes", "logicalType": "decimal", "precision": 77, "scale": 38}],
+    }
+    write_avro("in", types, [["a", ["b", 7], Decimal("-0.05")], [{"x": 6}, [], Decimal(10**38)]])
 
 
 def avro_times() -> None:

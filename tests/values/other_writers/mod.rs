@@ -4,6 +4,7 @@ mod bytes;
 mod differential;
 mod merged;
 mod nested;
+mod numbers;
 mod times;
 
 use std::process;

@@ -79,3 +79,19 @@ fn a_column_of_mixed_kinds_can_be_read_as_text() {
     let run = db.import("--table t --map-column-java n=String").format(Parquet).succeeds();
     assert_eq!(run.table().lines(), ["1", "2.5", "many"]);
 }
+
+#[test]
+fn jsonb_is_read_as_its_json() {
+    let db = Database::new(Sqlite, "CREATE TABLE t (a jsonb, b text)");
+    let fill = r#"INSERT INTO t VALUES (jsonb('{"a":[1,"é"]}'), jsonb('["abc"]')), (jsonb('5'), CAST('3456' AS blob))"#;
+    db.command("eval {connect}").with("--query", fill).succeeds();
+    let run = db.import("--table t -m 1").format(Parquet).succeeds();
+    assert_eq!(run.table().lines(), ["5|3456", r#"{"a":[1,"é"]}|["abc"]"#]);
+}
+
+#[test]
+fn computed_numbers_are_named_in_the_summary() {
+    let query = "--query 'SELECT qty * 2 AS twice, upper(name) AS name FROM people'";
+    let run = people(Sqlite).import(query).format(Parquet).succeeds();
+    assert_eq!(run.report["numbers_as_text"], serde_json::json!(["twice"]));
+}

@@ -9,7 +9,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use jiff::tz::TimeZone;
 use sqarrow_formats::text::formatter::Formatter;
-use sqarrow_formats::text::notation::without_zero_fraction;
+use sqarrow_formats::text::notation::{with_whole_digits, without_zero_fraction};
 use sqarrow_formats::text::parse::{Fault, Parsing};
 use sqarrow_formats::{Result, scalar};
 
@@ -28,6 +28,11 @@ pub enum ValueError {
     Null,
     NotText,
 }
+
+/// From here on, a double's shortest digits are not all of its digits.
+const SPARSE_FLOATS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+/// SQLite stores a whole float as an integer up to here.
+const INTEGERS_END: f64 = i64::MAX as f64;
 
 pub type ValueErrors = Vec<(usize, ValueError)>;
 
@@ -120,6 +125,9 @@ fn through_text(
         }
         None => scalar::strings(array, None, &parsing.zone)?,
     };
+    if let Some(whole) = whole_floats(&texts, array.data_type(), column) {
+        texts = whole;
+    }
     if to.is_numeric() && (column.limits.takes_booleans || array.data_type() == &DataType::Boolean) {
         let digit = |text| parsing.boolean(text).map_or(text, |truth| if truth { "1" } else { "0" });
         texts = texts.iter().map(|text| text.map(digit)).collect();
@@ -130,9 +138,11 @@ fn through_text(
     // A user's notation of dates and decimals is that of strings, and not of what was written just now.
     let plain = Parsing { zone: parsing.zone.clone(), ..Parsing::default() };
     let parsing = if is_from_text || array.data_type() == &DataType::Utf8 { parsing } else { &plain };
+    // PostgreSQL and DuckDB write `infinity` in CSV, whose values are those that are trimmed.
+    let may_be_infinite = to.is_temporal() && (parsing.trims || !is_from_text);
     let (parsing, mut faults) = (
         Parsing {
-            non_finite: parsing.non_finite && column.limits.takes_non_finite && !to.is_integer(),
+            non_finite: (parsing.non_finite || may_be_infinite) && column.limits.takes_non_finite && !to.is_integer(),
             ..parsing.clone()
         },
         Vec::new(),
@@ -154,6 +164,27 @@ fn through_text(
     Ok(typed)
 }
 
+/// The texts of floats with all their digits, if the column keeps those of a whole number.
+pub fn whole_floats(texts: &StringArray, from: &DataType, column: &TargetColumn) -> Option<StringArray> {
+    let has_floats = column.limits.stores_floats || column.limits.alters_text.is_some();
+    (from.is_floating() && is_number(column) && !column.data_type.is_floating())
+        .then(|| with_whole_digits(texts, from, if has_floats { INTEGERS_END } else { f64::INFINITY }))
+}
+
+/// Whether a number reads back as another from SQLite, which keeps an integer of 64 bits or a float.
+pub fn changes_as_float(text: &str) -> bool {
+    let text = without_zero_fraction(text.trim());
+    let has_exponent = text.contains(['e', 'E']);
+    if (text.len() <= f64::DIGITS as usize && !has_exponent) || text.parse::<i64>().is_ok() {
+        return false;
+    }
+    text.parse::<f64>().is_ok_and(|float| {
+        let is_whole = float.abs() >= SPARSE_FLOATS && (float.abs() < INTEGERS_END || !has_exponent);
+        let differs = |kept: String| significant_digits(&kept) != significant_digits(text);
+        differs(format!("{float:e}")) || (is_whole && differs(format!("{float:.0}")))
+    })
+}
+
 /// Whether a float, printed to as many digits as `text` has, gives those digits. Up to `sure_digits` it always does.
 pub fn prints_as(float: f64, text: &str, sure_digits: u32) -> bool {
     if text.len() <= sure_digits as usize {
@@ -173,7 +204,7 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, errors: &mut ValueError
     let mut find = |error: ValueError, is_invalid: &dyn Fn(usize) -> bool| {
         errors.extend((0..typed.len()).filter(|&row| typed.is_valid(row) && is_invalid(row)).map(|row| (row, error)));
     };
-    let as_text = || -> Result<StringArray> { Ok(Formatter::plain().strings(typed)?) };
+    let as_text = || Formatter::plain().strings(typed);
     if let Some((limit, texts)) = limits.characters.zip(typed.as_string_opt::<i32>()) {
         find(ValueError::TooLong, &|row| {
             texts.value(row).len() > limit && texts.value(row).chars().nth(limit).is_some()
@@ -222,12 +253,7 @@ fn check_limits(typed: &ArrayRef, column: &TargetColumn, errors: &mut ValueError
     }
     if limits.stores_floats {
         let texts = as_text()?;
-        let survives = |text: &str| {
-            text.parse::<i64>().is_ok()
-                || text.parse::<f64>().is_err()
-                || significant_digits(text).len() <= f64::DIGITS as usize
-        };
-        find(ValueError::TooPrecise, &|row| !survives(texts.value(row)));
+        find(ValueError::TooPrecise, &|row| changes_as_float(texts.value(row)));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! text could mean something else to the column, as `90` does to an interval and `12` to bytes, so only NULL passes.
 
 mod axes;
+mod bits;
 mod bytes;
 mod exact;
 mod geometry;
@@ -18,11 +19,12 @@ use arrow::datatypes::{DataType, Field};
 use jiff::tz::TimeZone;
 use sqarrow_formats::column::jdbc_type;
 use sqarrow_formats::extension::Extension;
-use sqarrow_formats::text::notation::without_zero_fraction;
+use sqarrow_formats::text::notation::{is_unclear_interval, without_zero_fraction};
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::{Result, from_millis, json, marks, scalar, type_names};
 
 pub use axes::with_longitude_first;
+pub(crate) use exact::changes_as_float;
 pub use exact::{ValueError, ValueErrors, fit, is_number};
 pub use geometry::{SRID_IN_VALUES, with_srids};
 
@@ -35,6 +37,9 @@ pub enum Mismatch {
     OtherType,
     /// A number for a column of times.
     NoUnit,
+    /// Digits such as `101`, for a column that takes the number of its bits.
+    BitsOrNumber,
+    UnclearInterval,
     /// An interval for a column of durations.
     HasMonths,
     RepeatedKey,
@@ -148,17 +153,25 @@ impl Fitter<'_> {
     ) -> Result<ArrayRef> {
         let texts = array.as_string::<i32>();
         field.into_iter().for_each(|field| find_arrays_as_text(texts, field, column, found));
+        let bits = bits::reformat(self, texts, field, column, found);
+        let numbers = bits.or_else(|| exact::whole_floats(texts, field?.data_type(), column));
+        let texts = numbers.as_ref().unwrap_or(texts);
         let reformatted = match self.unit(column) {
             Some(unit) => times::from_epoch_text(texts, unit, column, self.parsing, found)?,
             None => bytes::reformat(texts, column, self.parsing)?,
         };
-        self.find_bare_counts(&reformatted, column, found);
+        self.check_intervals(&reformatted, column, found);
         fit(&(Arc::new(reformatted) as ArrayRef), column, self.parsing, true, &mut found.errors)
     }
 
-    /// PostgreSQL would read `90` as seconds.
-    fn find_bare_counts(self, texts: &StringArray, column: &TargetColumn, found: &mut Findings) {
-        if matches!(column.kind, Kind::Interval) && self.unit(column).is_none() && !self.assume_sqoop_millis {
+    /// PostgreSQL would read `90` as seconds, and guess at other figures.
+    fn check_intervals(self, texts: &StringArray, column: &TargetColumn, found: &mut Findings) {
+        if !matches!(column.kind, Kind::Interval) {
+            return;
+        }
+        let unclear = texts.iter().enumerate().filter(|(_, text)| text.is_some_and(is_unclear_interval));
+        found.mismatches.extend(unclear.map(|(row, _)| (row, Mismatch::UnclearInterval)));
+        if self.unit(column).is_none() && !self.assume_sqoop_millis {
             let is_count = |text: &str| text.trim().parse::<f64>().is_ok_and(|count| count.is_finite() && count != 0.0);
             let counts = texts.iter().enumerate().filter(|(_, text)| text.is_some_and(is_count));
             found.mismatches.extend(counts.map(|(row, _)| (row, Mismatch::NoUnit)));
@@ -182,11 +195,17 @@ impl Fitter<'_> {
             (DataType::Utf8, _) => {
                 let texts = array.as_string::<i32>();
                 find_arrays_as_text(texts, field, column, found);
-                self.find_bare_counts(texts, column, found);
-                return Ok(match self.unit(column) {
+                let adapted = match self.unit(column) {
                     Some(unit) => Arc::new(times::from_epoch_text(texts, unit, column, self.parsing, found)?),
+                    None if let Some(bits) = bits::reformat(self, texts, Some(field), column, found) => Arc::new(bits),
                     None => bytes::from_strings(array, field, column, found),
-                });
+                };
+                adapted.as_string_opt().into_iter().for_each(|texts| self.check_intervals(texts, column, found));
+                return Ok(adapted);
+            }
+            _ if from.is_numeric() && column.limits.holds_bits && to != Family::Number => {
+                let numbers = scalar::strings(array, None, &TimeZone::UTC)?;
+                return Ok(Arc::new(bits::reformat(self, &numbers, Some(field), column, found).unwrap_or(numbers)));
             }
             _ if from.is_numeric()
                 && let Some(unit) = self.unit(column) =>
@@ -250,6 +269,7 @@ fn find_arrays_as_text(texts: &StringArray, field: &Field, column: &TargetColumn
 pub fn text_of(array: &ArrayRef, field: &Field, as_json: bool) -> Result<StringArray> {
     let extension = Extension::of(field);
     match (array.data_type(), &extension) {
+        (DataType::Struct(_), Some(Extension::Union)) if !as_json => nested::union_text(array, &TimeZone::UTC),
         (from, _) if from.is_nested() && (as_json || !nested::is_list_of_scalars(from)) => {
             Ok(json::encode(array, extension.as_ref())?.texts)
         }
@@ -279,6 +299,16 @@ impl Mismatch {
                     "name its unit, as in [[epoch-unit]] {name}=seconds (or millis, micros, nanos){}",
                     if Family::of_column(column) == Family::Moment { as_date } else { "" }
                 ),
+            ),
+            Self::BitsOrNumber => (
+                "may be a number, or bits as PostgreSQL writes them".to_owned(),
+                format!(
+                    "say which in a [[transform]]: CAST({name} AS DECIMAL(20, 0)) for a number, or 'b' || {name} for bits"
+                ),
+            ),
+            Self::UnclearInterval => (
+                "has a figure whose unit or sign is open, at which the server would guess".to_owned(),
+                "write it as 1.5 hours, 2 days 05:00:00 or P2DT5H, as with replace() in a [[transform]]".to_owned(),
             ),
             Self::HasMonths => (
                 format!("has months, which have no fixed length in {sql_type}"),

@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Float32Type};
 use jiff::tz::TimeZone;
 use sqarrow_formats::extension::Extension;
 use sqarrow_formats::text::formatter::Formatter;
-use sqarrow_formats::{Error, Result, scalar};
+use sqarrow_formats::{Error, Result, json, scalar};
 
 use super::exact::prints_as;
 use super::{Family, Findings, Fitter, Mismatch, ValueError, refuse, to_json};
@@ -53,9 +53,24 @@ pub fn adapt(
         _ if !suits(array.data_type(), column) => Ok(refuse(array, column, Mismatch::OtherType, found)),
         Kind::Vector { element } => vector(fitter, array, element, column, found),
         Kind::KeyValue => key_values(array, &fitter.parsing.zone, found),
+        _ if Extension::of(field) == Some(Extension::Union) => Ok(Arc::new(union_text(array, &fitter.parsing.zone)?)),
         _ if is_list_of_scalars(array.data_type()) => Ok(Arc::new(array_text(array, &fitter.parsing.zone)?)),
         _ => to_json(array, field, found),
     }
+}
+
+/// Each value of a union as its branch has it in a column of text, so that a string gains no quotes.
+pub fn union_text(array: &ArrayRef, zone: &TimeZone) -> Result<StringArray> {
+    let no_union = || Error::Unsupported("it is no union".to_owned());
+    let branches = array.as_struct_opt().ok_or_else(no_union)?;
+    let texts = |(values, field): (&ArrayRef, &FieldRef)| match values.data_type().is_nested() {
+        true => Ok(json::encode(values, Extension::of(field).as_ref())?.texts),
+        false => scalar::strings(values, Extension::of(field).as_ref(), zone),
+    };
+    let branches = branches.columns().iter().zip(branches.fields()).map(texts).collect::<Result<Vec<_>>>()?;
+    let chosen =
+        |row| branches.iter().find(|texts| array.is_valid(row) && texts.is_valid(row)).map(|texts| texts.value(row));
+    Ok((0..array.len()).map(chosen).collect())
 }
 
 /// A list array's items, without those that a slice has left out.
@@ -157,7 +172,7 @@ pub fn array_text(lists: &ArrayRef, zone: &TimeZone) -> Result<StringArray> {
             _ => Arc::new(scalar::strings(array, field.and_then(Extension::of).as_ref(), zone)?),
         })
     }
-    Ok(Formatter::plain().strings(&with_texts(lists, None, zone)?)?)
+    Formatter::plain().strings(&with_texts(lists, None, zone)?)
 }
 
 /// `element` is the type of the floats that the column keeps.

@@ -120,7 +120,7 @@ impl Described {
             (false, true) => Decoder::text(),
             (false, false) => decoder,
         };
-        Column { name, sql_type, jdbc_type, decoder, as_text, expression, wire_type: 0 }
+        Column { name, sql_type, jdbc_type, decoder, as_text, has_numbers: false, expression, wire_type: 0 }
     }
 
     pub fn heading(&self) -> Heading {

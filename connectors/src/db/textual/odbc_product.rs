@@ -64,7 +64,7 @@ pub trait OdbcProduct: Sync {
         Ok(endpoint.parameters.iter().map(|(name, value)| (name.clone(), value.expose().to_owned())).collect())
     }
 
-    /// Statements for the start of a session. Instants travel in UTC.
+    /// Statements for the start of a session.
     fn settings(&self, _endpoint: &Endpoint) -> Vec<String> {
         Vec::new()
     }

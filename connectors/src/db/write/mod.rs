@@ -76,6 +76,8 @@ pub struct TargetColumn {
     pub is_generated: bool,
     /// An insert that names no columns passes over it.
     pub is_invisible: bool,
+    /// It is NOT NULL, or a part of the primary key.
+    pub is_not_null: bool,
     /// An insert that leaves it out fails.
     pub(crate) is_required: bool,
     /// PostgreSQL's oid, or MySQL's code.
@@ -148,6 +150,8 @@ pub struct Limits {
     pub local_time_step: Option<i64>,
     /// An integer that also takes `true` and `false`.
     pub takes_booleans: bool,
+    /// `bit`, which takes a number on MySQL, and its digits in base 2 on PostgreSQL.
+    pub holds_bits: bool,
     /// An instant is sent in UTC, and with no offset.
     pub no_offset: bool,
     /// SQLite's column with no type, which stores whatever it is sent, and where 5 and '5' differ.
@@ -176,6 +180,7 @@ impl TargetColumn {
             is_binary,
             expression: None,
             is_invisible: false,
+            is_not_null: false,
         }
     }
 
@@ -234,6 +239,12 @@ impl Destination {
 
     pub fn is_procedure(&self) -> bool {
         self.call_with.is_some()
+    }
+
+    /// Each set of columns that leaves a row no need of another identity: a unique key, or all that take values.
+    pub fn identities(&self) -> Vec<Vec<String>> {
+        let all = self.columns.iter().filter(|column| !column.is_generated).map(|column| column.name.clone()).collect();
+        self.unique_keys.iter().filter(|key| !key.is_empty()).cloned().chain([all]).collect()
     }
 
     pub fn has_unique_index(&self) -> bool {

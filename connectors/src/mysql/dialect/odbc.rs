@@ -14,6 +14,17 @@ use crate::mysql::settings::SETTINGS;
 use crate::mysql::writer::SQL_MODE;
 use crate::{Error, ErrorKind, Result};
 
+/// Refuses a `TIMESTAMP` unless the session is in UTC. The driver knows only its local time, which may be two instants.
+pub fn check_utc(session: &mut dyn Session, column: &str) -> Result<()> {
+    match session.answer("SELECT @@time_zone")?.first_column().concat().as_str() {
+        "+00:00" => Ok(()),
+        zone => Err(Error::new(format!(
+            "column `{column}` is a TIMESTAMP, which ODBC carries exactly only in UTC, and the session is in {zone}"
+        ))
+        .help("connect by a mysql: URL, or add serverTimezone=UTC to this one, so that your SQL runs in UTC")),
+    }
+}
+
 impl OdbcProduct for OdbcSql {
     fn has_name(&self, name: &str) -> bool {
         name.contains("mariadb") || name.contains("mysql")
@@ -34,8 +45,12 @@ impl OdbcProduct for OdbcSql {
         }
     }
 
-    fn settings(&self, _: &Endpoint) -> Vec<String> {
-        vec![format!("SET time_zone = '+00:00', {SETTINGS}")]
+    fn settings(&self, endpoint: &Endpoint) -> Vec<String> {
+        let (name, offset) = endpoint.session_zone_names().unwrap_or((None, "+00:00".to_owned()));
+        let name = MYSQL.string(name.unwrap_or(&offset));
+        // Many servers have no table of named zones.
+        let zone = format!("IF(CONVERT_TZ('2000-01-01', '+00:00', {name}) IS NULL, '{offset}', {name})");
+        vec![format!("SET time_zone = {zone}, {SETTINGS}")]
     }
 
     fn write_setting(&self) -> Option<String> {
@@ -86,6 +101,9 @@ impl OdbcProduct for OdbcSql {
         columns: &mut [Described],
         alterations: &mut Alterations,
     ) -> Result<bool> {
+        if let Some(instant) = columns.iter().find(|column| column.form.0 == Kind::Instant) {
+            check_utc(session, &instant.name)?;
+        }
         let schema = table.part(1).map_or("DATABASE()".to_owned(), |schema| MYSQL.string(schema));
         let is_it = format!("table_schema = {schema} AND table_name = {}", MYSQL.string(table.name()));
         let facts = format!(

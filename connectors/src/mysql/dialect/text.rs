@@ -1,15 +1,28 @@
 //! The built-in connector's care for values, when MySQL is reached through ODBC.
 
+use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
 use super::OdbcSql;
 use crate::Result;
-use crate::db::textual::{TextSource, Textual};
-use crate::db::{Database, Relation, Reply};
+use crate::db::textual::{Session, TextSource, Textual};
+use crate::db::{Database, Endpoint, ReadOptions, Relation, Reply};
 use crate::mysql::{characters, eval};
 
 #[async_trait]
 impl TextSource for OdbcSql {
+    fn complete(
+        &self,
+        session: &mut dyn Session,
+        _: &Endpoint,
+        _: &ReadOptions,
+        relation: &mut Relation,
+    ) -> Result<()> {
+        let instant =
+            relation.columns.iter().find(|column| matches!(column.data_type(), DataType::Timestamp(_, Some(_))));
+        instant.map_or(Ok(()), |column| super::odbc::check_utc(session, &column.name))
+    }
+
     async fn check(&self, database: &mut Textual, relation: &Relation) -> Result<()> {
         characters::check_stored(database, &relation.origin.select_all(), false).await
     }

@@ -23,6 +23,7 @@ pub fn table(session: &mut Odbc, schema: Option<&str>, name: &str, sets_identity
     let mut destination = Destination::table(dialect, table.name(), table.sql(dialect), columns.collect());
     destination.unique_keys = Some(session.primary_key(&table)?).into_iter().filter(|key| !key.is_empty()).collect();
     for column in &mut destination.columns {
+        column.is_not_null = destination.unique_keys.iter().flatten().any(|name| *name == column.name);
         let own = alterations.iter().find(|(name, _)| *name == column.name);
         column.limits.alteration = own.map(|(_, alteration)| alteration.clone());
     }
@@ -45,6 +46,7 @@ fn column(dialect: Dialect, Described { name, sql_type, form: (kind, _) }: Descr
     (limits.no_nan, limits.no_infinity) = (true, true);
     limits.no_empty = matches!(kind, Kind::Other | Kind::Number);
     match (kind, type_name.as_str()) {
+        (_, "bit" | "varbit") => limits.holds_bits = kind != Kind::Boolean,
         (_, "enum" | "set") => limits.has_labels = true,
         (Kind::Text, _) => limits.characters = sizes.first().and_then(|&size| size.try_into().ok()),
         (Kind::Number, "numeric" | "decimal") => limits.decimal_places = sizes.get(1).copied(),

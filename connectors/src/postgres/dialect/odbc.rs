@@ -6,7 +6,8 @@ use crate::db::column::Expression;
 use crate::db::textual::Form;
 use crate::db::textual::form::Kind;
 use crate::db::textual::odbc_product::{OdbcProduct, Quirks, diagnostic};
-use crate::db::write::TargetColumn;
+use crate::db::write::{self, TargetColumn};
+use crate::postgres::settings::{EXACT_VALUES, time_zone};
 use crate::{Error, ErrorKind};
 
 impl OdbcProduct for OdbcSql {
@@ -22,8 +23,10 @@ impl OdbcProduct for OdbcSql {
         Quirks { attributes, reads_text_parameters: true, releases_savepoints: true, ..Quirks::NONE }
     }
 
-    fn settings(&self, _: &Endpoint) -> Vec<String> {
-        vec!["SET TIME ZONE 'UTC'".to_owned(), "SET extra_float_digits = 3".to_owned()]
+    fn settings(&self, endpoint: &Endpoint) -> Vec<String> {
+        // The encoding is the driver's to choose.
+        let exact = EXACT_VALUES.into_iter().filter(|setting| !setting.starts_with("client_encoding"));
+        exact.chain([time_zone(endpoint).as_str()]).map(|setting| format!("SET {setting}")).collect()
     }
 
     fn failure(&self, state: &str, _: i32, message: &str) -> Option<Error> {
@@ -49,7 +52,10 @@ impl OdbcProduct for OdbcSql {
         }
     }
 
-    fn adapt_column(&self, column: &mut TargetColumn, _: Kind, _: &str) {
-        (column.limits.no_nan, column.limits.no_infinity) = (false, false);
+    fn adapt_column(&self, column: &mut TargetColumn, _: Kind, type_name: &str) {
+        (column.limits.no_nan, column.limits.no_infinity, column.limits.no_offset) = (false, false, false);
+        if type_name == "interval" {
+            column.kind = write::Kind::Interval;
+        }
     }
 }

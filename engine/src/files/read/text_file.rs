@@ -36,6 +36,18 @@ pub struct TextOptions {
     /// Whether tabs were found between its fields, as the databases' own tools write them.
     pub may_be_dump: bool,
     keeps_blank_lines: bool,
+    /// Whether the user has said that an empty field is NULL, so that a row of them is a row.
+    has_given_empty_null: bool,
+}
+
+/// What a row such as `,,` is: a spreadsheet's empty row, or a library's row of NULLs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum EmptyRows {
+    Data,
+    Padding,
+    Unclear,
+    /// They are padding below the last row of data, as the file has a spreadsheet's layout.
+    UnclearAmongRows,
 }
 
 pub struct TextFile {
@@ -53,6 +65,10 @@ pub struct TextFile {
     /// The first blank line that was passed over, and the line of the last record that was not.
     first_blank: Option<u64>,
     last_record: u64,
+    empty_rows: EmptyRows,
+    /// The separators of a whole row, and the first row of only those that was passed over.
+    separators: usize,
+    first_empty_row: Option<u64>,
 }
 
 impl TextFile {
@@ -113,6 +129,9 @@ impl TextFile {
             has_columns: false,
             first_blank: None,
             last_record: 0,
+            empty_rows: EmptyRows::Data,
+            separators: 0,
+            first_empty_row: None,
         };
         let mut first = file.read_run()?;
         if let Some(run) = first.as_mut().filter(|_| file.options.layout.csv) {
@@ -136,7 +155,24 @@ impl TextFile {
         }
         let mut names = text::header(run, &record, &self.options.layout, self.watch.is_some())?;
         if let Some(watch) = &mut self.watch {
-            watch.leave_out_unnamed(&mut names, run);
+            let (target, layout) = (&watch.inference.target, &self.options.layout);
+            let first_line = run.text().split(|&byte| byte == b'\n').next().unwrap_or_default();
+            let is_of_spreadsheet = layout.field_terminator != ','
+                || first_line.ends_with(b"\r")
+                || record.line > 1
+                || names.len() < record.field_count();
+            let mut columns = header::match_names(&names, &target.names).into_iter().flatten();
+            let needs_value = columns.any(|column| target.not_null.contains(&target.names[column]));
+            self.separators = record.field_count().saturating_sub(1);
+            self.empty_rows = match (target.has_flags, is_of_spreadsheet) {
+                _ if self.options.has_given_empty_null || self.separators == 0 => EmptyRows::Data,
+                _ if needs_value && layout.null_string.is_empty() => EmptyRows::Padding,
+                (true, true) => EmptyRows::UnclearAmongRows,
+                (true, false) => EmptyRows::Unclear,
+                (false, true) => EmptyRows::Padding,
+                (false, false) => EmptyRows::Data,
+            };
+            watch.leave_out_unnamed(&mut names, record.line, run);
             watch.remove_unnamed(run)?;
         }
         (self.header, self.header_line) = (Some((names, run.source(&record).to_vec())), record.line);
@@ -161,7 +197,14 @@ impl TextFile {
     }
 
     pub fn next_run(&mut self) -> Result<Option<Records>> {
-        let next = self.read_run()?;
+        let mut next = self.read_run()?;
+        while let Some(run) = next.as_mut().filter(|_| self.empty_rows != EmptyRows::Data) {
+            self.remove_empty_rows(run)?;
+            if !run.records.is_empty() {
+                break;
+            }
+            next = self.read_run()?;
+        }
         // Around the rows of CSV, blank lines are padding.
         let is_among_rows = |&line: &u64| !self.options.layout.csv || line < self.last_record;
         match self.first_blank.filter(|_| !self.has_columns && self.last_record > 0).filter(is_among_rows) {
@@ -171,6 +214,34 @@ impl TextFile {
                 "remove the blank lines; or in an export pass [[input-null-string]] '' for NULL, or another marker for an empty string",
             )),
             None => Ok(next),
+        }
+    }
+
+    fn remove_empty_rows(&mut self, run: &mut Records) -> Result<()> {
+        let (mut records, mut last_row) = (std::mem::take(&mut run.records), 0);
+        records.retain(|record| {
+            let source = run.source(record);
+            let is_empty = text::is_only_separators(source, &self.options.layout);
+            if !is_empty {
+                last_row = record.line;
+            } else if source.iter().filter(|&&byte| byte != b' ').count() >= self.separators {
+                self.first_empty_row.get_or_insert(record.line);
+            }
+            !is_empty
+        });
+        run.records = records;
+        let is_unclear = |&line: &u64| match self.empty_rows {
+            EmptyRows::Unclear => true,
+            EmptyRows::UnclearAmongRows => line < last_row,
+            EmptyRows::Data | EmptyRows::Padding => false,
+        };
+        match self.first_empty_row.filter(is_unclear) {
+            Some(line) => Err(Error::at_line(
+                line,
+                "all its fields are empty, so it may be a row of NULLs, or a spreadsheet's empty row",
+                "pass [[input-null-non-string]] '' to load such rows, or else remove them",
+            )),
+            None => Ok(()),
         }
     }
 
@@ -200,9 +271,8 @@ impl TextFile {
         };
         self.has_columns = self.has_columns || manifest.is_some() || records.iter().any(has_fields);
         records.retain(|record| {
-            // A row of empty cells is padding only in a file that a person saved.
-            let is_blank = text::is_blank(&run, record, layout.csv && manifest.is_none() && self.has_columns);
             let is_above_header = layout.csv && self.last_record == 0;
+            let is_blank = text::is_blank(&run, record, is_above_header && manifest.is_none() && self.has_columns);
             if !is_blank || (*has_given_null && !self.has_columns && !is_above_header) {
                 self.last_record = record.line;
                 return true;
@@ -268,6 +338,9 @@ impl TextOptions {
             has_open_escape: false,
             may_be_dump: false,
             keeps_blank_lines,
+            has_given_empty_null: [&input.null_string, &input.null_non_string]
+                .iter()
+                .any(|it| it.as_deref() == Some("")),
         })
     }
 
@@ -299,7 +372,7 @@ impl TextOptions {
     }
 
     pub fn nulls(&self, is_string: bool, is_binary: bool) -> Nulls<'_> {
-        let empty_is_value = is_string || (is_binary && self.manifest.is_some());
+        let empty_is_value = is_string || (is_binary && (self.manifest.is_some() || self.layout.csv));
         Nulls { layout: &self.layout, is_string, empty_is_value, is_transcoded: self.is_transcoded }
     }
 }

@@ -15,7 +15,7 @@ use sqarrow_formats::{ReadAt, marks, names, type_names};
 use super::{Listed, Reading, TextFile, csv, text};
 use crate::state::manifest::manifest_field;
 use crate::values::losses::or_allow;
-use crate::values::{batch_of, text_order};
+use crate::values::{batch_of, text_casts, text_order};
 use crate::{Error, LossKind, Result, TextLayout};
 
 /// A record that does not fit the schema: its place in its run, the column and the value if known, and the reason.
@@ -37,13 +37,18 @@ impl TypedText {
         let (zone, offered) = (reading.sqoop_zone.clone().unwrap_or(TimeZone::UTC), &reading.offered);
         let (input, watch) = (reading.text.clone().unwrap_or_default(), reading.csv.as_ref().map(csv::Watch::new));
         let file = TextFile::open_watched(listed, bytes, &input, &zone, reading.text.is_none(), watch)?;
+        // A lookup has no flags to say that its point starts a fraction.
+        let separator = file.options.layout.field_terminator;
+        let may_group = file.options.layout.csv && (separator == ';' || (reading.text.is_none() && separator != ','));
+        let decimal_mark = input.given_marks().decimal_mark().or(may_group.then_some(','));
         let string = |(index, name): (usize, String)| {
             let marker = file.options.layout.null_string.as_bytes();
             let sample = file
                 .peek()
                 .into_iter()
                 .flat_map(|(run, _)| run.records.iter().filter_map(move |record| run.field(record, index)));
-            text_order::of_untyped(name, sample.map(|(bytes, _)| bytes).filter(|&bytes| bytes != marker))
+            let field = text_order::of_untyped(name, sample.map(|(bytes, _)| bytes).filter(|&bytes| bytes != marker));
+            text_casts::marked(field, decimal_mark)
         };
         let mut fields: Vec<_> = match (&file.options.manifest, &file.header, file.peek()) {
             (Some(manifest), ..) => manifest.columns.iter().map(manifest_field).collect(),
@@ -62,11 +67,15 @@ impl TypedText {
                 .collect(),
         };
         // A transform may use the index that pandas writes in front. One that only passes it on needs no column for it.
-        let is_number = |(bytes, _): (&[u8], bool)| bytes.iter().all(u8::is_ascii_digit);
+        let are_numbers = |header_line| {
+            file.peek()
+                .is_some_and(|(run, _)| run.records.iter().all(|it| csv::data_in(run, it, 0, header_line).is_none()))
+        };
         if let Some(first) = fields.first_mut().filter(|first| first.name().is_empty() && file.watch.is_some())
-            && file.peek().is_some_and(|(run, _)| run.records.iter().filter_map(|it| run.field(it, 0)).all(is_number))
+            && are_numbers(None)
         {
-            first.metadata_mut().insert(marks::ROW_NUMBERS, "true");
+            let counts_rows = are_numbers(Some(file.header_line));
+            first.metadata_mut().insert(marks::ROW_NUMBERS, if counts_rows { "true" } else { marks::PERHAPS });
         }
         let mut inferred = HashMap::new();
         for (index, field) in fields.iter_mut().enumerate() {

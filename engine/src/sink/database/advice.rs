@@ -122,6 +122,12 @@ fn on_malformed(value: &str, column: &TargetColumn, source: &Source<'_>) -> Stri
         _ if source.is_first_line && !has_digits && value != "\\N" => {
             return format!("correct the value; {AT_THE_TOP}");
         }
+        _ if is_number(column) && source.parsing.boolean(value.trim()).is_ok() => Some(format!(
+            "make the column boolean, or convert it in a [[transform]], as with CAST(CAST({} AS BOOLEAN) AS INT)",
+            column.name
+        )),
+        // These are values, whatever the column is.
+        _ if source.parsing.boolean(value.trim()).is_ok() || value.parse().is_ok_and(f64::is_infinite) => None,
         _ if value.len() <= 8 && !has_digits && source.options.is_some() => Some(text::on_null_word(value)),
         _ => None,
     };

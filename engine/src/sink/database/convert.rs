@@ -11,6 +11,7 @@ use sqarrow_connectors::db::fit::{
 use sqarrow_connectors::db::write::TargetColumn;
 use sqarrow_formats::column::is_string;
 use sqarrow_formats::scalar;
+use sqarrow_formats::text::notation::Date;
 use sqarrow_formats::text::parse::Parsing;
 use sqarrow_formats::text::{Record, Records};
 
@@ -37,6 +38,10 @@ pub struct Converter {
     pub inference: Option<Arc<Inference>>,
     pub epoch_units: EpochUnits,
     pub assume_sqoop_millis: bool,
+    /// Whether nothing names the zone of times with no offset, so that it is UTC.
+    pub assumes_utc: bool,
+    /// Whether the rows come from a transform.
+    pub is_result: bool,
     pub allowed: Vec<LossKind>,
     pub ledger: Arc<Ledger>,
 }
@@ -101,20 +106,22 @@ impl Converter {
                 }
                 (Slot::Field(index), Original::Typed(batch), _) => {
                     let values = batch.column(index).clone();
-                    (
-                        fitter.typed(
-                            &self.in_plain_notation(&values, column)?,
-                            &self.fields[index],
-                            column,
-                            &mut found,
-                        )?,
-                        values,
-                    )
+                    let (plain, field) = (self.in_plain_notation(&values, column)?, &self.fields[index]);
+                    // A transform has only passed on the text of a file's bytes.
+                    let is_text = column.data_type == DataType::Binary
+                        && self.inference.as_ref().is_some_and(|inference| inference.covers(&column.name))
+                        && plain.data_type() == &DataType::Utf8
+                        && self.is_result;
+                    match is_text {
+                        true => (fitter.text(&plain, Some(field), column, &mut found)?, values),
+                        false => (fitter.typed(&plain, field, column, &mut found)?, values),
+                    }
                 }
                 _ => return Err(crate::Error::internal("text has no settings")),
             };
             let field = if let Slot::Field(index) = slot { self.fields.get(index) } else { None };
             let sent = with_longitude_first(sent, field, column);
+            self.announce_zone(&values, column);
             self.report_errors(found, &values, slot, column, &mut faults);
             if column.limits.empty_is_null {
                 self.check_empty(&sent, column, &mut faults);
@@ -140,6 +147,26 @@ impl Converter {
             return Ok(values.clone());
         };
         Ok(inference.rewrite(&column.name, texts)?.map_or_else(|| values.clone(), |texts| Arc::new(texts)))
+    }
+
+    /// Says so if UTC is assumed to make instants of wall-clock times, or the reverse. Of text, the first value tells.
+    fn announce_zone(&self, values: &ArrayRef, column: &TargetColumn) {
+        let (DataType::Timestamp(_, to), true) = (&column.data_type, self.assumes_utc) else { return };
+        let has_offset = match values.data_type() {
+            DataType::Timestamp(_, zone) => Some(zone.is_some()),
+            DataType::Date32 => Some(false),
+            _ => values.as_string_opt::<i32>().and_then(|texts| texts.iter().flatten().next()).and_then(|text| {
+                self.parsing
+                    .has_offset(text.trim())
+                    .or_else(|| Date::split(text).map(|date| date.clock.contains(['+', 'Z', 'U'])))
+            }),
+        };
+        let what = match (has_offset, to) {
+            (Some(false), Some(_)) => "times with no offset are taken to be in UTC",
+            (Some(true), None) => "instants are stored as the time that they are in UTC",
+            _ => return,
+        };
+        self.ledger.announce(format!("Column `{}`: {what}. [[time-zone]] names another zone.", column.name));
     }
 
     fn check_record(
@@ -270,6 +297,14 @@ impl Converter {
                 is_first_line,
             };
             let advice = match error {
+                ValueError::TooPrecise
+                    if column.data_type == DataType::Date32 && matches!(values.data_type(), DataType::Timestamp(_, Some(_))) =>
+                {
+                    (
+                        "is an instant, and no midnight in the zone of the run".to_owned(),
+                        "name the zone that it was written in with [[time-zone]], or cast it to a date in a [[transform]]".to_owned(),
+                    )
+                }
                 ValueError::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
                 ValueError::TooPrecise if let Some(alteration) = &column.limits.alteration => {
                     alteration.explain(&column.sql_type)

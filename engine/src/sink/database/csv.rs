@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use sqarrow_connectors::db::fit::is_number;
 use sqarrow_connectors::db::metadata;
-use sqarrow_connectors::db::write::{Destination, TargetColumn};
+use sqarrow_connectors::db::write::{self, Destination, TargetColumn};
 
 use super::Context;
 use super::load::TaskOrder;
@@ -75,6 +75,8 @@ pub fn target(context: &Context, table: Option<&Destination>) -> Target {
     let (job, is_transformed) = (&context.job, context.run.job.transform.is_some());
     Target {
         names: table.iter().flat_map(|table| table.column_names()).map(str::to_owned).collect(),
+        not_null: filled(job, table).filter(|column| column.is_not_null).map(|column| column.name.clone()).collect(),
+        identities: table.map(Destination::identities).unwrap_or_default(),
         columns: Vec::new(),
         computed: Vec::new(),
         lookups_may_group: false,
@@ -101,6 +103,7 @@ fn describe(job: &DatabaseSinkSpec, column: &TargetColumn, field: &str) -> Optio
         _ if column.limits.takes_booleans => Kind::Boolean,
         DataType::Date32 | DataType::Timestamp(..) if !counts_time => Kind::Date,
         DataType::Time64(_) | DataType::Duration(_) => Kind::Time,
+        DataType::Binary if !matches!(column.kind, write::Kind::Vector { .. }) => Kind::Bytes,
         DataType::Decimal128(_, scale) => Kind::Number(Some((*scale).into())),
         whole if whole.is_integer() => Kind::Number(Some(0)),
         _ if is_number(column) => Kind::Number(column.limits.decimal_places),

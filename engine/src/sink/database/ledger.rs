@@ -1,6 +1,6 @@
 //! The account of an export: what is committed, what is in doubt, and what was counted on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard};
 
 use super::rows::Place;
@@ -56,6 +56,7 @@ struct Entries {
     committed: Written,
     in_doubt: Written,
     notices: BTreeMap<(LossKind, String), u64>,
+    announced: BTreeSet<String>,
     failure: Option<Error>,
     is_unknown: bool,
 }
@@ -71,6 +72,13 @@ impl Ledger {
     pub fn count(&self, notice: LossKind, column: &str, count: u64) {
         if count > 0 {
             *self.entries().notices.entry((notice, column.to_owned())).or_default() += count;
+        }
+    }
+
+    /// Logs what holds for all rows, the first time.
+    pub fn announce(&self, message: String) {
+        if self.entries().announced.insert(message.clone()) {
+            log::info!("{message}");
         }
     }
 

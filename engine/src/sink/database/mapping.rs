@@ -35,6 +35,8 @@ pub struct Mapping {
     pub ignored: Vec<String>,
     /// Whether a field that only numbers the rows is left out.
     pub has_row_numbers: bool,
+    /// Such a field, if its numbers may as well be ids.
+    pub possible_ids: Option<String>,
 }
 
 #[derive(Clone)]
@@ -116,6 +118,21 @@ impl Mapper {
                 "remove it from [[columns]], or make it with [[transform]]",
             ));
         }
+        let is_filled =
+            |name: &String| mapping.columns.iter().any(|&(at, _)| self.destination.columns[at].name == *name);
+        if let Some(name) = &mapping.possible_ids
+            && !self.destination.identities().iter().any(|columns| columns.iter().all(is_filled))
+        {
+            return Err(Error::new(
+                format!(
+                    "the unnamed index `{name}` may hold ids, and no field fills a key of {}",
+                    self.destination.label
+                ),
+                format!(
+                    "give it a column's name in a [[transform]], as in \"{name}\" AS id, or leave it out with [[columns]]"
+                ),
+            ));
+        }
         mapping.columns.retain(|&(column, _)| !self.destination.columns[column].is_generated);
         mapping.columns.sort_by_key(|&(column, _)| column);
         if mapping.columns.is_empty() {
@@ -153,8 +170,11 @@ impl Mapper {
     }
 
     fn leave_out(&self, field: &Field, mapping: &mut Mapping) -> Result<()> {
-        if field.metadata().contains_key(marks::ROW_NUMBERS) {
+        if let Some(mark) = field.metadata().get(marks::ROW_NUMBERS) {
             mapping.has_row_numbers = true;
+            if mark == marks::PERHAPS && self.chosen.is_none() && !self.matching.ignore_unknown {
+                mapping.possible_ids = Some(field.name().clone());
+            }
             return Ok(());
         }
         if self.chosen.is_none() && !self.matching.ignore_unknown {

@@ -3,12 +3,14 @@
 //! Those below the given or matched path always do. An outer one, such as that of `orders/day=1`, is the user's way to
 //! choose files, so it fills a column only if the table has one that the file leaves empty.
 
-use arrow::datatypes::{Field, Fields};
+use arrow::datatypes::{DataType, Field, Fields};
+use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::Destination;
 use sqarrow_connectors::names::position;
 
 use super::Context;
 use crate::files::read::{Listed, partition_field};
+use crate::pipeline::Split;
 use crate::{Error, Result, WriteMode};
 
 /// What a file has by itself.
@@ -45,6 +47,18 @@ pub fn of_file(
         }
     }
     outer.into_iter().chain(inner).map(|(name, value)| (partition_field(listed, &name), value)).collect()
+}
+
+/// A partition for a new table: of integers, if nothing describes it and all its values are written as those are.
+pub fn typed(field: &Field, files: &[Split]) -> Field {
+    let prefix = format!("{}=", field.name());
+    let values = files.iter().flat_map(|file| file.name.split('/')).filter_map(|part| part.strip_prefix(&prefix));
+    let mut values = values.filter(|&value| value != "__HIVE_DEFAULT_PARTITION__").peekable();
+    let is_integer = |value: &str| value.parse::<i64>().is_ok_and(|number| number.to_string() == value);
+    match !field.metadata().contains_key(metadata::JDBC_TYPE) && values.peek().is_some() && values.all(is_integer) {
+        true => field.clone().with_data_type(DataType::Int64),
+        false => field.clone(),
+    }
 }
 
 /// Refuses to leave a column empty whose value is in the path, as a transform does, which sees no outer partitions.

@@ -157,16 +157,14 @@ impl Survey {
                 _ => field.clone().with_name(name),
             }
         };
-        let is_wanted =
-            |field: &&Field| !context.job.columns.is_empty() || !field.metadata().contains_key(marks::ROW_NUMBERS);
-        let mut fields: Vec<_> = first
-            .records
-            .fields
-            .iter()
-            .filter(is_wanted)
-            .chain(first.partitions.iter().map(|(field, _)| field))
-            .map(original)
-            .collect();
+        let is_wanted = |field: &&Field| {
+            let mark = field.metadata().get(marks::ROW_NUMBERS);
+            !context.job.columns.is_empty()
+                || mark.is_none_or(|mark| mark == marks::PERHAPS && !field.name().is_empty())
+        };
+        let in_paths: Vec<_> =
+            first.partitions.iter().map(|(field, _)| partitions::typed(field, self.input.splits())).collect();
+        let mut fields: Vec<_> = first.records.fields.iter().filter(is_wanted).chain(&in_paths).map(original).collect();
         let positions = |wanted: &[String], fields: &[Field]| {
             let known = fields.iter().map(|field| field.name().as_str());
             let unknown =
@@ -237,7 +235,7 @@ impl Survey {
                     .iter()
                     .for_each(|name| log::warn!("{} has no column `{name}`, so that field is left out", target.label));
                 if mapping.has_row_numbers {
-                    log::info!("The files' unnamed index only numbers their rows, and is left out.");
+                    log::info!("The files' unnamed index has no column in the table, and is left out.");
                 }
                 mapping.columns.into_iter().map(|(column, _)| column).collect()
             }

@@ -178,6 +178,9 @@ impl Reader {
             parsing: started.parsing,
             epoch_units: context.job.epoch_units.clone(),
             assume_sqoop_millis: context.job.assume_sqoop_millis,
+            assumes_utc: context.run.job.options.time_zone == crate::Zone::Utc
+                && started.text.as_ref().is_none_or(|(options, _)| options.manifest.is_none()),
+            is_result: plan.input.stage.is_some(),
             allowed: LossKind::NAMED.iter().map(|(_, kind)| *kind).filter(is_allowed).collect(),
             ledger,
         });

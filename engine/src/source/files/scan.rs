@@ -92,6 +92,7 @@ impl Scan for FileScan {
             .csv_files
             .as_ref()
             .map(|_| Inference::new(files.clone(), text.settings.clone(), self.csv.clone(), None));
+        csv.iter().for_each(|csv| csv.has_named_index.store(true, std::sync::atomic::Ordering::Relaxed));
         let mut count = 0;
         for listed in &files {
             let originals = self.open(listed, csv.clone()).await?.originals;

@@ -95,6 +95,7 @@ pub struct Column {
     pub numbers: Numbers,
     /// By their punctuation.
     pub dates: BTreeMap<char, Dates>,
+    pub bytes: super::binary::Evidence,
     /// The first word such as `N/A`.
     pub null_word: Option<Example>,
     /// Whether a file has no field of its name, and may yet fill it by position.

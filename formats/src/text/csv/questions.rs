@@ -68,6 +68,15 @@ impl Questions {
         self.add(column, example, reason, remedy);
     }
 
+    pub fn bytes(&mut self, column: &str, example: &Example) {
+        let remedy = format!(
+            "if it is hex, read it in a [[transform]] with decode(replace({column}, '\\x', ''), 'hex'); if it is DuckDB's, \
+             have that write Parquet"
+        );
+        let reason = "may be hex, or bytes as DuckDB escapes them, and the other values do not settle it";
+        self.add(column, example, reason, remedy);
+    }
+
     pub fn encoding(&mut self, example: &Example, is_transcoded: bool) {
         let encoding = if is_transcoded { "in the file's encoding" } else { "UTF-8" };
         let cause = format!("{}: this is not {encoding}: {}", example.place, example.value);

@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::StringArray;
 use serde::{Deserialize, Serialize};
+use sqarrow_formats::text::csv::binary;
 use sqarrow_formats::text::csv::evidence::{GivenMarks, Numbers};
 use sqarrow_formats::text::notation::{self, Date, Mark, Order, without_zero_fraction};
 use sqarrow_formats::text::parse::Parsing;
@@ -20,7 +21,7 @@ use tokio::runtime::Handle;
 
 pub use sqarrow_formats::text::csv::header;
 pub use sqarrow_formats::text::csv::questions::on_date;
-pub use watch::Watch;
+pub use watch::{Watch, data_in};
 
 use super::Listed;
 use crate::runtime::cpu::blocking;
@@ -36,6 +37,7 @@ pub enum Kind {
     Date,
     Time,
     Boolean,
+    Bytes,
 }
 
 #[derive(Debug, Clone)]
@@ -51,6 +53,10 @@ pub struct Column {
 pub struct Target {
     /// Those of all its columns, by which a header is known.
     pub names: Vec<String>,
+    /// Those of its columns that take no NULL.
+    pub not_null: Vec<String>,
+    /// The sets of its columns that tell rows apart. A file that fills one needs its unnamed index for nothing.
+    pub identities: Vec<Vec<String>>,
     pub columns: Vec<Column>,
     /// The columns of numbers that a transform fills with strings of its own making, whose notation is not known.
     pub computed: Vec<String>,
@@ -78,6 +84,8 @@ struct Notation {
     decimal_mark: Option<char>,
     /// By the punctuation of the dates.
     orders: Vec<(char, Order)>,
+    /// Whether bytes are written as DuckDB writes them.
+    is_escaped: bool,
 }
 
 /// The reading of one set of files.
@@ -93,6 +101,8 @@ pub struct Inference {
     has_decimal_point: AtomicBool,
     /// Whether the first file has semicolons, which go with points between thousands.
     has_semicolons: AtomicBool,
+    /// Whether the log has said that the first column is left out.
+    pub has_named_index: AtomicBool,
     runtime: Handle,
 }
 
@@ -115,6 +125,7 @@ impl Inference {
             findings,
             has_decimal_point,
             has_semicolons: false.into(),
+            has_named_index: false.into(),
             runtime,
         })
     }
@@ -188,6 +199,14 @@ impl Inference {
             {
                 each(&|text| Some(notation::boolean(text)?.to_string()))
             }
+            Kind::Bytes => {
+                let mut notations = values.map(binary::Notation::of).filter(|&it| it != binary::Notation::Either);
+                let is_open = notations.clone().next().is_some() && !notations.any(|it| it == binary::Notation::Hex);
+                match is_open && self.findings()?.notations[index].is_escaped {
+                    true => each(&binary::escaped_as_hex),
+                    false => None,
+                }
+            }
             _ => None,
         })
     }
@@ -206,8 +225,8 @@ impl Inference {
                 format!(
                     "column `{column}`: the transform gives the string {text:?}, whose point may stand between thousands"
                 ),
-                "have it give a number, as with CAST(replace(replace(x, '.', ''), ',', '.') AS DECIMAL(18, 4)), or a plain \
-                 CAST if the point starts a fraction",
+                "have it give a number, as with CAST(replace(replace(x, '.', ''), ',', '.') AS DECIMAL(18, 4)), or of \
+                 replace(x, ',', '') if the point starts a fraction",
             )),
             None => Ok(()),
         }

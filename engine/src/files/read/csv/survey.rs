@@ -141,6 +141,7 @@ impl<'a> Survey<'a> {
                 let example = || Example { place: place(record), value: shorten(value.trim()) };
                 match column.kind {
                     _ if value == options.layout.null_non_string => {}
+                    Kind::Bytes => evidence.bytes.observe(value, example),
                     _ if NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(value)) => {
                         evidence.null_word.get_or_insert_with(example);
                     }
@@ -159,8 +160,11 @@ impl<'a> Survey<'a> {
     /// Whether the rest of the files may change what these records mean, or add to what must be asked.
     pub fn is_in_doubt(&self) -> bool {
         let has_point = self.evidence.has_decimal_point();
-        let is_open =
-            |column: &Column| !column.dates.is_empty() || self.evidence.given.is_open(&column.numbers, has_point);
+        let is_open = |column: &Column| {
+            !column.dates.is_empty()
+                || column.bytes.unclear().is_some()
+                || self.evidence.given.is_open(&column.numbers, has_point)
+        };
         let has_bad = self.garbled.is_some() || self.evidence.columns.iter().any(|column| column.null_word.is_some());
         self.evidence.columns.iter().any(is_open)
             || self.null_marker.is_some()
@@ -173,7 +177,10 @@ impl<'a> Survey<'a> {
         let (target, mut questions) = (&self.inference.target, Questions::default());
         let mut notations = Vec::new();
         for (column, evidence) in target.columns.iter().zip(&self.evidence.columns) {
-            let mut notation = Notation::default();
+            let mut notation = Notation { is_escaped: evidence.bytes.is_escaped(), ..Notation::default() };
+            if let Some(example) = evidence.bytes.unclear() {
+                questions.bytes(&column.name, example);
+            }
             if let (Kind::Number(places), false) = (column.kind, evidence.is_unseen) {
                 notation.decimal_mark = self.evidence.decimal_mark(&evidence.numbers, places);
                 if let Some(example) = evidence.numbers.unclear().filter(|_| notation.decimal_mark.is_none()) {

@@ -1,11 +1,12 @@
 //! Following the records of one file for what its first lines could not show.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use sqarrow_formats::text::csv::markers;
 use sqarrow_formats::text::{Record, RecordReader, Records, shorten};
 
-use super::Inference;
+use super::{Inference, header};
 use crate::files::read::{TextOptions, text};
 use crate::{Error, Result};
 
@@ -23,6 +24,8 @@ pub struct Watch {
     has_plain_backslash: bool,
     /// The fields that are left out, from the last to the first.
     unnamed: Vec<usize>,
+    /// The header's line, if numbers in an unnamed first column could be meant for the table.
+    counts_from: Option<u64>,
 }
 
 impl Watch {
@@ -38,6 +41,7 @@ impl Watch {
             unclear_backslash: None,
             has_plain_backslash: false,
             unnamed: Vec::new(),
+            counts_from: None,
         }
     }
 
@@ -83,13 +87,17 @@ impl Watch {
     }
 
     /// Takes out of the header's `names` those that are empty, over row numbers or over nothing in the first records.
-    pub fn leave_out_unnamed(&mut self, names: &mut Vec<String>, first: &Records) {
+    pub fn leave_out_unnamed(&mut self, names: &mut Vec<String>, header_line: u64, first: &Records) {
         let target = &self.inference.target;
+        let filled = header::match_names(names, &target.names);
+        let is_filled = |name: &String| filled.iter().flatten().any(|&column| target.names[column] == *name);
+        let is_identified = target.identities.iter().any(|columns| columns.iter().all(is_filled));
+        self.counts_from = (!is_identified).then_some(header_line);
         for field in (0..names.len()).rev().filter(|_| target.takes_all_fields) {
             let name = &names[field];
             let is_unnamed = name.is_empty() || (field == 0 && name == REWRITTEN_INDEX && !target.names.contains(name));
-            if is_unnamed && first.records.iter().all(|record| data_in(first, record, field).is_none()) {
-                if field == 0 && !self.is_survey {
+            if is_unnamed && first.records.iter().all(|record| data_in(first, record, field, None).is_none()) {
+                if field == 0 && !self.is_survey && !self.inference.has_named_index.swap(true, Relaxed) {
                     log::info!("The first column has no name, and is left out: it is empty, or numbers the rows.");
                 }
                 names.remove(field);
@@ -100,7 +108,9 @@ impl Watch {
 
     pub fn remove_unnamed(&self, run: &mut Records) -> Result<()> {
         for &field in &self.unnamed {
-            if let Some((line, value)) = run.records.iter().find_map(|it| Some((it.line, data_in(run, it, field)?))) {
+            if let Some((line, value)) =
+                run.records.iter().find_map(|it| Some((it.line, data_in(run, it, field, self.counts_from)?)))
+            {
                 let value = shorten(&String::from_utf8_lossy(value));
                 return Err(Error::at_line(
                     line,
@@ -114,8 +124,15 @@ impl Watch {
     }
 }
 
-/// A field's value, unless it is empty, or a row's number as pandas and R write it in front.
-fn data_in<'a>(run: &'a Records, record: &Record, field: usize) -> Option<&'a [u8]> {
-    let value = run.field(record, field).filter(|_| record.problem.is_none())?.0.trim_ascii();
-    Some(value).filter(|value| !value.iter().all(|byte| field == 0 && byte.is_ascii_digit()))
+/// A field's value, unless it is empty, or a whole number in front. With a `header_line`, that must be no more than the
+/// row's own number, as pandas counts from 0, or R in quotes from 1.
+pub fn data_in<'a>(run: &'a Records, record: &Record, field: usize, header_line: Option<u64>) -> Option<&'a [u8]> {
+    let (value, is_quoted) = run.field(record, field).filter(|_| record.problem.is_none())?;
+    let value = value.trim_ascii();
+    let counts_rows = |header_line: u64| {
+        let number = str::from_utf8(value).ok().and_then(|digits| digits.parse::<u64>().ok());
+        number.is_some_and(|number| number < record.line.saturating_sub(header_line) + u64::from(is_quoted))
+    };
+    let is_number = || field == 0 && value.iter().all(u8::is_ascii_digit) && header_line.is_none_or(counts_rows);
+    Some(value).filter(|value| !value.is_empty() && !is_number())
 }
