@@ -139,7 +139,7 @@ fn duckdbs_infinity_in_nanoseconds_is_not_taken_for_a_time() {
 #[test]
 fn a_zone_that_is_assumed_is_announced_and_one_that_is_needed_is_advised() {
     let db = Database::new(Postgres, "CREATE TABLE t (at timestamptz, day date)");
-    let dir = by_duckdb("SELECT TIMESTAMP '2024-01-02 03:04' AS at, TIMESTAMPTZ '2024-01-02 00:00+01' AS day");
+    let dir = by_duckdb("SELECT TIMESTAMP '2024-01-02 03:04' AS at, TIMESTAMPTZ '2024-01-02 00:00:00+01' AS day");
     db.export(&dir, "").stops(&["`day`", "--time-zone"]);
     assert!(!db.export(&dir, "--time-zone Europe/Berlin").loads(1).stderr.contains("no offset"));
     assert_eq!(db.stored(), ["2024-01-02 02:04:00+00|2024-01-02"]);

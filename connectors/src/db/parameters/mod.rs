@@ -217,6 +217,7 @@ fn setting_of(dialect: Dialect, name: &str) -> String {
         "username" | "uid" => "user",
         "pwd" => "password",
         "database" => "dbname",
+        "servertimezone" => "timezone",
         // The others mean what the driver says.
         other if dialect.capabilities().access == Access::Odbc => other,
         "hostaddr" | "pghost" | "servername" => "host",
@@ -226,7 +227,7 @@ fn setting_of(dialect: Dialect, name: &str) -> String {
         "search_path" | "searchpath" | "schema" => "currentschema",
         "application_name" | "appname" => "applicationname",
         "sessionvariables" => "options",
-        "servertimezone" | "connectiontimezone" | "oracle.sessiontimezone" => "timezone",
+        "connectiontimezone" | "oracle.sessiontimezone" => "timezone",
         "ssl-mode" | "ssl_mode" => "sslmode",
         other => other,
     };

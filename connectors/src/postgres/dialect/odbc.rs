@@ -1,14 +1,15 @@
 //! PostgreSQL through ODBC.
 
-use super::OdbcSql;
+use super::{OdbcSql, POSTGRES};
 use crate::db::Endpoint;
 use crate::db::column::Expression;
-use crate::db::textual::Form;
+use crate::db::textual::catalog::TableName;
 use crate::db::textual::form::Kind;
-use crate::db::textual::odbc_product::{OdbcProduct, Quirks, diagnostic};
+use crate::db::textual::odbc_product::{Alterations, OdbcProduct, Quirks, diagnostic};
+use crate::db::textual::{Described, Form, Session};
 use crate::db::write::{self, TargetColumn};
 use crate::postgres::settings::{EXACT_VALUES, time_zone};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Result};
 
 impl OdbcProduct for OdbcSql {
     fn has_name(&self, name: &str) -> bool {
@@ -50,6 +51,28 @@ impl OdbcProduct for OdbcSql {
             (_, Kind::Date | Kind::Time | Kind::Timestamp) => (kind, text),
             _ => (kind, None),
         }
+    }
+
+    /// Its driver has no names for the types whose text needs care.
+    fn inspect(
+        &self,
+        session: &mut dyn Session,
+        table: &TableName,
+        columns: &mut [Described],
+        _: &mut Alterations,
+    ) -> Result<bool> {
+        let types = format!(
+            "SELECT a.attname, t.typname FROM pg_catalog.pg_attribute a JOIN pg_catalog.pg_type t ON t.oid = a.atttypid \
+             WHERE a.attrelid = {}::regclass AND t.typname IN ('interval', 'bit', 'varbit')",
+            POSTGRES.string(&table.sql(session.dialect()))
+        );
+        for row in session.answer(&types)?.rows {
+            columns
+                .iter_mut()
+                .filter(|column| column.name == row.text(0))
+                .for_each(|column| column.sql_type = row.text(1));
+        }
+        Ok(true)
     }
 
     fn adapt_column(&self, column: &mut TargetColumn, _: Kind, type_name: &str) {
