@@ -23,7 +23,8 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let is_generated = if session.version >= 12 { "attgenerated <> ''" } else { "false" };
     let is_identity = if session.version >= 10 { "attidentity <> ''" } else { "false" };
     let facts = format!(
-        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, attnotnull AND NOT atthasdef AND NOT {is_identity}, attnotnull \
+        "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, \
+           attnotnull AND NOT atthasdef AND NOT {is_identity}, attnotnull \
          FROM pg_catalog.pg_attribute WHERE attrelid = {table}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
     );
     let facts = session.answer(&facts).await?.rows;

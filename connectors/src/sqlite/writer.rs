@@ -100,7 +100,8 @@ impl write::WriteConnection for SqliteWriter {
         };
         let table = SQLITE.string(&name);
         let facts = format!(
-            "SELECT name, type, hidden > 1, `notnull` AND dflt_value IS NULL, pk, `notnull` OR pk > 0 FROM pragma_table_xinfo({table}) WHERE hidden <> 1"
+            "SELECT name, type, hidden > 1, `notnull` AND dflt_value IS NULL, pk, `notnull` OR pk > 0 \
+             FROM pragma_table_xinfo({table}) WHERE hidden <> 1"
         );
         let facts = self.file.query(&facts)?.rows;
         let definition = self.file.query(&format!("SELECT sql FROM sqlite_master WHERE name = {table}"))?;

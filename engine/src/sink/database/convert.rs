@@ -298,11 +298,12 @@ impl Converter {
             };
             let advice = match error {
                 ValueError::TooPrecise
-                    if column.data_type == DataType::Date32 && matches!(values.data_type(), DataType::Timestamp(_, Some(_))) =>
+                    if column.data_type == DataType::Date32
+                        && matches!(values.data_type(), DataType::Timestamp(_, Some(_))) =>
                 {
                     (
                         "is an instant, and no midnight in the zone of the run".to_owned(),
-                        "name the zone that it was written in with [[time-zone]], or cast it to a date in a [[transform]]".to_owned(),
+                        "name its own zone with [[time-zone]], or cast it to a date in a [[transform]]".to_owned(),
                     )
                 }
                 ValueError::TooPrecise if scalar::has_nanoseconds(values.data_type()) => on_nanoseconds(values, column),
