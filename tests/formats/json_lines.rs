@@ -69,14 +69,14 @@ fn types_hold_every_value_of_every_file() {
     let types = [
         "Rows: 9001",
         "n: int64",
-        "price: decimal(7,3)",
+        "price: decimal(15,3)",
         "x: double",
         "zip: string",
         "mixed: string",
         "day: date",
         "at: instant",
-        "big: decimal(20,0)",
-        "l: list<decimal(2,1)>",
+        "big: decimal(38,0)",
+        "l: list<decimal(15,1)>",
         "o: struct<a: int64, b: boolean>",
         "late: boolean",
     ];

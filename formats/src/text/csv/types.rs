@@ -66,16 +66,22 @@ struct Candidates {
 struct Numbers {
     range: NumberRange,
     has_groups: bool,
+    /// One is like `12E3`.
+    has_bare_exponent: bool,
+    /// One has a decimal mark or a sign.
+    has_symbol: bool,
 }
 
 impl Numbers {
-    /// `None` once a value is no number. Telephone numbers and codes may look like `+49`, `(5)`, `12-` or `12E3`.
+    /// `None` once a value is no number. Telephone numbers and codes may look like `+49`, `(5)` or `12-`.
     fn with(mut self, text: &str, mark: char) -> Option<Self> {
         let is_usual = text.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == mark)
-            && text.ends_with(|c: char| c.is_ascii_digit())
-            && !(text.contains(['e', 'E']) && text.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+            && text.ends_with(|c: char| c.is_ascii_digit());
         let plain = is_usual.then(|| notation::number(text, mark))??;
         self.has_groups |= plain.len() != text.len();
+        let is_bare = text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        self.has_bare_exponent |= is_bare && text.contains(['e', 'E']);
+        self.has_symbol |= !is_bare;
         self.range.observe(&plain);
         Some(self)
     }
@@ -168,10 +174,10 @@ impl TypeInference {
     }
 
     fn number_type(&self, place: usize, mark: char) -> Option<ColumnType> {
-        let Numbers { range, has_groups } = self.candidates[place].numbers[usize::from(mark == MARKS[1])]?;
+        let Numbers { range, has_groups, has_bare_exponent, has_symbol } = self.candidates[place].numbers[usize::from(mark == MARKS[1])]?;
         let given = self.evidence.given;
-        // With no fraction, `192.168.100.200` may be an address; and between commas, `"1,2"` may be a list.
-        let may_be_code = has_groups && !range.has_fraction() && given.thousands.is_none();
+        // With no fraction, `192.168.100.200` may be an address, and `12E3` a code. Between commas, `"1,2"` may be a list.
+        let may_be_code = (has_groups && !range.has_fraction() && given.thousands.is_none()) || (has_bare_exponent && !has_symbol);
         let may_be_list = mark == ',' && given.decimal_mark().is_none() && self.evidence.separators.contains(&',');
         let notation = if mark == '.' && !has_groups { Notation::Plain } else { Notation::DecimalMark(mark) };
         Some(ColumnType { data_type: range.data_type().filter(|_| !may_be_code && !may_be_list)?, notation })
