@@ -23,7 +23,7 @@ fn typed(separator: char, columns: &[&[&str]]) -> String {
 
 #[test]
 fn a_type_holds_every_value() {
-    let cases: [(&[&str], &str); 9] = [
+    let cases: [(&[&str], &str); 10] = [
         (&["0", "-9223372036854775808"], "int64: 0 | -9223372036854775808"),
         (&["1", "9223372036854775808"], "decimal(38,0): 1 | 9223372036854775808"),
         (&["0.10", "-100"], "decimal(15,2): 0.10 | -100.00"),

@@ -254,12 +254,12 @@ fn a_directory_that_is_named_as_a_partition_is_read_by_its_own_manifest() {
 fn a_file_that_another_program_added_is_not_read_with_our_quotes() {
     let db = holding("(1, 'a,b')");
     let dir = db.import("--table t").succeeds().directory;
-    dir.write("out/part-m-00009", "4,\"b\n5,c\"\n");
+    dir.write("out/part-00009", "4,\"b\n5,c\"\n");
     export(&db, &dir, "").succeeds();
     assert_eq!(db.lines("SELECT * FROM back ORDER BY id"), ["1|a,b", "4|\"b", "5|c\""]);
-    dir.write("out/part-m-00009", "3,\"a\"\n");
+    dir.write("out/part-00009", "3,\"a\"\n");
     for flags in ["", "--transform 'SELECT * FROM source'"] {
-        export(&db, &dir, flags).fails(&["part-m-00009:1", "quote_in_value"]);
+        export(&db, &dir, flags).fails(&["part-00009:1", "quote_in_value"]);
     }
 }
 

@@ -78,6 +78,9 @@ fn an_update_of_a_row_that_was_appended_by_id_does_not_repeat_it() {
     let import = nightly(db.import(APPEND).flags("--columns id,v"));
     run_past_an_open_writer(&db, &import, 4);
     db.execute(&update(6, "edited", 11));
+    // In these two columns, an edit of the last row looks like a new row under its key.
+    import.clone().fails(&["given out again", "--trust-cursor"]);
+    let import = import.flags("--trust-cursor");
     assert_eq!(import.takes(1).lines(), ["1,one", "2,two", "3,three", "5,late", "6,prompt"]);
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use arrow::row::{RowConverter, SortField};
 use futures::TryStreamExt;
 
 use super::rows::Rows;
@@ -17,7 +18,7 @@ const NUMBER_BITS: u32 = 40;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Among {
     All,
-    /// Those of different files, which are written at once. Within one file the last record stays.
+    /// Those that differ and are of different files, which are written at once. Within one file the last record stays.
     Files,
 }
 
@@ -42,34 +43,51 @@ impl Repeats {
         inputs.len() - 1
     }
 
+    /// An entry's key is a hash of the record's key, but for the last 32 bits, which are a checksum of its values.
     pub fn note(&self, rows: &Rows, input: usize) -> Result<()> {
-        let columns: Vec<_> = self.key.iter().map(|&column| rows.batch.column(column)).collect();
-        let formatted = columns.iter().map(|column| Ok((Texts::format(column)?, true)));
+        let columns = rows.batch.columns();
+        let formatted = self.key.iter().map(|&column| Ok((Texts::format(&columns[column])?, true)));
         let texts = Texts { columns: formatted.collect::<Result<_>>()?, rows: rows.len() };
-        let tag = |row: usize| ((input as i64) << NUMBER_BITS) | rows.places[row].number() as i64;
-        let keyed = (0..rows.len()).filter(|&row| columns.iter().all(|column| column.is_valid(row)));
-        self.hashes.add(keyed.map(|row| Entry { key: texts.hash(0..columns.len(), row), tag: tag(row) }))
+        let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
+        let values = RowConverter::new(fields)?.convert_columns(columns)?;
+        let entry = |row: usize| {
+            let [high, low] = texts.hash(0..self.key.len(), row);
+            let key = [high, (low << u32::BITS) | i64::from(crc32fast::hash(values.row(row).as_ref()))];
+            Entry { key, tag: ((input as i64) << NUMBER_BITS) | rows.places[row].number() as i64 }
+        };
+        let has_key = |&row: &usize| self.key.iter().all(|&column| columns[column].is_valid(row));
+        self.hashes.add((0..rows.len()).filter(has_key).map(entry))
     }
 
     /// For when all rows are noted.
     pub async fn check(&self, Writers { context, ledger, .. }: &Writers) -> Result<()> {
         let mut sorted = self.hashes.sorted(&context.run.budget).await?;
         let key = context.run.job.mode.key().join(", ");
-        let mut last = None;
+        let key_of = |entry: &Entry| (entry.key[0], entry.key[1] >> u32::BITS);
+        // The first entry of the current key, and its first one in another input.
+        let mut group: Option<(Entry, Option<Entry>)> = None;
         while let Some(entries) = sorted.try_next().await? {
             for entry in entries {
-                let Some(other) = last.replace(entry).filter(|other| self.clash(other, &entry)) else { continue };
+                let Some((first, elsewhere)) = group.as_mut().filter(|(first, _)| key_of(first) == key_of(&entry))
+                else {
+                    group = Some((entry, None));
+                    continue;
+                };
+                if first.tag >> NUMBER_BITS != entry.tag >> NUMBER_BITS {
+                    elsewhere.get_or_insert(entry);
+                }
+                let rival = match self.among {
+                    Among::All => Some(entry),
+                    Among::Files => elsewhere.filter(|_| entry.key != first.key),
+                };
+                let Some(rival) = rival else { continue };
                 if !context.run.job.allows(LossKind::RepeatedKey) {
-                    return Err(self.refusal(&key, [other, entry]));
+                    return Err(self.refusal(&key, [*first, rival]));
                 }
                 ledger.count(LossKind::RepeatedKey, &key, 1);
             }
         }
         Ok(())
-    }
-
-    fn clash(&self, a: &Entry, b: &Entry) -> bool {
-        a.key == b.key && (self.among == Among::All || a.tag >> NUMBER_BITS != b.tag >> NUMBER_BITS)
     }
 
     fn refusal(&self, key: &str, entries: [Entry; 2]) -> Error {

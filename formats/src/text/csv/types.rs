@@ -174,10 +174,12 @@ impl TypeInference {
     }
 
     fn number_type(&self, place: usize, mark: char) -> Option<ColumnType> {
-        let Numbers { range, has_groups, has_bare_exponent, has_symbol } = self.candidates[place].numbers[usize::from(mark == MARKS[1])]?;
+        let Numbers { range, has_groups, has_bare_exponent, has_symbol } =
+            self.candidates[place].numbers[usize::from(mark == MARKS[1])]?;
         let given = self.evidence.given;
         // With no fraction, `192.168.100.200` may be an address, and `12E3` a code. Between commas, `"1,2"` may be a list.
-        let may_be_code = (has_groups && !range.has_fraction() && given.thousands.is_none()) || (has_bare_exponent && !has_symbol);
+        let may_be_code =
+            (has_groups && !range.has_fraction() && given.thousands.is_none()) || (has_bare_exponent && !has_symbol);
         let may_be_list = mark == ',' && given.decimal_mark().is_none() && self.evidence.separators.contains(&',');
         let notation = if mark == '.' && !has_groups { Notation::Plain } else { Notation::DecimalMark(mark) };
         Some(ColumnType { data_type: range.data_type().filter(|_| !may_be_code && !may_be_list)?, notation })
