@@ -54,6 +54,13 @@ impl File {
         let bytes = input.read_at(0, header.header_len() as usize)?;
         let entries = entries(&bytes).ok_or_else(|| Error::Unsupported("its header is damaged".to_owned()))?;
         let marks = Header::new(|key| str::from_utf8(entries.get(key.as_bytes())?).ok())?;
+        let mut fields = json["fields"].as_array().into_iter().flatten();
+        if let Some(field) = fields.find(|field| is_recursive(&field["type"], &[&json])) {
+            let name = field["name"].as_str().unwrap_or_default();
+            return Err(Error::Unsupported(format!(
+                "its field `{name}` has a type that contains itself, which no column can have"
+            )));
+        }
         let stored = decoder(&json)?.schema();
         let columns: Vec<_> = stored.fields().iter().map(|field| marks.column(field)).collect();
         let (schema, is_of_spark) = (restore::schema(&columns), marks.is_of_spark());
@@ -108,6 +115,22 @@ fn decoder(schema: &Value) -> Result<Decoder> {
     schemas.set(Fingerprint::Id(0), AvroSchema::new(schema.to_string()))?;
     let builder = ReaderBuilder::new().with_writer_schema_store(schemas).with_decoder_mode(DecoderMode::UnframedDatum);
     Ok(builder.with_batch_size(BATCH_ROWS).build_decoder()?)
+}
+
+/// Whether a type names one of the records that it is `within`.
+fn is_recursive(schema: &Value, within: &[&Value]) -> bool {
+    let is_named = |record: &Value, name: &str| {
+        let own = record["name"].as_str().unwrap_or_default();
+        name == own || record["namespace"].as_str().is_some_and(|namespace| name == format!("{namespace}.{own}"))
+    };
+    match schema {
+        Value::String(name) => within.iter().any(|record| is_named(record, name)),
+        Value::Array(branches) => branches.iter().any(|branch| is_recursive(branch, within)),
+        _ => match schema["fields"].as_array() {
+            Some(fields) => fields.iter().any(|field| is_recursive(&field["type"], &[within, &[schema]].concat())),
+            None => ["items", "values"].iter().filter_map(|key| schema.get(key)).any(|part| is_recursive(part, within)),
+        },
+    }
 }
 
 /// The keys and values of a header.

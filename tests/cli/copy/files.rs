@@ -142,3 +142,16 @@ fn compressed_text_of_either_kind_is_read_from_a_pipe() {
         assert_eq!(copy.succeeds().directory.table("out", Parquet).lines(), ["1"]);
     }
 }
+
+#[test]
+fn avro_whose_type_contains_itself_is_refused_by_the_fields_name() {
+    let directory = Directory::new();
+    let script = r#"
+import fastavro
+fields = [{"name": "id", "type": "int"}, {"name": "next", "type": ["null", "Node"]}]
+with open("in.avro", "wb") as file:
+    fastavro.writer(file, {"type": "record", "name": "Node", "fields": fields}, [{"id": 1, "next": None}])
+"#;
+    python(&directory, script);
+    sqarrow("copy in.avro out").within(&directory).fails(&["in.avro", "`next`", "contains itself"]);
+}

@@ -203,7 +203,7 @@ fn a_merge_makes_good_rows_that_have_left_its_target_in_any_way() {
         fs::remove_file(dir.path("out").join(dir.data_files("out").pop().unwrap())).unwrap();
         db.import("--table t --where id=0 --append").within(dir).succeeds();
     };
-    let ways: [&dyn Fn(&Login, &Directory); 3] = [&lose_inherited, &lose_in_compaction, &lose_before_append];
+    let ways = [&lose_inherited as &dyn Fn(&Login, &Directory), &lose_in_compaction, &lose_before_append];
     for lose in ways {
         let (db, dir) = (events(Postgres), Directory::new());
         db.import("--table t -m 1").within(&dir).succeeds();

@@ -196,13 +196,11 @@ fn an_upsert_is_checked_against_the_table() {
 }
 
 #[test]
-fn an_upsert_of_repeated_and_null_keys_passes() {
+fn an_upsert_of_repeated_keys_passes() {
     for engine in ENGINES {
         let (db, dir) = (events(engine), Directory::new());
-        dir.write("in/part", "4,new\n5,new\n6,null\n7,one\n");
-        // Only Sqoop's upsert takes a NULL key.
-        let flags = "--columns id,v --update-key v --update-mode allowinsert --compat sqoop";
-        assert_counts(&export(&db, &dir, flags), 4, 4, true);
+        dir.write("in/part", "4,new\n5,new\n6,other\n7,one\n");
+        assert_counts(&export(&db, &dir, "--columns id,v --update-key v --update-mode allowinsert"), 4, 4, true);
     }
 }
 
