@@ -135,9 +135,13 @@ impl Sqlite {
     }
 }
 
+/// The steps of SQLite's machine after which a sample is given up, so that planning never runs a long query.
+const SAMPLE_STEPS: i32 = 1_000_000;
+
 /// Notes the expressions whose first values are all numbers. They have no type, and so are read as text.
-fn mark_computed_numbers(statement: &mut Statement<'_>, columns: &mut [Column]) -> rusqlite::Result<()> {
+fn mark_computed_numbers(connection: &Connection, query: &str, columns: &mut [Column]) -> rusqlite::Result<()> {
     const SAMPLED_ROWS: usize = 100;
+    let mut statement = connection.prepare(query)?;
     let origins = statement.columns_with_metadata().enumerate();
     let mut computed: Vec<_> = origins
         .filter(|(at, origin)| origin.origin_name().is_none() && !columns[*at].as_text)
@@ -208,13 +212,16 @@ impl Database for Sqlite {
             Selection::Table { name, .. } => self.find_table(name)?,
             Selection::Query(text) => Origin::query(text),
         };
-        let mut statement = self.connection.prepare(&origin.select_all()).map_err(failure)?;
+        let statement = self.connection.prepare(&origin.select_all()).map_err(failure)?;
         if statement.column_count() == 0 || !statement.readonly() {
             return Err(Error::new("the statement is not a query").help("give a SELECT"));
         }
         let mut columns = self.columns(&statement, reading);
+        drop(statement);
+        self.connection.progress_handler(SAMPLE_STEPS, Some(|| true)).map_err(failure)?;
         // An error is for the reading to report, since a filter may leave its row out.
-        mark_computed_numbers(&mut statement, &mut columns).ok();
+        mark_computed_numbers(&self.connection, &origin.select_all(), &mut columns).ok();
+        self.connection.progress_handler(0, None::<fn() -> bool>).map_err(failure)?;
         let indexes = match &origin {
             Origin::Table { name, .. } => self.indexes(name)?,
             Origin::Query(_) => Vec::new(),
