@@ -1,6 +1,7 @@
 //! MySQL through ODBC.
 
 use super::OdbcSql;
+use super::text::check_utc;
 use crate::db::Endpoint;
 use crate::db::column::Expression;
 use crate::db::textual::catalog::TableName;
@@ -13,17 +14,6 @@ use crate::mysql::dialect::MYSQL;
 use crate::mysql::settings::SETTINGS;
 use crate::mysql::writer::SQL_MODE;
 use crate::{Error, ErrorKind, Result};
-
-/// Refuses a `TIMESTAMP` unless the session is in UTC. The driver knows only its local time, which may be two instants.
-pub fn check_utc(session: &mut dyn Session, column: &str) -> Result<()> {
-    match session.answer("SELECT @@time_zone")?.first_column().concat().as_str() {
-        "+00:00" => Ok(()),
-        zone => Err(Error::new(format!(
-            "column `{column}` is a TIMESTAMP, which ODBC carries exactly only in UTC, and the session is in {zone}"
-        ))
-        .help("connect by a mysql: URL, or add serverTimezone=UTC to this one, so that your SQL runs in UTC")),
-    }
-}
 
 impl OdbcProduct for OdbcSql {
     fn has_name(&self, name: &str) -> bool {

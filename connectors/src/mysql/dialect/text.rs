@@ -4,10 +4,21 @@ use arrow::datatypes::DataType;
 use async_trait::async_trait;
 
 use super::OdbcSql;
-use crate::Result;
 use crate::db::textual::{Session, TextSource, Textual};
 use crate::db::{Database, Endpoint, ReadOptions, Relation, Reply};
 use crate::mysql::{characters, eval};
+use crate::{Error, Result};
+
+/// Refuses a `TIMESTAMP` unless the session is in UTC. The driver knows only its local time, which may be two instants.
+pub fn check_utc(session: &mut dyn Session, column: &str) -> Result<()> {
+    match session.answer("SELECT @@time_zone")?.first_column().concat().as_str() {
+        "+00:00" => Ok(()),
+        zone => Err(Error::new(format!(
+            "column `{column}` is a TIMESTAMP, which ODBC carries exactly only in UTC, and the session is in {zone}"
+        ))
+        .help("connect by a mysql: URL, or add serverTimezone=UTC to this one, so that your SQL runs in UTC")),
+    }
+}
 
 #[async_trait]
 impl TextSource for OdbcSql {
@@ -20,7 +31,7 @@ impl TextSource for OdbcSql {
     ) -> Result<()> {
         let instant =
             relation.columns.iter().find(|column| matches!(column.data_type(), DataType::Timestamp(_, Some(_))));
-        instant.map_or(Ok(()), |column| super::odbc::check_utc(session, &column.name))
+        instant.map_or(Ok(()), |column| check_utc(session, &column.name))
     }
 
     async fn check(&self, database: &mut Textual, relation: &Relation) -> Result<()> {
