@@ -82,11 +82,10 @@ impl Notes {
 
     /// Its files must be durable by now.
     pub async fn record(&self, index: usize, receipt: &Receipt) -> Result<()> {
-        Ok(self
-            .directory
-            .join(&format!("{index}.json"))
-            .write(serde_json::to_vec(receipt).map_err(Error::internal)?)
-            .await?)
+        let note = self.directory.join(&format!("{index}.json"));
+        // A try whose note was cut off may have left a part of it.
+        note.remove().await?;
+        Ok(note.write(serde_json::to_vec(receipt).map_err(Error::internal)?).await?)
     }
 
     /// A task for each split that the first run planned.
