@@ -11,6 +11,8 @@ use crate::store::{HadoopConfig, user_name};
 use crate::thrift::{Client, Service, Struct, Value, Wire};
 use crate::{Error, ErrorKind, Result};
 
+const LOST_STORE: [&str; 4] = ["java.io.EOFException", "java.net.ConnectException", "Connection reset", "Broken pipe"];
+
 const PARTITIONS_AT_ONCE: usize = 300;
 /// A connection that has been idle for longer is asked whether it is still there, before it is trusted with a change.
 const FRESH: Duration = Duration::from_secs(5);
@@ -104,6 +106,13 @@ impl Metastore {
         };
         match reply.exception() {
             None => Ok(reply),
+            // Its own connection to the file system broke, which it reports only as text.
+            Some((_, exception)) if LOST_STORE.iter().any(|sign| exception.text(1).contains(sign)) => {
+                let cause = exception.text(1).lines().next().unwrap_or_default().to_owned();
+                Err(Error::new(format!("the Metastore lost its connection in {method}: {cause}"))
+                    .kind(ErrorKind::ConnectionLost)
+                    .help("run the job again"))
+            }
             Some((field, exception)) => Err(Error::new(format!(
                 "the Metastore refused {method}: {}",
                 exception.text(1).lines().next().unwrap_or_default()
