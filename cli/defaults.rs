@@ -19,6 +19,10 @@ pub struct Defaults {
     pub strict_queries: bool,
     /// An export takes short rows, rounds, leaves out unknown fields and upserts on any key, as Sqoop's does.
     pub lenient_exports: bool,
+    /// An export commits every so many rows.
+    pub commits_as_it_goes: bool,
+    /// An export inserts by COPY or LOAD DATA wherever the result is the same.
+    pub prefers_bulk: bool,
     /// An increment that appends passes over its `--merge-key`.
     pub append_drops_merge_key: bool,
     /// A driver parameter that is unknown is only warned of.
@@ -78,6 +82,8 @@ pub static SQARROW: Defaults = Defaults {
     success_marker_on_append: true,
     strict_queries: false,
     lenient_exports: false,
+    commits_as_it_goes: false,
+    prefers_bulk: true,
     append_drops_merge_key: false,
     lenient_parameters: false,
     validates_whole_table: false,
@@ -128,11 +134,14 @@ pub static SQOOP: Defaults = Defaults {
         LossKind::NullMarkerInValue,
         LossKind::ClockChange,
         LossKind::RepeatedKey,
+        LossKind::SkippedRow,
     ],
     lossless_text: false,
     success_marker_on_append: false,
     strict_queries: true,
     lenient_exports: true,
+    commits_as_it_goes: true,
+    prefers_bulk: false,
     append_drops_merge_key: true,
     lenient_parameters: true,
     validates_whole_table: true,

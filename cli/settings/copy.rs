@@ -80,7 +80,7 @@ impl Sides {
 }
 
 pub async fn transfer(args: &Args, sides: &Sides, engine: &Engine) -> Result<Transfer> {
-    args.one_of(&["append", "replace", "merge-key", "overwrite-partitions"])?;
+    args.one_of(&["append", "replace", "replace-where", "merge-key", "overwrite-partitions"])?;
     if sides.from.is_database() && !args.has("table") && !args.has("query") {
         return Err(Error::new(
             "a copy from a database needs --table or --query",
@@ -108,7 +108,7 @@ pub async fn transfer(args: &Args, sides: &Sides, engine: &Engine) -> Result<Tra
         |path: &str| FileSinkSpec { creates_if_empty: true, ..FileSinkSpec::new(path, import.output.clone()) };
     let sink = match (&sides.to, table) {
         (Side::Database(_), SinkSpec::Database(mut table)) => {
-            (table.copies_definition, table.is_all_or_nothing) = (true, true);
+            table.copies_definition = true;
             SinkSpec::Database(table)
         }
         (Side::Hive(name), _) => {
@@ -134,7 +134,7 @@ pub async fn transfer(args: &Args, sides: &Sides, engine: &Engine) -> Result<Tra
 fn mode(args: &Args, sides: &Sides, usual: WriteMode) -> Result<WriteMode> {
     let is_table = sides.to.is_database();
     Ok(match args.one_of(&["merge-key"])? {
-        _ if is_table && args.has("full-refresh") => WriteMode::Replace,
+        _ if is_table && (args.has("full-refresh") || args.has("replace-where")) => WriteMode::Replace,
         Some("merge-key") if args.list("merge-key").is_empty() => {
             return Err(Error::new("--merge-key is empty", "check for an unset variable in the command"));
         }
@@ -208,7 +208,10 @@ fn target_table(args: &Args, sides: &Sides, rows: &Source) -> Result<String> {
         _ if !sides.to.is_database() => return Ok(String::new()),
         (Side::Database(_), _) if args.has("to-table") => args.get("to-table"),
         (Side::Database(_), Source::Table { name, .. }) => match name.rsplit_once('.') {
-            Some((schema, _)) if schema != "public" && (args.has("replace") || args.has("merge-key")) => {
+            Some((schema, _))
+                if schema != "public"
+                    && ["replace", "replace-where", "merge-key"].iter().any(|flag| args.has(flag)) =>
+            {
                 return Err(unnamed(&format!("the target may have a table like `{name}` in more than one schema")));
             }
             parts => Some(parts.map_or(name.as_str(), |(_, table)| table).trim_matches(['"', '`'])),

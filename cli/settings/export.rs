@@ -48,9 +48,18 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
             }
             (_, None) => ExportMode::Insert,
         };
+    match args.one_of(&["update-key", "replace", "replace-where"])? {
+        Some("replace") => job.mode = ExportMode::Replace,
+        Some(flag @ "replace-where") => job.mode = ExportMode::ReplaceWhere(args.required(flag)?.to_owned()),
+        _ => {}
+    }
+    job.delete_missing = args.has("delete-missing");
+    job.allow_empty = args.has("allow-empty");
     job.commit = commit(args, defaults)?;
+    job.commit_every = args.number("commit-every", "a whole number from 1")?;
     job.connections = args.number("num-mappers", "-m with a whole number from 1")?.unwrap_or(job.connections);
-    job.direct = args.has("direct");
+    job.direct = args.one_of(&["direct", "no-direct"])? == Some("direct");
+    job.prefers_bulk = defaults.prefers_bulk && !args.has("no-direct");
     job.create_table = args.has("create-table");
     job.transform = super::transform(args)?;
     job.text = text(args, defaults)?;
@@ -100,7 +109,8 @@ fn commit(args: &Args, defaults: &Defaults) -> Result<Commit> {
         Some(flag @ "staging-table") => Ok(Commit::Staged { table: args.required(flag)?.to_owned(), clear }),
         _ if clear => Err(Error::new("--clear-staging-table has no table to clear", "add --staging-table")),
         Some(_) => Ok(Commit::Atomic),
-        None => Ok(Commit::AsItGoes),
+        None if defaults.commits_as_it_goes => Ok(Commit::AsItGoes),
+        None => Ok(Commit::Together),
     }
 }
 
@@ -120,6 +130,13 @@ fn set_sizes(args: &Args, job: &mut Export) -> Result<()> {
     job.rows_per_statement =
         rows.or(statements.map(|_| SQOOP_SIZE)).map(|rows| rows.min(NonZeroUsize::MIN.saturating_add(65_534)));
     job.statements_per_transaction = statements;
+    if statements.is_some() && job.commit_every.is_some() {
+        let cause = format!(
+            "--commit-every and {} each give the size of a transaction",
+            properties::STATEMENTS_PER_TRANSACTION
+        );
+        return Err(Error::new(cause, "remove one"));
+    }
     if args.has("batch") {
         // In Sqoop the first size then counts the statements of a batch, and the second the batches.
         let batch = NonZeroU64::try_from(job.rows_per_statement.unwrap_or(SQOOP_SIZE)).unwrap_or(NonZeroU64::MAX);

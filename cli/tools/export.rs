@@ -47,10 +47,8 @@ async fn export(args: &Args, defaults: &Defaults, progress: &Progress, report: &
         );
         log::info!(target: CLASS, "Committed {rows} from {files} in {:.2} s ({rate} rows/s).", report.seconds);
     }
-    if report.unmatched > 0 {
-        let (noun, outcome) =
-            if matches!(job.mode, ExportMode::Upsert(_)) { ("record", "changed") } else { ("update", "matched") };
-        log::info!(target: CLASS, "{} {outcome} no row.", counted(report.unmatched as usize, noun));
+    if report.unmatched > 0 && matches!(job.mode, ExportMode::Update(_)) {
+        log::info!(target: CLASS, "{} matched no row.", counted(report.unmatched as usize, "update"));
     }
     if outcome.is_ok() || defaults.is_sqoop {
         log::info!(target: CLASS, "Exported {} records.", report.rows);

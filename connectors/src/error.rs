@@ -15,6 +15,8 @@ pub enum ErrorKind {
     Busy,
     /// The database rolled the transaction back, and it may succeed if it is run again.
     Deadlock,
+    /// A procedure has ended the transaction, or has tried to.
+    TransactionEnded,
     /// The database refused a value or a row, not the statement.
     BadData,
     /// A disk or a server failed, through no fault of the request.
@@ -28,6 +30,8 @@ pub enum ErrorKind {
 pub enum Violation {
     /// The table has a row with the same unique key.
     DuplicateKey,
+    /// The row's parent is missing.
+    ForeignKey,
     /// One statement has two rows with the same key.
     RepeatedKey,
     /// A column's character set lacks a character, and the server does not say which column.

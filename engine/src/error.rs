@@ -282,7 +282,9 @@ impl From<sqarrow_connectors::Error> for Error {
             ErrorKind::Busy => (Fault::Transient, RetryScope::Nothing),
             ErrorKind::BadData => (Fault::Data, RetryScope::Nothing),
             ErrorKind::Failed => (Fault::Other, RetryScope::Nothing),
-            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::Other => (Fault::Usage, RetryScope::Nothing),
+            ErrorKind::NotFound | ErrorKind::AlreadyExists | ErrorKind::TransactionEnded | ErrorKind::Other => {
+                (Fault::Usage, RetryScope::Nothing)
+            }
         };
         let origin = Box::new(Origin {
             sqlstate: error.sqlstate.as_deref().map(str::to_owned),

@@ -47,6 +47,8 @@ pub enum LossKind {
     RepeatedKey,
     /// MySQL warned while it computed the rows, as it does when it cuts a value to a type.
     ServerWarning,
+    /// The server did not store an exported row, as when a trigger drops it.
+    SkippedRow,
 }
 
 impl LossKind {
@@ -75,6 +77,7 @@ impl LossKind {
         ("empty_as_null", Self::EmptyAsNull),
         ("repeated_key", Self::RepeatedKey),
         ("server_warning", Self::ServerWarning),
+        ("skipped_row", Self::SkippedRow),
     ];
 
     pub fn name(self) -> &'static str {

@@ -4,7 +4,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use mysql_common::constants::ColumnType;
 
 use super::wire::Session;
-use super::{Alteration, catalog, login, parameters};
+use super::{Alteration, behaviour, catalog, login, parameters};
 use crate::db::answer::Row;
 use crate::db::relation::{has_word, name_readings};
 use crate::db::write::{Destination, Kind, TargetColumn, no_such_procedure};
@@ -23,14 +23,15 @@ pub async fn table(
     schema: Option<&str>,
     name: &str,
 ) -> Result<Destination> {
-    let Origin::Table { schema, name, sql, .. } = catalog::find_table(session, schema, name).await? else {
+    let origin = catalog::find_table(session, schema, name).await?;
+    let Origin::Table { schema, name, sql, .. } = origin.clone() else {
         return Err(Error::new(format!("`{name}` is no table")));
     };
     let is_it = format!("table_schema = {} AND table_name = {}", MYSQL.string(&schema), MYSQL.string(&name));
     let facts = format!(
         "SELECT column_name, column_type, {SIZES}, extra LIKE '%VIRTUAL GENERATED%' OR extra LIKE '%STORED GENERATED%', \
          is_nullable = 'NO', column_default IS NULL AND extra NOT LIKE '%auto_increment%', \
-         extra LIKE '%INVISIBLE%', character_set_name \
+         extra LIKE '%INVISIBLE%', character_set_name, extra LIKE '%auto_increment%', column_default \
          FROM information_schema.columns WHERE {is_it} ORDER BY ordinal_position"
     );
     let server = Server::of(session).await?;
@@ -41,6 +42,8 @@ pub async fn table(
             is_required: is(9) && is(10) && !is(8),
             is_invisible: is(11),
             is_not_null: is(9),
+            is_auto_increment: is(13),
+            sequence: sequence_of(&row.text(14)).filter(|_| row.text(2).ends_with("int")),
             ..column(row, server)
         };
         if row.text(12) == "cp932" {
@@ -76,13 +79,15 @@ pub async fn table(
         .chunk_by(|a, b| a.get(0) == b.get(0))
         .map(|index| index.iter().map(|part| part.text(1)).collect())
         .collect();
-    let plain = format!(
-        "SELECT 1 FROM information_schema.tables JOIN information_schema.engines USING (engine) WHERE {is_it} AND transactions <> 'YES'"
-    );
-    let has_transactions = session.answer(&plain).await?.rows.is_empty();
-    let view = format!("SELECT 1 FROM information_schema.tables WHERE {is_it} AND table_type = 'VIEW'");
-    let shares_rows = !session.answer(&view).await?.rows.is_empty();
-    Ok(Destination { unique_keys, has_transactions, shares_rows, ..Destination::table(MYSQL, &name, sql, columns) })
+    let mut table = Destination { unique_keys, ..Destination::table(MYSQL, &name, sql, columns) };
+    behaviour::describe(session, &origin, &mut table).await?;
+    Ok(table)
+}
+
+/// The sequence of MariaDB's that a column's default is the next value of.
+fn sequence_of(default: &str) -> Option<String> {
+    let name = default.strip_prefix("nextval(")?.strip_suffix(')')?;
+    (name.starts_with('`') && name.ends_with('`') && name.matches('`').count() <= 4).then(|| name.to_owned())
 }
 
 /// The labels of an `enum` or a `set`, sorted, with the emoji that the catalog hides. A temporary copy of the column is

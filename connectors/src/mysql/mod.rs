@@ -1,6 +1,7 @@
 //! MySQL and MariaDB, through the binary protocol.
 
 mod alteration;
+mod behaviour;
 mod catalog;
 mod characters;
 mod destination;

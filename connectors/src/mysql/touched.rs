@@ -15,7 +15,9 @@ const LOCKING_ENGINES: [&str; 4] = ["MyISAM", "MRG_MyISAM", "Aria", "MEMORY"];
 pub struct Touched {
     /// The schemas and names of InnoDB tables.
     tables: Vec<(String, String)>,
-    /// The quoted names of those and of views.
+    /// Those of the other tables.
+    pub of_other_engines: Vec<(String, String)>,
+    /// The quoted names of InnoDB tables and of views.
     pub lockable: Vec<String>,
     /// The SQL of the views.
     pub views: Vec<String>,
@@ -31,20 +33,26 @@ pub struct Touched {
 impl Touched {
     /// The server does not say which tables a query or a view reads, so every one whose name occurs in the text is taken.
     pub async fn by(session: &mut Session, relations: &[&Relation]) -> Result<Self> {
+        let origins: Vec<_> = relations.iter().map(|relation| &relation.origin).collect();
+        let filters: Vec<_> = relations.iter().filter_map(|relation| relation.filter.clone()).collect();
+        Self::of(session, &origins, &filters).await
+    }
+
+    pub async fn of(session: &mut Session, origins: &[&Origin], filters: &[String]) -> Result<Self> {
         let mut texts = Vec::new();
         let mut wanted = Vec::new();
-        for relation in relations {
-            match &relation.origin {
+        for origin in origins {
+            match origin {
                 Origin::Table { schema, name, .. } => wanted.push((schema.clone(), name.clone())),
                 Origin::Query(text) => texts.push(text.clone()),
             }
         }
-        let is_plain = |relation: &&Relation| matches!(relation.origin, Origin::Table { is_view: false, .. });
+        let is_plain = |origin: &&Origin| matches!(origin, Origin::Table { is_view: false, .. });
         let mut schemas: Vec<_> = wanted.iter().map(|(schema, _)| MYSQL.string(schema)).collect();
         schemas.dedup();
         let scope = match &wanted[..] {
             [] => beyond_system_schemas(),
-            _ if !relations.iter().all(is_plain) => beyond_system_schemas(),
+            _ if !origins.iter().all(is_plain) => beyond_system_schemas(),
             [(schema, name)] => is_table(schema, name),
             _ => format!("table_schema IN ({})", schemas.join(", ")),
         };
@@ -81,6 +89,7 @@ impl Touched {
             } else {
                 touched.obstacle = Some(format!("{quoted} is a {engine} table, which has no snapshots"));
                 touched.statement_is_snapshot &= LOCKING_ENGINES.contains(&engine.as_str());
+                touched.of_other_engines.push((schema, name.clone()));
             }
             found.push(name);
         }
@@ -92,10 +101,9 @@ impl Touched {
         {
             touched.obstacle.get_or_insert_with(|| "it reads tables whose storage engine is unknown".to_owned());
         }
-        texts.extend(relations.iter().filter_map(|relation| relation.filter.clone()));
+        texts.extend_from_slice(filters);
         touched.reads_others = calls_functions(session, &texts.join("\n")).await?;
-        touched.reads_others |=
-            relations.iter().any(|relation| relation.filter.as_ref().is_some_and(|sql| has_word(sql, "select")));
+        touched.reads_others |= filters.iter().any(|sql| has_word(sql, "select"));
         Ok(touched)
     }
 

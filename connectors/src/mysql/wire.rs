@@ -319,6 +319,9 @@ fn server_error(packet: &[u8]) -> Error {
     let (kind, help) = match (code, &state[1..3]) {
         (1213, _) => (ErrorKind::Deadlock, "run the job again"),
         (1205, _) => (ErrorKind::Deadlock, "another session holds or awaits a lock on the table; run the job after it"),
+        (1399, _) => {
+            (ErrorKind::TransactionEnded, "take COMMIT out of the procedure, or export with [[commit-every]] 1")
+        }
         (1412, _) => (ErrorKind::SnapshotLost, "the table was altered meanwhile; run the job again"),
         (1049, _) => (ErrorKind::NotFound, "check the database's name in [[connect]]"),
         (1046, _) => (ErrorKind::Other, "end the URL in [[connect]] with /DATABASE"),
@@ -352,6 +355,7 @@ fn server_error(packet: &[u8]) -> Error {
 pub fn violation(code: i32) -> Option<crate::Violation> {
     match code {
         1022 | 1062 | 1557 | 1586 | 1761 | 1762 | 1859 => Some(crate::Violation::DuplicateKey),
+        1216 | 1452 => Some(crate::Violation::ForeignKey),
         3988 => Some(crate::Violation::CharacterSet),
         _ => None,
     }

@@ -12,7 +12,7 @@ use mysql_common::io::BufMutExt;
 use super::parameters::{LocalTimes, write_geometry};
 use super::warnings::OF_STATEMENT;
 use super::wire::{Outcome, Session, command};
-use super::{destination, instants, login, settings};
+use super::{behaviour, destination, instants, login, settings};
 use crate::db::Endpoint;
 use crate::db::answer::{Answer, Row};
 use crate::db::dialect::hex;
@@ -110,7 +110,17 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 #[async_trait]
 impl write::WriteConnection for MySqlWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
-        self.session.answer(sql).await
+        const NO_SUCH_THING: i32 = 1305;
+        self.session.answer(sql).await.map_err(|error| match error.code {
+            Some(NO_SUCH_THING) if sql.ends_with("SAVEPOINT sqarrow") => error.kind(ErrorKind::TransactionEnded),
+            _ => error,
+        })
+    }
+
+    /// The server warns if a table without transactions has been written.
+    async fn undo(&mut self) -> Result<bool> {
+        self.execute("ROLLBACK TO SAVEPOINT sqarrow").await?;
+        Ok(!self.session.answer("SHOW WARNINGS").await?.rows.iter().any(|row| row.text(1) == "1196"))
     }
 
     async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
@@ -126,6 +136,10 @@ impl write::WriteConnection for MySqlWriter {
 
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
         destination::table(&mut self.session, &self.endpoint, schema, name).await
+    }
+
+    async fn add_references(&mut self, table: &mut Destination) -> Result<()> {
+        behaviour::add_references(&mut self.session, table).await
     }
 
     async fn procedure(&mut self, schema: Option<&str>, name: &str) -> Result<Destination> {
@@ -220,7 +234,7 @@ impl write::WriteConnection for MySqlWriter {
         self.check(outcome, is_last).await
     }
 
-    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()> {
+    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<u64> {
         self.local_times.check(cells, 0..rows)?;
         self.session.start_upload(&load_statement(table, cells.iter().map(|cells| cells.column))).await?;
         self.buffer.clear();
@@ -236,7 +250,7 @@ impl write::WriteConnection for MySqlWriter {
         self.session.send(&[]).await?;
         let outcome = self.session.discard_results().await?;
         match self.check(outcome, true).await? {
-            loaded if loaded == rows as u64 => Ok(()),
+            loaded if loaded == rows as u64 => Ok(loaded),
             loaded => Err(Error::new(format!("LOAD DATA took {loaded} of {rows} rows")).kind(ErrorKind::BadData)),
         }
     }

@@ -7,10 +7,10 @@ use arrow::datatypes::DataType;
 use super::cast::CastCheck;
 use super::types::{self, oid};
 use super::wire::{Described, Session};
-use super::{catalog, kinds, numeric};
+use super::{behaviour, catalog, kinds, numeric};
 use crate::db::answer::Row;
 use crate::db::relation::name_readings;
-use crate::db::write::{Action, Destination, Load, TargetColumn, no_such_procedure};
+use crate::db::write::{Destination, TargetColumn, no_such_procedure};
 use crate::db::{Endpoint, Origin};
 use crate::postgres::dialect::POSTGRES;
 use crate::{Error, ErrorKind, Result};
@@ -22,9 +22,10 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     let table = POSTGRES.string(&sql);
     let is_generated = if session.version >= 12 { "attgenerated <> ''" } else { "false" };
     let is_identity = if session.version >= 10 { "attidentity <> ''" } else { "false" };
+    let is_fixed = if session.version >= 10 { "attidentity = 'a'" } else { "false" };
     let facts = format!(
         "SELECT pg_catalog.format_type(atttypid, atttypmod), {is_generated}, \
-           attnotnull AND NOT atthasdef AND NOT {is_identity}, attnotnull \
+           attnotnull AND NOT atthasdef AND NOT {is_identity}, attnotnull, {is_fixed} \
          FROM pg_catalog.pg_attribute WHERE attrelid = {table}::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
     );
     let facts = session.answer(&facts).await?.rows;
@@ -38,6 +39,7 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
             is_generated: facts.text(1) == "t",
             is_required: facts.text(2) == "t",
             is_not_null: facts.text(3) == "t",
+            is_fixed: facts.text(4) == "t",
             ..column(described, facts.text(0))
         })
         .collect();
@@ -62,13 +64,15 @@ pub async fn table(session: &mut Session, schema: Option<&str>, name: &str) -> R
     );
     let shares_rows = !session.answer(&relatives).await?.rows.is_empty();
     let lacks_identities = session.version < 10;
-    Ok(Destination {
+    let mut table = Destination {
         unique_keys,
         object_id,
         shares_rows,
         lacks_identities,
         ..Destination::table(POSTGRES, &name, sql, columns)
-    })
+    };
+    behaviour::describe(session, &mut table).await?;
+    Ok(table)
 }
 
 /// The client itself checks the columns that have a native type, and characters and numbers.
@@ -89,25 +93,15 @@ async fn add_cast_checks(session: &mut Session, columns: &mut [TargetColumn], mo
     Ok(())
 }
 
-/// Fails if the table's name has passed to another since the export was planned. Returns whether the server must
-/// count each row that is sent, which it need not with updates, triggers, rules or foreign tables.
-pub async fn check_table(session: &mut Session, load: &Load) -> Result<bool> {
-    let Some(planned) = load.destination.object_id else { return Ok(false) };
-    let table = format!("{}::regclass::oid", POSTGRES.string(&load.destination.sql));
-    let sql = match load.action {
-        Action::Insert => format!(
-            "SELECT c.oid, c.relkind = 'r' AND NOT c.relhasrules \
-               AND NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal) \
-             FROM pg_catalog.pg_class c WHERE c.oid = {table}"
-        ),
-        _ => format!("SELECT {table}, false"),
-    };
-    match session.answer(&sql).await?.rows.first() {
-        Some(row) if row.parse(0) == Some(planned) => Ok(row.text(1) == "t"),
-        _ => Err(Error::new("another table has taken its name since the export began")
+/// Fails if the table's name has passed to another since the export was planned.
+pub async fn check_table(session: &mut Session, table: &Destination) -> Result<()> {
+    let sql = format!("SELECT {}::regclass::oid", POSTGRES.string(&table.sql));
+    if session.answer(&sql).await?.scalar() != table.object_id {
+        return Err(Error::new("another table has taken its name since the export began")
             .kind(ErrorKind::Busy)
-            .help("run the job again, when nobody renames or replaces the table")),
+            .help("run the job again, when nobody renames or replaces the table"));
     }
+    Ok(())
 }
 
 /// Fails if another host of the URL, or a balancer, leads to other data than the run's first connection reached.

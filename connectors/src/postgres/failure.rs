@@ -26,6 +26,7 @@ pub fn server_error(body: &ErrorResponseBody) -> Error {
     }
     let violation = match state.as_str() {
         "23505" => Some(Violation::DuplicateKey),
+        "23503" => Some(Violation::ForeignKey),
         "21000" => Some(Violation::RepeatedKey),
         _ => None,
     };

@@ -1,6 +1,8 @@
 //! PostgreSQL. It is read in the extended protocol, from one exported snapshot.
 
+mod arrays;
 mod basic;
+mod behaviour;
 mod cast;
 mod catalog;
 mod custom_settings;

@@ -14,13 +14,13 @@ use super::cast::CastCheck;
 use super::failure::server_error;
 use super::values::EPOCH_DAY;
 use super::wire::{Session, row_count};
-use super::{custom_settings, destination, login, numeric, options, settings};
+use super::{arrays, custom_settings, destination, login, numeric, options, settings};
 use crate::db::Endpoint;
 use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
-use crate::db::write::{self, Altered, Cell, Cells, Destination, Load, TargetColumn, write_escaped};
+use crate::db::write::{self, Altered, Cell, Cells, Destination, TargetColumn, write_escaped};
 use crate::postgres::dialect::POSTGRES;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const END_OF_COPY: &[u8] = &[0xff, 0xff];
@@ -34,10 +34,8 @@ pub struct PostgresWriter {
     statements: u32,
     /// With their names.
     prepared: BTreeMap<u32, String>,
-    /// The rows that the server has counted for the write that is under way.
-    counted: u64,
-    /// Whether the server must count each row that is sent. It is known once this transaction has checked the table.
-    takes_each_row: Option<bool>,
+    /// This transaction has checked that the table is the one that was planned.
+    has_confirmed: bool,
     buffer: Vec<u8>,
     /// Behind a pooler, unless the URL gives the custom settings that the table needs.
     may_meet_others_settings: bool,
@@ -56,6 +54,9 @@ impl PostgresWriter {
         // A trigger's notices could fill the socket while statements are still being sent.
         wanted.push("client_min_messages = error".to_owned());
         wanted.extend((session.version >= 12).then(|| "plan_cache_mode = force_generic_plan".to_owned()));
+        // Otherwise a crash could take back a commit that has been reported.
+        let is_lax = session.answer("SHOW synchronous_commit").await?.first_column() == ["off"];
+        wanted.extend(is_lax.then(|| "synchronous_commit = local".to_owned()));
         session.configure(isolation.unwrap_or("READ COMMITTED"), &wanted).await?;
         destination::check_server(&mut session, endpoint).await?;
         session.values_zone.clone_from(&endpoint.values_zone);
@@ -66,8 +67,7 @@ impl PostgresWriter {
             prefix: format!("sqarrow_{:x}_", RandomState::new().hash_one(())),
             statements: 0,
             prepared: BTreeMap::new(),
-            counted: 0,
-            takes_each_row: None,
+            has_confirmed: false,
             buffer: Vec::new(),
         })
     }
@@ -98,8 +98,33 @@ impl PostgresWriter {
             Ok(())
         };
         self.session.until_ready(on_message).await?;
-        self.counted += count;
         Ok(count)
+    }
+
+    async fn parse(&mut self, sql: &str, types: Vec<u32>) -> Result<u32> {
+        self.statements += 1;
+        let name = format!("{}{}", self.prefix, self.statements);
+        self.session.send(|out| frontend::parse(&name, sql, types, out).map(|()| frontend::sync(out))).await?;
+        self.session.until_ready(|_| Ok(())).await?;
+        self.prepared.insert(self.statements, name);
+        Ok(self.statements)
+    }
+
+    /// Starts the message that gives a statement its parameters.
+    fn start_bind(&mut self, statement: u32) {
+        self.start(b'B');
+        self.buffer.put_u8(0);
+        self.buffer.put_slice(self.prepared.get(&statement).map_or("", String::as_str).as_bytes());
+        self.buffer.put_u8(0);
+    }
+
+    /// Ends that message, and has the statement run.
+    async fn send_bind(&mut self) -> Result<()> {
+        const EXECUTE_AND_SYNC: &[u8] = b"E\0\0\0\x09\0\0\0\0\0S\0\0\0\x04";
+        self.buffer.put_u16(0);
+        self.end();
+        self.buffer.put_slice(EXECUTE_AND_SYNC);
+        self.session.send_bytes(&self.buffer).await
     }
 
     /// Starts a message whose length is not yet known.
@@ -123,10 +148,9 @@ pub fn copy_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 #[async_trait]
 impl write::WriteConnection for PostgresWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
-        self.counted = 0;
         if matches!(sql, "COMMIT" | "ROLLBACK") {
-            self.takes_each_row = None;
-            if !self.keeps_statements() && !self.prepared.is_empty() {
+            self.has_confirmed = false;
+            if self.is_pooled() && !self.prepared.is_empty() {
                 let names = std::mem::take(&mut self.prepared).into_values().collect();
                 self.close(names).await?;
             }
@@ -134,8 +158,8 @@ impl write::WriteConnection for PostgresWriter {
         self.session.answer(sql).await
     }
 
-    fn keeps_statements(&self) -> bool {
-        !self.session.route.is_pooled
+    fn is_pooled(&self) -> bool {
+        self.session.route.is_pooled
     }
 
     async fn altered(&mut self, column: &TargetColumn, values: &ArrayRef) -> Result<Vec<Altered>> {
@@ -147,17 +171,11 @@ impl write::WriteConnection for PostgresWriter {
         }
     }
 
-    async fn confirm(&mut self, load: &Load, rows: usize) -> Result<()> {
-        let counted = std::mem::take(&mut self.counted);
+    async fn confirm(&mut self, table: &Destination) -> Result<()> {
         // The write has locked the table, so what is found now holds until the transaction ends.
-        let takes_each_row = match self.takes_each_row {
-            Some(known) => known,
-            None => *self.takes_each_row.insert(destination::check_table(&mut self.session, load).await?),
-        };
-        if takes_each_row && counted != rows as u64 {
-            return Err(Error::new(format!("{rows} rows were sent, and the server counted {counted}"))
-                .kind(ErrorKind::Failed)
-                .help("check any proxy on the way, then run the job again"));
+        if table.object_id.is_some() && !self.has_confirmed {
+            destination::check_table(&mut self.session, table).await?;
+            self.has_confirmed = true;
         }
         Ok(())
     }
@@ -177,13 +195,31 @@ impl write::WriteConnection for PostgresWriter {
     }
 
     async fn prepare(&mut self, _: &Destination, sql: &str, columns: &[&TargetColumn], rows: usize) -> Result<u32> {
-        self.statements += 1;
-        let name = format!("{}{}", self.prefix, self.statements);
-        let types = columns.iter().map(|column| column.wire_type).cycle().take(columns.len() * rows);
-        self.session.send(|out| frontend::parse(&name, sql, types, out).map(|()| frontend::sync(out))).await?;
-        self.session.until_ready(|_| Ok(())).await?;
-        self.prepared.insert(self.statements, name);
-        Ok(self.statements)
+        let types = columns.iter().map(|column| column.wire_type).cycle().take(columns.len() * rows).collect();
+        self.parse(sql, types).await
+    }
+
+    async fn prepare_arrays(&mut self, sql: &str, columns: &[TargetColumn]) -> Result<u32> {
+        let types = columns.iter().filter_map(arrays::Form::of).map(|form| form.array).collect();
+        self.parse(sql, types).await
+    }
+
+    async fn send_arrays(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
+        const ALL_BINARY: &[u8] = &[0, 1, 0, 1];
+        self.start_bind(statement);
+        let out = &mut self.buffer;
+        out.put_slice(ALL_BINARY);
+        out.put_u16(cells.len() as u16);
+        for cells in cells {
+            let start = out.len();
+            let element = arrays::Form::of(cells.column).map_or(0, |form| form.element);
+            // Its length, then one dimension, that it may have NULL, its type, and its bounds.
+            [0, 1, 1, element, rows.len() as u32, 1].into_iter().for_each(|number| out.put_u32(number));
+            rows.clone().for_each(|row| write_field(cells.get(row), out));
+            let length = (out.len() - start - 4) as u32;
+            out[start..start + 4].copy_from_slice(&length.to_be_bytes());
+        }
+        self.send_bind().await
     }
 
     async fn release(&mut self, statement: u32) -> Result<()> {
@@ -192,23 +228,16 @@ impl write::WriteConnection for PostgresWriter {
     }
 
     async fn send(&mut self, statement: u32, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
-        const EXECUTE_AND_SYNC: &[u8] = b"E\0\0\0\x09\0\0\0\0\0S\0\0\0\x04";
         let count = (cells.len() * rows.len()) as u16;
-        self.start(b'B');
+        self.start_bind(statement);
         let out = &mut self.buffer;
-        out.put_u8(0);
-        out.put_slice(self.prepared.get(&statement).map_or("", String::as_str).as_bytes());
-        out.put_u8(0);
         // One format code serves for all parameters.
         let formats = if cells.iter().all(|cells| cells.column.is_binary) { 1 } else { count };
         out.put_u16(formats);
         cells.iter().cycle().take(formats.into()).for_each(|cells| out.put_u16(cells.column.is_binary.into()));
         out.put_u16(count);
         rows.for_each(|row| cells.iter().for_each(|cells| write_field(cells.get(row), out)));
-        out.put_u16(0);
-        self.end();
-        self.buffer.put_slice(EXECUTE_AND_SYNC);
-        self.session.send_bytes(&self.buffer).await
+        self.send_bind().await
     }
 
     /// As text, since not every type has an equality, and some have one that overlooks differences.
@@ -221,7 +250,7 @@ impl write::WriteConnection for PostgresWriter {
         self.count().await
     }
 
-    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()> {
+    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<u64> {
         let sql = copy_statement(table, cells.iter().map(|cells| cells.column));
         self.session.send(|out| frontend::query(&sql, out)).await?;
         match self.session.receive().await? {
@@ -250,7 +279,7 @@ impl write::WriteConnection for PostgresWriter {
         self.end();
         self.buffer.put_slice(b"c\0\0\0\x04");
         self.session.send_bytes(&self.buffer).await?;
-        self.count().await.map(drop)
+        self.count().await
     }
 }
 

@@ -277,6 +277,9 @@ fn failure(error: rusqlite::Error) -> Error {
     };
     let code = error.sqlite_error().map(|error| error.extended_code.get());
     let clashes = [ffi::SQLITE_CONSTRAINT_PRIMARYKEY, ffi::SQLITE_CONSTRAINT_UNIQUE, ffi::SQLITE_CONSTRAINT_ROWID];
-    let violation = code.filter(|code| clashes.contains(code)).map(|_| Violation::DuplicateKey);
+    let violation = match code {
+        Some(ffi::SQLITE_CONSTRAINT_FOREIGNKEY) => Some(Violation::ForeignKey),
+        _ => code.filter(|code| clashes.contains(code)).map(|_| Violation::DuplicateKey),
+    };
     Error { code, violation, ..Error::new(error.to_string()).kind(kind).help(help) }
 }

@@ -9,7 +9,7 @@ use tokio::task::block_in_place;
 
 use super::{Sqlite, affinity, failure, keys, values};
 use crate::db::answer::{Answer, Row};
-use crate::db::write::{self, Cell, Cells, Destination, Kind, TargetColumn};
+use crate::db::write::{self, Cell, Cells, Destination, ForeignKey, Kind, TargetColumn};
 use crate::db::{Endpoint, Origin, jdbc};
 use crate::sqlite::dialect::SQLITE;
 use crate::{Error, Result};
@@ -115,8 +115,25 @@ impl write::WriteConnection for SqliteWriter {
         // An integer primary key has no index, being the table's own order.
         let primary_key = facts.iter().filter(|row| row.text(4) != "0").map(|row| row.text(0)).collect();
         let unique_keys = indexes.chain([primary_key]).collect();
+        let triggers =
+            format!("SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {table} COLLATE NOCASE");
+        let has_triggers = !self.file.query(&triggers)?.rows.is_empty();
+        let is_stored = definition.starts_with("createtable");
+        let references = format!(
+            "SELECT t.name || ' ' || k.id, k.`from`, \
+               coalesce(k.`to`, (SELECT name FROM pragma_table_info({table}) WHERE pk = k.seq + 1)), t.name \
+             FROM sqlite_master t, pragma_foreign_key_list(t.name) k \
+             WHERE t.type = 'table' AND k.`table` = {table} COLLATE NOCASE ORDER BY t.name, k.id, k.seq"
+        );
+        let tables = |row: &Row| (SQLITE.quote(&row.text(3)), sql.clone());
         Ok(Destination {
             unique_keys,
+            foreign_keys: ForeignKey::from_rows(&self.file.query(&references)?.rows, tables),
+            shares_rows: definition.starts_with("createview"),
+            is_plain: is_stored && !has_triggers,
+            has_triggers,
+            // What a view's triggers do is never counted.
+            may_skip_rows: is_stored && has_triggers,
             ..Destination::table(SQLITE, &name, sql, facts.iter().map(|row| column(row, &definition)).collect())
         })
     }
@@ -168,9 +185,5 @@ impl write::WriteConnection for SqliteWriter {
 
     async fn receive(&mut self, _is_last: bool) -> Result<u64> {
         self.answers.pop_front().unwrap_or(Ok(0))
-    }
-
-    async fn bulk(&mut self, _: &str, _: &[Cells<'_>], _: usize) -> Result<()> {
-        Err(Error::new("SQLite has no bulk path"))
     }
 }

@@ -46,8 +46,16 @@ pub struct Export {
     pub mode: ExportMode,
     pub commit: Commit,
     pub connections: NonZeroUsize,
+    /// Commit each connection's rows whenever there are this many, and not all together at the end.
+    pub commit_every: Option<NonZeroU64>,
+    /// With an upsert, delete the rows whose keys the input lacks.
+    pub delete_missing: bool,
+    /// Let an input with no rows delete the table's.
+    pub allow_empty: bool,
     /// Insert by COPY or LOAD DATA.
     pub direct: bool,
+    /// Do so wherever the result is known to be the same.
+    pub prefers_bulk: bool,
     /// Create the table from the files' schema, if it does not exist.
     pub create_table: bool,
     pub transform: Option<Transform>,
@@ -78,7 +86,7 @@ pub struct Export {
     pub epoch_units: EpochUnits,
     /// Take a 64-bit integer that nothing describes, and that goes to a date or a time, for Sqoop's milliseconds.
     pub assume_sqoop_millis: bool,
-    /// How often a transaction starts again after its connection is lost.
+    /// How often the export, or one that commits as it goes a transaction, starts again after its connection is lost.
     pub retries: u32,
     /// Record in the database what is loaded, and pass over what earlier runs have recorded.
     pub resume: bool,
@@ -93,7 +101,11 @@ impl Export {
             columns: Vec::new(),
             column_types: Vec::new(),
             mode: ExportMode::Insert,
-            commit: Commit::AsItGoes,
+            commit: Commit::Together,
+            commit_every: None,
+            delete_missing: false,
+            allow_empty: false,
+            prefers_bulk: true,
             connections: NonZeroUsize::MIN.saturating_add(3),
             direct: false,
             create_table: false,
@@ -129,12 +141,18 @@ pub enum ExportMode {
     Insert,
     Update(Vec<String>),
     Upsert(Vec<String>),
+    /// The table is to hold exactly the input.
+    Replace,
+    /// So are those of its rows that meet this condition.
+    ReplaceWhere(String),
 }
 
 /// When an export's rows are committed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Commit {
+    /// All connections commit at the end, unless the job resumes or gives the size of a transaction.
+    Together,
     /// Each writer commits every so many rows, and a failure leaves those.
     AsItGoes,
     /// One transaction on one connection.

@@ -119,10 +119,18 @@ impl Export {
             columns: self.columns.clone(),
             column_types: self.column_types.clone(),
             commit: self.commit.clone(),
+            commit_every: self.commit_every,
+            replace_where: if let ExportMode::ReplaceWhere(condition) = &self.mode {
+                Some(condition.clone())
+            } else {
+                None
+            },
+            delete_missing: self.delete_missing,
+            allow_empty: self.allow_empty,
             direct: self.direct,
+            prefers_bulk: self.prefers_bulk,
             create_table: self.create_table,
             copies_definition: false,
-            is_all_or_nothing: false,
             rows_per_statement: self.rows_per_statement,
             statements_per_transaction: self.statements_per_transaction,
             isolation: self.isolation,
@@ -142,6 +150,7 @@ impl Export {
                 ExportMode::Insert => WriteMode::Append,
                 ExportMode::Update(key) => WriteMode::Update(key),
                 ExportMode::Upsert(key) => WriteMode::Merge(key),
+                ExportMode::Replace | ExportMode::ReplaceWhere(_) => WriteMode::Replace,
             },
             options: run_options!(self),
         }

@@ -137,12 +137,16 @@ pub struct DatabaseSinkSpec {
     pub columns: Vec<String>,
     pub column_types: Vec<(String, ColumnType)>,
     pub commit: Commit,
+    pub commit_every: Option<NonZeroU64>,
+    /// Chooses the rows that [`WriteMode::Replace`] replaces.
+    pub replace_where: Option<String>,
+    pub delete_missing: bool,
+    pub allow_empty: bool,
     pub direct: bool,
+    pub prefers_bulk: bool,
     pub create_table: bool,
     /// A new table gets the source's key, NOT NULL and closest types.
     pub copies_definition: bool,
-    /// A new table is dropped if the run fails, and one that exists is loaded in one transaction.
-    pub is_all_or_nothing: bool,
     pub rows_per_statement: Option<NonZeroUsize>,
     pub statements_per_transaction: Option<NonZeroU64>,
     pub isolation: Option<Isolation>,

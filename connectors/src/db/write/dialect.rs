@@ -3,7 +3,7 @@
 use arrow::datatypes::{DataType, Field};
 use async_trait::async_trait;
 
-use super::{Destination, Load, NewColumn, PortableType, TargetColumn, Writer};
+use super::{Destination, Load, NewColumn, PortableType, ServerSql, StageSql, TargetColumn, Writer};
 use crate::Result;
 use crate::db::dialect::Standard;
 use crate::db::{Database, Endpoint};
@@ -70,8 +70,22 @@ pub(crate) trait LoadSql: Sync {
         [format!("olumn '{name}'"), format!("column \"{name}\"")].iter().any(|mention| message.contains(mention))
     }
 
-    /// A query for the other tables whose rows a DELETE from this one would remove or change. A view gives NULL.
+    /// A query for the other tables whose rows a DELETE from this one would remove or change, unless
+    /// [`Destination::references`] has them. A view gives NULL.
     fn cascades(&self, _destination: &Destination) -> Option<String> {
+        None
+    }
+
+    fn stages(&self) -> Option<&'static dyn StageSql> {
+        None
+    }
+
+    fn server(&self) -> Option<&'static dyn ServerSql> {
+        None
+    }
+
+    /// What follows the columns of an INSERT that takes an array for each, if they all can be sent so.
+    fn rows_from_arrays(&self, _columns: &[TargetColumn]) -> Option<String> {
         None
     }
 

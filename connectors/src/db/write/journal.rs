@@ -49,10 +49,7 @@ pub struct EarlierRuns {
 impl Journal {
     /// The table is in the destination's schema. `job` and `run` are short, and need no quoting.
     pub fn new(endpoint: &Endpoint, destination: &Destination, job: String, run: String) -> Self {
-        let quote = &endpoint.dialect.quote("")[..1];
-        let schema =
-            destination.sql.split_once(&format!("{quote}.{quote}")).map(|(schema, _)| format!("{schema}{quote}."));
-        Self { endpoint: endpoint.clone(), table: schema.unwrap_or_default() + TABLE, job, run, task: None }
+        Self { endpoint: endpoint.clone(), table: destination.sibling(TABLE), job, run, task: None }
     }
 
     fn words(&self) -> StateTables {

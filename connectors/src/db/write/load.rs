@@ -3,6 +3,9 @@
 use super::{Destination, LoadSql, TargetColumn};
 use crate::{ColumnAtFault, Error};
 
+/// The rows of an insert by arrays, beyond which it is no faster.
+const ROWS_IN_ARRAYS: usize = 5000;
+
 /// Keys are positions in the load's columns.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Action {
@@ -85,11 +88,52 @@ impl Load {
         let is_bulk = bulk
             && action == Action::Insert
             && destination.call_with.is_none()
+            && !destination.refuses_bulk
             && destination.dialect.is_native_server();
         if is_bulk {
             destination.dialect.parts().load.prepare_bulk(&mut columns);
         }
         Self { destination, columns, action, is_bulk, key_notations: Vec::new(), comparisons: Vec::new() }
+    }
+
+    /// Gives the columns the forms in which the bulk path could take them into a staging table.
+    pub fn prepare_bulk(&mut self) {
+        self.sql().prepare_bulk(&mut self.columns);
+    }
+
+    /// Whether the bulk path is known to fill these columns of a destination just as statements would.
+    pub fn is_same_in_bulk(destination: &Destination, columns: &[TargetColumn]) -> bool {
+        let is_counted = |column: &TargetColumn| {
+            column.is_auto_increment && !columns.iter().any(|written| written.name == column.name)
+        };
+        destination.is_plain && !destination.columns.iter().any(is_counted)
+    }
+
+    /// The rows of one statement beyond which it is no faster.
+    pub fn usual_rows(&self) -> usize {
+        match self.action {
+            Action::Insert if self.by_arrays().is_some() => ROWS_IN_ARRAYS,
+            Action::Insert if self.takes_many_rows() => self.destination.dialect.capabilities().rows_per_insert,
+            _ => 100,
+        }
+    }
+
+    /// The statement that inserts any number of rows, from an array for each column.
+    pub(super) fn by_arrays(&self) -> Option<String> {
+        let applies = self.action == Action::Insert && self.destination.is_plain && !self.is_bulk;
+        let rows = applies.then(|| self.sql().rows_from_arrays(&self.columns)).flatten()?;
+        Some(format!("{} {rows}", self.insert_into()))
+    }
+
+    /// Whether the server may pass over a row, and say so only by its count.
+    pub fn may_skip_rows(&self) -> bool {
+        self.destination.may_skip_rows || !self.fixed().is_empty()
+    }
+
+    /// The columns outside the key that no update may set. A row that is changed must have their values already.
+    pub fn fixed(&self) -> Vec<usize> {
+        let is_fixed = |column: &usize| self.columns[*column].is_fixed && !self.key().contains(column);
+        (0..self.columns.len()).filter(|column| !self.key().is_empty() && is_fixed(column)).collect()
     }
 
     pub fn key(&self) -> &[usize] {
@@ -127,6 +171,11 @@ impl Load {
         }
     }
 
+    /// Whether an INSERT with a clause on conflicts is the upsert.
+    pub(super) fn upserts_by_clause(&self) -> bool {
+        self.takes_many_rows() && !self.sql().merges(self)
+    }
+
     /// Whether an INSERT with a clause on conflicts can be the upsert. It checks the row that it would insert even when
     /// it updates.
     pub(crate) fn can_insert_on_conflict(&self) -> bool {
@@ -134,7 +183,7 @@ impl Load {
         self.has_unique_key() && self.destination.columns.iter().all(|column| !column.is_required || is_written(column))
     }
 
-    fn sql(&self) -> &'static dyn LoadSql {
+    pub(super) fn sql(&self) -> &'static dyn LoadSql {
         self.destination.dialect.parts().load
     }
 
@@ -153,8 +202,9 @@ impl Load {
     }
 
     /// For `--dry-run`.
-    pub fn describe(&self) -> Vec<String> {
-        match self.sql().bulk_statement(self).filter(|_| self.is_bulk) {
+    pub fn describe(&self, statement_rows: usize) -> Vec<String> {
+        let bulk = self.sql().bulk_statement(self).filter(|_| self.is_bulk);
+        match bulk.or_else(|| self.by_arrays().filter(|_| statement_rows > 1)) {
             Some(statement) => vec![statement],
             None => self.steps(1).into_iter().map(|step| step.sql).collect(),
         }
@@ -169,7 +219,12 @@ impl Load {
             Step { sql, parameters: marks.parameters }
         };
         let update = |marks: &mut Marks<'_>| {
-            format!("UPDATE {table} SET {} WHERE {}", marks.assignments(&self.to_set()), marks.key_matches())
+            let (set, matches) = (marks.assignments(&self.to_set()), marks.key_matches());
+            let same = |column: usize| format!(" AND {} = {}", self.name(column), marks.of(column));
+            format!(
+                "UPDATE {table} SET {set} WHERE {matches}{}",
+                self.fixed().into_iter().map(same).collect::<String>()
+            )
         };
         let insert_missing = |marks: &mut Marks<'_>| {
             let (row, dual) = (marks.row(), self.destination.dialect.grammar().from_nothing);
@@ -219,13 +274,15 @@ impl Load {
         Some(self.outside_key()).filter(|others| !others.is_empty()).unwrap_or_else(|| self.key().to_vec())
     }
 
-    /// Less SQL Server's identity column, which no update may set.
+    /// Less the identity columns that no update may set.
     pub(super) fn outside_key(&self) -> Vec<usize> {
-        let is_identity = |column: usize| self.destination.identity.as_ref() == Some(&self.columns[column].name);
+        let is_identity = |column: usize| {
+            self.columns[column].is_fixed || self.destination.identity.as_ref() == Some(&self.columns[column].name)
+        };
         (0..self.columns.len()).filter(|&column| !self.key().contains(&column) && !is_identity(column)).collect()
     }
 
-    fn insert_into(&self) -> String {
+    pub(super) fn insert_into(&self) -> String {
         let names = self.each(0..self.columns.len(), ", ", str::to_owned);
         self.sql().insert_into(&self.destination, &names, &self.preamble())
     }
@@ -240,9 +297,9 @@ impl Load {
     }
 
     /// `source` is a table, or a query in brackets.
-    fn merge_from(&self, source: &str) -> String {
+    pub(super) fn merge_from(&self, source: &str) -> String {
         let (lock, end) = self.sql().merge_hint_and_end();
-        let (preamble, table, matches) = (self.preamble(), &self.destination.sql, self.keys_match());
+        let (preamble, table, matches) = (self.preamble(), &self.destination.sql, self.keys_match("t"));
         let mut sql = format!("{preamble}MERGE INTO {table}{lock} t USING {source} s ON ({matches})");
         // Oracle refuses to set a column of the key, even to itself.
         if !self.outside_key().is_empty() || matches!(self.action, Action::Update(_)) {
@@ -259,53 +316,43 @@ impl Load {
 
     /// The clause by which some databases make an INSERT an upsert.
     pub(crate) fn on_conflict(&self) -> String {
+        let same =
+            self.each(self.fixed(), " AND ", |name| format!("{}.{name} = excluded.{name}", self.destination.sql));
         format!(
-            " ON CONFLICT ({}) DO UPDATE SET {}",
-            self.each(self.key().to_vec(), ", ", str::to_owned),
-            self.each(self.to_set(), ", ", |name| format!("{name} = excluded.{name}"))
+            " ON CONFLICT ({}) DO UPDATE SET {}{}{same}",
+            self.key_names(""),
+            self.each(self.to_set(), ", ", |name| format!("{name} = excluded.{name}")),
+            if same.is_empty() { "" } else { " WHERE " }
         )
     }
 
     /// An UPDATE with a FROM clause, from the rows of `staging`.
     pub(crate) fn update_from(&self, staging: &str) -> String {
         let set = self.each(self.to_set(), ", ", |name| format!("{name} = s.{name}"));
-        format!("UPDATE {} AS t SET {set} FROM {staging} AS s WHERE {}", self.destination.sql, self.keys_match())
+        let same = self.each(self.fixed(), "", |name| format!(" AND t.{name} = s.{name}"));
+        format!(
+            "UPDATE {} AS t SET {set} FROM {staging} AS s WHERE {}{same}",
+            self.destination.sql,
+            self.keys_match("t")
+        )
     }
 
-    /// A query that has a row if a key occurs twice in the table `staging`, so that order would matter. Also if
-    /// a join would confuse a value there with another.
-    pub fn repeated_key_in(&self, staging: &str) -> String {
-        let key = self.each(self.key().to_vec(), ", ", str::to_owned);
-        let repeated = self.destination.dialect.any_row(&format!("{staging} GROUP BY {key} HAVING count(*) > 1"));
-        match self.sql().ambiguous_in_join(self) {
-            Some(unclear) => format!("({repeated}) UNION ALL (SELECT 1 FROM {staging} WHERE {unclear} LIMIT 1)"),
-            None => repeated,
-        }
-    }
-
-    /// A query for the number of rows of `staging` whose key the destination does not have.
-    pub fn count_unmatched_in(&self, staging: &str) -> String {
-        format!("SELECT count(*) FROM {staging} s WHERE {}", self.is_missing())
-    }
-
-    /// The statements that apply the rows of `staging`, in which no key repeats.
-    pub fn apply_from(&self, staging: &str) -> Vec<String> {
-        let row = self.each(0..self.columns.len(), ", ", |name| format!("s.{name}"));
-        let insert = format!("{} SELECT {row} FROM {staging} s", self.insert_into());
-        match (&self.action, self.sql().update_from(self, staging)) {
-            (Action::Insert, _) => vec![insert],
-            (_, None) => vec![self.merge_from(staging)],
-            (Action::Update(_), Some(update)) => vec![update],
-            (Action::Search(_), _) => Vec::new(),
-            (Action::Upsert { .. }, Some(update)) => vec![update, format!("{insert} WHERE {}", self.is_missing())],
-        }
-    }
-
-    pub(crate) fn keys_match(&self) -> String {
+    /// The condition that a row of the destination, which is called `table`, has the key of the row `s`.
+    pub(crate) fn keys_match(&self, table: &str) -> String {
         let term = |&column: &usize| {
-            format!("t.{} {}", self.name(column), self.equals(column, || format!("s.{}", self.name(column))))
+            format!("{table}.{} {}", self.name(column), self.equals(column, || format!("s.{}", self.name(column))))
         };
         self.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
+    }
+
+    /// The list of the key's columns, each after `prefix`.
+    pub(crate) fn key_names(&self, prefix: &str) -> String {
+        self.each(self.key().to_vec(), ", ", |name| format!("{prefix}{name}"))
+    }
+
+    /// The condition that no part of a row's key is NULL.
+    pub(crate) fn has_key(&self) -> String {
+        self.each(self.key().to_vec(), " AND ", |name| format!("{name} IS NOT NULL"))
     }
 
     /// The comparison of a column of the key with a `value`, which is asked for each time that it is named.
@@ -318,7 +365,7 @@ impl Load {
         if let [only] = &values[..] { format!("= {only}") } else { format!("IN ({})", values.join(", ")) }
     }
 
-    fn is_missing(&self) -> String {
-        format!("NOT EXISTS (SELECT 1 FROM {} t WHERE {})", self.destination.sql, self.keys_match())
+    pub(crate) fn is_missing(&self) -> String {
+        format!("NOT EXISTS (SELECT 1 FROM {} t WHERE {})", self.destination.sql, self.keys_match("t"))
     }
 }

@@ -7,9 +7,13 @@ mod alteration;
 mod cells;
 mod ddl;
 mod dialect;
+mod foreign_keys;
 mod journal;
 mod load;
 mod quoting;
+mod server;
+mod stage;
+mod together;
 mod writer;
 
 use std::borrow::Cow;
@@ -28,9 +32,15 @@ pub(crate) use ddl::{NewColumn, PortableType, json_check, name_and_numbers};
 pub use ddl::{create_copy, create_table, drop_table, has_geometry};
 pub use dialect::{AdvisoryLock, StateTables};
 pub(crate) use dialect::{LoadSql, TableSql};
+pub use foreign_keys::ForeignKey;
 pub use journal::{EarlierRuns, Journal, LoadedRecords};
 pub use load::{Action, Load};
 pub use quoting::push_quoted;
+pub use server::ServerLife;
+pub(crate) use server::ServerSql;
+pub(crate) use stage::{ORDER, StageSql};
+pub use stage::{Stage, StageKind};
+pub use together::{CommitFailure, SharedCommit};
 pub use writer::{Isolation, Writer};
 
 use super::Dialect;
@@ -52,6 +62,22 @@ pub struct Destination {
     pub has_transactions: bool,
     /// Whether its rows may be another table's too, as those of a view, or of a table with a parent or children.
     pub shares_rows: bool,
+    /// It is known to be a table with no trigger or rule, so a row goes there, and nothing else happens.
+    pub is_plain: bool,
+    /// It is known to have triggers or rules.
+    pub has_triggers: bool,
+    /// The server may drop a row that it is sent, and then does not count it.
+    pub(crate) may_skip_rows: bool,
+    /// A query for the rows that this transaction has added to the table's children, where triggers may put them.
+    pub(crate) routed_rows: Option<String>,
+    /// The bulk path would pass over its rules, or cannot write to it.
+    pub(crate) refuses_bulk: bool,
+    /// The server has its bulk path switched on.
+    pub server_takes_bulk: bool,
+    /// Those that refer to it, once [`Writer::add_references`] has run, and on MySQL its own.
+    pub(crate) foreign_keys: Vec<ForeignKey>,
+    /// Others may refer to it that the account cannot see.
+    pub may_hide_foreign_keys: bool,
     /// The word that calls it, if it is no table.
     pub(crate) call_with: Option<&'static str>,
     /// SQL Server's identity column, if it is to take the values that are sent.
@@ -80,6 +106,12 @@ pub struct TargetColumn {
     pub is_not_null: bool,
     /// An insert that leaves it out fails.
     pub(crate) is_required: bool,
+    /// An insert may give it a value, but no update.
+    pub(crate) is_fixed: bool,
+    /// Its default is a counter, in which the bulk path leaves gaps.
+    pub(crate) is_auto_increment: bool,
+    /// The quoted name of the sequence that gives its default.
+    pub sequence: Option<String>,
     /// PostgreSQL's oid, or MySQL's code.
     pub(crate) wire_type: u32,
     /// Whether PostgreSQL takes it in binary.
@@ -183,6 +215,9 @@ impl TargetColumn {
             expression: None,
             is_invisible: false,
             is_not_null: false,
+            is_fixed: false,
+            is_auto_increment: false,
+            sequence: None,
         }
     }
 
@@ -211,6 +246,14 @@ impl Destination {
             unique_keys,
             has_transactions,
             shares_rows: false,
+            is_plain: false,
+            has_triggers: false,
+            may_skip_rows: false,
+            routed_rows: None,
+            refuses_bulk: false,
+            server_takes_bulk: false,
+            foreign_keys: Vec::new(),
+            may_hide_foreign_keys: false,
             call_with: None,
             identity: None,
             object_id: None,
@@ -239,6 +282,23 @@ impl Destination {
         })
     }
 
+    /// The quoted name of another table in the same schema. `name` needs no quotes.
+    pub fn sibling(&self, name: &str) -> String {
+        let quote = &self.dialect.quote("")[..1];
+        let schema = self.sql.split_once(&format!("{quote}.{quote}")).map(|(schema, _)| format!("{schema}{quote}."));
+        schema.unwrap_or_default() + name
+    }
+
+    /// Stands for it in the names of locks and transactions.
+    pub fn number(&self) -> u32 {
+        crc32fast::hash(self.sql.as_bytes())
+    }
+
+    /// Whether the server's count for a statement can be relied on.
+    pub fn counts_rows(&self) -> bool {
+        self.is_plain || self.may_skip_rows || (self.dialect.is_native_server() && !self.is_procedure())
+    }
+
     pub fn is_procedure(&self) -> bool {
         self.call_with.is_some()
     }
@@ -246,11 +306,16 @@ impl Destination {
     /// Each set of columns that leaves a row no need of another identity: a unique key, or all that take values.
     pub fn identities(&self) -> Vec<Vec<String>> {
         let all = self.columns.iter().filter(|column| !column.is_generated).map(|column| column.name.clone()).collect();
-        self.unique_keys.iter().filter(|key| !key.is_empty()).cloned().chain([all]).collect()
+        self.unique_keys().map(<[_]>::to_vec).chain([all]).collect()
+    }
+
+    /// The columns of each unique index.
+    pub fn unique_keys(&self) -> impl Iterator<Item = &[String]> {
+        self.unique_keys.iter().map(Vec::as_slice).filter(|key| !key.is_empty())
     }
 
     pub fn has_unique_index(&self) -> bool {
-        self.unique_keys.iter().any(|index| !index.is_empty())
+        self.unique_keys().next().is_some()
     }
 
     /// Whether an index makes the values of exactly these columns unique.
@@ -278,7 +343,17 @@ pub(crate) trait WriteConnection: Send {
         self.execute(sql).await
     }
 
+    /// Goes back to the savepoint `sqarrow`. Returns whether that has undone all that was written since.
+    async fn undo(&mut self) -> Result<bool> {
+        self.execute("ROLLBACK TO SAVEPOINT sqarrow").await.map(|_| true)
+    }
+
     async fn table(&mut self, schema: Option<&str>, name: &str) -> Result<Destination>;
+
+    /// Adds the foreign keys of other tables, where [`WriteConnection::table`] leaves them out.
+    async fn add_references(&mut self, _table: &mut Destination) -> Result<()> {
+        Ok(())
+    }
 
     async fn procedure(&mut self, schema: Option<&str>, name: &str) -> Result<Destination>;
 
@@ -294,9 +369,9 @@ pub(crate) trait WriteConnection: Send {
         rows: usize,
     ) -> Result<u32>;
 
-    /// Whether what is prepared outlasts a transaction.
-    fn keeps_statements(&self) -> bool {
-        true
+    /// Whether each transaction may run in another session, so that nothing outlasts it.
+    fn is_pooled(&self) -> bool {
+        false
     }
 
     async fn release(&mut self, statement: u32) -> Result<()>;
@@ -323,16 +398,27 @@ pub(crate) trait WriteConnection: Send {
     /// The rows that the oldest unanswered statement matched. `is_last` says that there is no other.
     async fn receive(&mut self, is_last: bool) -> Result<u64>;
 
-    /// Inserts by the database's bulk path.
-    async fn bulk(&mut self, table: &str, cells: &[Cells<'_>], rows: usize) -> Result<()>;
+    /// Prepares a statement that takes an array for each of `columns`.
+    async fn prepare_arrays(&mut self, _sql: &str, _columns: &[TargetColumn]) -> Result<u32> {
+        Err(Error::new("this database takes no arrays"))
+    }
+
+    async fn send_arrays(&mut self, _statement: u32, _cells: &[Cells<'_>], _rows: Range<usize>) -> Result<()> {
+        Err(Error::new("this database takes no arrays"))
+    }
+
+    /// Inserts by the database's bulk path, and returns the server's count.
+    async fn bulk(&mut self, _table: &str, _cells: &[Cells<'_>], _rows: usize) -> Result<u64> {
+        Err(Error::new("this database has no bulk path"))
+    }
 
     /// The values that the server would round or cut, where only it can say.
     async fn altered(&mut self, _column: &TargetColumn, _values: &ArrayRef) -> Result<Vec<Altered>> {
         Ok(Vec::new())
     }
 
-    /// After a write of so many rows that met no error, checks that they went to the table that was planned.
-    async fn confirm(&mut self, _load: &Load, _rows: usize) -> Result<()> {
+    /// After a write that met no error, checks that it went to the table that was planned.
+    async fn confirm(&mut self, _destination: &Destination) -> Result<()> {
         Ok(())
     }
 }

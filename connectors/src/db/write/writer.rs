@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
 
-use super::{Action, Cells, Destination, Kind, Load, TargetColumn, WriteConnection};
+use super::{Action, Cells, Destination, Kind, Load, ServerSql, TargetColumn, WriteConnection};
 use crate::db::answer::Answer;
 use crate::db::{Dialect, Endpoint};
 use crate::{ColumnAtFault, Error, ErrorKind, Result, Violation};
@@ -33,13 +33,18 @@ fn in_column(error: Error, column: &TargetColumn) -> Error {
     error.during(format_args!("in column \"{}\"", column.name))
 }
 
-/// It serves one [`Load`].
+/// What tells statements apart: their table, whether they search, and their rows, unless they take arrays.
+type Shape = (String, bool, Option<usize>);
+
+/// A connection that writes.
 pub struct Writer {
     connection: Box<dyn WriteConnection>,
     dialect: Dialect,
     schema: Option<String>,
-    /// By number of rows: each step's id, and the columns of its parameters.
-    prepared: HashMap<usize, Vec<(u32, Vec<usize>)>>,
+    /// Each step's id, and the columns of its parameters.
+    prepared: HashMap<Shape, Vec<(u32, Vec<usize>)>>,
+    /// The name of the open transaction, if it needs that to end.
+    transaction: Option<String>,
     /// For each statement in flight, the rows that it must match, together with the step before it. `None` for such a step.
     unanswered: VecDeque<Option<u64>>,
     unmatched: u64,
@@ -72,6 +77,7 @@ impl Writer {
             dialect,
             schema,
             prepared: HashMap::new(),
+            transaction: None,
             unanswered: VecDeque::new(),
             unmatched: 0,
             matched: 0,
@@ -92,6 +98,11 @@ impl Writer {
         self.connection.table(self.schema.as_deref(), name).await
     }
 
+    /// Completes the foreign keys that refer to a table.
+    pub async fn add_references(&mut self, table: &mut Destination) -> Result<()> {
+        self.connection.add_references(table).await
+    }
+
     pub async fn procedure(&mut self, name: &str) -> Result<Destination> {
         self.connection.procedure(self.schema.as_deref(), name).await
     }
@@ -107,8 +118,7 @@ impl Writer {
 
     /// Makes a [`Load::search`] ask for a row's values too, and not only for its key.
     pub fn compare_values(&self, search: &mut Load) {
-        let compare =
-            |column: usize| Some((column, self.connection.holds_value(&search.columns[column], &search.name(column))?));
+        let compare = |column: usize| Some((column, self.holds_value(&search.columns[column], &search.name(column))?));
         search.comparisons = search.outside_key().into_iter().filter_map(compare).collect();
     }
 
@@ -124,16 +134,77 @@ impl Writer {
         self.connection.execute(sql).await
     }
 
-    /// Runs a statement of [`Load::apply_from`], and fails if it alters a value.
-    pub async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
+    /// Returns how many rows the last one has changed.
+    pub async fn execute_each(&mut self, statements: &[impl AsRef<str> + Sync]) -> Result<u64> {
+        let mut changed = 0;
+        for statement in statements {
+            changed = self.execute(statement.as_ref()).await?.changed;
+        }
+        Ok(changed)
+    }
+
+    pub async fn has_row(&mut self, query: &str) -> Result<bool> {
+        Ok(!self.execute(query).await?.rows.is_empty())
+    }
+
+    /// `from` is a table, and may have a condition.
+    pub async fn count(&mut self, from: &str) -> Result<u64> {
+        let counted = self.execute(&format!("SELECT {} FROM {from}", self.dialect.count("*"))).await?;
+        counted.scalar().ok_or_else(|| Error::protocol("no count of the rows"))
+    }
+
+    /// Runs a statement that copies values from one table to another, and fails if it alters one.
+    pub(super) async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
         self.connection.move_rows(sql).await
     }
 
+    pub(super) async fn confirm(&mut self, table: &Destination) -> Result<()> {
+        self.connection.confirm(table).await
+    }
+
+    pub(super) fn holds_value(&self, column: &TargetColumn, name: &str) -> Option<Vec<String>> {
+        self.connection.holds_value(column, name)
+    }
+
+    pub(super) fn server(&self) -> Option<&'static dyn ServerSql> {
+        self.dialect.parts().load.server()
+    }
+
+    /// Whether each transaction may run in another session of the server.
+    pub fn is_pooled(&self) -> bool {
+        self.connection.is_pooled()
+    }
+
     pub async fn begin(&mut self) -> Result<()> {
-        if !self.connection.keeps_statements() {
+        if self.is_pooled() {
             self.prepared.clear();
         }
         self.execute(self.dialect.parts().load.begin()).await.map(drop)
+    }
+
+    /// Begins a transaction that can be prepared under this name, and that no procedure can commit.
+    pub async fn begin_named(&mut self, name: String) -> Result<()> {
+        let Some(begin) = self.server().and_then(|server| server.begin_named(&name)) else { return self.begin().await };
+        self.execute_each(&["ROLLBACK", &begin]).await?;
+        self.transaction = Some(name);
+        Ok(())
+    }
+
+    pub async fn commit(&mut self) -> Result<()> {
+        match self.transaction.take().zip(self.server()) {
+            Some((name, server)) => self.execute_each(&server.commit_named(&name)).await.map(drop),
+            None => self.execute("COMMIT").await.map(drop),
+        }
+    }
+
+    /// Goes back to the savepoint `sqarrow`. Returns whether that has undone all that was written since.
+    pub async fn undo(&mut self) -> Result<bool> {
+        self.connection.undo().await
+    }
+
+    pub(super) async fn routed_rows(&mut self, table: &Destination) -> Result<u64> {
+        let Some(query) = &table.routed_rows else { return Ok(0) };
+        Ok(self.execute(query).await?.scalar().unwrap_or(0))
     }
 
     /// Fails if the server would not keep a value of `batch` as it is. With `may_round`, it returns for each column how
@@ -170,16 +241,29 @@ impl Writer {
         Ok(rounded)
     }
 
-    /// Writes all of a batch, or fails. Returns how many rows of an update or an upsert the server did not count.
+    /// Writes all of a batch, or fails. Returns how many of its rows the server did not count.
     pub async fn write(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
         let (mut start, mut unmatched) = (0, 0);
+        let routed = self.routed_rows(&load.destination).await?;
         while start < batch.num_rows() {
             let rest = batch.slice(start, batch.num_rows() - start);
             let rows = self.connection.ready_for(&rest).await?;
             unmatched += self.write_together(load, &rest.slice(0, rows), statement_rows).await?;
             start += rows;
         }
-        Ok(unmatched)
+        self.confirm(&load.destination).await?;
+        if unmatched > 0 {
+            unmatched = unmatched.saturating_sub(self.routed_rows(&load.destination).await?.saturating_sub(routed));
+        }
+        match load.action {
+            Action::Insert if unmatched > 0 && load.destination.is_plain => {
+                let (sent, counted) = (batch.num_rows(), batch.num_rows() as u64 - unmatched);
+                Err(Error::new(format!("{sent} rows were sent, and the server counted {counted}"))
+                    .kind(ErrorKind::Failed)
+                    .help("check any proxy on the way, then run the job again"))
+            }
+            _ => Ok(unmatched),
+        }
     }
 
     async fn write_together(&mut self, load: &Load, batch: &RecordBatch, statement_rows: usize) -> Result<u64> {
@@ -192,8 +276,8 @@ impl Writer {
         let cells = cells.collect::<Result<Vec<_>>>()?;
         // One row goes by a statement, so that an error in it reads the same in either mode.
         if load.is_bulk && batch.num_rows() > 1 {
-            self.connection.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
-            return self.connection.confirm(load, batch.num_rows()).await.map(|()| 0);
+            let counted = self.connection.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
+            return Ok((batch.num_rows() as u64).saturating_sub(counted));
         }
         (self.unmatched, self.matched) = (0, 0);
         let sent = self.send_all(load, &cells, batch.num_rows(), statement_rows).await;
@@ -206,17 +290,17 @@ impl Writer {
             },
         };
         self.keys_repeat |= outcome.as_ref().is_err_and(|error| error.violation == Some(Violation::RepeatedKey));
-        outcome?;
-        self.connection.confirm(load, batch.num_rows()).await.map(|()| self.unmatched)
+        outcome.map(|()| self.unmatched)
     }
 
     async fn send_all(&mut self, load: &Load, cells: &[Cells<'_>], rows: usize, statement_rows: usize) -> Result<()> {
         let (max_parameters, max_bytes) = self.connection.limits();
         let row_parameters = load.steps(1).iter().map(|step| step.parameters.len()).max().unwrap_or(1).max(1);
-        let most_rows = if load.takes_many_rows() && !self.keys_repeat {
-            statement_rows.min(max_parameters / row_parameters).max(1)
-        } else {
-            1
+        let takes_arrays = load.by_arrays().is_some();
+        let most_rows = match load.takes_many_rows() && (load.key().is_empty() || !self.keys_repeat) {
+            true if takes_arrays => statement_rows.max(1),
+            true => statement_rows.min(max_parameters / row_parameters).max(1),
+            false => 1,
         };
         let bytes = |rows: &Range<usize>| cells.iter().map(|cells| cells.bytes(rows.clone())).sum::<usize>();
         let mut start = 0;
@@ -235,11 +319,10 @@ impl Writer {
             }
             start = range.end;
             let prepared_rows = if self.dialect.is_foreign() { 1 } else { range.len() };
-            let steps = self.statements(load, prepared_rows).await?;
-            // Others' drivers do not count an upsert's rows reliably.
+            let is_of_arrays = takes_arrays && range.len() > 1;
+            let steps = self.statements(load, Some(prepared_rows).filter(|_| !is_of_arrays)).await?;
             let is_counted = match load.action {
-                Action::Insert => false,
-                Action::Upsert { .. } => !self.dialect.is_foreign(),
+                Action::Insert | Action::Upsert { .. } => load.destination.counts_rows(),
                 Action::Update(_) | Action::Search(_) => true,
             };
             let last_step = steps.len() - 1;
@@ -255,7 +338,10 @@ impl Writer {
                     self.receive().await?;
                 }
                 let in_order: Vec<_> = parameters.iter().map(|&column| cells[column]).collect();
-                self.connection.send(statement, &in_order, range.clone()).await?;
+                match is_of_arrays {
+                    true => self.connection.send_arrays(statement, cells, range.clone()).await?,
+                    false => self.connection.send(statement, &in_order, range.clone()).await?,
+                }
                 self.unanswered.push_back(match step == last_step {
                     true => Some(if is_counted { range.len() as u64 } else { 0 }),
                     false => None,
@@ -265,8 +351,9 @@ impl Writer {
         Ok(())
     }
 
-    async fn statements(&mut self, load: &Load, rows: usize) -> Result<Vec<(u32, Vec<usize>)>> {
-        if let Some(steps) = self.prepared.get(&rows) {
+    async fn statements(&mut self, load: &Load, rows: Option<usize>) -> Result<Vec<(u32, Vec<usize>)>> {
+        let shape = (load.destination.sql.clone(), matches!(load.action, Action::Search(_)), rows);
+        if let Some(steps) = self.prepared.get(&shape) {
             return Ok(steps.clone());
         }
         self.drain().await?;
@@ -276,11 +363,18 @@ impl Writer {
             }
         }
         let mut steps = Vec::new();
-        for step in load.steps(rows) {
-            let columns: Vec<_> = step.parameters.iter().map(|&column| &load.columns[column]).collect();
-            steps.push((self.connection.prepare(&load.destination, &step.sql, &columns, rows).await?, step.parameters));
+        if let Some(rows) = rows {
+            for step in load.steps(rows) {
+                let columns: Vec<_> = step.parameters.iter().map(|&column| &load.columns[column]).collect();
+                steps.push((
+                    self.connection.prepare(&load.destination, &step.sql, &columns, rows).await?,
+                    step.parameters,
+                ));
+            }
+        } else if let Some(sql) = load.by_arrays() {
+            steps.push((self.connection.prepare_arrays(&sql, &load.columns).await?, Vec::new()));
         }
-        Ok(self.prepared.entry(rows).or_insert(steps).clone())
+        Ok(self.prepared.entry(shape).or_insert(steps).clone())
     }
 
     async fn receive(&mut self) -> Result<()> {

@@ -6,7 +6,9 @@ mod connector;
 mod limits;
 #[cfg(feature = "odbc")]
 mod odbc;
+mod server;
 mod split;
+mod stage;
 mod text;
 mod write;
 

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use super::{OdbcSql, Sql, limits};
 use crate::Result;
 use crate::db::write::{Action, AdvisoryLock, Destination, Load, LoadSql, StateTables, TableSql, Writer};
-use crate::db::write::{NewColumn, PortableType, json_check, name_and_numbers};
+use crate::db::write::{NewColumn, PortableType, ServerSql, StageSql, json_check, name_and_numbers};
 use crate::db::{Database, Endpoint};
 use crate::mysql::dialect::MYSQL;
 use crate::mysql::writer::load_statement;
@@ -18,20 +18,15 @@ impl LoadSql for Sql {
     }
 
     fn cascades(&self, destination: &Destination) -> Option<String> {
-        let quoted = |schema: &str, name: &str| {
-            format!("CONCAT('`', REPLACE({schema}, '`', '``'), '`.`', REPLACE({name}, '`', '``'), '`')")
-        };
-        Some(format!(
-            "SELECT table_name FROM information_schema.referential_constraints \
-             WHERE delete_rule NOT IN ('RESTRICT', 'NO ACTION') \
-             AND CAST({} AS BINARY) = CAST({table} AS BINARY) AND CAST({} AS BINARY) <> CAST({table} AS BINARY) \
-             UNION SELECT NULL FROM information_schema.tables \
-             WHERE table_type = 'VIEW' AND CAST({} AS BINARY) = CAST({table} AS BINARY)",
-            quoted("unique_constraint_schema", "referenced_table_name"),
-            quoted("constraint_schema", "table_name"),
-            quoted("table_schema", "table_name"),
-            table = destination.dialect.string(&destination.sql)
-        ))
+        Some(format!("SELECT NULL FROM DUAL WHERE {}", destination.shares_rows))
+    }
+
+    fn stages(&self) -> Option<&'static dyn StageSql> {
+        Some(&Sql)
+    }
+
+    fn server(&self) -> Option<&'static dyn ServerSql> {
+        Some(&Sql)
     }
 
     fn upserts_at_once(&self, load: &Load) -> bool {
@@ -52,7 +47,13 @@ impl LoadSql for Sql {
 
     fn update_from(&self, load: &Load, staging: &str) -> Option<String> {
         let set = load.each(load.to_set(), ", ", |name| format!("t.{name} = s.{name}"));
-        Some(format!("UPDATE {} AS t JOIN {staging} AS s ON {} SET {set}", load.destination.sql, load.keys_match()))
+        // To scan the target would lock rows that other writers need.
+        let join = if load.has_unique_key() { "STRAIGHT_JOIN" } else { "JOIN" };
+        Some(format!(
+            "UPDATE {staging} AS s {join} {} AS t ON {} SET {set}",
+            load.destination.sql,
+            load.keys_match("t")
+        ))
     }
 
     /// A `TIMESTAMP` in an hour that comes twice.
@@ -208,7 +209,7 @@ impl TableSql for Sql {
     }
 
     async fn try_lock(&self, session: &mut dyn Database, _: &Endpoint, number: u32) -> Result<AdvisoryLock> {
-        let sql = format!("SELECT GET_LOCK(CONCAT('sqarrow ', CRC32(DATABASE()), ' {number}'), 0)");
+        let sql = format!("SELECT GET_LOCK(CONCAT('sqarrow ', CRC32(IFNULL(DATABASE(), '')), ' {number}'), 0)");
         Ok(if session.answer(&sql).await?.scalar() == Some(1) { AdvisoryLock::Taken(None) } else { AdvisoryLock::Busy })
     }
 }

@@ -83,7 +83,7 @@ mod tests {
     #[test]
     fn oracle_merges() {
         let expected = r#"MERGE INTO "t" t USING (SELECT ? AS "id", TO_TIMESTAMP(?, 'YYYY-MM-DD HH24:MI:SS.FF') AS "at" FROM DUAL) s ON (t."id" = s."id") WHEN MATCHED THEN UPDATE SET "at" = s."at" WHEN NOT MATCHED THEN INSERT ("id", "at") VALUES (s."id", s."at")"#;
-        assert_eq!(upsert(ORACLE, ["NUMBER(9)", "TIMESTAMP"], oracle::sql::form).describe(), [expected]);
+        assert_eq!(upsert(ORACLE, ["NUMBER(9)", "TIMESTAMP"], oracle::sql::form).describe(1), [expected]);
     }
 
     #[test]
@@ -92,7 +92,7 @@ mod tests {
             r#"UPDATE "t" SET "at" = ? WHERE "id" = CAST(? AS CHAR(2000))"#,
             r#"INSERT INTO "t" ("id", "at") VALUES (?, ?)"#,
         ];
-        assert_eq!(upsert(ORACLE, ["char(4)", "clob"], oracle::sql::form).describe(), steps);
+        assert_eq!(upsert(ORACLE, ["char(4)", "clob"], oracle::sql::form).describe(1), steps);
     }
 
     /// SQL Server's needs a semicolon, and HOLDLOCK against a race between two writers.
@@ -103,7 +103,7 @@ mod tests {
         let expected = "SET IDENTITY_INSERT [t] ON; MERGE INTO [t] WITH (HOLDLOCK) t USING (SELECT ? AS [id], \
             CONVERT(datetime, CONVERT(datetime2(7), ?, 121)) AS [at]) s ON (t.[id] = s.[id]) WHEN MATCHED THEN UPDATE \
             SET [at] = s.[at] WHEN NOT MATCHED THEN INSERT ([id], [at]) VALUES (s.[id], s.[at]);";
-        assert_eq!(load.describe(), [expected]);
+        assert_eq!(load.describe(1), [expected]);
         assert_eq!(
             [997_000, 998_000, 3333, -3000].map(load.columns[1].limits.holds_time.unwrap()),
             [true, false, false, true]

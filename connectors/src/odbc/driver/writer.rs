@@ -208,8 +208,4 @@ impl write::WriteConnection for OdbcWriter {
     async fn receive(&mut self, _is_last: bool) -> Result<u64> {
         self.answers.pop_front().unwrap_or(Ok(0))
     }
-
-    async fn bulk(&mut self, _: &str, _: &[Cells<'_>], _: usize) -> Result<()> {
-        Err(Error::new("ODBC has no bulk path"))
-    }
 }

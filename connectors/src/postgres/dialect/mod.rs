@@ -5,7 +5,9 @@ mod check;
 mod connector;
 #[cfg(feature = "odbc")]
 mod odbc;
+mod server;
 mod split;
+mod stage;
 mod text;
 mod write;
 

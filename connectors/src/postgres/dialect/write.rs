@@ -6,23 +6,33 @@ use async_trait::async_trait;
 use super::{OdbcSql, Sql};
 use crate::Result;
 use crate::db::write::{AdvisoryLock, Destination, Load, LoadSql, StateTables, TableSql, TargetColumn, Writer};
-use crate::db::write::{PortableType, name_and_numbers};
+use crate::db::write::{PortableType, ServerSql, StageSql, name_and_numbers};
 use crate::db::{self, Database, Endpoint, metadata};
+use crate::postgres::arrays;
+use crate::postgres::behaviour::with_descendants;
 use crate::postgres::dialect::POSTGRES;
 use crate::postgres::writer::copy_statement;
 
 impl LoadSql for Sql {
     fn cascades(&self, destination: &Destination) -> Option<String> {
         Some(format!(
-            "WITH RECURSIVE own(id) AS (SELECT {}::regclass::oid \
-             UNION SELECT inhrelid FROM pg_catalog.pg_inherits, own WHERE inhparent = id) \
-             SELECT conrelid::regclass::text FROM pg_catalog.pg_constraint WHERE confdeltype IN ('c', 'n', 'd') \
-             AND confrelid IN (SELECT id FROM own) AND conrelid NOT IN (SELECT id FROM own) \
-             UNION SELECT inhrelid::regclass::text FROM pg_catalog.pg_class p \
+            "{} SELECT inhrelid::regclass::text FROM pg_catalog.pg_class p \
              LEFT JOIN pg_catalog.pg_inherits ON inhparent = p.oid \
              WHERE p.oid IN (SELECT id FROM own) AND (p.relkind = 'v' OR (p.relkind = 'r' AND inhrelid IS NOT NULL))",
-            destination.dialect.string(&destination.sql)
+            with_descendants(destination)
         ))
+    }
+
+    fn stages(&self) -> Option<&'static dyn StageSql> {
+        Some(&Sql)
+    }
+
+    fn server(&self) -> Option<&'static dyn ServerSql> {
+        Some(&Sql)
+    }
+
+    fn rows_from_arrays(&self, columns: &[TargetColumn]) -> Option<String> {
+        arrays::select(columns)
     }
 
     fn numbered_parameter(&self, number: usize) -> Option<String> {

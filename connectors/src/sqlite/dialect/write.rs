@@ -5,16 +5,17 @@ use async_trait::async_trait;
 
 use super::Sql;
 use crate::Result;
-use crate::db::write::{Destination, Load, LoadSql, PortableType, StateTables, TableSql, Writer};
+use crate::db::write::{
+    Destination, Load, LoadSql, ORDER, PortableType, Stage, StageKind, StageSql, StateTables, TableSql, Writer,
+};
 
 impl LoadSql for Sql {
     fn cascades(&self, destination: &Destination) -> Option<String> {
-        Some(format!(
-            r#"SELECT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'
-               AND k.on_delete NOT IN ('RESTRICT', 'NO ACTION') AND lower(t.name) <> lower(k."table")
-               AND lower('`' || replace(k."table", '`', '``') || '`') = lower({})"#,
-            destination.dialect.string(&destination.sql)
-        ))
+        Some(format!("SELECT NULL WHERE {}", destination.shares_rows))
+    }
+
+    fn stages(&self) -> Option<&'static dyn StageSql> {
+        Some(&Sql)
     }
 
     /// It cannot wait for the lock if that is asked for only at the first write.
@@ -37,6 +38,37 @@ impl LoadSql for Sql {
 
     fn update_from(&self, load: &Load, staging: &str) -> Option<String> {
         Some(load.update_from(staging))
+    }
+}
+
+/// A copy of a column lacks its collation, so only the target compares keys. To look up a row there costs no round trip.
+impl StageSql for Sql {
+    fn holds_rows(&self) -> bool {
+        false
+    }
+
+    fn create(&self, stage: &Stage, target: &Load, columns: &str) -> Vec<String> {
+        let (name, table) = (stage.name(), &target.destination.sql);
+        let create =
+            format!("CREATE TEMP TABLE IF NOT EXISTS {name} AS SELECT {columns}, 0 AS {ORDER} FROM {table} t WHERE 0");
+        let index = format!("CREATE UNIQUE INDEX IF NOT EXISTS temp.{name}_index ON {name} ({})", target.key_names(""));
+        [create].into_iter().chain((stage.kind == StageKind::Keys { are_unique: true }).then_some(index)).collect()
+    }
+
+    fn temporary_name(&self, name: &str, _: &Load) -> String {
+        name.to_owned()
+    }
+
+    fn is_absent(&self, stage: &str, target: &Load) -> String {
+        let join = format!("{stage} s CROSS JOIN {} t ON {}", target.destination.sql, target.keys_match("t"));
+        let (key, found) = (target.key_names(""), target.key_names("t."));
+        format!("(NOT ({}) OR ({key}) NOT IN (SELECT {found} FROM {join}))", target.has_key())
+    }
+
+    fn passing_index(&self, target: &Load) -> Option<[String; 2]> {
+        let table = &target.destination;
+        let create = format!("CREATE INDEX sqarrow_key ON {} ({})", table.sql, target.key_names(""));
+        (table.is_plain || table.may_skip_rows).then(|| [create, "DROP INDEX sqarrow_key".to_owned()])
     }
 }
 

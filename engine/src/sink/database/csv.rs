@@ -8,7 +8,7 @@ use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::{self, Destination, TargetColumn};
 
 use super::Context;
-use super::load::TaskOrder;
+use super::workers::TaskOrder;
 use crate::files::read::csv::{Column, Inference, Kind, Target, header};
 use crate::pipeline::Input;
 use crate::transform::Stage;

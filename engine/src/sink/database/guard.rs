@@ -1,6 +1,6 @@
 //! What a table that exists must be before a run may fill or empty it.
 
-use sqarrow_connectors::db::write::{Destination, Writer};
+use sqarrow_connectors::db::write::{Destination, SharedCommit, Writer};
 
 use super::Context;
 use crate::{Error, Result, Source, WriteMode};
@@ -18,13 +18,31 @@ pub async fn check(context: &Context, admin: &mut Writer, target: &Destination, 
             let remedy = "add to them with [[append]], replace them with [[replace]], or merge by a [[merge-key]]";
             Err(Error::new(format!("{} already has rows", target.label), remedy))
         }
-        WriteMode::Replace if !has_columns => Err(Error::data(
+        WriteMode::Replace if !has_columns && !context.job.allow_empty => Err(Error::data(
             format!("{} is not replaced, because the source holds no data, and not even a header", target.label),
-            "check the path, and the program that writes there",
+            "check the path, and the program that writes there; or pass [[allow-empty]]",
         )),
         WriteMode::Replace => check_replace(admin, target).await,
+        _ if context.job.delete_missing => check_replace(admin, target).await,
         _ => Ok(()),
     }
+}
+
+/// Ends the transactions that a killed run has left prepared. If that commits its rows, they are not added again.
+pub async fn settle_leftovers(context: &Context, admin: &mut Writer, target: &Destination) -> Result<()> {
+    if !SharedCommit::settle_leftovers(admin, &context.endpoint, target).await? {
+        return Ok(());
+    }
+    let cause =
+        format!("an earlier run was killed during its commit, and {} now has all of that run's rows", target.label);
+    if context.run.job.mode == WriteMode::Append {
+        return Err(Error::new(
+            cause,
+            "if this run has other rows, run it again; if it has the same, nothing is left to do",
+        ));
+    }
+    log::warn!("{cause}");
+    Ok(())
 }
 
 /// Refuses to empty a table if that could change another.
@@ -37,7 +55,7 @@ async fn check_replace(admin: &mut Writer, target: &Destination) -> Result<()> {
             Some(name) => format!("a foreign key or inheritance would then delete or change the rows of `{name}`"),
         },
     };
-    let remedy = "merge by a [[merge-key]], or empty the table yourself";
+    let remedy = "upsert the rows, and delete the others yourself";
     Err(Error::new(format!("{} is not replaced, because {reason}", target.label), remedy))
 }
 

@@ -8,6 +8,7 @@ use crate::runtime::mutex::Locked;
 use crate::{Error, ExportReport, LossKind, RecordRange, Warning};
 
 /// Records that follow one another in one input.
+#[derive(Clone)]
 pub struct Span {
     pub ordinals: std::ops::Range<u64>,
     pub range: RecordRange,
@@ -21,6 +22,10 @@ pub struct Written {
 }
 
 impl Written {
+    pub fn rows(&self) -> u64 {
+        self.spans.iter().map(|span| span.ordinals.end - span.ordinals.start).sum()
+    }
+
     pub fn ranges(&self) -> Vec<RecordRange> {
         self.joined().into_iter().map(|span| span.range).collect()
     }
@@ -126,12 +131,11 @@ impl Ledger {
     /// Returns how many records are in doubt, if that is known.
     pub fn fill(&self, report: &mut ExportReport) -> Option<u64> {
         let entries = self.entries();
-        let count = |written: &Written| written.spans.iter().map(|span| span.ordinals.end - span.ordinals.start).sum();
-        (report.rows, report.unmatched) = (count(&entries.committed), entries.committed.unmatched);
+        (report.rows, report.unmatched) = (entries.committed.rows(), entries.committed.unmatched);
         report.committed = entries.committed.ranges();
         report.in_doubt = entries.in_doubt.ranges();
 
-        (!entries.is_unknown).then(|| count(&entries.in_doubt))
+        (!entries.is_unknown).then(|| entries.in_doubt.rows())
     }
 }
 
@@ -160,6 +164,7 @@ pub fn warning(kind: LossKind, column: &str, count: u64) -> Warning {
         LossKind::QuoteInValue => {
             of_values("kept the quotes around them; [[input-optionally-enclosed-by]] '\"' takes those off")
         }
+        LossKind::SkippedRow => format!("{count} record(s) were not stored, as when a trigger or a rule drops a row"),
         LossKind::RepeatedKey => {
             format!("{count} record(s) had the key ({column}) of another, and only one of each stays")
         }

@@ -1,54 +1,46 @@
 //! One try at loading a table: its tasks, its account of what is committed, and what a failure leaves.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::write::{Journal, Writer};
+use sqarrow_connectors::db::write::{Action, ServerLife, StageKind, Writer};
+use tokio::sync::Mutex;
 
+use super::fallback::Fallback;
 use super::ledger::{self, Ledger, Notices};
 use super::plan::Plan;
-use super::resume::{self, Resume};
-use super::validate::Check;
+use super::resume::Resume;
+use super::route::Commits;
+use super::staged::Staging;
+use super::transaction::Transaction;
+use super::validate::{Check, Totals};
+use super::workers::{TaskOrder, Workers};
 use super::writers::Writers;
-use super::{Context, staged};
+use super::{Context, commit};
 use crate::error::RetryScope;
-use crate::files::publish::new_run_id;
-use crate::files::read::csv::Findings;
-use crate::pipeline::{Attempt, Counted, Load, LoadPlan, NextCursor, Order, Receipt, ScanState, Split, Task, Work};
-use crate::runtime::memory::count_rows;
+use crate::pipeline::{Attempt, Counted, Load, LoadPlan, NextCursor, Order, Receipt, ScanState, Task, Work};
 use crate::runtime::mutex::Locked;
-use crate::runtime::retry::Retry;
-use crate::state::fingerprint::digest;
-use crate::{Commit, DatabaseSinkSpec, Error, ExportReport, Fault, RanOn, Report, Result, SinkSpec};
+use crate::{Commit, Error, ExportReport, Fault, LossKind, RanOn, Report, Result};
 
 pub struct DatabaseLoad {
     writers: Writers,
-    /// The connection that has planned, and that moves staged rows and counts.
-    admin: tokio::sync::Mutex<Option<Writer>>,
+    /// The connection that has planned. It is then the first writer, and at last counts.
+    admin: Mutex<Option<Writer>>,
+    /// The transactions that have the rows, in a load that is all or nothing.
+    open: Mutex<Vec<Transaction>>,
     check: Option<Check>,
-    /// Where workers record what they commit. It is that of a resumable run, if this is one.
-    journal: Option<Arc<Resume>>,
-    /// The rows go through the staging table.
-    is_staging: bool,
+    staging: Option<Staging>,
+    /// Present if a cluster does the tasks.
+    workers: Option<Workers>,
+    /// At the start of a load that commits as it goes, or that may be resumed.
+    life: Option<ServerLife>,
     /// Rows may have been sent.
     has_begun: bool,
     /// The records that the tasks were given.
     given: u64,
     report: ExportReport,
-}
-
-/// What a worker needs to load its tasks.
-#[derive(Serialize, Deserialize)]
-pub struct TaskOrder {
-    /// For CSV, whose notation all files decide together.
-    pub findings: Option<Findings>,
-    /// The submitter has made the table.
-    pub is_new: bool,
-    /// The names of the job and the run in the progress table.
-    journal: (String, String),
 }
 
 /// A task's part of a receipt.
@@ -62,12 +54,15 @@ struct TaskNotes {
 impl DatabaseLoad {
     pub fn new(context: &Arc<Context>, plan: Plan, admin: Writer) -> Result<Self> {
         let (context, plan, rejects) = (context.clone(), Arc::new(plan), Arc::new(context.rejects()?));
+        let staging = plan.route.staging().cloned();
         Ok(Self {
-            is_staging: plan.uses_staging(),
-            writers: Writers { context, plan, rejects, ledger: Arc::default(), resume: None },
+            writers: Writers { context, plan, rejects, ledger: Arc::default(), resume: None, staging },
             admin: Some(admin).into(),
+            open: Mutex::default(),
             check: None,
-            journal: None,
+            staging: None,
+            workers: None,
+            life: None,
             has_begun: false,
             given: 0,
             report: ExportReport::default(),
@@ -77,69 +72,83 @@ impl DatabaseLoad {
     /// The connection that has planned, or another if that is gone.
     async fn take_admin(&self) -> Result<Writer> {
         let (context, admin) = (&self.writers.context, self.admin.lock().await.take());
-        match admin {
-            Some(admin) => Ok(admin),
-            None => Ok(Writer::connect(&context.endpoint, context.job.isolation).await?),
-        }
+        let connect = async {
+            match admin {
+                Some(mut admin) => admin.revive(&context.endpoint, context.job.isolation).await.map(|()| admin),
+                None => Writer::connect(&context.endpoint, context.job.isolation).await,
+            }
+        };
+        connect.await.map_err(|error| Error::from(error).after_contact())
     }
 
-    /// A worker's task. The progress table says what earlier tries at it have committed.
-    async fn write_share(&self, order: TaskOrder, task: &Task, attempt: &Attempt) -> Result<TaskNotes> {
+    /// Makes the table that workers fill, so that one transaction can give the target their rows.
+    async fn stage_for_workers(&mut self, admin: &mut Writer) -> Result<usize> {
         let Writers { context, plan, .. } = &self.writers;
-        let (load, mut admin) = (plan.first_load(), self.take_admin().await?);
-        let mut journal = Journal::new(&context.endpoint, &load.destination, order.journal.0, order.journal.1);
-        let mut loaded = journal.enter(&mut admin, task.number, &attempt.id).await?;
-        // A worker has one connection at a time.
-        drop(admin);
-        let mut resume = Resume::of(journal, &mut loaded);
-        resume.recounts = !context.run.job.options.resume;
-        let (resume, parts, mut given) = (Arc::new(resume), plan.parts_by_split(&task.splits), 0);
-        let writers = Writers { ledger: Arc::default(), resume: Some(resume.clone()), ..self.writers.clone() };
-        if plan.has_records() {
-            given = writers.load(load, &parts, attempt, false).await?;
-        } else {
-            // Other rows may come the next time, so a split is loaded whole or not at all.
-            for part in parts {
-                given += match resume.done_in(&part.name).has(0) {
-                    true => count_rows(plan.input.read(&part.splits, attempt)).await?,
-                    false => writers.load(load, &[part], attempt, true).await?,
-                };
-            }
-        }
-        Ok(TaskNotes { given, notices: writers.ledger.notices() })
+        let made = Staging::create(context, admin, &plan.load, plan.route.stages_in_bulk).await;
+        let (staging, slot) = made.map_err(|error| match error.retry {
+            RetryScope::Nothing => context.fall_back(plan.route.fallback, Fallback::OneConnection, error),
+            _ => error,
+        })?;
+        self.writers.staging = Some(self.staging.insert(staging).stage.clone());
+        Ok(slot)
     }
 
-    /// Asks the database what the workers have committed, also those that died before they could say.
     async fn account_for_workers(&mut self) -> Result<()> {
-        let (Some(resume), Writers { context, plan, ledger, .. }) = (self.journal.take(), &self.writers) else {
+        let Some(workers) = self.workers.take() else { return Ok(()) };
+        workers.account(&self.writers).await
+    }
+
+    /// Begins the transaction that moves the staged rows.
+    async fn open_move(&mut self) -> Result<()> {
+        let Some(staging) = self.staging.as_ref().filter(|_| self.writers.staging.is_some()) else { return Ok(()) };
+        let (admin, written) = (self.take_admin().await?, self.writers.ledger.take_staged());
+        let to_target = Writers { staging: None, ..self.writers.clone() };
+        let shared = to_target.share(Commits::Never, None, &to_target.context.run.progress);
+        let mut transaction = Transaction::new(shared, admin, 0, false);
+        transaction.open().await.map_err(|failure| transaction.failed(failure))?;
+        staging.check_count(&mut transaction.writer, written.rows()).await?;
+        transaction.done.written = written;
+        self.open.get_mut().push(transaction);
+        Ok(())
+    }
+
+    /// For the end of a load that has committed as it went: checks that those commits have lasted, and moves sequences.
+    async fn tidy_table(&mut self, may_have_restarted: bool) -> Result<()> {
+        let Writers { plan, ledger, .. } = &self.writers;
+        let life = self.life.as_ref().filter(|_| may_have_restarted);
+        if life.is_none() && plan.load.columns.iter().all(|column| column.sequence.is_none()) {
             return Ok(());
-        };
-        let mut retry = Retry::of_part(context.run.job.options.retries, &context.run.progress);
-        let loaded = loop {
-            let error = match resume.journal.dismiss_tasks().await {
-                Ok(loaded) => break loaded,
-                Err(error) => Error::from(error).after_contact().during("cannot read the workers' progress"),
-            };
-            if let Err(error) = retry.after(error, "that").await {
-                ledger.lose_track();
-                return Err(error.at_most(RetryScope::Nothing));
-            }
-        };
-        let names = plan.parts_by_split(plan.input.splits()).into_iter().map(|part| part.name);
-        ledger.commit(resume::written(loaded, names, &resume));
-        if self.writers.resume.is_none()
-            && let Err(error) = resume.journal.forget().await
-        {
-            log::warn!("the progress could not be removed ({error}); run: {}", resume.journal.forgetting());
         }
+        let (mut admin, table) = (self.take_admin().await?, &plan.load.destination);
+        if let Some(earlier) = life
+            && admin.life(table).await?.is_some_and(|now| now.may_have_lost_commits(earlier))
+        {
+            ledger.lose_track();
+            return Err(Error::transient(
+                format!(
+                    "the server has restarted or changed, and {} may have lost what was committed before that",
+                    table.label
+                ),
+                "compare the table with the input; a load that is all or nothing has no such risk",
+            ));
+        }
+        admin.begin().await?;
+        admin.advance_sequences(&plan.load).await?;
+        admin.commit().await?;
+        *self.admin.get_mut() = Some(admin);
         Ok(())
     }
 
     /// Puts the account in the report. Returns how many records are in doubt, if that is known.
     fn fill(&mut self, report: &mut Report) -> Option<u64> {
-        let in_doubt = self.writers.ledger.fill(&mut self.report);
-        report.warnings.extend(self.writers.ledger.take_warnings());
-        report.target = format!("{} in {}", self.writers.plan.load.destination.label, self.writers.context.endpoint);
+        let Writers { context, plan, ledger, .. } = &self.writers;
+        let in_doubt = ledger.fill(&mut self.report);
+        report.warnings.extend(ledger.take_warnings());
+        let skipped = if matches!(plan.load.action, Action::Update(_)) { 0 } else { self.report.unmatched };
+        self.report.rows -= skipped;
+        report.warnings.retain(|warning| warning.kind != LossKind::SkippedRow.name());
+        report.warnings.extend((skipped > 0).then(|| ledger::warning(LossKind::SkippedRow, "", skipped)));
+        report.target = format!("{} in {}", plan.load.destination.label, context.endpoint);
         report.rows = self.report.rows;
         report.load = Some(self.report.clone());
         in_doubt
@@ -154,9 +163,13 @@ impl Load for DatabaseLoad {
 
     async fn begin(&mut self, work: Work, _scan: ScanState, place: RanOn) -> Result<Work> {
         let Writers { context, plan, rejects, .. } = self.writers.clone();
-        let (run, mut admin) = (&context.run, self.take_admin().await?);
+        let (run, route, mut admin) = (&context.run, &plan.route, self.take_admin().await?);
+        if !route.is_all_or_nothing || run.job.options.resume {
+            self.life = admin.life(&plan.load.destination).await?;
+        }
         if run.job.options.resume {
-            let resume = run.progress.unless_cancelled(Resume::begin(&context, &plan, &rejects)).await?;
+            let resume = Resume::begin(&context, &plan, &rejects, self.life.as_ref());
+            let resume = run.progress.unless_cancelled(resume).await?;
             self.report.resumed_rows = resume.records;
             if resume.is_complete {
                 let statement = resume.journal.forgetting();
@@ -167,39 +180,36 @@ impl Load for DatabaseLoad {
         }
         self.check = Check::begin(&context, &mut admin, &plan).await?;
         self.has_begun = true;
-        if let (Commit::Staged { clear, .. }, Some(staging)) = (&context.job.commit, &plan.staging) {
-            let is_ready = staged::make_ready(&mut admin, staging, *clear).await;
-            self.is_staging &= is_ready.is_ok();
-            is_ready?;
+        if let (Commit::Staged { clear, .. }, Some(stage)) = (&context.job.commit, &route.given) {
+            self.staging = Some(Staging::take(&context, &mut admin, stage, *clear).await?);
         }
-        self.admin = Some(admin).into();
         if place == RanOn::Local {
-            // Writers replay their own transactions.
+            self.admin = Some(admin).into();
+            // Writers replay their own transactions, or else the whole run starts again.
             return Ok(Work { stops_itself: true, ..work.as_one() });
         }
-        self.journal = Some(match self.writers.resume.clone() {
-            Some(resume) => resume,
-            None => {
-                let id = new_run_id();
-                let journal = Journal::new(&context.endpoint, &plan.first_load().destination, digest(&id), id);
-                journal.claim(journal.open().await?.0, b"", None).await?;
-                Arc::new(Resume::of(journal, &mut []))
-            }
-        });
-        Ok(Work::of(share(plan.input.splits(), run.connections())))
+        let slot = match route.is_all_or_nothing && self.staging.is_none() {
+            true => Some(self.stage_for_workers(&mut admin).await?),
+            false => None,
+        };
+        self.admin = Some(admin).into();
+        Ok(self.workers.insert(Workers::begin(&self.writers, slot).await?).work())
     }
 
     async fn write(&self, task: &Task, attempt: &Attempt) -> Result<Receipt> {
-        let (Writers { context, plan, .. }, writers) = (&self.writers, &self.writers);
-        let notes = match context.run.handed::<TaskOrder>()? {
-            Some(order) => self.write_share(order, task, attempt).await?,
-            None => {
-                if plan.staging.is_some() && !self.is_staging {
-                    staged::log_straight_load();
-                }
-                let given = writers.load(plan.first_load(), &plan.parts(), attempt, plan.is_atomic).await?;
-                TaskNotes { given, notices: Notices::new() }
+        let (Writers { context, plan, staging, .. }, admin) = (&self.writers, self.take_admin().await?);
+        let notes = if let Some(order) = context.run.handed::<TaskOrder>()? {
+            let (given, notices) = order.write(&self.writers, admin, task, attempt).await?;
+            TaskNotes { given, notices }
+        } else {
+            let stays_open = plan.route.is_all_or_nothing && staging.is_none();
+            let commits = if stays_open { Commits::Never } else { Commits::AsTheyGo };
+            let (given, transactions) = self.writers.write(&plan.parts(), attempt, commits, Some(admin)).await?;
+            match stays_open {
+                true => *self.open.lock().await = transactions,
+                false => *self.admin.lock().await = transactions.into_iter().next().map(|first| first.writer),
             }
+            TaskNotes { given, notices: Notices::new() }
         };
         Ok(Receipt { notes: serde_json::to_value(notes).map_err(Error::internal)?, ..Receipt::default() })
     }
@@ -211,12 +221,51 @@ impl Load for DatabaseLoad {
             notices.into_iter().for_each(|((kind, column), count)| self.writers.ledger.count(kind, &column, count));
         }
         self.account_for_workers().await?;
-        if std::mem::take(&mut self.is_staging) {
-            let mut admin = self.take_admin().await?;
-            staged::move_to_target(&mut self.writers, &mut admin).await?;
+        let progress = self.writers.context.run.progress.clone();
+        if self.writers.plan.route.is_all_or_nothing {
+            progress.unless_cancelled(self.open_move()).await?;
+            progress.unless_cancelled(commit::complete(self.open.get_mut(), self.writers.staging.as_ref())).await?;
+        } else {
+            self.tidy_table(progress.retries() > 0).await?;
         }
         self.report.rejected = self.writers.rejects.close().await?;
         self.fill(report);
+        Ok(())
+    }
+
+    async fn count(&self) -> Result<Counted> {
+        let check = self.check.as_ref().ok_or_else(|| Error::internal("no validation has begun"))?;
+        let (Writers { plan, staging, ledger, .. }, mut open) = (&self.writers, self.open.lock().await);
+        let mut committed = ExportReport::default();
+        ledger.fill(&mut committed);
+        let rows = committed.rows + open.iter().map(|open| open.done.written.rows()).sum::<u64>();
+        let unmatched = committed.unmatched + open.iter().map(|open| open.done.written.unmatched).sum::<u64>();
+        let totals =
+            Totals { given: self.given, resumed: self.report.resumed_rows, stored: rows - unmatched, unmatched };
+        if !open.is_empty() {
+            let stage = staging.as_ref().or(plan.route.whole()).filter(|stage| stage.kind != StageKind::Given);
+            return check
+                .count(&self.writers, open.iter_mut().map(|open| &mut open.writer).collect(), stage, totals)
+                .await;
+        }
+        // The connection's end rolls this back.
+        let mut admin = self.take_admin().await?;
+        admin.begin().await?;
+        if let Some([create, _]) = plan.load.passing_index() {
+            admin.execute(&create).await?;
+        }
+        check.count(&self.writers, vec![&mut admin], None, totals).await
+    }
+
+    async fn commit(&mut self, _cursor: Option<NextCursor>, report: &mut Report) -> Result<()> {
+        // What the ledger has from now on is in the target.
+        self.writers.staging = None;
+        commit::commit(std::mem::take(self.open.get_mut())).await?;
+        self.writers.context.new_file.locked().iter_mut().for_each(|file| file.disable_cleanup(true));
+        self.fill(report);
+        if let Some(staging) = self.staging.take().filter(|staging| staging.stage.kind == StageKind::Shared) {
+            staging.clear_up(&self.writers.context).await;
+        }
         if let Some(resume) = &self.writers.resume
             && let Err(error) = resume.journal.complete(resume.records + self.report.rows).await
         {
@@ -225,32 +274,29 @@ impl Load for DatabaseLoad {
         Ok(())
     }
 
-    async fn count(&self) -> Result<Counted> {
-        let check = self.check.as_ref().ok_or_else(|| Error::internal("no validation has begun"))?;
-        let (context, mut admin) = (&self.writers.context, self.take_admin().await?);
-        admin.revive(&context.endpoint, context.job.isolation).await.ok();
-        check.count(&self.writers, &mut admin, self.given, &self.report).await
-    }
-
-    /// The writers have committed by now.
-    async fn commit(&mut self, _cursor: Option<NextCursor>, report: &mut Report) -> Result<()> {
-        self.writers.context.new_file.locked().iter_mut().for_each(|file| file.disable_cleanup(true));
-        self.fill(report);
-        Ok(())
-    }
-
     async fn abort(&mut self, reason: Error, report: &mut Report) -> Error {
-        let reason = self.account_for_workers().await.err().unwrap_or(reason);
+        // Closing the connections rolls them back.
+        self.open.get_mut().clear();
+        let mut reason = self.account_for_workers().await.err().unwrap_or(reason);
         let Writers { context, plan, rejects, ledger, .. } = self.writers.clone();
-        if self.is_staging && self.has_begun {
+        if self.writers.staging.is_some() {
             ledger.take_staged();
-            staged::clear_after_failure(&self.writers).await;
+        }
+        if let Some(staging) = self.staging.take() {
+            staging.clear_up(&context).await;
         }
         self.report.rejected = self.report.rejected.max(rejects.close().await.unwrap_or(0));
         context.has_rejected.store(self.report.rejected > 0, Relaxed);
+        if self.fill(report).is_some() && self.report.rows > 0 && !plan.route.is_all_or_nothing {
+            let may_have_restarted = reason.fault() == Fault::Transient || context.run.progress.retries() > 0;
+            let tidied = context.run.progress.unless_cancelled(self.tidy_table(may_have_restarted)).await;
+            if let (Err(error), None) = (tidied, self.fill(report)) {
+                reason = reason.followed_by(error.to_string());
+            }
+        }
         let mut in_doubt = self.fill(report);
         let is_untouched = self.report.rows == 0 && in_doubt == Some(0);
-        if plan.is_new && (is_untouched || context.job.is_all_or_nothing) && context.drop_created().await {
+        if plan.is_new && (is_untouched || plan.route.is_all_or_nothing) && context.drop_created().await {
             self.writers.ledger = Arc::<Ledger>::default();
             in_doubt = self.fill(report);
         }
@@ -260,25 +306,18 @@ impl Load for DatabaseLoad {
         // The whole run starts again only while the table is as it was.
         let is_as_it_was = self.report.rows == 0 && in_doubt == Some(0);
         let mut reason = if is_as_it_was { reason } else { reason.at_most(RetryScope::Nothing) };
-        let would_repeat = context.run.job.mode.key().is_empty() && !context.run.job.options.resume && !is_as_it_was;
-        if would_repeat && reason.fault() == Fault::Transient {
+        let adds = plan.load.key().is_empty() && plan.route.removal.is_none() && !context.run.job.options.resume;
+        if adds && !is_as_it_was && reason.fault() == Fault::Transient {
             reason = reason.with_caveat("first delete the rows that were committed, or they are inserted twice");
         }
         reason.followed_by(account(&context, report, &self.report, in_doubt))
     }
 
     async fn hand_over(&self, order: &mut Order) -> Result<()> {
-        let (Writers { context, plan, .. }, resume) = (&self.writers, self.journal.as_ref());
-        let journal = &resume.ok_or_else(|| Error::internal("there is no progress table"))?.journal;
-        let database = context.job.database.for_workers(&context.endpoint);
-        let job = DatabaseSinkSpec { database, create_table: false, is_all_or_nothing: false, ..context.job.clone() };
-        order.transfer.sink = SinkSpec::Database(Box::new(job));
-        let findings = plan.inference.as_ref().and_then(|inference| inference.findings_so_far().cloned());
-        order.handover.put(&TaskOrder {
-            findings,
-            is_new: plan.is_new,
-            journal: (journal.job.clone(), journal.run.clone()),
-        })
+        self.workers
+            .as_ref()
+            .ok_or_else(|| Error::internal("there is no progress table"))?
+            .hand_over(&self.writers, order)
     }
 }
 
@@ -287,6 +326,7 @@ fn account(context: &Context, run: &Report, load: &ExportReport, in_doubt: Optio
     let Some(in_doubt) = in_doubt else { return "it is not known which rows were committed".to_owned() };
     let committed = match load.rows {
         0 if in_doubt == 0 => return "0 rows were committed, so the table is as it was".to_owned(),
+        rows if !context.commits_as_it_goes() => format!("{rows} rows were committed ([[report]] lists them)"),
         rows if run.validation.is_some() => format!("{rows} rows were committed before the check, and stay"),
         rows if context.run.job.options.resume => {
             format!("{rows} rows were committed, and the same command loads the rest")
@@ -302,22 +342,4 @@ fn account(context: &Context, run: &Report, load: &ExportReport, in_doubt: Optio
             )
         }
     }
-}
-
-/// At most `tasks` lists of about equal bytes, each in the order of the splits.
-fn share(splits: &[Split], tasks: usize) -> Vec<Vec<Split>> {
-    let mut lists = vec![(0, Vec::new()); tasks.min(splits.len())];
-    let mut by_size: Vec<_> = (0..splits.len()).collect();
-    by_size.sort_by_key(|&split| Reverse(splits[split].bytes));
-    for split in by_size {
-        if let Some((bytes, list)) = lists.iter_mut().min_by_key(|(bytes, _)| *bytes) {
-            *bytes += splits[split].bytes.max(1);
-            list.push(split);
-        }
-    }
-    let in_order = |(_, mut list): (u64, Vec<usize>)| {
-        list.sort_unstable();
-        list.into_iter().map(|split| splits[split].clone()).collect()
-    };
-    lists.into_iter().map(in_order).collect()
 }

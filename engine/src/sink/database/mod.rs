@@ -1,8 +1,13 @@
 //! A table or a procedure of a database, as a sink. It owns its connections, its queue and its transactions.
 
 mod advice;
+mod bad_records;
+mod commit;
 mod convert;
 mod csv;
+mod explain;
+mod fallback;
+mod groups;
 mod guard;
 mod ledger;
 mod load;
@@ -13,11 +18,15 @@ mod queue;
 mod reader;
 mod records;
 mod rejects;
+mod removal;
 mod repeats;
 mod resume;
+mod route;
 mod rows;
 mod staged;
+mod transaction;
 mod validate;
+mod workers;
 mod writer;
 mod writers;
 
@@ -35,10 +44,12 @@ use tempfile::TempPath;
 use crate::pipeline::{Input, Load, LoadPlan, Needs, Run, Sink, SinkInfo, TableInfo};
 use crate::runtime::mutex::Locked;
 use crate::{Commit, DatabaseSinkSpec, Destination, Error, LossKind, Result, TextInput, WriteMode};
-use load::{DatabaseLoad, TaskOrder};
+use fallback::Fallback;
+use load::DatabaseLoad;
 use mapping::Mapper;
 use plan::Survey;
 use rejects::Rejects;
+use workers::TaskOrder;
 
 pub struct DatabaseSink {
     context: Arc<Context>,
@@ -55,6 +66,8 @@ pub struct Context {
     pub endpoint: Endpoint,
     /// An earlier try has set records aside.
     has_rejected: AtomicBool,
+    /// The way that earlier tries have shown to be needed.
+    fallback: Mutex<Fallback>,
     /// The file of a database that this run has made. It goes again, unless the run commits.
     new_file: Mutex<Option<TempPath>>,
 }
@@ -64,24 +77,49 @@ impl DatabaseSink {
         let (options, mode, is_staged) = (&run.job.options, &run.job.mode, matches!(job.commit, Commit::Staged { .. }));
         let is_plain = *mode == WriteMode::Append && !job.create_table && !is_staged && options.validation.is_none();
         let endpoint = job.database.endpoint(&options.time_zone)?;
+        let removes = *mode == WriteMode::Replace || job.delete_missing;
+        let commits_early = options.resume || job.commit_every.is_some() || job.statements_per_transaction.is_some();
         let refuse = |cause: &str, remedy: &str| Err(Error::new(cause, remedy));
         match mode {
             _ if matches!(job.destination, Destination::Procedure(_)) && !is_plain => refuse(
-                "[[call]] goes with neither [[update-key]], [[staging-table]], [[create-table]] nor [[validate]]",
+                "[[call]] goes with neither [[update-key]], [[replace]], [[staging-table]], [[create-table]] nor [[validate]]",
                 "remove them",
             ),
             WriteMode::Update(key) | WriteMode::Merge(key) if key.is_empty() => {
                 refuse("an update needs a key", "name its columns with [[update-key]]")
             }
+            _ if removes && commits_early => refuse(
+                "rows are replaced or deleted in one transaction, which cannot be committed or resumed in parts",
+                "remove [[commit-every]], [[resume]] and Sqoop's number of statements in a transaction",
+            ),
+            _ if job.commit_every.is_some() && (is_staged || job.commit == Commit::Atomic) => {
+                refuse("[[commit-every]] goes with neither [[atomic]] nor [[staging-table]]", "remove one")
+            }
+            _ if job.delete_missing && !matches!(mode, WriteMode::Merge(_)) && !run.job.is_full_refresh() => refuse(
+                "[[delete-missing]] needs an upsert",
+                "add [[update-key]] with [[update-mode]] allowinsert, or in a copy [[merge-key]]",
+            ),
+            _ if job.allow_empty && !removes => refuse(
+                "[[allow-empty]] has no effect without [[replace]], [[replace-where]] or [[delete-missing]]",
+                "remove it",
+            ),
+            _ if job.delete_missing && job.rejects.is_some() => refuse(
+                "[[delete-missing]] does not go with [[max-errors]], since a record that is set aside would lose its row",
+                "remove one",
+            ),
+            _ if (job.delete_missing || job.replace_where.is_some()) && run.job.increment.is_some() => refuse(
+                "an increment has only some of the rows, so it goes with neither [[delete-missing]] nor [[replace-where]]",
+                "remove one",
+            ),
             WriteMode::ReplacePartitions => refuse("a table has no partitions to replace", "use [[merge-key]]"),
             _ if options.resume && (run.job.transform.is_some() || is_staged) => refuse(
                 "[[resume]] goes with neither [[transform]] nor [[staging-table]], since it must know each row's record",
-                "remove it, and load all or nothing with [[atomic]] or [[staging-table]]",
+                "remove it, and the load is all or nothing",
             ),
             _ if endpoint.dialect.is_foreign() && (options.resume || (job.create_table && !job.copies_definition)) => {
                 refuse(
                     &format!("[[resume]] and [[create-table]] do not work on {}", endpoint.dialect),
-                    "create the table with `eval`, and load all or nothing with [[atomic]] or [[staging-table]]",
+                    "create the table with `eval`; without [[resume]] the load is all or nothing",
                 )
             }
             _ => {
@@ -90,6 +128,7 @@ impl DatabaseSink {
                     job: job.clone(),
                     endpoint,
                     has_rejected: false.into(),
+                    fallback: Mutex::default(),
                     new_file: Mutex::default(),
                 };
                 Ok(Self { context: Arc::new(context), described: None, has_created: false })
@@ -102,7 +141,7 @@ impl DatabaseSink {
         if input.run.job.options.resume && !input.scan.plan().text.has_records {
             return Err(Error::new(
                 "[[resume]] needs files that stay as they are, and this source has none",
-                "remove it, and load all or nothing with [[atomic]]",
+                "remove it, and the load is all or nothing",
             ));
         }
         Ok((admin, input.run.progress.unless_cancelled(Survey::new(&self.context, input, existing)).await?))
@@ -124,6 +163,18 @@ impl Sink for DatabaseSink {
         let (mut admin, found) = run.progress.unless_cancelled(context.look_up()).await?;
         // A worker plans its source as the submitter did, before that made the table.
         let was_missing = run.handed::<TaskOrder>()?.is_some_and(|order| order.is_new) && job.copies_definition;
+        if let Some(table) = found.as_ref().filter(|_| !run.is_dry && run.handover.is_none()) {
+            run.progress.unless_cancelled(guard::settle_leftovers(context, &mut admin, table)).await?;
+        }
+        if found.is_none() && matches!(run.job.mode, WriteMode::Update(_)) {
+            return Err(Error::new(
+                format!(
+                    "table `{}` does not exist, and an update of a new one would match no row",
+                    context.table_name()
+                ),
+                "add [[update-mode]] allowinsert",
+            ));
+        }
         let existing = found.clone().filter(|_| !was_missing);
         let has_rows = match existing.as_ref().filter(|_| needs.follows_target) {
             Some(table) => !admin.execute(&table.dialect.any_row(&table.sql)).await?.rows.is_empty(),
@@ -183,6 +234,19 @@ impl Context {
     fn table_name(&self) -> &str {
         let (Destination::Table(name) | Destination::Procedure(name)) = &self.job.destination;
         name
+    }
+
+    /// Whether writers commit to the target before the end. A removal never does.
+    fn commits_as_it_goes(&self) -> bool {
+        let job = &self.job;
+        match job.commit {
+            _ if self.run.job.mode == WriteMode::Replace || job.delete_missing => false,
+            Commit::AsItGoes => true,
+            Commit::Together => {
+                self.run.job.options.resume || job.commit_every.or(job.statements_per_transaction).is_some()
+            }
+            Commit::Atomic | Commit::Staged { .. } => false,
+        }
     }
 
     /// For a database that is a file: refuses one that the run also reads, and for a copy makes one that is missing.

@@ -7,7 +7,7 @@ use arrow::datatypes::{Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use sqarrow_connectors::db::fit;
-use sqarrow_connectors::db::write::{Destination, Kind, Load, TargetColumn};
+use sqarrow_connectors::db::write::{Destination, Kind, TargetColumn};
 use sqarrow_formats::column::jdbc_type;
 use sqarrow_formats::marks;
 use sqarrow_formats::native::is_extension_key;
@@ -29,6 +29,8 @@ use crate::{Error, LossKind, Result};
 pub struct Part {
     pub name: String,
     pub splits: Vec<Split>,
+    /// Its place among the input's parts.
+    pub rank: u32,
 }
 
 /// A part that is open, with the partitions of its path that fill columns.
@@ -136,12 +138,14 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(writers: &Writers, load: &Load, attempt: &Attempt) -> Arc<Self> {
+    pub fn new(writers: &Writers, attempt: &Attempt) -> Arc<Self> {
         let mut attempt = attempt.clone();
         attempt.set_aside = Some(writers.rejects.clone().for_dataset());
         let among = writers.plan.repeats(&writers.context).filter(|_| !attempt.is_trial);
         let repeats = among.map(|among| Repeats::new(among, writers.plan.load.key()));
-        Arc::new(Self { writers: writers.clone(), columns: load.columns.clone(), attempt, repeats, given: 0.into() })
+        // A staging table may have a further one of its own.
+        let columns = writers.load().columns[..writers.plan.filled.len()].to_vec();
+        Arc::new(Self { writers: writers.clone(), columns, attempt, repeats, given: 0.into() })
     }
 
     /// For when all parts are read.
@@ -155,7 +159,7 @@ impl Reader {
     }
 
     async fn rows(self: Arc<Self>, part: Part) -> Result<BoxStream<'static, Result<Rows>>> {
-        let Writers { context, plan, ledger, resume, rejects } = self.writers.clone();
+        let Writers { context, plan, ledger, resume, rejects, .. } = self.writers.clone();
         let target = Some(&plan.mapper.destination);
         let started =
             part.start(&plan.input, &self.attempt, plan.inference.as_ref(), &context.job.columns, target).await?;
@@ -199,6 +203,7 @@ impl Reader {
             Arc::new(InputFile {
                 slots,
                 json_fields,
+                rank: part.rank,
                 ..InputFile::new(started.name, started.listed.as_ref(), started.text)
             }),
             0,

@@ -185,12 +185,6 @@ impl Rejects {
         }
         Ok(files.records)
     }
-
-    /// Forgets everything, for a load that starts again.
-    pub async fn discard(&self) -> Result<()> {
-        self.found.store(0, Relaxed);
-        if self.close().await? > 0 { self.clear_directory().await } else { Ok(()) }
-    }
 }
 
 /// Whether an export gives this path to a file of its reject directory.

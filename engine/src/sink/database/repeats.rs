@@ -1,12 +1,13 @@
 //! Finding a key that repeats in the input. The table can hold only one of its rows.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use arrow::row::{RowConverter, SortField};
 use futures::TryStreamExt;
 
 use super::rows::Rows;
 use super::writers::Writers;
+use crate::runtime::mutex::Locked;
 use crate::values::keys::{Entry, Sorter, Texts};
 use crate::values::losses::or_allow;
 use crate::{Error, LossKind, Result};
@@ -38,21 +39,23 @@ impl Repeats {
 
     /// Returns the number by which its rows are noted.
     pub fn add_input(&self, name: &str) -> usize {
-        let mut inputs = self.inputs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut inputs = self.inputs.locked();
         inputs.push(name.to_owned());
         inputs.len() - 1
     }
 
-    /// An entry's key is a hash of the record's key, but for the last 32 bits, which are a checksum of its values.
+    /// An entry's key is a hash of the record's key, but for the last 32 bits, which are a checksum of its values where those matter.
     pub fn note(&self, rows: &Rows, input: usize) -> Result<()> {
         let columns = rows.batch.columns();
         let formatted = self.key.iter().map(|&column| Ok((Texts::format(&columns[column])?, true)));
         let texts = Texts { columns: formatted.collect::<Result<_>>()?, rows: rows.len() };
         let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
-        let values = RowConverter::new(fields)?.convert_columns(columns)?;
+        let values =
+            (self.among == Among::Files).then(|| RowConverter::new(fields)?.convert_columns(columns)).transpose()?;
         let entry = |row: usize| {
             let [high, low] = texts.hash(0..self.key.len(), row);
-            let key = [high, (low << u32::BITS) | i64::from(crc32fast::hash(values.row(row).as_ref()))];
+            let checksum = values.as_ref().map_or(0, |values| crc32fast::hash(values.row(row).as_ref()));
+            let key = [high, (low << u32::BITS) | i64::from(checksum)];
             Entry { key, tag: ((input as i64) << NUMBER_BITS) | rows.places[row].number() as i64 }
         };
         let has_key = |&row: &usize| self.key.iter().all(|&column| columns[column].is_valid(row));
@@ -91,13 +94,15 @@ impl Repeats {
     }
 
     fn refusal(&self, key: &str, entries: [Entry; 2]) -> Error {
-        let inputs = self.inputs.lock().unwrap_or_else(PoisonError::into_inner);
+        let inputs = self.inputs.locked();
         let place =
             |Entry { tag, .. }| format!("{}:{}", inputs[(tag >> NUMBER_BITS) as usize], tag & ((1 << NUMBER_BITS) - 1));
         let [first, second] = entries.map(place);
         let remedy = match self.among {
             Among::All => "name columns that tell the rows apart",
-            Among::Files => "export again with [[num-mappers]] 1, which writes the files in the order of their names",
+            Among::Files => {
+                "export again with [[atomic]] or [[num-mappers]] 1, which write the files in the order of their names"
+            }
         };
         let cause = format!("the key ({key}) is not unique: {first} and {second} have the same");
         Error::data(cause, or_allow(remedy, LossKind::RepeatedKey))

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::BooleanArray;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::write::{Journal, LoadedRecords};
+use sqarrow_connectors::db::write::{Journal, LoadedRecords, ServerLife};
 
 use super::Context;
 use super::ledger::{Span, Written};
@@ -41,7 +41,7 @@ pub struct Resume {
 
 impl Resume {
     /// Opens the record of this source and this table. A table that is new has none of the rows that it may tell of.
-    pub async fn begin(context: &Context, plan: &Plan, rejects: &Rejects) -> Result<Self> {
+    pub async fn begin(context: &Context, plan: &Plan, rejects: &Rejects, life: Option<&ServerLife>) -> Result<Self> {
         let (place, is_new) = (&plan.input.scan.plan().provenance.place, plan.is_new);
         let destination = &plan.load.destination;
         if !destination.has_transactions {
@@ -56,8 +56,13 @@ impl Resume {
             digest(&format!("{}\n{place}", destination.sql)),
             new_run_id(),
         );
-        let now =
-            Stored { version: VERSION, job: fingerprint(context, plan).await?, reject_directory: rejects.directory() };
+        let mut job = fingerprint(context, plan).await?;
+        let last_emptied = life.and_then(|life| life.last_emptied.clone());
+        job.add(
+            "the time of the server's last crash, which empties an unlogged table",
+            last_emptied.unwrap_or_default(),
+        );
+        let now = Stored { version: VERSION, job, reject_directory: rejects.directory() };
         let (locked, mut earlier) = journal.open().await?;
         let mut resume = Self::of(journal, &mut []);
         let mut owns_rejects = false;

@@ -22,12 +22,14 @@ pub struct InputFile {
     pub slots: Vec<Slot>,
     /// The fields whose columns take a list as JSON, which is then how a bad record's is written.
     pub json_fields: Vec<usize>,
+    /// Its place among the inputs.
+    pub rank: u32,
 }
 
 impl InputFile {
     pub fn new(name: String, listed: Option<&Listed>, text: Option<(TextOptions, Option<Vec<u8>>)>) -> Self {
         let directory = listed.map(Listed::directory).unwrap_or_default().to_owned();
-        Self { name, directory, text, slots: Vec::new(), json_fields: Vec::new() }
+        Self { name, directory, text, slots: Vec::new(), json_fields: Vec::new(), rank: 0 }
     }
 }
 
@@ -49,6 +51,12 @@ impl Place {
     /// Its position among its input's records.
     pub fn ordinal(&self) -> u64 {
         self.run.start + self.index as u64
+    }
+
+    /// A number that is greater for each later record of the whole input.
+    pub fn order(&self) -> i64 {
+        const ORDINAL_BITS: u32 = 38;
+        (i64::from(self.run.input.rank) << ORDINAL_BITS) + self.ordinal() as i64
     }
 
     /// Its line in text, and otherwise its row.

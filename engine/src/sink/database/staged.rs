@@ -1,97 +1,140 @@
-//! Loading all or nothing through a staging table.
+//! A staging table that several connections fill: the user's, or one that is made for a cluster's workers.
 
-use std::sync::Arc;
+use std::time::Duration;
 
-use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::write::{Action, Load, Writer};
+use sqarrow_connectors::db::write::{self, Action, AdvisoryLock, Load, Stage, StageKind, Writer};
+use sqarrow_connectors::db::{self, Database};
 
-use super::writers::Writers;
+use super::Context;
 use crate::{Error, Result};
 
-/// Empties the staging table if `clear`, and otherwise refuses one that has rows.
-pub async fn make_ready(admin: &mut Writer, staging: &Load, clear: bool) -> Result<()> {
-    let table = &staging.destination.sql;
-    if clear {
-        empty(admin, table).await?;
-    } else if !admin.execute(&staging.destination.dialect.any_row(table)).await?.rows.is_empty() {
-        let cause = format!("the staging {} is not empty", staging.destination.label);
-        return Err(Error::new(cause, "empty it, or add [[clear-staging-table]]"));
-    }
-    admin.execute("ROLLBACK").await.ok();
-    Ok(())
+/// The runs that can have a staging table of sqarrow's for one target at the same time.
+const SLOTS: usize = 16;
+
+/// A staging table that this run holds.
+pub struct Staging {
+    pub stage: Stage,
+    /// The sessions whose end lets go of it.
+    _holders: tokio::sync::Mutex<Vec<Box<dyn Database>>>,
 }
 
-pub fn log_straight_load() {
-    log::info!(
-        "The staged rows cannot be moved as a set, as when a key repeats or the target refuses one, so the files are written straight to the target, in order and in one transaction."
-    );
-}
-
-/// Moves the staged rows in one transaction, or failing that writes the input again, straight to the target.
-pub async fn move_to_target(writers: &mut Writers, admin: &mut Writer) -> Result<()> {
-    let outcome = move_as_a_set(writers, admin).await;
-    if !matches!(outcome, Ok(true)) {
-        clear_after_failure(writers).await;
+/// The user's table, if it can take the rows of `load` unchanged.
+pub fn given(load: &Load, staging: write::Destination, is_bulk: bool) -> Result<Stage> {
+    if staging.sql == load.destination.sql {
+        return Err(Error::new(
+            "the staging table is the target itself",
+            "name another table, or remove [[staging-table]]",
+        ));
     }
-    if outcome? {
-        return Ok(());
+    if staging.shares_rows {
+        let cause =
+            format!("the staging {} shows rows of other tables, and emptying it would delete them", staging.label);
+        return Err(Error::new(cause, "name a plain table with no parent or children, or use [[atomic]]"));
     }
-    log_straight_load();
-    writers.rejects.discard().await?;
-    writers.ledger = Arc::default();
-    let plan = writers.plan.clone();
-    writers.load(&plan.load, &plan.parts(), &plan.input.attempt(), true).await.map(drop)
-}
-
-/// Returns `false` if a key repeats, or the target refuses one of the rows.
-async fn move_as_a_set(writers: &Writers, admin: &mut Writer) -> Result<bool> {
-    let Writers { context, plan, ledger, .. } = writers;
-    let (load, table, mut written) = (&plan.load, &plan.first_load().destination.sql, ledger.take_staged());
-    let moves = async {
-        admin.revive(&context.endpoint, context.job.isolation).await?;
-        admin.begin().await?;
-        if !load.key().is_empty() && !admin.execute(&load.repeated_key_in(table)).await?.rows.is_empty() {
-            return Ok(None);
+    let twin = |column: &write::TargetColumn| {
+        let twin = &staging.columns[staging.position(&column.name)?];
+        // Values are checked against the table that they are written to, and the move would round them unseen.
+        if twin.sql_type != column.sql_type {
+            let cause = format!(
+                "column `{}` is {} in the staging table, and {} in the target",
+                twin.name, twin.sql_type, column.sql_type
+            );
+            return Err(Error::new(cause, "make the staging table like the target, or use [[atomic]]"));
         }
-        let is_update = matches!(load.action, Action::Update(_));
-        let unmatched = if is_update { admin.execute(&load.count_unmatched_in(table)).await?.scalar() } else { None };
-        for statement in load.apply_from(table) {
-            admin.move_rows(&statement).await?;
-        }
-        admin.execute(&format!("DELETE FROM {table}")).await?;
-        Ok::<_, sqarrow_connectors::Error>(Some(unmatched.unwrap_or(0)))
+        let mut twin = twin.clone();
+        twin.adopt_type(&column.data_type);
+        twin.limits.is_merge_key = column.limits.is_merge_key;
+        Ok(twin)
     };
-    match context.run.progress.unless_cancelled(async { Ok(moves.await) }).await? {
-        Ok(Some(unmatched)) => written.unmatched = unmatched,
-        Err(error) if !matches!(error.kind, ErrorKind::BadData | ErrorKind::Deadlock) => {
-            admin.execute("ROLLBACK").await.ok();
-            return Err(Error::from(error).during("cannot move the rows from the staging table"));
+    let columns: Vec<_> = load.columns.iter().map(twin).collect::<Result<_>>()?;
+    let is_bulk = is_bulk && Load::is_same_in_bulk(&staging, &columns);
+    Ok(Stage { load: Load::new(staging, columns, Action::Insert, is_bulk), kind: StageKind::Given })
+}
+
+/// The table that is made for a cluster's workers. A killed run leaves it to the next that takes its slot.
+pub fn for_workers(load: &Load, slot: usize, is_bulk: bool) -> Option<Stage> {
+    Stage::new(StageKind::Shared, &format!("sqarrow_staging_{:08x}_{slot}", load.destination.number()), load, is_bulk)
+}
+
+impl Staging {
+    /// Takes the user's table. It is emptied if `clear`, and otherwise refused if it has rows.
+    pub async fn take(context: &Context, admin: &mut Writer, stage: &Stage, clear: bool) -> Result<Self> {
+        let table = &stage.load.destination;
+        // The session of an earlier try may take a moment to end.
+        let Some(staging) = Self::hold(context, stage, 10).await? else {
+            let cause = format!("another run is using the staging {}", table.label);
+            return Err(Error::transient(cause, "let that one finish, or give each job a staging table of its own"));
+        };
+        if clear {
+            staging.empty(admin).await?;
+        } else if admin.has_row(&table.dialect.any_row(&table.sql)).await? {
+            let cause = format!("the staging {} is not empty", table.label);
+            return Err(Error::new(cause, "empty it, or add [[clear-staging-table]]"));
         }
-        _ => return Ok(admin.execute("ROLLBACK").await.map(|_| false)?),
+        admin.execute("ROLLBACK").await.ok();
+        Ok(staging)
     }
-    match admin.execute("COMMIT").await {
-        Ok(_) => ledger.commit(written),
-        Err(error) => {
-            if error.kind == ErrorKind::ConnectionLost {
-                ledger.doubt(written);
+
+    /// Makes one for workers, and returns it with its slot.
+    pub async fn create(context: &Context, admin: &mut Writer, load: &Load, is_bulk: bool) -> Result<(Self, usize)> {
+        for slot in 0..SLOTS {
+            let Some(stage) = for_workers(load, slot, is_bulk) else { break };
+            let Some(staging) = Self::hold(context, &stage, 0).await? else { continue };
+            staging.empty(admin).await?;
+            let made = admin.execute_each(&stage.creation(load)).await;
+            made.map_err(|error| Error::from(error).during("cannot create a staging table for the workers"))?;
+            return Ok((staging, slot));
+        }
+        Err(Error::transient("other runs have all staging tables of this target", "let them finish"))
+    }
+
+    async fn hold(context: &Context, stage: &Stage, more_tries: usize) -> Result<Option<Self>> {
+        let held = |holders| Ok(Some(Self { stage: stage.clone(), _holders: tokio::sync::Mutex::new(holders) }));
+        if !context.endpoint.dialect.is_native_server() {
+            return held(Vec::new());
+        }
+        let mut session = db::connect(&context.endpoint).await?;
+        for tries in 0..=more_tries {
+            tokio::time::sleep(Duration::from_millis(if tries == 0 { 0 } else { 100 })).await;
+            match context.endpoint.try_lock(session.as_mut(), stage.load.destination.number()).await? {
+                AdvisoryLock::Taken(holder) => return held(vec![holder.unwrap_or(session)]),
+                AdvisoryLock::Unsupported => return held(Vec::new()),
+                AdvisoryLock::Busy => {}
             }
-            return Err(Error::from(error).during("at COMMIT"));
+        }
+        Ok(None)
+    }
+
+    /// Fails unless it has just the rows that this run has put there.
+    pub async fn check_count(&self, writer: &mut Writer, staged: u64) -> Result<()> {
+        let found = writer.count(self.stage.name()).await?;
+        if found != staged {
+            return Err(Error::retryable(
+                format!(
+                    "the staging table {} has {found} rows, and this run has put {staged} there",
+                    self.stage.name()
+                ),
+                "check that nothing else writes to it, and that the server has not crashed; then run the job again",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Empties the user's table, or drops sqarrow's. It takes a connection of its own, as others may be broken or busy.
+    pub async fn clear_up(&self, context: &Context) {
+        let clear = async { self.empty(&mut Writer::connect(&context.endpoint, None).await?).await };
+        if let Err(error) = context.run.progress.unless_cancelled(clear).await {
+            log::warn!("the staging table {} could not be emptied: {error}", self.stage.name());
         }
     }
-    Ok(true)
-}
 
-/// What is left would stop the next run. It takes a connection of its own, as the other may be broken or busy.
-pub async fn clear_after_failure(writers: &Writers) {
-    let (context, staging) = (&writers.context, &writers.plan.first_load().destination);
-    let clear = async { empty(&mut Writer::connect(&context.endpoint, None).await?, &staging.sql).await };
-    if let Err(error) = context.run.progress.unless_cancelled(clear).await {
-        log::warn!("the staging {} could not be emptied: {error}", staging.label);
+    async fn empty(&self, writer: &mut Writer) -> Result<()> {
+        let statement = match self.stage.kind {
+            StageKind::Given => self.stage.clearing(),
+            _ => format!("DROP TABLE IF EXISTS {}", self.stage.name()),
+        };
+        writer.begin().await?;
+        writer.execute(&statement).await?;
+        Ok(writer.commit().await?)
     }
-}
-
-async fn empty(writer: &mut Writer, table: &str) -> Result<()> {
-    writer.begin().await?;
-    writer.execute(&format!("DELETE FROM {table}")).await?;
-    Ok(writer.execute("COMMIT").await.map(drop)?)
 }

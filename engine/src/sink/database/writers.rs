@@ -7,22 +7,27 @@ use std::sync::{Arc, Mutex};
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::{self, BoxStream};
-use sqarrow_connectors::db::write::{Action, Load};
+use sqarrow_connectors::db::write::{Load, SharedCommit, Stage, Writer};
+use tokio::sync::watch;
 
 use super::Context;
+use super::groups::Groups;
 use super::ledger::Ledger;
 use super::plan::Plan;
 use super::queue::Queue;
 use super::reader::{Part, Reader};
 use super::rejects::Rejects;
 use super::resume::Resume;
+use super::route::{Commits, Sizes};
 use super::rows::Rows;
-use super::writer::{self, Shared};
+use super::transaction::Transaction;
+use super::writer::{self, Worker};
 use crate::pipeline::Attempt;
 use crate::runtime::cpu::Task;
 use crate::runtime::mutex::Locked;
+use crate::runtime::retry::Retry;
 use crate::runtime::throttle::Throttle;
-use crate::{LossKind, Result};
+use crate::{LossKind, Progress, Result};
 
 /// Files that are read at once for a shared queue. Each feeds many writers.
 const FILES_AT_ONCE: usize = 4;
@@ -34,97 +39,196 @@ pub struct Writers {
     pub rejects: Arc<Rejects>,
     pub ledger: Arc<Ledger>,
     pub resume: Option<Arc<Resume>>,
+    /// The table that they all fill in place of the target.
+    pub staging: Option<Stage>,
 }
 
-/// How a load's rows are cut and shared.
-pub struct Sizes {
-    pub writers: usize,
-    pub statement_rows: usize,
-    pub transaction_rows: u64,
-    /// Whether the records of one file must stay in order.
-    in_order: bool,
+/// What the writers of one reading of the input share.
+pub struct Shared {
+    pub writers: Writers,
+    pub commits: Commits,
+    /// Present if transactions that stay open can be committed in two phases.
+    pub commit: Option<SharedCommit>,
+    pub sizes: Sizes,
+    /// For each writer, the memory of the rows that it keeps for a replay.
+    pub kept_bytes: usize,
+    /// Values that the server would round are counted, and not refused.
+    pub may_round: bool,
+    /// So are rows that it does not store.
+    pub may_skip: bool,
+    pub throttle: Throttle,
+    pub progress: Progress,
 }
 
-pub fn sizes(context: &Context, plan: &Plan, load: &Load, is_atomic: bool) -> Sizes {
-    let (job, dialect) = (&context.job, load.destination.dialect);
-    let in_order = load.action != Action::Insert || !load.takes_many_rows();
-    // Updates hold locks that others wait for, so they commit sooner.
-    let (usual_rows, usual_transaction) =
-        if in_order { (100, 1000) } else { (dialect.capabilities().rows_per_insert, 50_000) };
-    let statement_rows = job.rows_per_statement.map_or(usual_rows, usize::from);
-    let transaction_rows = match job.statements_per_transaction {
-        _ if is_atomic => u64::MAX,
-        // Nothing could undo the part of a statement that came before a bad record.
-        _ if !load.destination.has_transactions => 1,
-        Some(statements) => u64::from(statements).saturating_mul(statement_rows as u64),
-        None => usual_transaction.max(statement_rows as u64) / statement_rows as u64 * statement_rows as u64,
-    };
-    let is_alone = is_atomic || load.may_duplicate() || dialect.is_file() || plan.input.scan.plan().has_versions;
-    Sizes { writers: if is_alone { 1 } else { context.run.connections() }, statement_rows, transaction_rows, in_order }
+/// What the first writer knows of the input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Supply {
+    Unknown,
+    /// There is more than it has taken.
+    More,
+    Ended,
 }
+
+/// Gives a writer its rows. It starts to read only when it is called.
+type Source = Arc<dyn Fn() -> BoxStream<'static, Result<Rows>> + Send + Sync>;
 
 impl Writers {
-    /// Writes `parts`. Returns how many records they had.
-    pub async fn load(&self, load: &Load, parts: &[Part], attempt: &Attempt, is_atomic: bool) -> Result<u64> {
+    /// That by which the input is written: to the staging table, or else to the target.
+    pub fn load(&self) -> &Load {
+        self.staging.as_ref().map_or(&self.plan.load, |stage| &stage.load)
+    }
+
+    /// The table that takes the keys of the rows that they write.
+    pub fn keys(&self) -> Option<&Stage> {
+        self.plan.route.removal.as_ref()?.keys.as_ref()
+    }
+
+    pub fn share(&self, commits: Commits, commit: Option<SharedCommit>, progress: &Progress) -> Arc<Shared> {
         let (context, source) = (&self.context, self.plan.input.scan.plan());
-        if !load.destination.has_transactions {
-            log::warn!("{} has no transactions, so its rows are written one at a time", load.destination.label);
-        }
-        let (sizes, reader) = (sizes(context, &self.plan, load, is_atomic), Reader::new(self, load, attempt));
-        let shared = Arc::new(Shared {
-            endpoint: context.endpoint.clone(),
-            isolation: context.job.isolation,
-            load: load.clone(),
-            replaces: self.plan.replaces(context),
-            statement_rows: sizes.statement_rows,
-            transaction_rows: sizes.transaction_rows,
-            ends_by_size: !is_atomic && context.job.statements_per_transaction.is_none(),
-            retries: context.run.job.options.retries,
-            may_round: context.allows(LossKind::Rounded, &source.text.settings),
-            throttle: if source.is_throttled { Throttle::default() } else { context.run.throttle.clone() },
+        Arc::new(Shared {
+            writers: self.clone(),
+            commits,
+            commit,
+            sizes: self.plan.sizes(context, self.staging.as_ref(), commits),
             kept_bytes: context.run.budget.replay_bytes(),
-            ledger: self.ledger.clone(),
-            rejects: self.rejects.clone(),
-            resume: self.resume.clone(),
-            progress: attempt.progress.clone(),
-        });
-        let (count, parts) = (parts.len(), Arc::new(Mutex::new(VecDeque::from(parts.to_vec()))));
-        let streams = || -> BoxStream<'static, BoxStream<'static, Result<Rows>>> {
+            may_round: context.allows(LossKind::Rounded, &source.text.settings),
+            may_skip: context.run.job.allows(LossKind::SkippedRow),
+            throttle: if source.is_throttled { Throttle::default() } else { context.run.throttle.clone() },
+            progress: progress.clone(),
+        })
+    }
+
+    /// Writes `parts`, beginning on the connection `first` if there is one. Returns how many records they had, and the
+    /// connections that wrote, the first one first.
+    pub async fn write(
+        &self,
+        parts: &[Part],
+        attempt: &Attempt,
+        commits: Commits,
+        mut first: Option<Writer>,
+    ) -> Result<(u64, Vec<Transaction>)> {
+        let (table, sizes) = (&self.load().destination, self.plan.sizes(&self.context, self.staging.as_ref(), commits));
+        if !table.has_transactions {
+            log::warn!("{} has no transactions, so its rows are written one at a time", table.label);
+        }
+        let needs_names = commits == Commits::Never && (sizes.writers > 1 || table.is_procedure());
+        let commit = match first.as_mut().filter(|_| needs_names) {
+            Some(writer) => SharedCommit::if_possible(writer, table, sizes.writers).await?,
+            None => None,
+        };
+        let (shared, reader) = (self.share(commits, commit, &attempt.progress), Reader::new(self, attempt));
+        let (source, supply) = (self.source(&reader, parts, sizes), watch::Sender::new(Supply::Unknown));
+        let start = |number: usize| {
+            let (shared, source, supply, first) = (shared.clone(), source.clone(), supply.clone(), first.take());
+            Task::spawn(async move {
+                let written = match number {
+                    0 => lead(shared.clone(), first, source, &supply).await.map(Some),
+                    _ => join(shared.clone(), number, source, &supply).await,
+                };
+                Ok(written.unwrap_or_else(|error| {
+                    shared.writers.ledger.fail(error);
+                    None
+                }))
+            })
+            .join()
+        };
+        let ended: Result<Vec<_>> = join_all((0..sizes.writers).map(start)).await.into_iter().collect();
+        let transactions = self.ledger.failure().map_or(ended, Err)?.into_iter().flatten().collect();
+        reader.check_repeats().await?;
+        Ok((reader.given.load(Relaxed), transactions))
+    }
+
+    /// In order, each writer takes whole files. Otherwise all take from one queue, so that one file of any kind,
+    /// compressed or quoted, keeps them all busy.
+    fn source(&self, reader: &Arc<Reader>, parts: &[Part], sizes: Sizes) -> Source {
+        let (is_sequential, count) = (self.plan.input.scan.plan().is_sequential, parts.len());
+        let (parts, reader) = (Arc::new(Mutex::new(VecDeque::from(parts.to_vec()))), reader.clone());
+        let streams = move || -> BoxStream<'static, BoxStream<'static, Result<Rows>>> {
             let (parts, reader) = (parts.clone(), reader.clone());
             stream::iter(std::iter::from_fn(move || parts.locked().pop_front()))
                 .map(move |part| reader.clone().read(part))
                 .boxed()
         };
-        // One transaction commits when its rows end, so they end with the check.
-        let queue = |rows: BoxStream<'static, Result<Rows>>, depth: usize| {
-            let reader = reader.clone();
-            let check = async move { if is_atomic { reader.check_repeats().await.err().map(Err) } else { None } };
-            Queue::new(rows.chain(stream::once(check).filter_map(std::future::ready)).boxed(), depth)
-        };
-        let at_once =
-            if source.is_sequential { sizes.writers.div_ceil(4).min(FILES_AT_ONCE) } else { context.run.connections() };
-        // In order, each writer takes whole files. Otherwise all take from one queue, so that one file of any kind,
-        // compressed or quoted, keeps them all busy.
-        let queues: Vec<_> = match source.is_sequential && (sizes.in_order || sizes.writers == 1) {
-            true => (0..sizes.writers.min(count.max(1))).map(|_| queue(streams().flatten().boxed(), 4)).collect(),
-            false if sizes.in_order && count == 1 => vec![queue(streams().flatten().boxed(), 4)],
-            false => {
-                vec![queue(streams().flatten_unordered(at_once).boxed(), 4 + sizes.writers.min(12)); sizes.writers]
-            }
-        };
-        let start = |queue: Queue| {
-            let writing = writer::write(shared.clone(), queue.into_stream());
-            Task::spawn(async {
-                writing.await;
-                Ok(())
-            })
-            .join()
-        };
-        let ended: Result<()> = join_all(queues.into_iter().map(start)).await.into_iter().collect();
-        self.ledger.failure().map_or(ended, Err)?;
-        if !is_atomic {
-            reader.check_repeats().await?;
+        if (is_sequential && (sizes.in_order || sizes.writers == 1)) || (sizes.in_order && count == 1) {
+            return Arc::new(move || Queue::new(streams().flatten().boxed(), 4).into_stream());
         }
-        Ok(reader.given.load(Relaxed))
+        let at_once =
+            if is_sequential { sizes.writers.div_ceil(4).min(FILES_AT_ONCE) } else { self.context.run.connections() };
+        let queue = Queue::new(streams().flatten_unordered(at_once).boxed(), 4 + sizes.writers.min(12));
+        Arc::new(move || queue.clone().into_stream())
     }
+}
+
+/// Tells the other writers that nothing is left for them, however the first one ends.
+struct Ending<'a>(&'a watch::Sender<Supply>);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.0.send_replace(Supply::Ended);
+    }
+}
+
+/// The first writer. It can do all the work alone, and calls the others only if there is more than one group.
+async fn lead(
+    shared: Arc<Shared>,
+    mut writer: Option<Writer>,
+    source: Source,
+    supply: &watch::Sender<Supply>,
+) -> Result<Transaction> {
+    let (_ending, mut groups) = (Ending(supply), Groups::new(source()));
+    let group = shared.progress.unless_cancelled(groups.next(writer::first_rows(&shared), &shared)).await?;
+    let has_siblings = shared.sizes.writers > 1 && !groups.is_done();
+    let mut retry = Retry::of_part(shared.writers.context.run.job.options.retries, &shared.progress);
+    let writer = loop {
+        match writer.take() {
+            Some(writer) => break writer,
+            None => match writer::connect(&shared).await {
+                Ok(connected) => break connected,
+                Err(error) => retry.after(error, "the connection").await?,
+            },
+        }
+    };
+    let mut transaction = Transaction::new(shared.clone(), writer, 0, has_siblings);
+    // Before the others can take all that a pooler has.
+    if shared.commits == Commits::Never {
+        let opened = shared.progress.unless_cancelled(async { Ok(transaction.open().await) }).await?;
+        opened.map_err(|failure| transaction.failed(failure))?;
+    }
+    if has_siblings {
+        supply.send_replace(Supply::More);
+    }
+    Worker::new(transaction).write(group, groups).await
+}
+
+/// A further writer. It takes no rows before the server has given it a session, and gives up if that comes too late.
+async fn join(
+    shared: Arc<Shared>,
+    number: usize,
+    source: Source,
+    supply: &watch::Sender<Supply>,
+) -> Result<Option<Transaction>> {
+    let (mut called, mut ended) = (supply.subscribe(), supply.subscribe());
+    let enter = async {
+        called.wait_for(|supply| *supply == Supply::More).await.map(drop).ok();
+        let mut transaction = Transaction::new(shared.clone(), writer::connect(&shared).await?, number, true);
+        if shared.commits == Commits::Never {
+            transaction.open().await.map_err(|failure| transaction.failed(failure))?;
+        }
+        Ok::<_, crate::Error>(transaction)
+    };
+    let entered = tokio::select! {
+        () = async { drop(ended.wait_for(|supply| *supply == Supply::Ended).await) } => return Ok(None),
+        entered = enter => entered,
+    };
+    let transaction = match entered {
+        Ok(transaction) => transaction,
+        Err(error) => {
+            log::info!("Going on without connection {} of {}: {error}.", number + 1, shared.sizes.writers);
+            return Ok(None);
+        }
+    };
+    let mut groups = Groups::new(source());
+    let group = shared.progress.unless_cancelled(groups.next(writer::first_rows(&shared), &shared)).await?;
+    let transaction = Worker::new(transaction).write(group, groups).await?;
+    Ok(Some(transaction).filter(|transaction| transaction.done.written.rows() > 0))
 }

@@ -1,0 +1,75 @@
+//! The end of a load that is all or nothing: the transactions that its writers have left open.
+
+use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::db::write::{CommitFailure, SharedCommit, Stage};
+
+use super::ledger::Written;
+use super::transaction::{Failure, Transaction};
+use super::writer::at_commit;
+use crate::{Error, Result};
+
+/// Does all that can fail for a reason in the rows. `staging` has them, if others have written them.
+pub async fn complete(transactions: &mut [Transaction], staging: Option<&Stage>) -> Result<()> {
+    for transaction in transactions {
+        let steps = async {
+            transaction.complete(staging).await?;
+            let checked = transaction.writer.check_deferred().await;
+            checked.map_err(|error| Failure::from(at_commit(error, &transaction.done.written)))
+        };
+        steps.await.map_err(|failure| transaction.failed(failure))?;
+    }
+    Ok(())
+}
+
+/// Commits them together, and puts the outcome in the ledger.
+pub async fn commit(mut transactions: Vec<Transaction>) -> Result<()> {
+    let Some(shared) = transactions.first().map(|first| first.shared.clone()) else { return Ok(()) };
+    let writers = &shared.writers;
+    for transaction in &mut transactions {
+        let steps = async {
+            transaction.close().await?;
+            transaction.writer.advance_sequences(&writers.plan.load).await?;
+            // A connection that broke while it waited must not be found out by its COMMIT.
+            if transaction.has_siblings {
+                transaction.writer.execute("SELECT 1").await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        let outcome = shared.progress.unless_cancelled(async { Ok(steps.await) }).await?;
+        outcome.map_err(|failure| transaction.failed(failure))?;
+    }
+    let is_shared = transactions.len() > 1;
+    let split = |transaction: Transaction| {
+        ((transaction.number, transaction.done.written), (transaction.number, transaction.writer))
+    };
+    let (written, connections): (Vec<_>, Vec<_>) = transactions.into_iter().map(split).unzip();
+    let Err(CommitFailure { error, committed, in_doubt }) =
+        SharedCommit::commit(shared.commit.as_ref(), &writers.context.endpoint, connections).await
+    else {
+        written.into_iter().for_each(|(_, written)| writers.ledger.commit(written));
+        return Ok(());
+    };
+    let mut failed = Written::default();
+    written
+        .iter()
+        .filter(|(number, _)| !committed.contains(number))
+        .for_each(|(_, written)| failed.spans.extend(written.spans.clone()));
+    let is_refused = is_shared
+        && committed.is_empty()
+        && in_doubt.is_empty()
+        && matches!(error.kind, ErrorKind::Failed | ErrorKind::Deadlock);
+    for (number, written) in written {
+        if committed.contains(&number) {
+            writers.ledger.commit(written);
+        } else if in_doubt.contains(&number) {
+            writers.ledger.doubt(written);
+        }
+    }
+    let error = Error::from(at_commit(*error, &failed))
+        .during(format_args!("cannot write to {}", writers.plan.load.destination.label));
+    // As when others have taken the server's room for prepared transactions.
+    Err(match is_refused {
+        true => writers.context.fall_back(writers.plan.route.fallback, super::fallback::Fallback::OneConnection, error),
+        false => error,
+    })
+}
