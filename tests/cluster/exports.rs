@@ -28,7 +28,7 @@ fn each_server_is_loaded_and_the_same_export_again_loads_again() {
     let dir = files_of_records(5, 200);
     for engine in SERVERS {
         let (db, spark) = (Database::new(engine, KEYLESS), Spark::stand_in());
-        let export = spark.runs(db.export(&dir, "-m 3"));
+        let export = spark.runs(db.export(&dir, "-m 3 --commit-every 50000"));
         assert_runner(&export.clone().loads(1000), "spark");
         assert_loaded_once(&db, 1000);
         // Without --resume, what the first run recorded must not count.
@@ -126,7 +126,11 @@ fn an_account_that_may_not_create_the_progress_table_is_told_before_spark_starts
     let (db, dir, spark) = (Database::new(Postgres, KEYLESS), input(records(1..=10)), Spark::stand_in());
     let account = db.reader("inserting-only");
     db.execute(&format!("GRANT INSERT ON t TO {}", account.user));
-    assert_ends(&spark.runs(account.export(&dir, "")).stops(&[PROGRESS, "CREATE TABLE"]), USAGE, &[]);
+    assert_ends(
+        &spark.runs(account.export(&dir, "--commit-every 50000")).stops(&[PROGRESS, "CREATE TABLE"]),
+        USAGE,
+        &[],
+    );
     assert_eq!((spark.applications(), db.count("t")), (0, 0));
 }
 
@@ -153,4 +157,78 @@ fn a_tasks_progress_of_version_1_is_resumed_by_either_runner() {
         if is_on_spark { spark.runs(export) } else { export }.loads(3);
         assert_eq!(db.ids(), [3, 4, 5]);
     }
+}
+
+/// The tables that workers fill by default.
+fn staging_tables(db: &Login) -> Vec<String> {
+    db.tables().into_iter().filter(|table| table.starts_with("sqarrow_staging_")).collect()
+}
+
+#[test]
+fn by_default_workers_load_side_by_side_and_no_row_shows_before_the_end() {
+    let dir = files_of_records(4, 500);
+    for engine in SERVERS {
+        let (db, spark) = (Database::new(engine, KEYLESS), Spark::stand_in());
+        let mut export = spark.runs(db.export(&dir, "-m 2 --max-rows-per-second 800")).begin();
+        wait_during(&mut export.running, "two workers run", || spark.workers().len() == 2);
+        assert_eq!((db.count("t"), staging_tables(&db).len()), (0, 1));
+        let run = export.wait();
+        run.assert_succeeded();
+        assert_runner(&run, "spark");
+        assert_loaded_once(&db, 2000);
+        assert_eq!((run.figure("rows"), staging_tables(&db).len()), (2000, 0));
+    }
+}
+
+#[test]
+fn by_default_a_bad_record_in_one_task_leaves_the_table_as_it_was() {
+    for engine in [Postgres, MariaDb] {
+        let db = Database::new(engine, &KEYLESS.replace("id int", "id int PRIMARY KEY"));
+        db.execute("INSERT INTO t VALUES (0, 'old', 0)");
+        // A worker finds the first, and only the table the second.
+        for bad in ["1201,name,many\n", "0,again,1\n"] {
+            let (dir, spark) = (files_of_records(4, 250), Spark::stand_in());
+            dir.write("in/part-9", records(1001..=1200) + bad);
+            let run = spark.runs(db.export(&dir, "-m 2")).stops_at_data(&["part-9:201"]);
+            assert_eq!((run.figure("rows"), spark.applications(), staging_tables(&db).len()), (0, 1, 0));
+            assert_eq!(db.stored(), ["0|old|0"]);
+        }
+    }
+}
+
+#[test]
+fn by_default_a_lost_workers_rows_arrive_once() {
+    let (db, dir, spark) = (Database::new(Postgres, KEYLESS), files_of_records(3, 500), Spark::stand_in());
+    let mut export = spark.runs(db.export(&dir, "-m 1 --max-rows-per-second 600")).begin();
+    let is_staged = || staging_tables(&db).iter().any(|table| db.count(table) > 0);
+    wait_during(&mut export.running, "rows are staged", || is_staged() && !spark.workers().is_empty());
+    spark.workers().iter().for_each(Process::kill);
+    export.wait().assert_succeeded();
+    assert_loaded_once(&db, 1500);
+}
+
+#[test]
+fn the_last_record_of_a_key_wins_across_tasks() {
+    let dir = Directory::new();
+    // The first file is the longest, so that its task ends last.
+    dir.write("in/part-0", "1,early,0\n2,early,0\n".repeat(2000) + "3,last,0\n");
+    dir.write("in/part-1", "1,early,1\n2,early,1\n2,last,1\n").write("in/part-2", "1,last,2\n");
+    for engine in SERVERS {
+        let db = Database::new(engine, &KEYLESS.replace("id int", "id int PRIMARY KEY"));
+        db.execute("INSERT INTO t VALUES (1, 'old', 9)");
+        let spark = Spark::stand_in();
+        assert_runner(
+            &spark.runs(db.export(&dir, "-m 3 --update-key id --update-mode allowinsert")).loads(4005),
+            "spark",
+        );
+        assert_eq!(db.stored(), ["1|last|2", "2|last|1", "3|last|0"]);
+    }
+}
+
+#[test]
+fn workers_replace_a_table() {
+    let (db, dir, spark) = (Database::new(Postgres, KEYLESS), files_of_records(4, 50), Spark::stand_in());
+    db.execute("INSERT INTO t VALUES (0, 'old', 0), (1, 'old', 0)");
+    assert_runner(&spark.runs(db.export(&dir, "-m 2 --replace")).loads(200), "spark");
+    assert_loaded_once(&db, 200);
 }

@@ -60,9 +60,9 @@ fn exports_that_need_one_place_run_here() {
     for (engine, table_options, flags, reason) in [
         (Postgres, "", "--atomic", "--atomic"),
         (Postgres, "", "--max-errors 1 --reject-dir rejects", "--max-errors"),
-        (Postgres, "", "--update-key id --update-mode allowinsert", "unique index"),
+        (Postgres, "", "--update-key id --update-mode allowinsert --commit-every 1000", "unique index"),
         (Postgres, "", "--transform 'SELECT DISTINCT * FROM source'", "transform"),
-        (MariaDb, "ENGINE = MyISAM", "", "transactions"),
+        (MariaDb, "ENGINE = MyISAM", "--commit-every 50000", "transactions"),
         (Sqlite, "", "", "only PostgreSQL and MySQL"),
     ] {
         let (db, dir) = (Database::new(engine, &format!("{KEYLESS} {table_options}")), files_of_records(2, 10));

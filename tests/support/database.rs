@@ -65,6 +65,15 @@ impl Login {
         }
     }
 
+    pub(super) fn to_shared_server(engine: Engine) -> Self {
+        match engine {
+            Postgres => Self::from_setting(engine, "TEST_POSTGRES_URL", "postgres"),
+            MariaDb => Self::from_setting(engine, "TEST_MYSQL_URL", "mysql"),
+            MySql => Self::from_setting(engine, "TEST_MYSQL8_URL", "mysql"),
+            Sqlite => panic!("SQLite has no server"),
+        }
+    }
+
     pub fn with_parameters(&self, parameters: &str) -> Self {
         Self { parameters: parameters.into(), ..self.clone() }
     }
@@ -145,6 +154,10 @@ impl Login {
         self.lines(sql).concat()
     }
 
+    pub(super) fn answers(&self) -> bool {
+        self.call_client("SELECT 1").status.success()
+    }
+
     /// A connection that stays open, to hold a transaction or a lock.
     pub fn session(&self) -> Session {
         let mut client = self.client().spawn().expect("cannot start the database's client");
@@ -196,13 +209,10 @@ impl Database {
 
     /// `options` follow `CREATE DATABASE name`.
     pub fn with_options(engine: Engine, options: &str, setup: &str) -> Self {
-        let server = match engine {
-            Postgres => Login::from_setting(engine, "TEST_POSTGRES_URL", "postgres"),
-            MariaDb => Login::from_setting(engine, "TEST_MYSQL_URL", "mysql"),
-            MySql => Login::from_setting(engine, "TEST_MYSQL8_URL", "mysql"),
-            Sqlite => return Self::sqlite(setup),
-        };
-        Self::on_server(server, unique_name(), options, setup)
+        match engine {
+            Sqlite => Self::sqlite(setup),
+            _ => Self::on_server(Login::to_shared_server(engine), unique_name(), options, setup),
+        }
     }
 
     /// On PostgreSQL, for the one test that needs this very name.

@@ -13,10 +13,12 @@ mod directory;
 mod fixtures;
 mod hdfs;
 mod lagging;
+mod own_server;
 mod python;
 mod relay;
 mod run;
 mod table;
+pub mod tripwire;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -28,6 +30,7 @@ pub use directory::{Directory, MANIFEST};
 pub use fixtures::{MANY, assert_each_once, lineitem, numbered, people};
 pub use hdfs::{Hdfs, configuration};
 pub use lagging::Lagging;
+pub use own_server::OwnServer;
 pub use python::{Metastore, SharedReader, crc32, duckdb, spark};
 pub use relay::{Relay, UnusedPort};
 pub use run::Run;
@@ -60,6 +63,11 @@ pub fn assert_mentions(text: &str, facts: &[&str]) {
     for fact in facts {
         assert!(text.to_lowercase().contains(&fact.to_lowercase()), "{fact:?} is not mentioned in:\n{text}");
     }
+}
+
+/// Runs a test for each item at once, since most of their time goes in pauses.
+pub fn side_by_side<T: Send>(items: impl IntoIterator<Item = T>, test: impl Fn(T) + Sync) {
+    std::thread::scope(|scope| items.into_iter().for_each(|item| drop(scope.spawn(|| test(item)))));
 }
 
 pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {

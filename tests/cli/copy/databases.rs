@@ -84,10 +84,11 @@ fn a_replace_that_would_cascade_is_refused() {
         let db = people(engine);
         db.execute(
             "CREATE TABLE pets (owner int, FOREIGN KEY (owner) REFERENCES people (id) ON DELETE CASCADE);
-             INSERT INTO pets VALUES (1)",
+             INSERT INTO pets VALUES (2)",
         );
         let directory = with_file("people.csv", "id,name,qty\n1,ann,11\n");
-        copy_to(&db, "people.csv --replace").within(&directory).fails(&["is not replaced", "`pets`"]);
+        copy_to(&db, "people.csv --replace").within(&directory).fails(&["pets"]);
+        assert_eq!(rows_of(&db, "people"), PEOPLE);
         copy_to(&db, "people.csv --merge-key id").within(&directory).succeeds();
         assert_eq!((rows_of(&db, "people")[0].as_str(), rows_of(&db, "pets").len()), ("1|ann|11", 1));
     }
@@ -200,4 +201,44 @@ fn json_and_bytes_come_back_from_one_file_of_json_lines() {
     assert_eq!(rows_of(&db, "u"), rows_of(&db, "t"));
     db.execute("UPDATE t SET doc = 'null'");
     copy_from(&db, "null.jsonl --table t").fails(&["`doc`", "null"]);
+}
+
+#[test]
+fn a_copy_replaces_the_matching_rows_or_deletes_the_missing_keys() {
+    for engine in ENGINES {
+        let (db, directory) = (people(engine), with_file("people.csv", "id,name,qty\n3,cy,31\n4,dee,40\n"));
+        copy_to(&db, "people.csv --replace-where 'id > 3'").within(&directory).fails(&["people.csv:2"]);
+        assert_eq!(rows_of(&db, "people"), PEOPLE);
+        copy_to(&db, "people.csv --replace-where 'id > 1'").within(&directory).succeeds();
+        assert_eq!(rows_of(&db, "people"), ["1|ann|10", "3|cy|31", "4|dee|40"]);
+        copy_to(&db, "people.csv --merge-key id --delete-missing").within(&directory).succeeds();
+        assert_eq!(rows_of(&db, "people"), ["3|cy|31", "4|dee|40"]);
+    }
+}
+
+#[test]
+fn a_table_is_replaced_by_an_empty_one_only_if_that_is_allowed() {
+    let (source, target) = (people(Sqlite), people(Postgres));
+    let copy = copy_between(&source, &target, "--table people --where 'id < 0' --replace");
+    assert_eq!(copy.clone().fails(&["--allow-empty"]).status, Some(65));
+    assert_eq!(rows_of(&target, "people"), PEOPLE);
+    copy.flags("--allow-empty").succeeds();
+    assert_eq!(rows_of(&target, "people"), [""; 0]);
+}
+
+#[test]
+fn a_copy_commits_as_it_goes_only_if_it_is_told_to() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id int CHECK (id < 250))");
+    let directory = with_file("t.csv", &(1..=250).fold("id\n".to_owned(), |text, id| format!("{text}{id}\n")));
+    for (flags, rows) in [("", "0"), ("--commit-every 100", "200")] {
+        copy_to(&db, "t.csv --append -m 1").flags(flags).within(&directory).fails(&["t.csv:251"]);
+        assert_eq!(db.value("SELECT count(*) FROM t"), rows);
+    }
+}
+
+#[test]
+fn a_copy_moves_the_targets_sequence_past_its_ids() {
+    let db = Database::new(Postgres, "CREATE TABLE people (id serial PRIMARY KEY, name text, qty int)");
+    copy_between(&people(Sqlite), &db, "--table people --append").succeeds();
+    assert_eq!(db.value("INSERT INTO people (name) VALUES ('next') RETURNING id"), "4");
 }

@@ -157,7 +157,7 @@ fn every_type_is_stored_again_as_it_was() {
         let list = Vec::from_iter(compared.map(|(at, _)| format!("HEX(CAST(c{at} AS BINARY))"))).join(", ");
         let files = db.imported("--table t --as-parquetfile -m 1");
         db.execute("CREATE TABLE copy LIKE t");
-        for route in ["", "--direct"] {
+        for route in ["--no-direct", "--direct"] {
             db.execute("DELETE FROM copy");
             db.export(&files, "--table copy").flags(route).loads(3);
             let [original, copy] =

@@ -61,7 +61,7 @@ fn a_value_that_is_too_fine_for_its_column_is_refused_and_one_that_fits_is_store
             bytes if bytes.contains("binary") => format!(r"CONCAT('\\x', HEX(c{at}))"),
             _ => format!("c{at}"),
         };
-        for route in ["", "--direct"] {
+        for route in ["--no-direct", "--direct"] {
             db.execute("DELETE FROM t");
             let dir = input(&text);
             db.export(&dir, "--input-csv --max-errors 99 --reject-dir rejects -m 1")

@@ -114,7 +114,9 @@ fn instants_are_stored_exactly_while_defaults_and_triggers_run_in_the_zone() {
         let zone = if server == Hosted { "SYSTEM" } else { "America/New_York" };
         let login = in_new_york(server, &db);
         let upsert = "--update-key u --update-mode allowinsert";
-        for way in ["", "--direct", "--staging-table stage", upsert, &format!("--staging-table stage {upsert}")] {
+        for way in
+            ["--no-direct", "--direct", "--staging-table stage", upsert, &format!("--staging-table stage {upsert}")]
+        {
             db.execute(if way.ends_with(upsert) { "UPDATE t SET id = 0" } else { "DELETE FROM t" });
             login.export(&input(&text), "--columns id,u").flags(way).loads(INSTANTS.len());
             let stored = db.lines(&format!(

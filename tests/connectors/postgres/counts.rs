@@ -51,7 +51,7 @@ fn an_insert_that_the_server_counts_short_fails_the_export() {
             *count = b'2';
         }
     };
-    for flags in ["--table t", "--table t --direct"] {
+    for flags in ["--table t --no-direct", "--table t --direct"] {
         let command = export(&through_faulty_proxy(&db, count_short), &records(1..=3, "x"), flags);
         command.fails(&["3 rows were sent, and the server counted 2"]);
     }

@@ -242,7 +242,7 @@ fn megabytes_are_imported_and_exported_over_tls() {
         let login = account(&db, "certified", parameters);
         let run = login.import("--table t --split-by id -m 3").format(Text).succeeds();
         assert!(run.table().lines() == sorted(db.lines("SELECT * FROM t")), "the rows differ");
-        for route in ["", "--direct"] {
+        for route in ["--no-direct", "--direct"] {
             let export = login.command("export {connect} --table copy --export-dir out -m 2").flags(route);
             export.within(&run.directory).succeeds();
             assert_eq!(db.value("SELECT count(*) FROM t JOIN copy ON t.id = copy.id AND t.pad = copy.pad"), "600");

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 
-use super::tripwire::Tripwire;
 use super::webhdfs::mirror;
+use crate::support::tripwire::Tripwire;
 use crate::support::{Command, Directory, setting, unique_name};
 
 pub const DATA_NODES: usize = 4;

@@ -2,9 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-pub use super::tripwire::Effect::{Cut, Hold, LoseAnswer, Stall, StallAnswer};
-pub use super::tripwire::{Tripwire, commits, has, reads};
-pub use crate::sink::export::harness::{Export, SMALL_TRANSACTIONS, Target, input, listed, records, rejected_lines};
+pub use crate::sink::export::harness::{
+    Export, Exporting, SMALL_TRANSACTIONS, SPREAD, SPREAD_ROWS, Target, input, listed, records, rejected_lines,
+    spread_input,
+};
+pub use crate::support::tripwire::Effect::{Cut, Hold, LoseAnswer, Stall, StallAnswer};
+pub use crate::support::tripwire::{Tripwire, commits, has, reads};
 pub use crate::support::*;
 
 pub const USAGE: i32 = 64;
@@ -42,11 +45,6 @@ pub fn ids_with(table: &Table, value: &str) -> Vec<usize> {
 /// Makes a connection that is silent for two seconds count as lost.
 pub fn impatient(db: &Login) -> Login {
     db.with_parameters(if db.engine == Postgres { "socketTimeout=2" } else { "socketTimeout=2000" })
-}
-
-/// Runs a test for each item at once, since most of their time goes in pauses.
-pub fn side_by_side<T: Send>(items: impl IntoIterator<Item = T>, test: impl Fn(T) + Sync) {
-    std::thread::scope(|scope| items.into_iter().for_each(|item| drop(scope.spawn(|| test(item)))));
 }
 
 #[track_caller]

@@ -1,7 +1,7 @@
 //! Imports whose database fails them.
 
 use super::harness::*;
-use super::tripwire::any_request;
+use crate::support::tripwire::any_request;
 
 /// Holds the reader of row 550 in the middle of its statement.
 struct Gate<'a> {

@@ -101,3 +101,20 @@ fn retries_of_a_transaction_are_bounded() {
         assert_eq!(db.ids(), Vec::from_iter(1..=200));
     });
 }
+
+#[test]
+fn by_default_a_lost_connection_starts_the_whole_export_again() {
+    let dir = spread_input();
+    side_by_side(SERVERS, |engine| {
+        let (db, wire) = (Database::new(engine, KEYLESS), Tripwire::new());
+        let export = wire.before(&db).export(&dir, SPREAD);
+        let late_rows = |packet: &[u8], is_request: bool| is_request && has(packet, "name3900");
+        wire.arm(late_rows, 1, Cut);
+        let run = export.clone().flags("--retries 0").stops(&["0 rows were committed"]);
+        wire.wait_until_quiet();
+        assert_eq!((run.status, db.count("t")), (Some(TRANSIENT), 0));
+        wire.arm(late_rows, 1, Cut);
+        assert_retried(&export.loads(SPREAD_ROWS), 1..=1);
+        assert!(db.ids() == Vec::from_iter(1..=SPREAD_ROWS));
+    });
+}

@@ -15,11 +15,11 @@ use fastrand::Rng;
 use super::cluster::DATA_NODES;
 use super::harness::*;
 use super::trial::{Found, Job, Store, Trial};
-use super::tripwire::{Counts, any_packet, any_request};
 use crate::sink::warehouse::harness::Hive;
+use crate::support::tripwire::{Counts, any_packet, any_request};
 
-const QUICK_SET: u64 = 32;
-/// Trials that run at once. The fragile HDFS has a lane of its own.
+const QUICK_SET: u64 = 42;
+/// Trials that run at once. The fragile HDFS has a lane of its own, and so have the suite's own servers.
 const LANES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,16 +34,18 @@ enum Fault {
     DeadDataNode,
     Failover,
     Race,
+    KillBackend,
+    CrashDatabase,
 }
 
 use Fault::*;
 
 /// The faults that are not at a step come in this order, over and over.
 #[rustfmt::skip]
-const ROUND: [Fault; 20] = [
+const ROUND: [Fault; 26] = [
     KillAtRandom, CutDatabase, StallDatabase, CutHadoop, FullDisk, DeadDataNode, Failover, Race, KillAmidRenames,
     KillAtRandom, CutDatabase, KillAtRandom, CutHadoop, FullDisk, Race, KillAtRandom, CutDatabase, StallDatabase,
-    KillAtRandom, KillAmidRenames,
+    KillAtRandom, KillAmidRenames, KillBackend, CrashDatabase, KillBackend, CrashDatabase, KillBackend, CrashDatabase,
 ];
 
 impl Fault {
@@ -51,7 +53,9 @@ impl Fault {
         match self {
             KillAmidRenames => matches!(job, Job::Append | Job::Increment | Job::Replace | Job::Merge),
             FullDisk => !job.is_export(),
-            DeadDataNode | Failover => !job.is_hive(),
+            // A default export needs the suite's own servers, which are in another lane.
+            DeadDataNode | Failover => !job.is_hive() && job != Job::DefaultExport,
+            KillBackend | CrashDatabase => matches!(job, Job::DefaultExport | Job::ReplacingExport | Job::StagedExport),
             _ => true,
         }
     }
@@ -85,8 +89,17 @@ struct Case {
     seed: u64,
 }
 
+impl Case {
+    /// The shared servers must be neither crashed nor left with prepared transactions.
+    fn needs_its_own_server(self) -> bool {
+        matches!(self.fault, KillBackend | CrashDatabase) || self.job == Job::DefaultExport
+    }
+}
+
 struct Suite {
     databases: Vec<Database>,
+    /// Each with a database.
+    own_servers: [(OwnServer, Login); 2],
     hive: Hive,
     extents: BTreeMap<Job, Extent>,
 }
@@ -94,7 +107,13 @@ struct Suite {
 impl Suite {
     fn new() -> Self {
         let databases = Vec::from(SERVERS.map(|engine| Database::new(engine, "")));
-        let (mut suite, extents) = (Self { databases, hive: Hive::new(), extents: BTreeMap::new() }, Mutex::default());
+        let own_servers = [Postgres, MariaDb].map(|engine| {
+            let server = OwnServer::new(engine);
+            let db = server.database("");
+            (server, db)
+        });
+        let mut suite = Self { databases, own_servers, hive: Hive::new(), extents: BTreeMap::new() };
+        let extents = Mutex::default();
         in_lanes(LANES, Job::ALL.into(), |job| {
             let extent = suite.measure(job);
             BTreeMap::insert(&mut extents.lock().unwrap(), job, extent);
@@ -142,7 +161,10 @@ impl Suite {
         let needs_a_server = matches!(fault, CutDatabase | StallDatabase) || (fault == KillAtAStep && job.is_export());
         let engine = random.usize(..if needs_a_server { SERVERS.len() } else { ENGINES.len() });
         let file = (engine == SERVERS.len()).then(|| Database::new(Sqlite, ""));
-        let db = file.as_ref().unwrap_or_else(|| &self.databases[engine]);
+        let db: &Login = match case.needs_its_own_server() {
+            true => &self.own_servers[random.usize(..self.own_servers.len())].1,
+            false => file.as_ref().unwrap_or_else(|| &self.databases[engine]),
+        };
         let store = match fault {
             DeadDataNode | Failover => Store::FragileHdfs,
             KillAmidRenames => Store::Disk,
@@ -233,11 +255,26 @@ impl Suite {
                 trial.to_hadoop.release();
                 Some(running.wait())
             }
+            KillBackend | CrashDatabase => {
+                // From the first rows on, since a server that has never answered is not tried again.
+                trial.to_database.arm(rows_or_commits, nth_of(8), Hold);
+                let mut running = trial.command().start();
+                trial.to_database.catches(&mut running).then_some(())?;
+                match case.fault {
+                    KillBackend => trial.kill_a_backend(random),
+                    _ => self.own_servers.iter().find(|(_, db)| db.engine == trial.login.engine).unwrap().0.crash(),
+                }
+                trial.to_database.release();
+                Some(running.wait())
+            }
             Race => return race(trial, time.mul_f64(moment / 4.0)),
         };
         trial.to_database.release();
         trial.to_hadoop.release();
         let found = trial.examine();
+        if matches!(case.fault, KillBackend | CrashDatabase) {
+            assert_ne!(found, Found::Between, "a run that lived left a part of its rows");
+        }
         match survivor {
             Some(run) if run.status == Some(0) => assert_eq!(found, Found::New, "it said that it succeeded"),
             Some(run) if case.fault == FullDisk => {
@@ -257,6 +294,11 @@ impl Suite {
         trial.rerun(found);
         Some(found)
     }
+}
+
+/// A request that carries rows of the trial's table, or commits.
+fn rows_or_commits(packet: &[u8], is_request: bool) -> bool {
+    commits(packet, is_request) || (is_request && packet.windows(3).filter(|word| word == b"new").count() > 5)
 }
 
 fn steps_of<'a>(job: Job, trial: &'a Trial) -> (&'a Tripwire, Counts) {
@@ -305,7 +347,8 @@ fn after_each_fault_the_target_is_old_or_new_and_a_rerun_ends_with_each_row_once
 
     let outcomes = Mutex::new(Vec::new());
     let (on_cluster, others): (Vec<_>, _) = cases.into_iter().partition(|case| case.fault.needs_the_cluster());
-    side_by_side([(1, on_cluster), (LANES, others)], |(lanes, cases)| {
+    let (on_own_servers, others): (Vec<_>, _) = others.into_iter().partition(|case| case.needs_its_own_server());
+    side_by_side([(1, on_cluster), (1, on_own_servers), (LANES, others)], |(lanes, cases)| {
         in_lanes(lanes, cases, |case| {
             let found = catch_unwind(AssertUnwindSafe(|| suite.run(case))).ok();
             outcomes.lock().unwrap().push((case, found));

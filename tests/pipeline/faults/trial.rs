@@ -2,6 +2,8 @@
 
 use std::{fs, process};
 
+use fastrand::Rng;
+
 use super::cluster::Cluster;
 use super::harness::*;
 use super::webhdfs::mirror;
@@ -19,12 +21,15 @@ pub enum Job {
     HiveOverwrite,
     AtomicExport,
     ResumableExport,
+    DefaultExport,
+    ReplacingExport,
+    StagedExport,
 }
 
 use Job::*;
 
 impl Job {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Import,
         ResumableImport,
         Append,
@@ -35,10 +40,13 @@ impl Job {
         HiveOverwrite,
         AtomicExport,
         ResumableExport,
+        DefaultExport,
+        ReplacingExport,
+        StagedExport,
     ];
 
     pub fn is_export(self) -> bool {
-        matches!(self, AtomicExport | ResumableExport)
+        matches!(self, AtomicExport | ResumableExport | DefaultExport | ReplacingExport | StagedExport)
     }
 
     pub fn is_hive(self) -> bool {
@@ -51,7 +59,7 @@ impl Job {
 
     /// Whether each run that commits adds the rows once more.
     fn adds(self) -> bool {
-        matches!(self, Append | AtomicExport)
+        matches!(self, Append | AtomicExport | DefaultExport | StagedExport)
     }
 }
 
@@ -131,7 +139,7 @@ impl<'a> Trial<'a> {
         };
         let create = format!(
             "CREATE TABLE {table} (id integer PRIMARY KEY, {columns});
-             CREATE TABLE {table}_copy (id int, {columns}); {}",
+             CREATE TABLE {table}_copy (id int, {columns}); CREATE TABLE {table}_stage (id int, {columns}); {}",
             insert("old", 1, format!("WHERE n <= {OLD_ROWS}"))
         );
         let change = format!(
@@ -142,6 +150,8 @@ impl<'a> Trial<'a> {
             db.execute(&create);
             trial.import().run().assert_succeeded();
             db.execute(&change);
+        } else if job == ReplacingExport {
+            db.execute(&format!("{create}; INSERT INTO {table}_copy SELECT * FROM {table}; {change}"));
         } else {
             db.execute(&format!("{create}; {change}"));
         }
@@ -160,6 +170,11 @@ impl<'a> Trial<'a> {
         match self.job {
             AtomicExport => export("--atomic"),
             ResumableExport => export("--resume -m 2").generic(SMALL_TRANSACTIONS),
+            // With the limit, both connections get rows.
+            DefaultExport => export("-m 2 --max-rows-per-second 2000"),
+            ReplacingExport => export("--replace"),
+            StagedExport => export(&format!("-m 2 --staging-table {}_stage --clear-staging-table", self.table))
+                .generic(SMALL_TRANSACTIONS),
             Append => self.import().with("--where", &format!("id > {OLD_ROWS}")),
             _ => self.import(),
         }
@@ -167,7 +182,7 @@ impl<'a> Trial<'a> {
 
     fn import(&self) -> Command {
         let flags = match self.job {
-            Import | AtomicExport | ResumableExport => "",
+            Import | AtomicExport | ResumableExport | DefaultExport | ReplacingExport | StagedExport => "",
             ResumableImport => "--resume",
             Append => "--append",
             Increment => "--incremental append --check-column id",
@@ -193,6 +208,20 @@ impl<'a> Trial<'a> {
                 hdfs.signed_in(command).with(flag, &(name_node.clone() + &hdfs.path("out")))
             }
             Place::Cluster(cluster) => cluster.reached_by(command).with(flag, &cluster.url("out")),
+        }
+    }
+
+    /// Has the server end one of the run's connections.
+    pub fn kill_a_backend(&self, random: &mut Rng) {
+        if self.db.engine == Postgres {
+            let backend = random.choice(self.db.lines(&format!("SELECT pid {OTHER_BACKENDS}"))).unwrap();
+            self.db.execute(&format!("SELECT pg_terminate_backend({backend})"));
+        } else {
+            let thread = random.choice(self.db.lines(&format!("SELECT id {OTHER_THREADS}"))).unwrap();
+            // It may have ended since.
+            self.db.execute(&format!(
+                "DELIMITER //\nBEGIN NOT ATOMIC DECLARE CONTINUE HANDLER FOR 1094 DO 0; KILL {thread}; END//"
+            ));
         }
     }
 
@@ -230,7 +259,7 @@ impl<'a> Trial<'a> {
         let times = if self.job.adds() { commits } else { commits.min(1) };
         match self.job {
             Append | Increment => sorted(old.chain((0..times).flat_map(|_| added.clone()))),
-            Replace | Merge | HiveOverwrite if commits == 0 => sorted(old),
+            Replace | Merge | HiveOverwrite | ReplacingExport if commits == 0 => sorted(old),
             _ => sorted((0..times).flat_map(|_| whole.clone())),
         }
     }
@@ -268,7 +297,12 @@ impl<'a> Trial<'a> {
             Found::Old
         } else {
             let is_part = rows.iter().all(|row| new.contains(row)) && rows.windows(2).all(|pair| pair[0] != pair[1]);
-            assert!(self.job == ResumableExport && is_part, "{} rows are neither the old nor the new", rows.len());
+            // The rest of a default export's rows must then be prepared, which the rerun shows.
+            assert!(
+                matches!(self.job, ResumableExport | DefaultExport) && is_part,
+                "{} rows are neither the old nor the new",
+                rows.len()
+            );
             Found::Between
         }
     }
@@ -278,7 +312,8 @@ impl<'a> Trial<'a> {
     pub fn rerun(&self, found: Found) {
         match self.job {
             Import | ResumableImport if found == Found::New => assert_ends(&self.command().run(), USAGE, &["exists"]),
-            AtomicExport if found == Found::New => {}
+            AtomicExport | DefaultExport | StagedExport if found == Found::New => {}
+            DefaultExport if found == Found::Between => self.command().run().assert_failed(&["committed"]),
             Append if found == Found::New => self.import().flags("--where 'id < 0'").run().assert_succeeded(),
             _ => self.command().run().assert_succeeded(),
         }

@@ -1,6 +1,7 @@
 //! `--staging-table` and `--atomic`.
 
 use super::harness::*;
+use crate::support::tripwire::{Effect, Tripwire, has};
 
 const GUARDS: [&str; 2] = ["--atomic", "--staging-table stage"];
 const SETUP: &str = "CREATE TABLE t (id int PRIMARY KEY, name varchar(20), qty int CHECK (qty >= 0));
@@ -142,4 +143,40 @@ fn atomic_is_refused_for_a_table_without_transactions() {
         db.export(&input(records(1..=2)), "--atomic").stops(&["transaction"]);
         assert_eq!(db.stored(), NO_ROWS);
     }
+}
+
+/// Starts an export of 500 rows, and returns once it has staged some and is held.
+fn held_while_staging(db: &Login, wire: &Tripwire) -> Exporting {
+    wire.arm(|packet, is_request| is_request && has(packet, "name250"), 1, Effect::Hold);
+    let export = wire.before(db).export(&input(records(1..=500)), "-m 1 --staging-table stage --clear-staging-table");
+    let mut export = export.generic(SMALL_TRANSACTIONS).begin();
+    export.wait_until("rows are staged", || wire.trips() > 0 && db.count("stage") > 0);
+    export
+}
+
+#[test]
+fn a_staging_table_is_held_by_one_run() {
+    side_by_side(SERVERS, |engine| {
+        let (db, wire) = (Database::new(engine, SETUP), Tripwire::new());
+        let first = held_while_staging(&db, &wire);
+        let second = db.export(&input(records(601..=700)), "--staging-table stage --clear-staging-table");
+        assert_eq!(second.flags("--retries 0").stops(&["stage"]).status, Some(75));
+        wire.release();
+        first.wait().assert_succeeded();
+        assert_eq!((db.ids(), db.count("stage")), (Vec::from_iter((1..=500).chain([1000])), 0));
+    });
+}
+
+#[test]
+fn a_staging_table_that_has_lost_or_gained_rows_is_not_moved() {
+    side_by_side(SERVERS, |engine| {
+        for change in ["DELETE FROM stage WHERE id = 7", "INSERT INTO stage VALUES (900, 'stray', 0)"] {
+            let (db, wire) = (Database::new(engine, SETUP), Tripwire::new());
+            let export = held_while_staging(&db, &wire);
+            db.execute(change);
+            wire.release();
+            export.wait().assert_failed(&["stage"]);
+            assert_eq!(db.stored(), ["1000|old|0"]);
+        }
+    });
 }

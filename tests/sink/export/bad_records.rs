@@ -148,7 +148,9 @@ fn a_lax_sql_mode_does_not_let_mysql_cut_or_replace_a_value() {
     let setup = "CREATE TABLE t (id int, label varchar(3) CHARSET latin1 NOT NULL, qty tinyint) ENGINE = MyISAM";
     on_each_route(&MYSQL_FAMILY, setup, |db, route| {
         for (fields, column) in [("toolong,1", "label"), ("北,1", "label"), ("null,1", "label"), ("a,300", "qty")] {
-            db.export(&input(format!("1,a,1\n2,{fields}\n")), route).stops(&["part:2", column]);
+            db.export(&input(format!("1,a,1\n2,{fields}\n")), "--commit-every 50000")
+                .flags(route)
+                .stops(&["part:2", column]);
         }
         assert_eq!(db.count("t WHERE id = 2"), 0);
     });

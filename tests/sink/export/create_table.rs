@@ -68,3 +68,13 @@ fn only_the_listed_or_transformed_columns_are_created() {
     db.export(&dir, "--table sums --create-table --transform 'SELECT sum(qty) AS total FROM source'").loads(1);
     assert_eq!(db.value("SELECT total + 1 FROM sums"), "41");
 }
+
+#[test]
+fn an_update_of_a_table_that_is_yet_to_be_made_is_refused() {
+    for engine in ENGINES {
+        let db = Database::new(engine, PEOPLE);
+        db.export(&input("id,name\n1,ann\n"), "--table fresh --input-csv --create-table --update-key id")
+            .stops_at_usage(&["allowinsert"]);
+        assert_eq!(db.tables(), ["t"]);
+    }
+}

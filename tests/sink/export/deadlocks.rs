@@ -84,7 +84,7 @@ fn two_writers_that_upsert_the_same_keys_in_opposite_orders_beside_a_third_sessi
     dir.write("in/reversed", (1..=5000).rev().map(line).collect::<String>());
     for engine in SERVERS {
         let db = Database::new(engine, "CREATE TABLE t (id int PRIMARY KEY, code int UNIQUE, v int)");
-        let (mut export, mut third) = (db.export(&dir, UPSERT).flags("-m 2").begin(), db.session());
+        let (mut export, mut third) = (db.export(&dir, UPSERT).flags("-m 2 --commit-every 1000").begin(), db.session());
         let mut ids = (1..=5000).step_by(97).cycle();
         wait_until("the export ends", || {
             // One row at a time, since a session that loses a deadlock ends.

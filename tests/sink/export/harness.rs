@@ -11,7 +11,11 @@ pub const UPSERT: &str = "--update-key id --update-mode allowinsert";
 pub const SMALL_TRANSACTIONS: &str =
     "-D sqoop.export.records.per.statement=20 -D sqoop.export.statements.per.transaction=5";
 
-/// Runs a test on a new database for each engine, and again with `--direct` where that is another way in.
+/// Under a limit on the rate, rows go on in small chunks, so that each connection gets some of [`spread_input`].
+pub const SPREAD: &str = "--max-rows-per-second 8000";
+pub const SPREAD_ROWS: usize = 4000;
+
+/// Runs a test on a new database for each engine: by prepared statements, and with `--direct` where that is another way in.
 pub fn on_each_route(engines: &[Engine], setup: &str, test: impl Fn(&Database, &str)) {
     for &engine in engines {
         for route in routes(engine) {
@@ -22,13 +26,22 @@ pub fn on_each_route(engines: &[Engine], setup: &str, test: impl Fn(&Database, &
 }
 
 pub fn routes(engine: Engine) -> &'static [&'static str] {
-    if engine == Sqlite { &[""] } else { &["", "--direct"] }
+    if engine == Sqlite { &[""] } else { &["--no-direct", "--direct"] }
 }
 
 /// A directory with the one file `in/part`.
 pub fn input(content: impl AsRef<[u8]>) -> Directory {
     let dir = Directory::new();
     dir.write("in/part", content);
+    dir
+}
+
+/// Four files of [`records`], with the ids from 1 to [`SPREAD_ROWS`].
+pub fn spread_input() -> Directory {
+    let (dir, each) = (Directory::new(), SPREAD_ROWS / 4);
+    for file in 0..4 {
+        dir.write(&format!("in/part-{file}"), records(file * each + 1..=(file + 1) * each));
+    }
     dir
 }
 
@@ -88,6 +101,10 @@ pub trait Export {
     fn loads(self, rows: usize) -> Run;
     /// It must exit with 1, and mention each fact in its error.
     fn stops(self, facts: &[&str]) -> Run;
+    /// It must stop with the status that blames the input.
+    fn stops_at_data(self, facts: &[&str]) -> Run;
+    /// It must stop with the status that blames the command.
+    fn stops_at_usage(self, facts: &[&str]) -> Run;
 }
 
 impl Export for Command {
@@ -109,6 +126,20 @@ impl Export for Command {
     fn stops(self, facts: &[&str]) -> Run {
         let run = self.begin().wait();
         run.assert_failed(facts);
+        run
+    }
+
+    #[track_caller]
+    fn stops_at_data(self, facts: &[&str]) -> Run {
+        let run = self.stops(facts);
+        assert_eq!(run.status, Some(65), "the exit status");
+        run
+    }
+
+    #[track_caller]
+    fn stops_at_usage(self, facts: &[&str]) -> Run {
+        let run = self.stops(facts);
+        assert_eq!(run.status, Some(64), "the exit status");
         run
     }
 }

@@ -42,8 +42,10 @@ fn the_limit_counts_over_all_files_and_writers() {
         for (file, bad) in ["x,y,z\n", "0,again,1\n"].repeat(2).into_iter().enumerate() {
             dir.write(&format!("in/part-{file}"), records(file * 100 + 1..=file * 100 + 100) + bad);
         }
-        let run =
-            db.export(&dir, "--max-errors 3 --reject-dir first").flags(route).stops(&["--max-errors", "committed"]);
+        let run = db
+            .export(&dir, "--max-errors 3 --reject-dir first --commit-every 50000")
+            .flags(route)
+            .stops(&["--max-errors", "committed"]);
         assert_eq!(run.figure("rows"), db.count("t WHERE id > 0") as u64);
         db.execute("DELETE FROM t WHERE id > 0");
         db.export(&dir, "--max-errors 4 --reject-dir rejects").flags(route).loads(400);

@@ -101,6 +101,7 @@ fn flags_that_are_missing_or_contradict_each_other_are_refused_by_name() {
 fn help_lists_the_flags_of_an_export() {
     let flags = "--export-dir --update-key --update-mode --call --columns --transform --create-table --batch --direct \
                  --staging-table --clear-staging-table --atomic --max-errors --reject-dir --input-csv --skip-lines \
-                 --input-fields-terminated-by --input-encoding --input-date-format --input-decimal-separator";
+                 --input-fields-terminated-by --input-encoding --input-date-format --input-decimal-separator \
+                 --commit-every --no-direct --replace --replace-where --delete-missing --allow-empty";
     assert_mentions(&sqarrow("help export").succeeds().stdout, &Vec::from_iter(flags.split_whitespace()));
 }

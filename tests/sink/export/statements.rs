@@ -109,7 +109,7 @@ fn many_files_get_no_more_writers_than_were_asked_for() {
     for file in 0..12 {
         dir.write(&format!("in/part-{file}"), records(file * 50..(file + 1) * 50));
     }
-    db.export(&dir, "-m 2").loads(600);
+    db.export(&dir, "-m 2 --commit-every 50000").loads(600);
     assert!(db.count("(SELECT DISTINCT pid FROM log) AS writers") <= 2);
 }
 

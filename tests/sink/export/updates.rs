@@ -75,12 +75,12 @@ fn a_null_key_matches_no_row() {
 }
 
 #[test]
-fn a_key_in_two_files_that_have_no_order_is_refused() {
+fn a_key_in_two_files_is_refused_where_several_connections_commit_as_they_go() {
     let db = Database::new(Postgres, "CREATE TABLE t (id int PRIMARY KEY, qty int)");
     let dir = input("1,1\n2,1\n");
     dir.write("in/zz", "3,2\n1,2\n");
-    db.export(&dir, UPSERT).flags("-m 2").fails(&["(id) is not unique", "zz:2", "-m 1"]);
-    db.export(&dir, UPSERT).flags("-m 1").loads(4);
+    db.export(&dir, UPSERT).flags("-m 2 --commit-every 1000").fails(&["(id) is not unique", "zz:2", "-m 1"]);
+    db.export(&dir, UPSERT).flags("-m 1 --commit-every 1000").loads(4);
     assert_eq!(db.stored(), ["1|2", "2|1", "3|2"]);
 }
 
@@ -228,5 +228,66 @@ fn validation_knows_a_value_however_the_server_spells_it() {
         let nulls = ";null".repeat(9 + more.split(';').count());
         let dir = input(format!("{values};{more}\n2{nulls}\n"));
         db.export(&dir, UPSERT).flags("--validate --input-fields-terminated-by ';'").succeeds();
+    }
+}
+
+#[test]
+fn the_last_record_of_a_key_wins_with_files_in_the_order_of_their_names() {
+    let dir = Directory::new();
+    // The first file is the longest, so that a second connection would finish the others before it.
+    dir.write("in/c", "1,last,3\n9,last,3\n").write("in/b", "1,early,2\n2,last,2\n9,early,2\n");
+    dir.write("in/a", "1,early,1\n2,early,1\n9,early,1\n".repeat(1000));
+    for engine in ENGINES {
+        let db = Database::new(engine, &with_rows());
+        db.export(&dir, "--update-key id -m 4").loads(3005);
+        assert_eq!(db.stored(), ["1|last|3", "2|last|2", "3|cy|30"]);
+        db.execute("UPDATE t SET qty = 30");
+        db.export(&dir, UPSERT).flags("-m 4").loads(3005);
+        assert_eq!(db.stored(), ["1|last|3", "2|last|2", "3|cy|30", "9|last|3"]);
+    }
+}
+
+#[test]
+fn a_late_bad_record_undoes_an_update_unless_it_commits_as_it_goes() {
+    let dir = input(records(1..=2500) + "2501,negative,-1\n");
+    for engine in ENGINES {
+        let setup = "CREATE TABLE t (id int PRIMARY KEY, name varchar(20), qty int CHECK (qty >= 0))";
+        let db =
+            Database::new(engine, &format!("{setup}; INSERT INTO t SELECT n, 'old', 0 FROM {}", engine.series(2501)));
+        for mode in ["--update-key id", UPSERT] {
+            for (flags, changed) in [("", 0), ("--commit-every 1000", 2000)] {
+                let run = db.export(&dir, mode).flags(flags).stops_at_data(&["part:2501"]);
+                assert_eq!((db.count("t WHERE name <> 'old'"), run.figure("rows")), (changed, changed as u64));
+            }
+            db.execute("UPDATE t SET name = 'old'");
+        }
+        assert_eq!(db.tables(), ["t"]);
+    }
+}
+
+#[test]
+fn a_key_with_no_index_does_not_cost_a_scan_for_each_record() {
+    const ROWS: usize = 2000;
+    let dir = input(records(1..=ROWS));
+    for engine in [Postgres, MySql] {
+        for flags in ["--update-key id", UPSERT, "--update-key id --commit-every 500"] {
+            let rows = format!("INSERT INTO t SELECT n, 'old', 0 FROM {}", engine.series(ROWS));
+            let db = Database::new(engine, &format!("CREATE TABLE t (id int, name varchar(20), qty int); {rows}"));
+            db.export(&dir, flags).loads(ROWS);
+            let statistic = |of_postgres: &str, of_mysql: &str| -> usize {
+                let query = match engine {
+                    Postgres => format!("SELECT {of_postgres} FROM pg_stat_user_tables WHERE relname = 't'"),
+                    _ => format!(
+                        "SELECT {of_mysql} FROM performance_schema.table_io_waits_summary_by_table
+                         WHERE object_schema = database() AND object_name = 't'"
+                    ),
+                };
+                db.value(&query).parse().unwrap()
+            };
+            wait_until("the server has counted the updates", || statistic("n_tup_upd", "count_update") >= ROWS);
+            let read = statistic("seq_tup_read", "count_fetch");
+            assert!((ROWS..30 * ROWS).contains(&read), "{read} rows were read");
+            assert_eq!((db.count("t"), db.count("t WHERE name = 'old'")), (ROWS, 0));
+        }
     }
 }

@@ -168,7 +168,11 @@ fn an_export_notices_rows_that_a_trigger_swallows() {
              CREATE TRIGGER odd BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id % 2 = 1) EXECUTE FUNCTION swallow()",
         );
         dir.write("in/part", "4,four\n5,five\n");
-        let run = export(&db, &dir, &format!("--columns id,v --validation-failurehandler log {route}"));
+        let run = export(
+            &db,
+            &dir,
+            &format!("--columns id,v --validation-failurehandler log --allow-loss skipped_row {route}"),
+        );
         run.assert_succeeded();
         assert_counts(&run, 2, 1, false);
     }
@@ -189,7 +193,8 @@ fn an_upsert_is_checked_against_the_table() {
         }
         db.execute(trigger);
         dir.write("in/part", "2,dos\n3,tres\n4,four\n5,five\n");
-        let run = export(&db, &dir, "--columns id,v --update-key id --update-mode allowinsert");
+        let run =
+            export(&db, &dir, "--columns id,v --update-key id --update-mode allowinsert --allow-loss skipped_row");
         run.assert_failed(&["validation failed"]);
         assert_counts(&run, 4, held, false);
     }

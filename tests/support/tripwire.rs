@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
-use crate::support::{Login, MariaDb, MySql, Postgres, Running, wait_until};
+use super::{Login, MariaDb, MySql, Postgres, Running, wait_until};
 
 /// Whether a packet counts. The second argument is true if it comes from the client.
 pub type Counts = fn(&[u8], bool) -> bool;
