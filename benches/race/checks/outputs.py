@@ -103,10 +103,22 @@ class Warehouse(Files):
 
 @dataclass(frozen=True)
 class Table:
-    """A copy of lineitem in a table with no index."""
+    """A copy of lineitem, or of its first rows, in a table that starts with no index."""
 
     original: Source
+    # None for all the rows.
+    greatest_key: int | None = None
     name: str = "exported"
+
+    @property
+    def rows(self) -> str:
+        """Those that it must end with, as the FROM and WHERE of a query."""
+        return f"FROM {self.original.table} WHERE {lineitem.KEY} <= {self.greatest_key or lineitem.GREATEST_KEY}"
+
+    @property
+    def parquet(self) -> Path:
+        """The same rows, as the files that are exported."""
+        return lineitem.first_as_parquet(self.greatest_key) if self.greatest_key else lineitem.as_parquet()
 
     def clear(self) -> None:
         database = self.original.database
@@ -117,18 +129,25 @@ class Table:
         if database.is_postgres:
             database.sql("CHECKPOINT")
 
-    def checksums(self, table: str) -> Checksums:
+    def checksums(self, table: str, *setup: str) -> Checksums:
         """By the server, which is several times as quick as fetching the rows."""
         sql = self.original.database.sql
         if self.original.database.is_postgres:
-            rows, total = sql(f"SELECT count(*), coalesce(sum(hash_record_extended(t, 0)), 0) FROM {table} t").split()
+            sums = f"SELECT count(*), coalesce(sum(hash_record_extended(t, 0)), 0) FROM {table} t"
+            rows, total = sql(*setup, sums).split()
         else:
-            rows, _, total = sql(f"SELECT count(*) FROM {table}; CHECKSUM TABLE {table}").split()
+            rows, _, total = sql(*setup, f"SELECT count(*) FROM {table}; CHECKSUM TABLE {table}").split()
         return {"rows": int(rows), "whole rows": int(total)}
 
     def expected(self) -> Checksums:
         database, table = self.original.database, self.original.table
-        return checksums.remembered(f"{table} by {database.version()}", database, lambda: self.checksums(table))
+        setup = []
+        if self.greatest_key:
+            # MySQL takes a checksum only of a whole table.
+            table = f"{table}_to_{self.greatest_key}"
+            setup = [f"CREATE TEMPORARY TABLE {table} AS SELECT * {self.rows}"]
+        what = f"{table} by {database.version()}"
+        return checksums.remembered(what, database, lambda: self.checksums(table, *setup))
 
     def check(self, stdout: str) -> None:
         checksums.compare(self.checksums(self.name), self.expected())

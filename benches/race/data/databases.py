@@ -75,17 +75,24 @@ class Database:
     def literal(self, text: str) -> str:
         return "'" + (text if self.is_postgres else text.replace("\\", "\\\\")).replace("'", "''") + "'"
 
-    def sql(self, statement: str, stdin: IO[bytes] | None = None) -> str:
-        """The answer has a line for each row, and tabs between its fields."""
+    def client(self, *statements: str, sends_files: bool = False) -> list[str]:
+        """The command that runs them in one session, and stops at an error. It needs `client_environment`."""
         if self.is_postgres:
-            client = ["psql", "-XqAtw", "-F", "\t", "-h", self.host, "-p", str(self.port), "-U", self.user]
-            client += [self.name, "-c"]
-        else:
-            client = ["mariadb", "--no-defaults", "-BNr", "--protocol=tcp", f"--local-infile={int(bool(stdin))}"]
-            client += ["-h", self.host, "-P", str(self.port), "-u", self.user, self.name, "-e"]
-        environment = os.environ | {"PGPASSWORD": self.password, "MYSQL_PWD": self.password}
-        environment |= {"PGOPTIONS": "-c client_min_messages=warning", "PGSSLMODE": self.ssl_mode}
-        answer = subprocess.check_output([*client, statement], stdin=stdin, env=environment, text=True)
+            client = ["psql", "-XqAtw", "-F", "\t", "-v", "ON_ERROR_STOP=1"]
+            client += ["-h", self.host, "-p", str(self.port), "-U", self.user, self.name]
+            return client + [word for statement in statements for word in ("-c", statement)]
+        client = ["mariadb", "--no-defaults", "-BNr", "--protocol=tcp", f"--local-infile={int(sends_files)}"]
+        return [*client, "-h", self.host, "-P", str(self.port), "-u", self.user, self.name, "-e", ";".join(statements)]
+
+    @property
+    def client_environment(self) -> dict[str, str]:
+        passwords = {"PGPASSWORD": self.password, "MYSQL_PWD": self.password}
+        return passwords | {"PGOPTIONS": "-c client_min_messages=warning", "PGSSLMODE": self.ssl_mode}
+
+    def sql(self, *statements: str, stdin: IO[bytes] | None = None) -> str:
+        """The answer has a line for each row, and tabs between its fields."""
+        client = self.client(*statements, sends_files=bool(stdin))
+        answer = subprocess.check_output(client, stdin=stdin, env=os.environ | self.client_environment, text=True)
         return answer.removesuffix("\n")
 
     def version(self) -> str:

@@ -10,7 +10,7 @@ import duckdb
 
 from race import duck
 from race.data.databases import Database
-from race.data.source import Source, compared
+from race.data.source import Source, between, compared
 from race.settings import CACHE, CONNECTIONS, SCALE, say, scaled
 
 # VARCHAR where TPC-H has CHAR(n), since tools disagree on whether the padding is part of the value.
@@ -33,7 +33,8 @@ COLUMNS = {
     "l_comment": "VARCHAR(44)",
 }
 DEFINITION = ", ".join(f"{name} {sql_type} NOT NULL" for name, sql_type in COLUMNS.items())
-PRIMARY_KEY = "PRIMARY KEY (l_orderkey, l_linenumber)"
+UNIQUE = ("l_orderkey", "l_linenumber")
+PRIMARY_KEY = f"PRIMARY KEY ({', '.join(UNIQUE)})"
 KEY = "l_orderkey"
 # There are about as many rows.
 GREATEST_KEY = scaled(6_000_000)
@@ -91,16 +92,31 @@ def as_parquet(scale: float = SCALE) -> Path:
     return directory
 
 
-def as_text() -> Path:
-    """The same files with bars between their fields, which no value holds."""
-    directory = CACHE / f"lineitem-{SCALE:g}-in-{CONNECTIONS}-text"
+def derived(name: str, selects: dict[str, str], options: str) -> Path:
+    """A directory in which DuckDB has written each select's rows, in their order, to the file of that name."""
+    directory = CACHE / name
     if not directory.exists():
-        say("writing lineitem as text")
+        say(f"writing {name}")
         with tempfile.TemporaryDirectory(dir=CACHE) as staging, duckdb.connect() as connection:
             written = Path(staging, "lineitem")
             written.mkdir()
-            for file in as_parquet().iterdir():
-                target = f"{duck.literal(written / file.stem)} (FORMAT csv, DELIMITER '|', HEADER false)"
-                connection.execute(f"{duck.SETTINGS} COPY (FROM read_parquet({duck.literal(file)})) TO {target}")
+            connection.execute(f"{duck.SETTINGS} SET preserve_insertion_order = true")
+            for file, select in selects.items():
+                connection.execute(f"COPY ({select}) TO {duck.literal(written / file)} ({options})")
             written.rename(directory)
     return directory
+
+
+def first_as_parquet(greatest_key: int) -> Path:
+    """The rows up to a key, with a range of the keys in each connection's file."""
+    rows = f"FROM read_parquet({duck.literal(as_parquet() / '*')}) WHERE {KEY} <= {greatest_key}"
+    ranges = between(KEY, [str(greatest_key * share // CONNECTIONS) for share in range(1, CONNECTIONS)])
+    selects = {f"lineitem.{part}.parquet": f"{rows} AND {keys}" for part, keys in enumerate(ranges, 1)}
+    name = f"lineitem-{SCALE:g}-to-{greatest_key}-in-{CONNECTIONS}-parquet"
+    return derived(name, selects, "FORMAT parquet, COMPRESSION snappy")
+
+
+def as_text(parquet: Path) -> Path:
+    """The same files with bars between their fields, which no value holds."""
+    selects = {file.stem: f"FROM read_parquet({duck.literal(file)})" for file in parquet.iterdir()}
+    return derived(parquet.name.replace("parquet", "text"), selects, "FORMAT csv, DELIMITER '|', HEADER false")

@@ -5,7 +5,6 @@ import sys
 
 from race import duck
 from race.checks.outputs import Files, Table
-from race.data import lineitem
 from race.data.source import Source
 from race.measure import Command
 from race.settings import CONNECTIONS, OUTPUT, PEERS
@@ -45,7 +44,7 @@ def duckdb_imports(files: Files) -> Command:
 
 def duckdb_exports(table: Table) -> Command:
     # One INSERT uses one connection, so each file gets its own.
-    files = sorted(lineitem.as_parquet().iterdir())
+    files = sorted(table.parquet.iterdir())
     inserts = [f"INSERT INTO db.{table.name} FROM read_parquet({duck.literal(file)})" for file in files]
     return duckdb(duck.attach(table.original.database, read_only=False), inserts, 1, [])
 

@@ -10,7 +10,6 @@ from zipfile import ZipFile
 
 from race.checks.outputs import Files, Table
 from race.checks.webhdfs import USER
-from race.data import lineitem
 from race.data.databases import Database
 from race.measure import Command
 from race.settings import CACHE, CONNECTIONS, DRIVERS, PEERS
@@ -83,4 +82,4 @@ def imports(files: Files, master: str = LOCAL) -> Command:
 
 
 def exports(table: Table) -> Command:
-    return submit(LOCAL, table.original.database, export=f"file://{lineitem.as_parquet()}", table=table.name)
+    return submit(LOCAL, table.original.database, export=f"file://{table.parquet}", table=table.name)

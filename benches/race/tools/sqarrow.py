@@ -4,7 +4,6 @@ from race import services
 from race.checks.hadoop import HbaseTable, HiveTable
 from race.checks.outputs import Files, Table, Warehouse
 from race.checks.webhdfs import USER
-from race.data import lineitem
 from race.data.queries import PLAIN
 from race.data.source import Source
 from race.measure import Command
@@ -58,5 +57,5 @@ def imports_to_hbase(table: HbaseTable, where: str) -> Command:
 
 
 def exports(table: Table, *flags: str) -> Command:
-    files = ["--export-dir", f"file://{lineitem.as_parquet()}"]
+    files = ["--export-dir", f"file://{table.parquet}"]
     return run("export", table.original, "--table", table.name, *files, *flags)

@@ -17,6 +17,7 @@ JARS = Path(os.environ["BENCH_SQOOP_JARS"])
 HOME = os.environ.get("SQOOP_HOME")
 LIBRARIES = [DRIVERS, *([Path(HOME), Path(HOME, "lib")] if HOME else []), JARS]
 
+ROWS_IN_A_STATEMENT, STATEMENTS_IN_A_COMMIT = 1000, 100
 PROPERTIES = [
     f"mapreduce.local.map.tasks.maximum={CONNECTIONS}",
     # By default it would notice the job's end up to five seconds late.
@@ -24,8 +25,8 @@ PROPERTIES = [
     "mapreduce.client.progressmonitor.pollinterval=50",
     "mapreduce.fileoutputcommitter.algorithm.version=2",
     "org.apache.sqoop.splitter.allow_text_splitter=true",
-    "sqoop.export.records.per.statement=1000",
-    "sqoop.export.statements.per.transaction=100",
+    f"sqoop.export.records.per.statement={ROWS_IN_A_STATEMENT}",
+    f"sqoop.export.statements.per.transaction={STATEMENTS_IN_A_COMMIT}",
     "hadoop.tmp.dir=${user.dir}/hadoop",
     "mapreduce.jobtracker.staging.root.dir=${user.dir}/staging",
 ]
@@ -91,5 +92,5 @@ def imports(files: Files, *flags: str) -> Command:
 
 def exports(table: Table, *flags: str) -> Command:
     # From text, since it reads only the Parquet that it wrote itself.
-    files = ["--export-dir", f"file://{lineitem.as_text()}", "--fields-terminated-by", "|"]
+    files = ["--export-dir", f"file://{lineitem.as_text(table.parquet)}", "--fields-terminated-by", "|"]
     return run("export", table.original, "--table", table.name, *files, *flags)
