@@ -2,6 +2,7 @@
 
 mod advice;
 mod convert;
+mod create;
 mod csv;
 mod guard;
 mod ledger;
