@@ -26,7 +26,7 @@ mod trino;
 
 pub use cancel::finish_cancelling;
 pub use error::{ColumnAtFault, Error, ErrorKind, Result, Violation};
-pub use registry::{is_database_url, redact, without_password};
+pub use registry::{database_file, is_database_url, redact, without_password};
 pub use secret::{Secret, exposed};
 pub use security::{Keytab, channel};
 pub use sqarrow_formats::text::shorten;

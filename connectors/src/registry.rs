@@ -46,6 +46,11 @@ pub fn is_database_url(word: &str) -> bool {
     })
 }
 
+/// The path of a database that is a file, from its URL as an [`Endpoint`] shows it.
+pub fn database_file(shown: &str) -> Option<&str> {
+    connectors().find_map(|connector| connector.file_of(shown))
+}
+
 /// Makes a word that may be a URL fit to show: everything after the scheme goes if it could hold a password.
 pub fn redact(word: &str) -> String {
     match irregular_scheme(word).map(|(_, end)| end).or(word.find("://")).or(word.find('=')) {

@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::{StreamExt, TryStreamExt};
 use jiff::tz::TimeZone;
 use sqarrow_connectors::db::metadata;
+use sqarrow_formats::column::is_declared_json;
 use sqarrow_formats::names;
 use sqarrow_formats::native::{Producer, conform, native_schema};
 use sqarrow_sql::{Query, Settings};
@@ -177,9 +178,7 @@ fn as_seen(schema: &Schema, zone: &str) -> SchemaRef {
         DataType::Timestamp(unit, Some(_)) => {
             field.as_ref().clone().with_name(name).with_data_type(DataType::Timestamp(*unit, Some(zone.into())))
         }
-        DataType::Utf8
-            if field.metadata().get(metadata::SQL_TYPE).is_some_and(|name| name == "json" || name == "jsonb") =>
-        {
+        DataType::Utf8 if is_declared_json(field) => {
             sqarrow_sql::mark_as_json(text_order::of_typed(field.as_ref().clone().with_name(name)))
         }
         _ => text_order::of_typed(field.as_ref().clone().with_name(name)),

@@ -46,11 +46,15 @@ pub fn source_column(field: &Field) -> SourceColumn {
         name: field.name().clone(),
         jdbc_type: jdbc_type(field),
         is_number_as_text: field.data_type() == &DataType::Utf8 && !is_string(field),
-        is_json: Extension::of(field) == Some(Extension::Json)
-            || field.metadata().get(metadata::SQL_TYPE).is_some_and(|name| name == "json" || name == "jsonb"),
+        is_json: Extension::of(field) == Some(Extension::Json) || is_declared_json(field),
         is_string: is_string(field),
         bound: None,
     }
+}
+
+/// Whether its database has it as `json` or `jsonb`.
+pub fn is_declared_json(field: &Field) -> bool {
+    field.metadata().get(metadata::SQL_TYPE).is_some_and(|name| name == "json" || name == "jsonb")
 }
 
 /// The source's code, or for a computed column the nearest one.

@@ -12,6 +12,8 @@ use crate::thrift::{Client, Service, Struct, Value, Wire};
 use crate::{Error, ErrorKind, Result};
 
 const LOST_STORE: [&str; 4] = ["java.io.EOFException", "java.net.ConnectException", "Connection reset", "Broken pipe"];
+const ON_REFUSAL: &str =
+    "check this account's rights on the table and its directory, the quota there, and the Metastore's log";
 
 const PARTITIONS_AT_ONCE: usize = 300;
 /// A connection that has been idle for longer is asked whether it is still there, before it is trusted with a change.
@@ -104,29 +106,22 @@ impl Metastore {
                 }
             }
         };
-        match reply.exception() {
-            None => Ok(reply),
+        let Some((field, exception)) = reply.exception() else { return Ok(reply) };
+        let text = exception.text(1);
+        let (kind, verb, help) = match &text {
             // Its own connection to the file system broke, which it reports only as text.
-            Some((_, exception)) if LOST_STORE.iter().any(|sign| exception.text(1).contains(sign)) => {
-                let cause = exception.text(1).lines().next().unwrap_or_default().to_owned();
-                Err(Error::new(format!("the Metastore lost its connection in {method}: {cause}"))
-                    .kind(ErrorKind::ConnectionLost)
-                    .help("run the job again"))
+            text if LOST_STORE.iter().any(|sign| text.contains(sign)) => {
+                (ErrorKind::ConnectionLost, "lost its connection in", "run the job again")
             }
-            Some((field, exception)) => Err(Error::new(format!(
-                "the Metastore refused {method}: {}",
-                exception.text(1).lines().next().unwrap_or_default()
-            ))
-            .kind(match exception.text(1) {
-                _ if field == absent => ErrorKind::NotFound,
-                // It could not make a directory, and does not always say why.
-                cause if cause.contains("Quota") || cause.contains("unable to create") => ErrorKind::Failed,
-                _ => ErrorKind::Other,
-            })
-            .help(
-                "check this account's rights on the table and its directory, the quota there, and the Metastore's log",
-            )),
-        }
+            _ if field == absent => (ErrorKind::NotFound, "refused", ON_REFUSAL),
+            // It could not make a directory, and does not always say why.
+            text if text.contains("Quota") || text.contains("unable to create") => {
+                (ErrorKind::Failed, "refused", ON_REFUSAL)
+            }
+            _ => (ErrorKind::Other, "refused", ON_REFUSAL),
+        };
+        let cause = text.lines().next().unwrap_or_default();
+        Err(Error::new(format!("the Metastore {verb} {method}: {cause}")).kind(kind).help(help))
     }
 
     pub fn database_location(&mut self, name: &str) -> Result<String> {

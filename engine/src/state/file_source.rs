@@ -1,6 +1,7 @@
 //! Whose rows a file has, so that one source's increment leaves those of another alone.
 
 use serde::{Deserialize, Serialize};
+use sqarrow_connectors::database_file;
 
 use super::lineage::{Lineage, QUERY, hash};
 use crate::setting::stored_key;
@@ -30,6 +31,6 @@ impl FileSource {
 
 /// A SQLite file has many names, and may have been moved away.
 pub fn server(database: &str) -> String {
-    let file = database.strip_prefix("sqlite:").map(|path| std::fs::canonicalize(path).or(std::path::absolute(path)));
+    let file = database_file(database).map(|path| std::fs::canonicalize(path).or(std::path::absolute(path)));
     file.and_then(Result::ok).map_or(database.to_owned(), |path| path.display().to_string())
 }

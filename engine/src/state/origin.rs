@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use sqarrow_connectors::database_file;
 use sqarrow_connectors::db::{self, Endpoint, Relation};
 use sqarrow_connectors::store::Location;
 
@@ -53,7 +54,7 @@ impl Origin {
             _ => None,
         };
         // A relative path is taken to start where this run does.
-        let file = run.database.strip_prefix("sqlite:").and_then(|path| std::fs::canonicalize(path).ok());
+        let file = database_file(&run.database).and_then(|path| std::fs::canonicalize(path).ok());
         let database = database.filter(|name| !name.is_empty()).map(str::to_owned);
         let database = database.or(file.map(|path| path.display().to_string()));
         run.origin.clone().unwrap_or(Self { database, table: run.table.clone(), ..Self::default() })

@@ -18,6 +18,11 @@ pub trait Connector: Sync {
     /// Writes the URL without login or parameters.
     fn format(&self, endpoint: &Endpoint, f: &mut fmt::Formatter<'_>) -> fmt::Result;
 
+    /// The path in what [`Connector::format`] wrote, if the database is a file.
+    fn file_of<'a>(&self, _formatted: &'a str) -> Option<&'a str> {
+        None
+    }
+
     /// The scheme with its colon, if what follows is not shaped as `//HOST/DATABASE?PARAMETERS`.
     fn irregular_scheme(&self) -> Option<&'static str> {
         None

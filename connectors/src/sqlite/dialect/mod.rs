@@ -54,6 +54,10 @@ impl Connector for Sql {
         write!(f, "sqlite:{}", endpoint.database)
     }
 
+    fn file_of<'a>(&self, formatted: &'a str) -> Option<&'a str> {
+        formatted.strip_prefix("sqlite:")
+    }
+
     fn apply(&self, endpoint: &mut Endpoint, parameter: &Parameter<'_>) -> Result<bool> {
         let is_mode = parameter.setting == "mode" && ["ro", "rw", "rwc"].contains(&parameter.value);
         if is_mode {
