@@ -42,7 +42,16 @@ pub fn check_schema(file: &dyn ReadAt) -> Result<()> {
         }
         while open.pop_if(|left| *left == 0).is_some() {}
     }
+    if is_encrypted(&mut TCompactInputProtocol::new(&footer[..])).unwrap_or(false) {
+        return Err(Error::not_read("encrypted Parquet"));
+    }
     Ok(())
+}
+
+/// A footer that is left in plain text names the columns' algorithm in its field 8.
+fn is_encrypted(input: &mut dyn TInputProtocol) -> thrift::Result<bool> {
+    input.read_struct_begin()?;
+    seek(input, 8)
 }
 
 /// Field 5 of each element of the footer's field 2, which lists the schema depth first.

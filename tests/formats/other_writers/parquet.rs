@@ -268,3 +268,20 @@ fn a_merge_keeps_duckdbs_infinity() {
     let columns = "day date, instant timestamptz, wall timestamp";
     assert_eq!(loaded(&dir, columns, "--export-dir in2"), loaded(&dir, columns, "--export-dir infinite.parquet"));
 }
+
+#[test]
+fn encrypted_columns_are_named_so_whether_or_not_the_footer_is_plain() {
+    let dir = Directory::new();
+    let script = "import base64, pyarrow as pa, pyarrow.parquet as pq, pyarrow.parquet.encryption as pe
+class Keys(pe.KmsClient):
+    def wrap_key(self, key, master): return base64.b64encode(key)
+factory = pe.CryptoFactory(lambda config: Keys())
+for plain in True, False:
+    config = pe.EncryptionConfiguration(footer_key='f', column_keys={'c': ['id']}, plaintext_footer=plain)
+    properties = factory.file_encryption_properties(pe.KmsConnectionConfig(), config)
+    pq.write_table(pa.table({'id': [1, 2]}), f'{plain}.parquet', encryption_properties=properties)";
+    crate::formats::python(&dir, script);
+    for file in ["True.parquet", "False.parquet"] {
+        assert_refused(&dir, "id int", &format!("--export-dir {file}"), &[file, "encrypted Parquet"]);
+    }
+}
