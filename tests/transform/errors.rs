@@ -52,6 +52,30 @@ fn edge_values() -> Database {
 }
 
 #[test]
+fn finite_numbers_never_become_infinity_or_nan() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int, x float8); INSERT INTO t VALUES (1, 1), (2, 1e300), (3, 'Infinity'), (4, NULL)",
+    );
+    for (expression, fact) in [
+        ("CAST(x AS REAL)", "1e300"),
+        ("power(x, 2)", "1e300"),
+        ("exp(x)", "1e300"),
+        ("ln(x - 1)", "0.0"),
+        ("acos(x)", "1e300"),
+        ("ln(0)", "0.0"),
+    ] {
+        let query = format!("SELECT id, {expression} AS result FROM source");
+        db.import("--table t").with("--transform", &query).format(Parquet).fails(&["no finite result", fact]);
+    }
+    let query = "SELECT id, TRY_CAST(x AS REAL) IS NULL, CASE WHEN id <> 2 THEN power(x, 2) > 1 END, power(2, 3) = 8, \
+                 CASE WHEN x > 1 THEN ln(x - 1) > 0 END FROM source";
+    let expected =
+        ["1|false|false|true|<NULL>", "2|true|<NULL>|true|true", "3|false|true|true|true", "4|true|<NULL>|true|<NULL>"];
+    assert_eq!(transformed(&db, "--table t", query).lines(), expected);
+}
+
+#[test]
 fn an_overflow_fails_rather_than_wraps() {
     let db = edge_values();
     for expression in [

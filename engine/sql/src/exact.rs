@@ -17,6 +17,7 @@ use datafusion::optimizer::AnalyzerRule;
 use datafusion::sql::sqlparser::ast::{self, TimezoneInfo};
 
 use crate::checked::Checked;
+use crate::finite::Finite;
 
 /// Gives SQL's temporal types their microsecond forms.
 #[derive(Debug)]
@@ -81,6 +82,9 @@ pub fn rewrite_expressions(
 
 fn rewrite(expression: Expr, schema: &DFSchema, config: &ConfigOptions) -> Result<Transformed<Expr>> {
     let type_of = |expression: &Expr| expression.get_type(schema).unwrap_or(DataType::Null);
+    if let Some(guarded) = Finite::around(&expression, type_of) {
+        return Ok(Transformed::yes(guarded));
+    }
     let in_micros = match type_of(&expression) {
         DataType::Timestamp(TimeUnit::Nanosecond, zone) => Some(DataType::Timestamp(TimeUnit::Microsecond, zone)),
         DataType::Time64(TimeUnit::Nanosecond) => Some(DataType::Time64(TimeUnit::Microsecond)),

@@ -7,6 +7,7 @@ mod analysis;
 mod checked;
 mod error;
 mod exact;
+mod finite;
 mod joins;
 mod json;
 mod marks;
