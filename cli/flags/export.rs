@@ -68,6 +68,7 @@ pub const TEXT: Group = Group {
         flag("input-date-format", "PATTERN", "such as dd/MM/yyyy or %d.%m.%Y; repeatable [ISO 8601]"),
         flag("input-decimal-separator", "CHAR", "[a point]"),
         flag("input-thousands-separator", "CHAR", "a point or a comma, for CSV whose numbers do not show it"),
+        flag("input-bytes", "NOTATION", "hex, or escaped as DuckDB does it, for CSV whose bytes do not show it"),
         flag("skip-lines", "N", "pass over this many lines at the top of each file"),
     ],
 };

@@ -44,6 +44,7 @@ impl Sides {
             _ if flag.name == "compat" => (false, "`copy` is no tool of Sqoop's"),
             _ if flag.name == "resume" => (!to.is_database(), "a table is loaded all or nothing"),
             _ if flag.name == "detect-deletes" && to.is_database() => (false, "TO is a database"),
+            _ if flag.name == "input-bytes" && !to.is_database() => (false, "TO is no database"),
             _ if flag.name == "replace" => (*to != Side::Standard, "TO is standard output"),
             // It then says what standard input has.
             _ if flag.name == "format" && *from == Side::Standard => (true, ""),
@@ -177,6 +178,9 @@ fn export_args(args: &Args, sides: &Sides) -> Result<Args> {
     let mut writing = args.for_tool(Tool::Export, |flag| sides.is_of_export(flag) || is_for_hive(flag));
     if let Side::Hive(name) = &sides.from {
         writing.set("hive-table", name);
+    }
+    if args.has("input-bytes") {
+        writing.set("input-csv", "");
     }
     for (own, usual) in [("to-username", "username"), ("to-password-file", "password-file")] {
         if let Some(value) = writing.one_of(&[own, usual])?.and_then(|_| args.get(own)) {

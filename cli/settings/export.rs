@@ -55,6 +55,9 @@ pub fn export(args: &Args, defaults: &Defaults, database: Database) -> Result<Ex
     job.transform = super::transform(args)?;
     job.text = text(args, defaults)?;
     job.infer_csv = !defaults.reads_csv_as_told;
+    if job.text.escaped_bytes.is_some() && !(job.text.csv && job.infer_csv) {
+        return Err(Error::new("--input-bytes works only with --input-csv, and not as `sqoop`", "remove it"));
+    }
     if job.text.thousands_separator.is_some() && !(job.text.csv && job.infer_csv) {
         return Err(Error::new(
             "--input-thousands-separator works only with --input-csv, and not as `sqoop`",
@@ -195,6 +198,7 @@ fn text(args: &Args, defaults: &Defaults) -> Result<TextInput> {
             r"for Spark's CSV, pass only --input-quote-escape '\\'",
         ));
     }
+    text.escaped_bytes = args.choice("input-bytes", &[("hex", false), ("escaped", true)])?;
     text.skip_lines = args.number("skip-lines", "a whole number")?.unwrap_or(0);
     text.allow_short_rows = defaults.lenient_exports;
     if defaults.hcatalog_overrules_text_flags && args.has("hcatalog-table") {

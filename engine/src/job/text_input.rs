@@ -27,6 +27,9 @@ pub struct TextInput {
     pub decimal_separator: Option<char>,
     /// A point or a comma. Only for `csv`.
     pub thousands_separator: Option<char>,
+    /// Whether bytes are escaped as DuckDB does it, or else are hex. Only for `csv`, whose values otherwise must show it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escaped_bytes: Option<bool>,
     /// Lines to pass over at the top of each file.
     pub skip_lines: u64,
     /// As in Sqoop, missing fields are NULL, and a blank line is a row of them.

@@ -45,6 +45,7 @@ impl FileFormat for Layout {
     fn encoder(&self, options: &WriteOptions<'_>) -> Result<Box<dyn Encoder>> {
         let is_string = options.sources.iter().map(|source| source.is_string).collect();
         let writer = Writer::new(options.schema, is_string, self.clone(), options.store.zone.clone(), options.codec)?;
+        let writer = if options.file_name.is_some() { writer.standing_alone() } else { writer };
         Ok(if options.is_copying { Box::new(Verbatim(writer)) } else { Box::new(writer) })
     }
 

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use jiff::tz::TimeZone;
 
 use super::compress::Compressor;
+use super::csv::binary::Notation;
 use super::formatter::Formatter;
 use super::{Enclose, Layout, MAX_WRITTEN_RECORD_BYTES};
 use crate::calendar::{self, Occurs};
@@ -24,6 +25,8 @@ pub struct Writer {
     is_string: Vec<bool>,
     /// A byte of each character that makes a value need care.
     special: Vec<u8>,
+    /// Whether hex that could be DuckDB's escapes gets quotes, which DuckDB would not give it.
+    marks_hex: bool,
     header: Vec<u8>,
     compressor: Compressor,
 }
@@ -39,8 +42,15 @@ impl Writer {
         special.extend(layout.passes_for_csv().then_some('"'));
         special.extend(layout.hive_replacement.iter().flat_map(|_| HIVE_DELIMITERS));
         let special = special.into_iter().map(|character| character.to_string().as_bytes()[0]).collect();
-        let mut writer =
-            Self { layout, formatter, is_string, special, header: Vec::new(), compressor: Compressor::new(codec)? };
+        let mut writer = Self {
+            layout,
+            formatter,
+            is_string,
+            special,
+            marks_hex: false,
+            header: Vec::new(),
+            compressor: Compressor::new(codec)?,
+        };
         if writer.layout.csv {
             let name = |name: &str| {
                 let mut field = String::new();
@@ -51,6 +61,11 @@ impl Writer {
                 writer.weave(&schema.fields().iter().map(|field| name(field.name())).collect::<Vec<_>>(), 1);
         }
         Ok(writer)
+    }
+
+    /// For CSV that has no manifest to say how its bytes are written.
+    pub fn standing_alone(self) -> Self {
+        Self { marks_hex: self.layout.csv, ..self }
     }
 
     /// The column's fields as they stand in the file.
@@ -70,7 +85,10 @@ impl Writer {
             || memchr::memmem::find(bytes, marker.as_bytes()).is_some() && offsets.windows(2).any(is_marker);
         // Most readers pass over a blank line.
         let encloses_empty = self.layout.rfc_4180_quotes && self.is_string.len() == 1;
-        if all_plain && values.null_count() == 0 && !has_marker() && !encloses_empty {
+        let marks_hex = self.marks_hex && array.data_type() == &DataType::Binary;
+        let is_unclear_hex =
+            |value: &[u8]| str::from_utf8(value).is_ok_and(|hex| Notation::of(hex) == Notation::Unclear);
+        if all_plain && values.null_count() == 0 && !has_marker() && !encloses_empty && !marks_hex {
             return Ok(values);
         }
 
@@ -89,7 +107,11 @@ impl Writer {
             };
             let is_plain =
                 all_plain || !(matches!(self.layout.enclose, Some(Enclose::Always(_))) || self.has_special(value));
-            let is_ambiguous = |value: &[u8]| value == marker.as_bytes() || (encloses_empty && value.is_empty());
+            let is_ambiguous = |value: &[u8]| {
+                value == marker.as_bytes()
+                    || (encloses_empty && value.is_empty())
+                    || (marks_hex && is_unclear_hex(value))
+            };
             if is_plain && !is_ambiguous(value) {
                 fields.append_value(value);
                 continue;

@@ -40,10 +40,45 @@ fn duckdbs_blobs_are_told_from_hex() {
         assert_eq!(loaded(&db, "id,b\n1,\\x00ab\n2,\\xdead\n", flags, "b"), [r"\x00ab", r"\xdead"]);
     }
     let unclear = by_duckdb(r"SELECT 1 AS id, '\x0041'::BLOB AS b");
-    db.export(&unclear, "--input-csv").stops(&["`b`", "DuckDB", r"decode(replace(b, '\x', ''), 'hex')"]);
-    let advised = r"SELECT id, decode(replace(b, '\x', ''), 'hex') AS b FROM source";
-    db.export(&unclear, "--input-csv").with("--transform", advised).loads(1);
+    db.export(&unclear, "--input-csv").stops(&["`b`", "DuckDB", "--input-bytes hex"]);
+    let decoding = r"SELECT id, decode(replace(b, '\x', ''), 'hex') AS b FROM source";
+    db.export(&unclear, "--input-csv").with("--transform", decoding).loads(1);
     assert_eq!(take(&db, "b"), [r"\x0041"]);
+}
+
+#[test]
+fn bytes_that_read_both_ways_need_other_evidence_or_a_flag() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id int, b bytea, ok boolean, other bytea)");
+    for (blob, as_written, as_hex) in [
+        (r"\x0012345678901234", r"\x003132333435363738393031323334", r"\x0012345678901234"),
+        ("12 34", r"\x3132203334", r"\x1234"),
+    ] {
+        let dir = by_duckdb(&format!("SELECT 1 AS id, '{blob}'::BLOB AS b, true AS ok"));
+        db.export(&dir, "--input-csv").stops(&["in:2", "`b`", "--input-bytes hex", "--input-bytes escaped"]);
+        refused(&db, dir.read("in").replace('\n', "\r\n"), "--input-csv", &["--input-bytes hex"]);
+        for (notation, stored) in [("escaped", as_written), ("hex", as_hex)] {
+            db.export(&dir, "--input-csv").with("--input-bytes", notation).loads(1);
+            assert_eq!(take(&db, "b"), [stored]);
+        }
+        let dir = by_duckdb(&format!(r"SELECT 1 AS id, '{blob}'::BLOB AS b, 'a\x00'::BLOB AS other"));
+        db.export(&dir, "--input-csv").loads(1);
+        assert_eq!(take(&db, "b"), [as_written]);
+        assert_eq!(loaded(&db, format!("id,b,ok\n1,{blob},t\n"), "", "b"), [as_hex]);
+        assert_eq!(loaded(&db, format!("id,b,other\n1,{blob},\\x0a\n"), "", "b"), [as_hex]);
+    }
+    let printable = by_duckdb("SELECT 1 AS id, 'hello'::BLOB AS b");
+    db.export(&printable, "--input-csv").stops(&["hello", "--input-bytes escaped"]);
+    db.export(&printable, "--input-csv --input-bytes escaped").loads(1);
+    assert_eq!(take(&db, "b"), [r"\x68656c6c6f"]);
+    db.export(&printable, "--input-bytes escaped").fails(&["--input-csv"]);
+}
+
+#[test]
+fn bytes_are_decoded_under_a_transform_that_needs_all_rows() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id int, b bytea)");
+    for sql in ["SELECT * FROM source ORDER BY CAST(id AS INT)", "SELECT DISTINCT * FROM source"] {
+        assert_eq!(loaded(&db, "id,b\n1,\\xdead\n", &format!("--transform '{sql}'"), "b"), [r"\xdead"]);
+    }
 }
 
 #[test]

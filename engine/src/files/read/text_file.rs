@@ -56,6 +56,8 @@ pub struct TextFile {
     /// The names in the header of CSV, and the header as it stands.
     pub header: Option<(Vec<String>, Vec<u8>)>,
     pub header_line: u64,
+    /// Whether the first line of CSV ends so.
+    pub has_crlf: bool,
     /// Present for another program's CSV, whose layout is worked out.
     pub watch: Option<Watch>,
     /// Records that have been read and not yet handed out. The first run starts at the first record of data.
@@ -123,6 +125,7 @@ impl TextFile {
             options,
             header: None,
             header_line: 0,
+            has_crlf: false,
             watch,
             first: None,
             has_columns: false,
@@ -153,11 +156,11 @@ impl TextFile {
             text::check_header_encoding(run, &record)?;
         }
         let mut names = text::header(run, &record, &self.options.layout, self.watch.is_some())?;
+        self.has_crlf = run.text().split(|&byte| byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"));
         if let Some(watch) = &mut self.watch {
             let (target, layout) = (&watch.inference.target, &self.options.layout);
-            let first_line = run.text().split(|&byte| byte == b'\n').next().unwrap_or_default();
             let is_of_spreadsheet = layout.field_terminator != ','
-                || first_line.ends_with(b"\r")
+                || self.has_crlf
                 || record.line > 1
                 || names.len() < record.field_count();
             let mut columns = header::match_names(&names, &target.names).into_iter().flatten();

@@ -119,6 +119,7 @@ fn on_malformed(value: &str, column: &TargetColumn, source: &Source<'_>) -> Stri
             return "if fields have quotes, use [[input-csv]] or [[input-optionally-enclosed-by]]".to_owned();
         }
         DataType::Date32 | DataType::Timestamp(..) if has_digits => on_date(value, source),
+        DataType::Binary if source.is_inferred => Some("pass [[input-bytes]] escaped if DuckDB wrote it".to_owned()),
         _ if is_number(column) && has_digits => on_number(value, column, source),
         _ if TOTALS.contains(&value.trim().trim_end_matches(':').to_lowercase().as_str()) => {
             return "remove the row of totals".to_owned();

@@ -39,7 +39,7 @@ pub async fn inference(
 }
 
 /// For the columns of a transform's result that are plain copies of fields. Only row by row are all its values the
-/// files' own.
+/// files' own, but bytes that were left as strings would be stored as their notation's text.
 fn of_result(context: &Context, input: &Input, stage: &Stage, table: Option<&Destination>) -> Result<Target> {
     let (job, source, target) = (&context.job, &input.source.schema, target(context, table));
     let copy = |(result, origin): (&Arc<Field>, &Option<usize>)| {
@@ -54,8 +54,8 @@ fn of_result(context: &Context, input: &Input, stage: &Stage, table: Option<&Des
         .fields()
         .iter()
         .zip(&stage.query.origins)
-        .filter(|_| stage.query.is_row_wise)
         .filter_map(copy)
+        .filter(|column| stage.query.is_row_wise || column.kind == Kind::Bytes)
         .collect();
     let is_number = |column: &Column| matches!(column.kind, Kind::Number(_));
     if input.scan.plan().text.settings.thousands_separator.is_some() && !columns.iter().any(is_number) {

@@ -3,9 +3,6 @@
 use super::evidence::Example;
 use crate::extension::uuid_bytes;
 
-/// So many digits of hex are taken for no accident of the bytes.
-const SURE_DIGITS: usize = 16;
-
 /// What a value says of how it is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Notation {
@@ -22,22 +19,39 @@ pub enum Notation {
 
 impl Notation {
     pub fn of(text: &str) -> Self {
-        let is_hex = |digits: &str| digits.len().is_multiple_of(2) && digits.bytes().all(|it| it.is_ascii_hexdigit());
-        let is_escaped = |pair: &str| {
-            let is_printable = |byte: u8| matches!(byte, b' '..=b'~') && !b"\\'\"".contains(&byte);
-            u8::from_str_radix(pair, 16).is_ok_and(|byte| !is_printable(byte)) && pair == pair.to_ascii_uppercase()
-        };
-        match text.strip_prefix("\\x").filter(|digits| is_hex(digits)) {
-            _ if text.is_empty() => Self::Either,
-            Some(digits) if digits.len() == 2 && is_escaped(digits) => Self::Either,
-            Some(digits) if digits.len() < SURE_DIGITS && digits.get(..2).is_some_and(is_escaped) => Self::Unclear,
-            Some(_) => Self::Hex,
-            None if text.trim().len() == 2 && is_hex(text.trim()) => Self::Unclear,
-            // Sqoop's `de ad`.
-            None if text.trim().split(' ').all(|pair| pair.len() == 2 && is_hex(pair)) => Self::Hex,
-            None if uuid_bytes(text).is_some() => Self::Hex,
-            None if text.contains("\\x") && escaped_as_hex(text).is_some() => Self::Escaped,
-            None => Self::Plain,
+        match (is_hex(text.trim()), is_of_duckdb(text.as_bytes())) {
+            (true, true) if matches!(text.as_bytes(), [] | [b'\\', b'x', _, _]) => Self::Either,
+            (true, true) => Self::Unclear,
+            (true, false) => Self::Hex,
+            // Only a column of 16 bytes takes it for a UUID, and its text does not fit there.
+            _ if uuid_bytes(text).is_some() => Self::Either,
+            _ if text.contains("\\x") && escaped_as_hex(text).is_some() => Self::Escaped,
+            _ => Self::Plain,
+        }
+    }
+}
+
+/// As PostgreSQL's `\xdead`, or Sqoop's `de ad`.
+fn is_hex(text: &str) -> bool {
+    let are_digits = |digits: &str| digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    match text.strip_prefix("\\x") {
+        Some(digits) => digits.len().is_multiple_of(2) && are_digits(digits),
+        None => text.split_ascii_whitespace().all(|pair| pair.len() == 2 && are_digits(pair)),
+    }
+}
+
+/// Whether DuckDB could have written it. That escapes in upper case, and only the bytes that it must.
+fn is_of_duckdb(mut rest: &[u8]) -> bool {
+    let is_printable = |byte: u8| matches!(byte, b' '..=b'~') && !b"\\'\"".contains(&byte);
+    let digit = |digit: u8| char::from(digit).to_digit(16).filter(|_| !digit.is_ascii_lowercase());
+    let needs_escape =
+        |high, low| digit(high).zip(digit(low)).is_some_and(|(high, low)| !is_printable((high << 4 | low) as u8));
+    loop {
+        rest = match rest {
+            [] => return true,
+            [b'\\', b'x', high, low, rest @ ..] if needs_escape(*high, *low) => rest,
+            [byte, rest @ ..] if is_printable(*byte) => rest,
+            _ => return false,
         }
     }
 }
@@ -64,27 +78,26 @@ pub fn escaped_as_hex(text: &str) -> Option<String> {
 /// What one column's values show.
 #[derive(Debug, Default)]
 pub struct Evidence {
-    has_hex: bool,
-    has_escapes: bool,
-    unclear: Option<Example>,
+    pub has_hex: bool,
+    pub has_escapes: bool,
+    /// The first value that is other bytes each way.
+    pub unclear: Option<Example>,
 }
 
 impl Evidence {
-    pub fn observe(&mut self, text: &str, example: impl FnOnce() -> Example) {
+    /// `is_marked` says that it stands as sqarrow writes hex that could be DuckDB's.
+    pub fn observe(&mut self, text: &str, is_marked: bool, example: impl FnOnce() -> Example) {
         match Notation::of(text) {
             Notation::Hex => self.has_hex = true,
+            Notation::Unclear if is_marked && text.starts_with("\\x") => self.has_hex = true,
             Notation::Escaped => self.has_escapes = true,
             Notation::Unclear => _ = self.unclear.get_or_insert_with(example),
             Notation::Either | Notation::Plain => {}
         }
     }
 
-    pub fn is_escaped(&self) -> bool {
-        self.has_escapes && !self.has_hex
-    }
-
-    /// A value that the others do not settle.
-    pub fn unclear(&self) -> Option<&Example> {
-        self.unclear.as_ref().filter(|_| self.has_hex == self.has_escapes)
+    /// Whether the bytes are escaped, if the column's own values show that and do not contradict each other.
+    pub fn is_escaped(&self) -> Option<bool> {
+        (self.has_hex != self.has_escapes).then_some(self.has_escapes)
     }
 }

@@ -141,6 +141,8 @@ pub struct Evidence {
     pub columns: Vec<Column>,
     /// Those of the files.
     pub separators: Vec<char>,
+    /// Whether a boolean is `t` or `f`, as PostgreSQL writes it and DuckDB does not.
+    pub has_letter_booleans: bool,
 }
 
 impl Evidence {
@@ -187,6 +189,15 @@ impl Evidence {
             (false, true) if cannot_hold(0) && all_have(&[',', '\t', '|']) => Some('.'),
             _ => None,
         }
+    }
+
+    /// Whether a column's bytes are escaped as DuckDB does it: by its own values, and then by the other columns'.
+    /// `true` and `false` show nothing, since sqarrow writes those beside hex.
+    pub fn has_escaped_bytes(&self, own: &super::binary::Evidence) -> Option<bool> {
+        let all = || self.columns.iter().map(|column| &column.bytes);
+        let has_hex = self.has_letter_booleans || all().any(|bytes| bytes.has_hex);
+        let has_escapes = all().any(|bytes| bytes.has_escapes);
+        own.is_escaped().or((has_hex != has_escapes).then_some(has_escapes))
     }
 
     /// The order of day and month in a column's dates, if they leave no doubt.

@@ -65,10 +65,7 @@ impl Questions {
     }
 
     pub fn bytes(&mut self, column: &str, example: &Example) {
-        let remedy = format!(
-            "if it is hex, read it in a [[transform]] with decode(replace({column}, '\\x', ''), 'hex'); if it is DuckDB's, \
-             have that write Parquet"
-        );
+        let remedy = "pass [[input-bytes]] hex if it is hex, or [[input-bytes]] escaped if DuckDB wrote it".to_owned();
         let reason = "may be hex, or bytes as DuckDB escapes them, and the other values do not settle it";
         self.add(column, example, reason, remedy);
     }

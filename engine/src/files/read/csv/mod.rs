@@ -199,6 +199,9 @@ impl Inference {
             {
                 each(&|text| Some(notation::boolean(text)?.to_string()))
             }
+            Kind::Bytes if let Some(is_escaped) = self.input.escaped_bytes => {
+                is_escaped.then(|| each(&binary::escaped_as_hex)).flatten()
+            }
             Kind::Bytes => {
                 let mut notations = values.map(binary::Notation::of).filter(|&it| it != binary::Notation::Either);
                 let is_open = notations.clone().next().is_some() && !notations.any(|it| it == binary::Notation::Hex);

@@ -35,7 +35,7 @@ impl<'a> Survey<'a> {
             evidence: Evidence {
                 given: inference.given,
                 columns: inference.target.columns.iter().map(|_| Column::default()).collect(),
-                separators: Vec::new(),
+                ..Evidence::default()
             },
             garbled: None,
             null_marker: None,
@@ -127,6 +127,8 @@ impl<'a> Survey<'a> {
             self.letter_escape.get_or_insert_with(|| Example { place: place(record), value: text::show(run, record) });
         }
         let width = file.header.as_ref().map_or(0, |(names, _)| names.len());
+        // DuckDB ends its lines with LF, and a program that quotes all text quotes the header too.
+        let may_be_own = file.has_crlf && file.header.as_ref().is_some_and(|(_, source)| !source.starts_with(b"\""));
         for record in &run.records {
             self.check_encoding(run.source(record), file, || place(record));
             // A bad record's fields may have slipped.
@@ -136,12 +138,13 @@ impl<'a> Survey<'a> {
             for ((column, evidence), field) in
                 inference.target.columns.iter().zip(&mut self.evidence.columns).zip(fields)
             {
-                let bytes = field.and_then(|field| run.field(record, field)).unwrap_or_default().0;
+                let (bytes, is_quoted) = field.and_then(|field| run.field(record, field)).unwrap_or_default();
                 let Ok(value) = str::from_utf8(bytes) else { continue };
                 let example = || Example { place: place(record), value: shorten(value.trim()) };
                 match column.kind {
                     _ if value == options.layout.null_non_string => {}
-                    Kind::Bytes => evidence.bytes.observe(value, example),
+                    Kind::Bytes if inference.input.escaped_bytes.is_some() => {}
+                    Kind::Bytes => evidence.bytes.observe(value, is_quoted && may_be_own, example),
                     _ if NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(value)) => {
                         evidence.null_word.get_or_insert_with(example);
                     }
@@ -151,7 +154,8 @@ impl<'a> Survey<'a> {
                             evidence.dates.entry(date.punctuation()).or_default().observe(&date, example);
                         }
                     }
-                    Kind::Time | Kind::Boolean => {}
+                    Kind::Boolean => self.evidence.has_letter_booleans |= matches!(value, "t" | "f"),
+                    Kind::Time => {}
                 }
             }
         }
@@ -162,7 +166,7 @@ impl<'a> Survey<'a> {
         let has_point = self.evidence.has_decimal_point();
         let is_open = |column: &Column| {
             !column.dates.is_empty()
-                || column.bytes.unclear().is_some()
+                || (column.bytes.unclear.is_some() && column.bytes.is_escaped().is_none())
                 || self.evidence.given.is_open(&column.numbers, has_point)
         };
         let has_bad = self.garbled.is_some() || self.evidence.columns.iter().any(|column| column.null_word.is_some());
@@ -177,8 +181,9 @@ impl<'a> Survey<'a> {
         let (target, mut questions) = (&self.inference.target, Questions::default());
         let mut notations = Vec::new();
         for (column, evidence) in target.columns.iter().zip(&self.evidence.columns) {
-            let mut notation = Notation { is_escaped: evidence.bytes.is_escaped(), ..Notation::default() };
-            if let Some(example) = evidence.bytes.unclear() {
+            let is_escaped = self.evidence.has_escaped_bytes(&evidence.bytes);
+            let mut notation = Notation { is_escaped: is_escaped == Some(true), ..Notation::default() };
+            if let Some(example) = evidence.bytes.unclear.as_ref().filter(|_| is_escaped.is_none()) {
                 questions.bytes(&column.name, example);
             }
             if let (Kind::Number(places), false) = (column.kind, evidence.is_unseen) {
