@@ -9,6 +9,7 @@ mod eval;
 mod instants;
 mod login;
 mod merge_tables;
+mod padding;
 mod parameters;
 mod probe;
 mod readers;

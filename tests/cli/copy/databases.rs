@@ -201,3 +201,35 @@ fn json_and_bytes_come_back_from_one_file_of_json_lines() {
     db.execute("UPDATE t SET doc = 'null'");
     copy_from(&db, "null.jsonl --table t").fails(&["`doc`", "null"]);
 }
+
+#[test]
+fn a_table_made_on_mysql_5_7_never_merges_keys_that_differ_in_trailing_spaces() {
+    let source = Database::new(
+        Postgres,
+        "CREATE TABLE t (k text PRIMARY KEY, n int); INSERT INTO t VALUES ('a', 1), ('a ', 2), ('b', 3)",
+    );
+    let old = Database::on_server(Login::from_setting(MariaDb, "TEST_MYSQL57_URL", "mysql"), unique_name(), "", "");
+    let copy = |flags: &str| copy_between(&source, &old, &format!("--table t {flags}"));
+    let stored = || old.lines("SELECT concat(k, '.'), n FROM t ORDER BY n");
+
+    copy("--merge-key k").fails(&["`k`", "ends in a space", "rtrim"]);
+    assert_eq!(old.lines("SHOW TABLES"), [""; 0]);
+    copy("--merge-key k --where 'n <> 2'").succeeds();
+    copy("--merge-key k --where 'n = 2'").fails(&["`k`", "ends in a space"]);
+    assert_eq!(stored(), ["a.|1", "b.|3"]);
+
+    copy("--replace --where 'n = 2'").succeeds();
+    copy("--merge-key k --where 'n = 1'").fails(&["`k`", "\"a \"", "COMMENT ''"]);
+    assert_eq!(stored(), ["a .|2"]);
+    old.execute("ALTER TABLE t COMMENT ''");
+    copy("--merge-key k --where 'n = 1'").succeeds();
+    assert_eq!(stored(), ["a .|1"]);
+
+    for engine in [MariaDb, MySql] {
+        let new = empty(engine);
+        for filter in ["n = 1", "n > 1"] {
+            copy_between(&source, &new, &format!("--table t --merge-key k --where '{filter}'")).succeeds();
+        }
+        assert_eq!(new.value("SELECT count(*) FROM t"), "3");
+    }
+}

@@ -149,6 +149,11 @@ pub(crate) trait TableSql: Sync {
         Ok(String::new())
     }
 
+    /// Refuses the keys that such a table would take for others.
+    async fn guard_key(&self, _writer: &mut Writer, _load: &mut Load) -> Result<()> {
+        Ok(())
+    }
+
     async fn has_geometry(&self, writer: &mut Writer) -> Result<bool>;
 
     fn state_tables(&self) -> StateTables;

@@ -102,7 +102,8 @@ impl Writer {
             let notations = self.connection.key_notations(&load.destination.sql, &load.columns[column]).await?;
             load.key_notations.extend(notations.into_iter().map(|sql| (column, sql)));
         }
-        Ok(())
+        let Some(tables) = self.dialect.parts().tables else { return Ok(()) };
+        tables.guard_key(self, load).await
     }
 
     /// Makes a [`Load::search`] ask for a row's values too, and not only for its key.

@@ -9,6 +9,7 @@ use crate::db::write::{Action, AdvisoryLock, Destination, Load, LoadSql, StateTa
 use crate::db::write::{NewColumn, PortableType, json_check, name_and_numbers};
 use crate::db::{Database, Endpoint};
 use crate::mysql::dialect::MYSQL;
+use crate::mysql::padding;
 use crate::mysql::writer::load_statement;
 use crate::mysql::zone::is_near_change;
 
@@ -91,13 +92,12 @@ impl LoadSql for OdbcSql {
 
 #[async_trait]
 impl TableSql for Sql {
-    fn column_type(&self, field: &Field, is_key: bool) -> Option<String> {
-        let (text, bytes) = if is_key { ("varchar(255)", "varbinary(255)") } else { ("longtext", "longblob") };
+    fn column_type(&self, field: &Field, _: bool) -> Option<String> {
         let extension = field.extension_type_name().unwrap_or_default();
         let name = match field.data_type() {
             DataType::Utf8 | DataType::Binary if extension == "arrow.uuid" => "char(36)",
             // Unlike `json`, it keeps any JSON text as it is.
-            DataType::Utf8 | DataType::Binary if extension == "arrow.json" && !is_key => text,
+            DataType::Utf8 | DataType::Binary if extension == "arrow.json" => "longtext",
             DataType::Binary if extension.ends_with(".wkb") => "geometry",
             DataType::Boolean => "tinyint(1)",
             DataType::Int8 => "tinyint",
@@ -107,8 +107,8 @@ impl TableSql for Sql {
             DataType::Float32 => "float",
             DataType::Float64 => "double",
             DataType::Decimal128(precision, scale @ ..=30) => return Some(format!("decimal({precision},{scale})")),
-            DataType::Decimal128(..) | DataType::Decimal256(..) | DataType::Utf8 | DataType::Interval(_) => text,
-            DataType::Binary => bytes,
+            DataType::Decimal128(..) | DataType::Decimal256(..) | DataType::Utf8 | DataType::Interval(_) => "longtext",
+            DataType::Binary => "longblob",
             DataType::Date32 => "date",
             DataType::Time64(_) | DataType::Duration(_) => "time(6)",
             // Its own instants end in 2038.
@@ -189,7 +189,12 @@ impl TableSql for Sql {
         let known = writer.execute("SHOW COLLATION LIKE 'utf8mb4%bin'").await?.first_column();
         let unpadded =
             ["utf8mb4_0900_bin", "utf8mb4_nopad_bin"].into_iter().rfind(|name| known.iter().any(|own| own == name));
-        Ok(format!(" ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE {}", unpadded.unwrap_or("utf8mb4_bin")))
+        let collation = unpadded.map_or_else(|| format!("utf8mb4_bin {}", padding::MARK), str::to_owned);
+        Ok(format!(" ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE {collation}"))
+    }
+
+    async fn guard_key(&self, writer: &mut Writer, load: &mut Load) -> Result<()> {
+        padding::guard_key(writer, load).await
     }
 
     async fn has_geometry(&self, _: &mut Writer) -> Result<bool> {
