@@ -22,6 +22,13 @@ fn connectors() -> impl Iterator<Item = &'static dyn Connector> {
     DIALECTS.iter().map(|dialect| dialect.parts().connector)
 }
 
+impl Dialect {
+    /// The first that is shown by this name.
+    pub fn named(name: &str) -> Option<Self> {
+        DIALECTS.iter().copied().find(|dialect| dialect.parts().name == name)
+    }
+}
+
 impl Endpoint {
     /// Reads a JDBC URL or a plain one. No error repeats it, since a password may stand anywhere in a malformed one.
     pub fn parse(url: &str) -> Result<Self> {

@@ -31,6 +31,23 @@ fn an_append_to_a_directory_that_sqoop_wrote_numbers_on_from_the_highest_file() 
 }
 
 #[test]
+fn text_with_no_manifest_is_joined_only_by_as_many_fields_or_the_same_header() {
+    let db = people(Sqlite);
+    for (format, old, other, difference) in [
+        ("text", "7,x\n", "--columns id", "2 field(s)"),
+        ("text", "7,x\n", "--columns id,name --fields-terminated-by ';'", "1 field(s)"),
+        ("csv", "id,name\r\n7,x\r\n", "--columns name,id", "(id, name)"),
+    ] {
+        let dir = Directory::new();
+        dir.write("out/part-m-00000", old);
+        let append = db.import("--table people --append --where id=1").with("--format", format).within(&dir);
+        append.clone().flags(other).fails(&["part-m-00000", difference]);
+        append.flags("--columns id,name").succeeds();
+        assert_eq!(dir.data_files("out").len(), 2);
+    }
+}
+
+#[test]
 fn an_append_with_another_schema_is_refused() {
     let (db, dir) = (people(Postgres), Directory::new());
     let append = db.import("--table people --append").format(Parquet).within(&dir);

@@ -73,7 +73,7 @@ fn a_jar_of_version_1_gives_a_merge_its_columns() {
 #[test]
 fn a_lock_and_an_intent_of_version_1_are_honoured_and_then_undone() {
     let (db, dir) = (Database::new(Postgres, TABLE), copy_of("v1-cut-short"));
-    let import = db.import("--table t --append").within(&dir);
+    let import = db.import("--table t --columns id --append").within(&dir);
     import.clone().run().assert_failed(&["another run", "etl-7"]);
 
     let lock = fs::File::open(dir.path("out/.sqarrow-lock")).unwrap();

@@ -1,13 +1,16 @@
 //! Checking that new files may join those that a target has.
 
+use jiff::tz::TimeZone;
 use sqarrow_connectors::store::Location;
 use sqarrow_formats::type_names;
 
 use crate::files::read::{self, Listing};
+use crate::runtime::cpu::blocking;
+use crate::state::Definition;
 use crate::state::cursor::Cursor;
 use crate::state::lineage::Lineage;
 use crate::state::manifest::{self, Manifest};
-use crate::{Error, Result};
+use crate::{Error, Result, TextInput};
 
 #[derive(Default)]
 pub struct Existing {
@@ -15,6 +18,8 @@ pub struct Existing {
     pub files: Vec<manifest::File>,
     pub cursors: Vec<Cursor>,
     pub next_number: u64,
+    /// What holds for the old rows, if there are any files.
+    pub definition: Option<Definition>,
 }
 
 impl Existing {
@@ -46,6 +51,7 @@ impl Existing {
         Self {
             files: listing.files.iter().filter_map(|file| file.recorded().cloned()).collect(),
             cursors: listing.manifest.as_ref().map(|old| old.cursors.clone()).unwrap_or_default(),
+            definition: (!listing.files.is_empty()).then(|| listing.recorded_definition()),
             next_number: highest.map_or(0, |number| u64::from(number) + 1),
         }
     }
@@ -66,6 +72,35 @@ pub async fn check(target: &Location, listing: &Listing, new: &Manifest) -> Resu
     Ok(Existing::of(listing))
 }
 
+/// Refuses to add text to another tool's, if the first records of that have another header or another number of fields.
+pub async fn check_foreign_text(target: &Location, listing: &Listing, new: &Manifest) -> Result<()> {
+    let first = listing.files.iter().find(|listed| listed.bytes > 0).filter(|_| listing.manifest.is_none());
+    let (Some(listed), Some(layout)) = (first.cloned(), new.text.clone()) else { return Ok(()) };
+    let read::Opened::Text(bytes) = read::Opened::open(&listed.location).await? else { return Ok(()) };
+    let (location, names): (_, Vec<_>) =
+        (listed.location.clone(), new.columns.iter().map(|column| column.name.trim().to_lowercase()).collect());
+    let compare = move || {
+        let file = read::TextFile::open(&listed, bytes, &TextInput::of(&layout), &TimeZone::UTC, false)?;
+        if let Some((header, _)) = &file.header {
+            let is_same = header.iter().map(|name| name.to_lowercase()).eq(names.iter().cloned());
+            return Ok((!is_same)
+                .then(|| format!("the header ({}), and this run's is ({})", header.join(", "), names.join(", "))));
+        }
+        let Some((run, first)) = file.peek() else { return Ok(None) };
+        // Sqoop's text may have delimiters in some of its values.
+        let is_same = run.records.iter().any(|record| record.field_count() == names.len());
+        Ok((!is_same)
+            .then(|| format!("{} field(s) in a record, and this run writes {}", first.field_count(), names.len())))
+    };
+    match blocking(compare).await.map_err(|error| read::unreadable(&location, error))? {
+        Some(difference) => Err(Error::new(
+            format!("cannot add to {target}, whose columns or delimiters differ: {} has {difference}", location.name()),
+            "use the columns and the flags for text that wrote it, or another directory",
+        )),
+        None => Ok(()),
+    }
+}
+
 /// How a file that another tool wrote differs in its partitions or its format.
 pub fn other_layout(file: &read::Listed, opened: &read::Opened, new: &Manifest) -> Option<String> {
     let old_partitions: Vec<_> = file.partitions.iter().map(|(name, _)| name.to_lowercase()).collect();
@@ -77,7 +112,7 @@ pub fn other_layout(file: &read::Listed, opened: &read::Opened, new: &Manifest) 
         .then(|| format!("its format is {}, and this run's is {}", opened.format_name(), new.format))
 }
 
-/// For a directory that another tool wrote. Text says nothing about its columns.
+/// For a directory that another tool wrote. Text has no types to compare.
 async fn foreign_difference(file: &read::Listed, new: &Manifest) -> Result<Option<String>> {
     let opened = read::Opened::open(&file.location).await?;
     if let Some(difference) = other_layout(file, &opened, new) {

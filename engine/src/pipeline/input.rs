@@ -11,6 +11,7 @@ use crate::files::read::SetAside;
 use crate::files::read::csv::Inference;
 use crate::files::read::records::RecordStream;
 use crate::runtime::throttle::Throttle;
+use crate::state::Definition;
 use crate::transform::Stage;
 use crate::values::losses::LossCounter;
 use crate::{Error, LossKind, Progress, RanOn, Result, Runner, Transform};
@@ -148,6 +149,22 @@ impl Input {
             )
         };
         names.iter().map(copy).collect::<Option<_>>().filter(|_| stage.query.is_row_wise && stage.readers.is_empty())
+    }
+
+    /// What the source's definition says of the columns that [`Input::read`] gives.
+    pub fn definition(&self) -> Definition {
+        let Some(stage) = &self.stage else { return self.source.definition.clone() };
+        let copies = self.schema.fields().iter().zip(&stage.query.origins).filter_map(|(copy, origin)| {
+            let own = self.source.schema.fields().get((*origin)?)?;
+            // A union may have widened it.
+            (own.data_type() == copy.data_type() || own.data_type().is_temporal()).then(|| (own.name(), copy.name()))
+        });
+        let mut definition = self.source.definition.of_copies(copies);
+        // A join or a rollup may add NULL.
+        if !(stage.query.is_row_wise && stage.readers.is_empty()) {
+            definition.not_null.clear();
+        }
+        definition
     }
 
     pub fn attempt(&self) -> Attempt {

@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sqarrow_connectors::db::{Dialect, Endpoint};
+use sqarrow_connectors::db::Endpoint;
 use sqarrow_connectors::store::Location;
 
 use super::{Attempt, BatchStream, Order, SinkInfo, Staged};
@@ -16,11 +16,11 @@ use crate::files::read::csv::Inference;
 use crate::files::read::records::RecordStream;
 use crate::files::rewrite::Rewrite;
 use crate::files::shape::Shape;
-use crate::state::Origin;
 use crate::state::cursor::Cursor;
 use crate::state::fingerprint::Fingerprint;
 use crate::state::lineage::Lineage;
 use crate::state::manifest::Manifest;
+use crate::state::{Definition, Origin};
 use crate::transform::Stage;
 use crate::values::losses::LossCounter;
 use crate::{Error, LossKind, RanOn, Report, Result, TextInput, Warning};
@@ -133,17 +133,15 @@ pub struct SourceInfo {
     pub name: Option<String>,
     /// The columns of the primary key.
     pub key: Vec<String>,
-    /// The columns that are declared NOT NULL, if a table is to be made like this one.
-    pub required: Vec<String>,
-    /// The database whose types the fields name.
-    pub dialect: Option<Dialect>,
+    /// It may lack what the target has no use for.
+    pub definition: Definition,
     /// The kinds of loss that the source's own settings ask for.
     pub allowed_losses: Vec<LossKind>,
 }
 
 impl SourceInfo {
     pub fn new(schema: SchemaRef) -> Self {
-        Self { schema, name: None, key: Vec::new(), required: Vec::new(), dialect: None, allowed_losses: Vec::new() }
+        Self { schema, name: None, key: Vec::new(), definition: Definition::default(), allowed_losses: Vec::new() }
     }
 }
 

@@ -17,7 +17,7 @@ use sqarrow_formats::type_names;
 use super::cursor::Cursor;
 use super::file_source::FileSource;
 use super::lineage::Lineage;
-use super::{Origin, manifest, version};
+use super::{Definition, Origin, manifest, version};
 use crate::values::keys::KeyRange;
 use crate::{Codec, Error, Format, LossKind, Output, Result, TextLayout, Types, Zone};
 
@@ -42,6 +42,9 @@ pub struct Manifest {
     /// Those in the names of directories.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partition_columns: Vec<Column>,
+    /// It holds for the rows of all `files`.
+    #[serde(default, skip_serializing_if = "Definition::is_empty")]
+    pub definition: Definition,
     /// Only files that sqarrow wrote. Readers go by the directory's listing.
     pub files: Vec<File>,
     /// One for each source that is imported by increments.
@@ -176,6 +179,7 @@ impl Manifest {
             time_zone: zone,
             columns: Vec::new(),
             partition_columns: Vec::new(),
+            definition: Definition::default(),
             files: Vec::new(),
             cursors: Vec::new(),
             last_run: None,
@@ -232,6 +236,7 @@ impl Manifest {
             time_zone: self.time_zone.clone(),
             columns: self.columns.clone(),
             partition_columns: self.partition_columns.clone(),
+            definition: Definition::default(),
             files,
             cursors: Vec::new(),
             last_run: self.last_run.clone(),

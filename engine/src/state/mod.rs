@@ -1,6 +1,7 @@
 //! What runs store, each with its version: manifests, cursors and saved jobs.
 
 pub mod cursor;
+mod definition;
 pub mod delivered;
 pub mod evidence;
 pub mod file_source;
@@ -12,4 +13,5 @@ mod namesakes;
 mod origin;
 pub mod version;
 
+pub use definition::Definition;
 pub use origin::Origin;

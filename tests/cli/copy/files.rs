@@ -155,3 +155,24 @@ with open("in.avro", "wb") as file:
     python(&directory, script);
     sqarrow("copy in.avro out").within(&directory).fails(&["in.avro", "`next`", "contains itself"]);
 }
+
+#[test]
+fn one_csv_file_gives_back_hex_that_could_be_duckdbs() {
+    let db = Database::new(
+        Postgres,
+        r"CREATE TABLE t (id int, b bytea, ok boolean); CREATE TABLE back (LIKE t);
+          INSERT INTO t VALUES (1, '\x0012345678901234', true), (2, '\x89504e47', false), (3, NULL, NULL)",
+    );
+    let directory = Directory::new();
+    copy_from(&db, "t.csv --table t").within(&directory).succeeds();
+    copy_to(&db, "t.csv --to-table back").within(&directory).succeeds();
+    assert_eq!(rows_of(&db, "back"), rows_of(&db, "t"));
+
+    directory.write("t.csv", directory.read("t.csv").replace('"', ""));
+    let again = copy_to(&db, "t.csv --to-table back --replace").within(&directory);
+    again.clone().fails(&["t.csv:2", "--input-bytes hex"]);
+    again.clone().flags("--map-type id=int64").fails(&["`b`", "--map-type"]);
+    again.flags("--input-bytes hex").succeeds();
+    assert_eq!(rows_of(&db, "back"), rows_of(&db, "t"));
+    sqarrow("copy t.csv t.parquet --input-bytes hex").within(&directory).fails(&["--input-bytes"]);
+}

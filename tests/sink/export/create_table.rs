@@ -68,3 +68,102 @@ fn only_the_listed_or_transformed_columns_are_created() {
     db.export(&dir, "--table sums --create-table --transform 'SELECT sum(qty) AS total FROM source'").loads(1);
     assert_eq!(db.value("SELECT total + 1 FROM sums"), "41");
 }
+
+const DECLARED: &str = r#"CREATE TABLE source (u uuid NOT NULL, "a doc" jsonb, code varchar(3) NOT NULL, span interval, n int NOT NULL);
+    INSERT INTO source VALUES ('a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '{"a": 1.50}', 'abc', '1 mon 2 days', 1)"#;
+
+/// The types of `t` on PostgreSQL, each with `!` if it is NOT NULL. The table is then dropped.
+fn take_types(db: &Login) -> String {
+    let types = db.value(
+        "SELECT string_agg(concat(format_type(atttypid, atttypmod), CASE WHEN attnotnull THEN '!' END), ', ' ORDER BY attnum) \
+         FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
+    );
+    db.execute("DROP TABLE t");
+    types
+}
+
+#[test]
+fn imported_files_give_the_table_their_sources_types_and_not_null() {
+    let db = Database::new(Postgres, DECLARED);
+    for format in ["parquet", "avro", "text", "csv", "jsonl", "parquet --partition-by n"] {
+        let dir = db.imported(&format!("--table source --format {format}"));
+        db.export(&dir, "--create-table").loads(1);
+        assert_eq!(db.stored(), db.lines("TABLE source"));
+        assert_eq!(take_types(&db), "uuid!, jsonb, character varying(3)!, interval, integer!", "{format}");
+    }
+    let other = Database::new(MariaDb, "");
+    other.export(&db.imported("--table source --as-parquetfile"), "--create-table").loads(1);
+    let columns = "SELECT column_type, is_nullable FROM information_schema.columns \
+                   WHERE table_schema = DATABASE() ORDER BY ordinal_position LIMIT 3";
+    assert_eq!(other.lines(columns), ["char(36)|NO", "longtext|YES", "varchar(3)|NO"]);
+}
+
+#[test]
+fn a_column_that_is_computed_or_mapped_does_not_keep_its_sources_type() {
+    let db = Database::new(Postgres, DECLARED);
+    let sql = "SELECT md5(u) AS u, u AS own, nullif(n, 1) AS n FROM source";
+    let transform = format!("--transform '{sql}'");
+    for (on_import, on_export) in [(&transform[..], ""), ("", &transform[..])] {
+        let dir = db.imported(&format!("--table source --as-parquetfile {on_import}"));
+        db.export(&dir, "--create-table").flags(on_export).loads(1);
+        assert_eq!(db.value("SELECT length(u) FROM t"), "32");
+        assert_eq!(take_types(&db), "text, uuid!, bigint");
+    }
+    db.export(&db.imported("--table source --as-parquetfile --columns n --map-type n=string"), "--create-table")
+        .loads(1);
+    assert_eq!(take_types(&db), "text!");
+}
+
+#[test]
+fn only_what_holds_for_all_files_is_declared() {
+    let db = Database::new(Postgres, DECLARED);
+    let (dir, append) = (Directory::new(), db.import("--table source --columns code,n --append --as-parquetfile"));
+    db.execute(
+        "ALTER TABLE source ALTER code TYPE text, ALTER n DROP NOT NULL; UPDATE source SET code = 'long', n = NULL",
+    );
+    append.clone().within(&dir).succeeds();
+    db.execute(
+        "UPDATE source SET code = 'a', n = 1; ALTER TABLE source ALTER code TYPE varchar(1), ALTER n SET NOT NULL",
+    );
+    append.within(&dir).succeeds();
+    db.export(&dir, "--export-dir out --create-table").loads(2);
+    assert_eq!(take_types(&db), "text!, integer");
+
+    let script = "import os, pyarrow as pa, pyarrow.parquet as pq; os.mkdir('in')
+for name, b in ('one', 2), ('two', None):
+    schema = pa.schema([pa.field('a', pa.int32(), False), pa.field('b', pa.int32(), b is None)])
+    pq.write_table(pa.table([[1], [b]], schema=schema), f'in/{name}.parquet')";
+    crate::formats::python(&dir, script);
+    db.export(&dir, "--create-table").loads(2);
+    assert_eq!(take_types(&db), "integer!, integer");
+
+    let script = "import fastavro
+types = dict(a='int', b=['int', 'long', 'null'], c=['null', 'int', 'string'], d='null')
+schema = dict(type='record', name='r', fields=[dict(name=name, type=type) for name, type in types.items()])
+with open('t.avro', 'wb') as file: fastavro.writer(file, schema, [dict(a=1, b=None, c=None, d=None)])";
+    crate::formats::python(&dir, script);
+    db.export(&dir, "--export-dir t.avro --create-table").loads(1);
+    assert_eq!(take_types(&db), "integer!, bigint, text, text");
+}
+
+#[test]
+fn a_manifests_type_is_never_sql() {
+    let db = Database::new(MariaDb, "CREATE TABLE source (n int); INSERT INTO source VALUES (1)");
+    let (dir, manifest) = (db.imported("--table source --as-parquetfile"), format!("in/{MANIFEST}"));
+    let mut changed = dir.json(&manifest);
+    assert_eq!(changed["definition"]["types"]["n"], "int(11)");
+    changed["definition"]["types"]["n"] = "int, extra int".into();
+    dir.write(&manifest, changed.to_string());
+    db.export(&dir, "--create-table").loads(1);
+    assert_eq!(db.stored(), ["1"]);
+}
+
+#[test]
+fn a_missing_staging_table_leaves_no_new_table() {
+    let dir = people(Postgres).imported("--table people --as-parquetfile");
+    for engine in ENGINES {
+        let db = Database::new(engine, "CREATE TABLE other (n int)");
+        db.export(&dir, "--create-table --staging-table nosuch").stops(&["nosuch"]);
+        assert_eq!(db.tables(), ["other"]);
+    }
+}

@@ -51,23 +51,6 @@ impl Relation {
     }
 }
 
-/// The statement that creates a table for any values of these Arrow types. `key` becomes the primary key.
-pub async fn create_table(
-    writer: &mut Writer,
-    endpoint: &Endpoint,
-    name: &str,
-    columns: &Schema,
-    key: &[usize],
-) -> Result<String> {
-    let (dialect, tables) = (endpoint.dialect, table_sql(endpoint)?);
-    let definition = |(position, field): (usize, &std::sync::Arc<Field>)| {
-        let sql_type = tables.column_type(field, key.contains(&position)).ok_or_else(|| no_type(dialect, field))?;
-        Ok(format!("{} {sql_type}", dialect.quote(field.name())))
-    };
-    let parts = columns.fields().iter().enumerate().map(definition).collect::<Result<_>>()?;
-    Ok(statement(endpoint, name, parts, columns, key) + &tables.table_options(writer).await?)
-}
-
 /// The statement that creates a table as like its source as this database allows. It only asks `writer` questions.
 ///
 /// `key` becomes the primary key, and a field that is not nullable is NOT NULL. With a `source`, the SQL types in the
@@ -85,7 +68,7 @@ pub async fn create_copy(
     for (position, field) in columns.fields().iter().enumerate() {
         let is_key = key.contains(&position);
         let declared = field.metadata().get(metadata::SQL_TYPE);
-        let same = match declared.filter(|_| source == Some(dialect)) {
+        let same = match declared.filter(|declared| source == Some(dialect) && is_only_a_type(declared)) {
             Some(declared) => tables.same_type(writer, declared, field).await?,
             None => None,
         };
@@ -93,7 +76,7 @@ pub async fn create_copy(
             let portable = source?.parts().tables?.portable_type(declared?)?;
             tables.closest_type(Some(portable).filter(|portable| portable.suits(field.data_type()))?, field)
         };
-        let sql_type = same.or_else(closest).or_else(|| tables.column_type(&with_signed_type(field), false));
+        let sql_type = same.or_else(closest).or_else(|| tables.column_type(&with_signed_type(field), is_key));
         new.push(NewColumn { field, sql_type: sql_type.ok_or_else(|| no_type(dialect, field))?, is_key });
     }
     tables.fit(&mut new);
@@ -109,6 +92,25 @@ pub async fn create_copy(
     };
     let statement = statement(endpoint, name, new.iter().map(definition).collect(), columns, key);
     Ok(statement + &tables.table_options(writer).await?)
+}
+
+/// Whether it can stand in a column's definition without ending that. It may come from a file's manifest.
+fn is_only_a_type(declared: &str) -> bool {
+    let (mut quote, mut is_in_brackets) = (None, false);
+    // MariaDB's note on an old storage format, and PostgreSQL's negative scale.
+    for character in declared.trim_end_matches(" /* mariadb-5.3 */").replace(",-", ",").chars() {
+        match (quote, character) {
+            (_, '\\') => return false,
+            (Some(open), _) => quote = Some(open).filter(|&open| open != character),
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '(') if !is_in_brackets => is_in_brackets = true,
+            (None, ')') if is_in_brackets => is_in_brackets = false,
+            (None, ',') if is_in_brackets => {}
+            (None, _) if character.is_alphanumeric() || " _.[]".contains(character) => {}
+            _ => return false,
+        }
+    }
+    quote.is_none() && !is_in_brackets
 }
 
 /// What follows the type of a text column so that it takes only JSON.
@@ -144,7 +146,7 @@ fn statement(endpoint: &Endpoint, name: &str, mut parts: Vec<String>, columns: &
     format!("CREATE TABLE {} ({})", new_name(endpoint, name), parts.join(", "))
 }
 
-/// Undoes [`create_table`].
+/// Undoes [`create_copy`].
 pub fn drop_table(endpoint: &Endpoint, name: &str) -> String {
     format!("DROP TABLE {}", new_name(endpoint, name))
 }

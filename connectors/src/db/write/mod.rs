@@ -25,7 +25,7 @@ pub use alteration::Alteration;
 pub(crate) use alteration::{Altered, ServerCheck};
 pub(crate) use cells::{Cell, Cells, write_escaped};
 pub(crate) use ddl::{NewColumn, PortableType, json_check, name_and_numbers};
-pub use ddl::{create_copy, create_table, drop_table, has_geometry};
+pub use ddl::{create_copy, drop_table, has_geometry};
 pub use dialect::{AdvisoryLock, StateTables};
 pub(crate) use dialect::{LoadSql, TableSql};
 pub use journal::{EarlierRuns, Journal, LoadedRecords};

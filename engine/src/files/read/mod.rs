@@ -4,6 +4,7 @@ mod alike;
 pub mod csv;
 pub mod damage;
 mod databricks;
+mod definition;
 mod globs;
 mod infer;
 mod listing;

@@ -1,8 +1,8 @@
 //! The table that is created for an input.
 
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
-use sqarrow_connectors::db::metadata;
 use sqarrow_connectors::db::write::{self, Writer};
+use sqarrow_connectors::db::{Dialect, metadata};
 use sqarrow_connectors::names;
 use sqarrow_formats::extension::Extension;
 use sqarrow_formats::marks;
@@ -23,15 +23,20 @@ impl Survey {
         let is_geometry = |field: &Field| matches!(Extension::of(field), Some(Extension::Geometry { .. }));
         let has_geometry = first.records.fields.iter().any(is_geometry)
             && write::has_geometry(admin, context.endpoint.dialect).await?;
+        let definition = self.input.definition();
         let original = |field: &Field| {
+            let is_nullable = !definition.not_null.contains(field.name());
             let name = field.metadata().get(metadata::SOURCE_NAME).unwrap_or(field.name());
             let may_be_number = field.data_type().is_numeric() || field.data_type() == &DataType::Utf8;
             match Extension::of(field) {
-                Some(Extension::Geometry { .. }) if !has_geometry => Field::new(name, DataType::Binary, true),
+                Some(Extension::Geometry { .. }) if !has_geometry => Field::new(name, DataType::Binary, is_nullable),
                 _ if may_be_number && context.job.epoch_units.named(name).is_some() => {
-                    Field::new(name, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())), true)
+                    Field::new(name, DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())), is_nullable)
                 }
-                _ => field.clone().with_name(name),
+                _ => with_sql_type(
+                    field.clone().with_name(name).with_nullable(is_nullable),
+                    definition.types.get(field.name()),
+                ),
             }
         };
         let is_wanted = |field: &&Field| {
@@ -59,21 +64,18 @@ impl Survey {
                 .collect();
         }
         let mut key = positions(context.run.job.mode.key(), &fields)?;
-        if !context.job.copies_definition {
-            return Ok(Some(write::create_table(admin, &context.endpoint, name, &Schema::new(fields), &key).await?));
-        }
-        let source = &self.input.source;
         if key.is_empty() {
-            key =
-                self.input.copies_of(&source.key).and_then(|names| positions(&names, &fields).ok()).unwrap_or_default();
+            let own = self.input.copies_of(&self.input.source.key);
+            key = own.and_then(|names| positions(&names, &fields).ok()).unwrap_or_default();
         }
-        let required: Vec<_> = source
-            .required
-            .iter()
-            .filter_map(|name| self.input.copies_of(std::slice::from_ref(name)))
-            .flatten()
-            .collect();
-        fields.iter_mut().for_each(|field| field.set_nullable(!required.contains(field.name())));
-        Ok(Some(write::create_copy(admin, &context.endpoint, name, &Schema::new(fields), &key, source.dialect).await?))
+        let dialect = definition.dialect.as_deref().and_then(Dialect::named);
+        Ok(Some(write::create_copy(admin, &context.endpoint, name, &Schema::new(fields), &key, dialect).await?))
     }
+}
+
+/// The type that a field has by itself may be left over from before a mapping or a transform.
+fn with_sql_type(mut field: Field, sql_type: Option<&String>) -> Field {
+    field.metadata_mut().remove(metadata::SQL_TYPE);
+    field.metadata_mut().extend(sql_type.map(|sql_type| (metadata::SQL_TYPE, sql_type.clone())));
+    field
 }

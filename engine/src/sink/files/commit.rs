@@ -10,10 +10,15 @@ use crate::files::changes::Policy;
 use crate::files::read::Listing;
 use crate::files::rewrite::{Old, Rewrite};
 use crate::pipeline::{NextCursor, Provenance, Staged};
+use crate::state::Definition;
 use crate::state::cursor::Cursor;
 use crate::state::file_source::FileSource;
 use crate::state::manifest::{self, Manifest};
-use crate::{Error, Report, Result};
+use crate::{Error, LossKind, Report, Result};
+
+/// The losses after which a value may read back as NULL.
+const MAKE_NULL: [LossKind; 4] =
+    [LossKind::Unrepresentable, LossKind::ZeroDate, LossKind::NullMarkerInValue, LossKind::DelimiterInValue];
 
 impl FileLoad {
     /// Gives the figures of the staged files.
@@ -37,6 +42,17 @@ impl FileLoad {
         let plan = self.input.scan.plan();
         let Provenance { place, lineage, cursor, .. } = &plan.provenance;
         plan.stored_as.is_none().then(|| FileSource::new(place, lineage.as_ref(), cursor.clone()))
+    }
+
+    /// What holds for the new rows, as they read back. A Hive table has types of its own.
+    fn definition(&self) -> Definition {
+        let columns = self.manifest.columns.iter().chain(&self.manifest.partition_columns);
+        let names = columns.filter(|_| self.target.table.is_none()).map(|column| (&column.source_name, &column.name));
+        let mut definition = self.input.definition().of_copies(names);
+        if self.input.losses.counts().iter().any(|((_, kind), _)| MAKE_NULL.contains(kind)) {
+            definition.not_null.clear();
+        }
+        definition
     }
 
     /// Writes again the stored files that lose rows.
@@ -142,7 +158,9 @@ impl FileLoad {
             codec: self.shape.codec,
             point_in_time: report.point_in_time,
         });
-        let manifest = Manifest { cursors: existing.cursors, last_run, ..self.manifest.clone() };
+        let mut definition = self.definition();
+        existing.definition.iter().for_each(|old| definition.narrow_to(old));
+        let manifest = Manifest { cursors: existing.cursors, last_run, definition, ..self.manifest.clone() };
         publication.removed = std::mem::take(&mut self.removed);
         match self.target.owner() {
             _ if !is_news => drop(publication.abort(Error::interrupted()).await),

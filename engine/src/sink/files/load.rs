@@ -26,7 +26,7 @@ use crate::pipeline::{
 use crate::runtime::cpu::{self, compute};
 use crate::state::Origin;
 use crate::state::manifest::Manifest;
-use crate::{Error, IfExists, RanOn, Report, Result};
+use crate::{Error, IfExists, LossKind, RanOn, Report, Result};
 
 pub struct FileLoad {
     pub(super) directory: Directory,
@@ -202,6 +202,10 @@ impl FileLoad {
             None if self.follows() => Existing::of(listing),
             None => append::check(&target.location, listing, &self.manifest).await?,
         };
+        // Where delimiters may be in values, they may be in all the old ones.
+        if keeps_files && target.table.is_none() && !self.input.run.job.allows(LossKind::DelimiterInValue) {
+            append::check_foreign_text(&target.location, listing, &self.manifest).await?;
+        }
         if if_exists != IfExists::ReplacePartitions || self.follows() {
             self.first_number = self.existing.next_number;
         }

@@ -14,6 +14,8 @@ pub struct ColumnTypes {
     pub converted: Vec<Option<DataType>>,
     /// The names of those that may not be rounded.
     pub exact: Vec<String>,
+    /// The names of all that were asked for in another type than their own.
+    pub mapped: Vec<String>,
 }
 
 impl ColumnTypes {
@@ -26,10 +28,17 @@ impl ColumnTypes {
     ) -> Result<Self> {
         let job = &context.job;
         let mut asked = type_mapping::resolve(&job.type_mappings, relation, !job.is_of_whole_schema)?;
+        let changed = relation
+            .columns
+            .iter()
+            .zip(&asked)
+            .filter(|(column, asked)| asked.as_ref().is_some_and(|(to, _)| to != column.data_type()));
+        let mut mapped: Vec<_> = changed.map(|(column, _)| column.name.clone()).collect();
         let mut converted = vec![None; relation.columns.len()];
         for (name, column_type) in &job.column_types {
             let column = relation.position(name).map_err(|error| Error::from(error).during("[[map-column-java]]"))?;
             converted[column] = column_type.arrow_type();
+            mapped.push(relation.columns[column].name.clone());
             if let Some((_, Match::Column)) = asked[column].take() {
                 return Err(Error::new(
                     format!("[[map-type]] and [[map-column-java]] both name `{name}`"),
@@ -68,7 +77,7 @@ impl ColumnTypes {
             *converted = Some(to);
             exact.push(column.name.clone());
         }
-        Ok(Self { converted, exact })
+        Ok(Self { converted, exact, mapped })
     }
 }
 

@@ -14,6 +14,7 @@ use super::read::{Feed, mapped_schema};
 use super::session::Claim;
 use super::{Connection, TableScan, columns};
 use crate::pipeline::{Run, ScanRequest, SinkInfo, SourceInfo};
+use crate::state::Definition;
 use crate::{DatabaseSourceSpec, Error, LossKind, OnUnrepresentable, Result, SplitStrategy};
 
 const FILE_BYTES: u64 = 256 << 20;
@@ -97,7 +98,8 @@ impl Table {
 
         let allowed_losses = context.allowed_losses();
         let is_copied = context.target.table.as_ref().is_some_and(|table| table.existing.is_none());
-        let required = match is_copied && allowed_losses.is_empty() {
+        let is_recorded = context.target.files.as_ref().is_some_and(|files| files.table.is_none());
+        let required = match (is_copied || is_recorded) && allowed_losses.is_empty() {
             true => db::definition::not_null_columns(database.0.as_mut(), &relation).await?,
             false => Vec::new(),
         };
@@ -106,12 +108,19 @@ impl Table {
         let (relation, columns) = (&table.relation, &table.columns);
         let names = |columns: &[usize]| columns.iter().map(|&column| relation.columns[column].name.clone()).collect();
         let scan = db::Scan::new(relation, columns.clone(), Vec::new());
+        let dialect = relation.declaring_dialect();
+        let read = columns.iter().map(|&column| &relation.columns[column]);
+        let declared = read.filter(|column| dialect.is_some() && !table.types.mapped.contains(&column.name));
+        let definition = Definition {
+            dialect: dialect.map(|dialect| dialect.to_string()),
+            types: declared.map(|column| (column.name.clone(), column.sql_type.clone())).collect(),
+            not_null: required.iter().map(|&column| relation.columns[column].name.clone()).collect(),
+        };
         let info = SourceInfo {
             schema: Arc::new(mapped_schema(scan.schema(), &table.types_of(columns))),
             name: table_name(relation).map(str::to_owned),
             key: names(&relation.primary_key),
-            required: names(&required),
-            dialect: relation.declaring_dialect(),
+            definition,
             allowed_losses,
         };
         Ok((table, info))

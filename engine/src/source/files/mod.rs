@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema};
 use async_trait::async_trait;
 use jiff::tz::TimeZone;
-use sqarrow_connectors::db::write;
+use sqarrow_connectors::db::{metadata, write};
 use sqarrow_connectors::store::Location;
 
 use crate::files::append::part_number;
@@ -225,6 +225,19 @@ impl Source for FileSource {
             ..ScanPlan::default()
         };
         let schema = dataset.as_ref().map_or_else(|| Arc::new(Schema::empty()), |dataset| dataset.schema.clone());
+        if self.job.text.csv && self.run.job.transform.is_none() {
+            table
+                .and_then(|table| table.existing.as_ref())
+                .map_or(Ok(()), |table| refuse_unread_bytes(&schema, table))?;
+        }
+        let mut definition = match table.is_some_and(|table| table.existing.is_none()) {
+            true => listing.definition(&self.job.text).await?,
+            false => listing.recorded_definition(),
+        };
+        // A mapping takes a field's SQL type away.
+        for mapped in schema.fields().iter().filter(|field| !field.metadata().contains_key(metadata::SQL_TYPE)) {
+            definition.types.remove(mapped.name());
+        }
         let in_records = table.map(|table| table.in_records.clone()).unwrap_or_default();
         self.described = Some(FileScan {
             run: self.run.clone(),
@@ -235,7 +248,7 @@ impl Source for FileSource {
             csv: csv_target(table),
             plan,
         });
-        Ok(SourceInfo { name, ..SourceInfo::new(schema) })
+        Ok(SourceInfo { name, definition, ..SourceInfo::new(schema) })
     }
 
     async fn scan(&mut self, request: ScanRequest) -> Result<Arc<dyn Scan>> {
@@ -269,6 +282,18 @@ async fn stored_columns(target: &SinkInfo) -> Result<Vec<Field>> {
     let exists = files.location.entry().await?.is_some_and(|entry| entry.is_dir);
     let manifest = if exists { Manifest::read(&files.location).await? } else { None };
     Ok(manifest.iter().flat_map(|manifest| &manifest.columns).map(manifest_field).collect())
+}
+
+/// A column of bytes reads CSV's hex only from the records, and would store a string of the `typed` table as its UTF-8.
+fn refuse_unread_bytes(typed: &Schema, table: &write::Destination) -> Result<()> {
+    let takes_bytes = |name: &str| table.position(name).is_ok_and(|at| table.columns[at].data_type == DataType::Binary);
+    match typed.fields().iter().find(|field| field.data_type() == &DataType::Utf8 && takes_bytes(field.name())) {
+        Some(field) => Err(Error::new(
+            format!("with [[map-type]], column `{}` would get the CSV's text in place of its bytes", field.name()),
+            "remove it, since the table decides the types, or cast the other columns in a [[transform]]",
+        )),
+        None => Ok(()),
+    }
 }
 
 fn is_text(column: &write::TargetColumn) -> bool {
