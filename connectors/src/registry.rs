@@ -22,6 +22,13 @@ fn connectors() -> impl Iterator<Item = &'static dyn Connector> {
     DIALECTS.iter().map(|dialect| dialect.parts().connector)
 }
 
+impl Dialect {
+    /// The first that is shown by this name.
+    pub fn named(name: &str) -> Option<Self> {
+        DIALECTS.iter().copied().find(|dialect| dialect.parts().name == name)
+    }
+}
+
 impl Endpoint {
     /// Reads a JDBC URL or a plain one. No error repeats it, since a password may stand anywhere in a malformed one.
     pub fn parse(url: &str) -> Result<Self> {
@@ -44,6 +51,11 @@ pub fn is_database_url(word: &str) -> bool {
         let scheme = scheme.to_ascii_lowercase();
         scheme == "jdbc" || connectors().any(|connector| connector.parse(&scheme, rest).is_some())
     })
+}
+
+/// The path of a database that is a file, from its URL as an [`Endpoint`] shows it.
+pub fn database_file(shown: &str) -> Option<&str> {
+    connectors().find_map(|connector| connector.file_of(shown))
 }
 
 /// Makes a word that may be a URL fit to show: everything after the scheme goes if it could hold a password.

@@ -149,7 +149,7 @@ fn atomic_is_refused_for_a_table_without_transactions() {
 fn held_while_staging(db: &Login, wire: &Tripwire) -> Exporting {
     wire.arm(|packet, is_request| is_request && has(packet, "name250"), 1, Effect::Hold);
     let export = wire.before(db).export(&input(records(1..=500)), "-m 1 --staging-table stage --clear-staging-table");
-    let mut export = export.generic(SMALL_TRANSACTIONS).begin();
+    let mut export = export.flags("--retries 0").generic(SMALL_TRANSACTIONS).begin();
     export.wait_until("rows are staged", || wire.trips() > 0 && db.count("stage") > 0);
     export
 }
@@ -172,6 +172,8 @@ fn a_staging_table_that_has_lost_or_gained_rows_is_not_moved() {
     side_by_side(SERVERS, |engine| {
         for change in ["DELETE FROM stage WHERE id = 7", "INSERT INTO stage VALUES (900, 'stray', 0)"] {
             let (db, wire) = (Database::new(engine, SETUP), Tripwire::new());
+            // So that the change does not wait for the rows that are being written.
+            db.execute("CREATE INDEX by_id ON stage (id)");
             let export = held_while_staging(&db, &wire);
             db.execute(change);
             wire.release();

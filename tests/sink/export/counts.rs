@@ -58,7 +58,8 @@ const ROUTED: &str = "CREATE TABLE low (PRIMARY KEY (id)) INHERITS (t); CREATE T
 #[test]
 fn rows_that_a_trigger_sends_to_a_child_are_exported() {
     let db = Database::new(Postgres, &format!("{PEOPLE}; CREATE TABLE stage (LIKE t); {ROUTED}"));
-    for way in WAYS {
+    // A parent is never replaced, since that would empty its children.
+    for way in WAYS.into_iter().filter(|way| *way != "--replace") {
         db.export(&input(records(1..=30)), way).flags("--validate").loads(30);
         assert_eq!((db.count("ONLY t"), db.count("low"), db.count("high")), (0, 10, 20));
         db.execute("DELETE FROM t");

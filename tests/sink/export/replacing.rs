@@ -154,7 +154,11 @@ fn an_input_whose_records_are_all_set_aside_or_filtered_out_is_empty() {
     let db = with_old_rows(Postgres, "");
     for way in WAYS {
         for bad in ["4,new,many\n", "4,null,1\n"] {
-            db.export(&input(bad), way).flags("--max-errors 1 --reject-dir rejects").stops_at_data(&["--allow-empty"]);
+            let export = db.export(&input(bad), way).flags("--max-errors 1 --reject-dir rejects");
+            match way.contains("--delete-missing") {
+                true => export.stops_at_usage(&["--max-errors"]),
+                false => export.stops_at_data(&["--allow-empty"]),
+            };
         }
         let filtered = db.export(&input("4,new,1\n"), way).with("--transform", "SELECT * FROM source WHERE id < 0");
         filtered.stops_at_data(&["--allow-empty"]);

@@ -1,8 +1,9 @@
 //! The end of a load that is all or nothing: the transactions that its writers have left open.
 
-use sqarrow_connectors::ErrorKind;
+use sqarrow_connectors::{ErrorKind, Violation};
 use sqarrow_connectors::db::write::{CommitFailure, SharedCommit, Stage};
 
+use super::fallback::Fallback;
 use super::ledger::Written;
 use super::transaction::{Failure, Transaction};
 use super::writer::at_commit;
@@ -13,8 +14,14 @@ pub async fn complete(transactions: &mut [Transaction], staging: Option<&Stage>)
     for transaction in transactions {
         let steps = async {
             transaction.complete(staging).await?;
-            let checked = transaction.writer.check_deferred().await;
-            checked.map_err(|error| Failure::from(at_commit(error, &transaction.done.written)))
+            let Err(error) = transaction.writer.check_deferred().await else { return Ok(()) };
+            let error = at_commit(error, &transaction.done.written);
+            // A trigger may be deferred because it holds only for all rows together.
+            let has_triggers = transaction.shared.writers.plan.load.destination.has_triggers;
+            Err(match error.violation {
+                Some(Violation::ForeignKey) if !has_triggers => transaction.fall_back(Fallback::Immediate, error.into()),
+                _ => error.into(),
+            })
         };
         steps.await.map_err(|failure| transaction.failed(failure))?;
     }
@@ -69,7 +76,7 @@ pub async fn commit(mut transactions: Vec<Transaction>) -> Result<()> {
         .during(format_args!("cannot write to {}", writers.plan.load.destination.label));
     // As when others have taken the server's room for prepared transactions.
     Err(match is_refused {
-        true => writers.context.fall_back(writers.plan.route.fallback, super::fallback::Fallback::OneConnection, error),
+        true => writers.context.fall_back(writers.plan.route.fallback, Fallback::OneConnection, error),
         false => error,
     })
 }

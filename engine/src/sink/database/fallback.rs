@@ -13,6 +13,8 @@ pub enum Fallback {
     OneConnection,
     /// Each batch is applied and checked by itself, so that a bad record can be named.
     ByBatch,
+    /// So are the constraints that the table defers.
+    Immediate,
 }
 
 impl Context {
@@ -29,7 +31,7 @@ impl Context {
         if *own < next {
             *own = next;
             let way = match next {
-                Fallback::ByBatch => "straight to the target, a batch at a time, to find the record at fault",
+                Fallback::ByBatch | Fallback::Immediate => "straight to the target, a batch at a time, to find the record at fault",
                 _ => "straight to the target, in order and on one connection",
             };
             log::info!("Starting again, {way}: {cause}.");

@@ -38,6 +38,7 @@ impl Groups {
         while !self.has_ended
             && (total(&self.waiting, Rows::len) as u64) < most_rows
             && total(&self.waiting, |rows| rows.bytes) < shared.kept_bytes / 2
+            && shared.throttle.cost(total(&self.waiting, Rows::len), 0) < THROTTLED_GROUP
         {
             match self.rows.try_next().await? {
                 Some(rows) => self.waiting.extend(Some(rows).filter(|rows| rows.len() > 0)),

@@ -4,6 +4,7 @@ mod advice;
 mod bad_records;
 mod commit;
 mod convert;
+mod create;
 mod csv;
 mod explain;
 mod fallback;

@@ -44,6 +44,7 @@ pub fn given(load: &Load, staging: write::Destination, is_bulk: bool) -> Result<
         let mut twin = twin.clone();
         twin.adopt_type(&column.data_type);
         twin.limits.is_merge_key = column.limits.is_merge_key;
+        twin.limits.alteration.clone_from(&column.limits.alteration);
         Ok(twin)
     };
     let columns: Vec<_> = load.columns.iter().map(twin).collect::<Result<_>>()?;

@@ -105,6 +105,9 @@ impl Transaction {
         if shared.writers.staging.is_some() {
             return Ok(());
         }
+        if route.fallback == Fallback::Immediate {
+            writer.check_deferred().await?;
+        }
         if let Some(removal) = &route.removal {
             self.done.removed = removal.begin(writer, load).await?;
         }
@@ -165,7 +168,7 @@ impl Transaction {
                 ),
             });
         }
-        if let Some(removal) = route.removal.as_ref().filter(|_| route.fallback == Fallback::ByBatch) {
+        if let Some(removal) = route.removal.as_ref().filter(|_| route.fallback >= Fallback::ByBatch) {
             let added = places.len() as u64 - unmatched;
             if !removal.are_inside(&mut self.writer, load, added, &mut self.done.removed).await? {
                 let help = "correct the record, or widen the condition".to_owned();
