@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
 
 use super::{Action, Cells, Destination, Kind, Load, ServerSql, TargetColumn, WriteConnection};
@@ -275,8 +275,10 @@ impl Writer {
         let arrays = load.columns.iter().zip(batch.columns()).map(for_server).collect::<Result<Vec<_>>>()?;
         let cells = load.columns.iter().zip(&arrays).map(|(column, array)| Cells::new(column, array));
         let cells = cells.collect::<Result<Vec<_>>>()?;
+        // After LOAD DATA has met a NULL in such a column, MySQL 8 takes the next INSERT's value there for one too.
+        let lacks_value = |(column, array): (&TargetColumn, &ArrayRef)| column.is_not_null && array.null_count() > 0;
         // One row goes by a statement, so that an error in it reads the same in either mode.
-        if load.is_bulk && batch.num_rows() > 1 {
+        if load.is_bulk && batch.num_rows() > 1 && !load.columns.iter().zip(&arrays).any(lacks_value) {
             let counted = self.connection.bulk(&load.destination.sql, &cells, batch.num_rows()).await?;
             return Ok((batch.num_rows() as u64).saturating_sub(counted));
         }

@@ -1,7 +1,7 @@
 //! The end of a load that is all or nothing: the transactions that its writers have left open.
 
-use sqarrow_connectors::{ErrorKind, Violation};
 use sqarrow_connectors::db::write::{CommitFailure, SharedCommit, Stage};
+use sqarrow_connectors::{ErrorKind, Violation};
 
 use super::fallback::Fallback;
 use super::ledger::Written;
@@ -19,7 +19,9 @@ pub async fn complete(transactions: &mut [Transaction], staging: Option<&Stage>)
             // A trigger may be deferred because it holds only for all rows together.
             let has_triggers = transaction.shared.writers.plan.load.destination.has_triggers;
             Err(match error.violation {
-                Some(Violation::ForeignKey) if !has_triggers => transaction.fall_back(Fallback::Immediate, error.into()),
+                Some(Violation::ForeignKey) if !has_triggers => {
+                    transaction.fall_back(Fallback::Immediate, error.into())
+                }
                 _ => error.into(),
             })
         };

@@ -31,7 +31,9 @@ impl Context {
         if *own < next {
             *own = next;
             let way = match next {
-                Fallback::ByBatch | Fallback::Immediate => "straight to the target, a batch at a time, to find the record at fault",
+                Fallback::ByBatch | Fallback::Immediate => {
+                    "straight to the target, a batch at a time, to find the record at fault"
+                }
                 _ => "straight to the target, in order and on one connection",
             };
             log::info!("Starting again, {way}: {cause}.");
