@@ -135,6 +135,7 @@ pub static SQOOP: Defaults = Defaults {
         LossKind::ClockChange,
         LossKind::RepeatedKey,
         LossKind::SkippedRow,
+        LossKind::StaleSequence,
     ],
     lossless_text: false,
     success_marker_on_append: false,

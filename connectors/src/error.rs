@@ -30,8 +30,10 @@ pub enum ErrorKind {
 pub enum Violation {
     /// The table has a row with the same unique key.
     DuplicateKey,
-    /// The row's parent is missing.
+    /// A row's parent is missing.
     ForeignKey,
+    /// The row has children, on a server that tells that from a missing parent.
+    Referenced,
     /// One statement has two rows with the same key.
     RepeatedKey,
     /// A column's character set lacks a character, and the server does not say which column.

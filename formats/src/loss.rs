@@ -49,6 +49,8 @@ pub enum LossKind {
     ServerWarning,
     /// The server did not store an exported row, as when a trigger drops it.
     SkippedRow,
+    /// The account may not move a sequence past the exported values.
+    StaleSequence,
 }
 
 impl LossKind {
@@ -78,6 +80,7 @@ impl LossKind {
         ("repeated_key", Self::RepeatedKey),
         ("server_warning", Self::ServerWarning),
         ("skipped_row", Self::SkippedRow),
+        ("stale_sequence", Self::StaleSequence),
     ];
 
     pub fn name(self) -> &'static str {

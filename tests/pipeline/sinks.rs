@@ -203,6 +203,10 @@ fn the_count_is_asked_of_the_target(target: &Arc<Target>) {
     outcome.unwrap();
     assert_eq!(report.validation.map(|found| (found.source_rows, found.target_rows)), Some((30, 30)));
 
+    // Nothing can write to the file behind the back of an open transaction.
+    if matches!(&target.place, Place::Table(db, Commit::Atomic) if db.engine == Sqlite) {
+        return;
+    }
     // The source is counted just before the target.
     let (first_id, old_files, same) = (target.fresh_ids(), target.parquet_files(), target.clone());
     let count = move || {
@@ -213,6 +217,7 @@ fn the_count_is_asked_of_the_target(target: &Arc<Target>) {
     case.before = target.rows();
     let error = case.run().1.expect_err("the loss was not noticed");
     match target.abilities().waits_for_checks {
+        true if matches!(target.place, Place::Table(..)) => assert_eq!((error.validation().unwrap().target_rows, target.rows().len()), (29, 29)),
         true => assert_eq!(case.added(), 0),
         false => assert_eq!((error.validation().unwrap().target_rows, case.added()), (29, 29)),
     }
@@ -249,6 +254,8 @@ suite!(local_directory, Place::Local(Directory::new()));
 suite!(one_file, Place::File(Directory::new()));
 suite!(on_hdfs, Place::hdfs());
 suite!(on_s3, Place::S3(Bucket::new()));
+suite!(postgres_together, Place::table(Postgres, Commit::Together));
+suite!(sqlite_as_it_goes, Place::table(Sqlite, Commit::AsItGoes));
 suite!(postgres_atomic, Place::table(Postgres, Commit::Atomic));
 suite!(postgres_as_it_goes, Place::table(Postgres, Commit::AsItGoes));
 suite!(mariadb_staged, Place::table(MariaDb, Commit::Staged { table: "stage".into(), clear: true }));

@@ -84,7 +84,7 @@ impl Target {
         let is_hbase = matches!(self.place, Place::HBase(_));
         Abilities {
             hides_part: !is_hbase && !matches!(self.place, Place::Table(_, Commit::AsItGoes)),
-            waits_for_checks: is_files,
+            waits_for_checks: !is_hbase && !matches!(self.place, Place::Table(_, Commit::AsItGoes)),
             retries_split: is_directory,
             overwrites: is_hbase,
             keeps_cursor: is_directory,
@@ -116,7 +116,7 @@ impl Target {
                 let mut export = Export::new(database(db));
                 export.commit = commit.clone();
                 export.rows_per_statement = NonZeroUsize::new(5);
-                export.statements_per_transaction = NonZeroU64::new(1).filter(|_| *commit != Commit::Atomic);
+                export.statements_per_transaction = NonZeroU64::new(1).filter(|_| !matches!(commit, Commit::Atomic | Commit::Together));
                 export.to_transfer(&ExportSource::Files(String::new()), &Destination::Table("t".into())).sink
             }
             Place::HBase(hbase) => SinkSpec::HBase(hbase_table(&hbase.name), Types::Native),
@@ -172,7 +172,8 @@ impl Target {
         entries.filter_map(|(path, bytes)| bytes?.starts_with(b"PAR1").then_some(path)).collect()
     }
 
-    /// Takes away, behind the sink's back, the row `id` or a file that is not among the `old` ones.
+    /// Takes away, behind the sink's back, the row `id` or a file that is not among the `old` ones. Where that row is not
+    /// yet committed, the one before it goes.
     pub fn lose(&self, id: i64, old: &[String]) {
         let file = || self.parquet_files().into_iter().find(|file| !old.contains(file)).expect("nothing is staged");
         match &self.place {
@@ -181,7 +182,7 @@ impl Target {
                 hdfs.put(&file(), &format!("RENAME&destination={}", hdfs.path("lost")));
             }
             Place::S3(bucket) => bucket.write(&file(), ""),
-            Place::Table(db, _) => db.execute(&format!("DELETE FROM t WHERE id = {id}")),
+            Place::Table(db, commit) => db.execute(&format!("DELETE FROM t WHERE id = {}", id - i64::from(*commit != Commit::AsItGoes))),
             Place::HBase(_) => panic!("HBase is never counted"),
         }
     }

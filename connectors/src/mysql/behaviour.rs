@@ -29,9 +29,9 @@ pub async fn describe(session: &mut Session, origin: &Origin, table: &mut Destin
         MYSQL.string(schema),
         MYSQL.string(name)
     );
-    let facts = session.answer(&sql).await?.rows.pop();
+    let flags = session.answer(&sql).await?.rows.pop();
     let [has_triggers, takes_bulk, sees_all] =
-        std::array::from_fn(|fact| facts.as_ref().is_some_and(|row| row.text(fact) == "1"));
+        std::array::from_fn(|flag| flags.as_ref().is_some_and(|row| row.text(flag) == "1"));
     table.shares_rows = *is_view;
     table.has_triggers = has_triggers;
     table.is_plain = !has_triggers && !is_view;
@@ -59,10 +59,12 @@ pub async fn add_references(session: &mut Session, table: &mut Destination) -> R
 async fn foreign_keys(session: &mut Session, condition: &str) -> Result<Vec<ForeignKey>> {
     let sql = format!(
         "SELECT CONCAT(HEX(table_schema), ' ', HEX(table_name), ' ', HEX(constraint_name)), column_name, referenced_column_name, \
-           table_schema, table_name, referenced_table_schema, referenced_table_name \
-         FROM information_schema.key_column_usage WHERE {condition} AND referenced_table_name IS NOT NULL \
+           NOT EXISTS (SELECT 1 FROM information_schema.referential_constraints r WHERE r.constraint_schema = k.constraint_schema \
+             AND r.constraint_name = k.constraint_name AND r.table_name = k.table_name AND delete_rule IN ('RESTRICT', 'NO ACTION')), \
+           0, table_schema, table_name, referenced_table_schema, referenced_table_name \
+         FROM information_schema.key_column_usage k WHERE {condition} AND referenced_table_name IS NOT NULL \
          ORDER BY 1, ordinal_position"
     );
     let name = |row: &Row, at: usize| format!("{}.{}", MYSQL.quote(&row.text(at)), MYSQL.quote(&row.text(at + 1)));
-    Ok(ForeignKey::from_rows(&session.answer(&sql).await?.rows, |row| (name(row, 3), name(row, 5))))
+    Ok(ForeignKey::from_rows(&session.answer(&sql).await?.rows, |row| (name(row, 5), name(row, 7))))
 }

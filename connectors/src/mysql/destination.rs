@@ -72,7 +72,7 @@ pub async fn table(
     }
     let parts = format!(
         "SELECT index_name, IF(sub_part IS NULL, column_name, NULL) FROM information_schema.statistics \
-         WHERE {is_it} AND non_unique = 0 ORDER BY 1"
+         WHERE {is_it} AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', 1"
     );
     let parts = session.answer(&parts).await?.rows;
     let unique_keys = parts

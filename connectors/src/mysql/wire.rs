@@ -356,6 +356,7 @@ pub fn violation(code: i32) -> Option<crate::Violation> {
     match code {
         1022 | 1062 | 1557 | 1586 | 1761 | 1762 | 1859 => Some(crate::Violation::DuplicateKey),
         1216 | 1452 => Some(crate::Violation::ForeignKey),
+        1217 | 1451 => Some(crate::Violation::Referenced),
         3988 => Some(crate::Violation::CharacterSet),
         _ => None,
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
+use std::time::Duration;
 
 use arrow::array::{ArrayRef, AsArray};
 use async_trait::async_trait;
@@ -20,7 +21,7 @@ use crate::db::answer::Answer;
 use crate::db::calendar::MICROS_PER_DAY;
 use crate::db::write::{self, Altered, Cell, Cells, Destination, TargetColumn, write_escaped};
 use crate::postgres::dialect::POSTGRES;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const END_OF_COPY: &[u8] = &[0xff, 0xff];
@@ -37,6 +38,7 @@ pub struct PostgresWriter {
     /// This transaction has checked that the table is the one that was planned.
     has_confirmed: bool,
     buffer: Vec<u8>,
+    connect_timeout: Option<Duration>,
     /// Behind a pooler, unless the URL gives the custom settings that the table needs.
     may_meet_others_settings: bool,
 }
@@ -69,6 +71,7 @@ impl PostgresWriter {
             prepared: BTreeMap::new(),
             has_confirmed: false,
             buffer: Vec::new(),
+            connect_timeout: endpoint.connect_timeout,
         })
     }
 
@@ -139,6 +142,16 @@ impl PostgresWriter {
     }
 }
 
+/// Gives up waiting for a pooler.
+async fn within(limit: Option<Duration>, answer: impl Future<Output = Result<Answer>>) -> Result<Answer> {
+    let Some(limit) = limit else { return answer.await };
+    tokio::time::timeout(limit, answer).await.unwrap_or_else(|_| {
+        Err(Error::new(format!("the pooler gave no server connection for writing in {limit:?}"))
+            .kind(ErrorKind::Busy)
+            .help("raise the pool's size, or wait longer with connectTimeout in the URL"))
+    })
+}
+
 pub fn copy_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetColumn> + Clone) -> String {
     let names: Vec<_> = columns.clone().map(|column| POSTGRES.quote(&column.name)).collect();
     let format = if columns.into_iter().all(|column| column.is_binary) { "binary" } else { "text" };
@@ -155,7 +168,9 @@ impl write::WriteConnection for PostgresWriter {
                 self.close(names).await?;
             }
         }
-        self.session.answer(sql).await
+        // Only these are known to take no time, once a pooler has given them a server connection.
+        let limit = self.connect_timeout.filter(|_| self.is_pooled() && matches!(sql, "BEGIN" | "SELECT 1"));
+        within(limit, self.session.answer(sql)).await
     }
 
     fn is_pooled(&self) -> bool {

@@ -121,11 +121,12 @@ impl write::WriteConnection for SqliteWriter {
         let is_stored = definition.starts_with("createtable");
         let references = format!(
             "SELECT t.name || ' ' || k.id, k.`from`, \
-               coalesce(k.`to`, (SELECT name FROM pragma_table_info({table}) WHERE pk = k.seq + 1)), t.name \
+               coalesce(k.`to`, (SELECT name FROM pragma_table_info({table}) WHERE pk = k.seq + 1)), \
+               k.on_delete NOT IN ('RESTRICT', 'NO ACTION'), 0, t.name \
              FROM sqlite_master t, pragma_foreign_key_list(t.name) k \
              WHERE t.type = 'table' AND k.`table` = {table} COLLATE NOCASE ORDER BY t.name, k.id, k.seq"
         );
-        let tables = |row: &Row| (SQLITE.quote(&row.text(3)), sql.clone());
+        let tables = |row: &Row| (SQLITE.quote(&row.text(5)), sql.clone());
         Ok(Destination {
             unique_keys,
             foreign_keys: ForeignKey::from_rows(&self.file.query(&references)?.rows, tables),

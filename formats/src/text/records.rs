@@ -75,6 +75,19 @@ impl Records {
         &self.source
     }
 
+    /// A run of only this record, which shares no memory with the others.
+    pub fn only(&self, record: &Record) -> Self {
+        let (mut fields, mut values) = (Vec::new(), Vec::new());
+        for field in &self.fields[record.fields.clone()] {
+            let start = values.len() as u32;
+            values.extend_from_slice(&self.values[field.start as usize..field.end as usize]);
+            fields.push(Field { start, end: values.len() as u32, ..*field });
+        }
+        let source = self.source(record).to_vec();
+        let record = Record { fields: 0..fields.len(), source: 0..source.len(), ..*record };
+        Self { records: vec![record], fields, values, source }
+    }
+
     /// Takes a field out of each record that has it.
     pub fn remove_field(&mut self, index: usize) {
         for record in self.records.iter_mut().filter(|record| index < record.fields.len()) {

@@ -179,7 +179,7 @@ fn spark_runs_the_pairs_that_it_can_and_the_plan_says_why_not_the_others() {
     }
     for (command, reason) in [
         (sqarrow("copy lake one.csv"), "one stream of bytes has one writer"),
-        (copy_between(&from, &to, "--table t --replace"), "one transaction"),
+        (copy_between(&from, &to, "--table t --replace --atomic"), "one transaction"),
         (sqarrow("copy - piped").in_shell("printf 'a\\n1\\n' | sqarrow"), "a pipe is read on this machine"),
     ] {
         assert_mentions(&on_spark(command).flags("--dry-run").succeeds().stdout, &[reason]);

@@ -103,3 +103,17 @@ fn a_key_to_another_table_is_still_checked() {
         assert_eq!(db.stored(), NO_ROWS);
     });
 }
+
+#[test]
+fn a_shuffled_chain_loads_as_it_commits_and_a_few_orphans_take_little_memory() {
+    let table = "CREATE TABLE t (id int PRIMARY KEY, parent int, FOREIGN KEY (parent) REFERENCES t (id))";
+    let mut ids = Vec::from_iter(2..=300);
+    fastrand::Rng::with_seed(18).shuffle(&mut ids);
+    let chain: String = ids.iter().map(|id| format!("{id},{}\n", id - 1)).collect();
+    side_by_side([MariaDb, Sqlite], |engine| {
+        Database::new(engine, table).export(&input(chain.clone() + "1,null\n"), "--commit-every 50000").loads(300);
+    });
+    let rows = (1..=60_000).map(|id| if id % 3000 == 0 { format!("{id},-1\n") } else { format!("{id},null\n") });
+    let flags = "--max-errors 20 --reject-dir rejects --memory-limit 16m";
+    Database::new(Sqlite, table).export(&input(rows.collect::<String>()), flags).loads(59_980);
+}

@@ -2,6 +2,7 @@
 
 mod all_or_nothing;
 mod bad_records;
+mod children;
 mod columns;
 mod counts;
 mod create_like;

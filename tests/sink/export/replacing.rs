@@ -231,3 +231,34 @@ fn two_replaces_at_once_leave_exactly_one_input() {
         }
     });
 }
+
+#[test]
+fn rows_that_a_trigger_or_a_policy_keeps_fail_the_run() {
+    let keepers = [
+        "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+         CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION keep()",
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY r ON t FOR SELECT USING (true);
+         CREATE POLICY w ON t FOR INSERT WITH CHECK (true)",
+    ];
+    for keeper in keepers {
+        let db = with_old_rows(Postgres, keeper);
+        let (account, name) = (db.reader("kept-rows"), &db.database);
+        db.execute(&format!("GRANT ALL ON t TO {name}; GRANT TEMPORARY ON DATABASE {name} TO {name}"));
+        for way in WAYS {
+            account.export(&input("4,new,1\n"), way).stops_at_data(&["kept rows"]);
+            assert_eq!(db.stored(), OLD);
+        }
+    }
+}
+
+#[test]
+fn missing_keys_go_whatever_the_table_is_called_and_as_sqoop_too() {
+    side_by_side(ENGINES, |engine| {
+        let db = Database::new(engine, "CREATE TABLE s (id int PRIMARY KEY, mail varchar(9) UNIQUE)");
+        for name in ["", "--compat sqoop"] {
+            db.execute("DELETE FROM s; INSERT INTO s VALUES (1, 'a'), (5, 'b')");
+            db.export(&input("2,a\n5,b\n"), "--table s").flags(DELETE_MISSING).flags(name).succeeds();
+            assert_eq!(db.lines("SELECT * FROM s ORDER BY id"), ["2|a", "5|b"]);
+        }
+    });
+}

@@ -231,3 +231,18 @@ fn a_mysql_procedure_that_commits_needs_commit_every_and_is_then_counted_truly()
         assert_eq!((db.ids(), run.figure("rows")), (vec![1, 2, 3, 4, 5], 2));
     }
 }
+
+#[test]
+fn serializable_transactions_do_not_fail_each_others_commits() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id serial PRIMARY KEY, name text, qty int)");
+    let export = db.export(&spread_input(), "--validate --retries 0").flags(SPREAD);
+    export.generic("-D jdbc.transaction.isolation=TRANSACTION_SERIALIZABLE").loads(SPREAD_ROWS);
+    assert_each_record_once(&db);
+}
+
+#[test]
+fn a_run_that_needs_more_of_a_pool_than_it_has_fails_in_time() {
+    let db = Database::new(Postgres, &format!("{PEOPLE}; CREATE TABLE stage (LIKE t)"));
+    let pooled = Login::from_setting(Postgres, "TEST_PGBOUNCER_SINGLE_URL", &db.database).with_parameters("connectTimeout=2");
+    assert_eq!(pooled.export(&input(records(1..=3)), "--staging-table stage").stops(&["pool"]).status, Some(75));
+}

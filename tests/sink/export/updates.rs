@@ -291,3 +291,13 @@ fn a_key_with_no_index_does_not_cost_a_scan_for_each_record() {
         }
     }
 }
+
+#[test]
+fn the_last_record_of_a_long_text_key_with_no_index_wins() {
+    side_by_side(ENGINES, |engine| {
+        let (db, long) = (Database::new(engine, "CREATE TABLE t (k text, n int)"), "k".repeat(2000));
+        let dir = input(format!("{long}a,1\n{long}b,2\n{long}a,3\n"));
+        db.export(&dir, "--update-key k --update-mode allowinsert").loads(3);
+        assert_eq!(db.lines("SELECT substr(k, 2001), n FROM t ORDER BY n"), ["b|2", "a|3"]);
+    });
+}

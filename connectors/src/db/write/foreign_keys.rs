@@ -10,17 +10,23 @@ pub struct ForeignKey {
     pub parent: String,
     pub child_columns: Vec<String>,
     pub parent_columns: Vec<String>,
+    /// To delete a parent deletes or changes its children.
+    pub(crate) cascades: bool,
+    /// Row security may keep children from this account's sight.
+    pub(crate) hides_children: bool,
 }
 
 impl ForeignKey {
-    /// Each row has what tells its key from the others, then a column of the child and one of the parent. `tables` gives
-    /// the child and the parent.
+    /// Each row has what tells its key from the others, a column of the child and one of the parent, and as 1 or 0
+    /// whether it cascades and hides children. `tables` gives the child and the parent.
     pub(crate) fn from_rows(rows: &[Row], tables: impl Fn(&Row) -> (String, String)) -> Vec<Self> {
         let mut keys = Vec::new();
         for parts in rows.chunk_by(|a, b| a.get(0) == b.get(0)) {
             let (child, parent) = tables(&parts[0]);
             let names = |column| parts.iter().map(|part| part.text(column)).collect();
-            let key = Self { child, parent, child_columns: names(1), parent_columns: names(2) };
+            let [cascades, hides_children] = [3, 4].map(|column| parts[0].text(column) == "1");
+            let key =
+                Self { child, parent, child_columns: names(1), parent_columns: names(2), cascades, hides_children };
             if !keys.contains(&key) {
                 keys.push(key);
             }
@@ -44,7 +50,7 @@ impl Destination {
     }
 
     /// A query that has a row if one that meets `condition` is referred to by one that stays.
-    pub fn any_referred_to(&self, key: &ForeignKey, condition: &str) -> String {
+    pub(super) fn any_referred_to(&self, key: &ForeignKey, condition: &str) -> String {
         let children = match key.is_recursive() {
             true => format!("(SELECT * FROM {} WHERE ({condition}) IS NOT TRUE)", key.child),
             false => key.child.clone(),

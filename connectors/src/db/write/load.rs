@@ -18,6 +18,11 @@ pub enum Action {
     },
     /// Writes nothing. A row that the destination lacks counts as unmatched.
     Search(Vec<usize>),
+    /// Deletes the rows that have a record's key, and meet the condition.
+    Delete {
+        key: Vec<usize>,
+        condition: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -27,6 +32,8 @@ pub struct Load {
     pub columns: Vec<TargetColumn>,
     pub action: Action,
     pub is_bulk: bool,
+    /// An upsert leaves a row as an insert would: its key takes the record's spelling, and other columns their defaults.
+    pub resets_rows: bool,
     /// For columns of the key, SQL for the other notations in which the destination has their values.
     pub(super) key_notations: Vec<(usize, String)>,
     /// For a search, the further conditions on a row: each column, and the pieces of SQL between which its value stands.
@@ -93,7 +100,15 @@ impl Load {
         if is_bulk {
             destination.dialect.parts().load.prepare_bulk(&mut columns);
         }
-        Self { destination, columns, action, is_bulk, key_notations: Vec::new(), comparisons: Vec::new() }
+        Self {
+            destination,
+            columns,
+            action,
+            is_bulk,
+            resets_rows: false,
+            key_notations: Vec::new(),
+            comparisons: Vec::new(),
+        }
     }
 
     /// Gives the columns the forms in which the bulk path could take them into a staging table.
@@ -139,7 +154,7 @@ impl Load {
     pub fn key(&self) -> &[usize] {
         match &self.action {
             Action::Insert => &[],
-            Action::Update(key) | Action::Upsert { key, .. } | Action::Search(key) => key,
+            Action::Update(key) | Action::Upsert { key, .. } | Action::Search(key) | Action::Delete { key, .. } => key,
         }
     }
 
@@ -166,6 +181,7 @@ impl Load {
     pub fn takes_many_rows(&self) -> bool {
         match self.action {
             Action::Insert => self.destination.call_with.is_none(),
+            Action::Delete { .. } => true,
             Action::Update(_) | Action::Search(_) => false,
             Action::Upsert { .. } => self.key_notations.is_empty() && self.sql().upserts_at_once(self),
         }
@@ -219,7 +235,8 @@ impl Load {
             Step { sql, parameters: marks.parameters }
         };
         let update = |marks: &mut Marks<'_>| {
-            let (set, matches) = (marks.assignments(&self.to_set()), marks.key_matches());
+            let (set, matches) =
+                (marks.assignments(&self.to_set()) + &self.resets(|_| "DEFAULT".to_owned()), marks.key_matches());
             let same = |column: usize| format!(" AND {} = {}", self.name(column), marks.of(column));
             format!(
                 "UPDATE {table} SET {set} WHERE {matches}{}",
@@ -248,6 +265,11 @@ impl Load {
                     format!("SELECT 1 FROM {table} WHERE {}{} LIMIT 1", marks.key_matches(), marks.values_match())
                 })]
             }
+            (_, Action::Delete { condition, .. }) => vec![step(&|marks| {
+                let keys: Vec<_> = (0..rows).map(|_| format!("({})", marks.key_matches())).collect();
+                let condition = condition.as_ref().map(|condition| format!(" AND {condition}")).unwrap_or_default();
+                format!("DELETE FROM {table} WHERE ({}){condition}", keys.join(" OR "))
+            })],
             (_, Action::Upsert { .. }) if self.sql().merges(self) => vec![step(&merge)],
             _ if self.takes_many_rows() => vec![step(&insert)],
             (_, Action::Update(_)) => vec![step(&update)],
@@ -269,8 +291,33 @@ impl Load {
         columns.into_iter().map(|column| format(&self.name(column))).collect::<Vec<_>>().join(between)
     }
 
-    /// The columns outside the key. If there are none, the key is set to itself.
+    /// Further assignments, each after a comma, that give the columns that no field fills their `default`. Those that
+    /// identify a row keep their values.
+    fn resets(&self, default: impl Fn(&str) -> String) -> String {
+        let is_reset = |column: &&TargetColumn| {
+            let identifies = column.sequence.is_some()
+                || column.is_fixed
+                || self.destination.unique_keys().flatten().any(|name| *name == column.name);
+            self.resets_rows
+                && !column.is_generated
+                && !identifies
+                && !self.columns.iter().any(|own| own.name == column.name)
+        };
+        let names =
+            self.destination.columns.iter().filter(is_reset).map(|column| self.destination.dialect.quote(&column.name));
+        names.map(|name| format!(", {name} = {}", default(&name))).collect()
+    }
+
+    /// The columns whose values a row must have to count as written.
+    pub(super) fn compared(&self) -> Vec<usize> {
+        [self.outside_key(), self.fixed()].concat()
+    }
+
+    /// Those that an update sets: the columns outside the key. If there are none, the key is set to itself.
     pub(crate) fn to_set(&self) -> Vec<usize> {
+        if self.resets_rows && self.columns.iter().any(|column| !column.is_fixed) {
+            return (0..self.columns.len()).filter(|&column| !self.columns[column].is_fixed).collect();
+        }
         Some(self.outside_key()).filter(|others| !others.is_empty()).unwrap_or_else(|| self.key().to_vec())
     }
 
@@ -321,14 +368,16 @@ impl Load {
         format!(
             " ON CONFLICT ({}) DO UPDATE SET {}{}{same}",
             self.key_names(""),
-            self.each(self.to_set(), ", ", |name| format!("{name} = excluded.{name}")),
+            self.each(self.to_set(), ", ", |name| format!("{name} = excluded.{name}"))
+                + &self.resets(|name| format!("excluded.{name}")),
             if same.is_empty() { "" } else { " WHERE " }
         )
     }
 
     /// An UPDATE with a FROM clause, from the rows of `staging`.
     pub(crate) fn update_from(&self, staging: &str) -> String {
-        let set = self.each(self.to_set(), ", ", |name| format!("{name} = s.{name}"));
+        let set = self.each(self.to_set(), ", ", |name| format!("{name} = s.{name}"))
+            + &self.resets(|_| "DEFAULT".to_owned());
         let same = self.each(self.fixed(), "", |name| format!(" AND t.{name} = s.{name}"));
         format!(
             "UPDATE {} AS t SET {set} FROM {staging} AS s WHERE {}{same}",
@@ -339,8 +388,16 @@ impl Load {
 
     /// The condition that a row of the destination, which is called `table`, has the key of the row `s`.
     pub(crate) fn keys_match(&self, table: &str) -> String {
+        self.keys_match_in(table, "s")
+    }
+
+    pub(super) fn keys_match_in(&self, table: &str, stage: &str) -> String {
         let term = |&column: &usize| {
-            format!("{table}.{} {}", self.name(column), self.equals(column, || format!("s.{}", self.name(column))))
+            format!(
+                "{table}.{} {}",
+                self.name(column),
+                self.equals(column, || format!("{stage}.{}", self.name(column)))
+            )
         };
         self.key().iter().map(term).collect::<Vec<_>>().join(" AND ")
     }

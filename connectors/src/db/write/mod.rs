@@ -6,6 +6,7 @@
 mod alteration;
 mod cells;
 mod ddl;
+mod deletion;
 mod dialect;
 mod foreign_keys;
 mod journal;
@@ -30,16 +31,17 @@ pub(crate) use alteration::{Altered, ServerCheck};
 pub(crate) use cells::{Cell, Cells, write_escaped};
 pub(crate) use ddl::{NewColumn, PortableType, json_check, name_and_numbers};
 pub use ddl::{create_copy, drop_table, has_geometry};
+pub use deletion::Deletion;
 pub use dialect::{AdvisoryLock, StateTables};
 pub(crate) use dialect::{LoadSql, TableSql};
 pub use foreign_keys::ForeignKey;
 pub use journal::{EarlierRuns, Journal, LoadedRecords};
 pub use load::{Action, Load};
 pub use quoting::push_quoted;
-pub use server::ServerLife;
+pub use server::ServerEpoch;
 pub(crate) use server::ServerSql;
+pub use stage::{Applied, Repeats, Stage, StageKind};
 pub(crate) use stage::{ORDER, StageSql};
-pub use stage::{Stage, StageKind};
 pub use together::{CommitFailure, SharedCommit};
 pub use writer::{Isolation, Writer};
 
@@ -66,8 +68,8 @@ pub struct Destination {
     pub is_plain: bool,
     /// It is known to have triggers or rules.
     pub has_triggers: bool,
-    /// The server may drop a row that it is sent, and then does not count it.
-    pub(crate) may_skip_rows: bool,
+    /// The server may pass over a row that it is to write or delete, and then does not count it.
+    pub may_skip_rows: bool,
     /// A query for the rows that this transaction has added to the table's children, where triggers may put them.
     pub(crate) routed_rows: Option<String>,
     /// The bulk path would pass over its rules, or cannot write to it.

@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 
 use super::{Destination, Load, Writer};
-use crate::{ErrorKind, Result};
+use crate::{ColumnAtFault, Error, ErrorKind, Result};
 
-/// The SQL for that, and for committing in two phases. Each `name` has only letters, digits and `_`.
+/// A server's SQL for locks, sequences, restarts and commits in two phases. Each `name` has only letters, digits and `_`.
 #[async_trait]
 pub(crate) trait ServerSql: Sync {
     /// Makes the transaction give up soon when it waits for a lock.
@@ -24,13 +24,18 @@ pub(crate) trait ServerSql: Sync {
         None
     }
 
+    /// Deletes those of some `rows` that have no children, where foreign keys are checked row by row.
+    fn delete_childless(&self, _table: &Destination, _rows: &str) -> Option<String> {
+        None
+    }
+
     /// Moves a sequence past the values of a column, and never back. All names are quoted.
     async fn advance(&self, writer: &mut Writer, table: &Destination, column: &str, sequence: &str) -> Result<()>;
 
     /// Grants what that needs.
     fn grant_sequence(&self, sequence: &str) -> String;
 
-    async fn life(&self, writer: &mut Writer, table: &Destination) -> Result<ServerLife>;
+    async fn epoch(&self, writer: &mut Writer, table: &Destination) -> Result<ServerEpoch>;
 
     /// Whether so many transactions could be prepared now.
     async fn can_prepare(&self, writer: &mut Writer, count: usize) -> Result<bool>;
@@ -53,29 +58,36 @@ pub(crate) trait ServerSql: Sync {
     /// The names of the transactions that are prepared.
     async fn prepared(&self, writer: &mut Writer) -> Result<Vec<String>>;
 
-    /// A query that gives 1 if it gets the lock of this name, which ends with the session.
-    fn try_lock(&self, name: &str) -> String;
+    /// A query that gives 1 if it gets the lock of this name, which ends with the session or else the transaction.
+    fn try_lock(&self, name: &str, is_for_transaction: bool) -> String;
 }
 
 /// What shows whether a server has kept its commits between two moments.
-#[derive(Debug, Clone)]
-pub struct ServerLife {
+#[derive(Debug, Clone, Default)]
+pub struct ServerEpoch {
     /// It changes when another server takes over.
     pub(crate) instance: String,
-    /// When it last started or recovered, in seconds since 1970.
-    pub(crate) started: f64,
+    /// When it last started or recovered, in seconds since 1970. `None` if it would not say.
+    pub(crate) started: Option<f64>,
     /// How far two readings of that can differ.
     pub(crate) tolerance: f64,
-    /// A crash takes nothing from the table that was committed.
-    pub is_durable: bool,
+    /// Why a crash can take rows from the table that were committed, if it can.
+    pub(crate) weakness: Option<&'static str>,
     /// Text that changes whenever a crash has emptied the table, if one would.
     pub last_emptied: Option<String>,
 }
 
-impl ServerLife {
-    pub fn may_have_lost_commits(&self, earlier: &Self) -> bool {
-        let has_restarted = (self.started - earlier.started).abs() > self.tolerance;
-        self.instance != earlier.instance || (has_restarted && !earlier.is_durable)
+impl ServerEpoch {
+    /// Why commits that were made since an `earlier` moment may be gone, if they may.
+    pub fn loss_since(&self, earlier: &Self) -> Option<String> {
+        match self.started.zip(earlier.started) {
+            None => Some("the server does not say whether it has restarted".to_owned()),
+            Some(_) if self.instance != earlier.instance => Some("another server has taken over".to_owned()),
+            Some((now, then)) => {
+                let weakness = earlier.weakness.filter(|_| (now - then).abs() > self.tolerance)?;
+                Some(format!("the server has restarted, and {weakness}"))
+            }
+        }
     }
 }
 
@@ -97,50 +109,45 @@ impl Writer {
         server.lock_table(self, table).await
     }
 
-    /// Deletes the rows that meet a condition, of which none has a child that stays. Returns their number.
-    pub async fn delete(&mut self, table: &Destination, condition: Option<&str>) -> Result<u64> {
-        let filter = condition.map(|condition| format!(" WHERE {condition}")).unwrap_or_default();
-        let [off, on] = self.switches_of_keys(table);
-        self.execute_each(off.as_slice()).await?;
-        let deleted = self.execute(&format!("DELETE FROM {}{filter}", table.sql)).await?.changed;
-        self.execute_each(on.as_slice()).await?;
-        self.confirm(table).await.map(|()| deleted)
-    }
-
-    /// What goes before and after statements that could meet a child of the same table before its parent.
-    pub(super) fn switches_of_keys(&self, table: &Destination) -> [Option<String>; 2] {
-        let server = self.server().filter(|_| table.refers_to_itself());
-        [false, true].map(|is_on| server?.check_foreign_keys(is_on))
-    }
-
-    /// Moves the sequences of the load's columns past their values, within a transaction. One that the account may not
-    /// move is logged.
-    pub async fn advance_sequences(&mut self, load: &Load) -> Result<()> {
-        let Some(server) = self.server() else { return Ok(()) };
+    /// Moves the sequences of the load's columns past their values, within a transaction. For one that the account may
+    /// not move, it returns the error.
+    pub async fn advance_sequences(&mut self, load: &Load) -> Result<Vec<Error>> {
+        let (Some(server), mut refusals) = (self.server(), Vec::new()) else { return Ok(Vec::new()) };
         for (index, column) in load.columns.iter().enumerate() {
             let Some(sequence) = &column.sequence else { continue };
             self.execute("SAVEPOINT sqarrow").await?;
             match server.advance(self, &load.destination, &load.name(index), sequence).await {
-                Err(error) if error.kind != ErrorKind::ConnectionLost => {
+                Err(error) if error.kind == ErrorKind::Other => {
                     self.undo().await?;
-                    log::warn!(
-                        "the sequence {sequence} could not be moved past the values of `{}`: {error}; {} lets the next run do that",
-                        column.name,
-                        server.grant_sequence(sequence)
+                    let cause = format!(
+                        "the sequence {sequence} cannot be moved past the values of `{}`: {error}",
+                        column.name
                     );
+                    let refusal =
+                        Error::new(cause).help(format!("run {} TO this account", server.grant_sequence(sequence)));
+                    refusals.push(Error { column: Some(ColumnAtFault::Name(column.name.as_str().into())), ..refusal });
                 }
                 outcome => outcome?,
             }
         }
-        Ok(())
+        Ok(refusals)
     }
 
-    /// `None` where the server cannot be asked.
-    pub async fn life(&mut self, table: &Destination) -> Result<Option<ServerLife>> {
+    /// `None` if the database is no server.
+    pub async fn epoch(&mut self, table: &Destination) -> Result<Option<ServerEpoch>> {
         let Some(server) = self.server() else { return Ok(None) };
-        match server.life(self, table).await {
-            Err(error) if error.kind != ErrorKind::ConnectionLost => Ok(None),
-            life => life.map(Some),
+        match server.epoch(self, table).await {
+            Err(error) if error.kind != ErrorKind::ConnectionLost => Ok(Some(ServerEpoch::default())),
+            epoch => epoch.map(Some),
         }
+    }
+
+    /// Tries for a lock that ends with the session. Behind a pooler it begins a transaction, and ends with that.
+    pub async fn try_lock(&mut self, name: &str) -> Result<bool> {
+        let Some(server) = self.server() else { return Ok(true) };
+        if self.is_pooled() {
+            self.begin().await?;
+        }
+        Ok(self.execute(&server.try_lock(name, self.is_pooled())).await?.scalar() == Some(1))
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
-use super::{Action, Destination, Load, StateTables, TargetColumn, Writer};
+use super::{Action, Destination, Load, TargetColumn, Writer};
 use crate::{Error, ErrorKind, Result};
 
 /// The column that gives each row its place in the input.
@@ -53,11 +53,12 @@ pub(crate) trait StageSql: Sync {
 
     /// The condition that a row of the target has none of the keys in `stage`.
     fn is_absent(&self, stage: &str, target: &Load) -> String {
-        format!("NOT EXISTS (SELECT 1 FROM {stage} s WHERE {})", target.keys_match(&target.destination.sql))
+        let matches = target.keys_match_in(&target.destination.sql, "sqarrow_input");
+        format!("NOT EXISTS (SELECT 1 FROM {stage} sqarrow_input WHERE {matches})")
     }
 
     /// What makes an index on a key that has none, and what drops it again in the same transaction.
-    fn passing_index(&self, _target: &Load) -> Option<[String; 2]> {
+    fn temporary_index(&self, _target: &Load) -> Option<[String; 2]> {
         None
     }
 }
@@ -74,6 +75,24 @@ pub enum StageKind {
     Batch,
     /// It is temporary, and has only the keys, with a unique index if so asked.
     Keys { are_unique: bool },
+}
+
+/// What becomes of staged rows that have the same key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Repeats {
+    LastWins,
+    Refused,
+}
+
+/// The outcome of applying staged rows. Unless they are applied, the target is unchanged.
+pub enum Applied {
+    All {
+        unmatched: u64,
+    },
+    /// Rows have this key, as the server compares it.
+    Repeated(String),
+    /// A join would confuse a value with another.
+    Ambiguous,
 }
 
 /// A staging table.
@@ -152,7 +171,7 @@ impl Stage {
         let insert = format!("{} SELECT {row} FROM {stage} s", target.insert_into());
         match (&target.action, sql.update_from(target, stage)) {
             (Action::Insert, _) => vec![insert],
-            (Action::Search(_), _) => Vec::new(),
+            (Action::Search(_) | Action::Delete { .. }, _) => Vec::new(),
             (_, None) => vec![target.merge_from(stage)],
             (Action::Update(_), Some(update)) => vec![update],
             // SQLite would take the clause for a join's.
@@ -175,9 +194,9 @@ impl Stage {
 
 impl Load {
     /// What makes an index on the key, and what drops it before the commit, where rows are looked up one by one.
-    pub fn passing_index(&self) -> Option<[String; 2]> {
+    pub fn temporary_index(&self) -> Option<[String; 2]> {
         let is_needed = !self.key().is_empty() && !self.has_unique_key();
-        self.sql().stages().filter(|_| is_needed)?.passing_index(self)
+        self.sql().stages().filter(|_| is_needed)?.temporary_index(self)
     }
 }
 
@@ -188,47 +207,39 @@ impl Writer {
         self.execute_each(statement.as_slice()).await.map(drop)
     }
 
-    /// Whether the stage has rows whose order matters, or that a join would confuse with others.
-    async fn has_repeats(&mut self, stage: &Stage, target: &Load) -> Result<bool> {
+    /// A key that several of the stage's rows have.
+    async fn repeated_key(&mut self, stage: &Stage, target: &Load) -> Result<Option<String>> {
         if target.key().is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
-        let repeated = format!("{} GROUP BY {} HAVING count(*) > 1", target.has_key(), target.key_names(""));
-        for condition in [repeated].into_iter().chain(target.sql().ambiguous_in_join(target)) {
-            if self.has_row(&target.destination.dialect.any_row(&format!("{} WHERE {condition}", stage.name()))).await?
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let key = target.key_names("");
+        let query =
+            format!("SELECT {key} FROM {} WHERE {} GROUP BY {key} HAVING count(*) > 1", stage.name(), target.has_key());
+        let row = self.execute(&target.destination.dialect.first_rows(&query, 1)).await?.rows.pop();
+        Ok(row.map(|row| (0..target.key().len()).map(|part| row.text(part)).collect::<Vec<_>>().join(", ")))
     }
 
-    /// Applies the `rows` of a stage that has been analysed. Returns how many updates matched no row, or `None`, with the
-    /// target unchanged, if they cannot be applied as a set. Of rows with one key only the last stays, if they `may_repeat`.
-    pub async fn apply(
-        &mut self,
-        stage: &Stage,
-        target: &Load,
-        mut rows: u64,
-        may_repeat: bool,
-    ) -> Result<Option<u64>> {
-        let has_repeats = self.has_repeats(stage, target).await?;
-        let is_update = matches!(target.action, Action::Update(_));
-        let mut unmatched = None;
-        if is_update && (has_repeats || !target.has_unique_key() || target.destination.dialect.is_foreign()) {
-            unmatched = Some(self.count_missing(stage, target).await?);
+    /// Applies the `rows` of a stage that has been analysed.
+    pub async fn apply(&mut self, stage: &Stage, target: &Load, mut rows: u64, repeats: Repeats) -> Result<Applied> {
+        let (table, is_update) = (&target.destination, matches!(target.action, Action::Update(_)));
+        if let Some(condition) = target.sql().ambiguous_in_join(target).filter(|_| !target.key().is_empty())
+            && self.has_row(&table.dialect.any_row(&format!("{} WHERE {condition}", stage.name()))).await?
+        {
+            return Ok(Applied::Ambiguous);
         }
-        if has_repeats {
-            let Some(sql) = stage.sql().filter(|_| may_repeat) else { return Ok(None) };
-            let superseded = self.execute_each(&sql.drop_superseded(stage.name(), target)).await?;
-            rows = rows.saturating_sub(superseded);
-            if self.has_repeats(stage, target).await? {
-                return Ok(None);
-            }
+        let mut repeated = self.repeated_key(stage, target).await?;
+        let is_one_to_one =
+            repeated.is_none() && target.has_unique_key() && table.counts_rows() && !target.may_skip_rows();
+        let unmatched = if is_update && !is_one_to_one { Some(self.count_missing(stage, target).await?) } else { None };
+        if let Some(sql) = stage.sql().filter(|_| repeated.is_some() && repeats == Repeats::LastWins) {
+            rows = rows.saturating_sub(self.execute_each(&sql.drop_superseded(stage.name(), target)).await?);
+            repeated = self.repeated_key(stage, target).await?;
+        }
+        if let Some(key) = repeated {
+            return Ok(Applied::Repeated(key));
         }
         let expected = match &target.action {
-            _ if !target.destination.counts_rows() => 0,
-            Action::Update(_) if unmatched.is_none() || !target.may_skip_rows() => 0,
+            _ if !table.counts_rows() || (is_update && !target.may_skip_rows()) => 0,
             Action::Update(_) => self.count(&stage.join(target)).await?,
             Action::Upsert { .. } if target.may_skip_rows() && !target.has_unique_key() => {
                 self.count(&stage.join(target)).await? + self.count_missing(stage, target).await?
@@ -236,17 +247,36 @@ impl Writer {
             _ => rows,
         };
         let changed = self.run_statements(stage, target).await?;
-        if changed < expected {
+        if changed < expected && !self.holds_all(stage, target).await? {
             return Err(Error::new(format!("the server took {changed} of {expected} rows")).kind(ErrorKind::BadData));
         }
-        Ok(Some(unmatched.unwrap_or(if is_update { rows.saturating_sub(changed) } else { 0 })))
+        Ok(Applied::All { unmatched: unmatched.unwrap_or(if is_update { rows.saturating_sub(changed) } else { 0 }) })
+    }
+
+    /// Whether the rows that were not counted have their values all the same, as when a trigger passes over a change
+    /// that is none.
+    async fn holds_all(&mut self, stage: &Stage, target: &Load) -> Result<bool> {
+        if stage.sql().is_none() || target.key().is_empty() {
+            return Ok(false);
+        }
+        let matched = format!("(SELECT DISTINCT s.{ORDER} FROM {}) matched", stage.join(target));
+        let wanted = if matches!(target.action, Action::Update(_)) { &matched } else { stage.name() };
+        Ok(self.count_held(stage, target).await? == self.count(wanted).await?)
     }
 
     /// Returns the target's rows that the server has counted.
     async fn run_statements(&mut self, stage: &Stage, target: &Load) -> Result<u64> {
         let table = &target.destination;
-        let [off, on] = if stage.kind == StageKind::Batch { [None, None] } else { self.switches_of_keys(table) };
-        self.execute_each(off.as_slice()).await?;
+        // A child may come before its parent. No trigger may run meanwhile, and no value change that others could refer to.
+        let keeps_parents = target.key().is_empty() || (target.has_unique_key() && table.unique_keys().count() == 1);
+        let is_unchecked = stage.kind != StageKind::Batch
+            && table.refers_to_itself()
+            && table.can_switch_off_keys()
+            && table.is_plain
+            && keeps_parents;
+        if is_unchecked {
+            self.check_foreign_keys(false).await?;
+        }
         let (routed, statements) = (self.routed_rows(table).await?, stage.statements(target));
         let (first, writing) = statements.split_at(statements.len().saturating_sub(2));
         self.execute_each(first).await?;
@@ -254,10 +284,10 @@ impl Writer {
         for statement in writing {
             changed += self.move_rows(statement).await?.changed;
         }
-        self.execute_each(on.as_slice()).await?;
-        let lock = table.dialect.parts().tables.map_or(StateTables::PLAIN, |tables| tables.state_tables()).shared_lock;
-        for key in if off.is_some() { &table.foreign_keys[..] } else { &[] } {
-            if self.has_row(&table.any_orphan(key, lock)).await? {
+        if is_unchecked {
+            self.check_foreign_keys(true).await?;
+            let own = table.foreign_keys.iter().filter(|key| key.child == table.sql).collect();
+            if let Some(key) = self.broken_key(table, own).await? {
                 let cause = format!("a row of {} has no parent in {}", key.child, key.parent);
                 return Err(Error::new(cause).kind(ErrorKind::BadData));
             }
@@ -274,14 +304,18 @@ impl Writer {
 
     /// The rows of a stage that sqarrow has made which the target lacks, by their keys or by their values.
     pub async fn count_unlike(&mut self, stage: &Stage, target: &Load) -> Result<u64> {
+        let rows = self.count(&format!("{} WHERE {}", stage.name(), target.has_key())).await?;
+        Ok(rows.saturating_sub(self.count_held(stage, target).await?))
+    }
+
+    async fn count_held(&mut self, stage: &Stage, target: &Load) -> Result<u64> {
         let same = |column: usize| {
             let name = target.name(column);
             let pieces = self.holds_value(&target.columns[column], &format!("t.{name}"))?;
             Some(format!(" AND ({})", pieces.join(&format!("s.{name}"))))
         };
-        let values: String = target.outside_key().into_iter().filter_map(same).collect();
+        let values: String = target.compared().into_iter().filter_map(same).collect();
         let held = format!("(SELECT DISTINCT s.{ORDER} FROM {}{values}) held", stage.join(target));
-        let rows = self.count(&format!("{} WHERE {}", stage.name(), target.has_key())).await?;
-        Ok(rows.saturating_sub(self.count(&held).await?))
+        self.count(&held).await
     }
 }

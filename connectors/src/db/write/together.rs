@@ -33,8 +33,9 @@ pub struct CommitFailure {
     pub in_doubt: Vec<usize>,
 }
 
+/// Later runs read the names, so they have a version.
 fn prefix(table: &Destination) -> String {
-    format!("sqarrow_{:08x}_", table.number())
+    format!("sqarrow_v1_{:08x}_", table.number())
 }
 
 fn random() -> String {
@@ -85,7 +86,7 @@ impl SharedCommit {
         let mut commits_sent = 0;
         let phases = async {
             for (number, writer) in &mut writers {
-                writer.execute(&server.try_lock(&self.name(*number))).await?;
+                writer.try_lock(&self.name(*number)).await?;
                 writer.execute_each(&server.prepare(&self.name(*number))).await?;
             }
             for (number, writer) in &mut writers {
@@ -106,7 +107,7 @@ impl SharedCommit {
         let mut outcome = Ok(None);
         for pause in PAUSES {
             tokio::time::sleep(Duration::from_millis(pause)).await;
-            outcome = self.settle(server, endpoint, &mut decide).await;
+            outcome = self.resolve(server, endpoint, &mut decide).await;
             if matches!(outcome, Ok(Some(_))) {
                 break;
             }
@@ -129,7 +130,7 @@ impl SharedCommit {
 
     /// Ends the transactions that are prepared. `decide` says from their numbers whether they commit, and that is
     /// returned. `None` if a connection of their run still lives.
-    async fn settle(
+    async fn resolve(
         &self,
         server: &dyn ServerSql,
         endpoint: &Endpoint,
@@ -137,7 +138,7 @@ impl SharedCommit {
     ) -> Result<Option<bool>> {
         let mut writer = Writer::connect(endpoint, None).await?;
         for number in 0..self.count {
-            if writer.execute(&server.try_lock(&self.name(number))).await?.scalar() != Some(1) {
+            if !writer.try_lock(&self.name(number)).await? {
                 return Ok(None);
             }
         }
@@ -154,7 +155,7 @@ impl SharedCommit {
     }
 
     /// Ends what killed runs have left prepared on the table. Returns whether that has committed any rows.
-    pub async fn settle_leftovers(writer: &mut Writer, endpoint: &Endpoint, table: &Destination) -> Result<bool> {
+    pub async fn resolve_leftovers(writer: &mut Writer, endpoint: &Endpoint, table: &Destination) -> Result<bool> {
         let Some(server) = writer.server().filter(|_| !writer.is_pooled()) else { return Ok(false) };
         let names = match server.prepared(writer).await {
             Err(error) if error.kind == ErrorKind::ConnectionLost => return Err(error),
@@ -170,9 +171,9 @@ impl SharedCommit {
         let mut has_committed = false;
         for shared in runs {
             let mut decide = |left: &[usize]| left.first().is_some_and(|&first| first > 0);
-            let settled = shared.settle(server, endpoint, &mut decide).await;
+            let resolved = shared.resolve(server, endpoint, &mut decide).await;
             let during = format!("cannot end the transactions {}_..., which a killed run left prepared", shared.run);
-            has_committed |= settled.map_err(|error| error.during(during))? == Some(true);
+            has_committed |= resolved.map_err(|error| error.during(during))? == Some(true);
         }
         Ok(has_committed)
     }

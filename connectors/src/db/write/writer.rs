@@ -1,6 +1,7 @@
 //! One connection that writes: statements cut to the server's limits, prepared once, and kept in flight.
 
 use std::collections::{HashMap, VecDeque};
+use std::mem::{Discriminant, discriminant};
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
@@ -33,8 +34,8 @@ fn in_column(error: Error, column: &TargetColumn) -> Error {
     error.during(format_args!("in column \"{}\"", column.name))
 }
 
-/// What tells statements apart: their table, whether they search, and their rows, unless they take arrays.
-type Shape = (String, bool, Option<usize>);
+/// What tells statements apart: their table, their kind, the values that they compare, and their rows, unless they take arrays.
+type Shape = (String, Discriminant<Action>, usize, Option<usize>);
 
 /// A connection that writes.
 pub struct Writer {
@@ -88,8 +89,10 @@ impl Writer {
 
     /// Connects again if the connection broke while it was idle.
     pub async fn revive(&mut self, endpoint: &Endpoint, isolation: Option<Isolation>) -> Result<()> {
-        if self.execute("SELECT 1").await.is_err() {
-            *self = Self::connect(endpoint, isolation).await?;
+        match self.execute("SELECT 1").await {
+            Ok(_) => {}
+            Err(error) if error.kind == ErrorKind::Busy => return Err(error),
+            Err(_) => *self = Self::connect(endpoint, isolation).await?,
         }
         Ok(())
     }
@@ -120,7 +123,20 @@ impl Writer {
     /// Makes a [`Load::search`] ask for a row's values too, and not only for its key.
     pub fn compare_values(&self, search: &mut Load) {
         let compare = |column: usize| Some((column, self.holds_value(&search.columns[column], &search.name(column))?));
-        search.comparisons = search.outside_key().into_iter().filter_map(compare).collect();
+        search.comparisons = search.compared().into_iter().filter_map(compare).collect();
+    }
+
+    /// Of the `uncounted` rows of a batch that has just been written by key, those whose key the table lacks and those
+    /// that it has with other values. The rest it holds as they are, as when a trigger passes over a change that is none.
+    pub async fn explain_uncounted(&mut self, load: &Load, batch: &RecordBatch, uncounted: u64) -> Result<(u64, u64)> {
+        let Some(mut search) = load.search().filter(|_| uncounted > 0 && load.may_skip_rows()) else {
+            return Ok((uncounted, 0));
+        };
+        let missed = |found: Vec<bool>| found.into_iter().filter(|is_found| !is_found).count() as u64;
+        let absent = missed(self.find(&search, batch).await?).min(uncounted);
+        self.compare_values(&mut search);
+        let unlike = if absent == uncounted { 0 } else { missed(self.find(&search, batch).await?) };
+        Ok((absent, unlike.min(uncounted).saturating_sub(absent)))
     }
 
     /// For each row, whether a [`Load::search`] finds it.
@@ -326,7 +342,7 @@ impl Writer {
             let steps = self.statements(load, Some(prepared_rows).filter(|_| !is_of_arrays)).await?;
             let is_counted = match load.action {
                 Action::Insert | Action::Upsert { .. } => load.destination.counts_rows(),
-                Action::Update(_) | Action::Search(_) => true,
+                Action::Update(_) | Action::Search(_) | Action::Delete { .. } => true,
             };
             let last_step = steps.len() - 1;
             for (step, (statement, parameters)) in steps.into_iter().enumerate() {
@@ -355,7 +371,7 @@ impl Writer {
     }
 
     async fn statements(&mut self, load: &Load, rows: Option<usize>) -> Result<Vec<(u32, Vec<usize>)>> {
-        let shape = (load.destination.sql.clone(), matches!(load.action, Action::Search(_)), rows);
+        let shape = (load.destination.sql.clone(), discriminant(&load.action), load.comparisons.len(), rows);
         if let Some(steps) = self.prepared.get(&shape) {
             return Ok(steps.clone());
         }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::Sql;
-use crate::db::write::{Destination, ServerLife, ServerSql, SharedCommit, Writer};
+use crate::db::write::{Destination, ServerEpoch, ServerSql, SharedCommit, Writer};
 use crate::{Error, ErrorKind, Result};
 
 #[async_trait]
@@ -27,6 +27,13 @@ impl ServerSql for Sql {
         Some(format!("SET foreign_key_checks = {}", u8::from(is_on)))
     }
 
+    /// Children tend to have the greater keys.
+    fn delete_childless(&self, table: &Destination, rows: &str) -> Option<String> {
+        let key = table.unique_keys().next().and_then(|key| key.first()).filter(|name| !name.is_empty());
+        let order = key.map(|name| format!(" ORDER BY {} DESC", table.dialect.quote(name))).unwrap_or_default();
+        Some(format!("DELETE IGNORE FROM {rows}{order}"))
+    }
+
     /// `SETVAL` takes only a constant, and itself never goes back.
     async fn advance(&self, writer: &mut Writer, table: &Destination, column: &str, sequence: &str) -> Result<()> {
         let sql = format!(
@@ -43,16 +50,16 @@ impl ServerSql for Sql {
         format!("GRANT SELECT, INSERT ON {sequence}")
     }
 
-    async fn life(&self, writer: &mut Writer, _: &Destination) -> Result<ServerLife> {
+    async fn epoch(&self, writer: &mut Writer, _: &Destination) -> Result<ServerEpoch> {
         let sql =
             "SELECT CONCAT(@@server_id, ' ', @@hostname), UNIX_TIMESTAMP(), @@innodb_flush_log_at_trx_commit IN (1, 3)";
         let row = writer.execute(sql).await?.rows.pop().ok_or_else(|| Error::protocol("no row"))?;
         let uptime = writer.execute("SHOW GLOBAL STATUS LIKE 'Uptime'").await?.rows.pop().and_then(|row| row.parse(1));
-        Ok(ServerLife {
+        Ok(ServerEpoch {
             instance: row.text(0),
-            started: row.parse(1).zip(uptime).map_or(0.0, |(now, uptime): (f64, f64)| now - uptime),
+            started: row.parse(1).zip(uptime).map(|(now, uptime): (f64, f64)| now - uptime),
             tolerance: 1.0,
-            is_durable: row.text(2) == "1",
+            weakness: (row.text(2) != "1").then_some("innodb_flush_log_at_trx_commit was not 1"),
             last_emptied: None,
         })
     }
@@ -87,7 +94,7 @@ impl ServerSql for Sql {
         Ok(writer.execute("XA RECOVER").await?.rows.iter().map(|row| row.text(3)).collect())
     }
 
-    fn try_lock(&self, name: &str) -> String {
+    fn try_lock(&self, name: &str, _: bool) -> String {
         format!("SELECT GET_LOCK('{name}', 0)")
     }
 }

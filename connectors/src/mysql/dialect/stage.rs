@@ -38,7 +38,7 @@ impl StageSql for Sql {
     /// The server may group long strings by their beginnings alone.
     fn drop_superseded(&self, stage: &str, target: &Load) -> Vec<String> {
         let part = |column: &TargetColumn| match MYSQL.quote(&column.name) {
-            name if is_long(column) => format!("{name}, MD5(WEIGHT_STRING({name}))"),
+            name if is_long(column) => format!("{name}, SHA2(WEIGHT_STRING({name}), 256)"),
             name => name,
         };
         let key = key_columns(target).map(part).collect::<Vec<_>>().join(", ");

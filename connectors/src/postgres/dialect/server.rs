@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::{POSTGRES, Sql};
-use crate::db::write::{Destination, ServerLife, ServerSql, Writer};
+use crate::db::write::{Destination, ServerEpoch, ServerSql, Writer};
 use crate::postgres::behaviour::with_descendants;
 use crate::{Error, Result};
 
@@ -40,6 +40,11 @@ impl ServerSql for Sql {
         let last = if step > 0 { "max" } else { "min" };
         let value =
             format!("SELECT {last}({column})::numeric AS value FROM {rows} WHERE {column} BETWEEN {least} AND {most}");
+        let may_set =
+            format!("SELECT 1 WHERE has_sequence_privilege({id}, 'UPDATE') AND has_sequence_privilege({id}, 'SELECT')");
+        if !writer.has_row(&may_set).await? {
+            return draw_past(writer, table, &id, &value, step).await;
+        }
         let sql = format!(
             "SELECT pg_catalog.setval({id}, (last_value + steps * ({step}))::int8) \
              FROM (SELECT last_value, is_called, floor((value - last_value) / ({step})) AS steps FROM ({value}) v, {sequence} q) s \
@@ -53,25 +58,28 @@ impl ServerSql for Sql {
     }
 
     /// Only a crash loses an unlogged table, and it resets the statistics. A promotion begins a new timeline.
-    async fn life(&self, writer: &mut Writer, table: &Destination) -> Result<ServerLife> {
+    async fn epoch(&self, writer: &mut Writer, table: &Destination) -> Result<ServerEpoch> {
         let timeline = match table.lacks_identities {
             true => "pg_catalog.pg_xlogfile_name(pg_catalog.pg_current_xlog_location())",
             false => "pg_catalog.pg_walfile_name(pg_catalog.pg_current_wal_lsn())",
         };
+        // Aurora does not show it.
+        let timeline =
+            writer.execute(&format!("SELECT left({timeline}, 8)")).await.map(|answer| answer.first_column().concat());
         let recovered = "pg_catalog.pg_stat_get_bgwriter_stat_reset_time()";
         let sql = format!(
-            "{} SELECT left({timeline}, 8), extract(epoch FROM {recovered}), \
+            "{} SELECT extract(epoch FROM {recovered}), \
              EXISTS (SELECT 1 FROM pg_catalog.pg_class c, own WHERE c.oid = id AND relpersistence = 'u')",
             with_descendants(table)
         );
         let row = writer.execute(&sql).await?.rows.pop().ok_or_else(|| Error::protocol("no row"))?;
-        let is_durable = row.text(2) == "f";
-        Ok(ServerLife {
-            instance: row.text(0),
-            started: row.parse(1).unwrap_or_default(),
+        let is_durable = row.text(1) == "f";
+        Ok(ServerEpoch {
+            instance: timeline.unwrap_or_default(),
+            started: row.parse(0),
             tolerance: 0.0,
-            is_durable,
-            last_emptied: (!is_durable).then(|| row.text(1)),
+            weakness: (!is_durable).then_some("the table is unlogged"),
+            last_emptied: (!is_durable).then(|| row.text(0)),
         })
     }
 
@@ -94,7 +102,30 @@ impl ServerSql for Sql {
         Ok(writer.execute(sql).await?.first_column())
     }
 
-    fn try_lock(&self, name: &str) -> String {
-        format!("SELECT pg_catalog.pg_try_advisory_lock(hashtext('sqarrow'), hashtext('{name}'))::int")
+    fn try_lock(&self, name: &str, is_for_transaction: bool) -> String {
+        let scope = if is_for_transaction { "_xact" } else { "" };
+        format!("SELECT pg_catalog.pg_try_advisory{scope}_lock(hashtext('sqarrow'), hashtext('{name}'))::int")
+    }
+}
+
+/// Moves a sequence with only the right to use it, by drawing its numbers. `value` is the query for the one to pass.
+async fn draw_past(writer: &mut Writer, table: &Destination, id: &str, value: &str, step: i64) -> Result<()> {
+    const MOST_DRAWN: i128 = 200_000_000;
+    let Some(value) = writer.execute(value).await?.scalar::<i128>() else { return Ok(()) };
+    let drawn = format!("pg_catalog.nextval({id})");
+    let last = if table.lacks_identities {
+        drawn.clone()
+    } else {
+        format!("coalesce(pg_catalog.pg_sequence_last_value({id}), {drawn})")
+    };
+    let last = writer.execute(&format!("SELECT {last}")).await?.scalar::<i128>().unwrap_or(value);
+    match (value - last) / i128::from(step) {
+        ..=0 => Ok(()),
+        steps @ ..=MOST_DRAWN => {
+            let numbers =
+                format!("(SELECT {drawn} AS number FROM (SELECT pg_catalog.generate_series(1, {steps})) s) drawn");
+            writer.execute(&format!("SELECT max(number) FROM {numbers}")).await.map(drop)
+        }
+        _ => Err(Error::new("it is too far behind to be drawn up to them")),
     }
 }

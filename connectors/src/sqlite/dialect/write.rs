@@ -65,7 +65,7 @@ impl StageSql for Sql {
         format!("(NOT ({}) OR ({key}) NOT IN (SELECT {found} FROM {join}))", target.has_key())
     }
 
-    fn passing_index(&self, target: &Load) -> Option<[String; 2]> {
+    fn temporary_index(&self, target: &Load) -> Option<[String; 2]> {
         let table = &target.destination;
         let create = format!("CREATE INDEX sqarrow_key ON {} ({})", table.sql, target.key_names(""));
         (table.is_plain || table.may_skip_rows).then(|| [create, "DROP INDEX sqarrow_key".to_owned()])

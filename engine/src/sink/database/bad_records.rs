@@ -7,10 +7,11 @@ use sqarrow_connectors::db::write::Action;
 use sqarrow_connectors::{ErrorKind, Violation};
 use sqarrow_formats::text::show;
 
+use super::apply::Refusal;
 use super::fallback::Fallback;
 use super::ledger::{Written, describe};
 use super::rows::{BadRecord, Rows};
-use super::transaction::{Failure, Refusal, Transaction};
+use super::transaction::{Failure, Pass, Transaction};
 use super::writers::Writers;
 use crate::Error;
 use crate::values::batch_of;
@@ -27,7 +28,6 @@ impl Transaction {
         // Another writer may insert a key between an upsert's two steps, and a second try then updates it.
         let may_race = matches!(shared.writers.load().action, Action::Upsert { .. });
         let mut ranges = vec![(0..group.len(), may_race)];
-        let postponed = self.done.postponed.len();
         while let Some((range, may_retry)) = ranges.pop() {
             self.writer.execute("SAVEPOINT sqarrow").await?;
             match self.write(group, range.clone()).await {
@@ -57,8 +57,6 @@ impl Transaction {
                 released => drop(released?),
             }
         }
-        // They keep all of the group in memory.
-        self.done.postponed.get_mut(postponed).into_iter().for_each(|first| first.bytes = group.bytes);
         Ok(())
     }
 
@@ -97,7 +95,7 @@ impl Transaction {
         Err(Error::data(cause, "correct the record, and undo by hand what the others have done").into())
     }
 
-    /// For a record that is refused by itself. A savepoint must be set.
+    /// Postpones a record that is refused by itself, or counts it as bad. A savepoint must be set.
     async fn set_aside(&mut self, group: &Rows, row: usize, refusal: Refusal) -> Result<(), Failure> {
         let shared = self.shared.clone();
         let (Writers { plan, staging, context, .. }, place) = (&shared.writers, group.places[row].clone());
@@ -111,20 +109,36 @@ impl Transaction {
                 self.fall_back(Fallback::OneConnection, Error::from(error).during("the staging table refuses a row"))
             );
         }
-        let may_be_early = error.violation == Some(Violation::ForeignKey) && plan.load.destination.refers_to_itself();
-        // It would otherwise pass a later record of its key.
-        let may_wait = plan.load.key().is_empty() || !plan.route.may_repeat();
-        if may_be_early && may_wait && self.may_postpone {
-            self.done.postponed.push(Rows { batch: group.batch.slice(row, 1), places: vec![place], bytes: 0 });
+        let is_by_key = !plan.load.key().is_empty();
+        let remedy = match error.violation {
+            Some(Violation::ForeignKey) if plan.load.destination.refers_to_itself() => {
+                Some("put parents first, and take out the orphans")
+            }
+            // A row that goes, or that a later record changes, may have the value.
+            Some(Violation::DuplicateKey) if is_by_key && plan.route.removal.is_some() => {
+                Some("take out a unique value that repeats; where rows swap such values, change those in two runs")
+            }
+            _ => None,
+        };
+        // A record that waits could otherwise pass a later one of its key.
+        let may_wait = remedy.is_some() && (!is_by_key || plan.route.is_replace());
+        if may_wait && self.pass != Pass::Last {
+            let rows = group.only(row)?;
+            match self.note_keys(&rows.batch, &rows.places).await {
+                Ok(()) => self.done.postponed.push(rows),
+                Err(Refusal::Database(error)) => return Err(error.into()),
+                Err(Refusal::Outcome(reason, help)) => {
+                    return self.admit(BadRecord { place, field: None, reason, help });
+                }
+            }
             return Ok(());
         }
         let bad = self.diagnose(group, row, error).await?;
-        if may_be_early && !may_wait && context.job.rejects.is_some() {
-            let remedy =
-                "it is not set aside, since its parent may come later: put parents first, and take out the orphans";
-            return Err(Error::data(bad.error().to_string(), remedy).into());
+        match remedy.filter(|_| is_by_key && (context.job.rejects.is_some() || plan.route.removal.is_some())) {
+            // It may be good, so it is not set aside.
+            Some(remedy) => Err(Error::data(bad.error().to_string(), remedy).into()),
+            None => self.admit(bad),
         }
-        self.admit(bad)
     }
 
     fn admit(&mut self, bad: BadRecord) -> Result<(), Failure> {

@@ -1,13 +1,15 @@
 //! The end of a load that is all or nothing: the transactions that its writers have left open.
 
-use sqarrow_connectors::db::write::{CommitFailure, SharedCommit, Stage};
-use sqarrow_connectors::{ErrorKind, Violation};
+use sqarrow_connectors::db::write::{CommitFailure, SharedCommit, Stage, Writer};
+use sqarrow_connectors::{ColumnAtFault, ErrorKind, Violation};
 
 use super::fallback::Fallback;
 use super::ledger::Written;
 use super::transaction::{Failure, Transaction};
 use super::writer::at_commit;
-use crate::{Error, Result};
+use super::writers::Writers;
+use crate::values::losses::or_allow;
+use crate::{Error, LossKind, Result};
 
 /// Does all that can fail for a reason in the rows. `staging` has them, if others have written them.
 pub async fn complete(transactions: &mut [Transaction], staging: Option<&Stage>) -> Result<()> {
@@ -37,7 +39,7 @@ pub async fn commit(mut transactions: Vec<Transaction>) -> Result<()> {
     for transaction in &mut transactions {
         let steps = async {
             transaction.close().await?;
-            transaction.writer.advance_sequences(&writers.plan.load).await?;
+            advance_sequences(writers, &mut transaction.writer).await?;
             // A connection that broke while it waited must not be found out by its COMMIT.
             if transaction.has_siblings {
                 transaction.writer.execute("SELECT 1").await?;
@@ -81,4 +83,18 @@ pub async fn commit(mut transactions: Vec<Transaction>) -> Result<()> {
         true => writers.context.fall_back(writers.plan.route.fallback, Fallback::OneConnection, error),
         false => error,
     })
+}
+
+/// Moves the sequences past the table's values, within a transaction, so that the next INSERT of others works.
+pub async fn advance_sequences(writers: &Writers, writer: &mut Writer) -> Result<(), Failure> {
+    for refusal in writer.advance_sequences(&writers.plan.load).await? {
+        let remedy = refusal.help.unwrap_or_default();
+        if !writers.context.run.job.allows(LossKind::StaleSequence) {
+            return Err(Error::new(refusal.cause, or_allow(&remedy, LossKind::StaleSequence)).into());
+        }
+        if let Some(ColumnAtFault::Name(column)) = refusal.column {
+            writers.ledger.count_once(LossKind::StaleSequence, &column);
+        }
+    }
+    Ok(())
 }

@@ -30,7 +30,7 @@ impl Plan {
             u64::MAX => "one transaction".to_owned(),
             rows => format!("up to {rows} rows in a transaction"),
         };
-        let statement_rows = context.job.rows_per_statement.map_or(load.usual_rows(), usize::from);
+        let statement_rows = context.statement_rows(load);
         let statements = match load.takes_many_rows() {
             _ if load.is_bulk => "the bulk path".to_owned(),
             true => format!("up to {statement_rows} row(s) in a statement"),

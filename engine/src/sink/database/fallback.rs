@@ -4,7 +4,7 @@ use super::Context;
 use crate::Error;
 use crate::runtime::mutex::Locked;
 
-/// Each rules out the ways before it too.
+/// A slower way to load a table. Each also rules out what those before it do.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fallback {
     #[default]

@@ -29,8 +29,8 @@ pub async fn check(context: &Context, admin: &mut Writer, target: &Destination, 
 }
 
 /// Ends the transactions that a killed run has left prepared. If that commits its rows, they are not added again.
-pub async fn settle_leftovers(context: &Context, admin: &mut Writer, target: &Destination) -> Result<()> {
-    if !SharedCommit::settle_leftovers(admin, &context.endpoint, target).await? {
+pub async fn resolve_leftovers(context: &Context, admin: &mut Writer, target: &Destination) -> Result<()> {
+    if !SharedCommit::resolve_leftovers(admin, &context.endpoint, target).await? {
         return Ok(());
     }
     let cause =

@@ -80,6 +80,10 @@ impl Ledger {
         }
     }
 
+    pub fn count_once(&self, notice: LossKind, column: &str) {
+        self.entries().notices.insert((notice, column.to_owned()), 1);
+    }
+
     /// Logs what holds for all rows, the first time.
     pub fn announce(&self, message: String) {
         if self.entries().announced.insert(message.clone()) {
@@ -91,7 +95,7 @@ impl Ledger {
         self.entries().notices.clone().into_iter().collect()
     }
 
-    /// For when it cannot be learnt what a cluster's workers have committed.
+    /// Notes that it cannot be learnt what is committed.
     pub fn lose_track(&self) {
         self.entries().is_unknown = true;
     }
@@ -100,6 +104,10 @@ impl Ledger {
         let committed = &mut self.entries().committed;
         committed.spans.extend(written.spans);
         committed.unmatched += written.unmatched;
+    }
+
+    pub fn has_commits(&self) -> bool {
+        !self.entries().committed.spans.is_empty()
     }
 
     pub fn doubt(&self, written: Written) {
@@ -165,6 +173,9 @@ pub fn warning(kind: LossKind, column: &str, count: u64) -> Warning {
             of_values("kept the quotes around them; [[input-optionally-enclosed-by]] '\"' takes those off")
         }
         LossKind::SkippedRow => format!("{count} record(s) were not stored, as when a trigger or a rule drops a row"),
+        LossKind::StaleSequence => {
+            format!("column `{column}`: this account may not move its sequence past the loaded values")
+        }
         LossKind::RepeatedKey => {
             format!("{count} record(s) had the key ({column}) of another, and only one of each stays")
         }

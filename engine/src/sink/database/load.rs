@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::write::{Action, ServerLife, StageKind, Writer};
+use sqarrow_connectors::db::write::{Action, StageKind, Writer};
 use tokio::sync::Mutex;
 
 use super::fallback::Fallback;
@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::resume::Resume;
 use super::route::Commits;
 use super::staged::Staging;
-use super::transaction::Transaction;
+use super::transaction::{Failure, Transaction};
 use super::validate::{Check, Totals};
 use super::workers::{TaskOrder, Workers};
 use super::writers::Writers;
@@ -34,8 +34,6 @@ pub struct DatabaseLoad {
     staging: Option<Staging>,
     /// Present if a cluster does the tasks.
     workers: Option<Workers>,
-    /// At the start of a load that commits as it goes, or that may be resumed.
-    life: Option<ServerLife>,
     /// Rows may have been sent.
     has_begun: bool,
     /// The records that the tasks were given.
@@ -56,13 +54,12 @@ impl DatabaseLoad {
         let (context, plan, rejects) = (context.clone(), Arc::new(plan), Arc::new(context.rejects()?));
         let staging = plan.route.staging().cloned();
         Ok(Self {
-            writers: Writers { context, plan, rejects, ledger: Arc::default(), resume: None, staging },
+            writers: Writers { context, plan, rejects, ledger: Arc::default(), resume: None, staging, epoch: Arc::default() },
             admin: Some(admin).into(),
             open: Mutex::default(),
             check: None,
             staging: None,
             workers: None,
-            life: None,
             has_begun: false,
             given: 0,
             report: ExportReport::default(),
@@ -101,42 +98,75 @@ impl DatabaseLoad {
     /// Begins the transaction that moves the staged rows.
     async fn open_move(&mut self) -> Result<()> {
         let Some(staging) = self.staging.as_ref().filter(|_| self.writers.staging.is_some()) else { return Ok(()) };
-        let (admin, written) = (self.take_admin().await?, self.writers.ledger.take_staged());
+        let (mut admin, written) = (self.take_admin().await?, self.writers.ledger.take_staged());
+        staging.keep(&mut admin).await?;
         let to_target = Writers { staging: None, ..self.writers.clone() };
         let shared = to_target.share(Commits::Never, None, &to_target.context.run.progress);
-        let mut transaction = Transaction::new(shared, admin, 0, false);
-        transaction.open().await.map_err(|failure| transaction.failed(failure))?;
+        let mut transaction = Transaction::new(shared, admin, 0);
+        transaction.open_early().await?;
         staging.check_count(&mut transaction.writer, written.rows()).await?;
         transaction.done.written = written;
         self.open.get_mut().push(transaction);
         Ok(())
     }
 
-    /// For the end of a load that has committed as it went: checks that those commits have lasted, and moves sequences.
-    async fn tidy_table(&mut self, may_have_restarted: bool) -> Result<()> {
-        let Writers { plan, ledger, .. } = &self.writers;
-        let life = self.life.as_ref().filter(|_| may_have_restarted);
-        if life.is_none() && plan.load.columns.iter().all(|column| column.sequence.is_none()) {
+    async fn check_durability(&mut self) -> Result<()> {
+        let mut admin = self.take_admin().await?;
+        self.writers.check_durability(&mut admin).await?;
+        *self.admin.get_mut() = Some(admin);
+        Ok(())
+    }
+
+    /// Moves the sequences of a load that commits as it goes, in a transaction of their own.
+    async fn advance_sequences(&mut self) -> Result<()> {
+        if self.writers.plan.load.columns.iter().all(|column| column.sequence.is_none()) {
             return Ok(());
         }
-        let (mut admin, table) = (self.take_admin().await?, &plan.load.destination);
-        if let Some(earlier) = life
-            && admin.life(table).await?.is_some_and(|now| now.may_have_lost_commits(earlier))
-        {
-            ledger.lose_track();
-            return Err(Error::transient(
-                format!(
-                    "the server has restarted or changed, and {} may have lost what was committed before that",
-                    table.label
-                ),
-                "compare the table with the input; a load that is all or nothing has no such risk",
-            ));
-        }
+        let mut admin = self.take_admin().await?;
         admin.begin().await?;
-        admin.advance_sequences(&plan.load).await?;
+        commit::advance_sequences(&self.writers, &mut admin).await.map_err(|failure| match failure {
+            Failure::Database(error) => Error::from(error).during("cannot move a sequence"),
+            Failure::Other(error) => error,
+        })?;
         admin.commit().await?;
         *self.admin.get_mut() = Some(admin);
         Ok(())
+    }
+
+    /// Takes what the load holds until its end, and returns the tasks.
+    async fn start(&mut self, work: Work, place: RanOn) -> Result<Work> {
+        let Writers { context, plan, rejects, .. } = self.writers.clone();
+        let (run, route, mut admin) = (&context.run, &plan.route, self.take_admin().await?);
+        let needs_epoch = !route.is_all_or_nothing || run.job.options.resume;
+        let epoch = if needs_epoch { admin.epoch(&plan.load.destination).await? } else { None };
+        *self.writers.epoch.locked() = epoch.clone().filter(|_| !route.is_all_or_nothing);
+        if run.job.options.resume {
+            let resume = Resume::begin(&context, &plan, &rejects, epoch.as_ref()).await?;
+            self.report.resumed_rows = resume.records;
+            if resume.is_complete {
+                let statement = resume.journal.forgetting();
+                log::warn!("these files were already exported with [[resume]]; to load them again, run: {statement}");
+                return Ok(Work::of([]));
+            }
+            self.writers.resume = Some(Arc::new(resume));
+        }
+        self.check = Check::begin(&context, &mut admin, &plan).await?;
+        self.has_begun = true;
+        if let (Commit::Staged { clear, .. }, Some(stage)) = (&context.job.commit, &route.given) {
+            self.staging = Some(Staging::take(&context, &mut admin, stage, *clear).await?);
+        }
+        let needs_staging = place != RanOn::Local && route.is_all_or_nothing && self.staging.is_none();
+        let slot = if needs_staging { Some(self.stage_for_workers(&mut admin).await?) } else { None };
+        self.admin = Some(admin).into();
+        // A missing right must not show only after the last commit.
+        if !route.is_all_or_nothing && !run.job.allows(LossKind::StaleSequence) {
+            self.advance_sequences().await?;
+        }
+        if place == RanOn::Local {
+            // Writers replay their own transactions, or else the whole run starts again.
+            return Ok(Work { stops_itself: true, ..work.as_one() });
+        }
+        Ok(self.workers.insert(Workers::begin(&self.writers, slot).await?).work())
     }
 
     /// Puts the account in the report. Returns how many records are in doubt, if that is known.
@@ -146,8 +176,10 @@ impl DatabaseLoad {
         report.warnings.extend(ledger.take_warnings());
         let skipped = if matches!(plan.load.action, Action::Update(_)) { 0 } else { self.report.unmatched };
         self.report.rows -= skipped;
-        report.warnings.retain(|warning| warning.kind != LossKind::SkippedRow.name());
-        report.warnings.extend((skipped > 0).then(|| ledger::warning(LossKind::SkippedRow, "", skipped)));
+        if skipped > 0 {
+            report.warnings.retain(|warning| warning.kind != LossKind::SkippedRow.name());
+            report.warnings.push(ledger::warning(LossKind::SkippedRow, "", skipped));
+        }
         report.target = format!("{} in {}", plan.load.destination.label, context.endpoint);
         report.rows = self.report.rows;
         report.load = Some(self.report.clone());
@@ -162,38 +194,7 @@ impl Load for DatabaseLoad {
     }
 
     async fn begin(&mut self, work: Work, _scan: ScanState, place: RanOn) -> Result<Work> {
-        let Writers { context, plan, rejects, .. } = self.writers.clone();
-        let (run, route, mut admin) = (&context.run, &plan.route, self.take_admin().await?);
-        if !route.is_all_or_nothing || run.job.options.resume {
-            self.life = admin.life(&plan.load.destination).await?;
-        }
-        if run.job.options.resume {
-            let resume = Resume::begin(&context, &plan, &rejects, self.life.as_ref());
-            let resume = run.progress.unless_cancelled(resume).await?;
-            self.report.resumed_rows = resume.records;
-            if resume.is_complete {
-                let statement = resume.journal.forgetting();
-                log::warn!("these files were already exported with [[resume]]; to load them again, run: {statement}");
-                return Ok(Work::of([]));
-            }
-            self.writers.resume = Some(Arc::new(resume));
-        }
-        self.check = Check::begin(&context, &mut admin, &plan).await?;
-        self.has_begun = true;
-        if let (Commit::Staged { clear, .. }, Some(stage)) = (&context.job.commit, &route.given) {
-            self.staging = Some(Staging::take(&context, &mut admin, stage, *clear).await?);
-        }
-        if place == RanOn::Local {
-            self.admin = Some(admin).into();
-            // Writers replay their own transactions, or else the whole run starts again.
-            return Ok(Work { stops_itself: true, ..work.as_one() });
-        }
-        let slot = match route.is_all_or_nothing && self.staging.is_none() {
-            true => Some(self.stage_for_workers(&mut admin).await?),
-            false => None,
-        };
-        self.admin = Some(admin).into();
-        Ok(self.workers.insert(Workers::begin(&self.writers, slot).await?).work())
+        self.writers.context.run.progress.clone().unless_cancelled(self.start(work, place)).await
     }
 
     async fn write(&self, task: &Task, attempt: &Attempt) -> Result<Receipt> {
@@ -226,7 +227,10 @@ impl Load for DatabaseLoad {
             progress.unless_cancelled(self.open_move()).await?;
             progress.unless_cancelled(commit::complete(self.open.get_mut(), self.writers.staging.as_ref())).await?;
         } else {
-            self.tidy_table(progress.retries() > 0).await?;
+            if progress.retries() > 0 {
+                progress.unless_cancelled(self.check_durability()).await?;
+            }
+            progress.unless_cancelled(self.advance_sequences()).await?;
         }
         self.report.rejected = self.writers.rejects.close().await?;
         self.fill(report);
@@ -251,7 +255,7 @@ impl Load for DatabaseLoad {
         // The connection's end rolls this back.
         let mut admin = self.take_admin().await?;
         admin.begin().await?;
-        if let Some([create, _]) = plan.load.passing_index() {
+        if let Some([create, _]) = plan.load.temporary_index() {
             admin.execute(&create).await?;
         }
         check.count(&self.writers, vec![&mut admin], None, totals).await
@@ -277,6 +281,7 @@ impl Load for DatabaseLoad {
     async fn abort(&mut self, reason: Error, report: &mut Report) -> Error {
         // Closing the connections rolls them back.
         self.open.get_mut().clear();
+        *self.admin.get_mut() = None;
         let mut reason = self.account_for_workers().await.err().unwrap_or(reason);
         let Writers { context, plan, rejects, ledger, .. } = self.writers.clone();
         if self.writers.staging.is_some() {
@@ -289,9 +294,13 @@ impl Load for DatabaseLoad {
         context.has_rejected.store(self.report.rejected > 0, Relaxed);
         if self.fill(report).is_some() && self.report.rows > 0 && !plan.route.is_all_or_nothing {
             let may_have_restarted = reason.fault() == Fault::Transient || context.run.progress.retries() > 0;
-            let tidied = context.run.progress.unless_cancelled(self.tidy_table(may_have_restarted)).await;
-            if let (Err(error), None) = (tidied, self.fill(report)) {
+            if may_have_restarted
+                && let (Err(error), None) = (context.clear_up(self.check_durability()).await, self.fill(report))
+            {
                 reason = reason.followed_by(error.to_string());
+            }
+            if let Err(error) = context.clear_up(self.advance_sequences()).await {
+                log::warn!("the table's sequences may be behind its rows: {error}");
             }
         }
         let mut in_doubt = self.fill(report);
@@ -306,6 +315,15 @@ impl Load for DatabaseLoad {
         // The whole run starts again only while the table is as it was.
         let is_as_it_was = self.report.rows == 0 && in_doubt == Some(0);
         let mut reason = if is_as_it_was { reason } else { reason.at_most(RetryScope::Nothing) };
+        // The same command is to work again, and needs the directory empty.
+        if is_as_it_was
+            && reason.fault() == Fault::Transient
+            && context.has_rejected.load(Relaxed)
+            && context.clear_up(rejects.clear_directory()).await.is_ok()
+        {
+            self.report.rejected = 0;
+            self.fill(report);
+        }
         let adds = plan.load.key().is_empty() && plan.route.removal.is_none() && !context.run.job.options.resume;
         if adds && !is_as_it_was && reason.fault() == Fault::Transient {
             reason = reason.with_caveat("first delete the rows that were committed, or they are inserted twice");
@@ -330,6 +348,9 @@ fn account(context: &Context, run: &Report, load: &ExportReport, in_doubt: Optio
         rows if run.validation.is_some() => format!("{rows} rows were committed before the check, and stay"),
         rows if context.run.job.options.resume => {
             format!("{rows} rows were committed, and the same command loads the rest")
+        }
+        rows if context.job.commit_every.is_some() => {
+            format!("{rows} rows were committed ([[report]] lists them, and without [[commit-every]] none would be)")
         }
         rows => format!("{rows} rows were committed ([[report]] lists them, and [[atomic]] loads all or nothing)"),
     };

@@ -1,6 +1,7 @@
 //! A table or a procedure of a database, as a sink. It owns its connections, its queue and its transactions.
 
 mod advice;
+mod apply;
 mod bad_records;
 mod commit;
 mod convert;
@@ -15,6 +16,7 @@ mod load;
 mod mapping;
 mod partitions;
 mod plan;
+mod postponed;
 mod queue;
 mod reader;
 mod records;
@@ -34,6 +36,7 @@ mod writers;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use arrow::datatypes::Field;
 use async_trait::async_trait;
@@ -51,6 +54,8 @@ use mapping::Mapper;
 use plan::Survey;
 use rejects::Rejects;
 use workers::TaskOrder;
+
+const GRACE: Duration = Duration::from_secs(3);
 
 pub struct DatabaseSink {
     context: Arc<Context>,
@@ -138,14 +143,21 @@ impl DatabaseSink {
     }
 
     async fn survey(&mut self, input: &Arc<Input>) -> Result<(Writer, Survey)> {
-        let (admin, existing) = self.described.take().ok_or_else(|| Error::internal("the table is not described"))?;
+        let (mut admin, existing) =
+            self.described.take().ok_or_else(|| Error::internal("the table is not described"))?;
         if input.run.job.options.resume && !input.scan.plan().text.has_records {
             return Err(Error::new(
                 "[[resume]] needs files that stay as they are, and this source has none",
                 "remove it, and the load is all or nothing",
             ));
         }
-        Ok((admin, input.run.progress.unless_cancelled(Survey::new(&self.context, input, existing)).await?))
+        let survey = async {
+            let survey = Survey::new(&self.context, input, existing).await?;
+            admin.revive(&self.context.endpoint, self.context.job.isolation).await?;
+            Ok(survey)
+        };
+        let survey = input.run.progress.unless_cancelled(survey).await?;
+        Ok((admin, survey))
     }
 }
 
@@ -165,7 +177,7 @@ impl Sink for DatabaseSink {
         // A worker plans its source as the submitter did, before that made the table.
         let was_missing = run.handed::<TaskOrder>()?.is_some_and(|order| order.is_new) && job.copies_definition;
         if let Some(table) = found.as_ref().filter(|_| !run.is_dry && run.handover.is_none()) {
-            run.progress.unless_cancelled(guard::settle_leftovers(context, &mut admin, table)).await?;
+            run.progress.unless_cancelled(guard::resolve_leftovers(context, &mut admin, table)).await?;
         }
         if found.is_none() && matches!(run.job.mode, WriteMode::Update(_)) {
             return Err(Error::new(
@@ -214,10 +226,11 @@ impl Sink for DatabaseSink {
             admin.execute(&statement).await.map_err(|error| Error::from(error).during("cannot create the table"))?;
             self.has_created = true;
         }
-        let plan = survey.into_plan(context, &mut admin, self.has_created).await;
+        let plan =
+            context.run.progress.unless_cancelled(survey.into_plan(context, &mut admin, self.has_created)).await?;
         // MySQL's reads of the catalog began a transaction, whose locks would hold up others.
         admin.execute("ROLLBACK").await.ok();
-        let load = DatabaseLoad::new(context, plan?, admin)?;
+        let load = DatabaseLoad::new(context, plan, admin)?;
         self.has_created = false;
         Ok(Box::new(load))
     }
@@ -247,6 +260,23 @@ impl Context {
                 self.run.job.options.resume || job.commit_every.or(job.statements_per_transaction).is_some()
             }
             Commit::Atomic | Commit::Staged { .. } => false,
+        }
+    }
+
+    fn statement_rows(&self, load: &write::Load) -> usize {
+        self.job.rows_per_statement.map_or(load.usual_rows(), usize::from)
+    }
+
+    /// Does the clearing up after a failure. A run that is told to stop gives it a few seconds more.
+    async fn clear_up(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let stopped = async {
+            let stop = self.run.progress.unless_cancelled(std::future::pending()).await;
+            tokio::time::sleep(GRACE).await;
+            stop
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            stop = stopped => stop,
         }
     }
 
@@ -309,7 +339,9 @@ impl Context {
     /// Drops the table that a failed run has made. Returns whether it is gone.
     async fn drop_created(&self) -> bool {
         let statement = drop_table(&self.endpoint, self.table_name());
-        let dropped = async { Writer::connect(&self.endpoint, None).await?.execute(&statement).await }.await;
+        let dropped = self
+            .clear_up(async { Ok(Writer::connect(&self.endpoint, None).await?.execute(&statement).await.map(drop)?) })
+            .await;
         dropped.inspect_err(|error| log::warn!("the new table could not be dropped: {error}")).is_ok()
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -15,6 +16,7 @@ use sqarrow_formats::native::is_extension_key;
 use super::convert::Converter;
 use super::mapping::{Fields, Mapper, Mapping, Slot};
 use super::partitions;
+use super::rejects::Rejects;
 use super::repeats::Repeats;
 use super::rows::{InputFile, RecordRun, Rows};
 use super::writers::Writers;
@@ -235,4 +237,12 @@ impl Reader {
         };
         Ok(started.originals.try_filter_map(convert).try_buffered(2).and_then(set_aside).boxed())
     }
+}
+
+/// The good records, in a further reading that has no effect.
+pub fn read_again(writers: &Writers) -> BoxStream<'static, Result<RecordBatch>> {
+    let (plan, rejects) = (&writers.plan, Arc::new(Rejects::only_counted()));
+    let uncounted = Writers { rejects, ledger: Arc::default(), resume: None, staging: None, ..writers.clone() };
+    let reader = Reader::new(&uncounted, &plan.input.trial());
+    stream::iter(plan.parts()).flat_map(move |part| reader.clone().read(part)).map_ok(|rows| rows.batch).boxed()
 }

@@ -1,18 +1,26 @@
 //! The rows that a load takes out of its table, in the transaction that writes the new ones.
 
-use sqarrow_connectors::db::write::{Destination, Load, Stage, TargetColumn, Writer};
-use sqarrow_connectors::{ErrorKind, Result as Answered};
+use futures::TryStreamExt;
+use sqarrow_connectors::db::write::{Action, Destination, Load, Stage, TargetColumn, Writer};
+use sqarrow_connectors::{ErrorKind, Result as Answered, Violation};
 
 use super::Context;
+use super::reader::read_again;
+use super::writers::Writers;
 use crate::{Error, Result, WriteMode};
 
+const KEEP_PARENTS: &str = "keep that row, with its key, in the input; or first delete the rows that refer to it";
+
+/// A replace, or the deletion of the keys that the input lacks.
 pub struct Removal {
-    /// In brackets. It chooses the rows, and all of the input must meet it.
+    /// The SQL that chooses the rows, in brackets. All of the input must meet it.
     pub condition: Option<String>,
     /// The table is to hold exactly the input, and is not only to lose the keys that the input lacks.
     pub is_replace: bool,
-    /// Takes the input's keys, if rows stay by their keys and no staging table has them all.
+    /// The table that takes the input's keys, if rows stay by their keys and no staging table has them all.
     pub keys: Option<Stage>,
+    /// The load that first deletes the rows that will be inserted again, with foreign keys switched off.
+    pub returning: Option<Load>,
     allows_empty: bool,
 }
 
@@ -22,6 +30,8 @@ pub struct Removed {
     rows: u64,
     /// The last answer of [`Removal::count`].
     counted: u64,
+    /// The rows that go are gone.
+    pub is_done: bool,
 }
 
 impl Removal {
@@ -29,30 +39,32 @@ impl Removal {
         let (job, is_replace) = (&context.job, context.run.job.mode == WriteMode::Replace);
         // The line break ends any comment in it.
         let condition = job.replace_where.as_ref().map(|sql| format!("({sql}\n)"));
-        (is_replace || job.delete_missing).then_some(Self {
-            condition,
-            is_replace,
-            keys: None,
-            allows_empty: job.allow_empty,
-        })
+        let removal = Self { condition, is_replace, keys: None, returning: None, allows_empty: job.allow_empty };
+        (is_replace || job.delete_missing).then_some(removal)
     }
 
-    /// The key by which a replace keeps rows that others may refer to, as positions in `columns`.
-    pub fn key(&self, table: &Destination, columns: &[TargetColumn]) -> Option<Vec<usize>> {
-        let referred = table.references().filter(|key| !key.is_recursive() || self.condition.is_some());
-        let referred: Vec<_> = referred.map(|key| &key.parent_columns[..]).collect();
-        let is_whole = columns.len() == table.columns.iter().filter(|column| !column.is_generated).count();
-        let is_same_by_key = table.is_plain && is_whole && table.unique_keys().count() == 1;
-        if !self.is_replace || (referred.is_empty() && !(table.may_hide_foreign_keys && is_same_by_key)) {
-            return None;
+    /// Keeps a replace from touching the children of rows that the input has too. Returns the action that then writes
+    /// them: where foreign keys cannot be switched off, such rows are updated.
+    pub fn spare_children(&mut self, table: &Destination, columns: &[TargetColumn]) -> Option<Action> {
+        let key = self.key(table, columns).filter(|_| self.is_replace)?;
+        if !table.can_switch_off_keys() {
+            return Some(Action::Upsert { key, on_any_unique_key: false });
         }
-        let position = |name: &String| columns.iter().position(|column| column.name == *name && column.is_not_null);
+        let action = Action::Delete { key, condition: self.condition.clone() };
+        self.returning = Some(Load::new(table.clone(), columns.to_vec(), action, false));
+        None
+    }
+
+    /// The key to which others refer, or may, as positions in `columns`.
+    fn key(&self, table: &Destination, columns: &[TargetColumn]) -> Option<Vec<usize>> {
+        let positions = |key: &[String]| -> Option<Vec<_>> {
+            key.iter().map(|name| columns.iter().position(|column| column.name == *name)).collect()
+        };
         let is_unique = |key: &&[String]| table.is_unique(&key.iter().map(String::as_str).collect::<Vec<_>>());
-        referred
-            .into_iter()
-            .chain(table.unique_keys())
-            .filter(is_unique)
-            .find_map(|key| key.iter().map(position).collect())
+        let seen = table.references().filter(|key| !key.is_recursive() || self.condition.is_some());
+        let may_be_unseen = table.may_hide_foreign_keys && table.unique_keys().all(|key| positions(key).is_some());
+        let unseen = table.unique_keys().filter(|_| may_be_unseen);
+        seen.map(|key| &key.parent_columns[..]).chain(unseen).filter(is_unique).find_map(positions)
     }
 
     /// The rows that are replaced, as what follows the word FROM.
@@ -60,7 +72,7 @@ impl Removal {
         self.condition.iter().fold(table.sql.clone(), |table, condition| format!("{table} WHERE {condition}"))
     }
 
-    /// For a dry run. `keys` is the table that has the input's.
+    /// The statement that deletes, for a dry run. `keys` is the table that has the input's.
     pub fn describe(&self, load: &Load, keys: Option<&Stage>) -> String {
         let filter = self.filter(load, keys).map(|filter| format!(" WHERE {filter}"));
         format!("DELETE FROM {}{}", load.destination.sql, filter.unwrap_or_default().replace("\n)", ")"))
@@ -71,18 +83,46 @@ impl Removal {
         self.condition.clone().into_iter().chain(is_absent).reduce(|first, second| format!("{first} AND {second}"))
     }
 
+    /// Whether the input is read for its keys before it is written.
+    pub fn reads_ahead(&self) -> bool {
+        self.returning.is_some() || (self.keys.is_some() && !self.is_replace)
+    }
+
     /// The first step of the transaction. Without a key, the rows go now.
-    pub async fn begin(&self, writer: &mut Writer, load: &Load) -> Result<Removed> {
-        writer.lock_table(&load.destination).await.map_err(|error| self.failed(error, load))?;
-        let mut removed = Removed::default();
+    pub async fn begin(&self, writer: &mut Writer, writers: &Writers) -> Result<Removed> {
+        let (load, mut removed) = (&writers.plan.load, Removed::default());
+        let failed = |error| self.failed(error, load);
+        writer.lock_table(&load.destination).await.map_err(failed)?;
+        if let Some(returning) = &self.returning {
+            let mut batches = read_again(writers);
+            writer.check_foreign_keys(false).await?;
+            while let Some(batch) = batches.try_next().await? {
+                let absent = writer.write(returning, &batch, returning.usual_rows()).await.map_err(failed)?;
+                removed.rows += batch.num_rows() as u64 - absent;
+            }
+            writer.check_foreign_keys(true).await?;
+        }
+        if let Some(keys) = self.keys.as_ref().filter(|_| !self.is_replace) {
+            let (mut batches, mut count) = (read_again(writers), 0);
+            while let Some(batch) = batches.try_next().await? {
+                let first = count;
+                count += batch.num_rows() as i64;
+                writer.write(&keys.load, &keys.rows(load, &batch, (first..count).collect())?, keys.load.usual_rows()).await?;
+            }
+            // That frees their unique values. A child, though, must first get its new parent.
+            if !load.destination.refers_to_itself() {
+                writer.analyze(keys, load).await?;
+                self.delete(writer, load, Some(keys), &mut removed).await?;
+            }
+        }
         if load.key().is_empty() {
             self.delete(writer, load, None, &mut removed).await?;
         }
-        removed.counted = self.count(writer, load).await.map_err(|error| self.failed(error, load))?;
+        removed.counted = self.count(writer, load).await.map_err(failed)?;
         Ok(removed)
     }
 
-    /// Deletes the rows that go: with a key, those that `keys` lacks.
+    /// Deletes the rows that go, unless that is done: with a key, those that `keys` lacks.
     pub async fn delete(
         &self,
         writer: &mut Writer,
@@ -90,22 +130,27 @@ impl Removal {
         keys: Option<&Stage>,
         removed: &mut Removed,
     ) -> Result<()> {
-        let (table, filter) = (&load.destination, self.filter(load, keys));
-        for key in table.references().filter(|key| !key.is_recursive() || filter.is_some()) {
-            let query = table.any_referred_to(key, filter.as_deref().unwrap_or("1 = 1"));
-            if writer.has_row(&query).await.map_err(|error| self.failed(error, load))? {
-                return Err(Error::data(
-                    format!("{} would lose a row to which a foreign key of {} refers", table.label, key.child),
-                    "keep that row, with its key, in the input; or first delete the rows that refer to it",
-                ));
-            }
+        if std::mem::replace(&mut removed.is_done, true) {
+            return Ok(());
         }
-        removed.rows = writer.delete(table, filter.as_deref()).await.map_err(|error| self.failed(error, load))?;
+        let (table, filter) = (&load.destination, self.filter(load, keys));
+        let deletion = table.deletion(filter.as_deref(), !load.key().is_empty());
+        if let Some(child) = writer.child_at_risk(&deletion).await.map_err(|error| self.failed(error, load))? {
+            return Err(would_orphan(table, &child));
+        }
+        removed.rows += writer.delete(&deletion).await.map_err(|error| self.failed(error, load))?;
+        if table.may_skip_rows && writer.has_row(&table.dialect.any_row(&deletion.rows())).await? {
+            let cause = format!("{} has kept rows that were to be deleted", table.label);
+            return Err(Error::data(
+                cause,
+                "look for a trigger, a rule or a policy that keeps this account from deleting them",
+            ));
+        }
         Ok(())
     }
 
-    /// Without a key, the rows that meet the condition, of which each write must add its own. With one, the others,
-    /// which no write may add to or take from.
+    /// Counts, without a key, the rows that meet the condition, to which each write must add its own. With one, it counts
+    /// the others, which no write may add to or take from.
     async fn count(&self, writer: &mut Writer, load: &Load) -> Answered<u64> {
         match &self.condition {
             None => Ok(0),
@@ -142,13 +187,18 @@ impl Removal {
                 "check the source, and the program that writes it; or pass [[allow-empty]]",
             ));
         }
-        // A trigger may keep rows, and a record may take the place of a row that was to stay.
-        if self.is_replace && (!table.is_plain || !load.key().is_empty()) {
+        if table.can_switch_off_keys()
+            && (self.returning.is_some() || table.refers_to_itself())
+            && let Some(key) = writer.broken_key(table, table.references().collect()).await?
+        {
+            return Err(would_orphan(table, &key.child));
+        }
+        if self.is_replace {
             let found = writer.count(&self.rows(table)).await.map_err(|error| self.failed(error, load))?;
             if found != stored {
                 return Err(Error::data(
                     format!("{} would have {found} rows in place of the {stored} of the input", table.label),
-                    "look for triggers that keep or add rows, and for records whose keys differ only in case or spaces",
+                    "look for other writers, triggers that add rows, and records whose keys differ only in case or spaces",
                 ));
             }
         }
@@ -159,8 +209,19 @@ impl Removal {
     }
 
     fn failed(&self, error: sqarrow_connectors::Error, load: &Load) -> Error {
+        let label = &load.destination.label;
+        if matches!(error.violation, Some(Violation::ForeignKey | Violation::Referenced)) {
+            return Error::data(
+                format!("{label} would lose a row to which a foreign key refers: {error}"),
+                KEEP_PARENTS,
+            );
+        }
         let is_of_sql = self.condition.is_some() && matches!(error.kind, ErrorKind::Other | ErrorKind::BadData);
         let rows = if is_of_sql { "the rows that [[replace-where]] chooses" } else { "the old rows" };
-        Error::from(error).during(format_args!("cannot delete {rows} of {}", load.destination.label))
+        Error::from(error).during(format_args!("cannot delete {rows} of {label}"))
     }
+}
+
+fn would_orphan(table: &Destination, child: &str) -> Error {
+    Error::data(format!("{} would lose a row to which a foreign key of {child} refers", table.label), KEEP_PARENTS)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use arrow::array::BooleanArray;
 use serde::{Deserialize, Serialize};
-use sqarrow_connectors::db::write::{Journal, LoadedRecords, ServerLife};
+use sqarrow_connectors::db::write::{Journal, LoadedRecords, ServerEpoch};
 
 use super::Context;
 use super::ledger::{Span, Written};
@@ -41,7 +41,7 @@ pub struct Resume {
 
 impl Resume {
     /// Opens the record of this source and this table. A table that is new has none of the rows that it may tell of.
-    pub async fn begin(context: &Context, plan: &Plan, rejects: &Rejects, life: Option<&ServerLife>) -> Result<Self> {
+    pub async fn begin(context: &Context, plan: &Plan, rejects: &Rejects, epoch: Option<&ServerEpoch>) -> Result<Self> {
         let (place, is_new) = (&plan.input.scan.plan().provenance.place, plan.is_new);
         let destination = &plan.load.destination;
         if !destination.has_transactions {
@@ -57,7 +57,7 @@ impl Resume {
             new_run_id(),
         );
         let mut job = fingerprint(context, plan).await?;
-        let last_emptied = life.and_then(|life| life.last_emptied.clone());
+        let last_emptied = epoch.and_then(|epoch| epoch.last_emptied.clone());
         job.add(
             "the time of the server's last crash, which empties an unlogged table",
             last_emptied.unwrap_or_default(),

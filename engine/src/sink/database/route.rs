@@ -10,15 +10,16 @@ use super::Context;
 use super::fallback::Fallback;
 use super::removal::Removal;
 use super::staged;
-use crate::{Commit, Error, Result};
+use crate::{Commit, Error, Isolation, Result};
 
+/// The way by which a load's rows reach its table.
 pub struct Route {
     pub fallback: Fallback,
     /// Nothing is committed to the target before the end.
     pub is_all_or_nothing: bool,
     /// The user's staging table. It is checked and held even if the rows do not go through it.
     pub given: Option<Stage>,
-    /// That of each connection that writes to the target.
+    /// The temporary table of each connection that writes to the target.
     pub temporary: Option<Stage>,
     pub removal: Option<Removal>,
     /// Why only one connection may write to the target.
@@ -34,9 +35,9 @@ impl Route {
         admin: &mut Writer,
         mut target: Destination,
         columns: Vec<TargetColumn>,
-        action: Action,
+        mut action: Action,
     ) -> Result<(Self, Load)> {
-        let (job, fallback, removal) = (&context.job, context.fallback(), Removal::of(context));
+        let (job, fallback, mut removal) = (&context.job, context.fallback(), Removal::of(context));
         let is_all_or_nothing = !context.commits_as_it_goes();
         if is_all_or_nothing && !target.has_transactions {
             return Err(Error::new(
@@ -44,22 +45,21 @@ impl Route {
                 "convert it to InnoDB; or only add or update rows, and commit each, with [[commit-every]] 1",
             ));
         }
-        if removal.is_some() {
+        if let Some(removal) = &mut removal {
             admin.add_references(&mut target).await?;
+            action = match action {
+                // A row that another key matched would then go as missing.
+                Action::Upsert { key, .. } => Action::Upsert { key, on_any_unique_key: false },
+                action => removal.spare_children(&target, &columns).unwrap_or(action),
+            };
         }
         let prefers_bulk = job.prefers_bulk && job.rows_per_statement.is_none();
         let stages_in_bulk = (job.direct || prefers_bulk) && target.server_takes_bulk;
         let is_bulk = job.direct || (stages_in_bulk && Load::is_same_in_bulk(&target, &columns));
         let mut route =
             Self { fallback, is_all_or_nothing, given: None, temporary: None, removal, alone: None, stages_in_bulk };
-        let mut load = Load::new(target.clone(), columns.clone(), action, is_bulk);
-        if let Some(key) = route.removal.as_ref().and_then(|removal| removal.key(&target, &columns)) {
-            let by_key = Load::new(target, columns, Action::Upsert { key, on_any_unique_key: false }, false);
-            // Otherwise all rows are deleted, which is refused if any is referred to.
-            if can_stage(admin, StageKind::Keys { are_unique: true }, &by_key, false).await?.is_some() {
-                load = by_key;
-            }
-        }
+        let mut load = Load::new(target, columns, action, is_bulk);
+        load.resets_rows = route.is_replace();
         if let Action::Upsert { key, on_any_unique_key: false } = &load.action {
             key.iter().for_each(|&column| load.columns[column].limits.is_merge_key = true);
         }
@@ -99,10 +99,10 @@ impl Route {
             removal.keys = Some(keys.ok_or_else(|| {
                 Error::new(
                     format!(
-                        "[[delete-missing]] needs a temporary table, which cannot be made on this {}",
+                        "rows go by their keys, which needs a temporary table, and none can be made on this {}",
                         load.destination.dialect
                     ),
-                    "let the account create temporary tables, or use [[replace]]",
+                    "let the account create temporary tables; or only upsert the rows, and delete the others yourself",
                 )
             })?);
         }
@@ -121,6 +121,10 @@ impl Route {
             (load.may_duplicate(), "two writers could insert the same key, which has no unique index"),
             (has_key && self.is_all_or_nothing, "the last record of a key must win"),
             (self.temporary.is_some() && !load.has_unique_key(), "each writer would lock rows that the others look at"),
+            (
+                self.is_all_or_nothing && context.job.isolation == Some(Isolation::Serializable),
+                "serializable transactions can fail each other's commits",
+            ),
             (self.is_all_or_nothing && !table.is_plain, "it is not known whether writers could wait for each other"),
         ];
         reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
@@ -136,9 +140,8 @@ impl Route {
         self.given.as_ref().filter(|stage| self.fallback == Fallback::None && !stage.load.destination.dialect.is_file())
     }
 
-    /// Whether one key may have several records.
-    pub fn may_repeat(&self) -> bool {
-        !self.removal.as_ref().is_some_and(|removal| removal.is_replace)
+    pub fn is_replace(&self) -> bool {
+        self.removal.as_ref().is_some_and(|removal| removal.is_replace)
     }
 }
 
@@ -193,7 +196,7 @@ impl Sizes {
         let in_order = load.action != Action::Insert || !load.takes_many_rows();
         // Updates hold locks that others wait for, so they commit sooner, unless each commit costs a scan.
         let usual = if in_order && (load.key().is_empty() || load.has_unique_key()) { 1000 } else { 50_000 };
-        let statement_rows = job.rows_per_statement.map_or(load.usual_rows(), usize::from) as u64;
+        let statement_rows = context.statement_rows(load) as u64;
         let asked = job.statements_per_transaction.map(|statements| statements.get().saturating_mul(statement_rows));
         let asked = job.commit_every.map(NonZeroU64::get).or(asked);
         let transaction_rows = match commits {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::{concat_batches, take_record_batch};
 use sqarrow_formats::text::{shorten, show};
 
 use super::mapping::Slot;
@@ -132,6 +132,19 @@ impl Rows {
     /// About what is sent of them.
     pub fn value_bytes(&self) -> usize {
         self.batch.columns().iter().filter_map(|array| array.to_data().get_slice_memory_size().ok()).sum()
+    }
+
+    /// A copy of one row, which does not keep the others in memory.
+    pub fn only(&self, row: usize) -> Result<Self> {
+        let (place, copy) =
+            (&self.places[row], |batch, row: usize| take_record_batch(batch, &UInt32Array::from(vec![row as u32])));
+        let original = match &place.run.original {
+            Original::Text(run) => Original::Text(run.only(&run.records[place.index])),
+            Original::Typed(batch) => Original::Typed(copy(batch, place.index)?),
+        };
+        let run = Arc::new(RecordRun { input: place.run.input.clone(), start: place.ordinal(), original });
+        let batch = copy(&self.batch, row)?;
+        Ok(Self { bytes: 2 * batch.get_array_memory_size(), batch, places: vec![Place { run, index: 0 }] })
     }
 
     pub fn concat(mut parts: Vec<Self>) -> Result<Option<Self>> {

@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
-use sqarrow_connectors::db::write::{self, Action, AdvisoryLock, Load, Stage, StageKind, Writer};
-use sqarrow_connectors::db::{self, Database};
+use sqarrow_connectors::db::write::{self, Action, Load, Stage, StageKind, Writer};
 
 use super::Context;
 use crate::{Error, Result};
 
 /// The runs that can have a staging table of sqarrow's for one target at the same time.
 const SLOTS: usize = 16;
+/// Further tries for a lock, since the session of an earlier try may take a moment to end.
+const PATIENCE: usize = 20;
 
-/// A staging table that this run holds.
+/// A staging table that this run holds, by a lock of its first connection.
 pub struct Staging {
     pub stage: Stage,
-    /// The sessions whose end lets go of it.
-    _holders: tokio::sync::Mutex<Vec<Box<dyn Database>>>,
+    /// The transaction that has the lock in its place, behind a pooler.
+    holder: Option<tokio::sync::Mutex<Writer>>,
 }
 
 /// The user's table, if it can take the rows of `load` unchanged.
@@ -61,11 +62,7 @@ impl Staging {
     /// Takes the user's table. It is emptied if `clear`, and otherwise refused if it has rows.
     pub async fn take(context: &Context, admin: &mut Writer, stage: &Stage, clear: bool) -> Result<Self> {
         let table = &stage.load.destination;
-        // The session of an earlier try may take a moment to end.
-        let Some(staging) = Self::hold(context, stage, 10).await? else {
-            let cause = format!("another run is using the staging {}", table.label);
-            return Err(Error::transient(cause, "let that one finish, or give each job a staging table of its own"));
-        };
+        let staging = Self::hold(context, admin, stage, PATIENCE).await?.ok_or_else(|| in_use(stage))?;
         if clear {
             staging.empty(admin).await?;
         } else if admin.has_row(&table.dialect.any_row(&table.sql)).await? {
@@ -80,7 +77,7 @@ impl Staging {
     pub async fn create(context: &Context, admin: &mut Writer, load: &Load, is_bulk: bool) -> Result<(Self, usize)> {
         for slot in 0..SLOTS {
             let Some(stage) = for_workers(load, slot, is_bulk) else { break };
-            let Some(staging) = Self::hold(context, &stage, 0).await? else { continue };
+            let Some(staging) = Self::hold(context, admin, &stage, 0).await? else { continue };
             staging.empty(admin).await?;
             let made = admin.execute_each(&stage.creation(load)).await;
             made.map_err(|error| Error::from(error).during("cannot create a staging table for the workers"))?;
@@ -89,21 +86,21 @@ impl Staging {
         Err(Error::transient("other runs have all staging tables of this target", "let them finish"))
     }
 
-    async fn hold(context: &Context, stage: &Stage, more_tries: usize) -> Result<Option<Self>> {
-        let held = |holders| Ok(Some(Self { stage: stage.clone(), _holders: tokio::sync::Mutex::new(holders) }));
-        if !context.endpoint.dialect.is_native_server() {
-            return held(Vec::new());
+    async fn hold(context: &Context, admin: &mut Writer, stage: &Stage, more_tries: usize) -> Result<Option<Self>> {
+        let mut holder = if admin.is_pooled() { Some(Writer::connect(&context.endpoint, None).await?) } else { None };
+        if !lock(holder.as_mut().unwrap_or(admin), stage, more_tries).await? {
+            return Ok(None);
         }
-        let mut session = db::connect(&context.endpoint).await?;
-        for tries in 0..=more_tries {
-            tokio::time::sleep(Duration::from_millis(if tries == 0 { 0 } else { 100 })).await;
-            match context.endpoint.try_lock(session.as_mut(), stage.load.destination.number()).await? {
-                AdvisoryLock::Taken(holder) => return held(vec![holder.unwrap_or(session)]),
-                AdvisoryLock::Unsupported => return held(Vec::new()),
-                AdvisoryLock::Busy => {}
-            }
+        admin.revive(&context.endpoint, context.job.isolation).await?;
+        Ok(Some(Self { stage: stage.clone(), holder: holder.map(Into::into) }))
+    }
+
+    /// Takes the lock again, since the connection that had it may have been lost.
+    pub async fn keep(&self, writer: &mut Writer) -> Result<()> {
+        match self.holder.is_some() || lock(writer, &self.stage, PATIENCE).await? {
+            true => Ok(()),
+            false => Err(in_use(&self.stage)),
         }
-        Ok(None)
     }
 
     /// Fails unless it has just the rows that this run has put there.
@@ -121,10 +118,15 @@ impl Staging {
         Ok(())
     }
 
-    /// Empties the user's table, or drops sqarrow's. It takes a connection of its own, as others may be broken or busy.
-    pub async fn clear_up(&self, context: &Context) {
-        let clear = async { self.empty(&mut Writer::connect(&context.endpoint, None).await?).await };
-        if let Err(error) = context.run.progress.unless_cancelled(clear).await {
+    /// Empties the user's table, or drops sqarrow's. It takes a connection of its own, so the run's others must have ended.
+    pub async fn clear_up(mut self, context: &Context) {
+        self.holder = None;
+        let clear = async {
+            let mut writer = Writer::connect(&context.endpoint, None).await?;
+            self.keep(&mut writer).await?;
+            self.empty(&mut writer).await
+        };
+        if let Err(error) = context.clear_up(clear).await {
             log::warn!("the staging table {} could not be emptied: {error}", self.stage.name());
         }
     }
@@ -138,4 +140,20 @@ impl Staging {
         writer.execute(&statement).await?;
         Ok(writer.commit().await?)
     }
+}
+
+async fn lock(writer: &mut Writer, stage: &Stage, more_tries: usize) -> Result<bool> {
+    let name = format!("sqarrow_staging_{:08x}", stage.load.destination.number());
+    for _ in 0..more_tries {
+        if writer.try_lock(&name).await? {
+            return Ok(true);
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(writer.try_lock(&name).await?)
+}
+
+fn in_use(stage: &Stage) -> Error {
+    let cause = format!("another run is using the staging table {}", stage.name());
+    Error::transient(cause, "let that one finish, or give each job a staging table of its own")
 }

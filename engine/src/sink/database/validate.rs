@@ -2,19 +2,16 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::row::{RowConverter, SortField};
-use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use sqarrow_connectors::db::write::{Load, Stage, Writer};
 
 use super::Context;
 use super::plan::Plan;
-use super::reader::Reader;
-use super::rejects::Rejects;
+use super::reader::read_again;
 use super::writers::Writers;
 use crate::pipeline::Counted;
 use crate::{Error, Result, Validation};
@@ -40,7 +37,7 @@ impl Check {
                 "remove it, and compare the table with the files afterwards with `sqarrow verify`",
             ));
         }
-        let is_replace = plan.route.removal.as_ref().is_some_and(|removal| removal.is_replace);
+        let is_replace = plan.route.is_replace();
         let is_insert = plan.load.key().is_empty() && !is_replace;
         let needs_count = is_insert && (!validation.whole_table || plan.route.is_all_or_nothing);
         let rows_of_others = if needs_count { count_rows(admin, plan).await? } else { 0 };
@@ -134,14 +131,6 @@ fn key_hashes(search: &Load, batch: &RecordBatch, hasher: &RandomState) -> Resul
     let keys: Vec<_> = search.key().iter().map(|&column| batch.column(column).clone()).collect();
     let converter = RowConverter::new(keys.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
     Ok(converter.convert_columns(&keys)?.iter().map(|key| hasher.hash_one(key)).collect())
-}
-
-/// The good records.
-fn read_again(writers: &Writers) -> BoxStream<'static, Result<RecordBatch>> {
-    let (plan, rejects) = (&writers.plan, Arc::new(Rejects::only_counted()));
-    let uncounted = Writers { rejects, ledger: Arc::default(), resume: None, staging: None, ..writers.clone() };
-    let reader = Reader::new(&uncounted, &plan.input.trial());
-    stream::iter(plan.parts()).flat_map(move |part| reader.clone().read(part)).map_ok(|rows| rows.batch).boxed()
 }
 
 async fn count_rows(writer: &mut Writer, plan: &Plan) -> Result<u64> {

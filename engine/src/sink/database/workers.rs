@@ -38,7 +38,7 @@ pub struct TaskOrder {
     pub is_new: bool,
     /// The names of the job and the run in the progress table.
     journal: (String, String),
-    /// That of the staging table that the submitter has made.
+    /// The slot of the staging table that the submitter has made.
     slot: Option<usize>,
     /// For each task, the places of its splits in the input.
     ranks: Vec<Vec<u32>>,

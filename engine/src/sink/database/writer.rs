@@ -1,6 +1,7 @@
 //! One connection's share of a load. Where it commits as it goes, it replays a transaction after a deadlock or a lost
 //! connection.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use sqarrow_connectors::ErrorKind;
@@ -8,11 +9,11 @@ use sqarrow_connectors::db::write::Writer;
 
 use super::groups::Groups;
 use super::ledger::{Written, describe};
-use super::resume;
 use super::route::Commits;
 use super::rows::Rows;
-use super::transaction::{Failure, Transaction};
+use super::transaction::{Failure, Pass, Transaction};
 use super::writers::Shared;
+use super::{postponed, resume};
 use crate::runtime::retry::Retry;
 use crate::{Error, Result};
 
@@ -35,10 +36,11 @@ struct Replay {
     count: u32,
 }
 
-pub struct Worker {
+/// Feeds a connection its groups of rows.
+pub struct ConnectionWriter {
     transaction: Transaction,
     replay: Replay,
-    /// Records that wait for their parents.
+    /// Records that wait for others.
     postponed: Vec<Rows>,
 }
 
@@ -54,7 +56,7 @@ pub fn first_rows(shared: &Shared) -> u64 {
     if is_trial { 1 } else { shared.sizes.transaction_rows }
 }
 
-impl Worker {
+impl ConnectionWriter {
     pub fn new(transaction: Transaction) -> Self {
         Self { transaction, replay: Replay::default(), postponed: Vec::new() }
     }
@@ -79,23 +81,28 @@ impl Worker {
         Ok(self.transaction)
     }
 
-    /// Tries them again, each time in the other direction, until none finds its parent. Those are then bad.
+    /// Tries them again until none gets in, also after the rows that go are gone. Those that are left are bad.
     async fn write_postponed(&mut self) -> Result<()> {
-        let mut before = usize::MAX;
+        let (shared, mut before) = (self.transaction.shared.clone(), usize::MAX);
         loop {
             // So that the open transaction's are not found again by a replay.
             if !self.transaction.done.postponed.is_empty() {
                 self.add(None, true).await?;
             }
             let mut waiting = std::mem::take(&mut self.postponed);
-            self.transaction.may_postpone = waiting.len() < before;
-            before = waiting.len();
-            match self.transaction.may_postpone {
-                true => waiting.reverse(),
-                false => waiting.sort_by_key(|rows| rows.places[0].order()),
+            let is_stuck = std::mem::replace(&mut before, waiting.len()) == waiting.len();
+            let may_free = shared.writers.keys().is_some() && !self.transaction.done.removed.is_done;
+            if is_stuck && may_free {
+                let deleted =
+                    shared.progress.unless_cancelled(async { Ok(self.transaction.delete_missing(None).await) }).await?;
+                deleted.map_err(|failure| self.transaction.failed(failure))?;
+            }
+            self.transaction.pass = if is_stuck && !may_free { Pass::Last } else { Pass::Further };
+            if self.transaction.pass == Pass::Last {
+                waiting.sort_by_key(|rows| Reverse(rows.places[0].order()));
             }
             let Some(rows) = Rows::concat(waiting)? else { return Ok(()) };
-            self.add(Some(rows), false).await?;
+            self.add(Some(postponed::reorder(rows, &shared.writers.plan.load)?), false).await?;
         }
     }
 
@@ -209,6 +216,7 @@ impl Worker {
             retry.after(error.clone(), "the transaction").await?;
             let reconnect = async {
                 self.transaction.writer = connect(&shared).await?;
+                shared.writers.check_durability(&mut self.transaction.writer).await?;
                 match resume.zip(first.as_ref()) {
                     Some((resume, first)) => Ok(resume.journal.has(first).await?),
                     None => Ok(false),

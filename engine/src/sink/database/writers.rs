@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::{self, BoxStream};
-use sqarrow_connectors::db::write::{Load, SharedCommit, Stage, Writer};
+use sqarrow_connectors::db::write::{Load, ServerEpoch, SharedCommit, Stage, Writer};
 use tokio::sync::watch;
 
 use super::Context;
@@ -17,17 +17,18 @@ use super::plan::Plan;
 use super::queue::Queue;
 use super::reader::{Part, Reader};
 use super::rejects::Rejects;
+use super::removal::Removal;
 use super::resume::Resume;
 use super::route::{Commits, Sizes};
 use super::rows::Rows;
 use super::transaction::Transaction;
-use super::writer::{self, Worker};
+use super::writer::{self, ConnectionWriter};
 use crate::pipeline::Attempt;
 use crate::runtime::cpu::Task;
 use crate::runtime::mutex::Locked;
 use crate::runtime::retry::Retry;
 use crate::runtime::throttle::Throttle;
-use crate::{LossKind, Progress, Result};
+use crate::{Error, LossKind, Progress, Result};
 
 /// Files that are read at once for a shared queue. Each feeds many writers.
 const FILES_AT_ONCE: usize = 4;
@@ -41,6 +42,8 @@ pub struct Writers {
     pub resume: Option<Arc<Resume>>,
     /// The table that they all fill in place of the target.
     pub staging: Option<Stage>,
+    /// The server's, from before the first commit to the target, in a load that commits as it goes.
+    pub epoch: Arc<Mutex<Option<ServerEpoch>>>,
 }
 
 /// What the writers of one reading of the input share.
@@ -54,7 +57,7 @@ pub struct Shared {
     pub kept_bytes: usize,
     /// Values that the server would round are counted, and not refused.
     pub may_round: bool,
-    /// So are rows that it does not store.
+    /// Rows that it does not store are counted, and not refused.
     pub may_skip: bool,
     pub throttle: Throttle,
     pub progress: Progress,
@@ -62,7 +65,7 @@ pub struct Shared {
 
 /// What the first writer knows of the input.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Supply {
+enum InputState {
     Unknown,
     /// There is more than it has taken.
     More,
@@ -70,10 +73,10 @@ enum Supply {
 }
 
 /// Gives a writer its rows. It starts to read only when it is called.
-type Source = Arc<dyn Fn() -> BoxStream<'static, Result<Rows>> + Send + Sync>;
+type OpenRows = Arc<dyn Fn() -> BoxStream<'static, Result<Rows>> + Send + Sync>;
 
 impl Writers {
-    /// That by which the input is written: to the staging table, or else to the target.
+    /// The load by which the input is written: to the staging table, or else to the target.
     pub fn load(&self) -> &Load {
         self.staging.as_ref().map_or(&self.plan.load, |stage| &stage.load)
     }
@@ -81,6 +84,23 @@ impl Writers {
     /// The table that takes the keys of the rows that they write.
     pub fn keys(&self) -> Option<&Stage> {
         self.plan.route.removal.as_ref()?.keys.as_ref()
+    }
+
+    /// Fails if a restart of the server may have undone commits.
+    pub async fn check_durability(&self, writer: &mut Writer) -> Result<()> {
+        let (earlier, table) = (self.epoch.locked().clone(), &self.plan.load.destination);
+        let Some(earlier) = earlier else { return Ok(()) };
+        let now = writer.epoch(table).await?;
+        let Some(reason) = now.as_ref().and_then(|now| now.loss_since(&earlier)) else { return Ok(()) };
+        if !self.ledger.has_commits() && self.resume.is_none() {
+            *self.epoch.locked() = now;
+            return Ok(());
+        }
+        self.ledger.lose_track();
+        Err(Error::transient(
+            format!("{} may have lost rows that were committed, since {reason}", table.label),
+            "compare the table with the input; a load that is all or nothing has no such risk",
+        ))
     }
 
     pub fn share(&self, commits: Commits, commit: Option<SharedCommit>, progress: &Progress) -> Arc<Shared> {
@@ -117,13 +137,13 @@ impl Writers {
             None => None,
         };
         let (shared, reader) = (self.share(commits, commit, &attempt.progress), Reader::new(self, attempt));
-        let (source, supply) = (self.source(&reader, parts, sizes), watch::Sender::new(Supply::Unknown));
+        let (source, state) = (self.source(&reader, parts, sizes), watch::Sender::new(InputState::Unknown));
         let start = |number: usize| {
-            let (shared, source, supply, first) = (shared.clone(), source.clone(), supply.clone(), first.take());
+            let (shared, source, state, first) = (shared.clone(), source.clone(), state.clone(), first.take());
             Task::spawn(async move {
                 let written = match number {
-                    0 => lead(shared.clone(), first, source, &supply).await.map(Some),
-                    _ => join(shared.clone(), number, source, &supply).await,
+                    0 => lead(shared.clone(), first, source, &state).await.map(Some),
+                    _ => join(shared.clone(), number, source, &state).await,
                 };
                 Ok(written.unwrap_or_else(|error| {
                     shared.writers.ledger.fail(error);
@@ -140,7 +160,7 @@ impl Writers {
 
     /// In order, each writer takes whole files. Otherwise all take from one queue, so that one file of any kind,
     /// compressed or quoted, keeps them all busy.
-    fn source(&self, reader: &Arc<Reader>, parts: &[Part], sizes: Sizes) -> Source {
+    fn source(&self, reader: &Arc<Reader>, parts: &[Part], sizes: Sizes) -> OpenRows {
         let (is_sequential, count) = (self.plan.input.scan.plan().is_sequential, parts.len());
         let (parts, reader) = (Arc::new(Mutex::new(VecDeque::from(parts.to_vec()))), reader.clone());
         let streams = move || -> BoxStream<'static, BoxStream<'static, Result<Rows>>> {
@@ -160,11 +180,11 @@ impl Writers {
 }
 
 /// Tells the other writers that nothing is left for them, however the first one ends.
-struct Ending<'a>(&'a watch::Sender<Supply>);
+struct Ending<'a>(&'a watch::Sender<InputState>);
 
 impl Drop for Ending<'_> {
     fn drop(&mut self) {
-        self.0.send_replace(Supply::Ended);
+        self.0.send_replace(InputState::Ended);
     }
 }
 
@@ -172,12 +192,10 @@ impl Drop for Ending<'_> {
 async fn lead(
     shared: Arc<Shared>,
     mut writer: Option<Writer>,
-    source: Source,
-    supply: &watch::Sender<Supply>,
+    source: OpenRows,
+    state: &watch::Sender<InputState>,
 ) -> Result<Transaction> {
-    let (_ending, mut groups) = (Ending(supply), Groups::new(source()));
-    let group = shared.progress.unless_cancelled(groups.next(writer::first_rows(&shared), &shared)).await?;
-    let has_siblings = shared.sizes.writers > 1 && !groups.is_done();
+    let _ending = Ending(state);
     let mut retry = Retry::of_part(shared.writers.context.run.job.options.retries, &shared.progress);
     let writer = loop {
         match writer.take() {
@@ -188,36 +206,38 @@ async fn lead(
             },
         }
     };
-    let mut transaction = Transaction::new(shared.clone(), writer, 0, has_siblings);
+    let mut transaction = Transaction::new(shared.clone(), writer, 0);
+    // That reads the input too, and a source may have no readers for two streams.
+    if shared.writers.plan.route.removal.as_ref().is_some_and(Removal::reads_ahead) {
+        transaction.open_early().await?;
+    }
+    let mut groups = Groups::new(source());
+    let group = shared.progress.unless_cancelled(groups.next(writer::first_rows(&shared), &shared)).await?;
+    let has_more = shared.sizes.writers > 1 && !groups.is_done();
+    transaction.has_siblings = has_more && shared.commits == Commits::Never;
     // Before the others can take all that a pooler has.
-    if shared.commits == Commits::Never {
-        let opened = shared.progress.unless_cancelled(async { Ok(transaction.open().await) }).await?;
-        opened.map_err(|failure| transaction.failed(failure))?;
+    transaction.open_early().await?;
+    if has_more {
+        state.send_replace(InputState::More);
     }
-    if has_siblings {
-        supply.send_replace(Supply::More);
-    }
-    Worker::new(transaction).write(group, groups).await
+    ConnectionWriter::new(transaction).write(group, groups).await
 }
 
 /// A further writer. It takes no rows before the server has given it a session, and gives up if that comes too late.
 async fn join(
     shared: Arc<Shared>,
     number: usize,
-    source: Source,
-    supply: &watch::Sender<Supply>,
+    source: OpenRows,
+    state: &watch::Sender<InputState>,
 ) -> Result<Option<Transaction>> {
-    let (mut called, mut ended) = (supply.subscribe(), supply.subscribe());
+    let (mut called, mut ended) = (state.subscribe(), state.subscribe());
     let enter = async {
-        called.wait_for(|supply| *supply == Supply::More).await.map(drop).ok();
-        let mut transaction = Transaction::new(shared.clone(), writer::connect(&shared).await?, number, true);
-        if shared.commits == Commits::Never {
-            transaction.open().await.map_err(|failure| transaction.failed(failure))?;
-        }
-        Ok::<_, crate::Error>(transaction)
+        called.wait_for(|state| *state == InputState::More).await.map(drop).ok();
+        let mut transaction = Transaction::new(shared.clone(), writer::connect(&shared).await?, number);
+        transaction.open_early().await.map(|()| transaction)
     };
     let entered = tokio::select! {
-        () = async { drop(ended.wait_for(|supply| *supply == Supply::Ended).await) } => return Ok(None),
+        () = async { drop(ended.wait_for(|state| *state == InputState::Ended).await) } => return Ok(None),
         entered = enter => entered,
     };
     let transaction = match entered {
@@ -229,6 +249,6 @@ async fn join(
     };
     let mut groups = Groups::new(source());
     let group = shared.progress.unless_cancelled(groups.next(writer::first_rows(&shared), &shared)).await?;
-    let transaction = Worker::new(transaction).write(group, groups).await?;
+    let transaction = ConnectionWriter::new(transaction).write(group, groups).await?;
     Ok(Some(transaction).filter(|transaction| transaction.done.written.rows() > 0))
 }
