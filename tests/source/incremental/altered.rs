@@ -106,3 +106,22 @@ fn where_the_old_name_stays_the_remedies_work() {
     db.execute(&update(2, "dos", 6));
     assert_mirrors(&db, &import.takes(1));
 }
+
+#[test]
+fn a_key_of_times_may_gain_digits_and_not_lose_them() {
+    for (engine, name) in [(MySql, "timestamp"), (MariaDb, "timestamp"), (MySql, "time"), (MariaDb, "datetime")] {
+        let db = events(engine);
+        db.execute(&format!("ALTER TABLE t ADD k {name} NULL; UPDATE t SET k = changed + INTERVAL id HOUR"));
+        let import = db.import("--table t --incremental lastmodified --check-column changed --merge-key k -m 1");
+        let import = nightly(import.format(Parquet));
+        import.takes(3);
+        db.execute(&format!("ALTER TABLE t MODIFY k {name}(3) NULL"));
+        db.execute(&format!("{}; UPDATE t SET k = '2025-01-04 04:00:00.25' WHERE id = 4", insert(4, "four", 4)));
+        import.takes(1);
+        db.execute(&format!("ALTER TABLE t MODIFY k {name}(6) NULL"));
+        import.takes(0);
+        db.execute(&format!("ALTER TABLE t MODIFY k {name} NULL"));
+        import.clone().fails(&["the key `k` has changed", "--full-refresh"]);
+        assert_equals_full_import(&db, &import.flags("--full-refresh").takes(4), Parquet);
+    }
+}

@@ -47,6 +47,8 @@ pub struct Capabilities {
     pub has_infinite_times: bool,
     /// Times are stored as numbers or text, in a unit that the column does not state.
     pub has_untyped_times: bool,
+    /// A type of times that states no digits has none.
+    pub has_whole_seconds_by_default: bool,
     /// A text column can be read as its bytes.
     pub reads_text_as_bytes: bool,
     /// Targets of the first release lack its invisible columns, and have geometry with the server's order of axes.
@@ -70,6 +72,7 @@ impl Capabilities {
         enforces_primary_keys: false,
         has_infinite_times: false,
         has_untyped_times: false,
+        has_whole_seconds_by_default: false,
         reads_text_as_bytes: false,
         has_earlier_column_forms: false,
         rows_per_insert: 1000,

@@ -33,6 +33,7 @@ static PARTS: Parts = Parts {
         has_tables_without_snapshots: true,
         enforces_primary_keys: true,
         has_earlier_column_forms: true,
+        has_whole_seconds_by_default: true,
         rows_per_insert: 500,
         ..Capabilities::CAUTIOUS
     },
@@ -53,7 +54,12 @@ struct Sql;
 pub const MYSQL_BY_ODBC: Dialect = Dialect::new(&ODBC_PARTS);
 
 static ODBC_PARTS: Parts = Parts {
-    capabilities: Capabilities { access: Access::Odbc, enforces_primary_keys: true, ..Capabilities::CAUTIOUS },
+    capabilities: Capabilities {
+        access: Access::Odbc,
+        enforces_primary_keys: true,
+        has_whole_seconds_by_default: true,
+        ..Capabilities::CAUTIOUS
+    },
     syntax: &Sql,
     split: &OdbcSql,
     load: &OdbcSql,
