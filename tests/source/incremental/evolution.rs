@@ -108,3 +108,45 @@ fn a_new_columns_values_reach_the_old_rows_or_the_run_stops() {
         }
     }
 }
+
+#[test]
+fn values_that_change_as_a_column_widens_reach_a_merge_and_stop_an_append() {
+    let hiding = "--transform 'SELECT id, q * 2 AS q, changed FROM source'";
+    for (engine, change, flags) in [
+        (Postgres, "ALTER q TYPE bigint USING q * 100", ""),
+        (Postgres, "ALTER q TYPE bigint USING q * 100", hiding),
+        (Postgres, "ALTER d TYPE numeric(10,2) USING d * 100", ""),
+        // No hash is of row 50.
+        (Postgres, "ALTER d TYPE numeric(12,4) USING CASE id WHEN 50 THEN 0.0001 ELSE d END", ""),
+        (MariaDb, "MODIFY q bigint; UPDATE t SET q = q * 100", ""),
+        (MySql, "MODIFY d decimal(12,4); UPDATE t SET q = -1 WHERE id = 50", ""),
+    ] {
+        for mode in [MERGE, MODIFIED] {
+            let db = Database::new(engine, &create_table(engine));
+            let row = |n: u32| format!("({n}, {n}, {n}.25, '2024-{:02}-{:02}')", n / 20 + 1, n % 20 + 1);
+            db.execute(&format!(
+                "ALTER TABLE t ADD q int, ADD d numeric(8,2); INSERT INTO t (id, q, d, changed) VALUES {}",
+                Vec::from_iter((1..=100).map(row)).join(", ")
+            ));
+            let mut import = nightly(db.import(mode).flags(flags).format(Parquet));
+            import.takes(100);
+            db.execute(&format!("ALTER TABLE t {change}"));
+            if mode == MODIFIED {
+                import.clone().fails(&["would differ from its source", "--full-refresh"]);
+                import = import.flags("--full-refresh");
+            }
+            let full = db.import("--table t").flags(flags).format(Parquet).succeeds();
+            assert_eq!(import.succeeds().table().lines(), full.table().lines(), "{change}");
+        }
+    }
+}
+
+#[test]
+fn a_refill_is_noticed_though_a_column_has_widened() {
+    let db = events(Postgres);
+    let import = nightly(db.import(APPEND).format(Parquet));
+    import.takes(3);
+    let rows = [insert(1, "uno", 4), insert(2, "dos", 5), insert(3, "tres", 6)].join("; ");
+    db.execute(&format!("TRUNCATE t; ALTER TABLE t ALTER id TYPE bigint; {rows}"));
+    import.fails(&["filled again", "--full-refresh"]);
+}

@@ -8,11 +8,12 @@ use sqarrow_connectors::db::{Database, Origin, Relation, TableState, definition}
 use super::IncrementRun;
 use super::drift::Drift;
 use super::plan::Planned;
+use super::sample::{is_repeatable, is_volatile_query};
 use super::target::Target;
 use crate::Result;
 use crate::state::cursor::Cursor;
 use crate::state::evidence::Definition;
-use crate::state::lineage::hash;
+use crate::state::lineage::{Lineage, hash};
 
 /// Old rows that may have been put in the place of those that the target has. Only their values can tell.
 pub struct Rebuilt {
@@ -91,6 +92,20 @@ pub async fn rebuilt(
         found.push(Rebuilt { cause, condition: below.to_owned(), columns });
     }
     Ok(found)
+}
+
+/// The rows that meet `below`, after a change that leaves their hashes useless or may have rewritten them all.
+pub fn retyped(relation: &Relation, lineage: &Lineage, zone: &str, followed: &Cursor, below: &str) -> Option<Rebuilt> {
+    let old = followed.lineage.as_ref().filter(|_| !is_volatile_query(relation))?;
+    let is_retyped = |(name, was): &&(String, String)| lineage.columns.iter().any(|(new, is)| new == name && is != was);
+    let cause = match old.columns.iter().find(is_retyped) {
+        Some((name, _)) => format!("the type of `{name}` has changed"),
+        None if followed.sample_hashes.as_ref()?.zone != zone => "the time zone has changed".to_owned(),
+        None => return None,
+    };
+    let read = old.names().filter_map(|name| relation.position(name).ok());
+    let columns: Vec<_> = read.filter(|&column| is_repeatable(relation, column)).collect();
+    (!columns.is_empty()).then(|| Rebuilt { cause, condition: below.to_owned(), columns })
 }
 
 /// Why the source may now give other values for the rows behind the cursor.

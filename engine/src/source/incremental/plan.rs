@@ -245,6 +245,10 @@ impl Planner<'_> {
                 let below = bound.below(check);
                 rebuilt = definition::rebuilt(sampler.database, (whole, check), &self.state, target, followed, &below)
                     .await?;
+                // An append does not follow updates, so its target's values prove nothing.
+                if increment.mode == IncrementMode::LastModified && (target.merges || target.is_readable()) {
+                    rebuilt.extend(definition::retyped(whole, &lineage, &self.zone, followed, &below));
+                }
             }
             if let Some(rebuilt) = rebuilt.first().filter(|_| !target.is_readable()) {
                 return Ok(Err(Drift(rebuilt.cause.clone())));

@@ -10,7 +10,7 @@ use arrow::datatypes::DataType;
 use siphasher::sip::SipHasher13;
 use sqarrow_connectors::db::check::{CheckColumn, Position, is_comparable, storage};
 use sqarrow_connectors::db::split::is_volatile;
-use sqarrow_connectors::db::{Database, Origin, Relation, Reply};
+use sqarrow_connectors::db::{Column, Database, Origin, Relation, Reply};
 use sqarrow_formats::type_names;
 
 use crate::state::evidence::SampleHashes;
@@ -107,7 +107,7 @@ impl Sampler<'_> {
     pub async fn recall(&mut self, sample_hashes: &SampleHashes, low_watermark: &str) -> Result<[Fate; 2]> {
         let is_as_it_was = |(name, type_name): &(String, String)| {
             let column = self.relation.columns.iter().find(|column| column.name == *name);
-            column.is_some_and(|column| type_names::name(column.data_type()) == *type_name)
+            column.is_some_and(|column| is_written_alike(type_name, column))
         };
         let is_formatted_alike = sample_hashes.zone == self.zone && sample_hashes.columns.iter().all(is_as_it_was);
         let Some(top) = self.check.parse(&sample_hashes.top).ok().filter(|_| is_formatted_alike) else {
@@ -262,6 +262,15 @@ impl Fate {
     pub fn is_of_other_rows(self) -> bool {
         self.changed > self.same
     }
+}
+
+/// Whether the server writes the values of a column that had the native type `was` as it did then.
+fn is_written_alike(was: &str, column: &Column) -> bool {
+    let (data_type, is) = (column.data_type(), type_names::name(column.data_type()));
+    let scale = |name: &str| name.split_once(',').map_or("0", |(_, scale)| scale.trim_end_matches(')')).to_owned();
+    let is_exact = data_type.is_integer() || matches!(data_type, DataType::Decimal128(..));
+    let is_padded = column.sql_type.contains("zerofill");
+    was == is || (is_exact && !is_padded && type_names::widens(was, &is, false) && scale(was) == scale(&is))
 }
 
 /// Whether it may give other values each time.
