@@ -218,6 +218,8 @@ pub struct TextPlan {
 pub struct Provenance {
     /// A URL or a path, with no login.
     pub place: String,
+    /// The search path or the account, where they decide which rows are meant.
+    pub scope: String,
     pub table: Option<String>,
     pub origin: Option<Origin>,
     /// The database, which can be asked for other tables of the same name.

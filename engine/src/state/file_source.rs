@@ -14,6 +14,9 @@ pub struct FileSource {
     /// Of the filter or the query. Absent for a whole table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub filter: Option<String>,
+    /// Of the search path or the account, where they are known to decide which rows are meant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
     /// The id of the cursor that accounts for the rows. A plain import has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
@@ -21,11 +24,17 @@ pub struct FileSource {
 
 impl FileSource {
     /// `place` is the URL or the path that is read.
-    pub fn new(place: &str, lineage: Option<&Lineage>, cursor: Option<String>) -> Self {
+    pub fn new(place: &str, scope: &str, lineage: Option<&Lineage>, cursor: Option<String>) -> Self {
         let from = lineage.and_then(|lineage| lineage.outline.as_ref()).map_or("", |outline| &outline.from);
         let setting = |name: &str| lineage?.settings.get(&stored_key(name)).cloned();
         let filter = setting(QUERY).or_else(|| setting("[[where]]"));
-        Self { table: hash(&format!("{}\0{from}", server(place))), filter, cursor }
+        let scope = (!scope.is_empty()).then(|| hash(scope));
+        Self { table: hash(&format!("{}\0{from}", server(place))), filter, scope, cursor }
+    }
+
+    /// Whether the same SQL is known to have meant other rows for the two.
+    pub fn differs_in_scope(&self, other: &Self) -> bool {
+        self.scope.as_ref().zip(other.scope.as_ref()).is_some_and(|(one, other)| one != other)
     }
 }
 

@@ -60,3 +60,22 @@ fn shards_that_differ_only_in_their_address_are_told_apart() {
     from_north.takes(0);
     assert_eq!(from_south.takes(1).lines(), ["one", "one", "south", "south", "south", "three", "two"]);
 }
+
+#[test]
+fn a_merge_leaves_the_rows_that_its_query_brought_under_another_search_path() {
+    let fill = |schema| {
+        format!(
+            "CREATE SCHEMA {schema}; CREATE TABLE {schema}.t AS SELECT 1 AS id, '{schema}'::text AS v, date '2025-01-01' AS u"
+        )
+    };
+    let (db, dir) = (Database::new(Postgres, &[fill("a"), fill("b")].join("; ")), Directory::new());
+    let [a, b] = ["currentSchema=a", "currentSchema=b"]
+        .map(|path| db.with_parameters(path).import("--query 'SELECT * FROM t WHERE $CONDITIONS' -m 1").within(&dir));
+    let merge = "--incremental lastmodified --check-column u --merge-key id --last-value none";
+    a.clone().succeeds();
+    let before = data(&dir);
+    b.flags(merge).fails(&["1 row(s) from another table", "would be replaced"]);
+    assert_eq!(data(&dir), before);
+    db.execute("UPDATE a.t SET v = 'new'");
+    assert_eq!(a.flags(merge).succeeds().lines(), ["1,new,2025-01-01"]);
+}

@@ -143,9 +143,23 @@ pub fn is_comparable(column: &Column) -> bool {
 
 /// What decides, besides the database and the SQL, which rows `relation` means. It is empty if nothing does.
 pub async fn scope(database: &mut dyn Database, endpoint: &Endpoint, relation: &Relation) -> Result<String> {
-    // A table's own name has its schema by now. Only a subquery or a function in a filter can name anything else.
-    let has_names =
-        matches!(relation.origin, Origin::Query(_)) || relation.filter.as_ref().is_some_and(|sql| sql.contains('('));
-    let parts = relation.dialect.parts().catalog.scope(database, endpoint, has_names).await?;
+    let parts = relation.dialect.parts().catalog.scope(database, endpoint, has_names(relation)).await?;
     Ok(parts.join(" "))
+}
+
+/// The same for a plain import, which asks nothing about an ordinary table, and needs no answer.
+pub async fn scope_if_known(database: &mut dyn Database, endpoint: &Endpoint, relation: &Relation) -> Result<String> {
+    if !has_names(relation) && relation.row_security != crate::db::RowSecurity::MayHideRows {
+        return Ok(String::new());
+    }
+    match scope(database, endpoint, relation).await {
+        // A server that only speaks the protocol may lack the functions.
+        Err(error) if error.kind != crate::ErrorKind::ConnectionLost => Ok(String::new()),
+        found => found,
+    }
+}
+
+/// A table's own name has its schema by now. Only a subquery or a function in a filter can name anything else.
+fn has_names(relation: &Relation) -> bool {
+    matches!(relation.origin, Origin::Query(_)) || relation.filter.as_ref().is_some_and(|sql| sql.contains('('))
 }

@@ -9,7 +9,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-pub use census::{RowSets, Total, greatest_key, is_comparable, scope, storage};
+pub use census::{RowSets, Total, greatest_key, is_comparable, scope, scope_if_known, storage};
 
 pub(crate) use dialect::{CheckSql, compare_literally, cube_hash, literal_text};
 

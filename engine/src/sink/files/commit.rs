@@ -40,8 +40,8 @@ impl FileLoad {
     /// That of the run's new files. The `merge` tool's have none.
     pub(super) fn file_source(&self) -> Option<FileSource> {
         let plan = self.input.scan.plan();
-        let Provenance { place, lineage, cursor, .. } = &plan.provenance;
-        plan.stored_as.is_none().then(|| FileSource::new(place, lineage.as_ref(), cursor.clone()))
+        let Provenance { place, scope, lineage, cursor, .. } = &plan.provenance;
+        plan.stored_as.is_none().then(|| FileSource::new(place, scope, lineage.as_ref(), cursor.clone()))
     }
 
     /// What holds for the new rows, as they read back. A Hive table has types of its own.

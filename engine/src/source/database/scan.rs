@@ -61,6 +61,7 @@ impl TableScan {
             is_throttled: true,
             provenance: Provenance {
                 place: context.endpoint.to_string(),
+                scope: table.scope.clone(),
                 table: table_name(&relation).map(str::to_owned),
                 origin: Some(Origin::of(&context.endpoint, &relation)),
                 endpoint: Some(context.endpoint.clone()),

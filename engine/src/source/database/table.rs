@@ -40,6 +40,8 @@ pub struct Table {
     types: ColumnTypes,
     /// The columns of `money` that the target has as text.
     pub(super) money_as_text: Vec<String>,
+    /// See [`db::check::scope`]. It is asked only for a target that records it.
+    pub(super) scope: String,
 }
 
 /// What an increment asks of a scan.
@@ -103,8 +105,12 @@ impl Table {
             true => db::definition::not_null_columns(database.0.as_mut(), &relation).await?,
             false => Vec::new(),
         };
+        let scope = match context.target.files {
+            Some(_) => db::check::scope_if_known(database.0.as_mut(), &context.endpoint, &whole).await?,
+            None => String::new(),
+        };
         drop(database);
-        let table = Self { context, whole, relation, columns, types, money_as_text };
+        let table = Self { context, whole, relation, columns, types, money_as_text, scope };
         let (relation, columns) = (&table.relation, &table.columns);
         let names = |columns: &[usize]| columns.iter().map(|&column| relation.columns[column].name.clone()).collect();
         let scan = db::Scan::new(relation, columns.clone(), Vec::new());

@@ -21,6 +21,7 @@ pub enum Owner {
 
 pub struct Ownership {
     pub own: FileSource,
+    is_query: bool,
     /// The ids that this source's cursor has had.
     ids: Vec<String>,
     /// The ids of the other cursors, each with whether it may bring this source's rows too.
@@ -51,15 +52,24 @@ impl Ownership {
         let nights = others.clone().filter(is_night).map(|other| other.source.clone()).collect();
         // A merge replaces a row that another cursor has brought.
         let others = others.map(|other| (other.source.clone(), !target.merges && draft.may_share_rows(other)));
-        let own = FileSource::new(&draft.database, draft.lineage.as_ref(), Some(draft.source.clone()));
-        let mut ownership = Self { own, others: others.collect(), nights, ids, partition, is_unique, is_mixed: false };
+        let own = FileSource::new(&draft.database, &draft.scope, draft.lineage.as_ref(), Some(draft.source.clone()));
+        let mut ownership = Self {
+            own,
+            is_query: draft.table.is_none(),
+            others: others.collect(),
+            nights,
+            ids,
+            partition,
+            is_unique,
+            is_mixed: false,
+        };
 
         let recorded = target.listing.manifest.as_ref().map_or(&[][..], |manifest| &manifest.files);
         let present: HashSet<_> =
             target.listing.files.iter().filter_map(Listed::recorded).map(|file| &file.path).collect();
         let is_lost_track_of = |file: &manifest::File| match &file.source {
             Some(source) => {
-                !present.contains(&file.path) && source.table != ownership.own.table && !ownership.has_cursor(source)
+                !present.contains(&file.path) && ownership.is_another_table(source) && !ownership.has_cursor(source)
             }
             // An older manifest names only the tables of its last runs.
             None => target.last_plain_run().zip(origin).is_some_and(|(run, origin)| origin.is_beside_others(run)),
@@ -79,8 +89,8 @@ impl Ownership {
             None if self.is_mixed => Owner::Other,
             None if self.others.is_empty() => Owner::This,
             None => Owner::SameTable,
-            Some(source) if source.table != self.own.table => Owner::Other,
-            Some(source) if self.own.filter.is_none() || source.filter == self.own.filter => Owner::This,
+            Some(source) if self.is_another_table(source) => Owner::Other,
+            Some(source) if self.takes_in(source) => Owner::This,
             Some(source) if self.is_unique || source.filter.is_none() => Owner::SameTable,
             Some(_) => Owner::Other,
         }
@@ -88,7 +98,7 @@ impl Ownership {
 
     /// Whether it is known not to stand in for this source's rows.
     pub fn is_of_another_table(&self, listed: &Listed) -> bool {
-        source_of(listed).is_some_and(|source| !self.is_own(source) && source.table != self.own.table)
+        source_of(listed).is_some_and(|source| !self.is_own(source) && self.is_another_table(source))
     }
 
     /// Whether no cursor accounts for its rows, as for those of a plain import or of another program.
@@ -146,6 +156,16 @@ impl Ownership {
             is_free && (self.owner(listed) == Owner::This || adopted.contains(&source_of(listed)))
         };
         Ok(old.iter().map(|old| &old.listed).filter(is_claimed).map(|listed| listed.relative.clone()).collect())
+    }
+
+    /// Under another scope, a query's names are those of other tables.
+    fn is_another_table(&self, source: &FileSource) -> bool {
+        source.table != self.own.table || (self.is_query && self.own.differs_in_scope(source))
+    }
+
+    /// Whether this source has all the rows of another on the same table.
+    fn takes_in(&self, source: &FileSource) -> bool {
+        (self.own.filter.is_none() || source.filter == self.own.filter) && !self.own.differs_in_scope(source)
     }
 
     fn is_own(&self, source: &FileSource) -> bool {
