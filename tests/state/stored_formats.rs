@@ -133,6 +133,33 @@ fn files_of_version_2_tell_whose_rows_they_have() {
     assert_eq!(import.succeeds().lines(), ["1,2025-01-01", "2,2025-01-05", "3,2025-01-05", "9,2025-01-01"]);
 }
 
+#[test]
+fn a_definition_of_version_2_gives_a_created_table_its_types_and_not_null() {
+    let db = Database::new(Postgres, "CREATE TABLE other (id int)");
+    db.command("export {connect} --table t --export-dir out --create-table")
+        .within(&copy_of("v2-definition"))
+        .succeeds();
+    let columns = "SELECT format_type(atttypid, atttypmod), attnotnull FROM pg_attribute \
+                   WHERE attrelid = 't'::regclass AND attnum > 0 ORDER BY attnum";
+    assert_eq!(db.lines(columns), ["character varying(3)|t", "interval|f"]);
+    assert_eq!(db.lines("TABLE t"), ["abc|1 mon 2 days"]);
+}
+
+/// The sample is a plain import of the query under the search path `a`.
+#[test]
+fn files_of_version_2_tell_the_search_path_of_their_query() {
+    let fill = |schema| {
+        format!("CREATE SCHEMA {schema}; CREATE TABLE {schema}.t AS SELECT 1 AS id, date '2025-01-05' AS changed")
+    };
+    let (db, dir) = (Database::named("stored_scope", &[fill("a"), fill("b")].join("; ")), copy_of("v2-scope"));
+    let merge = |path| {
+        let import = db.with_parameters(path).import("--query 'SELECT * FROM t' -m 1 --last-value none");
+        import.flags("--incremental lastmodified --check-column changed --merge-key id").within(&dir)
+    };
+    merge("currentSchema=b").fails(&["1 row(s) from another table"]);
+    assert_eq!(merge("currentSchema=a").succeeds().lines(), ["1,2025-01-05"]);
+}
+
 /// A bucket with the objects of the directory.
 fn bucket_of(dir: &Directory) -> Bucket {
     let bucket = Bucket::new();
