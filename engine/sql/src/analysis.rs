@@ -76,18 +76,25 @@ fn needs(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> Needs {
     }
 }
 
-/// The source's column that a column of a row-wise plan's result is a plain copy of.
-pub fn origin(plan: &LogicalPlan, column: usize, is_source: &impl Fn(&TableScan) -> bool) -> Option<usize> {
-    let (qualifier, field) = plan.schema().qualified_field(column);
-    let below =
-        |input: &LogicalPlan, column: &Column| origin(input, input.schema().maybe_index_of_column(column)?, is_source);
-    match plan {
-        LogicalPlan::TableScan(scan) => scan.source.schema().index_of(field.name()).ok().filter(|_| is_source(scan)),
-        LogicalPlan::Projection(projection) => {
-            below(&projection.input, projection.expr.get(column)?.clone().unalias_nested().data.try_as_col()?)
+/// The source's column that a column of the result is a plain copy of, for each branch of the unions that fill it.
+pub fn origins(plan: &LogicalPlan, column: usize, is_source: &impl Fn(&TableScan) -> bool) -> Vec<Option<usize>> {
+    let Some((qualifier, field)) = plan.schema().iter().nth(column) else { return vec![None] };
+    let below = |input: &LogicalPlan, column: &Column| {
+        Some(origins(input, input.schema().maybe_index_of_column(column)?, is_source))
+    };
+    let found = match plan {
+        LogicalPlan::TableScan(scan) => {
+            Some(vec![scan.source.schema().index_of(field.name()).ok().filter(|_| is_source(scan))])
         }
-        LogicalPlan::SubqueryAlias(alias) => origin(&alias.input, column, is_source),
+        LogicalPlan::Projection(projection) => projection
+            .expr
+            .get(column)
+            .and_then(|expr| below(&projection.input, expr.clone().unalias_nested().data.try_as_col()?)),
+        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) => {
+            Some(plan.inputs().into_iter().flat_map(|input| origins(input, column, is_source)).collect())
+        }
         LogicalPlan::Unnest(unnest) if unnest.exec_columns.iter().any(|list| list.name() == field.name()) => None,
         _ => plan.inputs().into_iter().find_map(|input| below(input, &Column::from((qualifier, field)))),
-    }
+    };
+    found.unwrap_or_else(|| vec![None])
 }

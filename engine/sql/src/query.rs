@@ -63,8 +63,10 @@ pub struct Query {
     pub is_row_wise: bool,
     /// Whether it may keep other rows of the same source another time.
     pub has_volatile_filter: bool,
-    /// For each column of the result, the source's column that it is a plain copy of.
+    /// For each column of the result, the source's column that it is a plain copy of, in a union's first such branch.
     pub origins: Vec<Option<usize>>,
+    /// The same where all its values come from that column.
+    pub sole_origins: Vec<Option<usize>>,
     /// The columns that it sorts as text, on the word of a sample.
     pub ordered_as_text: Vec<String>,
     /// The values of [`crate::NOTATION_MARKER`] in the columns whose strings it casts to numbers.
@@ -114,8 +116,8 @@ impl Query {
         text_numbers::check(plan, settings.text_number_marker)?;
         let ordered_as_text = text_order::check(plan, settings.own_order_marker)?;
         let has_volatile_filter = analysis::has_volatile_filter(plan)?;
-        let plan = state.optimize(plan)?;
         let is_source = |scan: &TableScan| reads(scan, source);
+        let plan = state.optimize(plan)?;
         let scans = analysis::scans(&plan, &is_source)?;
         for lookup in &lookups {
             let scans = analysis::scans(&plan, &|scan| reads(scan, &(lookup.clone() as _)))?;
@@ -123,12 +125,16 @@ impl Query {
         }
         let rereads_source = scans.len() > 1 || analysis::is_recursive(&plan)?;
         let filters = scans.iter().filter(|_| !rereads_source).flat_map(|scan| &scan.filters);
+        let origins: Vec<_> =
+            (0..plan.schema().fields().len()).map(|column| analysis::origins(&plan, column, &is_source)).collect();
         Ok(Self {
             conditions: filters.filter_map(|filter| pushdown::condition(filter, &settings.source)).collect(),
             is_row_wise: !rereads_source && analysis::is_row_wise(&plan, &is_source),
             has_volatile_filter,
-            origins: (0..plan.schema().fields().len())
-                .map(|column| analysis::origin(&plan, column, &is_source))
+            origins: origins.iter().map(|branches| branches.iter().find_map(|origin| *origin)).collect(),
+            sole_origins: origins
+                .iter()
+                .map(|branches| branches.iter().copied().reduce(|one, other| one.filter(|_| one == other)).flatten())
                 .collect(),
             columns: columns_of(&scans),
             ordered_as_text,

@@ -154,9 +154,8 @@ impl Input {
     /// What the source's definition says of the columns that [`Input::read`] gives.
     pub fn definition(&self) -> Definition {
         let Some(stage) = &self.stage else { return self.source.definition.clone() };
-        let copies = self.schema.fields().iter().zip(&stage.query.origins).filter_map(|(copy, origin)| {
+        let copies = self.schema.fields().iter().zip(&stage.query.sole_origins).filter_map(|(copy, origin)| {
             let own = self.source.schema.fields().get((*origin)?)?;
-            // A union may have widened it.
             (own.data_type() == copy.data_type() || own.data_type().is_temporal()).then(|| (own.name(), copy.name()))
         });
         let mut definition = self.source.definition.of_copies(copies);

@@ -274,3 +274,23 @@ fn a_table_made_on_mysql_5_7_never_merges_keys_that_differ_in_trailing_spaces() 
         assert_eq!(new.value("SELECT count(*) FROM t"), "3");
     }
 }
+
+#[test]
+fn not_null_is_copied_only_if_it_holds_for_all_rows() {
+    for rest in [
+        "INSERT INTO t VALUES (1, NULL); ALTER TABLE t ADD CONSTRAINT late NOT NULL v NOT VALID",
+        "ALTER TABLE t ADD CONSTRAINT own NOT NULL v NO INHERIT; CREATE TABLE child () INHERITS (t);
+         INSERT INTO child VALUES (1, NULL)",
+    ] {
+        let newest = Login::from_setting(Postgres, "TEST_POSTGRES_NEWEST_URL", "postgres");
+        let setup = format!("CREATE TABLE t (id int NOT NULL, v int); {rest}");
+        let (source, target) = (Database::on_server(newest, unique_name(), "", &setup), empty(Postgres));
+        copy_between(&source, &target, "--table t -m 1").succeeds();
+        assert_eq!(rows_of(&target, "t"), ["1|<NULL>"]);
+        assert_eq!(
+            target
+                .lines("SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0 AND attnotnull"),
+            ["id"]
+        );
+    }
+}

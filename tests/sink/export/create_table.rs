@@ -125,6 +125,27 @@ fn a_column_that_is_computed_or_mapped_does_not_keep_its_sources_type() {
 }
 
 #[test]
+fn a_column_that_a_union_fills_keeps_a_type_only_if_all_branches_copy_the_same_column() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE source (v varchar(3) PRIMARY KEY, w text); INSERT INTO source VALUES ('a', 'longer'), ('b', NULL)",
+    );
+    for (sql, types, rows) in [
+        ("SELECT v FROM source UNION ALL SELECT w FROM source", "text", &["<NULL>", "a", "b", "longer"][..]),
+        ("SELECT * FROM (SELECT v FROM source UNION SELECT 'longer') u", "text", &["a", "b", "longer"]),
+        ("SELECT v FROM source UNION ALL SELECT v FROM source", "character varying(3)", &["a", "a", "b", "b"]),
+    ] {
+        let transform = format!("--transform \"{sql}\"");
+        for (on_import, on_export) in [(&transform[..], ""), ("", &transform[..])] {
+            let dir = db.imported(&format!("--table source --as-parquetfile -m 1 {on_import}"));
+            db.export(&dir, "--create-table").flags(on_export).succeeds();
+            assert_eq!(sorted(db.lines("TABLE t")), rows, "{sql}");
+            assert_eq!(take_types(&db), types, "{sql}");
+        }
+    }
+}
+
+#[test]
 fn only_what_holds_for_all_files_is_declared() {
     let db = Database::new(Postgres, DECLARED);
     let (dir, append) = (Directory::new(), db.import("--table source --columns code,n --append --as-parquetfile"));

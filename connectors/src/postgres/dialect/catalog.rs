@@ -13,11 +13,23 @@ use crate::{Error, Result};
 #[async_trait]
 impl Catalog for Sql {
     fn not_null_query(&self, relation: &Relation) -> Option<String> {
-        // A foreign table's constraints are not enforced.
+        let id = relation.object_id?;
+        // Old rows need not meet a constraint that is NOT VALID. Servers before 9.1 have no `convalidated` to ask.
+        let not_valid = format!(
+            "SELECT conkey[1] FROM pg_catalog.pg_constraint \
+             WHERE conrelid = {id} AND contype = 'n' AND pg_catalog.pg_get_constraintdef(oid) LIKE '% NOT VALID'"
+        );
+        // A foreign table's constraints are not enforced, and a table that inherits may do without its parent's.
+        let in_children = format!(
+            "SELECT a.attname FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class k ON k.oid = inhrelid \
+             JOIN pg_catalog.pg_attribute a ON a.attrelid = k.oid WHERE inhparent = {id} AND {} \
+             AND (NOT a.attnotnull OR k.relkind = 'f' OR (k.relkind = 'r' AND k.relhassubclass))",
+            !relation.leaves_out_children
+        );
         Some(format!(
             "SELECT attname FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_class c ON c.oid = attrelid \
-             WHERE attrelid = {} AND attnum > 0 AND attnotnull AND relkind IN ('r', 'p')",
-            relation.object_id?
+             WHERE attrelid = {id} AND attnum > 0 AND attnotnull AND relkind IN ('r', 'p') \
+             AND attnum NOT IN ({not_valid}) AND attname NOT IN ({in_children})"
         ))
     }
 
