@@ -48,6 +48,19 @@ pub fn has_volatile_filter(plan: &LogicalPlan) -> Result<bool> {
     Ok(plan.apply_with_subqueries(stop_at_volatile)? == TreeNodeRecursion::Stop)
 }
 
+/// Whether a row of the source may give no row. For a row-wise plan, before its filters are pushed into the scan.
+pub fn may_drop_rows(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> bool {
+    let reads_source = |plan: &LogicalPlan| needs(plan, is_source) != Needs::Nothing;
+    let drops = match plan {
+        LogicalPlan::Filter(_) | LogicalPlan::Unnest(_) => true,
+        LogicalPlan::Join(join) => {
+            join.join_type != if reads_source(&join.left) { JoinType::Left } else { JoinType::Right }
+        }
+        _ => false,
+    };
+    reads_source(plan) && (drops || plan.inputs().into_iter().any(|input| may_drop_rows(input, is_source)))
+}
+
 /// For a plan that reads the source once.
 pub fn is_row_wise(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> bool {
     needs(plan, is_source) == Needs::EachRow

@@ -63,6 +63,8 @@ pub struct Query {
     pub is_row_wise: bool,
     /// Whether it may keep other rows of the same source another time.
     pub has_volatile_filter: bool,
+    /// Whether a row of the source may give no row.
+    pub may_drop_rows: bool,
     /// For each column of the result, the source's column that it is a plain copy of, in a union's first such branch.
     pub origins: Vec<Option<usize>>,
     /// The same where all its values come from that column.
@@ -117,6 +119,7 @@ impl Query {
         let ordered_as_text = text_order::check(plan, settings.own_order_marker)?;
         let has_volatile_filter = analysis::has_volatile_filter(plan)?;
         let is_source = |scan: &TableScan| reads(scan, source);
+        let may_drop_rows = analysis::may_drop_rows(plan, &is_source);
         let plan = state.optimize(plan)?;
         let scans = analysis::scans(&plan, &is_source)?;
         for lookup in &lookups {
@@ -131,6 +134,7 @@ impl Query {
             conditions: filters.filter_map(|filter| pushdown::condition(filter, &settings.source)).collect(),
             is_row_wise: !rereads_source && analysis::is_row_wise(&plan, &is_source),
             has_volatile_filter,
+            may_drop_rows,
             origins: origins.iter().map(|branches| branches.iter().find_map(|origin| *origin)).collect(),
             sole_origins: origins
                 .iter()

@@ -276,6 +276,35 @@ fn a_table_made_on_mysql_5_7_never_merges_keys_that_differ_in_trailing_spaces() 
 }
 
 #[test]
+fn an_increment_is_refused_a_filter_whose_rows_could_not_leave_the_table() {
+    let increment = "--incremental lastmodified --check-column up";
+    for (rows, filter) in [
+        ("--table t --where \"st = 'open'\"", "--where"),
+        ("--query \"SELECT * FROM t WHERE st = 'open' AND $CONDITIONS\"", "--query"),
+        ("--table t --transform \"SELECT * FROM source WHERE st = 'open'\"", "--transform"),
+    ] {
+        let source = Database::new(
+            Postgres,
+            "CREATE TABLE t (id int PRIMARY KEY, st text, up date);
+             INSERT INTO t VALUES (1, 'open', '2025-01-01'), (2, 'open', '2025-01-01')",
+        );
+        let target = empty(Postgres);
+        let copy = |rows: &str| copy_between(&source, &target, &format!("{rows} --to-table t --merge-key id -m 1"));
+        copy(rows).flags(increment).flags("--trust-cursor").succeeds();
+        source.execute("UPDATE t SET st = 'done', up = '2025-01-02' WHERE id = 1");
+        copy(rows).flags(increment).fails(&["no longer pass", filter, "--delete-missing"]);
+        copy(rows).flags("--delete-missing").succeeds();
+        assert_eq!(rows_of(&target, "t"), ["2|open|2025-01-01"]);
+
+        let unfiltered = copy("--query 'SELECT * FROM t WHERE 1 = 1 AND $CONDITIONS'");
+        unfiltered.with("--transform", "SELECT id, lower(st) AS st, up FROM source").flags(increment).succeeds();
+        assert_eq!(rows_of(&target, "t"), rows_of(&source, "t"));
+        copy(rows).flags(increment).flags("--full-refresh").succeeds();
+        assert_eq!(rows_of(&target, "t"), ["2|open|2025-01-01"]);
+    }
+}
+
+#[test]
 fn not_null_is_copied_only_if_it_holds_for_all_rows() {
     for rest in [
         "INSERT INTO t VALUES (1, NULL); ALTER TABLE t ADD CONSTRAINT late NOT NULL v NOT VALID",

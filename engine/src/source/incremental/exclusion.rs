@@ -4,15 +4,17 @@ use futures::TryStreamExt;
 use sqarrow_connectors::db::split::is_stable;
 use sqarrow_connectors::db::{CONDITIONS, Database, Origin, Relation, SqlText, definition};
 
+use super::IncrementRun;
 use super::audit::Extras;
 use super::checks::{Checks, Outcome, restrict};
+use super::columns::Plan;
 use super::drift::Drift;
 use super::ownership::Owner;
 use super::plan::Planned;
 use super::row_count::Proof;
 use crate::runtime::cpu::compute;
 use crate::runtime::memory::Batch;
-use crate::{Error, Result};
+use crate::{Error, IncrementMode, Result};
 
 pub struct Excluded {
     relation: Relation,
@@ -67,6 +69,35 @@ impl Excluded {
         };
         Some(Self { relation, is_volatile: is_volatile || selects(filter) > 0 || !is_stable(filter) })
     }
+}
+
+/// A table in a database is only written to, so a row that a change takes out of a filter would stay in it as it was.
+pub fn refuse_for_table(run: &IncrementRun<'_>, whole: &Relation, plan: &Plan) -> Result<()> {
+    let (increment, target) = (run.increment, &run.context.target);
+    let follows_updates = increment.mode == IncrementMode::LastModified && !increment.full_refresh;
+    if target.table.is_none() || !follows_updates || increment.trusts_cursor {
+        return Ok(());
+    }
+    let has_condition = |sql: &str| {
+        let Some(span) = SqlText::filter_of(sql, whole.dialect) else { return false };
+        let filter = sql[span].replace(CONDITIONS, " ").replace("1 = 1", " ").replace("1=1", " ");
+        let mut words = filter.split(|c: char| c.is_whitespace() || "()".contains(c));
+        words.any(|word| !word.is_empty() && !word.eq_ignore_ascii_case("and"))
+    };
+    let filter = match &whole.origin {
+        Origin::Table { .. } if whole.filter.is_some() => "[[where]]",
+        Origin::Query(sql) if has_condition(sql) => "the WHERE of [[query]]",
+        _ if plan.stage.as_ref().is_some_and(|stage| stage.query.may_drop_rows) => "a filter or join of [[transform]]",
+        _ => return Ok(()),
+    };
+    Err(Error::new(
+        format!(
+            "a changed row of {} may no longer pass {filter}, and an increment cannot remove it from a table",
+            whole.label()
+        ),
+        "copy all rows each time, with [[delete-missing]] in place of [[incremental]] and [[check-column]]; if no row \
+         ever leaves the filter, or such rows may stay, always add [[trust-cursor]]",
+    ))
 }
 
 impl Checks<'_> {

@@ -12,7 +12,7 @@ use super::columns::{Plan, shape};
 use super::dedup::DedupFilter;
 use super::definition::{self, Rebuilt};
 use super::drift::{self, Drift};
-use super::exclusion::Excluded;
+use super::exclusion::{self, Excluded};
 use super::identity::Identity;
 use super::key_scan::{KeyScan, refuse_shared_target};
 use super::key_types;
@@ -171,6 +171,7 @@ impl Planner<'_> {
                 "keep to filters, expressions and joins to lookups, or import the whole table",
             ));
         }
+        exclusion::refuse_for_table(run, whole, &plan)?;
         let partition = plan.shape.fixed_directory()?.filter(|directory| !directory.is_empty());
         let partition =
             partition.or(context.target.files.as_ref().and_then(|files| files.table.as_ref()?.fixed_partition()));
