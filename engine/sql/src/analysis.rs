@@ -48,6 +48,19 @@ pub fn has_volatile_filter(plan: &LogicalPlan) -> Result<bool> {
     Ok(plan.apply_with_subqueries(stop_at_volatile)? == TreeNodeRecursion::Stop)
 }
 
+/// Whether a row of the source may give no row. For a row-wise plan, before its filters are pushed into the scan.
+pub fn may_drop_rows(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> bool {
+    let reads_source = |plan: &LogicalPlan| needs(plan, is_source) != Needs::Nothing;
+    let drops = match plan {
+        LogicalPlan::Filter(_) | LogicalPlan::Unnest(_) => true,
+        LogicalPlan::Join(join) => {
+            join.join_type != if reads_source(&join.left) { JoinType::Left } else { JoinType::Right }
+        }
+        _ => false,
+    };
+    reads_source(plan) && (drops || plan.inputs().into_iter().any(|input| may_drop_rows(input, is_source)))
+}
+
 /// For a plan that reads the source once.
 pub fn is_row_wise(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> bool {
     needs(plan, is_source) == Needs::EachRow
@@ -76,18 +89,25 @@ fn needs(plan: &LogicalPlan, is_source: &impl Fn(&TableScan) -> bool) -> Needs {
     }
 }
 
-/// The source's column that a column of a row-wise plan's result is a plain copy of.
-pub fn origin(plan: &LogicalPlan, column: usize, is_source: &impl Fn(&TableScan) -> bool) -> Option<usize> {
-    let (qualifier, field) = plan.schema().qualified_field(column);
-    let below =
-        |input: &LogicalPlan, column: &Column| origin(input, input.schema().maybe_index_of_column(column)?, is_source);
-    match plan {
-        LogicalPlan::TableScan(scan) => scan.source.schema().index_of(field.name()).ok().filter(|_| is_source(scan)),
-        LogicalPlan::Projection(projection) => {
-            below(&projection.input, projection.expr.get(column)?.clone().unalias_nested().data.try_as_col()?)
+/// The source's column that a column of the result is a plain copy of, for each branch of the unions that fill it.
+pub fn origins(plan: &LogicalPlan, column: usize, is_source: &impl Fn(&TableScan) -> bool) -> Vec<Option<usize>> {
+    let Some((qualifier, field)) = plan.schema().iter().nth(column) else { return vec![None] };
+    let below = |input: &LogicalPlan, column: &Column| {
+        Some(origins(input, input.schema().maybe_index_of_column(column)?, is_source))
+    };
+    let found = match plan {
+        LogicalPlan::TableScan(scan) => {
+            Some(vec![scan.source.schema().index_of(field.name()).ok().filter(|_| is_source(scan))])
         }
-        LogicalPlan::SubqueryAlias(alias) => origin(&alias.input, column, is_source),
+        LogicalPlan::Projection(projection) => projection
+            .expr
+            .get(column)
+            .and_then(|expr| below(&projection.input, expr.clone().unalias_nested().data.try_as_col()?)),
+        LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) => {
+            Some(plan.inputs().into_iter().flat_map(|input| origins(input, column, is_source)).collect())
+        }
         LogicalPlan::Unnest(unnest) if unnest.exec_columns.iter().any(|list| list.name() == field.name()) => None,
         _ => plan.inputs().into_iter().find_map(|input| below(input, &Column::from((qualifier, field)))),
-    }
+    };
+    found.unwrap_or_else(|| vec![None])
 }
