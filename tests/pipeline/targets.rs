@@ -116,7 +116,8 @@ impl Target {
                 let mut export = Export::new(database(db));
                 export.commit = commit.clone();
                 export.rows_per_statement = NonZeroUsize::new(5);
-                export.statements_per_transaction = NonZeroU64::new(1).filter(|_| !matches!(commit, Commit::Atomic | Commit::Together));
+                export.statements_per_transaction =
+                    NonZeroU64::new(1).filter(|_| !matches!(commit, Commit::Atomic | Commit::Together));
                 export.to_transfer(&ExportSource::Files(String::new()), &Destination::Table("t".into())).sink
             }
             Place::HBase(hbase) => SinkSpec::HBase(hbase_table(&hbase.name), Types::Native),
@@ -182,7 +183,9 @@ impl Target {
                 hdfs.put(&file(), &format!("RENAME&destination={}", hdfs.path("lost")));
             }
             Place::S3(bucket) => bucket.write(&file(), ""),
-            Place::Table(db, commit) => db.execute(&format!("DELETE FROM t WHERE id = {}", id - i64::from(*commit != Commit::AsItGoes))),
+            Place::Table(db, commit) => {
+                db.execute(&format!("DELETE FROM t WHERE id = {}", id - i64::from(*commit != Commit::AsItGoes)))
+            }
             Place::HBase(_) => panic!("HBase is never counted"),
         }
     }

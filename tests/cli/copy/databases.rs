@@ -277,7 +277,10 @@ fn a_table_made_on_mysql_5_7_never_merges_keys_that_differ_in_trailing_spaces() 
 
 #[test]
 fn keys_that_only_the_targets_collation_joins_fail_a_merge() {
-    let source = Database::new(Postgres, "CREATE TABLE t (k text PRIMARY KEY, n int); INSERT INTO t VALUES ('abc', 1), ('ABC', 2)");
+    let source = Database::new(
+        Postgres,
+        "CREATE TABLE t (k text PRIMARY KEY, n int); INSERT INTO t VALUES ('abc', 1), ('ABC', 2)",
+    );
     let target = Database::new(MariaDb, "CREATE TABLE t (k varchar(9) PRIMARY KEY, n int)");
     copy_between(&source, &target, "--table t --merge-key k").fails(&["repeated_key"]);
     assert_eq!(target.value("SELECT count(*) FROM t"), "0");

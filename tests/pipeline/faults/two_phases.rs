@@ -144,14 +144,19 @@ fn prepared_transactions_end_all_one_way_on_mysql() {
 fn without_two_phases_a_lost_commit_is_reported_with_its_rows() {
     let (db, wire) = (Database::new(Postgres, KEYLESS), Tripwire::new());
     assert_eq!(db.value("SHOW max_prepared_transactions"), "0");
-    wire.arm(|packet, is_request| is_request && has(packet, "name2000"), 1, Hold);
-    let mut export = wire.before(&db).export(&input(records(1..=SPREAD_ROWS)), SPREAD).begin();
+    wire.arm(|packet, is_request| is_request && has(packet, "name3990"), 1, Hold);
+    let mut export = wire.before(&db).export(&spread_input(), SPREAD).begin();
     wire.must_catch(&mut export.running);
     wire.arm(commits, 2, Cut);
     wire.pass_on();
     let run = export.wait();
     assert_ends(&run, TRANSIENT, &["in doubt"]);
-    let (ids, committed, in_doubt) = (db.ids(), listed(&run, "committed", "part"), listed(&run, "in_doubt", "part"));
+    let ids_in = |list: &str| {
+        let of_file =
+            |file: usize| listed(&run, list, &format!("part-{file}")).into_iter().map(move |line| file * 1000 + line);
+        sorted((0..4).flat_map(of_file))
+    };
+    let (ids, committed, in_doubt) = (db.ids(), ids_in("committed"), ids_in("in_doubt"));
     assert!(!ids.is_empty() && ids == committed, "the table has {} rows: {}", ids.len(), run.report);
     assert_eq!(run.figure("rows"), ids.len() as u64);
     assert!(sorted([committed, in_doubt].concat()) == Vec::from_iter(1..=SPREAD_ROWS), "{}", run.report);

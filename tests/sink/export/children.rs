@@ -6,7 +6,9 @@ const DELETE_MISSING: &str = "--update-key id --update-mode allowinsert --delete
 const MYSQLS: [Engine; 2] = [MariaDb, MySql];
 
 fn pets(action: &str) -> String {
-    format!("CREATE TABLE pets (owner int, FOREIGN KEY (owner) REFERENCES t (id) {action}); INSERT INTO pets VALUES (1)")
+    format!(
+        "CREATE TABLE pets (owner int, FOREIGN KEY (owner) REFERENCES t (id) {action}); INSERT INTO pets VALUES (1)"
+    )
 }
 
 /// An account of MySQL's that sees no table but `t`.
@@ -76,7 +78,10 @@ fn children_that_the_account_cannot_see_stay_with_their_parents() {
 #[test]
 fn a_child_that_is_committed_meanwhile_is_not_deleted() {
     side_by_side(SERVERS, |engine| {
-        let db = Database::new(engine, &format!("{PEOPLE}; INSERT INTO t (id) VALUES (1), (2); {}", pets("ON DELETE CASCADE")));
+        let db = Database::new(
+            engine,
+            &format!("{PEOPLE}; INSERT INTO t (id) VALUES (1), (2); {}", pets("ON DELETE CASCADE")),
+        );
         let mut other = db.session();
         other.execute("BEGIN; INSERT INTO pets VALUES (2)");
         other.send(if engine == Postgres { "SELECT pg_sleep(2); COMMIT" } else { "DO sleep(2); COMMIT" });
@@ -123,7 +128,9 @@ fn an_update_of_a_tree_reaches_the_children_in_other_tables() {
 fn a_replace_needs_no_right_on_children_that_the_server_guards() {
     let db = Database::new(Postgres, &format!("{PEOPLE}; INSERT INTO t (id) VALUES (1), (2); {}", pets("")));
     let (account, name) = (db.reader("parents-only"), &db.database);
-    db.execute(&format!("REVOKE ALL ON pets FROM {name}; GRANT ALL ON t TO {name}; GRANT TEMPORARY ON DATABASE {name} TO {name}"));
+    db.execute(&format!(
+        "REVOKE ALL ON pets FROM {name}; GRANT ALL ON t TO {name}; GRANT TEMPORARY ON DATABASE {name} TO {name}"
+    ));
     account.export(&input("1,new,1\n"), "--replace").loads(1);
     assert_eq!(db.stored(), ["1|new|1"]);
 }

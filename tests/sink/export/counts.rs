@@ -100,12 +100,16 @@ fn a_rule_sends_the_rows_to_the_same_table_on_every_route() {
 #[test]
 fn an_update_that_a_trigger_drops_is_a_bad_record_unless_it_changes_nothing() {
     let triggers = [
-        (Postgres, "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
-             CREATE TRIGGER skip BEFORE UPDATE ON t FOR EACH ROW WHEN (NEW.id = 2) EXECUTE FUNCTION skip()"),
+        (
+            Postgres,
+            "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+             CREATE TRIGGER skip BEFORE UPDATE ON t FOR EACH ROW WHEN (NEW.id = 2) EXECUTE FUNCTION skip()",
+        ),
         (Sqlite, "CREATE TRIGGER skip BEFORE UPDATE ON t WHEN NEW.id = 2 BEGIN SELECT RAISE(IGNORE); END"),
     ];
     for (engine, trigger) in triggers {
-        let db = Database::new(engine, &format!("{PEOPLE}; INSERT INTO t VALUES (1, 'old', 1), (2, 'old', 2); {trigger}"));
+        let db =
+            Database::new(engine, &format!("{PEOPLE}; INSERT INTO t VALUES (1, 'old', 1), (2, 'old', 2); {trigger}"));
         for way in ["--update-key id", "--update-key id --commit-every 9", UPSERT] {
             let changed = db.export(&input("1,new,1\n2,new,2\n"), way);
             changed.clone().stops_at_data(&["part:2", "skipped_row"]);

@@ -48,7 +48,7 @@ fn a_dry_run_prints_the_statement_and_changes_nothing() {
     let dir = input(records(1..=3));
     for engine in ENGINES {
         let db = Database::new(engine, &format!("{PEOPLE}; {stage}"));
-        assert_mentions(&db.export(&dir, "--dry-run").succeeds().stdout, &["INSERT", "qty"]);
+        assert_mentions(&db.export(&dir, "--dry-run --no-direct").succeeds().stdout, &["INSERT", "qty"]);
         db.export(&dir, "--dry-run --staging-table stage --clear-staging-table").succeeds();
         let csv = input("id,name\n1,ann\n");
         let plan = db.export(&csv, "--dry-run --input-csv --table fresh --create-table").succeeds().stdout;

@@ -55,6 +55,11 @@ pub(crate) trait ServerSql: Sync {
     /// Commits a prepared transaction, or rolls it back.
     fn end_prepared(&self, name: &str, commits: bool) -> String;
 
+    /// Lets a session end the transactions of others.
+    fn allow_recovery(&self) -> Option<&'static str> {
+        None
+    }
+
     /// The names of the transactions that are prepared.
     async fn prepared(&self, writer: &mut Writer) -> Result<Vec<String>>;
 

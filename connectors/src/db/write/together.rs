@@ -137,6 +137,7 @@ impl SharedCommit {
         decide: &mut (dyn FnMut(&[usize]) -> bool + Send),
     ) -> Result<Option<bool>> {
         let mut writer = Writer::connect(endpoint, None).await?;
+        writer.execute_each(server.allow_recovery().as_slice()).await?;
         for number in 0..self.count {
             if !writer.try_lock(&self.name(number)).await? {
                 return Ok(None);

@@ -51,15 +51,16 @@ impl ServerSql for Sql {
     }
 
     async fn epoch(&self, writer: &mut Writer, _: &Destination) -> Result<ServerEpoch> {
-        let sql =
-            "SELECT CONCAT(@@server_id, ' ', @@hostname), UNIX_TIMESTAMP(), @@innodb_flush_log_at_trx_commit IN (1, 3)";
+        let sql = "SELECT CONCAT(@@server_id, ' ', @@hostname), UNIX_TIMESTAMP()";
         let row = writer.execute(sql).await?.rows.pop().ok_or_else(|| Error::protocol("no row"))?;
+        let flushing = writer.execute("SHOW GLOBAL VARIABLES LIKE 'innodb_flush_log_at_trx%'").await?.rows.pop();
+        let is_flushed = matches!(flushing.and_then(|row| row.parse(1)), Some(1 | 3));
         let uptime = writer.execute("SHOW GLOBAL STATUS LIKE 'Uptime'").await?.rows.pop().and_then(|row| row.parse(1));
         Ok(ServerEpoch {
             instance: row.text(0),
             started: row.parse(1).zip(uptime).map(|(now, uptime): (f64, f64)| now - uptime),
             tolerance: 1.0,
-            weakness: (row.text(2) != "1").then_some("innodb_flush_log_at_trx_commit was not 1"),
+            weakness: (!is_flushed).then_some("innodb_flush_log_at_trx_commit was not 1"),
             last_emptied: None,
         })
     }
@@ -86,6 +87,10 @@ impl ServerSql for Sql {
 
     fn end_prepared(&self, name: &str, commits: bool) -> String {
         format!("XA {} '{name}'", if commits { "COMMIT" } else { "ROLLBACK" })
+    }
+
+    fn allow_recovery(&self) -> Option<&'static str> {
+        Some("SET autocommit = 1")
     }
 
     /// No XA statement may run within a plain transaction.

@@ -88,7 +88,11 @@ impl Transaction {
     /// Adds the keys of new records to those that stay in a table that is replaced by its key.
     pub async fn note_keys(&mut self, batch: &RecordBatch, places: &[Place]) -> Result<(), Refusal> {
         let shared = self.shared.clone();
-        let Some(keys) = shared.writers.keys().filter(|_| self.pass == Pass::First && shared.writers.plan.route.is_replace()) else { return Ok(()) };
+        let Some(keys) =
+            shared.writers.keys().filter(|_| self.pass == Pass::First && shared.writers.plan.route.is_replace())
+        else {
+            return Ok(());
+        };
         match self.fill(keys, batch, places).await {
             Err(error) if error.violation == Some(sqarrow_connectors::Violation::DuplicateKey) => {
                 Err(Refusal::Outcome("an earlier record has the same key".to_owned(), "remove one of them".to_owned()))

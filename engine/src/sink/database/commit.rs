@@ -5,9 +5,11 @@ use sqarrow_connectors::{ColumnAtFault, ErrorKind, Violation};
 
 use super::fallback::Fallback;
 use super::ledger::Written;
+use super::resume;
 use super::transaction::{Failure, Transaction};
 use super::writer::at_commit;
 use super::writers::Writers;
+use crate::runtime::retry::Retry;
 use crate::values::losses::or_allow;
 use crate::{Error, LossKind, Result};
 
@@ -16,14 +18,14 @@ pub async fn complete(transactions: &mut [Transaction], staging: Option<&Stage>)
     for transaction in transactions {
         let steps = async {
             transaction.complete(staging).await?;
+            // A trigger may be deferred because it holds only for all rows together. Such a table has one connection.
+            if transaction.shared.writers.plan.load.destination.has_triggers {
+                return Ok(());
+            }
             let Err(error) = transaction.writer.check_deferred().await else { return Ok(()) };
             let error = at_commit(error, &transaction.done.written);
-            // A trigger may be deferred because it holds only for all rows together.
-            let has_triggers = transaction.shared.writers.plan.load.destination.has_triggers;
             Err(match error.violation {
-                Some(Violation::ForeignKey) if !has_triggers => {
-                    transaction.fall_back(Fallback::Immediate, error.into())
-                }
+                Some(Violation::ForeignKey) => transaction.fall_back(Fallback::Immediate, error.into()),
                 _ => error.into(),
             })
         };
@@ -60,6 +62,22 @@ pub async fn commit(mut transactions: Vec<Transaction>) -> Result<()> {
         written.into_iter().for_each(|(_, written)| writers.ledger.commit(written));
         return Ok(());
     };
+    if let (Some(resume), [(_, only)]) = (writers.resume.as_ref().filter(|_| !in_doubt.is_empty()), &written[..])
+        && let Some(first) = resume::loaded(only).first()
+    {
+        let (error, progress) = (Error::from(at_commit(Clone::clone(&*error), only)), &shared.progress);
+        let mut retry = Retry::of_part(writers.context.run.job.options.retries, progress);
+        while retry.after(error.clone(), "the look at the progress table").await.is_ok() {
+            match progress.unless_cancelled(async { Ok(resume.journal.has(first).await?) }).await {
+                Ok(true) => {
+                    written.into_iter().for_each(|(_, written)| writers.ledger.commit(written));
+                    return Ok(());
+                }
+                Ok(false) => return Err(error),
+                Err(_) => {}
+            }
+        }
+    }
     let mut failed = Written::default();
     written
         .iter()

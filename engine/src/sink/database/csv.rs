@@ -53,7 +53,7 @@ fn of_result(context: &Context, input: &Input, stage: &Stage, table: Option<&Des
         .schema
         .fields()
         .iter()
-        .zip(&stage.query.origins)
+        .zip(&stage.query.sole_origins)
         .filter_map(copy)
         .filter(|column| stage.query.is_row_wise || column.kind == Kind::Bytes)
         .collect();

@@ -34,7 +34,7 @@ pub async fn resolve_leftovers(context: &Context, admin: &mut Writer, target: &D
         return Ok(());
     }
     let cause =
-        format!("an earlier run was killed during its commit, and {} now has all of that run's rows", target.label);
+        format!("an earlier run was killed during its commit, and all its rows are now committed to {}", target.label);
     if context.run.job.mode == WriteMode::Append {
         return Err(Error::new(
             cause,

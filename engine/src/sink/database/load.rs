@@ -54,7 +54,15 @@ impl DatabaseLoad {
         let (context, plan, rejects) = (context.clone(), Arc::new(plan), Arc::new(context.rejects()?));
         let staging = plan.route.staging().cloned();
         Ok(Self {
-            writers: Writers { context, plan, rejects, ledger: Arc::default(), resume: None, staging, epoch: Arc::default() },
+            writers: Writers {
+                context,
+                plan,
+                rejects,
+                ledger: Arc::default(),
+                resume: None,
+                staging,
+                epoch: Arc::default(),
+            },
             admin: Some(admin).into(),
             open: Mutex::default(),
             check: None,

@@ -107,7 +107,9 @@ impl Removal {
             while let Some(batch) = batches.try_next().await? {
                 let first = count;
                 count += batch.num_rows() as i64;
-                writer.write(&keys.load, &keys.rows(load, &batch, (first..count).collect())?, keys.load.usual_rows()).await?;
+                writer
+                    .write(&keys.load, &keys.rows(load, &batch, (first..count).collect())?, keys.load.usual_rows())
+                    .await?;
             }
             // That frees their unique values. A child, though, must first get its new parent.
             if !load.destination.refers_to_itself() {

@@ -116,7 +116,10 @@ impl Route {
             (table.dialect.is_file(), "the database has one writer at a time"),
             (self.removal.is_some(), "the old rows go in the transaction that writes the new"),
             (self.fallback > Fallback::None, "the rows could not be written side by side"),
-            (table.has_triggers, "the table's triggers or rules could make writers wait for each other"),
+            (
+                self.is_all_or_nothing && table.has_triggers,
+                "the table's triggers or rules could make writers wait for each other",
+            ),
             (table.refers_to_itself(), "the table has a foreign key to itself"),
             (load.may_duplicate(), "two writers could insert the same key, which has no unique index"),
             (has_key && self.is_all_or_nothing, "the last record of a key must win"),

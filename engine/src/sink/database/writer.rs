@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sqarrow_connectors::ErrorKind;
 use sqarrow_connectors::db::write::Writer;
+use tokio::sync::OwnedMutexGuard;
 
 use super::groups::Groups;
 use super::ledger::{Written, describe};
@@ -34,6 +35,7 @@ struct Replay {
     retry: Option<Retry>,
     rows: u64,
     count: u32,
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 /// Feeds a connection its groups of rows.
@@ -170,7 +172,8 @@ impl ConnectionWriter {
             self.transaction.done.is_open = false;
             shared.writers.ledger.commit(std::mem::take(&mut self.transaction.done.written));
         } else if kept >= shared.kept_bytes {
-            self.replay = Replay { is_partial: true, rows: self.replay.rows, ..Replay::default() };
+            self.replay =
+                Replay { is_partial: true, rows: self.replay.rows, turn: self.replay.turn.take(), ..Replay::default() };
         } else {
             return Ok(());
         }
@@ -180,6 +183,11 @@ impl ConnectionWriter {
     /// Writes the groups that are not yet written, and commits if asked.
     async fn advance(&mut self, commits: bool) -> Result<(), Failure> {
         let (progress, transaction) = (self.transaction.shared.progress.clone(), &mut self.transaction);
+        if let Some(turns) =
+            transaction.shared.turns.get().filter(|_| !transaction.done.is_open && self.replay.turn.is_none())
+        {
+            self.replay.turn = Some(progress.unless_cancelled(async { Ok(turns.clone().lock_owned().await) }).await?);
+        }
         while let Some(group) = self.replay.groups.get(self.replay.applied) {
             // A write that nothing can undo is not interrupted, so that it is known whether it was made.
             match transaction.can_undo() {
@@ -256,6 +264,11 @@ impl ConnectionWriter {
             ));
         }
         log::debug!("replaying a transaction: {cause}");
+        let shared = &self.transaction.shared;
+        let is_likely_again = shared.writers.load().destination.has_triggers || self.replay.count >= REPLAYS / 3;
+        if is_likely_again && shared.sizes.writers > 1 && shared.turns.set(Default::default()).is_ok() {
+            log::info!("The connections block each other, so they take turns from now on.");
+        }
         self.rewind();
         // At random, so that two that collided do not start together again.
         let pause = Duration::from_millis(fastrand::u64(10..=10 << self.replay.count.min(8)));

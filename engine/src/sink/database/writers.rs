@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::StreamExt;
 use futures::future::join_all;
@@ -61,6 +61,8 @@ pub struct Shared {
     pub may_skip: bool,
     pub throttle: Throttle,
     pub progress: Progress,
+    /// Set once deadlocks have shown that transactions must take turns. Each then holds its lock.
+    pub turns: OnceLock<Arc<tokio::sync::Mutex<()>>>,
 }
 
 /// What the first writer knows of the input.
@@ -115,6 +117,7 @@ impl Writers {
             may_skip: context.run.job.allows(LossKind::SkippedRow),
             throttle: if source.is_throttled { Throttle::default() } else { context.run.throttle.clone() },
             progress: progress.clone(),
+            turns: OnceLock::new(),
         })
     }
 
