@@ -218,7 +218,7 @@ fn the_count_is_asked_of_the_target(target: &Arc<Target>) {
     let error = case.run().1.expect_err("the loss was not noticed");
     match target.abilities().waits_for_checks {
         true if matches!(target.place, Place::Table(..)) => {
-            assert_eq!((error.validation().unwrap().target_rows, target.rows().len()), (29, 29))
+            assert_eq!((error.validation().unwrap().target_rows, target.rows().len()), (29, case.before.len() - 1))
         }
         true => assert_eq!(case.added(), 0),
         false => assert_eq!((error.validation().unwrap().target_rows, case.added()), (29, 29)),

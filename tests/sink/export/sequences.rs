@@ -104,7 +104,7 @@ fn a_sequence_moves_through_a_partition_and_through_a_view() {
          CREATE TABLE part PARTITION OF t DEFAULT; CREATE VIEW seen AS TABLE t",
     );
     for (table, last) in [("part", 10), ("seen", 20)] {
-        db.export(&input(records(last - 3..=last)), "").with("--table", table).loads(4);
+        db.export(&input(records(last - 3..=last)), &format!("--table {table}")).loads(4);
         assert_eq!(next_id(&db), last as i64 + 1);
     }
 }

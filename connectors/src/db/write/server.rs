@@ -72,10 +72,8 @@ pub(crate) trait ServerSql: Sync {
 pub struct ServerEpoch {
     /// It changes when another server takes over.
     pub(crate) instance: String,
-    /// When it last started or recovered, in seconds since 1970. `None` if it would not say.
-    pub(crate) started: Option<f64>,
-    /// How far two readings of that can differ.
-    pub(crate) tolerance: f64,
+    /// When it last started or recovered, in its own notation. `None` if it would not say.
+    pub(crate) started: Option<String>,
     /// Why a crash can take rows from the table that were committed, if it can.
     pub(crate) weakness: Option<&'static str>,
     /// Text that changes whenever a crash has emptied the table, if one would.
@@ -85,11 +83,11 @@ pub struct ServerEpoch {
 impl ServerEpoch {
     /// Why commits that were made since an `earlier` moment may be gone, if they may.
     pub fn loss_since(&self, earlier: &Self) -> Option<String> {
-        match self.started.zip(earlier.started) {
+        match self.started.as_ref().zip(earlier.started.as_ref()) {
             None => Some("the server does not say whether it has restarted".to_owned()),
             Some(_) if self.instance != earlier.instance => Some("another server has taken over".to_owned()),
             Some((now, then)) => {
-                let weakness = earlier.weakness.filter(|_| (now - then).abs() > self.tolerance)?;
+                let weakness = earlier.weakness.filter(|_| now != then)?;
                 Some(format!("the server has restarted, and {weakness}"))
             }
         }

@@ -50,16 +50,15 @@ impl ServerSql for Sql {
         format!("GRANT SELECT, INSERT ON {sequence}")
     }
 
+    /// `UUID_SHORT` has the second of the server's start above a counter of 24 bits.
     async fn epoch(&self, writer: &mut Writer, _: &Destination) -> Result<ServerEpoch> {
-        let sql = "SELECT CONCAT(@@server_id, ' ', @@hostname), UNIX_TIMESTAMP()";
+        let sql = "SELECT CONCAT(@@server_id, ' ', @@hostname), UUID_SHORT() >> 24";
         let row = writer.execute(sql).await?.rows.pop().ok_or_else(|| Error::protocol("no row"))?;
         let flushing = writer.execute("SHOW GLOBAL VARIABLES LIKE 'innodb_flush_log_at_trx%'").await?.rows.pop();
         let is_flushed = matches!(flushing.and_then(|row| row.parse(1)), Some(1 | 3));
-        let uptime = writer.execute("SHOW GLOBAL STATUS LIKE 'Uptime'").await?.rows.pop().and_then(|row| row.parse(1));
         Ok(ServerEpoch {
             instance: row.text(0),
-            started: row.parse(1).zip(uptime).map(|(now, uptime): (f64, f64)| now - uptime),
-            tolerance: 1.0,
+            started: row.parse(1),
             weakness: (!is_flushed).then_some("innodb_flush_log_at_trx_commit was not 1"),
             last_emptied: None,
         })

@@ -77,7 +77,6 @@ impl ServerSql for Sql {
         Ok(ServerEpoch {
             instance: timeline.unwrap_or_default(),
             started: row.parse(0),
-            tolerance: 0.0,
             weakness: (!is_durable).then_some("the table is unlogged"),
             last_emptied: (!is_durable).then(|| row.text(0)),
         })

@@ -213,10 +213,9 @@ impl Removal {
     fn failed(&self, error: sqarrow_connectors::Error, load: &Load) -> Error {
         let label = &load.destination.label;
         if matches!(error.violation, Some(Violation::ForeignKey | Violation::Referenced)) {
-            return Error::data(
-                format!("{label} would lose a row to which a foreign key refers: {error}"),
-                KEEP_PARENTS,
-            );
+            let children: Vec<_> = load.destination.references().map(|key| key.child.as_str()).collect();
+            let of = if children.is_empty() { "another table".to_owned() } else { children.join(" or ") };
+            return would_orphan(&load.destination, &of).followed_by(error.cause);
         }
         let is_of_sql = self.condition.is_some() && matches!(error.kind, ErrorKind::Other | ErrorKind::BadData);
         let rows = if is_of_sql { "the rows that [[replace-where]] chooses" } else { "the old rows" };
