@@ -134,3 +134,35 @@ fn a_replace_needs_no_right_on_children_that_the_server_guards() {
     account.export(&input("1,new,1\n"), "--replace").loads(1);
     assert_eq!(db.stored(), ["1|new|1"]);
 }
+
+#[test]
+fn no_record_that_is_set_aside_or_changed_leaves_an_unseen_child_an_orphan() {
+    side_by_side(MYSQLS, |engine| {
+        let table = "CREATE TABLE t (id int PRIMARY KEY, mail int UNIQUE); INSERT INTO t VALUES (1, 1), (2, 2)";
+        let db = Database::new(engine, &format!("{table}; {}", pets("")));
+        let (account, lenient) = (confined(&db), "--replace --max-errors 1 --reject-dir rejects");
+        account.export(&input("2,5\n1,5\n"), lenient).stops_at_data(&["foreign key"]);
+        account.export(&input("1\n2\n"), "--replace --columns id").stops_at_usage(&["`mail`"]);
+        assert_eq!(db.stored(), ["1|1", "2|2"]);
+        account.export(&input("1,5\n2,5\n"), lenient).loads(1);
+
+        db.execute(
+            "CREATE TABLE letters (mail int, FOREIGN KEY (mail) REFERENCES t (mail)); INSERT INTO letters VALUES (5)",
+        );
+        account.export(&input("1,7\n"), "--replace").stops_at_data(&["foreign key"]);
+        assert_eq!(db.stored(), ["1|5"]);
+    });
+}
+
+#[test]
+fn rows_stay_by_their_primary_key_and_a_unique_value_may_be_null() {
+    side_by_side(ENGINES, |engine| {
+        let table = "CREATE TABLE t (id int PRIMARY KEY, mail int UNIQUE); INSERT INTO t VALUES (1, 1), (2, 2);
+                     CREATE TABLE letters (mail int, FOREIGN KEY (mail) REFERENCES t (mail))";
+        let db = Database::new(engine, table);
+        db.export(&input("1,1\n2,null\n"), "--replace").loads(2);
+        db.execute(&pets(""));
+        db.export(&input("1,9\n2,null\n"), "--replace").loads(2);
+        assert_eq!(db.stored(), ["1|9", "2|<NULL>"]);
+    });
+}

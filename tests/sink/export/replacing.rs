@@ -262,3 +262,11 @@ fn missing_keys_go_whatever_the_table_is_called_and_as_sqoop_too() {
         }
     });
 }
+
+#[test]
+fn keys_that_change_between_two_readings_delete_nothing() {
+    let db = with_old_rows(Sqlite, "");
+    let export = db.export(&input(records(1..=200)), DELETE_MISSING);
+    export.with("--transform", "SELECT * FROM source WHERE random() < 0.5").stops_at_data(&["read twice"]);
+    assert_eq!(db.stored(), OLD);
+}

@@ -4,7 +4,7 @@ use super::{Destination, LoadSql, TargetColumn};
 use crate::{ColumnAtFault, Error};
 
 /// The rows of an insert by arrays, beyond which it is no faster.
-const ROWS_IN_ARRAYS: usize = 5000;
+const ROWS_IN_ARRAYS: usize = 2000;
 
 /// Keys are positions in the load's columns.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -187,6 +187,11 @@ impl Load {
         }
     }
 
+    /// Whether one statement upserts many rows one after another, so that a key may repeat in it.
+    pub fn upserts_in_order(&self) -> bool {
+        matches!(self.action, Action::Upsert { .. }) && self.upserts_by_clause() && self.sql().upserts_on_any_key()
+    }
+
     /// Whether an INSERT with a clause on conflicts is the upsert.
     pub(super) fn upserts_by_clause(&self) -> bool {
         self.takes_many_rows() && !self.sql().merges(self)
@@ -315,8 +320,13 @@ impl Load {
 
     /// Those that an update sets: the columns outside the key. If there are none, the key is set to itself.
     pub(crate) fn to_set(&self) -> Vec<usize> {
-        if self.resets_rows && self.columns.iter().any(|column| !column.is_fixed) {
-            return (0..self.columns.len()).filter(|&column| !self.columns[column].is_fixed).collect();
+        // A key that the table spells in another notation is the same value, and its children spell it so too.
+        let is_reset = |&column: &usize| {
+            !self.columns[column].is_fixed && self.key_notations.iter().all(|(own, _)| *own != column)
+        };
+        let reset: Vec<_> = (0..self.columns.len()).filter(is_reset).collect();
+        if self.resets_rows && !reset.is_empty() {
+            return reset;
         }
         Some(self.outside_key()).filter(|others| !others.is_empty()).unwrap_or_else(|| self.key().to_vec())
     }

@@ -34,7 +34,7 @@ fn in_column(error: Error, column: &TargetColumn) -> Error {
     error.during(format_args!("in column \"{}\"", column.name))
 }
 
-/// What tells statements apart: their table, their kind, the values that they compare, and their rows, unless they take arrays.
+/// What tells statements apart: their table, their kind, the columns that they compare, and their rows, unless they take arrays.
 type Shape = (String, Discriminant<Action>, usize, Option<usize>);
 
 /// A connection that writes.
@@ -371,7 +371,8 @@ impl Writer {
     }
 
     async fn statements(&mut self, load: &Load, rows: Option<usize>) -> Result<Vec<(u32, Vec<usize>)>> {
-        let shape = (load.destination.sql.clone(), discriminant(&load.action), load.comparisons.len(), rows);
+        let shape =
+            (load.destination.sql.clone(), discriminant(&load.action), load.key().len() + load.comparisons.len(), rows);
         if let Some(steps) = self.prepared.get(&shape) {
             return Ok(steps.clone());
         }

@@ -158,6 +158,10 @@ impl Transaction {
             self.writer.execute(&stage.clearing()).await?;
         }
         let Some(removal) = &route.removal else { return Ok(()) };
+        // Others' rows have not passed through this transaction.
+        if staging.is_none() {
+            removal.check_reading(&shared.writers.context, &self.done.removed)?;
+        }
         let stored = rows - self.done.written.unmatched;
         if route.fallback < Fallback::ByBatch
             && !removal.are_inside(&mut self.writer, load, stored, &mut self.done.removed).await?

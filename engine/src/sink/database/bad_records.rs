@@ -14,6 +14,7 @@ use super::rows::{BadRecord, Rows};
 use super::transaction::{Failure, Pass, Transaction};
 use super::writers::Writers;
 use crate::Error;
+use crate::runtime::mutex::Locked;
 use crate::values::batch_of;
 
 impl Transaction {
@@ -22,6 +23,9 @@ impl Transaction {
         self.open().await?;
         let shared = self.shared.clone();
         let Writers { plan, staging, ledger, .. } = &shared.writers;
+        if let Some(removal) = plan.route.removal.as_ref().filter(|_| self.pass == Pass::First) {
+            removal.note(&plan.load, &group.batch, &mut self.done.removed)?;
+        }
         if staging.is_none() && plan.route.whole().is_some() {
             return self.add_to_whole(group).await;
         }
@@ -143,6 +147,9 @@ impl Transaction {
 
     fn admit(&mut self, bad: BadRecord) -> Result<(), Failure> {
         self.shared.writers.rejects.admit(&bad)?;
+        if self.shared.writers.plan.route.is_replace() {
+            self.shared.writers.context.refused.locked().insert(bad.place.order());
+        }
         self.done.bad.push(bad);
         Ok(())
     }

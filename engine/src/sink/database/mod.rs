@@ -24,6 +24,7 @@ mod rejects;
 mod removal;
 mod repeats;
 mod resume;
+mod returning;
 mod route;
 mod rows;
 mod staged;
@@ -33,6 +34,7 @@ mod workers;
 mod writer;
 mod writers;
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -74,6 +76,8 @@ pub struct Context {
     has_rejected: AtomicBool,
     /// The way that earlier tries have shown to be needed.
     fallback: Mutex<Fallback>,
+    /// The places in the input of the records that the server has refused, where a replace must know them beforehand.
+    refused: Mutex<HashSet<i64>>,
     /// The file of a database that this run has made. It goes again, unless the run commits.
     new_file: Mutex<Option<TempPath>>,
 }
@@ -135,6 +139,7 @@ impl DatabaseSink {
                     endpoint,
                     has_rejected: false.into(),
                     fallback: Mutex::default(),
+                    refused: Mutex::default(),
                     new_file: Mutex::default(),
                 };
                 Ok(Self { context: Arc::new(context), described: None, has_created: false })

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -240,9 +239,9 @@ impl Reader {
 }
 
 /// The good records, in a further reading that has no effect.
-pub fn read_again(writers: &Writers) -> BoxStream<'static, Result<RecordBatch>> {
+pub fn read_again(writers: &Writers) -> BoxStream<'static, Result<Rows>> {
     let (plan, rejects) = (&writers.plan, Arc::new(Rejects::only_counted()));
     let uncounted = Writers { rejects, ledger: Arc::default(), resume: None, staging: None, ..writers.clone() };
     let reader = Reader::new(&uncounted, &plan.input.trial());
-    stream::iter(plan.parts()).flat_map(move |part| reader.clone().read(part)).map_ok(|rows| rows.batch).boxed()
+    stream::iter(plan.parts()).flat_map(move |part| reader.clone().read(part)).boxed()
 }

@@ -1,12 +1,19 @@
 //! The rows that a load takes out of its table, in the transaction that writes the new ones.
 
+use std::hash::{BuildHasherDefault, DefaultHasher};
+
+use arrow::array::RecordBatch;
+use arrow::compute::filter_record_batch;
 use futures::TryStreamExt;
 use sqarrow_connectors::db::write::{Action, Destination, Load, Stage, TargetColumn, Writer};
 use sqarrow_connectors::{ErrorKind, Result as Answered, Violation};
 
 use super::Context;
 use super::reader::read_again;
+use super::returning::Returning;
+use super::rows::{Place, key_hashes};
 use super::writers::Writers;
+use crate::runtime::mutex::Locked;
 use crate::{Error, Result, WriteMode};
 
 const KEEP_PARENTS: &str = "keep that row, with its key, in the input; or first delete the rows that refer to it";
@@ -19,8 +26,8 @@ pub struct Removal {
     pub is_replace: bool,
     /// The table that takes the input's keys, if rows stay by their keys and no staging table has them all.
     pub keys: Option<Stage>,
-    /// The load that first deletes the rows that will be inserted again, with foreign keys switched off.
-    pub returning: Option<Load>,
+    /// Present if the rows that will be inserted again are deleted first, with foreign keys switched off.
+    returning: Option<Returning>,
     allows_empty: bool,
 }
 
@@ -30,6 +37,12 @@ pub struct Removed {
     rows: u64,
     /// The last answer of [`Removal::count`].
     counted: u64,
+    /// The sum of the hashes of the keys that were read ahead, less those that have been written since.
+    unwritten_keys: u64,
+    /// Whether any row has been spared or deleted on the strength of those keys.
+    relies_on_keys: bool,
+    /// How many records were then known to be refused.
+    refused: usize,
     /// The rows that go are gone.
     pub is_done: bool,
 }
@@ -45,26 +58,38 @@ impl Removal {
 
     /// Keeps a replace from touching the children of rows that the input has too. Returns the action that then writes
     /// them: where foreign keys cannot be switched off, such rows are updated.
-    pub fn spare_children(&mut self, table: &Destination, columns: &[TargetColumn]) -> Option<Action> {
-        let key = self.key(table, columns).filter(|_| self.is_replace)?;
+    pub fn spare_children(&mut self, table: &Destination, columns: &[TargetColumn]) -> Result<Option<Action>> {
+        let Some(key) = self.key(table, columns).filter(|_| self.is_replace) else { return Ok(None) };
         if !table.can_switch_off_keys() {
-            return Some(Action::Upsert { key, on_any_unique_key: false });
+            return Ok(Some(Action::Upsert { key, on_any_unique_key: false }));
         }
-        let action = Action::Delete { key, condition: self.condition.clone() };
-        self.returning = Some(Load::new(table.clone(), columns.to_vec(), action, false));
-        None
+        let is_lost = |column: &&TargetColumn| {
+            let is_unique = table.unique_keys().flatten().any(|name| *name == column.name);
+            is_unique && !column.is_generated && columns.iter().all(|filled| filled.name != column.name)
+        };
+        if let Some(column) = table.columns.iter().find(is_lost).filter(|_| table.may_hide_foreign_keys) {
+            return Err(Error::new(
+                format!(
+                    "the input lacks the unique column `{}`, to which tables may refer that this account cannot see",
+                    column.name
+                ),
+                "fill that column too; or keep its values, by an upsert with [[delete-missing]]",
+            ));
+        }
+        self.returning = Some(Returning::new(table, columns, key, self.condition.as_ref()));
+        Ok(None)
     }
 
-    /// The key to which others refer, or may, as positions in `columns`.
+    /// The key to which others refer, or may, as positions in `columns`. The one most like a primary key is taken.
     fn key(&self, table: &Destination, columns: &[TargetColumn]) -> Option<Vec<usize>> {
         let positions = |key: &[String]| -> Option<Vec<_>> {
             key.iter().map(|name| columns.iter().position(|column| column.name == *name)).collect()
         };
         let is_unique = |key: &&[String]| table.is_unique(&key.iter().map(String::as_str).collect::<Vec<_>>());
         let seen = table.references().filter(|key| !key.is_recursive() || self.condition.is_some());
-        let may_be_unseen = table.may_hide_foreign_keys && table.unique_keys().all(|key| positions(key).is_some());
-        let unseen = table.unique_keys().filter(|_| may_be_unseen);
-        seen.map(|key| &key.parent_columns[..]).chain(unseen).filter(is_unique).find_map(positions)
+        let seen = seen.map(|key| &key.parent_columns[..]).filter(is_unique).filter_map(positions);
+        let unseen = table.unique_keys().next().filter(|_| table.may_hide_foreign_keys).and_then(positions);
+        unseen.or(seen.min_by_key(|key| (key.iter().any(|&column| !columns[column].is_not_null), key.clone())))
     }
 
     /// The rows that are replaced, as what follows the word FROM.
@@ -93,24 +118,26 @@ impl Removal {
         let (load, mut removed) = (&writers.plan.load, Removed::default());
         let failed = |error| self.failed(error, load);
         writer.lock_table(&load.destination).await.map_err(failed)?;
-        if let Some(returning) = &self.returning {
-            let mut batches = read_again(writers);
-            writer.check_foreign_keys(false).await?;
-            while let Some(batch) = batches.try_next().await? {
-                let absent = writer.write(returning, &batch, returning.usual_rows()).await.map_err(failed)?;
-                removed.rows += batch.num_rows() as u64 - absent;
+        let (mut input, refused) = (read_again(writers), writers.context.refused.locked().clone());
+        removed.refused = refused.len();
+        while self.reads_ahead()
+            && let Some(rows) = input.try_next().await?
+        {
+            removed.unwritten_keys = removed.unwritten_keys.wrapping_add(self.hash_keys(load, &rows.batch)?);
+            if let Some(returning) = &self.returning {
+                let is_good = rows.places.iter().map(|place| Some(!refused.contains(&place.order())));
+                let deleted = returning.delete(writer, &filter_record_batch(&rows.batch, &is_good.collect())?).await;
+                removed.rows += deleted.map_err(|error| {
+                    error.during(format_args!("cannot delete the old rows of {}", load.destination.label))
+                })?;
+                removed.relies_on_keys = removed.rows > 0 && load.destination.may_hide_foreign_keys;
+            } else if let Some(keys) = &self.keys {
+                let batch = keys.rows(load, &rows.batch, rows.places.iter().map(Place::order).collect())?;
+                writer.write(&keys.load, &batch, keys.load.usual_rows()).await?;
+                removed.relies_on_keys = true;
             }
-            writer.check_foreign_keys(true).await?;
         }
         if let Some(keys) = self.keys.as_ref().filter(|_| !self.is_replace) {
-            let (mut batches, mut count) = (read_again(writers), 0);
-            while let Some(batch) = batches.try_next().await? {
-                let first = count;
-                count += batch.num_rows() as i64;
-                writer
-                    .write(&keys.load, &keys.rows(load, &batch, (first..count).collect())?, keys.load.usual_rows())
-                    .await?;
-            }
             // That frees their unique values. A child, though, must first get its new parent.
             if !load.destination.refers_to_itself() {
                 writer.analyze(keys, load).await?;
@@ -122,6 +149,40 @@ impl Removal {
         }
         removed.counted = self.count(writer, load).await.map_err(failed)?;
         Ok(removed)
+    }
+
+    /// A sum that tells whether two readings have had the same keys.
+    fn hash_keys(&self, load: &Load, batch: &RecordBatch) -> Result<u64> {
+        let key = self.returning.as_ref().map_or(load.key(), Returning::key);
+        let hashes = key_hashes(key, batch, &BuildHasherDefault::<DefaultHasher>::new())?;
+        Ok(hashes.into_iter().fold(0, u64::wrapping_add))
+    }
+
+    /// Hears of records that are being written for the first time.
+    pub fn note(&self, load: &Load, batch: &RecordBatch, removed: &mut Removed) -> Result<()> {
+        if removed.relies_on_keys {
+            removed.unwritten_keys = removed.unwritten_keys.wrapping_sub(self.hash_keys(load, batch)?);
+        }
+        Ok(())
+    }
+
+    /// Fails unless the records that were read ahead are those that have been stored.
+    pub fn check_reading(&self, context: &Context, removed: &Removed) -> Result<()> {
+        let has_new_refusals = context.refused.locked().len() > removed.refused;
+        let changed = Error::data(
+            "the input was read twice, first for its keys, and gave other records the second time",
+            "write it to files first, and load those",
+        );
+        match removed.relies_on_keys {
+            true if removed.unwritten_keys != 0 || (has_new_refusals && removed.refused > 0) => Err(changed),
+            true if has_new_refusals => {
+                log::info!(
+                    "Starting again, so that the rows of the bad records are deleted with foreign keys switched on."
+                );
+                Err(changed.restarting())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Deletes the rows that go, unless that is done: with a key, those that `keys` lacks.
@@ -193,7 +254,7 @@ impl Removal {
             && (self.returning.is_some() || table.refers_to_itself())
             && let Some(key) = writer.broken_key(table, table.references().collect()).await?
         {
-            return Err(would_orphan(table, &key.child));
+            return Err(would_orphan(table, &key.child).or_else_try("delete its orphans, if it had any before"));
         }
         if self.is_replace {
             let found = writer.count(&self.rows(table)).await.map_err(|error| self.failed(error, load))?;

@@ -50,7 +50,7 @@ impl Route {
             action = match action {
                 // A row that another key matched would then go as missing.
                 Action::Upsert { key, .. } => Action::Upsert { key, on_any_unique_key: false },
-                action => removal.spare_children(&target, &columns).unwrap_or(action),
+                action => removal.spare_children(&target, &columns)?.unwrap_or(action),
             };
         }
         let prefers_bulk = job.prefers_bulk && job.rows_per_statement.is_none();
@@ -61,22 +61,30 @@ impl Route {
         let mut load = Load::new(target, columns, action, is_bulk);
         load.resets_rows = route.is_replace();
         if let Action::Upsert { key, on_any_unique_key: false } = &load.action {
-            key.iter().for_each(|&column| load.columns[column].limits.is_merge_key = true);
+            key.iter().for_each(|&column| load.columns[column].limits.is_merge_key = !load.resets_rows);
         }
         admin.study_key(&mut load).await?;
         if let Commit::Staged { table, .. } = &job.commit {
             route.given = Some(staged::given(&load, admin.table(table).await?, stages_in_bulk)?);
         }
-        route.add_temporary_tables(admin, &mut load).await?;
+        route.add_temporary_tables(context, admin, &mut load).await?;
         route.alone = route.reason_for_one_connection(context, &load);
         Ok((route, load))
     }
 
-    async fn add_temporary_tables(&mut self, admin: &mut Writer, load: &mut Load) -> Result<()> {
+    async fn add_temporary_tables(&mut self, context: &Context, admin: &mut Writer, load: &mut Load) -> Result<()> {
         let (table, has_key) = (&load.destination, !load.key().is_empty());
         let kind = match &load.action {
             Action::Upsert { on_any_unique_key: true, .. } if load.takes_many_rows() => None,
             _ if !table.has_transactions => None,
+            // That is faster than a load and a move. A removal and a merge must see all keys together.
+            _ if load.upserts_in_order()
+                && self.removal.is_none()
+                && !context.job.copies_definition
+                && !table.refers_to_itself() =>
+            {
+                None
+            }
             // One statement lets a child come before its parent.
             _ if self.is_all_or_nothing
                 && self.fallback < Fallback::ByBatch

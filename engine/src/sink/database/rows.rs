@@ -1,9 +1,11 @@
 //! Rows on their way to a database, each of which still knows the record that it came from.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};
+use arrow::row::{RowConverter, SortField};
 use sqarrow_formats::text::{shorten, show};
 
 use super::mapping::Slot;
@@ -168,4 +170,11 @@ impl Rows {
         self.bytes -= tail.bytes;
         tail
     }
+}
+
+/// For each row, a hash of these columns.
+pub fn key_hashes(key: &[usize], batch: &RecordBatch, hasher: &impl BuildHasher) -> Result<Vec<u64>> {
+    let keys: Vec<_> = key.iter().map(|&column| batch.column(column).clone()).collect();
+    let converter = RowConverter::new(keys.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
+    Ok(converter.convert_columns(&keys)?.iter().map(|key| hasher.hash_one(key)).collect())
 }

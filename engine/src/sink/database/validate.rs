@@ -1,17 +1,17 @@
 //! Asking a table how many of a run's rows it holds, for a validation.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::RandomState;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::compute::filter_record_batch;
-use arrow::row::{RowConverter, SortField};
 use futures::TryStreamExt;
 use sqarrow_connectors::db::write::{Load, Stage, Writer};
 
 use super::Context;
 use super::plan::Plan;
 use super::reader::read_again;
+use super::rows::key_hashes;
 use super::writers::Writers;
 use crate::pipeline::Counted;
 use crate::{Error, Result, Validation};
@@ -97,23 +97,23 @@ pub struct Totals {
 async fn find_records(writers: &Writers, writer: &mut Writer, mut search: Load) -> Result<(u64, u64)> {
     writer.compare_values(&mut search);
     let (mut records, mut absent, hasher) = (0, HashMap::<u64, u64>::new(), RandomState::new());
-    let mut batches = read_again(writers);
+    let mut batches = read_again(writers).map_ok(|rows| rows.batch);
     while let Some(batch) = batches.try_next().await? {
         records += batch.num_rows() as u64;
         // A NULL key finds nothing, though its row may have been inserted.
         let has_key = |row| Some(search.key().iter().all(|&column| batch.column(column).is_valid(row)));
         let keyed = filter_record_batch(&batch, &(0..batch.num_rows()).map(has_key).collect())?;
         let missed = find(writer, &search, &keyed, false).await?;
-        key_hashes(&search, &missed, &hasher)?.into_iter().for_each(|key| *absent.entry(key).or_default() += 1);
+        key_hashes(search.key(), &missed, &hasher)?.into_iter().for_each(|key| *absent.entry(key).or_default() += 1);
     }
     // Of the records that share a key, the table can hold only one.
-    let mut batches = read_again(writers);
+    let mut batches = read_again(writers).map_ok(|rows| rows.batch);
     while !absent.is_empty()
         && let Some(batch) = batches.try_next().await?
     {
-        let is_open = key_hashes(&search, &batch, &hasher)?.into_iter().map(|key| Some(absent.contains_key(&key)));
+        let is_open = key_hashes(search.key(), &batch, &hasher)?.into_iter().map(|key| Some(absent.contains_key(&key)));
         let held = find(writer, &search, &filter_record_batch(&batch, &is_open.collect())?, true).await?;
-        for key in key_hashes(&search, &held, &hasher)? {
+        for key in key_hashes(search.key(), &held, &hasher)? {
             absent.remove(&key);
         }
     }
@@ -125,12 +125,6 @@ async fn find(writer: &mut Writer, search: &Load, batch: &RecordBatch, are_held:
     let found = writer.find(search, batch).await;
     let found = found.map_err(|error| Error::from(error).during("[[validate]] cannot look for the rows"))?;
     Ok(filter_record_batch(batch, &found.into_iter().map(|is_held| Some(is_held == are_held)).collect())?)
-}
-
-fn key_hashes(search: &Load, batch: &RecordBatch, hasher: &RandomState) -> Result<Vec<u64>> {
-    let keys: Vec<_> = search.key().iter().map(|&column| batch.column(column).clone()).collect();
-    let converter = RowConverter::new(keys.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
-    Ok(converter.convert_columns(&keys)?.iter().map(|key| hasher.hash_one(key)).collect())
 }
 
 async fn count_rows(writer: &mut Writer, plan: &Plan) -> Result<u64> {

@@ -112,7 +112,9 @@ impl Writers {
             commits,
             commit,
             sizes: self.plan.sizes(context, self.staging.as_ref(), commits),
-            kept_bytes: context.run.budget.replay_bytes(),
+            // A group is half of that. Large ones only save savepoints and commits, of which updates have few.
+            kept_bytes: context.run.budget.replay_bytes()
+                / if commits == Commits::Never && !self.plan.load.key().is_empty() { 4 } else { 1 },
             may_round: context.allows(LossKind::Rounded, &source.text.settings),
             may_skip: context.run.job.allows(LossKind::SkippedRow),
             throttle: if source.is_throttled { Throttle::default() } else { context.run.throttle.clone() },
