@@ -199,7 +199,7 @@ fn by_default_a_bad_record_in_one_task_leaves_the_table_as_it_was() {
 #[test]
 fn by_default_a_lost_workers_rows_arrive_once() {
     let (db, dir, spark) = (Database::new(Postgres, KEYLESS), files_of_records(3, 500), Spark::stand_in());
-    let mut export = spark.runs(db.export(&dir, "-m 1 --max-rows-per-second 600")).begin();
+    let mut export = spark.runs(db.export(&dir, "-m 1 --max-rows-per-second 250")).begin();
     let is_staged = || staging_tables(&db).iter().any(|table| db.count(table) > 0);
     wait_during(&mut export.running, "rows are staged", || is_staged() && !spark.workers().is_empty());
     spark.workers().iter().for_each(Process::kill);

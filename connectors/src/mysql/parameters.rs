@@ -77,6 +77,14 @@ impl LocalTimes {
         Ok((1..rows).find(|&row| is_ambiguous(row) != fixed.is_some()).unwrap_or(rows))
     }
 
+    /// Puts the session back in its own zone, in which all other SQL must run.
+    pub async fn leave(&mut self, session: &mut Session) -> Result<()> {
+        if self.fixed.take().is_some() {
+            settings::set_zone(session, &session.zone.clone()).await?;
+        }
+        Ok(())
+    }
+
     /// Refuses an instant that a trigger or a generated column would see at another local time than its own.
     pub fn check(&self, cells: &[Cells<'_>], rows: Range<usize>) -> Result<()> {
         let Some((fixed, offsets)) = self.fixed.zip(self.offsets.as_ref()) else { return Ok(()) };

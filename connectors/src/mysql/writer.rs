@@ -111,6 +111,7 @@ pub fn load_statement<'a>(table: &str, columns: impl Iterator<Item = &'a TargetC
 impl write::WriteConnection for MySqlWriter {
     async fn execute(&mut self, sql: &str) -> Result<Answer> {
         const NO_SUCH_THING: i32 = 1305;
+        self.local_times.leave(&mut self.session).await?;
         self.session.answer(sql).await.map_err(|error| match error.code {
             Some(NO_SUCH_THING) if sql.ends_with("SAVEPOINT sqarrow") => error.kind(ErrorKind::TransactionEnded),
             _ => error,
@@ -124,6 +125,7 @@ impl write::WriteConnection for MySqlWriter {
     }
 
     async fn move_rows(&mut self, sql: &str) -> Result<Answer> {
+        self.local_times.leave(&mut self.session).await?;
         if self.session.is_utc {
             return self.run_checked(sql).await;
         }

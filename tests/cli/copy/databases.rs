@@ -334,3 +334,12 @@ fn not_null_is_copied_only_if_it_holds_for_all_rows() {
         );
     }
 }
+
+#[test]
+fn a_run_that_needs_more_of_a_pool_than_it_has_fails_in_time() {
+    let db = Database::new(Postgres, "CREATE TABLE t (id int); CREATE TABLE other (id int); INSERT INTO t VALUES (1)");
+    let pooled =
+        Login::from_setting(Postgres, "TEST_PGBOUNCER_SINGLE_URL", &db.database).with_parameters("connectTimeout=2");
+    let copy = copy_between(&pooled, &pooled, "--table t --to-table other --replace --retries 0");
+    assert_eq!(copy.fails(&["pool"]).status, Some(75));
+}

@@ -202,7 +202,8 @@ fn an_export_does_not_share_its_rows_between_two_clusters() {
     let elsewhere = Login::from_setting(Postgres, "TEST_POSTGRES_LAGGING_URL", "postgres");
     let twin = Database::on_server(elsewhere, db.database.clone(), "", create);
     let balanced = Login { port: balancer([db.port, twin.port]), ..db.clone() };
-    export(&balanced, &records(1..=3, "x"), "--table t -m 1 --retries 0").fails(&["another database cluster"]);
+    // The progress has a connection of its own.
+    export(&balanced, &records(1..=3, "x"), "--table t --resume --retries 0").fails(&["another database cluster"]);
     assert_eq!(twin.value("SELECT count(*) FROM t"), "0");
 }
 

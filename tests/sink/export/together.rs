@@ -239,11 +239,3 @@ fn serializable_transactions_do_not_fail_each_others_commits() {
     export.generic("-D jdbc.transaction.isolation=TRANSACTION_SERIALIZABLE").loads(SPREAD_ROWS);
     assert_each_record_once(&db);
 }
-
-#[test]
-fn a_run_that_needs_more_of_a_pool_than_it_has_fails_in_time() {
-    let db = Database::new(Postgres, &format!("{PEOPLE}; CREATE TABLE stage (LIKE t)"));
-    let pooled =
-        Login::from_setting(Postgres, "TEST_PGBOUNCER_SINGLE_URL", &db.database).with_parameters("connectTimeout=2");
-    assert_eq!(pooled.export(&input(records(1..=3)), "--staging-table stage").stops(&["pool"]).status, Some(75));
-}

@@ -4,6 +4,7 @@ mod advice;
 mod apply;
 mod bad_records;
 mod commit;
+mod context;
 mod convert;
 mod create;
 mod csv;
@@ -27,6 +28,7 @@ mod resume;
 mod returning;
 mod route;
 mod rows;
+mod settings;
 mod staged;
 mod transaction;
 mod validate;
@@ -34,30 +36,20 @@ mod workers;
 mod writer;
 mod writers;
 
-use std::collections::HashSet;
-use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::datatypes::Field;
 use async_trait::async_trait;
-use sqarrow_connectors::ErrorKind;
-use sqarrow_connectors::db::Endpoint;
-use sqarrow_connectors::db::write::{self, Writer, drop_table};
-use tempfile::TempPath;
+use sqarrow_connectors::db::write::{self, Writer};
 
 use crate::pipeline::{Input, Load, LoadPlan, Needs, Run, Sink, SinkInfo, TableInfo};
-use crate::runtime::mutex::Locked;
-use crate::{Commit, DatabaseSinkSpec, Destination, Error, LossKind, Result, TextInput, WriteMode};
-use fallback::Fallback;
+use crate::{DatabaseSinkSpec, Error, Result, WriteMode};
+use context::Context;
 use load::DatabaseLoad;
 use mapping::Mapper;
 use plan::Survey;
-use rejects::Rejects;
 use workers::TaskOrder;
-
-const GRACE: Duration = Duration::from_secs(3);
 
 pub struct DatabaseSink {
     context: Arc<Context>,
@@ -67,84 +59,9 @@ pub struct DatabaseSink {
     has_created: bool,
 }
 
-/// What a load is planned with.
-pub struct Context {
-    pub run: Run,
-    pub job: DatabaseSinkSpec,
-    pub endpoint: Endpoint,
-    /// An earlier try has set records aside.
-    has_rejected: AtomicBool,
-    /// The way that earlier tries have shown to be needed.
-    fallback: Mutex<Fallback>,
-    /// The places in the input of the records that the server has refused, where a replace must know them beforehand.
-    refused: Mutex<HashSet<i64>>,
-    /// The file of a database that this run has made. It goes again, unless the run commits.
-    new_file: Mutex<Option<TempPath>>,
-}
-
 impl DatabaseSink {
     pub fn new(run: &Run, job: &DatabaseSinkSpec) -> Result<Self> {
-        let (options, mode, is_staged) = (&run.job.options, &run.job.mode, matches!(job.commit, Commit::Staged { .. }));
-        let is_plain = *mode == WriteMode::Append && !job.create_table && !is_staged && options.validation.is_none();
-        let endpoint = job.database.endpoint(&options.time_zone)?;
-        let removes = *mode == WriteMode::Replace || job.delete_missing;
-        let commits_early = options.resume || job.commit_every.is_some() || job.statements_per_transaction.is_some();
-        let refuse = |cause: &str, remedy: &str| Err(Error::new(cause, remedy));
-        match mode {
-            _ if matches!(job.destination, Destination::Procedure(_)) && !is_plain => refuse(
-                "[[call]] goes with neither [[update-key]], [[replace]], [[staging-table]], [[create-table]] nor [[validate]]",
-                "remove them",
-            ),
-            WriteMode::Update(key) | WriteMode::Merge(key) if key.is_empty() => {
-                refuse("an update needs a key", "name its columns with [[update-key]]")
-            }
-            _ if removes && commits_early => refuse(
-                "rows are replaced or deleted in one transaction, which cannot be committed or resumed in parts",
-                "remove [[commit-every]], [[resume]] and Sqoop's number of statements in a transaction",
-            ),
-            _ if job.commit_every.is_some() && (is_staged || job.commit == Commit::Atomic) => {
-                refuse("[[commit-every]] goes with neither [[atomic]] nor [[staging-table]]", "remove one")
-            }
-            _ if job.delete_missing && !matches!(mode, WriteMode::Merge(_)) && !run.job.is_full_refresh() => refuse(
-                "[[delete-missing]] needs an upsert",
-                "add [[update-key]] with [[update-mode]] allowinsert, or in a copy [[merge-key]]",
-            ),
-            _ if job.allow_empty && !removes => refuse(
-                "[[allow-empty]] has no effect without [[replace]], [[replace-where]] or [[delete-missing]]",
-                "remove it",
-            ),
-            _ if job.delete_missing && job.rejects.is_some() => refuse(
-                "[[delete-missing]] does not go with [[max-errors]], since a record that is set aside would lose its row",
-                "remove one",
-            ),
-            _ if (job.delete_missing || job.replace_where.is_some()) && run.job.increment.is_some() => refuse(
-                "an increment has only some of the rows, so it goes with neither [[delete-missing]] nor [[replace-where]]",
-                "remove one",
-            ),
-            WriteMode::ReplacePartitions => refuse("a table has no partitions to replace", "use [[merge-key]]"),
-            _ if options.resume && (run.job.transform.is_some() || is_staged) => refuse(
-                "[[resume]] goes with neither [[transform]] nor [[staging-table]], since it must know each row's record",
-                "remove it, and the load is all or nothing",
-            ),
-            _ if endpoint.dialect.is_foreign() && (options.resume || (job.create_table && !job.copies_definition)) => {
-                refuse(
-                    &format!("[[resume]] and [[create-table]] do not work on {}", endpoint.dialect),
-                    "create the table with `eval`; without [[resume]] the load is all or nothing",
-                )
-            }
-            _ => {
-                let context = Context {
-                    run: run.clone(),
-                    job: job.clone(),
-                    endpoint,
-                    has_rejected: false.into(),
-                    fallback: Mutex::default(),
-                    refused: Mutex::default(),
-                    new_file: Mutex::default(),
-                };
-                Ok(Self { context: Arc::new(context), described: None, has_created: false })
-            }
-        }
+        Ok(Self { context: Arc::new(Context::new(run, job)?), described: None, has_created: false })
     }
 
     async fn survey(&mut self, input: &Arc<Input>) -> Result<(Writer, Survey)> {
@@ -246,107 +163,5 @@ impl Sink for DatabaseSink {
             self.context.drop_created().await;
         }
         reason
-    }
-}
-
-impl Context {
-    fn table_name(&self) -> &str {
-        let (Destination::Table(name) | Destination::Procedure(name)) = &self.job.destination;
-        name
-    }
-
-    /// Whether writers commit to the target before the end. A removal never does.
-    fn commits_as_it_goes(&self) -> bool {
-        let job = &self.job;
-        match job.commit {
-            _ if self.run.job.mode == WriteMode::Replace || job.delete_missing => false,
-            Commit::AsItGoes => true,
-            Commit::Together => {
-                self.run.job.options.resume || job.commit_every.or(job.statements_per_transaction).is_some()
-            }
-            Commit::Atomic | Commit::Staged { .. } => false,
-        }
-    }
-
-    fn statement_rows(&self, load: &write::Load) -> usize {
-        self.job.rows_per_statement.map_or(load.usual_rows(), usize::from)
-    }
-
-    /// Does the clearing up after a failure. A run that is told to stop gives it a few seconds more.
-    async fn clear_up(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        let stopped = async {
-            let stop = self.run.progress.unless_cancelled(std::future::pending()).await;
-            tokio::time::sleep(GRACE).await;
-            stop
-        };
-        tokio::select! {
-            outcome = work => outcome,
-            stop = stopped => stop,
-        }
-    }
-
-    /// For a database that is a file: refuses one that the run also reads, and for a copy makes one that is missing.
-    fn check_file(&self, needs: &Needs) -> Result<()> {
-        let (stores, path) = (&self.run.engine.stores, Path::new(&self.endpoint.database));
-        let Some(file) = stores.local(path).filter(|_| self.endpoint.dialect.is_file()) else { return Ok(()) };
-        if self.run.job.database().is_some() && needs.inputs.iter().any(|input| stores.is_same(input, &file)) {
-            let cause = format!("{file} is both the source and the target, and its reader would lock its writer out");
-            return Err(Error::new(cause, "copy to files first, or run INSERT ... SELECT with `sqarrow eval`"));
-        }
-        if self.job.copies_definition && !path.exists() {
-            let made = std::fs::File::create_new(path).and_then(|_| TempPath::try_from_path(path));
-            let unmade =
-                |error| Error::new(format!("cannot create {file}: {error}"), "check that its directory exists");
-            *self.new_file.locked() = Some(made.map_err(unmade)?);
-        }
-        Ok(())
-    }
-
-    /// Connects, and finds the destination. It is `None` for a table that is to be created.
-    async fn look_up(&self) -> Result<(Writer, Option<write::Destination>)> {
-        let of_second = |error: Error| match self.run.job.database() {
-            Some(_) => error.of_second_database(),
-            None => error,
-        };
-        let admin = Writer::connect(&self.endpoint, self.job.isolation).await;
-        let mut admin = admin.map_err(|error| of_second(error.into()))?;
-        let is_foreign = self.endpoint.dialect.is_foreign();
-        let found = match &self.job.destination {
-            Destination::Procedure(name) => Some(admin.procedure(name).await?),
-            Destination::Table(name) => match admin.table(name).await {
-                Err(error) if error.kind == ErrorKind::NotFound && !is_foreign => {
-                    let remedy = format!("{}; [[create-table]] makes it", error.help.unwrap_or_default());
-                    return if self.job.create_table {
-                        Ok((admin, None))
-                    } else {
-                        Err(Error::new(error.cause, remedy))
-                    };
-                }
-                table => Some(table?),
-            },
-        };
-        Ok((admin, found))
-    }
-
-    fn rejects(&self) -> Result<Rejects> {
-        let resolve =
-            |(most, path): &(u64, String)| self.run.engine.stores.resolve(path).map(|directory| (*most, directory));
-        Ok(Rejects::new(self.job.rejects.as_ref().map(resolve).transpose()?))
-    }
-
-    /// Whether a loss is counted, where it would make a bad record. `text` says how the source's is read.
-    fn allows(&self, kind: LossKind, text: &TextInput) -> bool {
-        let is_asked = (kind == LossKind::Rounded && self.job.allow_rounding)
-            || (kind == LossKind::ShortRow && text.allow_short_rows);
-        self.run.job.allows(kind) || (is_asked && !self.run.job.options.strict)
-    }
-
-    /// Drops the table that a failed run has made. Returns whether it is gone.
-    async fn drop_created(&self) -> bool {
-        let statement = drop_table(&self.endpoint, self.table_name());
-        let dropped = self
-            .clear_up(async { Ok(Writer::connect(&self.endpoint, None).await?.execute(&statement).await.map(drop)?) })
-            .await;
-        dropped.inspect_err(|error| log::warn!("the new table could not be dropped: {error}")).is_ok()
     }
 }

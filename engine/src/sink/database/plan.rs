@@ -7,6 +7,7 @@ use sqarrow_connectors::names;
 
 use super::mapping::{Mapper, Matching, Slot};
 use super::reader::{Part, Started};
+use super::removal::Removal;
 use super::repeats::Among;
 use super::route::{Commits, Route, Sizes};
 use super::{Context, csv, guard, partitions};
@@ -174,7 +175,8 @@ impl Survey {
             WriteMode::Merge(_) => Action::Upsert { key, on_any_unique_key: job.upsert_on_any_unique_key },
         };
         let columns = filled.iter().map(|&column| mapper.destination.columns[column].clone()).collect();
-        let (route, load) = Route::plan(context, admin, target, columns, action).await?;
+        let (route, load) =
+            Route::plan(context, admin, target, columns, action, Removal::of(context).filter(|_| !is_new)).await?;
         Ok(Plan { input: self.input, inference: self.inference, mapper, filled, load, route, is_new })
     }
 }

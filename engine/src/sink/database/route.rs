@@ -36,8 +36,9 @@ impl Route {
         mut target: Destination,
         columns: Vec<TargetColumn>,
         mut action: Action,
+        mut removal: Option<Removal>,
     ) -> Result<(Self, Load)> {
-        let (job, fallback, mut removal) = (&context.job, context.fallback(), Removal::of(context));
+        let (job, fallback) = (&context.job, context.fallback());
         let is_all_or_nothing = !context.commits_as_it_goes();
         if is_all_or_nothing && !target.has_transactions {
             return Err(Error::new(

@@ -5,12 +5,14 @@ use std::time::Duration;
 use sqarrow_connectors::db::write::{self, Action, Load, Stage, StageKind, Writer};
 
 use super::Context;
+use super::fallback::Fallback;
 use crate::{Error, Result};
 
 /// The runs that can have a staging table of sqarrow's for one target at the same time.
 const SLOTS: usize = 16;
 /// Further tries for a lock, since the session of an earlier try may take a moment to end.
 const PATIENCE: usize = 20;
+const POOL_WAIT: Duration = Duration::from_secs(3);
 
 /// A staging table that this run holds, by a lock of its first connection.
 pub struct Staging {
@@ -87,11 +89,21 @@ impl Staging {
     }
 
     async fn hold(context: &Context, admin: &mut Writer, stage: &Stage, more_tries: usize) -> Result<Option<Self>> {
-        let mut holder = if admin.is_pooled() { Some(Writer::connect(&context.endpoint, None).await?) } else { None };
+        let needs_holder = admin.is_pooled() && context.fallback() == Fallback::None;
+        let mut holder = if needs_holder { Some(Writer::connect(&context.endpoint, None).await?) } else { None };
         if !lock(holder.as_mut().unwrap_or(admin), stage, more_tries).await? {
             return Ok(None);
         }
-        admin.revive(&context.endpoint, context.job.isolation).await?;
+        if let Some(holder) = &mut holder
+            && let mut probe = std::pin::pin!(admin.execute("SELECT 1"))
+            && tokio::time::timeout(POOL_WAIT, &mut probe).await.is_err()
+        {
+            // A pooler closes the server session of a client that leaves in the middle.
+            holder.execute("ROLLBACK").await?;
+            probe.await?;
+            let cause = Error::transient("the pool has no second connection, to hold a staging table with", "");
+            return Err(context.fall_back(Fallback::None, Fallback::OneConnection, cause));
+        }
         Ok(Some(Self { stage: stage.clone(), holder: holder.map(Into::into) }))
     }
 
