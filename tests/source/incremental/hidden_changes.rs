@@ -59,6 +59,24 @@ fn a_delete_hides_no_late_row_from_hbase() {
 }
 
 #[test]
+fn rows_that_could_not_leave_hbase_keep_an_increment_from_a_filter() {
+    let db = Database::new(
+        Postgres,
+        "CREATE TABLE t (id int PRIMARY KEY, v text, up date); INSERT INTO t VALUES (1, 'open', '2025-01-01')",
+    );
+    let hbase = HBase::new().create(&["f"], &[]);
+    let target =
+        format!("--hbase-table {} --column-family f --hbase-thrift {}", hbase.name, setting("TEST_HBASE_THRIFT"));
+    let import =
+        db.command(&format!("import {{connect}} --table t --incremental lastmodified --check-column up {target}"));
+    let import = import.with("--where", "v = 'open'");
+    import.clone().fails(&["no longer pass", "--trust-cursor"]);
+    assert_eq!(hbase.newest_cells(), [""; 0]);
+    import.flags("--trust-cursor").succeeds();
+    assert!(hbase.newest_cells().iter().any(|cell| cell == "1 f:v=open"));
+}
+
+#[test]
 fn reused_keys_stop_an_append_where_one_column_tells_rows_apart() {
     let fill = format!("INSERT INTO t SELECT n, 'name ' || n FROM {}", Postgres.series(50));
     let db = Database::new(Postgres, &format!("CREATE TABLE t (id int PRIMARY KEY, v text); {fill}"));

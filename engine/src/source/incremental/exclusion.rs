@@ -71,11 +71,13 @@ impl Excluded {
     }
 }
 
-/// A table in a database is only written to, so a row that a change takes out of a filter would stay in it as it was.
+/// A table in a database or in HBase is only written to, so a row that a change takes out of a filter would stay in it as it was.
 pub fn refuse_for_table(run: &IncrementRun<'_>, whole: &Relation, plan: &Plan) -> Result<()> {
     let (increment, target) = (run.increment, &run.context.target);
     let follows_updates = increment.mode == IncrementMode::LastModified && !increment.full_refresh;
-    if target.table.is_none() || !follows_updates || increment.trusts_cursor {
+    // Sqoop's scripts for HBase count on such rows staying.
+    let is_hbase = target.replaces_rows && target.table.is_none() && !increment.keeps_aged_rows;
+    if !(target.table.is_some() || is_hbase) || !follows_updates || increment.trusts_cursor {
         return Ok(());
     }
     let has_condition = |sql: &str| {
@@ -95,8 +97,14 @@ pub fn refuse_for_table(run: &IncrementRun<'_>, whole: &Relation, plan: &Plan) -
             "a changed row of {} may no longer pass {filter}, and an increment cannot remove it from a table",
             whole.label()
         ),
-        "copy all rows each time, with [[delete-missing]] in place of [[incremental]] and [[check-column]]; if no row \
-         ever leaves the filter, or such rows may stay, always add [[trust-cursor]]",
+        format!(
+            "{}if no row ever leaves the filter, or such rows may stay, always add [[trust-cursor]]",
+            match is_hbase {
+                true => "drop the filter; ",
+                false =>
+                    "copy all rows each time, with [[delete-missing]] in place of [[incremental]] and [[check-column]]; ",
+            }
+        ),
     ))
 }
 
