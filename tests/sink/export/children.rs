@@ -166,3 +166,18 @@ fn rows_stay_by_their_primary_key_and_a_unique_value_may_be_null() {
         assert_eq!(db.stored(), ["1|9", "2|<NULL>"]);
     });
 }
+
+#[test]
+fn missing_keys_of_a_cascading_tree_are_not_deleted_behind_unseen_children() {
+    side_by_side(MYSQLS, |engine| {
+        let table =
+            "CREATE TABLE t (id int PRIMARY KEY, boss int, FOREIGN KEY (boss) REFERENCES t (id) ON DELETE CASCADE);
+                     INSERT INTO t VALUES (1, NULL), (2, NULL), (3, 2)";
+        let db = Database::new(engine, &format!("{table}; {}", pets("")));
+        let account = confined(&db);
+        account.export(&input("2,null\n"), DELETE_MISSING).stops_at_usage(&["cannot see", "--replace"]);
+        assert_eq!(db.ids(), [1, 2, 3]);
+        account.export(&input("1,null\n"), "--replace").loads(1);
+        assert_eq!((db.ids(), db.count("pets")), (vec![1], 1));
+    });
+}

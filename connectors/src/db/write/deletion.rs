@@ -17,11 +17,13 @@ impl Destination {
         self.dialect.parts().load.server().is_some_and(|server| server.check_foreign_keys(false).is_some())
     }
 
-    /// A `filter` that `names_stage` can stand only once in a statement of MySQL's.
-    pub fn deletion<'a>(&'a self, filter: Option<&'a str>, names_stage: bool) -> Deletion<'a> {
-        let cannot_look = names_stage && self.references().any(|key| key.is_recursive() && key.cascades);
-        let is_unchecked =
-            self.can_switch_off_keys() && self.refers_to_itself() && (!self.may_hide_foreign_keys || cannot_look);
+    /// Whether to delete a row deletes or changes its children in the same table.
+    pub fn cascades_to_itself(&self) -> bool {
+        self.references().any(|key| key.is_recursive() && key.cascades)
+    }
+
+    pub fn deletion<'a>(&'a self, filter: Option<&'a str>) -> Deletion<'a> {
+        let is_unchecked = self.can_switch_off_keys() && self.refers_to_itself() && !self.may_hide_foreign_keys;
         Deletion { table: self, filter, is_unchecked }
     }
 

@@ -197,7 +197,7 @@ impl Removal {
             return Ok(());
         }
         let (table, filter) = (&load.destination, self.filter(load, keys));
-        let deletion = table.deletion(filter.as_deref(), !load.key().is_empty());
+        let deletion = table.deletion(filter.as_deref());
         if let Some(child) = writer.child_at_risk(&deletion).await.map_err(|error| self.failed(error, load))? {
             return Err(would_orphan(table, &child));
         }

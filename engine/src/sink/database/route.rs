@@ -48,6 +48,16 @@ impl Route {
         }
         if let Some(removal) = &mut removal {
             admin.add_references(&mut target).await?;
+            // To look for the children that stay, a query would name a temporary table twice, which MySQL refuses.
+            if !removal.is_replace && target.may_hide_foreign_keys && target.cascades_to_itself() {
+                return Err(Error::new(
+                    format!(
+                        "{} has a cascading foreign key to itself, and may have children that this account cannot see",
+                        target.label
+                    ),
+                    "use [[replace]] in place of the upsert and [[delete-missing]], or an account with global rights",
+                ));
+            }
             action = match action {
                 // A row that another key matched would then go as missing.
                 Action::Upsert { key, .. } => Action::Upsert { key, on_any_unique_key: false },
