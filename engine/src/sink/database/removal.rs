@@ -94,7 +94,7 @@ impl Removal {
 
     /// The rows that are replaced, as what follows the word FROM.
     pub fn rows(&self, table: &Destination) -> String {
-        self.condition.iter().fold(table.sql.clone(), |table, condition| format!("{table} WHERE {condition}"))
+        table.deletion(self.condition.as_deref()).rows()
     }
 
     /// The statement that deletes, for a dry run. `keys` is the table that has the input's.
